@@ -1,0 +1,22 @@
+"""s2s: a source-to-source differentiating compiler for Python and NumPy."""
+
+from s2s.api import nesting as _nesting  # noqa: F401  (lets transforms be used inside each other)
+from s2s.api.derivative import Derivative
+from s2s.api.transforms import (
+    adjoint,
+    differentiable,
+    elementwise_grad,
+    grad,
+    hessian,
+    hvp,
+    jacfwd,
+    jacobian,
+    jacrev,
+    jvp,
+    tangent,
+    value_and_grad,
+    vjp,
+)
+from s2s.errors import S2SError, UnsupportedError
+
+__version__ = "0.1.0"

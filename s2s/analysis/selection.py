@@ -1,0 +1,129 @@
+"""Find where an adjoint may hold the exact zeros of entries that the program left out.
+
+There, and only there, a product must treat `0 * inf` as 0, which costs time:
+
+    np.where(x > 0, np.sqrt(x), 0)    # the slope of sqrt is infinite where it is not selected
+
+A value that also reaches the result whole needs no guard: its infinities are real.
+"""
+
+from __future__ import annotations
+
+import enum
+import math
+import operator
+
+from s2s.analysis.activity import Activity, sources_of
+from s2s.analysis.storage import Storage, is_list
+from s2s.ir import indexing
+from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, uses
+
+
+class Zeros(enum.IntEnum):
+    NONE = 0
+    RARE = 1
+    """Only an unused last pass or a caller's cotangent can give them: guard singular rules."""
+    SOME = 2
+    """An index left some entries out. A factor that all entries share needs no guard."""
+    ANY = 3
+
+
+State = dict[Value, Zeros]
+
+
+def mentions_infinity(block: Block) -> bool:
+    """A program with sentinels such as `-np.inf` relies on zero weights to cancel them."""
+    constants = [value.value for value in uses(block) if isinstance(value, Const)]
+    return any(isinstance(value, float) and not math.isfinite(value) for value in constants)
+
+
+def _join(a: State, b: State, absent: Zeros = Zeros.ANY) -> State:
+    return {value: max(a.get(value, absent), b.get(value, absent)) for value in a.keys() | b.keys()}
+
+
+class Selection:
+    def __init__(self, storage: Storage, activity: Activity, seeds: list[Value], zeros: Zeros) -> None:
+        self.storage, self.activity = storage, activity
+        self.zeros: dict[Op, Zeros] = {}
+        self.least = Zeros.ANY if mentions_infinity(storage.block) else Zeros.NONE
+        state: State = {}
+        for value in seeds:
+            self._use(state, value, zeros)
+        self._block(storage.block, state)
+
+    def at(self, op: Op) -> Zeros:
+        return max(self.least, self.zeros.get(op, Zeros.ANY))
+
+    def _node(self, value: Value) -> Value:
+        return self.storage.root(value) if self.storage.is_written(value) else value
+
+    def _use(self, state: State, value: Value, zeros: Zeros) -> None:
+        if self.activity.is_active(value):
+            node = self._node(value)
+            zeros = zeros if node is value else max(zeros, Zeros.SOME)
+            state[node] = min(state.get(node, Zeros.ANY), zeros)
+
+    def _block(self, block: Block, state: State) -> State:
+        for op in reversed(block.ops):
+            if isinstance(op, Call):
+                self._call(op, state)
+            elif self.activity.has_derivative(op):
+                state = self._loop(op, state) if isinstance(op, Loop) else self._branch(op, state)
+        return state
+
+    def _call(self, op: Call, state: State) -> None:
+        if op.rule.writes and not op.results:
+            node = self._node(op.args[0])
+            zeros = state.get(node, Zeros.ANY)
+            if op.fn is operator.setitem and node in state:
+                state[node] = max(zeros, _left_by(op))
+        else:
+            found = [state.pop(result) for result in op.results if result in state]
+            if not found:
+                return
+            zeros = min(found)
+        self.zeros[op] = max(self.zeros.get(op, Zeros.NONE), zeros)
+        if op.fn is operator.getitem:
+            zeros = max(zeros, _left_by(op))
+        zeros = Zeros.ANY if op.rule.selects else Zeros.NONE if op.rule.mixes else zeros
+        for source in sources_of(op):
+            self._use(state, source, zeros)
+
+    def _branch(self, op: Op, state: State) -> State:
+        ends = []
+        for block in op.blocks:
+            arm = dict(state)
+            for yielded, result in zip(block.yields, op.results, strict=True):
+                if result in arm:
+                    self._use(arm, yielded, arm.pop(result))
+            ends.append(self._block(block, arm))
+        return _join(*ends)
+
+    def _loop(self, op: Loop, state: State) -> State:
+        unused = Zeros.ANY if op.conditional else Zeros.RARE
+        carried = {param: state.pop(result, unused) for _, param, _, result in op.slots()}
+        outer = state
+        while True:
+            start = dict(outer)
+            for _, param, yielded, _ in op.slots():
+                self._use(start, yielded, carried[param])
+            end = self._block(op.body, start)
+            wider = {param: max(zeros, end.pop(param, Zeros.RARE)) for param, zeros in carried.items()}
+            written = {v: max(z, end.get(v, z)) for v, z in outer.items()}
+            if wider == carried and written == outer:
+                break
+            carried, outer = wider, written
+        for initial, param, _, _ in op.slots():
+            self._use(end, initial, carried[param])
+        return _join(end, state) if not op.bounds else end
+
+
+def _left_by(op: Call) -> Zeros:
+    if is_list(op.args[0]) or indexing.is_basic(op.args[1]):
+        return Zeros.NONE if op.fn is operator.getitem and _keeps_all(op) else Zeros.SOME
+    return Zeros.ANY
+
+
+def _keeps_all(op: Call) -> bool:
+    parts = [p for p in indexing.parts_of(op.args[1]) if not (isinstance(p, Const) and p.value is None)]
+    return indexing.is_whole(tuple(parts))

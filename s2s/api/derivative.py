@@ -1,0 +1,132 @@
+"""`Derivative`: a function's derivative, compiled at its first call for each kind of arguments."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Hashable
+from typing import Any
+
+from s2s import pipeline
+from s2s.api import modes, structure
+from s2s.api.engine import Request
+from s2s.api.program import Program, compile_program
+from s2s.api.running import Runner
+from s2s.backends.namespace import identifier
+from s2s.dynamic.dispatch import Dispatcher
+from s2s.errors import NotStatic
+from s2s.settings import settings
+from s2s.specialize.driver import Example
+from s2s.versions import Version, Versions, key_of, versions_for
+
+_DESCRIPTIONS = {
+    "tangent": "The value and forward tangent",
+    "adjoint": "The value and reverse adjoint",
+    "grad": "The gradient",
+    "value_and_grad": "The value and gradient",
+    "elementwise_grad": "The gradient of the sum of the outputs",
+    "hessian": "The Hessian",
+    "hvp": "The Hessian-vector product",
+}
+
+
+def name_of(fn: Any) -> str:
+    inner = fn.func if isinstance(fn, functools.partial) else fn
+    name = getattr(inner, "__name__", type(inner).__name__)
+    return identifier(name if name != "<lambda>" else "function", "function")
+
+
+class Derivative:
+    """The derivative of a function. Call it with the arguments of that function."""
+
+    __module__ = "s2s"
+
+    def __init__(self, fun: Any, request: Request) -> None:
+        if not callable(fun):
+            raise TypeError(f"{request.mode} needs a function, and was given a {type(fun).__name__}")
+        self.fun, self.request = fun, request
+        self._versions: Versions[Program] = versions_for((key_of(fun), request))
+        self.__name__ = self.__qualname__ = f"{name_of(fun)}_{request.mode}"
+        summary = f"{_DESCRIPTIONS.get(request.mode, 'The Jacobian')} of `{name_of(fun)}`."
+        own = inspect.getdoc(fun) if getattr(fun, "__doc__", None) else None
+        self.__doc__ = f"{summary}\n\n{own}" if own else summary
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        version, found = self._find(args, kwargs)
+        try:
+            if version.code is not None:
+                return version.code.compiled.function(*found)
+            return modes.evaluate(Runner(None, Derivative), self.fun, self.request, args, kwargs)
+        except Exception as error:
+            pipeline.blame(error)
+            raise
+
+    def _find(self, args: Any, kwargs: Any) -> tuple[Version[Program], tuple[Any, ...]]:
+        for version in self._versions.entries[:2]:
+            if found := version.guard(self.fun, args, kwargs):
+                return version, found
+        if self.request.mode == "vjp" or not settings.specialize:
+            return Version(print, None, NotStatic("a pullback outlives the call")), ()
+
+        def make(attempts: Any) -> Any:
+            return compile_program(self.__name__, self.example(args, kwargs), self.request, attempts)
+
+        return self._versions.find(self.fun, args, kwargs, make)
+
+    def example(self, args: Any, kwargs: Any) -> Example:
+        names = ("primals", "tangents") if self.request.mode == "jvp" else structure.positional_names(self)
+        return Example(self.fun, args, kwargs, names[: len(args)])
+
+    def __s2s_call__(self, level: Dispatcher, args: Any, kwargs: Any) -> Any:
+        if settings.specialize and isinstance(found := level.piece(self, args, kwargs, True), tuple):
+            return found[0]
+        return modes.evaluate(Runner(level, Derivative), self.fun, self.request, args, kwargs)
+
+    def __s2s_key__(self) -> Hashable:
+        return key_of(self.fun), self.request
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        parameters = list(structure.signature_of(self.fun).parameters.values())
+        taken, mode = {p.name for p in parameters}, self.request.mode
+        if mode == "hvp":
+            place = modes.direction_place(Runner(None, Derivative), self.fun, self.request)
+            before = parameters[:place]
+            if all(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in before) and before:
+                vector = inspect.Parameter("v" if "v" not in taken else "vector_", before[-1].kind)
+                parameters[:place] = [*(p.replace(default=p.empty) for p in before), vector]
+        word = {"tangent": "tangent", "adjoint": "cotangent"}.get(mode)
+        if word is not None and word not in taken:
+            place = sum(p.kind is not p.VAR_KEYWORD for p in parameters)
+            parameters.insert(place, inspect.Parameter(word, inspect.Parameter.KEYWORD_ONLY))
+        return inspect.Signature(parameters)
+
+    def source(self, /, *args: Any, **kwargs: Any) -> str:
+        """The source that runs for such arguments. With none: for annotated or any float ones."""
+        from s2s.api import sources
+
+        return sources.source_of(self, args, kwargs)
+
+    def into(self, buffers: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Overwrite the caller's arrays with the gradient, and return them."""
+        return self._buffered("into")(*args, **kwargs, buffers=buffers)
+
+    def add_into(self, buffers: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Add the gradient to the caller's arrays, and return them."""
+        return self._buffered("add_into")(*args, **kwargs, buffers=buffers)
+
+    def _buffered(self, mode: str) -> Derivative:
+        if self.request.mode != "grad" or self.request.has_aux:
+            raise TypeError(f"only `grad` without has_aux has `.{mode}`")
+        if mode not in vars(self).setdefault("_variants", {}):
+            vars(self)["_variants"][mode] = Derivative(self.fun, self.request._replace(mode=mode))
+        variant: Derivative = vars(self)["_variants"][mode]
+        return variant
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from s2s.api import pickling
+
+        return pickling.reduce(self)
+
+    def __repr__(self) -> str:
+        return f"<s2s.Derivative {self.__name__}{self.__signature__}>"

@@ -1,0 +1,156 @@
+"""What the transforms need from whatever carries them out, and the walks over nested values."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, NoReturn, Protocol
+
+from s2s.analysis.selection import Zeros
+from s2s.runtime.helpers import check_length
+
+Leaves = list[Any]
+Invoke = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
+Body = Callable[[Leaves, Invoke], tuple[Leaves, Any]]
+"""Calls the function on the watched inputs. Returns the outputs to differentiate, and its result."""
+Pullback = Callable[[Leaves], Leaves]
+
+
+class Request(NamedTuple):
+    """Which derivative is wanted."""
+
+    mode: str
+    wrt: tuple[int | str, ...] | None = (0,)
+    """Positions or names of arguments. None: all that can vary."""
+    is_single: bool = True
+    """One derivative is returned, not a tuple of them."""
+    has_aux: bool = False
+    backend: str = "numpy"
+
+
+class Sweep(NamedTuple):
+    """How a pullback will be used."""
+
+    zeros: Zeros
+    is_deferred: bool = False
+    is_repeated: bool = False
+
+
+class Engine(Protocol):
+    def call(self, fn: Any, *args: Any) -> Any:
+        """Apply a function of NumPy or of s2s."""
+
+    def lift(self, constant: Any) -> Any: ...
+
+    def is_none(self, value: Any) -> bool: ...
+
+    def kind(self, value: Any) -> str:
+        """The dtype kind of a number or array, "list" for a long list of them, or else ""."""
+
+    def rank(self, value: Any) -> int | None: ...
+
+    def children(self, node: Any) -> dict[Hashable, Any] | None:
+        """The parts of a container, by index, key or field."""
+
+    def class_of(self, node: Any) -> type: ...
+
+    def blank(self, node: Any, is_stand_in: bool) -> Any:
+        """An empty container like a mutable `node`, else None. A stand-in passes writes on to it."""
+
+    def filled(self, node: Any, blank: Any, children: dict[Hashable, Any]) -> Any: ...
+
+    def parameters(self, fn: Any) -> tuple[str, ...]: ...
+
+    def default(self, fn: Any, name: str) -> tuple[Any, ...]:
+        """The default of a parameter, in a tuple that is empty if it has none."""
+
+    def derivative(self, fn: Any, request: Request) -> Any: ...
+
+    def misuse(self, error: Exception) -> NoReturn: ...
+
+    def forward(self, body: Body, inputs: Leaves, tangents: Leaves, names: str) -> tuple[Leaves, Any]:
+        """The tangents of the outputs, and the result."""
+
+    def reverse(self, body: Body, inputs: Leaves, sweep: Sweep, names: str) -> tuple[Leaves, Any, Pullback]:
+        """The outputs, the result and the pullback."""
+
+    def jacobians(self, body: Body, inputs: Leaves, mode: str, names: str) -> tuple[list[Leaves], Any]:
+        """For each output its Jacobian with respect to each input, and the result."""
+
+    def callable(self, pullback: Callable[[Engine, Any], Any]) -> Any:
+        """A function of one argument, for the user to call."""
+
+
+@dataclass
+class Nested:
+    """A value taken apart into the leaves that can vary and the structure around them."""
+
+    engine: Engine
+    root: Any
+    leaves: Leaves = field(default_factory=list)
+    _parts: dict[int, dict[Hashable, Any]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._collect(self.root)
+
+    def varies(self, node: Any) -> bool:
+        return self.engine.kind(node) in ("f", "c", "list")
+
+    def _collect(self, node: Any) -> None:
+        if self.varies(node):
+            self.leaves.append(node)
+        elif id(node) not in self._parts or isinstance(node, tuple):
+            children = self.engine.children(node)
+            if children is not None:
+                self._parts[id(node)] = children
+                for child in children.values():
+                    self._collect(child)
+
+    def rebuilt(self, leaves: Leaves, is_stand_in: bool = False) -> Any:
+        """The same structure with other leaves. What cannot vary is kept in a stand-in, else None."""
+        return self._rebuild(self.root, iter(leaves), is_stand_in, {})
+
+    def _rebuild(self, node: Any, leaves: Iterator[Any], is_stand_in: bool, made: dict[int, Any]) -> Any:
+        engine = self.engine
+        if self.varies(node):
+            return next(leaves)
+        if id(node) not in self._parts:
+            return node if is_stand_in else engine.lift(None)
+        if id(node) in made and not isinstance(node, tuple):
+            return made[id(node)]
+        made[id(node)] = blank = engine.blank(node, is_stand_in)
+        parts = {key: self._rebuild(part, leaves, is_stand_in, made) for key, part in self._parts[id(node)].items()}
+        made[id(node)] = engine.filled(node, blank, parts)
+        return made[id(node)]
+
+    def matched(self, other: Any, name: str) -> Leaves:
+        """The parts of `other` that stand where the leaves do. None stands for a whole part."""
+        found: Leaves = []
+        self._match(self.root, other, name, found, set())
+        return found
+
+    def _match(self, node: Any, other: Any, name: str, found: Leaves, seen: set[int]) -> None:
+        engine = self.engine
+        other = None if other is None or engine.is_none(other) else other
+        if self.varies(node):
+            found.append(other)
+        elif id(node) in self._parts and (id(node) not in seen or isinstance(node, tuple)):
+            seen.add(id(node))
+            mine = self._parts[id(node)]
+            theirs = None if other is None else self._counterparts(node, other, name)
+            for key, part in mine.items():
+                step = f"[{key!r}]" if issubclass(engine.class_of(node), tuple | list | dict) else f".{key}"
+                self._match(part, theirs and theirs.get(key), name + step, found, seen)
+
+    def _counterparts(self, node: Any, other: Any, name: str) -> dict[Hashable, Any]:
+        engine, mine = self.engine, self._parts[id(node)]
+        theirs = engine.children(other)
+        if theirs is None and engine.kind(other) and list(mine) == list(range(len(mine))) and engine.rank(other):
+            engine.call(check_length, other, engine.lift(len(mine)))
+            theirs = {k: engine.call(operator.getitem, other, engine.lift(k)) for k in mine}
+        is_sequence = issubclass(engine.class_of(node), tuple | list)
+        if theirs is None or not theirs.keys() <= mine.keys() or (is_sequence and len(theirs) != len(mine)):
+            wanted = f"{engine.class_of(node).__name__} with {list(mine) if not is_sequence else f'{len(mine)} items'}"
+            engine.misuse(ValueError(f"{name} does not have the structure of its value, a {wanted}"))
+        return theirs

@@ -1,0 +1,82 @@
+"""Compile one call of a derivative into a single Python function."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from s2s import pipeline
+from s2s.analysis.storage import Storage
+from s2s.api import modes
+from s2s.api.emitting import Emitter
+from s2s.api.engine import Request
+from s2s.backends.functions import Signature
+from s2s.backends.namespace import identifier
+from s2s.ir import markers
+from s2s.ir.nodes import Block, calls, uses
+from s2s.ir.text import format_block
+from s2s.optimize import finish, optimize
+from s2s.runtime.helpers import detach
+from s2s.specialize import driver, trees
+from s2s.specialize.context import Context
+from s2s.specialize.driver import Attempts, Example
+from s2s.specialize.guards import Path
+from s2s.versions import Guard
+
+
+@dataclass
+class Program:
+    compiled: pipeline.Compiled
+    signature: Signature
+    outside: dict[str, Path]
+    """The parameters that follow the function's own: its globals, closure variables and defaults."""
+    ssa: str
+
+
+def trace_program(example: Example, request: Request, attempts: Attempts) -> tuple[Block, list[Path]]:
+    """Optimised SSA for the call, and the paths of its arguments."""
+
+    def trace(cx: Context) -> list[Path]:
+        explored = driver.explore(cx, example)
+        result = modes.evaluate(Emitter(cx), explored.callee, request, explored.args, explored.kwargs)
+        cx.builder.position = None
+        cx.builder.do(markers.RETURN, trees.to_tree(cx, result, seen=set()))
+        return explored.paths
+
+    paths = attempts.run(trace)
+    inputs, block = attempts.cx.inputs, attempts.cx.builder.block
+    block.params = list(inputs.leaves)
+    pipeline.remove_calls(block, markers.SAME, detach)
+    if any(op.fn is markers.CLOBBER for op in calls(block)):
+        pipeline.analyse(block, externals_are_read=False)
+    pipeline.require_no_overlap(inputs, Storage(block))
+    optimize(block)
+    return block, paths
+
+
+def compile_program(name: str, example: Example, request: Request, attempts: Attempts, keep_ssa: bool = False) -> tuple[Guard, Program]:
+    block, paths = trace_program(example, request, attempts)
+    inputs, ssa = attempts.cx.inputs, format_block(block, name) if keep_ssa else ""
+    finish(block)
+    roots: dict[Path, str] = {}
+
+    def parameter(path: Path) -> str:
+        if path not in roots:
+            wish = identifier(path.name, "value")
+            while wish in roots.values() or wish == name:
+                wish += "_"
+            roots[path] = wish
+        return roots[path]
+
+    def expression(path: Path) -> str:
+        if path.is_root or path.parent is None:
+            return parameter(path)
+        return path.step.replace("{}", expression(path.parent), 1)
+
+    for path in paths:
+        parameter(path)
+    used = set(uses(block))
+    sources = {value: expression(path) for value, path in inputs.leaves.items() if value in used}
+    signature = Signature(name, list(roots.values()), sources)
+    compiled = pipeline.build(block, signature, is_final=True, backend=request.backend)
+    outside = {text: path for path, text in list(roots.items())[len(paths) :]}
+    return inputs.guard.build(list(roots)), Program(compiled, signature, outside, ssa)

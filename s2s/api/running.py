@@ -1,0 +1,203 @@
+"""The engine that makes dynamic calls, for a function that does not compile as one piece."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from s2s.api import dense, structure
+from s2s.api.engine import Body, Engine, Leaves, Pullback, Request, Sweep
+from s2s.dynamic import poison
+from s2s.dynamic.level import Level, plainly
+from s2s.dynamic.reach import Sealed, reachable
+from s2s.dynamic.shadows import Shadow, Store, address, base_of
+from s2s.dynamic.syntax import Runtime
+from s2s.errors import UnsupportedError
+from s2s.ir.types import kind_of
+from s2s.specialize.guards import overlap
+
+import operator
+
+
+class UserPullback(Sealed):
+    """Maps a cotangent of the result to those of the arguments. It can be called many times."""
+
+    def __init__(self, engine: Runner, pullback: Callable[[Engine, Any], Any]) -> None:
+        self._engine, self._pullback = engine, pullback
+
+    def __call__(self, cotangent: Any) -> Any:
+        return self._pullback(self._engine, cotangent)
+
+    def __s2s_call__(self, level: Level, args: Any, kwargs: Any) -> Any:
+        engine = self._engine
+        outer, engine.run = engine.run, level.call
+        try:
+            return self(*args, **kwargs)
+        finally:
+            engine.run = outer
+
+
+class Runner:
+    make_derivative: Callable[[Any, Request], Any]
+
+    def __init__(self, parent: Level | None, make_derivative: Callable[[Any, Request], Any]) -> None:
+        self.parent, self.make_derivative = parent, make_derivative
+        self.run = plainly if parent is None else parent.call
+        self.stand_ins: list[tuple[Any, Any, dict[Hashable, Any]]] = []
+        """Each container of the caller's, the copy that the function gets, and what that held."""
+        self._standing_in: set[int] = set()
+
+    def call(self, fn: Any, *args: Any) -> Any:
+        return self.run(fn, *args)
+
+    def lift(self, constant: Any) -> Any:
+        return constant
+
+    def is_none(self, value: Any) -> bool:
+        return value is None
+
+    def kind(self, value: Any) -> str:
+        kind = kind_of(value)
+        return "" if kind is None else kind.dtype.kind
+
+    def rank(self, value: Any) -> int | None:
+        kind = kind_of(value)
+        return None if kind is None else kind.rank
+
+    def children(self, node: Any) -> dict[Hashable, Any] | None:
+        return structure.children(node)
+
+    def class_of(self, node: Any) -> type:
+        return type(node)
+
+    def blank(self, node: Any, is_stand_in: bool) -> Any:
+        made = structure.blank(node)
+        if is_stand_in and made is not None:
+            self._standing_in.add(id(made))
+        return made
+
+    def filled(self, node: Any, blank: Any, children: dict[Hashable, Any]) -> Any:
+        made = structure.filled(node, blank, children)
+        if id(blank) in self._standing_in:
+            self.stand_ins.append((node, made, structure.children(made) or {}))
+        return made
+
+    def parameters(self, fn: Any) -> tuple[str, ...]:
+        return structure.positional_names(fn)
+
+    def default(self, fn: Any, name: str) -> tuple[Any, ...]:
+        parameter = structure.signature_of(fn).parameters.get(name)
+        return () if parameter is None or parameter.default is parameter.empty else (parameter.default,)
+
+    def derivative(self, fn: Any, request: Request) -> Any:
+        return self.make_derivative(fn, request)
+
+    def misuse(self, error: Exception) -> NoReturn:
+        raise error
+
+    def callable(self, pullback: Callable[[Engine, Any], Any]) -> Any:
+        return UserPullback(self, pullback)
+
+    def _twin(self, leaf: Any) -> Any:
+        """A copy with its own identity, and with the layout that decides what `reshape` does."""
+        if type(leaf) is not np.ndarray:
+            return self.run(operator.neg, self.run(operator.neg, leaf))
+        twin = np.empty_like(leaf)
+        if not leaf.flags.forc and leaf.flags.writeable:
+            low, high = byte_bounds(leaf)
+            memory = np.empty((high - low) // leaf.itemsize + 1, leaf.dtype)
+            twin = np.ndarray(leaf.shape, leaf.dtype, memory, address(leaf) - low, leaf.strides)
+        self.run(operator.setitem, twin, ..., leaf)
+        twin.flags.writeable = leaf.flags.writeable
+        return twin
+
+    def _traced(self, level: Runtime, body: Body, inputs: Leaves, tangents: Leaves | None, names: str) -> Any:
+        """Run the function. Returns the shadows of its inputs, its outputs and its result."""
+        twins = list(map(self._twin, inputs))
+        shadows: list[Any] = [level.table.adopt(twin, set()) for twin in twins]
+        for shadow, tangent in zip(shadows, tangents or (), strict=False):
+            shadow.put(level.table.store, self.run, tangent)
+        called: list[Any] = []
+
+        def invoke(fn: Any, args: Any, kwargs: Any) -> Any:
+            called.extend([fn, args, kwargs])
+            return level.call(fn, *args, **kwargs)
+
+        try:
+            outputs, result = body(twins, invoke)
+        finally:
+            is_sound = self._write_back(level, inputs, twins, called)
+        if not is_sound:
+            raise UnsupportedError(
+                f"{names} shares memory with another input, and one of the two is written.\n"
+                "Pass a copy, so that each has a derivative of its own."
+            )
+        _check_outputs(level, outputs, result, names)
+        return shadows, outputs, result
+
+    def _write_back(self, level: Level, inputs: Leaves, twins: Leaves, called: list[Any]) -> bool:
+        """Give the caller's objects what a plain call would have left in them."""
+        is_sound, originals = True, {id(twin): leaf for leaf, twin in zip(inputs, twins, strict=True)}
+        for k, (leaf, twin) in enumerate(zip(inputs, twins, strict=True)):
+            if type(leaf) is np.ndarray and level.table.active[id(base_of(twin))][1].is_written:
+                others = [*inputs[:k], *inputs[k + 1 :], *reachable(called)]
+                is_sound &= not any(type(other) is np.ndarray and overlap(leaf, other) for other in others)
+                self.run(operator.setitem, leaf, ..., twin)
+            elif type(leaf) is np.ndarray and leaf.flags.writeable:
+                is_sound &= leaf.tobytes() == twin.tobytes()
+        originals.update({id(made): node for node, made, _ in self.stand_ins})
+        for node, made, before in self.stand_ins:
+            after, old = structure.children(made) or {}, structure.children(node) or {}
+            if list(after) != list(before) or any(after[key] is not before[key] for key in after):
+                same = {id(before[key]): old[key] for key in before if key in old} | originals
+                structure.filled(node, node, {key: same.get(id(part), part) for key, part in after.items()})
+        self.stand_ins.clear()
+        self._standing_in.clear()
+        return is_sound
+
+    def _handed_out(self, shadow: Shadow | None, store: Store, like: Any) -> Any:
+        found = None if shadow is None else shadow.read(store, self.run)
+        shape, dtype, is_array = like
+        if is_array:
+            return np.zeros(shape, dtype) if found is None else self.run(np.copy, found)
+        if found is None:
+            return dtype.type(0)
+        return found if type(found) is float and dtype == np.float64 else self.run(dtype.type, found)
+
+    def forward(self, body: Body, inputs: Leaves, tangents: Leaves, names: str) -> tuple[Leaves, Any]:
+        level = Runtime(self.parent, is_reverse=False)
+        _, outputs, result = self._traced(level, body, inputs, tangents, names)
+        found = [self._handed_out(level.table.find(y), level.table.store, _form(y)) for y in outputs]
+        level.table.active.clear()
+        return found, result
+
+    def reverse(self, body: Body, inputs: Leaves, sweep: Sweep, names: str) -> tuple[Leaves, Any, Pullback]:
+        level = Runtime(self.parent, is_reverse=True)
+        shadows, outputs, result = self._traced(level, body, inputs, None, names)
+        ends, forms = list(map(level.table.find, outputs)), list(map(_form, inputs))
+        level.table.active.clear()
+
+        def pullback(seeds: Leaves) -> Leaves:
+            pairs = [(end, seed) for end, seed in zip(ends, seeds, strict=True) if end is not None and seed is not None]
+            store = level.sweep(pairs, self.run)
+            return [self._handed_out(shadow, store, form) for shadow, form in zip(shadows, forms, strict=True)]
+
+        return outputs, result, pullback
+
+    def jacobians(self, body: Body, inputs: Leaves, mode: str, names: str) -> tuple[list[Leaves], Any]:
+        return dense.run_jacobians(self, body, inputs, names)
+
+
+def _form(value: Any) -> tuple[Any, ...]:
+    return np.shape(value), np.result_type(value), type(value) is np.ndarray
+
+
+def _check_outputs(level: Level, outputs: Leaves, result: Any, names: str) -> None:
+    origin = level.poison_among(outputs) or next(iter(level.refusals), None)
+    if origin is not None:
+        raise origin.refusal(names)
+    if any(map(level.reinterprets, outputs)):
+        raise UnsupportedError("the result reads the bits of an array as numbers of another type")

@@ -1,0 +1,163 @@
+"""Print a block of SSA as a Python function."""
+
+from __future__ import annotations
+
+import ast
+import os
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from s2s.backends import polish
+from s2s.backends.layout import Layout
+from s2s.backends.namespace import Namespace
+from s2s.backends.printer import Comment
+from s2s.backends.spelling import Speller, is_conditional_product, is_scalar
+from s2s.errors import Position
+from s2s.ir import markers
+from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls
+
+_LONGEST_QUOTE = 78
+
+
+@dataclass
+class Signature:
+    name: str
+    parameters: list[str]
+    sources: dict[Value, str] = field(default_factory=dict)
+    """For each of the block's parameters, an expression in terms of the function's."""
+
+
+class _Writer:
+    def __init__(self, block: Block, namespace: Namespace, is_final: bool) -> None:
+        twice = [op for op in calls(block) if is_final and is_conditional_product(op)]
+        self.layout = Layout(block, {op: [op.args[0]] for op in twice})
+        self.speller = Speller(namespace, self.value, self.layout.inlined, is_final)
+        self.mentions: list[tuple[ast.Name, Value]] = []
+        self.heading: tuple[object, ...] = ()
+
+    def value(self, value: Value) -> ast.expr:
+        if value in self.layout.inlined:
+            assert isinstance(value.op, Call)
+            return self.speller.expression(value.op)
+        return self.name(value)
+
+    def name(self, value: Value) -> ast.Name:
+        self.mentions.append((node := ast.Name("", ast.Load()), value))
+        return node
+
+    def targets(self, values: list[Value], is_tuple: bool) -> ast.expr:
+        names: list[ast.expr] = [self.name(value) for value in values]
+        return ast.Tuple(names, ast.Load()) if is_tuple else names[0]
+
+    def moves(self, sources: list[Value], targets: list[Value]) -> list[ast.stmt]:
+        variables = self.layout.variables
+        pairs = [(s, t) for s, t in zip(sources, targets, strict=True) if variables.get(s) is not variables[t]]
+        groups = [[pair] for pair in pairs if isinstance(pair[0], Const)]
+        together = [pair for pair in pairs if not isinstance(pair[0], Const)]  # they may swap
+        found: list[ast.stmt] = []
+        for group in [together] * bool(together) + groups:
+            values = tuple(source for source, _ in group)
+            value = self.speller.tree(values if len(group) > 1 else values[0])
+            found.append(ast.Assign([self.targets([t for _, t in group], len(group) > 1)], value))
+        return found
+
+    def comment(self, op: Op, is_first: bool) -> list[ast.stmt]:
+        position = op.position
+        if position is None or (position.file, position.line, op.backward) == self.heading:
+            return []
+        turns = op.backward and self.heading[2:] == (False,)
+        self.heading = (position.file, position.line, op.backward)
+        where = f"{os.path.basename(position.file)}:{position.line}"
+        text = f"reverse of {where}" if op.backward else f"{where}  {position.text}"
+        text = text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 4] + " ..."
+        return [Comment(text, turns and not is_first)]
+
+    def block(self, block: Block) -> list[ast.stmt]:
+        nested: list[list[ast.stmt]] = [[]]
+        for op in block.ops:
+            if op.results and op.results[0] in self.layout.inlined:
+                continue
+            fn = getattr(op, "fn", None)
+            if fn is markers.EXIT:
+                body = nested.pop()
+                body += [ast.Pass()] * (not body)
+                continue
+            nested[-1] += self.comment(op, not nested[-1])
+            if fn is markers.ENTER:
+                manager = ast.withitem(self.speller.call(np.errstate, **op.kwargs))
+                nested[-1].append(statement := ast.With([manager], []))
+                nested.append(statement.body)
+                continue
+            for made in self.operation(op):
+                made.origin = op.position  # type: ignore[attr-defined]
+                nested[-1].append(made)
+        return nested[0]
+
+    def operation(self, op: Op) -> list[ast.stmt]:
+        if isinstance(op, Loop):
+            return self.loop(op)
+        if not isinstance(op, Call):
+            test = self.speller.tree(op.args[0])
+            arms = [self.block(block) + self.moves(block.yields, op.results) for block in op.blocks]
+            return [ast.If(test, *arms)]
+        if not op.results:
+            return [self.speller.statement(op)]
+        if not any(self.layout.counts[result] for result in op.results):
+            return [ast.Expr(self.speller.expression(op))]
+        statement = ast.Assign([self.targets(op.results, op.unpacks)], self.speller.expression(op))
+        statement.is_scalar = all(map(is_scalar, [*op.results, *op.args[:1]]))  # type: ignore[attr-defined]
+        return [statement]
+
+    def loop(self, op: Loop) -> list[ast.stmt]:
+        before = self.moves(op.initial, op.carried)
+        span = self.speller.span(op.bounds) if op.bounds else None
+        body = self.block(op.body) + self.moves(op.body.yields, op.carried)
+        if span is None:
+            return [*before, ast.While(self.name(op.carried[0]), body, [])]
+        if op.conditional:
+            body.append(ast.If(ast.UnaryOp(ast.Not(), self.name(op.carried[0])), [ast.Break()], []))
+        counter = op.body.params[0]
+        counter.hint = counter.hint or "k"
+        target = self.name(counter) if self.layout.counts[counter] else ast.Name("_", ast.Load())
+        if op.descending and self.layout.counts[counter]:
+            span = ast.Call(self.speller.namespace.refer(reversed), [span], [])
+        return [*before, ast.For(target, span, body or [ast.Pass()], [])]
+
+
+def write_function(block: Block, signature: Signature, namespace: Namespace, is_final: bool) -> ast.FunctionDef:
+    """Unless `is_final`, the text may be differentiated again."""
+    namespace.taken.update(signature.parameters, [signature.name])
+    writer = _Writer(block, namespace, is_final)
+    used = [value for value in block.params if writer.layout.counts[value]]
+    sources = {value: signature.sources[value] for value in used}
+    fixed = {value: text for value, text in sources.items() if text in signature.parameters}
+    loads: list[ast.stmt] = [
+        ast.Assign([writer.name(value)], ast.parse(text, mode="eval").body)
+        for value, text in sources.items()
+        if value not in fixed
+    ]
+    body = loads + writer.block(block)
+    reserved = {"_", *namespace.objects, *(set(signature.parameters) - set(fixed.values()))}
+    writer.layout.assign_names(fixed, reserved)
+    for node, value in writer.mentions:
+        node.id = writer.layout.variables[value].name
+    arguments = ast.arguments([], [ast.arg(name) for name in signature.parameters], None, [], [], None, [])
+    function = ast.FunctionDef(signature.name, arguments, body or [ast.Pass()], [], None)  # type: ignore[call-arg]
+    polish.polish(function)
+    return function
+
+
+def origins_by_line(function: ast.FunctionDef, parsed: ast.FunctionDef) -> dict[int, Position]:
+    """The user's position behind each line of a function's printed text."""
+    found: dict[int, Position] = {}
+
+    def visit(made: list[ast.stmt], read: list[ast.stmt]) -> None:
+        for ours, theirs in zip([s for s in made if not isinstance(s, Comment)], read, strict=False):
+            if (origin := getattr(ours, "origin", None)) is not None:
+                found[theirs.lineno] = origin
+            for part in ("body", "orelse"):
+                visit(getattr(ours, part, []), getattr(theirs, part, []))
+
+    visit(function.body, parsed.body)
+    return found

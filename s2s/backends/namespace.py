@@ -1,0 +1,94 @@
+"""The names by which generated code refers to modules, functions and constants."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import keyword
+import math
+import re
+import sys
+import types
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from s2s.runtime import helpers
+
+_PUBLIC = (
+    *("numpy", "numpy.linalg", "numpy.fft", "numpy.random", "numpy.ma", "math", "cmath", "operator"),
+    *("scipy.special", "scipy.linalg", "scipy.fft", "scipy.signal", "scipy.ndimage", "scipy.stats"),
+    *("scipy.integrate", "scipy.interpolate", "scipy.spatial.distance", "scipy.sparse"),
+    *("scipy.sparse.linalg", "time", "logging", "warnings", "types"),
+)
+
+
+def identifier(text: str, fallback: str = "t") -> str:
+    name = re.sub(r"\W", "_", unicodedata.normalize("NFKC", text))
+    return f"{name}_" if keyword.iskeyword(name) else name if name.isidentifier() else fallback
+
+
+def dotted(base: ast.expr, path: Iterable[str]) -> ast.expr:
+    for part in path:
+        base = ast.Attribute(base, part, ast.Load())
+    return base
+
+
+class Namespace:
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self.taken = set(taken)
+        self.objects: dict[str, Any] = {}
+        self._names: dict[int, str] = {}
+
+    def bind(self, value: Any, wish: str) -> ast.expr:
+        if id(value) not in self._names:
+            name = identifier(wish, "constant")
+            while name in self.taken or name in self.objects:
+                name += "_"
+            self._names[id(value)], self.objects[name] = name, value
+        return ast.Name(self._names[id(value)], ast.Load())
+
+    def module(self, name: str) -> ast.expr:
+        top, *rest = name.split(".")
+        if top == "scipy" and rest:  # a submodule has to be imported by name
+            return self.bind(sys.modules[name], rest[-1] if rest[-1] != "linalg" else "_".join(["scipy", *rest]))
+        return dotted(self.bind(sys.modules[top], "np" if top == "numpy" else top), rest)
+
+    def refer(self, value: Any) -> ast.expr:
+        """An expression for a constant."""
+        cls = type(value)
+        if cls is float and not math.isfinite(value):
+            name = dotted(self.module("numpy"), ["nan" if math.isnan(value) else "inf"])
+            return ast.UnaryOp(ast.USub(), name) if value < 0 else name
+        if cls is complex and (value.real or not math.isfinite(value.imag) or value.imag < 0):
+            return ast.Call(self.refer(complex), [self.refer(value.real), self.refer(value.imag)], [])
+        if value is None or value is ... or cls in (bool, int, float, complex, str, bytes):
+            return ast.Constant(value)
+        if cls is tuple:
+            return ast.Tuple(list(map(self.refer, value)), ast.Load())
+        if isinstance(value, np.generic) and value.dtype.itemsize <= 8 * (1 + (value.dtype.kind == "c")):
+            return ast.Call(self.refer(cls), [self.refer(value.item())], [])
+        if isinstance(value, np.dtype) and np.dtype(value.type) == value:
+            return self.refer(value.type)
+        return self._object(value)
+
+    def _object(self, value: Any) -> ast.expr:
+        name = getattr(value, "__name__", "")
+        if isinstance(value, types.ModuleType):
+            return self.module(name)
+        if any(getattr(module, name, None) is value for module in (builtins, helpers)) and name not in ("np", "math"):
+            return self.bind(value, name)
+        for module in _PUBLIC:
+            if module in sys.modules and name in vars(sys.modules[module]):
+                if vars(sys.modules[module])[name] is value:
+                    return dotted(self.module(module), [name])
+        owner = getattr(value, "__self__", None)
+        if isinstance(owner, np.ufunc | type):
+            return dotted(self.refer(owner), [name])
+        for module in _PUBLIC if owner is not None else ():
+            for member, found in list(vars(sys.modules[module]).items()) if module in sys.modules else ():
+                if found is owner and not member.startswith("_"):
+                    return dotted(self.module(module), [member, name])
+        return self.bind(value, name or type(value).__name__.lower())

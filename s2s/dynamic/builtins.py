@@ -1,0 +1,226 @@
+"""The built-in functions that only move objects about, and so can run as they are.
+
+A derivative follows the identity of its value, so a `deque` or a heap needs no rule. Care is due
+only where such a function would loop over an array, or call back, out of sight.
+"""
+
+from __future__ import annotations
+
+import bisect
+import collections
+import functools
+import heapq
+import itertools
+import math
+import operator
+import types
+from typing import Any
+
+import numpy as np
+
+from s2s.dynamic import poison
+from s2s.dynamic.dispatch import CALLABLE_HANDLERS, HANDLERS, METHOD_HANDLERS, NUMBERS, python_method
+from s2s.dynamic.syntax import Runtime
+from s2s.frontend import operators
+from s2s.rules.python.builtins import SINKS
+from s2s.rules.registry import composite_of
+from s2s.runtime.helpers import detach
+
+_BLIND = (
+    *(isinstance, issubclass, type, id, hash, callable, len, bool, range, slice, vars, dir, super, object),
+    *(hasattr, delattr, property, staticmethod, classmethod, functools.partial, types.MethodType),
+    *(operator.itemgetter, operator.attrgetter, operator.methodcaller, operator.index, operator.delitem),
+    *(operator.is_, operator.is_not, operator.not_, operator.truth, operator.contains),
+    *operators.COMPARISONS.values(),
+    *(itertools.repeat, heapq.heappush, heapq.heappop, heapq.heapify, heapq.heappushpop, heapq.heapreplace),
+    *(bisect.bisect_left, bisect.bisect_right, bisect.insort_left, bisect.insort_right),
+    *(np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj, np.isscalar, np.dtype),
+    *(np.may_share_memory, np.shares_memory, np.can_cast, np.finfo, np.errstate, np.save, np.savez, np.savetxt),
+    *SINKS,
+)
+_LOOPING = (
+    *(list, tuple, set, frozenset, zip, enumerate, sorted, any, all, collections.deque),
+    *(itertools.chain, itertools.product, itertools.permutations, itertools.combinations),
+    *(itertools.combinations_with_replacement, itertools.cycle, itertools.islice, itertools.pairwise),
+    *(itertools.tee, itertools.zip_longest, itertools.compress, itertools.groupby),
+)
+_CALLING_BACK = (itertools.takewhile, itertools.dropwhile, itertools.filterfalse, collections.defaultdict)
+_WRITTEN_IN_PYTHON = (map, filter, functools.reduce, itertools.starmap, itertools.accumulate, itertools.chain.from_iterable)
+_LOOPING_METHODS = ("extend", "extendleft", "update", "union", "__init__", "__iadd__")
+_LOOKUPS = ("get", "pop", "setdefault", "__getitem__")
+
+
+def _handles(*functions: Any) -> Any:
+    def register(handler: Any) -> Any:
+        HANDLERS.update({fn: functools.partial(handler, fn) for fn in functions})
+        return handler
+
+    return register
+
+
+def _tracked(level: Runtime, fn: Any) -> Any:
+    is_plain = fn is None or fn in (list, dict, set, int) or not callable(fn)
+    return fn if is_plain else level.tracked(fn)
+
+
+def _with_key(level: Runtime, kwargs: dict[str, Any]) -> dict[str, Any]:
+    return kwargs | {"key": _tracked(level, kwargs["key"])} if "key" in kwargs else kwargs
+
+
+@_handles(*_BLIND)
+def _as_it_is(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
+    return fn(*args, **kwargs)
+
+
+@_handles(*_LOOPING)
+def _looping(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
+    return fn(*map(level.iterable, args), **_with_key(level, kwargs))
+
+
+@_handles(*_CALLING_BACK)
+def _calling_back(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
+    return fn(*[_tracked(level, arg) for arg in args[:1]], *map(level.iterable, args[1:]), **kwargs)
+
+
+@_handles(*_WRITTEN_IN_PYTHON)
+def _by_definition(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
+    return level.rewritten(composite_of(fn), args, kwargs)
+
+
+@_handles(min, max)
+def _extreme(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
+    return fn(*(map(level.iterable, args) if len(args) == 1 else args), **_with_key(level, kwargs))
+
+
+@_handles(sum, math.fsum, math.prod, np.fromiter)
+def _gathering(fn: Any, level: Runtime, items: Any, /, *args: Any, **kwargs: Any) -> Any:
+    items = items if type(items) is np.ndarray else list(level.iterable(items))
+    if all(type(item) in NUMBERS for item in items):
+        return level.by_rule(fn, (items, *args), kwargs)
+    return level.rewritten(composite_of(fn), (items, *args), kwargs)
+
+
+def _pairs(level: Runtime, source: Any) -> Any:
+    if hasattr(source, "keys"):
+        is_plain = python_method(type(source), "__getitem__") is None
+        return source if is_plain else [(key, level.getitem(source, key)) for key in source.keys()]
+    return level.each(source, (None, None))
+
+
+@_handles(dict, collections.OrderedDict)
+def _mapping(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
+    return fn(*[_pairs(level, arg) for arg in args], **kwargs)
+
+
+@_handles(iter)
+def _iterator(fn: Any, level: Runtime, items: Any, *end: Any) -> Any:
+    return iter(_tracked(level, items), *end) if end else iter(level.iterable(items))
+
+
+@_handles(next)
+def _next(fn: Any, level: Runtime, iterator: Any, *default: Any) -> Any:
+    is_own = python_method(type(iterator), "__next__") is not None
+    return next(level._advanced(iterator) if is_own else iter(level.iterable(iterator)), *default)
+
+
+@_handles(reversed)
+def _reversed(fn: Any, level: Runtime, items: Any) -> Any:
+    if (method := python_method(type(items), "__reversed__")) is not None:
+        return level.call(method, items)
+    if isinstance(items, np.ndarray) or python_method(type(items), "__getitem__"):
+        return map(functools.partial(level.getitem, items), reversed(range(len(items))))
+    return reversed(items)
+
+
+@_handles(getattr)
+def _getattr(fn: Any, level: Runtime, owner: Any, name: str, *default: Any) -> Any:
+    try:
+        return level.getattr(owner, name)
+    except AttributeError:
+        if not default:
+            raise
+        return default[0]
+
+
+HANDLERS.update({setattr: Runtime.setattr, operator.getitem: Runtime.getitem, operator.setitem: Runtime.setitem})
+HANDLERS[object.__setattr__] = lambda level, *args: level.set_plainly(*args, object.__setattr__)
+HANDLERS[object.__getattribute__] = Runtime.plain_attribute
+HANDLERS[pow] = lambda level, a, b, *mod: pow(a, b, *mod) if mod else level.operate(operator.pow, a, b)
+HANDLERS[operator.call] = Runtime.call
+
+
+@_handles(*operators.BINARY.values(), *operators.IN_PLACE.values())
+def _operator(fn: Any, level: Runtime, a: Any, b: Any) -> Any:
+    return level.operate(fn, a, b)
+
+
+@_handles(operator.neg, operator.pos, operator.invert, operator.abs, abs, float)
+def _converted(fn: Any, level: Runtime, *args: Any) -> Any:
+    if len(args) == 1 and not isinstance(args[0], str | bytes):
+        return level.apply(fn, *args)
+    return poison.call_opaque(level, fn, args, {}, "a number does not survive as text.", False)
+
+
+@_handles(str, repr, format, ascii, str.format)
+def _text(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
+    return poison.call_opaque(level, fn, args, kwargs, "a number does not survive as text.", False)
+
+
+@_handles(detach)
+def _detached(fn: Any, level: Runtime, value: Any) -> Any:
+    return detach(value)
+
+
+def _container_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
+    name, is_mapping = method.__name__, isinstance(method.__self__, dict)
+    if name in _LOOPING_METHODS:
+        args = [_pairs(level, arg) if is_mapping else level.iterable(arg) for arg in args]
+    if name == "setdefault" and args and args[0] not in method.__self__:
+        return method(*args)
+    if is_mapping and name in _LOOKUPS and args and args[0] in method.__self__:
+        return level.looked_up(args[0], method(*args))
+    return method(*args, **(_with_key(level, kwargs) if name == "sort" else kwargs))
+
+
+def _object_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
+    if method.__name__ == "__init__":
+        return method(*args, **kwargs)
+    return HANDLERS[getattr(object, method.__name__)](level, method.__self__, *args)
+
+
+def _number_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
+    """A special method of a number, called by name."""
+    name, owner = method.__name__, method.__self__
+    if type(owner) in NUMBERS and not kwargs:
+        if name.startswith("__") and callable(fn := vars(operator).get(name)):
+            return level.call(fn, owner, *args)
+        if name.startswith("__r") and callable(fn := vars(operator).get(f"__{name[3:]}")):
+            return level.call(fn, *args, owner)
+    return poison.call_opaque(level, method, args, kwargs)
+
+
+def _text_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
+    args = [list(level.iterable(arg)) for arg in args] if method.__name__ == "join" else args
+    return poison.call_opaque(level, method, args, kwargs, "a number does not survive as text.", False)
+
+
+def _generator_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
+    is_tracked = level.iterable(method.__self__) is method.__self__
+    return method(*args, **kwargs) if is_tracked else poison.call_opaque(level, method, args, kwargs)
+
+
+METHOD_HANDLERS.update(dict.fromkeys((list, tuple, dict, set, frozenset, collections.deque, BaseException), _container_method))
+METHOD_HANDLERS.update(dict.fromkeys((np.ndarray, np.generic, float, complex), _number_method))
+METHOD_HANDLERS.update({object: _object_method, str: _text_method, types.GeneratorType: _generator_method})
+
+
+def _getter(level: Runtime, getter: Any, owner: Any) -> Any:
+    cls, wanted = getter.__reduce__()[:2]
+    if cls is operator.itemgetter:
+        found = [level.getitem(owner, key) for key in wanted]
+    else:
+        found = [functools.reduce(level.getattr, path.split("."), owner) for path in wanted]
+    return found[0] if len(found) == 1 else tuple(found)
+
+
+CALLABLE_HANDLERS.update({operator.itemgetter: _getter, operator.attrgetter: _getter})

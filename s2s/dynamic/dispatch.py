@@ -1,0 +1,287 @@
+"""Decide, at run time, how to call something while derivatives are being kept."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from s2s.dynamic import poison, rewrite
+from s2s.dynamic.level import Level
+from s2s.dynamic.pieces import compile_piece
+from s2s.dynamic.reach import reachable
+from s2s.dynamic.shadows import SCALARS, base_of
+from s2s.errors import NotStatic
+from s2s.frontend import operators, origins, synthetic
+from s2s.frontend.source import NoSource
+from s2s.rules.core.methods import method_function
+from s2s.rules.registry import array_parameters, composite_of, primitive_of, step_of
+from s2s.settings import settings
+from s2s.specialize import calls, driver, library
+from s2s.specialize.context import Context
+from s2s.versions import OVERLAP, key_of, versions_for
+
+Args, Kwargs = tuple[Any, ...], dict[str, Any]
+HANDLERS: dict[Any, Callable[..., Any]] = {}
+"""`handler(level, *args, **kwargs)` stands in for a function."""
+CALLABLE_HANDLERS: dict[type, Callable[..., Any]] = {}
+"""`handler(level, instance, *args)` stands in for the instances of a built-in class."""
+METHOD_HANDLERS: dict[type, Callable[[Any, Any, Args, Kwargs], Any]] = {}
+"""`handler(level, method, args, kwargs)` stands in for the built-in methods of a class."""
+
+NUMBERS = SCALARS | {int, bool, np.ndarray, np.bool_, *(np.dtype(code).type for code in "bhilqBHILQ")}
+_PLAIN = NUMBERS | {type(None), str, slice, type(...), type}
+_OBSERVERS = ("matplotlib", "tqdm", "logging", "warnings", "json", "pickle", "pprint", "rich", "csv", "traceback")
+"""Libraries that read their arguments and never write to them."""
+_CACHE = type(functools.lru_cache(print))
+_BUILT_IN_METHODS = (types.BuiltinMethodType, types.MethodWrapperType)
+_UNBOUND_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
+
+
+class Dispatcher(Level):
+    def call(self, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+        cls = type(fn)
+        handler = HANDLERS.get(fn) if cls.__hash__ is not None and not origins.is_python_class(cls) else None
+        if handler is not None:
+            return handler(self, *args, **kwargs)
+        if hasattr(cls, "__s2s_call__"):
+            return fn.__s2s_call__(self, args, kwargs)
+        replacement = step_of(fn)
+        if replacement is not None and self.reaches([*args, *kwargs.values(), getattr(fn, "__self__", None)]):
+            return self.rewritten(replacement, args, kwargs) if isinstance(replacement, types.FunctionType) else self.call(replacement, *args, **kwargs)
+        if primitive_of(fn) is not None or composite_of(fn) is not None:
+            return self.by_rule(fn, args, kwargs)
+        return self.by_kind(fn, args, kwargs)
+
+    def reaches(self, roots: Any) -> bool:
+        """Whether anything that `roots` lead to depends on a differentiated input."""
+        if all(type(root) in _PLAIN for root in roots):
+            return any(map(self.carries, roots))
+        return any(map(self.carries, reachable(roots)))
+
+    def by_kind(self, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+        cls = type(fn)
+        if cls is types.FunctionType:
+            return self.function(fn, args, kwargs)
+        if cls is types.MethodType:
+            return self.call(fn.__func__, fn.__self__, *args, **kwargs)
+        if cls in CALLABLE_HANDLERS:
+            return CALLABLE_HANDLERS[cls](self, fn, *args, **kwargs)
+        if isinstance(fn, functools.partial):
+            return self.call(fn.func, *fn.args, *args, **(fn.keywords | kwargs))
+        if isinstance(fn, type) and python_method(cls, "__call__") is None:
+            return self.instantiate(fn, args, kwargs)
+        if cls in _UNBOUND_METHODS and args:
+            return self.built_in_method(fn.__get__(args[0]), args[1:], kwargs)
+        if cls in _BUILT_IN_METHODS and not isinstance(fn.__self__, types.ModuleType | None):
+            return self.built_in_method(fn, args, kwargs)
+        # A cache or a compiled copy would return the right value with no derivative.
+        inner = fn.__wrapped__ if cls in (_CACHE, type(np.sum)) else origins.python_function(fn)
+        if inner is not None and self.reaches([inner, *args, *kwargs.values()]):
+            return self.by_kind(inner, args, kwargs)
+        method = python_method(cls, "__call__")
+        if method is not None and inner is None:
+            return self.call(method, fn, *args, **kwargs)
+        return poison.call_opaque(self, fn, args, kwargs)
+
+    def built_in_method(self, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+        owner, name = fn.__self__, fn.__name__
+        if type(owner) in NUMBERS and (function := method_function(name)) is not None:
+            return self.call(function, owner, *args, **kwargs)
+        member = operators.class_attribute(type(owner), name)
+        if member is not None and step_of(member) is not None and self.reaches([owner, *args, *kwargs.values()]):
+            return self.call(member, owner, *args, **kwargs)
+        for base in type(owner).__mro__:
+            if base in METHOD_HANDLERS and (base is not object or name in ("__init__", "__setattr__", "__getattribute__")):
+                return METHOD_HANDLERS[base](self, fn, args, kwargs)
+        if isinstance(owner, type) and name in ("__new__", "fromkeys", "_make"):
+            return fn(*args, **kwargs) if not issubclass(owner, np.ndarray | float | complex) else poison.call_opaque(self, fn, args, kwargs)
+        if member is not None and composite_of(member) is not None:
+            return self.by_rule(member, (owner, *args), kwargs)
+        return poison.call_opaque(self, fn, args, kwargs)
+
+    def function(self, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+        file = fn.__code__.co_filename
+        if origins.is_library_file(file) or file.startswith("<s2s "):
+            if not self.reaches([fn, *args, *kwargs.values()]) and not _calls_back(args):
+                return self.run(fn, *args, **kwargs)
+            if (fn.__module__ or "").partition(".")[0] in _OBSERVERS:
+                return poison.call_opaque(self, fn, args, kwargs, "its result is not computed with NumPy.", False)
+        elif settings.specialize and isinstance(found := self.piece(fn, args, kwargs, True), tuple):
+            return found[0]
+        return self.rewritten(fn, args, kwargs)
+
+    def rewritten(self, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+        try:
+            runner = rewrite.rewritten(fn)
+        except NoSource as failure:
+            if fn.__code__.co_filename == "<string>" and fn.__name__ in ("__new__", "__eq__", "__repr__", "__setattr__"):
+                return fn(*args, **kwargs)  # generated for a named tuple or a dataclass
+            owner = next((c for c in type(args[0]).__mro__ if vars(c).get("__init__") is fn), None) if args else None
+            if owner is not None and (readable := synthetic.readable(fn, owner)) is not fn:
+                return self.rewritten(readable, args, kwargs)
+            return poison.call_opaque(self, fn, args, kwargs, str(failure))
+        return runner(self, *args, **kwargs)
+
+    def instantiate(self, cls: Any, args: Args, kwargs: Kwargs) -> Any:
+        new, init = python_method(cls, "__new__"), python_method(cls, "__init__")
+        if new is None and init is None and not origins.is_plain_class(cls):
+            base = next(base for base in cls.__mro__ if not origins.is_python_class(base) or base in HANDLERS)
+            if issubclass(cls, BaseException) or base is types.SimpleNamespace:
+                return cls(*args, **kwargs)
+            if base is not cls and base in (list, tuple, dict, set):
+                return cls(self.call(base, *args, **kwargs))
+            return poison.call_opaque(self, cls, args, kwargs)
+        if origins.is_library_class(cls) and not self.reaches([*args, *kwargs.values()]) and not _calls_back(args):
+            return self.run(cls, *args, **kwargs)
+        if new is None and cls.__new__ is object.__new__ and (init is not None or not (args or kwargs)):
+            instance = object.__new__(cls)
+        elif new is None and init is None:
+            return cls(*args, **kwargs)
+        else:
+            instance = self.call(cls.__new__, cls, *args, **kwargs)
+        if isinstance(instance, cls) and type(instance).__init__ is not object.__init__:
+            self.call(type(instance).__init__, instance, *args, **kwargs)
+        return instance
+
+    def piece(self, fn: Any, args: Args, kwargs: Kwargs, is_whole: bool) -> tuple[Any] | NotStatic:
+        """Run a call as compiled code, if it is static. A single operation is not "whole"."""
+
+        def trace(cx: Context) -> Any:
+            explored = driver.explore(cx, driver.Example(fn, args, kwargs))
+            return calls.call(cx, explored.callee, explored.args, explored.kwargs)
+
+        key = key_of(fn) if is_whole else (fn, *[(type(a), getattr(a, "ndim", 0)) for a in args])
+        return self.compiled(key, getattr(fn, "__name__", ""), trace, fn, args, kwargs, is_whole)
+
+    def compiled(
+        self, key: Any, name: str, trace: Any, callee: Any, args: Args, kwargs: Kwargs, is_whole: bool
+    ) -> tuple[Any] | NotStatic:
+        is_guarded = self.is_guarded
+        versions = versions_for((key, "piece", is_guarded), 16 if is_whole else None)
+        version, found = versions.find(
+            callee, args, kwargs, functools.partial(compile_piece, name, trace),
+            piece=True, whole=is_whole, guarded=is_guarded, inputs_vary=True,
+        )  # fmt: skip
+        if version.code is None:
+            assert version.failure is not None
+            return version.failure
+        if self.poison_among(found) is not None or any(map(self.reinterprets, found)):
+            return NotStatic("an input has no derivative")
+        return self.run_piece(version.code, found)
+
+    def by_rule(self, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+        values = [*args, *kwargs.values()]
+        rule, composite = primitive_of(fn), composite_of(fn)
+        is_flat = rule is not None and rule.form == "constant" and composite is None
+        if is_flat and "out" not in kwargs and len(args) <= getattr(fn, "nin", len(args)):
+            if not any(self._is_encoded(value) for value in values):
+                return self.run(fn, *args, **kwargs)
+        if not self.reaches(values):
+            return self.run(fn, *args, **kwargs)
+        if rule is not None and rule.result != "fresh" and type(args[0] if args else None) is np.ndarray and fn is not operator.getitem:
+            result = fn(*args, **kwargs)
+            if type(result) is np.ndarray and base_of(result) is base_of(args[0]):
+                return result
+        failure = self.piece(fn, args, kwargs, False)
+        if isinstance(failure, tuple):
+            return failure[0]
+        return self._without_piece(fn, args, kwargs, failure)
+
+    def _is_encoded(self, value: Any) -> bool:
+        """Whether it is an array of ints that holds the bits of an active one."""
+        is_whole = isinstance(value, np.ndarray) and value.dtype.kind in "iu"
+        return is_whole and self.carries(value)
+
+    def _without_piece(self, fn: Any, args: Args, kwargs: Kwargs, failure: NotStatic) -> Any:
+        values, composite = [*args, *kwargs.values()], composite_of(fn)
+        if failure.reason == OVERLAP:
+            return self._with_copies(fn, args, kwargs)
+        origin = self.poison_among([v for v in reachable(values) if type(v) is not list])
+        if origin is not None:
+            return self._poisoned(fn, args, kwargs, origin)
+        if not any(map(self.reinterprets, values)):
+            for value in values:  # such as a pandas Series, which NumPy hands the call to
+                if isinstance(fn, np.ufunc) and (hook := python_method(type(value), "__array_ufunc__")):
+                    return self.call(hook, value, fn, "__call__", *args, **kwargs)
+                is_foreign = python_method(type(value), "__array__") is not None
+                if is_foreign and isinstance(fn, type(np.sum)) and python_method(type(value), fn.__name__):
+                    return self.by_kind(fn, args, kwargs)
+            plain = tuple(map(self.as_array, args))
+            if any(a is not b for a, b in zip(args, plain, strict=True)):
+                return self.call(fn, *plain, **kwargs)
+            is_ordinary = all(type(v) is np.ndarray for v in values if isinstance(v, np.ndarray))
+            if composite is not None and is_ordinary and not failure.is_refusal and library.fits(composite, args, kwargs):
+                positions, names = array_parameters(composite)
+                args = tuple(self._listed(a) if k in positions else a for k, a in enumerate(args))
+                kwargs = {name: self._listed(a) if name in names else a for name, a in kwargs.items()}
+                return self.rewritten(composite, args, kwargs)
+            if fn in (np.array, np.asarray) and isinstance(args[0], list | tuple):
+                return self._nested_array(*args, **kwargs)
+            if isinstance(fn, types.FunctionType | types.MethodType | type(np.sum)) and composite is not None:
+                return self.by_kind(fn, args, kwargs)
+        is_sure = not failure.is_refusal
+        return poison.call_opaque(self, fn, args, kwargs, f"{'it cannot be compiled here: ' * is_sure}{failure.reason}.")
+
+    def as_array(self, value: Any) -> Any:
+        """The array behind an object that NumPy would convert, or the object."""
+        hook = None if isinstance(value, np.ndarray) else python_method(type(value), "__array__")
+        return value if hook is None else self.call(hook, value)
+
+    def _listed(self, value: Any) -> Any:
+        return self.call(np.array, value) if isinstance(value, list | tuple | range) else value
+
+    def _nested_array(self, items: Any, *args: Any, **kwargs: Any) -> Any:
+        """`np.array` of sequences that are too long or too mixed to compile item by item."""
+        result = np.array(items, *args, **kwargs)
+        if result.dtype.kind not in "fc":
+            return poison.call_opaque(self, np.array, (items, *args), kwargs, "it makes an array of objects.") if result.dtype == object else result
+        for k, item in enumerate(items):
+            self.call(operator.setitem, result[(0,) * (result.ndim - np.ndim(items))], k, self._listed(item))
+        return result
+
+    def _with_copies(self, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+        """NumPy computes as if the operands that overlap the output were copied first."""
+        out = kwargs.get("out", args[-1] if isinstance(fn, np.ufunc) and len(args) > fn.nin else None)
+        place = 0 if out is None else len(args) - 1 if "out" not in kwargs else -1
+
+        def apart(value: Any) -> Any:
+            if type(value) is tuple:
+                return tuple(map(apart, value))
+            return self.call(np.copy, value) if type(value) is np.ndarray else value
+
+        args = tuple(value if k == place else apart(value) for k, value in enumerate(args))
+        kwargs = {name: value if name == "out" else apart(value) for name, value in kwargs.items()}
+        found = self.piece(fn, args, kwargs, False)
+        return found[0] if isinstance(found, tuple) else poison.call_opaque(self, fn, args, kwargs, f"{found.reason}.")
+
+    def _poisoned(self, fn: Any, args: Args, kwargs: Kwargs, origin: poison.Origin) -> Any:
+        result, rule = self.run(fn, *args, **kwargs), primitive_of(fn)
+        is_write = result is None or (rule is not None and rule.writes) or fn in operators.PLAIN_FORM
+        for target in [kwargs.get("out"), *args[:is_write], *args[getattr(fn, "nin", len(args)) :]]:
+            if isinstance(target, np.ndarray):
+                self.table.poison(target, origin)
+                self.note_write(target)
+        is_encoded = any(map(self._is_encoded, args))
+        return poison.spread_to(self, result, origin, whole_numbers=is_encoded)
+
+
+def python_method(cls: type, name: str) -> Any:
+    """A special method that the class defines in Python, or None."""
+    if not origins.is_python_class(cls):
+        return None
+    member = operators.class_attribute(cls, name)
+    member = member.__func__ if isinstance(member, staticmethod) else member
+    return member if isinstance(member, types.FunctionType) or hasattr(type(member), "__s2s_call__") else None
+
+
+def _calls_back(args: Args) -> bool:
+    """Whether a library is handed the user's generator function, which it may run much later."""
+    return any(
+        isinstance(arg, types.FunctionType) and arg.__code__.co_flags & 0x20 and not origins.is_library_file(arg.__code__.co_filename)
+        for arg in args
+    )

@@ -1,0 +1,147 @@
+"""Calls that s2s cannot see into, and the refusal when a derivative depends on one.
+
+Such a call just runs. What it returns or writes is poisoned, as is all that is computed from that.
+Only poison that reaches a differentiated output is an error, so the user's `except` never sees it.
+"""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from dataclasses import dataclass
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from s2s.dynamic.reach import reachable
+from s2s.dynamic.shadows import SCALARS, base_of
+from s2s.errors import Position, UnsupportedError
+from s2s.frontend import origins
+from s2s.runtime.helpers import detach
+
+if TYPE_CHECKING:
+    from s2s.dynamic.level import Level
+
+_TEXT = (str, bytes, bytearray, memoryview)
+_CONTAINERS = (list, tuple, dict, set, frozenset)
+WAY_OUT = (
+    "Rewrite it with NumPy, give it a rule with `s2s.custom_jvp` or `s2s.register_jvp`,\n"
+    "or wrap its input in `s2s.stop_gradient` if it should count as a constant."
+)
+
+
+@dataclass(eq=False)
+class Origin:
+    what: str
+    why: str
+    calls: list[Position]
+    carriers: list[str]
+    """The variables at that line that hold the values which it was given."""
+    earlier: Origin | None = None
+
+    def refusal(self, inputs: str) -> UnsupportedError:
+        chain: list[Origin] = []
+        origin: Origin | None = self
+        while origin is not None:
+            chain, origin = [origin, *chain], origin.earlier
+        first, where = chain[0], "\n".join(position.excerpt() for position in chain[0].calls)
+        carriers = ", ".join(f"`{name}`" for name in first.carriers) or "Its input"
+        verb = "depend" if len(first.carriers) > 1 else "depends"
+        others = "".join(f"\n{o.calls[-1].excerpt()}" for o in chain[1:] if o.calls)
+        return UnsupportedError(
+            f"no derivative is known for {first.what}\n\n{where}\n\n"
+            f"{carriers} {verb} on {inputs}, which you are differentiating, and\n{first.why}\n{WAY_OUT}"
+            + (f"\n\nThe same value also passes through:{others}" if others else "")
+        )
+
+
+def _position(frame: FrameType) -> Position:
+    code = frame.f_code
+    line, end_line, column, end = next(itertools.islice(code.co_positions(), frame.f_lasti // 2, None))
+    return Position(code.co_filename, code.co_name, line or frame.f_lineno, column or 0, end if end_line == line else None)
+
+
+def origin_here(what: str, why: str, given: list[Any], earlier: Origin | None = None) -> Origin:
+    calls: list[Position] = []
+    carriers: list[str] = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        code = frame.f_code
+        if "__s2s__" in code.co_varnames + code.co_freevars + code.co_cellvars and not origins.is_own_file(code.co_filename):
+            calls.insert(0, position := _position(frame))
+            if len(calls) == 1:
+                held = frame.f_locals.items()
+                carriers = [n for n, v in held if any(v is g for g in given) and n in position.text]
+        frame = frame.f_back
+    return Origin(what, why, calls, carriers, earlier)
+
+
+def name_of(fn: Any) -> str:
+    name = getattr(fn, "__qualname__", None) or getattr(fn, "__name__", None) or type(fn).__name__
+    module = getattr(fn, "__module__", None)
+    return f"`{name}`" if module in (None, "builtins", "__main__") else f"`{module.lstrip('_')}.{name}`"
+
+
+def carriers_in(level: Level, roots: Any) -> list[Any]:
+    """The values that `roots` lead to and that depend on a differentiated input."""
+    return list(filter(level.carries, reachable(roots)))
+
+
+def spread_to(level: Level, result: Any, origin: Origin, known: Any = (), whole_numbers: bool = False) -> Any:
+    """Poison what is new in `result`. Returns it, or a copy if the object may be shared."""
+    if type(result) in SCALARS:
+        result = detach(result)
+    for value in reachable([result]):
+        if id(value) not in known and _can_carry(value, whole_numbers):
+            level.table.poison(value, origin)
+    return result
+
+
+def _can_carry(value: Any, whole_numbers: bool) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind != "b" and (whole_numbers or value.dtype.kind not in "iu")
+    if isinstance(value, _TEXT):
+        return len(value) > 1
+    return not isinstance(value, _CONTAINERS) and not origins.is_plain_class(type(value))
+
+
+def call_opaque(level: Level, fn: Any, args: Any, kwargs: Any, why: str = "", may_write: bool = True) -> Any:
+    roots = [fn, *args, *kwargs.values()]
+    before = {id(value): value for value in reachable(roots)}
+    given = list(filter(level.carries, before.values()))
+    if not given:
+        return level.run(fn, *args, **kwargs)
+    earlier = next(filter(None, map(level.table.poison_of, given)), None)
+    origin = origin_here(name_of(fn), why or "it has no Python source to read.", given, earlier)
+    origin = origin if _depth(earlier) < 4 else earlier or origin
+    arrays = [v for v in before.values() if may_write and isinstance(v, np.ndarray) and v.flags.writeable]
+    contents = [array.tobytes() for array in arrays]
+    is_encoded = any(isinstance(v, _TEXT) or (isinstance(v, np.ndarray) and v.dtype.kind in "iu") for v in given)
+    result = None
+    try:
+        result = level.run(fn, *args, **kwargs)
+    finally:
+        for array, content in zip(arrays, contents, strict=True):
+            # A constant array that seems unchanged may have been given the values that it had.
+            is_output = (result is None or result is array) and not level.carries(array)
+            if array.tobytes() != content or (is_output and array.dtype.kind in "fc"):
+                level.table.poison(array, origin)
+                level.note_write(array)
+        if may_write:
+            spread_to(level, roots, origin, before)
+            for holder in [getattr(fn, "__self__", None), *args]:
+                if id(holder) in before and _keeps_state(holder):
+                    level.table.poison(holder, origin)
+    # A view of an active array is tracked by its memory.
+    views = {id(v) for v in reachable([result]) if isinstance(v, np.ndarray) and id(base_of(v)) in level.table.active}
+    kept = {key for key, value in before.items() if not isinstance(value, np.ndarray) or level.carries(value)}
+    return spread_to(level, result, origin, views | kept, is_encoded)
+
+
+def _keeps_state(value: Any) -> bool:
+    return not isinstance(value, (*SCALARS, np.ndarray, str, bytes)) and not callable(value) and _can_carry(value, False)
+
+
+def _depth(origin: Origin | None) -> int:
+    return 0 if origin is None else 1 + _depth(origin.earlier)

@@ -1,0 +1,231 @@
+"""Where derivatives live, found by the identity of their values.
+
+A scalar's derivative is keyed by the object, and an array's by the memory behind it. So containers,
+closures, generators and globals need no mirror: whatever holds a value holds its derivative. The
+shadow of a view is the same view of the shadow.
+"""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from s2s.runtime.helpers import add_at
+
+Run = Callable[..., Any]
+"""Calls a function so that enclosing derivatives, if there are any, see it."""
+Store = dict[Any, Any]
+"""The derivative of each `Cell` and `Buffer` that has one."""
+
+SCALARS = frozenset([float, complex, np.float16, np.float32, np.float64, np.longdouble, np.complex64, np.complex128, np.clongdouble])
+_FIRST_PURGE = 8
+
+
+def base_of(array: Any) -> Any:
+    """The array that owns the memory of `array`."""
+    owner = array
+    while (below := getattr(owner, "base", None)) is not None or type(owner) is memoryview:
+        owner = owner.obj if below is None else below
+        if isinstance(owner, np.ndarray):
+            array = owner
+    return array
+
+
+def address(array: Any) -> int:
+    start: int = array.__array_interface__["data"][0]
+    return start
+
+
+class Cell:
+    """The derivative of a scalar."""
+
+    __slots__ = ()
+
+    def read(self, store: Store, run: Run) -> Any:
+        return store.get(self)
+
+    def take(self, store: Store, run: Run) -> Any:
+        return store.pop(self, None)
+
+    def put(self, store: Store, run: Run, value: Any) -> None:
+        store[self] = value
+
+    def add(self, store: Store, run: Run, value: Any) -> None:
+        store[self] = run(operator.add, store[self], value) if self in store else value
+
+
+class Buffer:
+    """The derivative of a block of memory: a flat array of the same extent."""
+
+    __slots__ = ("dtype", "is_written", "size", "start")
+
+    def __init__(self, base: Any, dtype: np.dtype[Any]) -> None:
+        self.dtype = base.dtype if base.dtype.kind in "fc" else dtype
+        if base.flags.forc:
+            self.start, extent = address(base), base.nbytes
+        else:
+            self.start, end = byte_bounds(base)
+            extent = end - self.start
+        self.size = -(-extent // self.dtype.itemsize)
+        self.is_written = False
+
+
+class Window:
+    """The derivative of an array: its part of a buffer."""
+
+    __slots__ = ("buffer", "dtype", "is_whole", "offset", "overlaps", "shape", "strides")
+
+    def __init__(self, buffer: Buffer, array: Any, is_base: bool) -> None:
+        self.buffer, self.dtype, self.shape, self.strides = buffer, array.dtype, array.shape, array.strides
+        self.is_whole = is_base and array.flags.forc
+        self.offset = 0 if self.is_whole or not array.size else address(array) - buffer.start
+        self.overlaps = not array.flags.forc and _may_repeat_entries(array)
+
+    def _flat(self, store: Store) -> Any:
+        flat = store.get(self.buffer)
+        if flat is None:
+            flat = store[self.buffer] = np.zeros(self.buffer.size, self.buffer.dtype)
+        return flat
+
+    def read(self, store: Store, run: Run) -> Any:
+        """The derivative's own memory, which may be written."""
+        return np.ndarray(self.shape, self.dtype, self._flat(store), self.offset, self.strides)
+
+    def _positions(self) -> Any:
+        steps = np.indices(self.shape, sparse=True)
+        offsets = sum(step * stride for step, stride in zip(steps, self.strides, strict=True))
+        return (self.offset + offsets) // self.dtype.itemsize
+
+    def take(self, store: Store, run: Run) -> Any:
+        if self.buffer not in store:
+            return None
+        view = self.read(store, run)
+        if self.is_whole:
+            del store[self.buffer]
+            return view
+        taken = run(np.copy, view)
+        if self.overlaps:  # an entry that shows several times counts once
+            is_first = np.zeros(view.size, bool)
+            is_first[np.unique(self._positions(), return_index=True)[1]] = True
+            taken = run(np.where, is_first.reshape(self.shape), taken, 0.0)
+        run(operator.setitem, view, ..., 0.0)
+        return taken
+
+    def put(self, store: Store, run: Run, value: Any) -> None:
+        run(operator.setitem, self.read(store, run), ..., value)
+
+    def add(self, store: Store, run: Run, value: Any) -> None:
+        if self.overlaps:
+            run(np.add.at, self._flat(store).view(self.dtype), self._positions(), value)
+        else:
+            run(add_at, self.read(store, run), ..., value)
+
+
+def _may_repeat_entries(array: Any) -> bool:
+    reach = array.itemsize
+    for stride, length in sorted((abs(s), n) for s, n in zip(array.strides, array.shape, strict=True) if n > 1):
+        if stride < reach:
+            return True
+        reach += stride * (length - 1)
+    return False
+
+
+class Items:
+    """The derivative of a list of numbers, item by item."""
+
+    def __init__(self, shadows: list[Any], items: list[Any]) -> None:
+        self.shadows = shadows
+        self.kinds = [(item.shape, np.result_type(item, 0.0)) if type(item) is np.ndarray else None for item in items]
+
+    def _filled(self, found: list[Any]) -> list[Any]:
+        pairs = zip(found, self.kinds, strict=True)
+        return [d if d is not None else 0.0 if kind is None else np.zeros(*kind) for d, kind in pairs]
+
+    def read(self, store: Store, run: Run) -> Any:
+        return self._filled([shadow and shadow.read(store, run) for shadow in self.shadows])
+
+    def take(self, store: Store, run: Run) -> Any:
+        found = [shadow and shadow.take(store, run) for shadow in self.shadows]
+        return None if all(d is None for d in found) else self._filled(found)
+
+    def put(self, store: Store, run: Run, values: Any) -> None:
+        for shadow, value in zip(self.shadows, values, strict=True):
+            if shadow is not None:
+                shadow.put(store, run, value)
+
+    def add(self, store: Store, run: Run, values: Any) -> None:
+        for shadow, value in zip(self.shadows, values, strict=True):
+            if shadow is not None:
+                shadow.add(store, run, value)
+
+
+Shadow = Cell | Window | Items
+
+
+class Table:
+    """The active values of one derivative, and those that are poisoned.
+
+    It holds on to each, so that its identity is not given to another object.
+    """
+
+    def __init__(self) -> None:
+        self.active: dict[int, tuple[Any, Any]] = {}
+        self.poisoned: dict[int, tuple[Any, Any]] = {}
+        self.store: Store = {}
+        """The tangents, in forward mode."""
+        self._purge_at = _FIRST_PURGE
+
+    def is_active(self, value: Any) -> bool:
+        return id(base_of(value) if isinstance(value, np.ndarray) else value) in self.active
+
+    def poison_of(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            value = base_of(value)
+            if id(value) not in self.poisoned and value.base is not None:
+                value = value.base  # the bytes that it was made from
+        return self.poisoned[id(value)][1] if id(value) in self.poisoned else None
+
+    def poison(self, value: Any, origin: Any) -> None:
+        owner = base_of(value) if isinstance(value, np.ndarray) else value
+        self.poisoned.setdefault(id(owner), (owner, origin))
+
+    def find(self, value: Any) -> Shadow | None:
+        if type(value) is np.ndarray:
+            base = base_of(value)
+            entry = self.active.get(id(base))
+            return entry and Window(entry[1], value, base is value)  # type: ignore[return-value]
+        if type(value) is list:
+            shadows = list(map(self.find, value))
+            return Items(shadows, value) if any(shadows) else None
+        entry = self.active.get(id(value))
+        return entry and entry[1]  # type: ignore[return-value]
+
+    def adopt(self, value: Any, new: set[int]) -> Shadow | None:
+        """A shadow for a result, or None if it had one before the step whose results are `new`."""
+        if type(value) is list:
+            return Items([self.adopt(item, new) for item in value], value)
+        if type(value) is not np.ndarray:
+            if type(value) not in SCALARS or id(value) in self.active:
+                return None
+            self.active[id(value)] = value, (cell := Cell())
+            return cell
+        base = base_of(value)
+        if value.dtype.kind not in "fc" or (id(base) in self.active and id(base) not in new):
+            return None
+        if id(base) not in new:
+            new.add(id(base))
+            self.active[id(base)] = base, Buffer(base, value.dtype)
+        return Window(self.active[id(base)][1], value, base is value)
+
+    def purge(self) -> None:
+        """Forget the values that only this table still holds."""
+        if len(self.active) + len(self.poisoned) > self._purge_at:
+            for table in (self.active, self.poisoned):
+                for key in [key for key, entry in table.items() if sys.getrefcount(entry[0]) <= 2]:
+                    self.store.pop(table.pop(key)[1], None)
+            self._purge_at = 2 * (len(self.active) + len(self.poisoned)) + _FIRST_PURGE

@@ -1,0 +1,1 @@
+"""From a function object to its checked syntax tree, in `gast` form."""

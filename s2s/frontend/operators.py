@@ -1,0 +1,61 @@
+"""Python's operators: their syntax, their functions and their special methods."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import gast
+
+_ARITHMETIC = {
+    gast.Add: "add",
+    gast.Sub: "sub",
+    gast.Mult: "mul",
+    gast.Div: "truediv",
+    gast.FloorDiv: "floordiv",
+    gast.Mod: "mod",
+    gast.Pow: "pow",
+    gast.MatMult: "matmul",
+    gast.LShift: "lshift",
+    gast.RShift: "rshift",
+    gast.BitAnd: "and",
+    gast.BitOr: "or",
+    gast.BitXor: "xor",
+}
+BINARY: dict[type, Any] = {k: getattr(operator, f"__{name}__") for k, name in _ARITHMETIC.items()}
+IN_PLACE: dict[type, Any] = {k: getattr(operator, f"i{name}") for k, name in _ARITHMETIC.items()}
+PLAIN_FORM: dict[Any, Any] = {IN_PLACE[node]: BINARY[node] for node in BINARY}
+UNARY: dict[type, Any] = {
+    gast.USub: operator.neg,
+    gast.UAdd: operator.pos,
+    gast.Invert: operator.invert,
+    gast.Not: operator.not_,
+}
+COMPARISONS: dict[type, Any] = {
+    gast.Eq: operator.eq,
+    gast.NotEq: operator.ne,
+    gast.Lt: operator.lt,
+    gast.LtE: operator.le,
+    gast.Gt: operator.gt,
+    gast.GtE: operator.ge,
+}
+_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+
+
+def method_name(function: Any) -> str:
+    """The special method behind an operator's function."""
+    return f"__{function.__name__.rstrip('_')}__"
+
+
+def reflected_name(function: Any) -> str:
+    name = function.__name__.rstrip("_")
+    return f"__{_MIRRORED.get(name, 'r' + name)}__"
+
+
+def class_attribute(cls: type, name: str, after: type | None = None) -> Any:
+    """What `cls` or a base defines under `name`, without running a descriptor; else None."""
+    order = cls.__mro__[cls.__mro__.index(after) + 1 :] if after else cls.__mro__
+    for base in order:
+        if name in vars(base):
+            return vars(base)[name]
+    return None

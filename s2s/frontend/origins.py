@@ -1,0 +1,83 @@
+"""Tell the user's code from that of libraries, and plain objects from those with hidden state."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import os
+import sys
+import sysconfig
+import types
+from typing import Any
+
+_OWN = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_STANDARD = sysconfig.get_paths()["stdlib"] + os.sep
+_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
+
+
+def is_own_file(file: str) -> bool:
+    return file.startswith((_OWN, "<s2s "))
+
+
+@functools.lru_cache(maxsize=4096)
+def is_library_file(file: str) -> bool:
+    installed = "site-packages" in file or "dist-packages" in file
+    return installed or file.startswith((_STANDARD, _OWN, "<frozen "))
+
+
+def is_library_module(module: Any) -> bool:
+    name = getattr(module, "__name__", "")
+    file = vars(module).get("__file__") if module is not None else None
+    return is_library_file(file) if file else name in sys.builtin_module_names
+
+
+def is_library_class(cls: type) -> bool:
+    return is_library_module(sys.modules.get(cls.__module__))
+
+
+def is_python_class(cls: type) -> bool:
+    return bool(cls.__flags__ & _HEAP_TYPE) and not cls.__flags__ & _IMMUTABLE_TYPE
+
+
+@functools.lru_cache(maxsize=1024)
+def is_plain_class(cls: type) -> bool:
+    """Whether an instance is nothing but its fields."""
+    if cls is types.SimpleNamespace:
+        return True
+    if issubclass(cls, enum.Enum | type) or not all(map(is_python_class, cls.__mro__[:-1])):
+        return False
+    new = cls.__new__
+    return cls is not object and (new is object.__new__ or isinstance(new, types.FunctionType))
+
+
+def python_function(compiled: Any) -> Any:
+    """The Python function behind one that Numba compiles, or None."""
+    is_numba = type(compiled).__module__.startswith("numba.")
+    return getattr(compiled, "py_func", None) if is_numba else None
+
+
+def is_named_tuple(cls: type) -> bool:
+    return issubclass(cls, tuple) and hasattr(cls, "_fields") and hasattr(cls, "_make")
+
+
+@functools.lru_cache(maxsize=1024)
+def slot_names(cls: type) -> tuple[str, ...]:
+    return tuple(
+        name
+        for base in reversed(cls.__mro__)
+        for name, member in vars(base).items()
+        if isinstance(member, types.MemberDescriptorType) and not name.startswith("__")
+    )
+
+
+def fields_of(instance: object) -> dict[str, Any]:
+    """The fields of an instance of a plain class, read without running its code."""
+    fields = {}
+    for name in slot_names(type(instance)):
+        try:
+            fields[name] = object.__getattribute__(instance, name)
+        except AttributeError:
+            continue
+    if type(instance).__dictoffset__:
+        fields.update(object.__getattribute__(instance, "__dict__"))
+    return fields

@@ -1,0 +1,232 @@
+"""Find the definition that a code object was compiled from.
+
+The file is parsed whole and the definition is located by the positions in the code object, which
+tell two lambdas on a line apart. The text is then compiled again and compared with the code,
+because the file may have been edited since it was imported.
+"""
+
+from __future__ import annotations
+
+import __future__
+
+import ast
+import functools
+import linecache
+import sys
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import CodeType
+from typing import Any
+
+import gast
+
+from s2s.errors import Position
+
+Node = Any
+"""A node of a `gast` tree."""
+
+_ATTRIBUTES = ("co_argcount", "co_kwonlyargcount", "co_varnames", "co_freevars", "co_cellvars")
+
+
+class NoSource(Exception):
+    """The message says why a function's source is not to be had, and what to do."""
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """A `def` or `lambda`, with private names mangled and the body as a list of statements."""
+
+    name: str
+    file: str
+    node: Node
+
+    @functools.cached_property
+    def body(self) -> list[Node]:
+        if isinstance(self.node, gast.Lambda):
+            return [gast.copy_location(gast.Return(self.node.body), self.node.body)]
+        return list(self.node.body)
+
+    def position(self, node: Node) -> Position:
+        end = node.end_col_offset if node.end_lineno == node.lineno else None
+        return Position(self.file, self.name, node.lineno, node.col_offset, end)
+
+
+def definition_of(function: Any) -> Definition:
+    code = function.__code__
+    # For zip imports: the module's loader can give the text.
+    linecache.lazycache(code.co_filename, function.__globals__)
+    found = _find(code, code.co_filename)
+    if isinstance(found, str):
+        raise NoSource(found)
+    return found
+
+
+@functools.lru_cache(maxsize=4096)
+def _find(code: CodeType, file: str) -> Definition | str:
+    text = _text(file)
+    found = _match(code, text) if text else None
+    if found is None and text:  # the cached text may be older than a module that was reloaded
+        linecache.checkcache(file)
+        found = _match(code, _text(file))
+    if found is not None:
+        return found
+    if not text:
+        return (
+            f"`{code.co_name}` has no source to read: it came from `exec`, standard input or a "
+            "compiled file.\nDefine it in a file or a notebook cell."
+        )
+    return (
+        f"{file} has changed since `{code.co_name}` was imported from it.\n"
+        "Reload the module, or restart Python."
+    )
+
+
+def _text(file: str) -> str:
+    if file.startswith("<frozen "):
+        file = getattr(sys.modules.get(file[len("<frozen ") : -1]), "__file__", file)
+    return "".join(linecache.getlines(file))
+
+
+@functools.lru_cache(maxsize=64)
+def _parse(text: str, file: str) -> tuple[dict[int, list[tuple[Any, str]]], list[CodeType]]:
+    """The definitions in a file by first line, each with its class, and the file's code."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            tree = ast.parse(text, file)
+            flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+            module = compile(tree, file, "exec", flags, dont_inherit=True)
+    except (SyntaxError, ValueError):
+        return {}, []
+    nodes: dict[int, list[tuple[Any, str]]] = {}
+    pending: list[tuple[ast.AST, str]] = [(tree, "")]
+    while pending:
+        node, owner = pending.pop()
+        if isinstance(node, ast.FunctionDef | ast.Lambda):
+            first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
+            nodes.setdefault(first, []).append((node, owner))
+        owner = node.name if isinstance(node, ast.ClassDef) else owner
+        pending += [(child, owner) for child in ast.iter_child_nodes(node)]
+    return nodes, list(_codes(module))
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _codes(constant)
+
+
+def _match(code: CodeType, text: str) -> Definition | None:
+    nodes, codes = _parse(text, code.co_filename)
+    candidates = [
+        (node, owner)
+        for node, owner in nodes.get(code.co_firstlineno, [])
+        if getattr(node, "name", "<lambda>") == code.co_name and _covers(node, code)
+    ]
+    if not candidates:
+        return None
+    # Of nested lambdas that cover the code, the innermost is its own.
+    node, owner = max(candidates, key=lambda pair: pair[0].col_offset)
+    if any(_same_code(code, other) for other in codes if other.co_name == code.co_name) or (
+        _same_but_for_context(code, node, owner)
+    ):
+        return Definition(code.co_name, code.co_filename, _mangle(gast.ast_to_gast(node), owner))
+    return None
+
+
+def _covers(node: Any, code: CodeType) -> bool:
+    if not isinstance(node, ast.Lambda):
+        return True
+    body = node.body
+    start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
+    spans = [
+        ((line, column), (end_line, end_column))
+        for line, end_line, column, end_column in code.co_positions()
+        if None not in (line, end_line, column, end_column) and (column, end_column) != (0, 0)
+    ]
+    whole = ((node.lineno, node.col_offset), end)
+    inside = [start <= first and last <= end for first, last in spans if (first, last) != whole]
+    return all(inside) and (bool(inside) or not spans or spans[0] == (start, end))
+
+
+def _same_code(a: CodeType, b: CodeType) -> bool:
+    if (a.co_firstlineno, a.co_code, a.co_names) != (b.co_firstlineno, b.co_code, b.co_names):
+        return False
+    if any(getattr(a, name) != getattr(b, name) for name in _ATTRIBUTES):
+        return False
+    return len(a.co_consts) == len(b.co_consts) and all(
+        _same_code(x, y) if isinstance(x, CodeType) and isinstance(y, CodeType) else _equal(x, y)
+        for x, y in zip(a.co_consts, b.co_consts, strict=True)
+    )
+
+
+def _equal(a: object, b: object) -> bool:
+    # A class body holds its own qualified name, which depends on what surrounds it.
+    if isinstance(a, str) and isinstance(b, str) and "<locals>" in a:
+        return a.rpartition(".")[2] == b.rpartition(".")[2]
+    return type(a) is type(b) and (a == b or repr(a) == repr(b))
+
+
+def _same_but_for_context(code: CodeType, node: Any, owner: str) -> bool:
+    """Compare with the definition compiled alone.
+
+    Bytecode depends on whether a name was imported in the same file, which a notebook that runs a
+    cell statement by statement hides. Pytest compiles asserts in its own way.
+    """
+    statement = node if isinstance(node, ast.stmt) else ast.Expr(node)
+    scope: Any = ast.parse(f"def scope({', '.join(code.co_freevars)}): pass").body[0]
+    scope.body = [statement]
+    if owner:
+        outer: Any = ast.parse(f"class {owner}: pass").body[0]
+        outer.body, scope = [scope], outer
+    module = ast.fix_missing_locations(ast.Module([scope], []))
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    try:
+        compiled = compile(module, code.co_filename, "exec", flags, dont_inherit=True)
+    except SyntaxError:
+        return False
+    others = [other for other in _codes(compiled) if other.co_name == code.co_name]
+    if any("@pytest_ar" in inner.co_names for inner in [code, *_codes(code)]):
+        return any(_same_but_for_asserts(code, other, node) for other in others)
+    return any(_same_code(code, other) for other in others)
+
+
+def _same_but_for_asserts(a: CodeType, b: CodeType, node: Any) -> bool:
+    import dis
+
+    asserts = {
+        line
+        for inner in ast.walk(node)
+        if isinstance(inner, ast.Assert)
+        for line in range(inner.lineno, (inner.end_lineno or inner.lineno) + 1)
+    }
+
+    def outline(code: CodeType) -> set[tuple[Any, str]]:
+        return {
+            (step.positions, step.argrepr)
+            for inner in [code, *_codes(code)]
+            for step in dis.get_instructions(inner)
+            if step.positions and step.positions.lineno not in (None, *asserts)
+            if step.opname.startswith(("LOAD_", "STORE_", "BINARY_OP", "COMPARE_OP"))
+            if not isinstance(step.argval, CodeType) and step.opname.count("_FAST") < 2
+        }
+
+    return {(at, what.replace("NULL + ", "")) for at, what in outline(b) if what != "None"} <= {
+        (at, what.replace("NULL + ", "")) for at, what in outline(a)
+    }
+
+
+def _mangle(tree: Node, owner: str) -> Node:
+    """Spell `self.__secret` as the interpreter does inside class `owner`."""
+    prefix = "_" + owner.lstrip("_")
+    pending = [tree] if prefix != "_" else []
+    while pending:
+        node = pending.pop()
+        field = {gast.Name: "id", gast.Attribute: "attr"}.get(type(node))
+        name = getattr(node, field) if field else ""
+        if field and name.startswith("__") and not name.endswith("__"):
+            setattr(node, field, prefix + name)
+        pending += [c for c in gast.iter_child_nodes(node) if not isinstance(c, gast.ClassDef)]
+    return tree

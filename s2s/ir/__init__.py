@@ -1,0 +1,1 @@
+"""Structured SSA: its types, nodes, builder, printer and verifier."""

@@ -1,0 +1,40 @@
+"""Operations that stand for syntax, or for a fact about the program, rather than for a function."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+class Marker:
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+
+    def __call__(self, *args: Any) -> Any:
+        raise TypeError(f"`{self.__name__}` exists only at compile time")
+
+    def __repr__(self) -> str:
+        return self.__name__
+
+
+RETURN = Marker("return")
+"""Hand a tree to the caller."""
+RECEIVE = Marker("receive")
+"""The arguments of a pullback. It begins a loop's body, as a pullback may run many times."""
+RAISE = Marker("raise")
+"""Raise an instance of a class, made from the other arguments."""
+ENTER = Marker("enter")
+"""Begin `with np.errstate(...)`, which lasts until the next `EXIT` in the block."""
+EXIT = Marker("exit")
+CLOBBER = Marker("clobber")
+"""`+=` may have changed this array in the plain call and did not here, so nothing may read it."""
+NEW_LIST = Marker("list")
+OWN = Marker("own")
+"""A copy that a transform made to be safe, and that the optimiser may find needless."""
+STORE = Marker("store")
+"""`container[key] = value`, on an object of the caller's."""
+STORE_FIELD = Marker("store_field")
+"""Set a field of an object of the caller's."""
+METHOD = Marker("method")
+"""Call a method, by name, that only receives values: a logger's, or a list's `append`."""
+SAME = Marker("same")
+"""Its operand under a second identity, so that a derivative can be taken along one of the two."""

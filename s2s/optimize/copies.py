@@ -1,0 +1,73 @@
+"""Remove the copies that the transforms made to be safe, where that changes nothing."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from s2s.analysis.storage import Region, Storage, is_list
+from s2s.ir import markers
+from s2s.ir.nodes import Block, Call, Op, Value, blocks_under, calls, substitute, walk
+from s2s.ir.types import is_mutable
+
+
+class Uses:
+    """Where the memory of each region is used."""
+
+    def __init__(self, block: Block) -> None:
+        self.storage = storage = Storage(block)
+        self.of: dict[Region, list[Op]] = defaultdict(list)
+        for op in walk(block):
+            if not (isinstance(op, Call) and op.rule.measures and not any(map(is_list, op.operands()))):
+                for value in op.operands():
+                    if is_mutable(value.type):
+                        self.of[storage.region(value)].append(op)
+
+    def is_last(self, value: Value, op: Op) -> bool:
+        """Whether `op` may take over the memory of `value`, which nothing else will use."""
+        storage, region = self.storage, self.storage.region(value)
+        if region.is_external or region.escapes or region.is_read_only:
+            return False
+        return not any(storage.may_follow(use, op, region) for use in reversed(self.of[region]))
+
+    def is_undisturbed(self, source: Value, copy: Value, op: Op) -> bool:
+        """Whether `source` keeps its content for as long as `copy`, made by `op`, is used."""
+        storage = self.storage
+        theirs, mine = storage.region(source), storage.region(copy)
+        if any(isinstance(w, Call) and w.fn is not markers.RECEIVE for w in mine.writes):
+            return False
+        if mine.escapes and (theirs.escapes or theirs.is_external or theirs.is_read_only or theirs.writes):
+            return False
+        return not any(
+            storage.may_follow(write, op, theirs) and _precedes_use(storage, write, use, op, mine)
+            for write in theirs.writes
+            for use in self.of[mine]
+        )
+
+    def join(self, a: Value, b: Value) -> None:
+        regions = {self.storage.region(a), self.storage.region(b)}
+        self.storage.join(a, b)
+        self.of[self.storage.region(a)] = [op for region in regions for op in self.of[region]]
+
+
+def _precedes_use(storage: Storage, write: Op, use: Op, copy: Op, region: Region) -> bool:
+    is_same_pass = len(storage.loops[copy]) == len(region.nest or ())
+    if is_same_pass and storage.order[write] < storage.order[copy]:
+        return False  # the write comes in a later pass, which has its own copy
+    return storage.may_follow(use, write, region) or (use is write and use.args[0] is use.args[-1])
+
+
+def elide_copies(block: Block) -> None:
+    copies = [op for op in calls(block) if op.fn is markers.OWN]
+    if not copies:
+        return
+    uses, mapping = Uses(block), {}
+    for op in copies:
+        source, copy = op.args[0], op.results[0]
+        if is_list(source) or source.number.is_array:
+            if uses.is_last(source, op) or uses.is_undisturbed(source, copy, op):
+                uses.join(source, copy)
+                mapping[copy] = source
+                source.name = source.name or copy.name * (source.op is not None)
+    for inner in blocks_under(block):
+        inner.ops = [op for op in inner.ops if not (op.results and op.results[0] in mapping)]
+    substitute(block, mapping)

@@ -1,0 +1,196 @@
+"""Fold constants, share common subexpressions and drop needless control flow, in one walk."""
+
+from __future__ import annotations
+
+import operator
+from collections import ChainMap, Counter
+from collections.abc import Hashable
+
+import numpy as np
+
+from s2s.analysis.storage import Region, Storage, aliasing
+from s2s.ir import markers
+from s2s.ir.builder import Builder
+from s2s.ir.nodes import Block, Call, Const, Loop, Op, Tree, Value, is_const, leaves, map_tree, substitute
+from s2s.ir.types import BOOL, Number, Shape, Symbol, is_mutable
+from s2s.optimize import rewrites
+from s2s.optimize.dead import keep_results
+from s2s.rules import primitive_of
+
+
+def _key(tree: Tree) -> Hashable:
+    if isinstance(tree, Const):
+        return type(tree.value), repr(tree.value) if isinstance(tree.type, Number) else id(tree.value)
+    if isinstance(tree, Value):
+        return tree
+    if isinstance(tree, dict):
+        return tuple((name, _key(item)) for name, item in tree.items())
+    return type(tree), *map(_key, tree if isinstance(tree, tuple | list) else leaves(tree))
+
+
+class _Simplifier:
+    def __init__(self, block: Block) -> None:
+        self.storage = Storage(block)
+        self.builder = Builder(block, primitive_of)
+        self.mapping: dict[Value, Value] = {}
+        self.known: ChainMap[Hashable, list[Value]] = ChainMap()
+        self.writes: Counter[Region] = Counter()
+        self.stamps: dict[Op, Hashable] = {}
+        self.arrays = {v.number.shape: v for v in reversed(block.params) if isinstance(v.type, Number)}
+        self.axes = {
+            dim: (value, k) for shape, value in self.arrays.items() for k, dim in enumerate(shape or ())
+        }
+
+    def use(self, value: Value) -> Value:
+        while value in self.mapping:
+            value = self.mapping[value]
+        return value
+
+    def replace(self, old: Value, new: Value) -> None:
+        self.mapping[old] = new
+        if is_mutable(old.type) and is_mutable(new.type):
+            self.storage.join(old, new)
+        if not isinstance(new, Const) and new.op is not None:
+            new.name, new.hint = new.name or old.name, new.hint or old.hint
+
+    def block(self, block: Block) -> None:
+        ops, block.ops = block.ops, []
+        self.known = self.known.new_child()
+        with self.builder.inside(block):
+            self.run(ops)
+        self.known = self.known.parents
+        block.yields = list(map(self.use, block.yields))
+
+    def run(self, ops: list[Op]) -> None:
+        for op in ops:
+            op.args, op.kwargs = map_tree(self.use, op.args), map_tree(self.use, op.kwargs)
+            if isinstance(op, Call):
+                self.call(op)
+            else:
+                self.loop(op) if isinstance(op, Loop) else self.branch(op)
+
+    def branch(self, op: Op) -> None:
+        condition = op.args[0]
+        if isinstance(condition, Const):
+            taken = op.blocks[not condition.value]
+            self.run(taken.ops)
+            for result, yielded in zip(op.results, taken.yields, strict=True):
+                self.replace(result, self.use(yielded))
+            return
+        for block in op.blocks:
+            self.block(block)
+        seen: dict[Hashable, Value] = {}
+        is_flag = condition.number.is_scalar and condition.number.dtype == BOOL.dtype
+        for result, a, b in zip(op.results, op.blocks[0].yields, op.blocks[1].yields, strict=True):
+            if _key(a) == _key(b):
+                self.replace(result, a)
+            elif is_flag and is_const(a, True) and is_const(b, False):
+                self.mapping[result] = condition
+            elif (twin := seen.setdefault(_key((a, b)), result)) is not result:
+                self.replace(result, twin)
+        keep_results(op, [result not in self.mapping for result in op.results])
+        self.builder.block.ops.append(op)
+
+    def loop(self, op: Loop) -> None:
+        self.block(op.body)
+        for k, (initial, param, yielded, result) in enumerate(op.slots()):
+            if (yielded is param or _key(yielded) == _key(initial)) and not (op.conditional and k == 0):
+                self.replace(param, initial)
+                self.replace(result, initial)
+        keep_results(op, [result not in self.mapping for result in op.results])
+        self.builder.block.ops.append(op)
+
+    def stamp(self, op: Op) -> Hashable:
+        """Equal for two moments between which the memory that `op` reads cannot change."""
+        regions = [self.storage.region(v) for v in op.operands() if self.storage.is_written(v)]
+        return (self.builder.block, *(self.writes[region] for region in regions)) if regions else None
+
+    def maker(self, value: Tree, *functions: object) -> Call | None:
+        """The call that made `value`, if making it again here would give the same."""
+        op = value.op if isinstance(value, Value) else None
+        if not isinstance(op, Call) or not any(op.fn is fn for fn in functions):
+            return None
+        is_intact = not self.storage.is_written(value) and self.stamps.get(op, op) == self.stamp(op)
+        return op if is_intact else None
+
+    def is_shareable(self, value: Value) -> bool:
+        """Whether nothing can tell it from another array with the same content."""
+        region = self.storage.region(value) if is_mutable(value.type) else Region()
+        return not region.writes and not region.escapes
+
+    def call(self, op: Call) -> None:
+        builder, rule = self.builder, op.rule
+        builder.position, builder.backward = op.position, op.backward
+        if rule.writes or op.fn is markers.CLOBBER:
+            rewrites.narrow_write(self.maker, op)
+            self.writes[self.storage.region(op.args[0])] += 1
+        if len(op.results) == 1 and not op.unpacks and not op.pinned and self.rewrite(op):
+            if rule.writes:
+                builder.block.ops.append(op)
+            return
+        self.stamps[op] = self.stamp(op)
+        if not (rule.writes or rule.effect or op.fn in (markers.NEW_LIST, markers.OWN)):
+            is_view = aliasing(op) == "view"
+            if is_view or all(map(self.is_shareable, op.results)):
+                is_timeless = is_view or (rule.measures and isinstance(op.operands()[0].type, Number))
+                key = (op.fn, _key(op.args), _key(op.kwargs), None if is_timeless else self.stamps[op])
+                if (first := self.known.setdefault(key, op.results)) is not op.results:
+                    for old, new in zip(op.results, first, strict=True):
+                        self.replace(old, new)
+                    return
+        builder.block.ops.append(op)
+
+    def rewrite(self, op: Call) -> bool:
+        result = op.results[0]
+        with self.builder.inside(Block()) as made:
+            new = self.measure(op) if not op.rule.effect else None
+            if new is None and not op.rule.writes and not op.rule.effect:
+                new = rewrites.rewrite(self.builder, self.maker, op)
+        if new is None:
+            return False
+        is_alias = not (new.op in made.ops and isinstance(new.op, Call) and aliasing(new.op) == "fresh")
+        if is_alias and is_mutable(new.type) and aliasing(op) == "fresh":
+            if not self.is_shareable(result) or self.storage.is_written(new):
+                return False
+        for call in made.ops:
+            if isinstance(call, Call) and aliasing(call) != "fresh":
+                self.storage.join(call.args[0], call.results[0])
+        if new.op in made.ops and is_mutable(new.type) and is_mutable(result.type):
+            self.storage.join(result, new)
+        self.run(made.ops)
+        self.replace(result, self.use(new))
+        return True
+
+    def measure(self, op: Call) -> Value | None:
+        """A shape or length that the types prove equal to one that is at hand."""
+        result = op.results[0]
+        type_, source = result.type, op.args[0] if op.args else None
+        if isinstance(type_, Shape) and type_.dims is not None:
+            if all(isinstance(n, int) for n in type_.dims):
+                literal = Const(type_.dims)
+                literal.type = type_
+                return literal
+            if self.arrays.get(type_.dims, source) is not source:
+                return self.builder.call(np.shape, self.arrays[type_.dims])
+            key: Hashable = type_
+        elif isinstance(type_, Number) and type_.length is not None and type_.kinds == Const(0).number.kinds:
+            is_measure = op.rule.measures or op.fn in (operator.getitem, list.pop)
+            if isinstance(type_.length, int):
+                return Const(type_.length)
+            array, k = self.axes.get(type_.length, (None, 0))
+            is_direct = source is array or (isinstance(source, Value) and source.op and source.op.args[:1] == (array,))
+            if is_measure and array is not None and not is_direct:
+                shape = self.builder.call(np.shape, array) if k else None
+                return self.builder.call(operator.getitem, shape, k) if k else self.builder.call(len, array)
+            key = type_.length
+            assert isinstance(key, Symbol)
+        else:
+            return None
+        (first,) = self.known.setdefault(key, [result])
+        return None if first is result else first
+
+
+def simplify(block: Block) -> None:
+    simplifier = _Simplifier(block)
+    simplifier.block(block)
+    substitute(block, simplifier.mapping)

@@ -1,0 +1,121 @@
+"""The steps that every derivative goes through, from specialised SSA to a Python function."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from types import TracebackType
+from typing import Any
+
+from s2s.analysis import hazards
+from s2s.analysis.storage import Storage, is_list
+from s2s.backends.functions import Signature, origins_by_line, write_function
+from s2s.backends.namespace import Namespace
+from s2s.backends.printer import unparse
+from s2s.errors import NotStatic, Position
+from s2s.frontend import synthetic
+from s2s.ir import markers
+from s2s.ir.nodes import Block, Call, Value, blocks_under, calls, substitute
+from s2s.ir.types import is_mutable
+from s2s.ir.verify import verify
+from s2s.optimize import tidy
+from s2s.settings import settings
+from s2s.specialize.inputs import Inputs
+
+_serial = itertools.count(1)
+
+
+def remove_calls(block: Block, *functions: object) -> None:
+    """Drop the calls of `functions`. The result of each is its operand."""
+    mapping = {}
+    for inner in blocks_under(block):
+        gone = [op for op in inner.ops if isinstance(op, Call) and op.fn in functions]
+        for op in gone:
+            for result in op.results:
+                mapping[result] = source = op.args[0]
+                source.name = source.name or result.name * (source.op is not None)
+        if gone:
+            inner.ops = [op for op in inner.ops if not (isinstance(op, Call) and op.fn in functions)]
+    substitute(block, mapping)
+
+
+def analyse(block: Block, externals_are_read: bool) -> Storage:
+    """Get a block ready for a transform, or raise `NotStatic` if its aliases are in doubt."""
+    remove_calls(block, markers.SAME)
+    tidy(block)
+    storage = Storage(block)
+    if any(op.rule.writes or op.fn is markers.CLOBBER for op in calls(block)):
+        hazards.check(storage, externals_are_read)
+        remove_calls(block, markers.CLOBBER)
+        storage = Storage(block)
+    return storage
+
+
+def require_no_overlap(inputs: Inputs, storage: Storage) -> None:
+    """Add to the guard that no input which is written shares memory with another."""
+    arrays = [value for value in inputs.leaves if is_mutable(value.type)]
+    for value in arrays:
+        is_written = any(op.fn is not markers.RECEIVE for op in storage.region(value).writes)  # type: ignore[attr-defined]
+        for other in arrays if is_written and not is_list(value) else ():
+            if other is not value:
+                inputs.guard.overlaps.append(f"overlap({inputs.leaves[value].variable}, {inputs.leaves[other].variable})")
+    inputs.require_distinct()
+
+
+@dataclass
+class Compiled:
+    function: Callable[..., Any]
+    text: str
+    """The definitions, without the imports."""
+    namespace: Namespace
+
+
+def build(block: Block, signature: Signature, is_final: bool, backend: str = "numpy") -> Compiled:
+    if settings.verify:
+        verify(block, signature.name)
+    namespace = Namespace()
+    tree = write_function(block, signature, namespace, is_final)
+    text, file = unparse(tree), f"<s2s {signature.name} #{next(_serial)}>"
+    scope = dict(namespace.objects, __name__="s2s.generated")
+    try:
+        synthetic.define(text, file, scope)
+    except (SyntaxError, MemoryError) as error:
+        if "too many" not in str(error) and not isinstance(error, MemoryError):
+            raise
+        raise NotStatic("the code is nested more deeply than Python allows") from None
+    scope["__origins__"] = lambda: origins_by_line(tree, ast.parse(text).body[0])  # type: ignore[arg-type]
+    synthetic.forget_with(scope[signature.name], file)
+    return Compiled(scope[signature.name], text, namespace)
+
+
+def blame(error: BaseException) -> None:
+    """Continue the traceback of an error in generated code to the user's line behind it."""
+    step = error.__traceback__
+    while step is not None:
+        origins = step.tb_frame.f_globals.get("__origins__")
+        position = origins().get(step.tb_lineno) if origins else None
+        following = step.tb_next
+        if position is not None and not (following and "__blamed__" in following.tb_frame.f_globals):
+            step.tb_next = _frame_at(position, following)
+        step = following
+
+
+def _frame_at(position: Position, following: TracebackType | None) -> TracebackType:
+    tree: Any = ast.parse("stop")
+    for node in (tree.body[0], tree.body[0].value):
+        node.lineno = node.end_lineno = position.line
+        node.col_offset, node.end_col_offset = position.column, position.end_column or 1 << 10
+    code = compile(tree, position.file, "exec").replace(co_name=position.function)
+    try:
+        exec(code, {"__blamed__": True})
+    except NameError as stop:
+        assert stop.__traceback__ is not None and stop.__traceback__.tb_next is not None
+        made = stop.__traceback__.tb_next
+    made.tb_next = following
+    return made
+
+
+def unique(values: Iterable[Value]) -> list[Value]:
+    return list(dict.fromkeys(values))

@@ -1,0 +1,1 @@
+"""The primitives that the transforms themselves emit, and the commonest of NumPy."""

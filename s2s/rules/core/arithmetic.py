@@ -1,0 +1,184 @@
+"""Operators, casts, comparisons and the guarded products of generated code."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from s2s.ir.builder import broadcast_shape
+from s2s.ir.nodes import Tree, Value
+from s2s.rules.queries import conj, is_literal
+from s2s.rules.registry import Array, composite, constant, elementwise, linear
+from s2s.rules.shapes import same_shape
+from s2s.runtime.helpers import absorbing_mul, guarded_div, guarded_mul, quiet_div, quiet_power
+
+Partials = tuple[Array, ...]
+
+
+@elementwise(operator.add, np.add)
+def add(out: Array, a: Array, b: Array) -> Partials:
+    return 1.0, 1.0
+
+
+@elementwise(operator.sub, np.subtract)
+def subtract(out: Array, a: Array, b: Array) -> Partials:
+    return 1.0, -1.0
+
+
+@elementwise(operator.neg, np.negative)
+def negative(out: Array, a: Array) -> Array:
+    return -1.0
+
+
+@elementwise(operator.pos, np.positive)
+def positive(out: Array, a: Array) -> Array:
+    return 1.0
+
+
+@elementwise(guarded_mul, absorbing_mul, absorbs=True)
+@elementwise(operator.mul, np.multiply)
+def multiply(out: Array, a: Array, b: Array) -> Partials:
+    return b, a
+
+
+@elementwise(operator.truediv, np.divide, singular=True)
+def divide(out: Array, a: Array, b: Array) -> Partials:
+    return 1.0 / b, -(out / b)
+
+
+@elementwise(guarded_div, absorbs=True, singular=True)
+@elementwise(quiet_div, singular=True)
+def divide_quietly(out: Array, a: Array, b: Array) -> Partials:
+    return quiet_div(1.0, b), -guarded_div(out, b)
+
+
+def _power_slope(out: Array, x: Array, y: Array) -> Array:
+    if not is_literal(y) or np.iscomplexobj(y):
+        return guarded_mul(y * 1.0, quiet_power(x, y - 1))
+    if y == 0:
+        return None
+    if y == 1:
+        return 1.0
+    if y == 2:
+        return 2.0 * x
+    return float(y) * (x ** (y - 1) if y > 1 else quiet_power(x, y - 1))
+
+
+@elementwise(operator.pow, np.power, np.float_power, quiet_power, singular=True)
+def power(out: Array, x: Array, y: Array) -> Partials:
+    # At a base of 0 the result is flat in the exponent, so take the logarithm of 1 there.
+    base = x + (x == 0)
+    return _power_slope(out, x, y), out * np.log(base + 0j if np.iscomplexobj(out) else base)
+
+
+@elementwise(operator.mod, np.remainder)
+def remainder(out: Array, a: Array, b: Array) -> Partials:
+    return 1.0, -(a // b)
+
+
+@composite(divmod, np.divmod)
+def quotient_and_remainder(a: Array, b: Array, /) -> Partials:
+    return a // b, a % b
+
+
+@elementwise(abs, operator.abs, np.absolute, np.fabs)
+def absolute(out: Array, a: Array) -> Array:
+    return conj(a) / (out + (out == 0)) if np.iscomplexobj(a) else np.sign(a)
+
+
+@elementwise(np.sign)
+def sign(out: Array, a: Array) -> Array:
+    if np.iscomplexobj(a):
+        raise NotImplementedError("write the sign of a complex number as `z / np.abs(z)`")
+    return None
+
+
+@elementwise(np.real, result="shared")
+def real(out: Array, val: Array) -> Array:
+    return 1.0
+
+
+@elementwise(np.imag, result="shared")
+def imag(out: Array, val: Array) -> Array:
+    return -1j if np.iscomplexobj(val) else None
+
+
+@linear(np.conj, shape=broadcast_shape)
+def conjugate(g: Array, a: Array) -> Array:
+    return conj(g)
+
+
+@elementwise(np.where, selects=True)
+def where(out: Array, condition: Array, x: Array, y: Array, /) -> Partials:
+    chosen = condition if np.result_type(condition) == np.bool_ else condition != 0
+    return None, chosen, np.logical_not(chosen)
+
+
+def _has_no_axes(value: Value, *_: Tree) -> bool:
+    return not value.number.shape
+
+
+@elementwise(float, complex, accepts=_has_no_axes)
+@elementwise(np.ndarray.item, accepts=_has_no_axes)
+@elementwise(np.float16, np.float32, np.float64, np.longdouble, result="shared")
+@elementwise(np.complex64, np.complex128, result="shared")
+def cast(out: Array, a: Array, /) -> Array:
+    return 1.0
+
+
+@composite(np.ndarray.item)
+def item(a: Array, /, *position: Any) -> Array:
+    if len(position) > 1:
+        return a[position].item()
+    if not position:
+        return np.reshape(a, ()).item()
+    return (a[position[0]] if isinstance(position[0], tuple) else np.ravel(a)[position[0]]).item()
+
+
+@composite(complex)
+def complex_from_parts(real: Array = 0.0, imag: Array = 0.0) -> Array:
+    return complex(real + 1j * imag)
+
+
+@elementwise(np.ndarray.astype, operands=1, accepts=lambda *_, copy=None, **__: copy is None)
+def astype(out: Array, a: Array, dtype: Any, *, casting: str = "unsafe", copy: Any = None) -> Array:
+    return 1.0
+
+
+@composite(np.ndarray.astype, np.astype)
+def astype_or_same(a: Array, /, dtype: Any, *, copy: bool = True) -> Array:
+    return a if not copy and a.dtype == np.dtype(dtype) else a.astype(dtype)
+
+
+@elementwise(np.copy, np.ndarray.copy, shape=same_shape)
+def copy(out: Array, a: Array, order: str = "K") -> Array:
+    return 1.0
+
+
+@elementwise(np.asarray, np.asanyarray, result="shared", accepts=lambda a, *_, **__: _is_number(a))
+def asarray(out: Array, a: Array, dtype: Any = None, order: Any = None) -> Array:
+    return 1.0
+
+
+def _is_number(tree: Tree) -> bool:
+    return hasattr(getattr(tree, "type", None), "kinds")
+
+
+constant(
+    *(operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne),
+    *(operator.and_, operator.or_, operator.xor, operator.invert, operator.not_),
+    *(operator.lshift, operator.rshift, operator.floordiv, operator.index),
+    *(np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal),
+    *(np.logical_and, np.logical_or, np.logical_xor, np.logical_not),
+    *(np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert, np.left_shift, np.right_shift),
+    *(np.floor, np.ceil, np.trunc, np.rint, np.fix, np.floor_divide, np.signbit, np.spacing),
+    *(np.isnan, np.isinf, np.isfinite, np.isposinf, np.isneginf, np.isreal, np.iscomplex),
+    *(np.gcd, np.lcm),
+    shape=broadcast_shape,
+)
+constant(np.round, np.around, shape=same_shape)
+constant(np.int8, np.int16, np.int32, np.int64, np.intp, np.bool_, shape=same_shape)
+constant(np.uint8, np.uint16, np.uint32, np.uint64, shape=same_shape)
+constant(int, bool, round, accepts=lambda *args, **_: all(map(_is_number, args)))

@@ -1,0 +1,204 @@
+"""NumPy's elementary functions."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from s2s.rules.queries import is_literal
+from s2s.rules.registry import Array, composite, elementwise
+from s2s.runtime.helpers import guarded_div, quiet_div
+
+Partials = tuple[Array, Array]
+LOG_2, LOG_10 = math.log(2.0), math.log(10.0)
+
+
+@elementwise(np.square)
+def square(out: Array, x: Array) -> Array:
+    return 2.0 * x
+
+
+@elementwise(np.sqrt, singular=True)
+def sqrt(out: Array, x: Array) -> Array:
+    return quiet_div(0.5, out)
+
+
+@elementwise(np.cbrt, math.cbrt, singular=True)
+def cbrt(out: Array, x: Array) -> Array:
+    return quiet_div(1.0, 3.0 * out * out)
+
+
+@elementwise(np.reciprocal, singular=True)
+def reciprocal(out: Array, x: Array) -> Array:
+    return -(out * out)
+
+
+@elementwise(np.exp, math.exp)
+def exp(out: Array, x: Array) -> Array:
+    return out
+
+
+@elementwise(np.exp2, math.exp2)
+def exp2(out: Array, x: Array) -> Array:
+    return LOG_2 * out
+
+
+@elementwise(np.expm1)
+def expm1(out: Array, x: Array) -> Array:
+    return np.exp(x)  # `out + 1` loses every digit where x is very negative
+
+
+@elementwise(np.log, math.log, singular=True)
+def log(out: Array, x: Array) -> Array:
+    return 1.0 / x
+
+
+@elementwise(np.log2, math.log2, singular=True)
+def log2(out: Array, x: Array) -> Array:
+    return (1.0 / LOG_2) / x
+
+
+@elementwise(np.log10, math.log10, singular=True)
+def log10(out: Array, x: Array) -> Array:
+    return (1.0 / LOG_10) / x
+
+
+@elementwise(np.log1p, math.log1p, singular=True)
+def log1p(out: Array, x: Array) -> Array:
+    return 1.0 / (1.0 + x)
+
+
+@elementwise(np.sin)
+def sin(out: Array, x: Array) -> Array:
+    return np.cos(x)
+
+
+@elementwise(np.cos)
+def cos(out: Array, x: Array) -> Array:
+    return -np.sin(x)
+
+
+@elementwise(np.tan, math.tan)
+def tan(out: Array, x: Array) -> Array:
+    return 1.0 + out * out
+
+
+@elementwise(np.arcsin, singular=True)
+def arcsin(out: Array, x: Array) -> Array:
+    return quiet_div(1.0, np.sqrt((1.0 - x) * (1.0 + x)))
+
+
+@elementwise(np.arccos, singular=True)
+def arccos(out: Array, x: Array) -> Array:
+    return -arcsin(out, x)
+
+
+@elementwise(np.arctan, math.atan)
+def arctan(out: Array, x: Array) -> Array:
+    return 1.0 / (1.0 + x * x)
+
+
+@elementwise(np.arctan2, math.atan2, singular=True)
+def arctan2(out: Array, y: Array, x: Array) -> Partials:
+    squared = x * x + y * y
+    return guarded_div(x, squared), -guarded_div(y, squared)
+
+
+@elementwise(np.hypot)
+def hypot(out: Array, x: Array, y: Array) -> Partials:
+    length = out + (out == 0)  # a norm has slope 0 at 0
+    return x / length, y / length
+
+
+@elementwise(np.sinh)
+def sinh(out: Array, x: Array) -> Array:
+    return np.cosh(x)
+
+
+@elementwise(np.cosh)
+def cosh(out: Array, x: Array) -> Array:
+    return np.sinh(x)
+
+
+@elementwise(np.tanh, math.tanh)
+def tanh(out: Array, x: Array) -> Array:
+    return 1.0 - out * out
+
+
+@elementwise(np.arcsinh)
+def arcsinh(out: Array, x: Array) -> Array:
+    return 1.0 / (np.sqrt(1.0 + x * x) if np.iscomplexobj(x) else np.hypot(1.0, x))
+
+
+@elementwise(np.arccosh, singular=True)
+def arccosh(out: Array, x: Array) -> Array:
+    return quiet_div(1.0, np.sqrt(x - 1.0) * np.sqrt(x + 1.0))
+
+
+@elementwise(np.arctanh, math.atanh, singular=True)
+def arctanh(out: Array, x: Array) -> Array:
+    return 1.0 / ((1.0 - x) * (1.0 + x))
+
+
+@elementwise(np.deg2rad, np.radians, math.radians)
+def radians(out: Array, x: Array) -> Array:
+    return math.pi / 180.0
+
+
+@elementwise(np.rad2deg, np.degrees, math.degrees)
+def degrees(out: Array, x: Array) -> Array:
+    return 180.0 / math.pi
+
+
+def _finite_below(out: Array) -> Array:
+    """Where both terms are -inf, so is `out`, and the difference would be NaN instead of -inf."""
+    return np.maximum(out, np.finfo(np.result_type(out)).min)
+
+
+@elementwise(np.logaddexp, selects=True)
+def logaddexp(out: Array, a: Array, b: Array) -> Partials:
+    # Neither exponent is positive, so neither overflows.
+    top = out if _is_finite_constant(a) or _is_finite_constant(b) else _finite_below(out)
+    return np.exp(a - top), np.exp(b - top)
+
+
+@elementwise(np.logaddexp2, selects=True)
+def logaddexp2(out: Array, a: Array, b: Array) -> Partials:
+    top = _finite_below(out)
+    return np.exp2(a - top), np.exp2(b - top)
+
+
+def _is_finite_constant(a: Array) -> bool:
+    return is_literal(a) and -math.inf < a < math.inf
+
+
+def _share(wins: Array, ties: Array, out: Array) -> Array:
+    return wins + np.result_type(out, 0.5).type(0.5) * ties
+
+
+@elementwise(np.maximum, selects=True)
+def maximum(out: Array, a: Array, b: Array) -> Partials:
+    ties = a == b
+    return _share(a > b, ties, out), _share(a < b, ties, out)
+
+
+@elementwise(np.minimum, selects=True)
+def minimum(out: Array, a: Array, b: Array) -> Partials:
+    return maximum(out, b, a)
+
+
+@elementwise(np.fmax, np.fmin, selects=True)
+def extreme_ignoring_nan(out: Array, a: Array, b: Array) -> Partials:
+    ties = a == b
+    return _share((out == a) ^ ties, ties, out), _share((out == b) ^ ties, ties, out)
+
+
+@composite(np.clip, np.ndarray.clip)
+def clip(
+    a: Array, a_min: Array = None, a_max: Array = None, *, min: Array = None, max: Array = None
+) -> Array:
+    low, high = a_min if min is None else min, a_max if max is None else max
+    if low is None:
+        return np.positive(a) if high is None else np.minimum(a, high)
+    return np.maximum(a, low) if high is None else np.minimum(np.maximum(a, low), high)

@@ -1,0 +1,31 @@
+"""The `out=` and `where=` of any function, as a computation and then a write."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from s2s.rules.registry import Array
+
+
+def with_output(fn: Any, out: Any, /, *args: Any, **options: Any) -> Array:
+    target = out[0] if isinstance(out, tuple) else out
+    if isinstance(fn, np.ufunc) and "where" in options:
+        chosen = np.broadcast_to(options.pop("where"), np.shape(target))
+        operands = [_entries(arg, chosen) for arg in args]
+        target[chosen] = _cast(fn(*operands, **options), target)
+    else:
+        target[...] = _cast(fn(*args, **options), target)
+    return target
+
+
+def _entries(operand: Any, chosen: Array) -> Array:
+    """Only the chosen entries are computed, so the others cannot warn."""
+    return operand if np.ndim(operand) == 0 else np.broadcast_to(operand, np.shape(chosen))[chosen]
+
+
+def _cast(result: Array, target: Array) -> Array:
+    if not np.can_cast(np.result_type(result), target.dtype, "same_kind"):
+        raise TypeError("cannot cast the result to the dtype of `out` by the rule 'same_kind'")
+    return result

@@ -1,0 +1,83 @@
+"""Matrix and vector products."""
+
+from __future__ import annotations
+
+import operator
+
+import numpy as np
+
+from s2s.ir.nodes import Value
+from s2s.ir.types import Dims, Kind, Number, Symbol, number
+from s2s.rules.queries import conj, has_rank
+from s2s.rules.registry import Array, composite, general, linear
+from s2s.rules.shapes import multiplied, size_of
+from s2s.runtime.helpers import matmul_left, matmul_right
+
+
+@linear(operator.matmul, np.matmul, np.linalg.matmul, operands=2, mixes=True, core_axes=2, shape=multiplied)
+def matmul(g: Array, a: Array, b: Array, /) -> tuple[Array, Array]:
+    a, b = conj(a), conj(b)
+    if not has_rank(a) or not has_rank(b):
+        return matmul_left(g, a, b), matmul_right(g, a, b)
+    if a.ndim == 1 and b.ndim == 1:
+        return g * b, g * a
+    if b.ndim == 1:
+        return g[..., None] * b, a.T @ g if a.ndim == 2 else (g[..., None, :] @ a)[..., 0, :]
+    if a.ndim == 1:
+        return b @ g if b.ndim == 2 else (b @ g[..., None])[..., 0], a[:, None] * g[..., None, :]
+    if b.ndim == 2 and a.ndim > 2:  # one product, instead of a stack of them to be summed
+        rows = np.size(a) // max(a.shape[-1], 1)
+        return g @ b.T, a.reshape(rows, a.shape[-1]).T @ g.reshape(rows, g.shape[-1])
+    return g @ b.mT, a.mT @ g
+
+
+def _are_vectors_or_matrices(a: Value, b: Value) -> bool:
+    return a.number.rank in (1, 2) and b.number.rank in (1, 2)
+
+
+@linear(np.dot, operands=2, mixes=True, core_axes=2, shape=multiplied, accepts=_are_vectors_or_matrices)
+def dot(g: Array, a: Array, b: Array) -> tuple[Array, Array]:
+    return matmul(g, a, b)
+
+
+@composite(np.dot)
+def dot_of_any_rank(a: Array, b: Array) -> Array:
+    a, b = np.asarray(a), np.asarray(b)
+    if np.ndim(a) == 0 or np.ndim(b) == 0:
+        return a * b
+    if np.ndim(b) <= 2:
+        return a @ b
+    return np.tensordot(a, b, (-1, -2))
+
+
+@linear(np.vdot, operands=2, shape=lambda a, b: ())
+def vdot(g: Array, a: Array, b: Array, /) -> tuple[Array, Array]:
+    return np.reshape(conj(g) * b, np.shape(a)), np.reshape(g * a, np.shape(b))
+
+
+def _outer(a: Value, b: Value) -> Dims:
+    return tuple(Symbol() if v.number.shape is None else size_of(v.number.shape) for v in (a, b))
+
+
+@linear(np.outer, np.linalg.outer, operands=2, shape=_outer)
+def outer(g: Array, a: Array, b: Array) -> tuple[Array, Array]:
+    d_a, d_b = g @ np.ravel(conj(b)), np.ravel(conj(a)) @ g
+    return np.reshape(d_a, np.shape(a)), np.reshape(d_b, np.shape(b))
+
+
+def _any_rank(*operands: Value) -> Number:
+    return number([Kind("array", np.result_type(*(v.number.dtype for v in operands)), None)])
+
+
+def _no_adjoint(*_: Array) -> Array:
+    raise NotImplementedError("reverse mode over a gradient needs the ranks of a product's operands")
+
+
+@general(matmul_left, operands=3, mixes=True, infer=_any_rank, adjoint=_no_adjoint)
+def left(d_g: Array, d_a: Array, d_b: Array, out: Array, g: Array, a: Array, b: Array) -> Array:
+    return matmul_left(d_g, a, b), None, matmul_left(g, a, d_b)
+
+
+@general(matmul_right, operands=3, mixes=True, infer=_any_rank, adjoint=_no_adjoint)
+def right(d_g: Array, d_a: Array, d_b: Array, out: Array, g: Array, a: Array, b: Array) -> Array:
+    return matmul_right(d_g, a, b), matmul_right(g, d_a, b), None

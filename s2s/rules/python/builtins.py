@@ -1,0 +1,170 @@
+"""The builtins and iterator tools that loop or call back, in plain Python."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import itertools
+import logging
+import time
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from s2s.frontend.synthetic import UNSET, init_fields
+from s2s.ir.types import FLOAT
+from s2s.rules.queries import is_fixed
+from s2s.rules.registry import composite, constant
+
+_LEVELS = ("debug", "info", "warning", "error", "critical", "log")
+SINKS = (
+    *(print, warnings.warn),
+    *(getattr(owner, level) for owner in (logging, logging.Logger) for level in _LEVELS),
+)
+"""They show their arguments and keep nothing that the program reads back."""
+
+constant(*SINKS, effect=True, infer=lambda *_, **__: None)
+constant(time.time, time.perf_counter, time.monotonic, effect=True, infer=lambda: FLOAT)
+
+
+@composite(sum)
+def sum_(items: Any, /, start: Any = 0) -> Any:
+    total = start
+    for item in items:
+        total = total + item
+    return total
+
+
+def _extreme(sign: int, args: tuple[Any, ...], key: Any, default: Any) -> Any:
+    items = args[0] if len(args) == 1 else args
+    items = items if is_fixed(items) or isinstance(items, np.ndarray) else list(items)
+    if default is not UNSET and len(items) == 0:
+        return default
+    best = items[0]
+    score = best if key is None else key(best)
+    for item in items[1:] if is_fixed(items) else items:
+        rival = item if key is None else key(item)
+        if rival > score if sign > 0 else rival < score:
+            best, score = item, rival
+    return best
+
+
+@composite(max)
+def max_(*args: Any, key: Any = None, default: Any = UNSET) -> Any:
+    return _extreme(1, args, key, default)
+
+
+@composite(min)
+def min_(*args: Any, key: Any = None, default: Any = UNSET) -> Any:
+    return _extreme(-1, args, key, default)
+
+
+@composite(any)
+def any_(items: Any, /) -> bool:
+    for item in items:
+        if item:
+            return True
+    return False
+
+
+@composite(all)
+def all_(items: Any, /) -> bool:
+    for item in items:
+        if not item:
+            return False
+    return True
+
+
+@composite(map)
+def map_(fn: Any, /, *iterables: Any) -> Iterator[Any]:
+    if len(iterables) == 1:
+        for item in iterables[0]:
+            yield fn(item)
+    else:
+        for items in zip(*iterables, strict=False):
+            yield fn(*items)
+
+
+@composite(filter)
+def filter_(keep: Any, items: Any, /) -> Iterator[Any]:
+    for item in items:
+        if item if keep is None else keep(item):
+            yield item
+
+
+@composite(functools.reduce)
+def reduce(fn: Any, items: Any, initial: Any = UNSET, /) -> Any:
+    total = None if initial is UNSET else initial
+    if initial is not UNSET:
+        for item in items:
+            total = fn(total, item)
+        return total
+    items = list(items)
+    if len(items) == 0:
+        raise TypeError("reduce() of empty iterable with no initial value")
+    total = items[0]
+    for k in range(1, len(items)):
+        total = fn(total, items[k])
+    return total
+
+
+@composite(itertools.product)
+def product(*iterables: Any, repeat: int = 1) -> Iterator[Any]:
+    pools = [pool if isinstance(pool, range) else list(pool) for pool in iterables] * repeat
+    yield from _nested(tuple(pools), ())
+
+
+def _nested(pools: tuple[Any, ...], chosen: tuple[Any, ...]) -> Iterator[Any]:
+    if not pools:
+        yield chosen
+    else:
+        for item in pools[0]:
+            yield from _nested(pools[1:], (*chosen, item))
+
+
+@composite(np.ndindex)
+def ndindex(*shape: Any) -> Iterator[Any]:
+    lengths = shape[0] if len(shape) == 1 and is_fixed(shape[0]) else shape
+    yield from _nested(tuple([range(length) for length in lengths]), ())
+
+
+@composite(np.ndenumerate)
+def ndenumerate(arr: Any) -> Iterator[Any]:
+    for index in np.ndindex(np.shape(arr)):
+        yield index, arr[index]
+
+
+@composite(itertools.chain)
+def chain(*iterables: Any) -> Iterator[Any]:
+    for items in iterables:
+        yield from items
+
+
+@composite(itertools.chain.from_iterable)
+def chain_from(iterables: Any, /) -> Iterator[Any]:
+    for items in iterables:
+        yield from items
+
+
+@composite(itertools.starmap)
+def starmap(fn: Any, items: Any, /) -> Iterator[Any]:
+    for args in items:
+        yield fn(*args)
+
+
+@composite(itertools.accumulate)
+def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Iterator[Any]:
+    total = initial
+    if total is not None:
+        yield total
+    for item in iterable:
+        total = item if total is None else total + item if func is None else func(total, item)
+        yield total
+
+
+@composite(dataclasses.replace)
+def replace(obj: Any, /, **changes: Any) -> Any:
+    kept = {name: getattr(obj, name) for name in init_fields(type(obj))}
+    return type(obj)(**(kept | changes))

@@ -1,0 +1,69 @@
+"""The operations on lists, in terms of `append` and indexing, for lists of any length."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def identity(value: Any) -> Any:
+    return value
+
+
+def copied(items: Any) -> list[Any]:
+    return [item for item in items]
+
+
+def extend(target: list[Any], items: Any) -> None:
+    for item in items:
+        target.append(item)
+
+
+def joined(first: list[Any], second: list[Any]) -> list[Any]:
+    result = [item for item in first]
+    for item in second:
+        result.append(item)
+    return result
+
+
+def repeated(items: list[Any], times: int) -> list[Any]:
+    return [item for _ in range(times) for item in items]
+
+
+def _bound(end: int, length: int, low: int) -> int:
+    return max(end + length, low) if end < 0 else min(end, length + low)
+
+
+def sliced(items: list[Any], start: Any, stop: Any, step: Any) -> list[Any]:
+    step, length = 1 if step is None else step, len(items)
+    low = 0 if step > 0 else -1
+    first, last = (0, length) if step > 0 else (length - 1, -1)
+    first = first if start is None else _bound(start, length, low)
+    last = last if stop is None else _bound(stop, length, low)
+    return [items[k] for k in range(first, last, step)]
+
+
+def reverse(items: list[Any]) -> None:
+    for k in range(len(items) // 2):
+        items[k], items[-1 - k] = items[-1 - k], items[k]
+
+
+def contains(items: Any, wanted: Any) -> bool:
+    for item in items:
+        if item == wanted:
+            return True
+    return False
+
+
+def index(items: Any, wanted: Any) -> int:
+    for k, item in enumerate(items):
+        if item == wanted:
+            return k
+    raise ValueError("the item is not in the sequence")
+
+
+def count(items: Any, wanted: Any) -> int:
+    total = 0
+    for item in items:
+        if item == wanted:
+            total += 1
+    return total

@@ -1,0 +1,44 @@
+"""Questions that a rule can ask about its arguments, which are answered at compile time."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from s2s.rules.registry import Array, Axes
+
+
+def is_literal(value: Any) -> bool:
+    """Whether `value` is known at compile time, so that a test of it costs nothing."""
+    return False
+
+
+def literal(value: Any) -> Any:
+    """`value`, an int or a tuple of ints, made known at compile time.
+
+    The code is compiled again for each new value, so this is for axes and orders, not for sizes.
+    """
+    return value
+
+
+def has_rank(a: Array) -> bool:
+    """Whether the number of axes of `a` is known at compile time."""
+    return True
+
+
+def is_fixed(items: Any) -> bool:
+    """Whether `items` is a tuple, or a list whose length is known at compile time."""
+    return isinstance(items, tuple | list)
+
+
+def conj(a: Array) -> Array:
+    return np.conj(a) if np.iscomplexobj(a) else a
+
+
+def axis_tuple(axis: Axes, ndim: int) -> tuple[int, ...]:
+    """The axes that a reduction's `axis` names, counted from the front."""
+    axis = literal(axis)
+    if axis is None:
+        return tuple(range(ndim))
+    return tuple([k % ndim for k in axis]) if isinstance(axis, tuple | list) else (axis % ndim,)

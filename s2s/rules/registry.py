@@ -1,0 +1,193 @@
+"""The tables of rules, and the decorators that fill them.
+
+A function may have a primitive and a composite. The primitive serves the calls that fit its
+signature, and the composite reduces the others to those.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import inspect
+import pkgutil
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from s2s.ir.primitive import Function, Primitive
+
+Array = Any
+"""An array, a NumPy scalar or a Python number."""
+Axes = Any
+"""None, an int or a tuple of ints."""
+Rule = TypeVar("Rule", bound=Function)
+
+PRIMITIVES: dict[Any, Primitive] = {}
+COMPOSITES: dict[Any, Function] = {}
+STEPS: dict[Any, Function] = {}
+"""Rules that run as ordinary Python and may make dynamic calls: custom rules and solvers."""
+
+_FAMILIES = ("core", "numpy", "python")
+_lock = threading.RLock()
+_waiting: dict[str, list[str]] = {"s2s": []}
+
+
+def _modules(package: str) -> list[str]:
+    folder = Path(__file__).parent.joinpath(*package.split("."))
+    return [f"s2s.rules.{package}.{found.name}" for found in pkgutil.iter_modules([str(folder)])]
+
+
+def load() -> None:
+    """Import the rules for the libraries that the program has imported.
+
+    `libraries/scipy_linalg.py` and `libraries/scipy_linalg__banded.py` wait for `scipy.linalg`.
+    """
+    with _lock:
+        if _waiting.pop("s2s", None) is not None:
+            for module in _modules("libraries"):
+                library = module.rpartition(".")[2].partition("__")[0].replace("_", ".")
+                _waiting.setdefault(library, []).append(module)
+            for family in _FAMILIES:
+                for module in _modules(family):
+                    importlib.import_module(module)
+        for library in [name for name in _waiting if name in sys.modules]:
+            for module in _waiting.pop(library, []):
+                importlib.import_module(module)
+
+
+def load_everything() -> None:
+    """Import every installed library that has rules, and its rules."""
+    load()
+    for library in list(_waiting):
+        try:
+            importlib.import_module(library)
+        except ImportError:
+            continue
+    load()
+
+
+def _lookup(table: dict[Any, Any], fn: Any) -> Any:
+    try:
+        if fn not in table:
+            load()
+        return table.get(fn)
+    except TypeError:  # it cannot be hashed, so it has no rule
+        return None
+
+
+def primitive_of(fn: Any) -> Primitive | None:
+    found: Primitive | None = _lookup(PRIMITIVES, fn)
+    return found
+
+
+def composite_of(fn: Any) -> Function | None:
+    found: Function | None = _lookup(COMPOSITES, fn)
+    return found
+
+
+def step_of(fn: Any) -> Function | None:
+    found: Function | None = _lookup(STEPS, fn)
+    return found
+
+
+def has_rule(fn: Any) -> bool:
+    return primitive_of(fn) is not None or composite_of(fn) is not None
+
+
+@functools.lru_cache(maxsize=4096)
+def array_parameters(rule: Function) -> tuple[frozenset[int], frozenset[str]]:
+    """The positions and names of the parameters that are annotated `Array`."""
+    parameters = list(inspect.signature(rule).parameters.values())
+    found = [p for p in parameters if p.annotation == "Array" and p.kind != p.VAR_POSITIONAL]
+    positions = [parameters.index(p) for p in found if p.kind != p.KEYWORD_ONLY]
+    return frozenset(positions), frozenset(p.name for p in found)
+
+
+def optional(module: Any, name: str) -> Any:
+    """A function that not every version of its library has. Decorators skip None."""
+    return getattr(module, name, None)
+
+
+def define(*functions: Any, **properties: Any) -> Primitive:
+    primitive = Primitive(**properties)
+    PRIMITIVES.update({fn: primitive for fn in functions if fn is not None})
+    return primitive
+
+
+def constant(*functions: Any, **properties: Any) -> None:
+    """Functions that carry no derivative, such as `np.floor` and `np.argsort`."""
+    define(*functions, form="constant", **properties)
+
+
+def unknown(*functions: Any, **properties: Any) -> None:
+    """Pure functions that are called as they are while no derivative reaches their arguments."""
+    define(*functions, form="unknown", **properties)
+
+
+def _without(rule: Function, leading: int) -> inspect.Signature:
+    signature = inspect.signature(rule)
+    return signature.replace(parameters=list(signature.parameters.values())[leading:])
+
+
+def elementwise(*functions: Any, **properties: Any) -> Callable[[Rule], Rule]:
+    """`rule(out, *args)` returns a partial derivative for each operand, or None for zero.
+
+    The operands are the parameters without defaults. For a real result of a complex operand, the
+    partial `p` is such that the change in the result is the real part of `p * dz`.
+    """
+
+    def register(rule: Rule) -> Rule:
+        signature = _without(rule, 1)
+        required = sum(p.default is p.empty for p in signature.parameters.values())
+        settings = {"operands": required, **properties}
+        define(*functions, form="elementwise", partials=rule, signature=signature, **settings)
+        return rule
+
+    return register
+
+
+def linear(*functions: Any, operands: int = 1, **properties: Any) -> Callable[[Rule], Rule]:
+    """The function is linear in each operand. `rule(g, *args)` is its conjugate transpose."""
+
+    def register(rule: Rule) -> Rule:
+        settings = {"adjoint": rule, "signature": _without(rule, 1), **properties}
+        define(*functions, form="linear", operands=operands, **settings)
+        return rule
+
+    return register
+
+
+def general(*functions: Any, operands: int = 1, **properties: Any) -> Callable[[Rule], Rule]:
+    """`rule(*tangents, out, *args)` returns each operand's share of the result's tangent.
+
+    Unless `adjoint=` gives `adjoint(g, out, *args)`, reverse mode is derived from it.
+    """
+
+    def register(rule: Rule) -> Rule:
+        settings = {"tangent": rule, "signature": _without(rule, operands + 1), **properties}
+        define(*functions, form="general", operands=operands, **settings)
+        return rule
+
+    return register
+
+
+def composite(*functions: Any) -> Callable[[Rule], Rule]:
+    """The function, defined in terms of others. It needs no derivative code."""
+
+    def register(rule: Rule) -> Rule:
+        COMPOSITES.update({fn: rule for fn in functions if fn is not None})
+        return rule
+
+    return register
+
+
+def step(*functions: Any) -> Callable[[Rule], Rule]:
+    """A replacement that dynamic calls use when a derivative can reach the function's arguments."""
+
+    def register(rule: Rule) -> Rule:
+        STEPS.update({fn: rule for fn in functions if fn is not None})
+        return rule
+
+    return register

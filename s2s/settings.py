@@ -1,0 +1,19 @@
+"""Switches for testing the compiler against itself. They apply to what is compiled next."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+
+
+@dataclass
+class Settings:
+    optimize: bool = True
+    specialize: bool = True
+    """Off: every operation is a dynamic call."""
+    verify: bool = False
+    """Check the SSA after each pass, and raise at a fault instead of falling back."""
+
+
+_chosen = os.environ.get("S2S_DEBUG", "").split(",")
+settings = Settings("no-optimize" not in _chosen, "no-specialize" not in _chosen, "verify" in _chosen)

@@ -1,0 +1,296 @@
+"""The builtins, and the questions about types, that are answered at compile time."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import itertools
+import operator
+from typing import Any
+
+import numpy as np
+
+from s2s.errors import NotStatic
+from s2s.frontend import operators, scopes, synthetic
+from s2s.ir.nodes import Const, Value, is_const
+from s2s.ir.types import Number, Opaque
+from s2s.rules import queries
+from s2s.rules.python import sequences
+from s2s.runtime import helpers
+from s2s.specialize import calls, iteration, library, methods, objects, operations, variables
+from s2s.specialize.context import INTRINSICS, Context, intrinsic
+from s2s.specialize.values import (
+    FALSE,
+    NONE,
+    TRUE,
+    Abstract,
+    Bundle,
+    Ref,
+    container_kind,
+    is_number,
+    is_runtime_list,
+)
+
+for _fn in [*operators.BINARY.values(), *operators.COMPARISONS.values()]:
+    INTRINSICS[_fn] = lambda cx, a, b, *, fn=_fn: operations.binary(cx, fn, a, b)
+for _fn in operators.IN_PLACE.values():
+    INTRINSICS[_fn] = lambda cx, a, b, *, fn=_fn: operations.in_place(cx, fn, a, b)
+for _fn in (operator.neg, operator.pos, operator.invert):
+    INTRINSICS[_fn] = lambda cx, a, *, fn=_fn: operations.unary(cx, fn, a)
+INTRINSICS[operator.getitem] = lambda cx, a, b: operations.subscript(cx, a, b)
+INTRINSICS[len] = lambda cx, a: operations.length(cx, a)
+INTRINSICS[pow] = lambda cx, a, b: operations.binary(cx, operator.pow, a, b)
+INTRINSICS[callable] = lambda cx, a: Const(objects.is_callable(a))
+INTRINSICS[object.__init__] = lambda cx, a: NONE
+INTRINSICS[queries.is_literal] = lambda cx, a: Const(isinstance(a, Const))
+INTRINSICS[queries.literal] = lambda cx, a: cx.lift(cx.literal(a))
+INTRINSICS[queries.has_rank] = lambda cx, a: Const(a.number.rank is not None)
+INTRINSICS[queries.is_fixed] = lambda cx, a: Const(cx.fixed_items(a) is not None)
+INTRINSICS[synthetic.init_fields] = lambda cx, a: cx.lift(synthetic.init_fields(cx.literal(a)))
+
+
+@intrinsic(operator.setitem)
+def _setitem(cx: Context, container: Abstract, index: Abstract, value: Abstract) -> Abstract:
+    operations.store_item(cx, container, index, value)
+    return NONE
+
+
+def _scatter(fn: Any) -> Any:
+    def scatter(cx: Context, array: Abstract, index: Abstract, value: Abstract) -> Abstract:
+        value = library.as_array(cx, value)
+        if not is_number(array) or not is_number(value):
+            raise NotStatic("an object is added to an array")
+        operations.write_array(cx, fn, array, operations.array_index(cx, index), value)
+        return NONE
+
+    return scatter
+
+
+INTRINSICS.update({fn: _scatter(fn) for fn in (np.add.at, helpers.add_at)})
+
+
+@intrinsic(bool, operator.truth)
+def _bool(cx: Context, value: Abstract = FALSE) -> Abstract:
+    flag = operations.truth(cx, value)
+    return flag if isinstance(flag, Const) else cx.builder.call(bool, flag)
+
+
+def _by_method(name: str) -> Any:
+    def call(cx: Context, *args: Abstract) -> Abstract:
+        if args and objects.is_instance(args[0]):
+            return objects.call_method(cx, args[0], name, *args[1:])
+        return NotImplemented
+
+    return call
+
+
+INTRINSICS.update({fn: _by_method(f"__{fn.__name__}__") for fn in (abs, float)})
+
+
+@intrinsic(range)
+def _range(cx: Context, *bounds: Abstract) -> Abstract:
+    ints = tuple(operations.as_int(cx, bound) for bound in bounds)
+    if not 1 <= len(ints) <= 3:
+        raise NotStatic("`range` is called in an unusual way")
+    return Bundle(("range",), (Const(0), *ints, Const(1)) if len(ints) == 1 else (*ints, Const(1))[:3])
+
+
+@intrinsic(slice)
+def _slice(cx: Context, *ends: Abstract) -> Abstract:
+    return Bundle(("slice",), (NONE, *ends, NONE) if len(ends) == 1 else (*ends, NONE)[:3])
+
+
+@intrinsic(zip)
+def _zip(cx: Context, *parts: Abstract, strict: Abstract = FALSE) -> Abstract:
+    return iteration.new_iterator(cx, "zip", parts, cx.literal(strict))
+
+
+@intrinsic(enumerate)
+def _enumerate(cx: Context, iterable: Abstract, start: Abstract = None) -> Abstract:
+    return iteration.new_iterator(cx, "enumerate", iterable, start or Const(0))
+
+
+@intrinsic(reversed)
+def _reversed(cx: Context, items: Abstract) -> Abstract:
+    return iteration.new_iterator(cx, "reversed", items)
+
+
+@intrinsic(itertools.count)
+def _count(cx: Context, start: Abstract = None) -> Abstract:
+    return iteration.new_iterator(cx, "count", start or Const(0))
+
+
+@intrinsic(tuple)
+def _tuple(cx: Context, items: Abstract = ()) -> Abstract:
+    return iteration.items_of(cx, items)
+
+
+@intrinsic(list)
+def _list(cx: Context, items: Abstract = ()) -> Abstract:
+    return library.expand(cx, sequences.copied, (items,), {})
+
+
+@intrinsic(dict)
+def _dict(cx: Context, source: Abstract = (), /, **named: Abstract) -> Abstract:
+    return cx.new("dict", dict, methods.entries_of(cx, source, **named))
+
+
+@intrinsic(sorted)
+def _sorted(cx: Context, items: Abstract, *, key: Abstract = NONE, reverse: Abstract = FALSE) -> Abstract:
+    def rank(item: Abstract) -> Any:
+        return cx.literal(item if is_const(key, None) else calls.call(cx, key, (item,), {}))
+
+    every = iteration.items_of(cx, items)
+    if is_const(key, None) and all(isinstance(item, tuple) and item for item in every):
+        heads = [cx.literal(item[0]) for item in every]  # the items of a dict, for one
+        if len(set(heads)) == len(heads):
+            return cx.new_list(sorted(every, key=lambda i: cx.literal(i[0]), reverse=cx.literal(reverse)))
+    return cx.new_list(sorted(every, key=rank, reverse=cx.literal(reverse)))
+
+
+@intrinsic(str, format)
+def _text(cx: Context, value: Abstract, *spec: Abstract) -> Abstract:
+    if library.is_constant(cx, value) or spec or not is_number(value):
+        return NotImplemented
+    return operations.format_text(cx, "{}", [value], {})
+
+
+def _verdict(answers: set[bool]) -> Value:
+    if len(answers) > 1:
+        raise NotStatic("the class of a value depends on the path")
+    return Const(*answers)
+
+
+@intrinsic(isinstance)
+def _isinstance(cx: Context, value: Abstract, classes: Abstract) -> Abstract:
+    return _verdict({issubclass(cls, cx.literal(classes)) for cls in objects.classes_of(cx, value)})
+
+
+@intrinsic(type)
+def _type(cx: Context, value: Abstract) -> Abstract:
+    classes = objects.classes_of(cx, value)
+    _verdict({True, len(classes) == 1})
+    return Const(*classes)
+
+
+@intrinsic(getattr)
+def _getattr(cx: Context, owner: Abstract, name: Abstract, default: Abstract = None) -> Abstract:
+    try:
+        return objects.get_attribute(cx, owner, cx.literal(name))
+    except objects.Missing:
+        if default is None:
+            raise
+        return default
+
+
+@intrinsic(hasattr)
+def _hasattr(cx: Context, owner: Abstract, name: Abstract) -> Abstract:
+    if is_number(owner):
+        return _verdict({hasattr(cls, cx.literal(name)) for cls in objects.classes_of(cx, owner)})
+    return Const(_getattr(cx, owner, name, FALSE) is not FALSE)
+
+
+@intrinsic(setattr)
+def _setattr(cx: Context, owner: Abstract, name: Abstract, value: Abstract) -> Abstract:
+    objects.set_attribute(cx, owner, cx.literal(name), value)
+    return NONE
+
+
+@intrinsic(object.__setattr__)
+def _set_plainly(cx: Context, owner: Abstract, name: Abstract, value: Abstract) -> Abstract:
+    objects.set_attribute(cx, owner, cx.literal(name), value, plainly=True)
+    return NONE
+
+
+@intrinsic(super)
+def _super(cx: Context, cls: Abstract = None, instance: Abstract = None) -> Abstract:
+    if cls is None:
+        cls = variables.load(cx, "__class__")
+        instance = variables.load(cx, scopes.parameters(cx.frame.definition.node)[0])
+    return Bundle(("super", cx.literal(cls)), (instance,))
+
+
+@intrinsic(functools.partial)
+def _partial(cx: Context, fn: Abstract, /, *args: Abstract, **named: Abstract) -> Abstract:
+    return Bundle(("partial", tuple(named)), (fn, args, tuple(named.values())))
+
+
+@intrinsic(functools.wraps)
+def _wraps(cx: Context, wrapped: Abstract) -> Abstract:
+    return Const(sequences.identity)
+
+
+@intrinsic(copy.copy)
+def _copy(cx: Context, value: Abstract) -> Abstract:
+    kind = container_kind(value)
+    if kind == "list" or is_runtime_list(value):
+        return _list(cx, value)
+    if is_number(value):
+        return value if value.number.is_scalar else library.apply(cx, np.copy, (value,), {})
+    if isinstance(value, Ref) and kind in ("dict", "object") and not hasattr(value.cls, "__copy__"):
+        return cx.new(kind, value.cls, cx.content(value))
+    raise NotStatic("an object is copied at run time")
+
+
+def _measured(cx: Context, value: Abstract) -> Value:
+    array = library.as_array(cx, value)
+    if not is_number(array):
+        raise NotStatic("the shape of an object is known only at run time")
+    measured: Value = array
+    return measured
+
+
+@intrinsic(np.shape)
+def _shape(cx: Context, a: Abstract) -> Abstract:
+    array = _measured(cx, a)
+    dims = array.number.shape
+    is_known = dims is not None and all(isinstance(n, int) for n in dims)
+    return cx.lift(dims) if is_known else cx.builder.call(np.shape, array)
+
+
+@intrinsic(np.ndim)
+def _ndim(cx: Context, a: Abstract) -> Abstract:
+    array = _measured(cx, a)
+    rank = array.number.rank
+    return cx.builder.call(np.ndim, array) if rank is None else Const(rank)
+
+
+@intrinsic(np.size)
+def _size(cx: Context, a: Abstract, axis: Abstract = NONE) -> Abstract:
+    if not is_const(axis, None):
+        return operations.subscript(cx, _shape(cx, a), axis)
+    size = cx.builder.call(np.size, _measured(cx, a))
+    return Const(size.number.length) if isinstance(size.number.length, int) else size
+
+
+@intrinsic(np.iscomplexobj)
+def _is_complex(cx: Context, x: Abstract) -> Abstract:
+    type_ = _measured(cx, x).number
+    answers = {kind.dtype.kind == "c" for kind in type_.kinds}
+    return Const(any(answers)) if cx.in_rule else _verdict(answers)
+
+
+@intrinsic(np.isrealobj)
+def _is_real(cx: Context, x: Abstract) -> Abstract:
+    return Const(not _is_complex(cx, x).value)
+
+
+@intrinsic(np.isscalar)
+def _is_scalar(cx: Context, element: Abstract) -> Abstract:
+    if isinstance(element, Const):
+        return Const(bool(np.isscalar(element.value)))
+    if is_number(element):
+        return _verdict({kind.form != "array" for kind in element.number.kinds})
+    return TRUE if getattr(element, "type", None) == Opaque(str) else FALSE
+
+
+@intrinsic(np.result_type)
+def _result_type(cx: Context, *operands: Abstract) -> Abstract:
+    def specimen(value: Abstract) -> Any:
+        if not is_number(value):
+            return cx.literal(value)
+        type_: Number = value.number
+        is_weak = all(kind.form == "python" for kind in type_.kinds)
+        return type_.dtype.type(0).item() if is_weak else type_.dtype
+
+    return Const(np.result_type(*map(specimen, operands)))

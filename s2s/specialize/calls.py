@@ -1,0 +1,221 @@
+"""Calls: find out what the callee is, and inline it if it is written in Python."""
+
+from __future__ import annotations
+
+import functools
+import types
+from collections.abc import Callable
+from typing import Any
+
+import gast
+
+from s2s.errors import NotStatic
+from s2s.frontend import origins, scopes
+from s2s.frontend.source import Definition, Node, NoSource, definition_of
+from s2s.ir.nodes import Const, Value
+from s2s.rules.registry import has_rule, step_of
+from s2s.specialize import expressions, flow, iteration, library, objects, statements
+from s2s.specialize.context import BUNDLE_CALLS, INTRINSICS, Context
+from s2s.specialize.flow import GOING, MORE, RESULT, RUNNING
+from s2s.specialize.values import (
+    IRRELEVANT,
+    NONE,
+    TRUE,
+    Abstract,
+    Bundle,
+    Frame,
+    Function,
+    Ref,
+)
+
+Args, Kwargs = tuple[Abstract, ...], dict[str, Abstract]
+_DEEPEST = 400
+
+
+def call(cx: Context, callee: Abstract, args: Args, kwargs: Kwargs) -> Abstract:
+    if isinstance(callee, Const):
+        return _call_constant(cx, callee.value, args, kwargs)
+    if isinstance(callee, Function):
+        return inline(cx, callee, args, kwargs)
+    if objects.is_instance(callee):
+        return call(cx, objects.get_attribute(cx, callee, "__call__"), args, kwargs)
+    if isinstance(callee, Bundle) and callee.tag[0] in BUNDLE_CALLS:
+        return BUNDLE_CALLS[callee.tag[0]](cx, callee, args, kwargs)
+    raise NotStatic("what is called is known only at run time")
+
+
+def _call_constant(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
+    handler = INTRINSICS.get(fn) if getattr(fn, "__hash__", None) else None
+    if handler is not None:
+        if not library.fits(handler, (cx, *args), kwargs):
+            raise NotStatic(f"`{fn.__name__}` is called in an unusual way")
+        result = handler(cx, *args, **kwargs)
+        if result is not NotImplemented:
+            return result
+    folded = library.fold(cx, fn, args, kwargs)
+    if folded is not None:
+        return folded
+    if has_rule(fn):
+        return library.apply(cx, fn, args, kwargs)
+    if step_of(fn) is None:
+        if isinstance(fn, type):
+            return objects.instantiate(cx, fn, args, kwargs)
+        if isinstance(fn, types.FunctionType):
+            is_own = origins.is_own_file(fn.__code__.co_filename)
+            return inline(cx, Function(fn, None if is_own else cx.inputs.guard.fixed(fn)), args, kwargs)
+    raise NotStatic(f"`{getattr(fn, '__name__', fn)}` is called at run time")
+
+
+def _call_method(cx: Context, method: Bundle, args: Args, kwargs: Kwargs) -> Abstract:
+    return call(cx, method.items[0], (method.items[1], *args), kwargs)
+
+
+def _call_partial(cx: Context, partial: Bundle, args: Args, kwargs: Kwargs) -> Abstract:
+    fn, leading, values = partial.items
+    return call(cx, fn, leading + args, dict(zip(partial.tag[1], values, strict=True)) | kwargs)
+
+
+def _call_closure(cx: Context, closure: Bundle, args: Args, kwargs: Kwargs) -> Abstract:
+    _, node, parent = closure.tag
+    defaults = dict(zip(_defaults(node), closure.items, strict=True))
+    definition = _inner_definition(node, parent.definition.file)
+    return enter(cx, definition, parent.function, parent, bind(cx, node, args, kwargs, defaults.get))
+
+
+BUNDLE_CALLS.update(method=_call_method, partial=_call_partial, closure=_call_closure)
+
+
+@functools.lru_cache(maxsize=1024)
+def _inner_definition(node: Node, file: str) -> Definition:
+    return Definition(getattr(node, "name", "<lambda>"), file, node)
+
+
+def _defaults(node: Node) -> dict[str, Node]:
+    args = node.args
+    positional = [*args.posonlyargs, *args.args]
+    pairs = zip(positional[len(positional) - len(args.defaults) :], args.defaults, strict=True)
+    named = zip(args.kwonlyargs, args.kw_defaults, strict=True)
+    return {param.id: default for param, default in [*pairs, *named] if default is not None}
+
+
+def capture(frame: Frame | None) -> None:
+    while frame is not None:
+        frame.is_captured, frame = True, frame.parent
+
+
+def new_closure(cx: Context, node: Node) -> Bundle:
+    capture(cx.frame)
+    defaults = tuple(expressions.evaluate(cx, value) for value in _defaults(node).values())
+    return Bundle(("closure", node, cx.frame), defaults)
+
+
+def bind(cx: Context, node: Node, args: Args, kwargs: Kwargs, default: Callable[[str], Any]) -> Kwargs:
+    spec, named = node.args, dict(kwargs)
+    positional = [param.id for param in [*spec.posonlyargs, *spec.args]]
+    bound = dict(zip(positional, args, strict=False))
+    for name in [*positional[len(spec.posonlyargs) :], *(param.id for param in spec.kwonlyargs)]:
+        if name in named and name not in bound:
+            bound[name] = named.pop(name)
+    for name in [*positional, *(param.id for param in spec.kwonlyargs)]:
+        bound[name] = bound[name] if name in bound else default(name)
+    is_repeated = any(name in positional[len(spec.posonlyargs) :] for name in named)
+    extra = args[len(positional) :]
+    if None in bound.values() or is_repeated or (extra and not spec.vararg) or (named and not spec.kwarg):
+        raise NotStatic(f"the arguments do not fit `{getattr(node, 'name', 'lambda')}`")
+    if spec.vararg:
+        bound[spec.vararg.id] = extra
+    if spec.kwarg:
+        bound[spec.kwarg.id] = cx.new("dict", dict, named)
+    return bound
+
+
+def default_of(cx: Context, function: Function, name: str) -> Abstract:
+    """The default of a parameter, or None."""
+    fn, path, inputs = function.fn, function.path, cx.inputs
+    positional, defaults = fn.__code__.co_varnames[: fn.__code__.co_argcount], fn.__defaults__ or ()
+    if name in positional[len(positional) - len(defaults) :]:
+        k = positional.index(name) - len(positional)
+        example, step = defaults[k], f"{{}}.__defaults__[{k}]"
+    elif name in (fn.__kwdefaults__ or {}):
+        example, step = fn.__kwdefaults__[name], f"{{}}.__kwdefaults__[{name!r}]"
+    else:
+        return None
+    if path is None:
+        return cx.lift(example)
+    found = inputs.guard.follow(path, step, example, name, root=True)
+    written = _defaults(definition_for(function).node).get(name)
+    if isinstance(getattr(written, "operand", written), gast.Constant) and type(example) in (int, float):
+        inputs.guard.require_equal(found)
+        return Const(example)
+    return inputs.explore(found)
+
+
+def definition_for(function: Function) -> Definition:
+    try:
+        return definition_of(function.fn)
+    except NoSource as failure:
+        raise NotStatic(str(failure)) from None
+
+
+def inline(cx: Context, function: Function, args: Args, kwargs: Kwargs) -> Abstract:
+    definition = definition_for(function)
+    bound = bind(cx, definition.node, args, kwargs, lambda name: default_of(cx, function, name))
+    return enter(cx, definition, function, None, bound)
+
+
+def enter(
+    cx: Context, definition: Definition, function: Function, parent: Frame | None, bound: Kwargs
+) -> Abstract:
+    """Run the body of a function, or prepare to if it is a generator."""
+    scope = scopes.scope_of(definition)
+    stack = (*cx.frame.stack, cx.node) if cx.active_calls else (cx.node,)
+
+    def start() -> Frame:
+        frame = Frame(
+            "frame",
+            definition=definition,
+            names=scope.names,
+            declared_global=scope.declared_global,
+            parent=parent,
+            function=function,
+            stack=stack,
+        )
+        for name, value in {**bound, GOING: TRUE, RUNNING: TRUE, RESULT: IRRELEVANT}.items():
+            cx.heap.write((frame, name), value)
+            if isinstance(value, Value) and not isinstance(value, Const) and function.path:
+                value.hint = value.hint or name
+        return frame
+
+    if not scope.is_generator:
+        return _run(cx, start())
+
+    def produce(consume: iteration.Body, control: Ref) -> None:
+        frame = start()
+
+        def on_yield(value: Abstract) -> None:
+            consume(value)
+            flow.when(cx, (control, MORE), lambda: None, lambda: statements.leave_function(cx, NONE))
+
+        frame.on_yield = on_yield
+        _run(cx, frame)
+
+    return iteration.new_iterator(cx, "generator", produce)
+
+
+def _run(cx: Context, frame: Frame) -> Abstract:
+    node, depth = frame.definition.node, cx.branch_depth + cx.loop_depth
+    # A recursion that branches at each level would be inlined without end.
+    levels = {level for other, level in cx.active_calls if other is node}
+    if len(levels | {depth}) > 2 + 2 * (frame.function.path is None) or len(cx.active_calls) > _DEEPEST:
+        raise NotStatic(f"`{frame.definition.name}` is recursive")
+    cx.active_calls.append((node, depth))
+    try:
+        with cx.running(frame):
+            statements.run(cx, frame.definition.body)
+            flow.when(cx, (frame, RUNNING), lambda: cx.heap.write((frame, RESULT), NONE))
+    finally:
+        cx.active_calls.pop()
+    result = cx.heap.read((frame, RESULT))
+    for name in (GOING, RUNNING, RESULT, *(() if frame.is_captured else frame.names)):
+        cx.heap.forget((frame, name))
+    return cx.usable(result)

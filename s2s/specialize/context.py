@@ -1,0 +1,181 @@
+"""The state of one run of the specialiser."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+from s2s.errors import NotStatic
+from s2s.ir import markers
+from s2s.ir.builder import Builder
+from s2s.ir.nodes import Const, Value
+from s2s.ir.types import ListOf, Shape
+from s2s.specialize import lists
+from s2s.specialize.heap import Heap
+from s2s.specialize.inputs import Inputs
+from s2s.specialize.values import (
+    Abstract,
+    Bundle,
+    Conflict,
+    Frame,
+    Raised,
+    Ref,
+    container_kind,
+    force,
+    is_bundle,
+)
+
+Intrinsic = Callable[..., Abstract]
+INTRINSICS: dict[Any, Intrinsic] = {}
+"""Functions that are carried out at compile time. `NotImplemented` leaves a call to the rules."""
+BUNDLE_CALLS: dict[str, Intrinsic] = {}
+BUNDLE_ATTRIBUTES: dict[str, Intrinsic] = {}
+
+
+def intrinsic(*functions: Any) -> Callable[[Intrinsic], Intrinsic]:
+    def register(handler: Intrinsic) -> Intrinsic:
+        INTRINSICS.update(dict.fromkeys(functions, handler))
+        return handler
+
+    return register
+
+
+class Context:
+    frame: Frame
+
+    def __init__(self, builder: Builder, facts: dict[Hashable, Any]) -> None:
+        self.builder = builder
+        self.facts = facts
+        self.heap = Heap()
+        self.inputs = Inputs(facts)
+        self.node: Hashable = None
+        """The expression that is being evaluated."""
+        self.steps = 0
+        """How many statements were evaluated."""
+        self.branch_depth = 0
+        self.loop_depth = 0
+        self.active_calls: list[tuple[Hashable, int]] = []
+        self.resized: list[Value] = []
+        """The run-time lists whose length has been changed."""
+
+    @property
+    def site(self) -> Hashable:
+        return (self.frame.stack, self.node) if self.active_calls else self.node
+
+    @property
+    def in_rule(self) -> bool:
+        return not self.active_calls or self.frame.function.path is None
+
+    @contextmanager
+    def running(self, frame: Frame) -> Iterator[None]:
+        outer, node, position = getattr(self, "frame", frame), self.node, self.builder.position
+        self.frame = frame
+        try:
+            yield
+        except NotStatic as failure:
+            failure.position = failure.position or self.builder.position
+            raise
+        finally:
+            self.frame, self.node, self.builder.position = outer, node, position
+
+    def usable(self, value: Abstract) -> Abstract:
+        """A value that is about to be used."""
+        value = force(value)
+        if isinstance(value, Conflict):
+            for remedy in value.remedies:
+                if not any(("mixed", key[1]) in self.facts for key, _ in remedy):  # type: ignore[index]
+                    lists.learn(self.facts, remedy)
+            raise NotStatic(value.reason)
+        return value
+
+    def content(self, container: Abstract) -> Any:
+        """The items of a list, or the entries of a dict or object. They may be unexplored."""
+        if isinstance(container, Ref):
+            return self.usable(self.heap.read((container, None)))
+        for source in container.sources:
+            source.copy_was_read = True
+            _check_frozen(source)
+        keys = container.tag[3]
+        return container.items if keys is None else dict(zip(keys, container.items, strict=True))
+
+    def change(self, container: Abstract, content: Any) -> None:
+        if not isinstance(container, Ref):
+            raise NotStatic("an object that is changed is not the same one on every path")
+        container.changed_since = container.is_merged
+        _check_frozen(container)
+        self.heap.write((container, None), content)
+
+    def new(self, kind: Any, cls: type, content: Any) -> Ref:
+        ref = Ref(kind, cls, self.site)
+        self.heap.write((ref, None), content)
+        return ref
+
+    def new_list(self, items: Any, site: Hashable = None) -> Abstract:
+        site = site or self.site
+        if ("list", site) not in self.facts or ("mixed", site) in self.facts:
+            ref = self.new("list", list, tuple(items))
+            ref.site = site
+            return ref
+        type_ = ListOf(lists.item_type(self.facts["list", site]), frozenset([site]))
+        values = tuple(lists.check_item(self.facts, Value(type_), self.usable(i)) for i in items)
+        return self.builder.typed(markers.NEW_LIST, values, {}, type_).results[0]
+
+    def fixed_items(self, value: Abstract) -> tuple[Abstract, ...] | None:
+        """The items of a sequence whose length is known now."""
+        if isinstance(value, tuple):
+            items = value
+        elif is_bundle(value, "named"):
+            items = value.items
+        elif container_kind(value) == "list":
+            items = self.content(value)
+        elif isinstance(value, Value) and isinstance(value.type, Shape):
+            dims = value.type.dims
+            return None if dims is None else tuple(self.axis(value, k) for k in range(len(dims)))
+        else:
+            return None
+        return tuple(map(self.usable, items))
+
+    def axis(self, shape: Value, k: int) -> Value:
+        assert isinstance(shape.type, Shape) and shape.type.dims is not None
+        length = shape.type.dims[k]
+        return Const(length) if isinstance(length, int) else self.builder.call(operator.getitem, shape, k)
+
+    def literal(self, value: Abstract) -> Any:
+        """The Python value of something that must be known at compile time."""
+        if isinstance(value, Const):
+            return value.value
+        items = self.fixed_items(value)
+        if items is not None:
+            cls = list if container_kind(value) == "list" else tuple
+            return cls(map(self.literal, items))
+        if is_bundle(value, "slice") or is_bundle(value, "range"):
+            return (slice if value.tag[0] == "slice" else range)(*self.literal(value.items))
+        if isinstance(value, Value):
+            return self.inputs.literal(value)
+        raise NotStatic("an object is needed at compile time")
+
+    def lift(self, value: Any) -> Abstract:
+        """The abstract form of a constant."""
+        if type(value) is tuple:
+            return tuple(map(self.lift, value))
+        if type(value) is list:
+            return self.new_list(map(self.lift, value))
+        if type(value) is dict:
+            return self.new("dict", dict, {key: self.lift(item) for key, item in value.items()})
+        if type(value) in (slice, range):
+            return Bundle((type(value).__name__,), self.lift((value.start, value.stop, value.step)))
+        if hasattr(value, "__array_function__") and not isinstance(value, type):
+            raise NotStatic("an array is needed at compile time")
+        return Const(frozenset(value) if type(value) is set else value)
+
+    def fail(self, cls: type[BaseException], *args: Any) -> NoReturn:
+        """The program raises here."""
+        self.builder.do(markers.RAISE, cls, *args)
+        raise Raised
+
+
+def _check_frozen(ref: Ref) -> None:
+    if ref.changed_since and ref.copy_was_read:
+        raise NotStatic("an object that is changed is not the same one on every path")

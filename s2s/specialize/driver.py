@@ -1,0 +1,113 @@
+"""The ways into the specialiser: a whole call, or one rule in the middle of a transform."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from s2s.errors import NotStatic
+from s2s.ir.builder import Builder
+from s2s.ir.nodes import Block, Tree
+from s2s.rules import primitive_of
+from s2s.specialize import calls, trees
+from s2s.specialize.context import Context
+from s2s.specialize.guards import Path
+from s2s.specialize.values import Abstract, Function, Raised, Restart
+
+_MOST_RESTARTS = 200
+_STACK = 40_000
+_lock = threading.RLock()
+
+
+@dataclass
+class Example:
+    """A call to compile for. `names` are those of the positional arguments."""
+
+    callee: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    names: tuple[str, ...] = ()
+
+
+@dataclass
+class Explored:
+    callee: Abstract
+    args: tuple[Abstract, ...]
+    kwargs: dict[str, Abstract]
+    paths: list[Path]
+    """Those of the arguments, the positional ones first."""
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """One thread compiles at a time, with room for the recursion that inlining takes."""
+    with _lock:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(limit, _STACK))
+        try:
+            yield
+        except RecursionError:
+            raise NotStatic("the program is nested too deeply to compile as one piece") from None
+        finally:
+            sys.setrecursionlimit(limit)
+
+
+def argument_paths(cx: Context, example: Example) -> list[Path]:
+    guard = cx.inputs.guard
+    args, kwargs = Path("args", example.args), Path("kwargs", example.kwargs)
+    guard.reject(f"len(args) != {len(example.args)} or len(kwargs) != {len(example.kwargs)}")
+    names = [*example.names, *(f"arg_{k}" for k in range(len(example.names), len(example.args)))]
+    paths = [guard.follow(args, f"{{}}[{k}]", a, names[k], True) for k, a in enumerate(example.args)]
+    if len(example.kwargs) > 1:
+        guard.reject(f"[*kwargs] != {list(example.kwargs)!r}")
+    return paths + [guard.follow(kwargs, f"{{}}[{k!r}]", a, k, True) for k, a in example.kwargs.items()]
+
+
+def explore(cx: Context, example: Example) -> Explored:
+    paths = argument_paths(cx, example)
+    callee = cx.inputs.explore(Path("callee", example.callee, "callee"))
+    values = [cx.inputs.explore(path) for path in paths]
+    count = len(example.args)
+    return Explored(callee, tuple(values[:count]), dict(zip(example.kwargs, values[count:], strict=True)), paths)
+
+
+class Attempts:
+    """Runs the specialiser until it learns nothing new. `cx` is the latest run."""
+
+    cx: Context
+
+    def __init__(self, **facts: Any) -> None:
+        self.facts: dict[Hashable, Any] = {k.replace("_", " "): v for k, v in facts.items()}
+
+    def run(self, action: Callable[[Context], Any]) -> Any:
+        for _ in range(_MOST_RESTARTS):
+            self.cx = Context(Builder(Block(), primitive_of), self.facts)
+            self.cx.builder.pinned = bool(self.facts.get("guarded"))
+            try:
+                return action(self.cx)
+            except Restart:
+                continue
+            except Raised:
+                raise NotStatic("it always raises") from None
+        raise NotStatic("its types do not settle")
+
+
+def expand_rule(builder: Builder, rule: Any, args: Tree, kwargs: dict[str, Tree]) -> Tree:
+    """Inline a rule at the end of the builder's block. Returns a tree, with None for `None`."""
+    facts: dict[Hashable, Any] = {}
+    mark = len(builder.block.ops)
+    for _ in range(_MOST_RESTARTS):
+        cx = Context(builder, facts)
+        try:
+            named = {name: trees.from_tree(tree) for name, tree in kwargs.items()}
+            result = calls.inline(cx, Function(rule, None), trees.from_tree(args), named)
+            return trees.to_tree(cx, result)
+        except Restart:
+            del builder.block.ops[mark:]
+        except Raised:
+            break
+    raise NotStatic(f"the rule `{rule.__name__}` does not apply to these arguments", is_refusal=True)

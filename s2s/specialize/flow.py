@@ -1,0 +1,221 @@
+"""Branches and loops whose course is known only at run time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from s2s.errors import NotStatic
+from s2s.ir.nodes import Block, Const, If, Loop, Value, is_const
+from s2s.ir.types import integer, renew
+from s2s.specialize.context import Context
+from s2s.specialize.merging import Contents, Merger, placeholder, replace_holes
+from s2s.specialize.values import (
+    FALSE,
+    IRRELEVANT,
+    TRUE,
+    Abstract,
+    Fact,
+    Frame,
+    Raised,
+    Ref,
+    Slot,
+    clock,
+    is_number,
+)
+
+Action = Callable[[], Abstract]
+GOING, RUNNING, RESULT, MORE = "<going>", "<running>", "<result>", "<more>"
+"""No exit has cut this run of statements short; no `return` has run; its value; the loop goes on."""
+_MOST_PASSES = 24
+
+
+@dataclass
+class _Arm:
+    block: Block
+    result: Abstract
+    changes: dict[Slot, Abstract]
+    raises: bool
+
+
+def _run_arm(cx: Context, action: Action) -> _Arm:
+    result, raises = None, False
+    cx.heap.begin()
+    cx.branch_depth += 1
+    try:
+        with cx.builder.inside(Block()) as block:
+            result = action()
+    except Raised:
+        raises = True
+    finally:
+        cx.branch_depth -= 1
+        changes, _ = cx.heap.undo()
+    return _Arm(block, result, changes, raises)
+
+
+def _contents(cx: Context, changes: dict[Slot, Abstract]) -> Contents:
+    return lambda ref: changes[ref, None] if (ref, None) in changes else cx.heap.read((ref, None))
+
+
+def _name_of(slot: Slot) -> str:
+    ref, key = slot
+    if isinstance(ref, Frame) and ref.function.path is None:
+        return ""
+    return key.strip("<>") if isinstance(key, str) else ""
+
+
+def _generalize(merger: Merger, slot: Slot, a: Abstract, b: Abstract) -> Abstract:
+    merger.name = _name_of(slot)
+    return merger.contents_of(slot[0], a, b) if slot[1] is None else merger.generalize(a, b)
+
+
+def _yield(cx: Context, block: Block, hole: Value, given: Abstract) -> Value:
+    if given is not IRRELEVANT:
+        value: Value = given
+        return value
+    with cx.builder.inside(block):
+        return placeholder(cx.builder, hole.type)
+
+
+def branch(cx: Context, condition: Value, then: Action, otherwise: Action) -> Abstract:
+    if isinstance(condition, Const):
+        return then() if condition.value else otherwise()
+    start = next(clock)
+    arms = [_run_arm(cx, then), _run_arm(cx, otherwise)]
+    op = If(args=(condition,), blocks=[arm.block for arm in arms])
+    cx.builder.add(op)
+    alive = [arm for arm in arms if not arm.raises]
+    if not alive:
+        raise Raised
+    if len(alive) == 1:  # what follows a check is not part of a branch
+        cx.builder.block.ops += alive[0].block.ops
+        alive[0].block.ops = []
+        for slot, value in alive[0].changes.items():
+            cx.heap.write(slot, value)
+        return alive[0].result
+
+    def left_by(arm: _Arm, slot: Slot) -> Abstract:
+        if _has_returned(arm, slot):
+            return IRRELEVANT
+        if slot in arm.changes:
+            return arm.changes[slot]
+        return IRRELEVANT if slot[0].born > start else cx.heap.read(slot)
+
+    merger = Merger()
+    merger.contents = _contents(cx, arms[0].changes), _contents(cx, arms[1].changes)
+    found: list[dict[Value, Any]] = [{}, {}]
+
+    def merge(values: list[Abstract], template: Abstract) -> Abstract:
+        for value, contents, holes in zip(values, merger.contents, found, strict=True):
+            merger.fill(template, value, contents, holes)
+        return template
+
+    merged = {}
+    for slot in dict.fromkeys([*arms[0].changes, *arms[1].changes]):
+        if any(slot in arm.changes and not _has_returned(arm, slot) for arm in arms):
+            values = [left_by(arm, slot) for arm in arms]
+            merged[slot] = merge(values, _generalize(merger, slot, *values))
+    merger.name, results = "", [arm.result for arm in arms]
+    result = merge(results, merger.generalize(*results))
+    for slot, value in merged.items():
+        cx.heap.write(slot, value)
+    for hole in found[0]:
+        op.define(hole)
+        for arm, holes in zip(arms, found, strict=True):
+            arm.block.yields.append(_yield(cx, arm.block, hole, holes[hole]))
+    return result
+
+
+def _has_returned(arm: _Arm, slot: Slot) -> bool:
+    """Whether the slot is a variable of a function that the arm returned from."""
+    frame, name = slot
+    if not isinstance(frame, Frame) or frame.is_captured or name not in frame.names:
+        return False
+    return is_const(arm.changes.get((frame, RUNNING)), False)
+
+
+def when(cx: Context, flag: Slot, action: Action, otherwise: Action = lambda: None) -> None:
+    """Run `action` where the flag is set. Each arm knows the flag's value."""
+
+    def arm(value: Value, run: Action) -> Action:
+        def known() -> None:
+            cx.heap.write(flag, value)
+            run()
+
+        return known
+
+    branch(cx, cx.heap.read(flag), arm(TRUE, action), arm(FALSE, otherwise))
+
+
+def loop(
+    cx: Context,
+    bounds: tuple[Value, ...],
+    body: Callable[[Value], None],
+    control: Ref,
+    assigned: Iterable[Slot] = (),
+    descending: bool = False,
+    remedy: tuple[Fact, ...] = (),
+) -> None:
+    """Run `body` until what it carries from pass to pass has a type that no pass changes."""
+    merger, more = Merger(next(clock), remedy), (control, MORE)
+    entry = _contents(cx, {})
+    merger.contents = entry, entry
+    templates: dict[Slot, Abstract] = {}
+    for slot in assigned:  # a good guess saves a pass
+        if is_number(value := cx.heap.peek(slot)) and value.number.is_scalar:
+            templates[slot] = _generalize(merger, slot, value, Value(value.type))
+    for _ in range(_MOST_PASSES):
+        block, changes, reads = _run_pass(cx, templates, body)
+        merger.contents = entry, _contents(cx, changes)
+        is_stable = True
+        for slot, value in changes.items():
+            if slot[0].born < merger.since:  # type: ignore[operator]
+                old = templates[slot] if slot in templates else cx.heap.peek(slot)
+                new = _generalize(merger, slot, old, value)
+                if new is not old:
+                    templates[slot] = new
+                    is_stable &= slot not in reads and slot[1] is not None
+        if is_stable:
+            break
+    else:
+        raise NotStatic("the types in a loop do not settle")
+
+    initial: dict[Value, Any] = {}
+    final: dict[Value, Any] = {}
+    for slot in sorted(templates, key=lambda slot: slot != more):
+        merger.fill(templates[slot], cx.heap.read(slot), entry, initial)
+        merger.fill(templates[slot], changes.get(slot, templates[slot]), merger.contents[1], final)
+    op = Loop(args=(bounds, []), blocks=[block], descending=descending)
+    op.conditional = more in templates
+    results = {}
+    for hole, given in initial.items():
+        first = _yield(cx, cx.builder.block, hole, given)
+        result = hole.twin(renew(hole.type, merger.symbols))
+        results[hole] = op.carry(first, hole, _yield(cx, block, hole, final[hole]), result)
+    if not bounds and not op.conditional:
+        raise NotStatic("a loop never ends")
+    cx.builder.add(op)
+    for slot, template in templates.items():
+        cx.heap.write(slot, replace_holes(template, results))
+
+
+def _run_pass(
+    cx: Context, templates: dict[Slot, Abstract], body: Callable[[Value], None]
+) -> tuple[Block, dict[Slot, Abstract], set[Slot]]:
+    counter = Value(integer())
+    cx.heap.begin()
+    for slot, template in templates.items():
+        cx.heap.write(slot, template)
+    cx.heap.begin()
+    cx.loop_depth += 1
+    try:
+        with cx.builder.inside(Block([counter])) as block:
+            body(counter)
+    except Raised:
+        raise NotStatic("every pass of a loop raises") from None
+    finally:
+        cx.loop_depth -= 1
+        changes, reads = cx.heap.undo()
+        cx.heap.undo()
+    return block, changes, reads

@@ -1,0 +1,126 @@
+"""The code that checks a call against what a compiled version assumes, and finds its inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from s2s.ir.types import Kind, Symbol, kind_of
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """A way from the arguments of a call, or from a fixed object, to a part of the input."""
+
+    variable: str
+    """Holds the part, in the guard."""
+    example: Any
+    """What the part is in the call that is being compiled."""
+    name: str = ""
+    parent: Path | None = None
+    step: str = "{}"
+    """An expression for the part, in terms of its parent."""
+    is_root: bool = True
+    """Generated code gets it as an argument, rather than by taking the step itself."""
+
+    @property
+    def route(self) -> tuple[Any, ...]:
+        """The same in every attempt to compile a call."""
+        return (*self.parent.route, self.step) if self.parent else (id(self.example),)
+
+
+class Guard:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.namespace: dict[str, Any] = {"items_fit": items_fit, "overlap": overlap}
+        self.symbols: list[Symbol] = []
+        self.overlaps: list[str] = []
+        """Conditions under which the code fits the arguments, but must not run on them."""
+        self._constants: dict[int, str] = {}
+        self._paths: dict[tuple[str, str], Path] = {}
+        self._checks: set[str] = set()
+
+    def constant(self, value: Any) -> str:
+        if id(value) not in self._constants:
+            self._constants[id(value)] = name = f"c{len(self._constants)}"
+            self.namespace[name] = value
+        return self._constants[id(value)]
+
+    def fixed(self, value: Any) -> Path:
+        return Path(self.constant(value), value, getattr(value, "__name__", ""))
+
+    def follow(self, parent: Path, step: str, example: Any, name: str, root: bool = False) -> Path:
+        key = (parent.variable, step)
+        if key not in self._paths:
+            variable = f"v{len(self._paths)}"
+            self._paths[key] = Path(variable, example, name, parent, step, root)
+            self.lines.append(f"{variable} = {step.replace('{}', parent.variable, 1)}")
+        return self._paths[key]
+
+    def reject(self, condition: str) -> None:
+        if condition not in self._checks:
+            self._checks.add(condition)
+            self.lines.append(f"if {condition}: return")
+
+    def require_same(self, path: Path) -> None:
+        if path.parent is not None or path.variable not in self.namespace:
+            self.reject(f"{path.variable} is not {self.constant(path.example)}")
+
+    def require_type(self, path: Path) -> None:
+        self.reject(f"type({path.variable}) is not {self.constant(type(path.example))}")
+
+    def require_equal(self, path: Path) -> None:
+        self.require_type(path)
+        self.reject(f"{path.variable} != {self.constant(path.example)}")
+
+    def symbol(self, formula: str, example: int, wide: bool = False) -> Symbol:
+        self.symbols.append(Symbol(wide, formula, example))
+        return self.symbols[-1]
+
+    def build(self, found: list[Path]) -> Callable[..., tuple[Any, ...] | None]:
+        """A function of `(callee, args, kwargs)` that gives the parts `found`, or else None."""
+        sizes = [f"if {s.formula} <= 1: return" for s in _family(self.symbols) if s.relied_on]
+        sizes += [f"if {condition}: return False" for condition in self.overlaps]
+        result = "".join(f"{path.variable}, " for path in found)
+        body = "".join(f"        {line}\n" for line in [*self.lines, *sizes, f"return ({result})"])
+        text = f"def guard(callee, args, kwargs):\n    try:\n{body}    except Exception:\n        return"
+        namespace = dict(self.namespace)
+        exec(compile(text, "<s2s guard>", "exec"), namespace)
+        guard: Callable[..., tuple[Any, ...] | None] = namespace["guard"]
+        return guard
+
+
+def _family(symbols: list[Symbol]) -> Iterator[Symbol]:
+    pending = list(symbols)
+    while pending:
+        yield (symbol := pending.pop())
+        pending += symbol.derived.values()
+
+
+def items_fit(items: list[Any], kinds: frozenset[Kind], dims: tuple[Any, ...] | None) -> bool:
+    """Whether each item has one of the kinds, and axes as `lists.summary` describes them."""
+    if not dims:
+        samples = {type(item): item for item in items}
+        if np.ndarray not in samples:
+            return all(kind_of(sample) in kinds for sample in samples.values())
+    return all(
+        kind_of(item) in kinds and all(map(_axis_fits, np.shape(item), dims or ())) for item in items
+    )
+
+
+def _axis_fits(length: int, dim: Any) -> bool:
+    return dim == "any" or (length != 1 if dim == "wide" else length == dim)
+
+
+def overlap(written: Any, other: Any) -> bool:
+    if type(other) is list:
+        return any(overlap(written, item) for item in other if type(item) is np.ndarray)
+    if not np.may_share_memory(written, other):
+        return False
+    try:
+        return bool(np.shares_memory(written, other, max_work=1000))  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True

@@ -1,0 +1,282 @@
+"""Explore the objects of an example call, as far as the program looks into them.
+
+Each thing that is learnt adds a line to the guard, so a version is reused for exactly the calls
+that would have compiled to the same code.
+"""
+
+from __future__ import annotations
+
+import enum
+import functools
+import types
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from s2s.errors import NotStatic
+from s2s.frontend import origins
+from s2s.ir.nodes import Const, Value
+from s2s.ir.types import (
+    Dim,
+    ListOf,
+    Number,
+    Opaque,
+    Symbol,
+    Type,
+    kind_of,
+    number,
+    type_of_constant,
+)
+from s2s.rules.registry import has_rule, step_of
+from s2s.specialize import lists
+from s2s.specialize.guards import Guard, Path
+from s2s.specialize.values import Abstract, Bundle, Function, Lazy, Ref, Restart
+
+EXPLORERS: dict[type, Callable[[Inputs, Path], Abstract]] = {}
+"""How to explore the objects of the public interface, by class."""
+
+_LONGEST_FIXED_NUMBERS, _LONGEST_FIXED = 16, 256
+_EQUAL = (str, bytes, bool, np.dtype, frozenset)
+_IDENTICAL = (
+    *(type, types.ModuleType, types.NoneType, types.EllipsisType, types.NotImplementedType),
+    *(enum.Enum, np.ufunc, type(np.sum), types.MethodDescriptorType, types.WrapperDescriptorType),
+)
+
+
+@dataclass(frozen=True)
+class Specimen:
+    """Stands in an example call for any value of a type."""
+
+    type: Number
+
+
+class Inputs:
+    def __init__(self, facts: dict[Hashable, Any]) -> None:
+        self.facts = facts
+        self.guard = Guard()
+        self.leaves: dict[Value, Path] = {}
+        self.texts: list[Path] = []
+        """The strings that were taken as constants."""
+        self.objects: dict[int, tuple[Abstract, Path]] = {}
+        self.changed: list[Path] = []
+        """The containers that the program writes to."""
+        self._explored: dict[str, Abstract] = {}
+
+    def leaf(self, path: Path, type_: Type) -> Value:
+        value = Value(type_, path.name)
+        value.varied = bool(self.facts.get("inputs vary"))
+        self.leaves[value] = path
+        return value
+
+    def handle(self, path: Path) -> Value:
+        """The object itself, as a run-time value."""
+        key = f"{path.variable} itself"
+        if key not in self._explored:
+            self._explored[key] = self.leaf(path, Opaque(type(path.example)))
+        handle: Value = self._explored[key]
+        return handle
+
+    def part(self, parent: Path, step: str, example: Any, name: str, root: bool = False) -> Abstract:
+        return self.explore(self.guard.follow(parent, step, example, name, root))
+
+    def explore(self, path: Path) -> Abstract:
+        if path.variable not in self._explored:
+            self._explored[path.variable] = self._explore(path)
+        return self._explored[path.variable]
+
+    def _explore(self, path: Path) -> Abstract:
+        example, cls = path.example, type(path.example)
+        if isinstance(example, Specimen):
+            return self.leaf(path, number(example.type.kinds))
+        if isinstance(example, _EQUAL) and kind_of(example) in (None, kind_of(True)):
+            self.guard.require_equal(path)
+            self.texts += [path] * isinstance(example, str | bytes)
+            return Const(example)
+        if kind_of(example) is not None:
+            return self.leaf(path, self._number(path))
+        if isinstance(example, _IDENTICAL):
+            self.guard.require_same(path)
+            return Const(example)
+        if callable(example) and _is_known_callable(example):
+            self.guard.reject(f"{path.variable} != {self.guard.constant(example)}")
+            return Const(example)
+        self.guard.require_type(path)
+        explorer = next((EXPLORERS[base] for base in cls.__mro__ if base in EXPLORERS), None)
+        if explorer is not None:
+            return explorer(self, path)
+        if cls in (list, dict, types.FunctionType) or _is_plain_object(example):
+            return self._shared(path)
+        return self._immutable(path)
+
+    def _number(self, path: Path) -> Number:
+        example, variable, guard = path.example, path.variable, self.guard
+        guard.require_type(path)
+        type_ = type_of_constant(example)
+        assert isinstance(type_, Number)
+        if type(example) is not np.ndarray:
+            is_int = type_.dtype.kind in "iu"
+            return Number(type_.kinds, (), guard.symbol(variable, int(example)) if is_int else None)
+        names = [f"{variable}_{axis}" for axis in range(example.ndim)]
+        guard.lines.append(f"[{', '.join(names)}] = {variable}.shape")
+        dims: list[Dim] = []
+        tests = [f"{variable}.dtype != {guard.constant(example.dtype)}"]
+        for name, length in zip(names, example.shape, strict=True):
+            tests.append(f"{name} {'!=' if length == 1 else '=='} 1")
+            dims.append(1 if length == 1 else guard.symbol(name, length, wide=True))
+        guard.reject(" or ".join(tests))
+        return Number(type_.kinds, tuple(dims))
+
+    def _immutable(self, path: Path) -> Abstract:
+        example, cls = path.example, type(path.example)
+
+        def attributes(*names: str, root: bool = False) -> tuple[Abstract, ...]:
+            return tuple(
+                self.part(path, f"{{}}.{name}", getattr(example, name), name.strip("_"), root)
+                for name in names
+            )
+
+        if cls is tuple:
+            return tuple(item.force() for item in self._items(path))
+        if origins.is_named_tuple(cls):
+            return Bundle(("named", cls), attributes(*cls._fields))
+        if cls in (slice, range):
+            return Bundle((cls.__name__,), attributes("start", "stop", "step"))
+        if cls is types.MethodType:
+            return Bundle(("method",), attributes("__func__", "__self__", root=True))
+        if cls is types.BuiltinMethodType:
+            self.guard.reject(f"{path.variable}.__name__ != {example.__name__!r}")
+            return Bundle(("attribute", example.__name__), attributes("__self__", root=True))
+        if cls is functools.partial:
+            func, args, keywords = attributes("func", "args", "keywords", root=True)
+            named = {key: item.force() for key, item in keywords.load().items()}
+            return Bundle(("partial", tuple(named)), (func, args, tuple(named.values())))
+        if origins.python_function(example) is not None:
+            return attributes("py_func", root=True)[0]
+        return self.handle(path)
+
+    def _shared(self, path: Path) -> Abstract:
+        """An object whose identity matters."""
+        example = path.example
+        if id(example) in self.objects:
+            known, first = self.objects[id(example)]
+            self.guard.reject(f"{path.variable} is not {first.variable}")
+            return known
+        found: Abstract
+        site = ("input", path.route)
+        if isinstance(example, types.FunctionType):
+            self.guard.reject(f"{path.variable}.__code__ is not {self.guard.constant(example.__code__)}")
+            found = Function(example, path)
+        elif ("list", site) in self.facts:
+            found = self._runtime_list(path, site)
+        else:
+            kind: Any = {list: "list", dict: "dict"}.get(type(example), "object")
+            found = Ref(kind, type(example), site, -1, path)
+            found.load = functools.cache(lambda: self._content(found, path))
+        self.objects[id(example)] = found, path
+        return found
+
+    def _runtime_list(self, path: Path, site: Hashable) -> Value:
+        kinds, dims = summary = self.facts["list", site]
+        constant = self.guard.constant
+        self.guard.reject(f"not items_fit({path.variable}, {constant(kinds)}, {constant(dims)})")
+        return self.leaf(path, ListOf(lists.item_type(summary), frozenset([site])))
+
+    def _items(self, path: Path) -> tuple[Lazy, ...]:
+        example = path.example
+        if len(example) > _LONGEST_FIXED:
+            self.guard.reject(f"len({path.variable}) <= {_LONGEST_FIXED}")
+            raise NotStatic(f"`{path.name}` has too many items to compile each one")
+        self.guard.reject(f"len({path.variable}) != {len(example)}")
+        return tuple(
+            self._lazy(path, f"{{}}[{k}]", item, f"{path.name}_{k}") for k, item in enumerate(example)
+        )
+
+    def _lazy(self, parent: Path, step: str, example: Any, name: str) -> Lazy:
+        return Lazy(lambda: self.part(parent, step, example, name))
+
+    def _content(self, ref: Ref, path: Path) -> Abstract:
+        example, guard = path.example, self.guard
+        if ("appended", ref.site) in self.facts:
+            self.facts["read", ref.site] = True
+            del self.facts["appended", ref.site]
+            raise Restart
+        if ref.kind == "list":
+            summary = lists.summary_of_objects(example)
+            if summary is not None and len(example) > _LONGEST_FIXED_NUMBERS:
+                self.facts["list", ref.site] = summary
+                raise Restart
+            return self._items(path)
+        if ref.kind == "dict":
+            if len(example) > _LONGEST_FIXED or not all(map(_is_simple_key, example)):
+                raise NotStatic(f"the keys of `{path.name}` cannot be fixed at compile time")
+            guard.reject(f"[*{path.variable}] != {guard.constant(list(example))}")
+            return {
+                key: self._lazy(path, f"{{}}[{key!r}]", item, _name_for(key, path))
+                for key, item in example.items()
+            }
+        fields, cls = origins.fields_of(example), type(example)
+        if cls.__dictoffset__:
+            guard.reject(f"[*{path.variable}.__dict__] != {guard.constant(list(vars(example)))}")
+        for name in origins.slot_names(cls):
+            guard.reject(f"{'not ' * (name in fields)}hasattr({path.variable}, {name!r})")
+
+        def step(name: str) -> str:
+            is_hidden = name not in origins.slot_names(cls) and hasattr(cls, name)
+            plain = name.isidentifier() and not (is_hidden and callable(getattr(cls, name)))
+            is_property = is_hidden and hasattr(getattr(cls, name), "__set__")
+            return f"{{}}.{name}" if plain and not is_property else f"{{}}.__dict__[{name!r}]"
+
+        return {
+            name: self._lazy(path, step(name), item, _name_for(name, path))
+            for name, item in fields.items()
+        }
+
+    def literal(self, value: Value) -> Any:
+        """The value of an int, which the guard then requires."""
+        length = getattr(value.type, "length", None)
+        if isinstance(length, int):
+            return length
+        if not self.can_fix(value):
+            raise NotStatic(f"`{value.label or 'a value'}` is known only at run time")
+        assert isinstance(length, Symbol)
+        self.guard.reject(f"{length.formula} != {length.example}")
+        return length.example
+
+    def can_fix(self, value: Value) -> bool:
+        length = getattr(value.type, "length", None)
+        if isinstance(length, Symbol):
+            return length.example is not None and not self.facts.get("any sizes")
+        return length is not None
+
+    def require_distinct(self) -> None:
+        """A container that is written must not turn out to be another one too."""
+        for path in self.changed:
+            for _, other in self.objects.values():
+                if other is not path and type(other.example) is type(path.example):
+                    self.guard.reject(f"{path.variable} is {other.variable}")
+
+
+def _is_known_callable(fn: Any) -> bool:
+    if has_rule(fn) or step_of(fn) is not None:
+        return True
+    if isinstance(fn, types.BuiltinFunctionType):
+        return isinstance(fn.__self__, types.ModuleType | type | None)
+    is_function = isinstance(fn, types.FunctionType)
+    return is_function and fn.__closure__ is None and origins.is_library_file(fn.__code__.co_filename)
+
+
+def _is_plain_object(example: Any) -> bool:
+    cls = type(example)
+    return origins.is_plain_class(cls) and origins.python_function(example) is None
+
+
+def _is_simple_key(key: Any) -> bool:
+    if type(key) is tuple:
+        return all(map(_is_simple_key, key))
+    return type(key) in (str, int, bool, types.NoneType)
+
+
+def _name_for(key: Any, parent: Path) -> str:
+    return key if isinstance(key, str) and key.isidentifier() else parent.name

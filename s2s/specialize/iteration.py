@@ -1,0 +1,279 @@
+"""Loops over ranges, arrays, containers and generators."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from s2s.errors import NotStatic
+from s2s.ir.nodes import Const, Value, is_const
+from s2s.ir.types import ListOf, Number, Shape, Symbol, derive, integer
+from s2s.specialize import flow, methods, objects, operations
+from s2s.specialize.context import Context
+from s2s.specialize.flow import MORE
+from s2s.specialize.values import (
+    FALSE,
+    TRUE,
+    Abstract,
+    Fact,
+    Ref,
+    Slot,
+    container_kind,
+    is_bundle,
+    is_runtime_list,
+)
+
+_SHORT, _SHORT_IN_RULE, _LONGEST_UNROLLED = 3, 32, 256
+Body = Callable[[Abstract], None]
+
+
+class Sequence(NamedTuple):
+    """Something that can be looped over by position."""
+
+    length: Value | None
+    """None if it never ends."""
+    item: Callable[[Value], Abstract]
+    most: int | None = None
+    """If its items are compile-time objects, so that a loop must be unrolled: how many."""
+    lists: tuple[Abstract, ...] = ()
+    """The lists behind it, which must not be resized meanwhile."""
+
+
+def new_iterator(cx: Context, kind: str, *parts: Any) -> Ref:
+    """A `zip`, `enumerate`, `reversed` or generator, which can be consumed once."""
+    iterator = cx.new("iterator", object, TRUE)
+    iterator.site = (kind, *parts)
+    return iterator
+
+
+def _consume(cx: Context, iterator: Ref) -> Any:
+    if not is_const(cx.content(iterator), True):
+        raise NotStatic("an iterator is used twice")
+    cx.change(iterator, FALSE)
+    return iterator.site
+
+
+def _kind(value: Abstract) -> str | None:
+    return value.site[0] if container_kind(value) == "iterator" else None
+
+
+def range_length(cx: Context, bounds: tuple[Value, ...]) -> Value:
+    start, stop, step = bounds
+    if all(isinstance(bound, Const) for bound in bounds):
+        return Const(len(range(*cx.literal(bounds))))
+    terms = [bound.number.length for bound in bounds]
+    if is_const(start, 0) and is_const(step, 1):
+        terms = [stop.number.length]
+    length = Symbol() if None in terms else derive(f"len(range({'{}, ' * len(terms)}))", *terms)
+    span = cx.builder.call(range, *bounds)
+    return cx.builder.typed(len, (span,), {}, integer(length)).results[0]
+
+
+def _fixed(items: tuple[Abstract, ...], *lists: Abstract) -> Sequence:
+    return Sequence(Const(len(items)), lambda k: items[k.value], len(items), lists)  # type: ignore[attr-defined]
+
+
+def sequence_of(cx: Context, value: Abstract) -> Sequence:
+    def add(a: Value, b: Value) -> Value:
+        total: Value = b if is_const(a, 0) else operations.binary(cx, operator.add, a, b)
+        return total
+
+    if container_kind(value) == "list":  # read item by item, as the loop may write to it
+        count = len(cx.content(value))
+        return Sequence(Const(count), lambda k: operations.subscript(cx, value, k), count, (value,))
+    items = cx.fixed_items(value)
+    if items is not None:
+        return _fixed(items)
+    if container_kind(value) == "dict":
+        return _fixed(tuple(map(cx.lift, cx.content(value))), value)
+    if is_bundle(value, "view"):
+        keys = list(cx.content(value.items[0]))
+
+        def entry(k: Value) -> Abstract:
+            return methods.view_item(cx, value, keys[cx.literal(k)])
+
+        return Sequence(Const(len(keys)), entry, len(keys), value.items)
+    if isinstance(value, Const) and isinstance(value.value, str | bytes | frozenset):
+        return _fixed(tuple(map(cx.lift, value.value)))
+    if is_bundle(value, "range"):
+        start, _, step = value.items
+
+        def term(k: Value) -> Value:
+            return add(start, k if is_const(step, 1) else operations.binary(cx, operator.mul, k, step))
+
+        return Sequence(range_length(cx, value.items), term)
+    if isinstance(value, Value) and isinstance(value.type, Number | ListOf | Shape):
+        length = operations.length(cx, value)
+        behind = (value,) * is_runtime_list(value)
+        return Sequence(length, lambda k: operations.subscript(cx, value, k), None, behind)
+    if _kind(value) in ("zip", "enumerate", "reversed", "count"):
+        kind, *parts = _consume(cx, value)
+        if kind == "zip":
+            return _zipped(cx, [sequence_of(cx, part) for part in parts[0]], parts[1])
+        if kind == "count":
+            return Sequence(None, lambda k: add(parts[0], k))
+        inner = sequence_of(cx, parts[0])
+        if kind == "enumerate":
+            return inner._replace(item=lambda k: (add(parts[1], k), inner.item(k)))
+        last = operations.binary(cx, operator.sub, inner.length, Const(1))
+        return inner._replace(item=lambda k: inner.item(operations.binary(cx, operator.sub, last, k)))
+    raise NotStatic("this kind of object cannot be looped over by position")
+
+
+def _zipped(cx: Context, parts: list[Sequence], strict: bool) -> Sequence:
+    lengths = [part.length for part in parts if part.length is not None]
+    bounds = [part.most for part in parts if part.most is not None]
+    if bounds:  # the loop is unrolled, so it is better to know where it ends
+        lengths = [Const(cx.literal(n)) if cx.inputs.can_fix(n) else n for n in lengths]
+    length: Value | None = lengths[0] if lengths else None if parts else Const(0)
+    for other in lengths[1:]:
+        assert length is not None
+        if strict:
+            differ = operations.binary(cx, operator.ne, length, other)
+            flow.branch(cx, differ, lambda: cx.fail(ValueError, "zip() arguments differ in length"), lambda: None)
+        if other.number.length != length.number.length:
+            length = operations.smaller(cx, length, other)
+    behind = tuple(list_ for part in parts for list_ in part.lists)
+    return Sequence(length, lambda k: tuple(p.item(k) for p in parts), min(bounds, default=None), behind)
+
+
+def new_control(cx: Context) -> Ref:
+    control = Ref("loop")
+    cx.heap.write((control, MORE), TRUE)
+    return control
+
+
+def for_each(
+    cx: Context, value: Abstract, body: Body, control: Ref | None = None, assigned: Iterable[Slot] = ()
+) -> None:
+    """Run `body` on each item, for as long as the `MORE` flag of `control` stays set."""
+    control, site = control or new_control(cx), cx.site
+    if objects.is_instance(value) and objects.has_method(value, "__iter__"):
+        value = objects.call_method(cx, value, "__iter__")
+    if _kind(value) == "generator":
+        _consume(cx, value)[1](body, control)
+    elif _kind(value) == "enumerate" and _kind(value.site[1]) == "generator":
+        _enumerate_generator(cx, *_consume(cx, value)[1:], body, control)
+    elif _kind(value) == "reversed" and is_bundle(value.site[1], "range"):
+        _by_position(cx, site, _consume(cx, value)[1], body, control, assigned, True)
+    else:
+        _by_position(cx, site, value, body, control, assigned, False)
+
+
+def _enumerate_generator(cx: Context, items: Abstract, start: Value, body: Body, control: Ref) -> None:
+    counter = (Ref("loop"), "count")
+    cx.heap.write(counter, start)
+
+    def numbered(item: Abstract) -> None:
+        count = cx.heap.read(counter)
+        cx.heap.write(counter, operations.binary(cx, operator.add, count, Const(1)))
+        body((count, item))
+
+    for_each(cx, items, numbered, control)
+
+
+def _by_position(
+    cx: Context,
+    site: Any,
+    value: Abstract,
+    body: Body,
+    control: Ref,
+    assigned: Iterable[Slot],
+    descending: bool,
+) -> None:
+    sequence = sequence_of(cx, value)
+    length, remedy = sequence.length, ((("unroll", site), True),)
+    known = getattr(length and length.type, "length", None)
+    size = known if isinstance(known, int) else getattr(known, "example", None)
+    can_unroll = length is not None and cx.inputs.can_fix(length) and size <= _LONGEST_UNROLLED  # type: ignore[operator]
+    is_short = isinstance(known, int) and known <= (_SHORT_IN_RULE if cx.in_rule else _SHORT)
+    sizes = _sizes(cx, sequence)
+    if sequence.most is not None:
+        _unrolled(cx, sequence, sequence.most, body, control)
+    elif is_short or (can_unroll and ("unroll", site) in cx.facts):
+        count = cx.literal(length)
+        fixed = sequence._replace(length=Const(count))
+        if descending:
+            fixed = fixed._replace(item=lambda k: sequence.item(Const(count - 1 - cx.literal(k))))
+        _unrolled(cx, fixed, count, body, control)
+    else:
+        facts: tuple[Fact, ...] = remedy if can_unroll else ()
+        try:
+            _rolled(cx, value, sequence, body, control, assigned, descending, facts)
+        except NotStatic as failure:
+            if failure.needs_position:
+                operations.learn(cx, facts)
+            raise
+    if _sizes(cx, sequence) != sizes:
+        raise NotStatic("a container changes size while it is looped over")
+
+
+def _sizes(cx: Context, sequence: Sequence) -> list[int]:
+    def size(container: Abstract) -> int:
+        if not isinstance(container, Value):
+            return len(cx.content(container))
+        sites = container.type.sites  # type: ignore[union-attr]
+        return sum(bool(sites & other.type.sites) for other in cx.resized)  # type: ignore[union-attr]
+
+    return list(map(size, sequence.lists))
+
+
+def _unrolled(cx: Context, sequence: Sequence, count: int, body: Body, control: Ref) -> None:
+    if isinstance(sequence.length, Const):
+        count = min(count, sequence.length.value)
+    for k in map(Const, range(count)):
+        if is_const(cx.heap.read((control, MORE)), False):
+            break
+
+        def one_pass(k: Value = k) -> None:
+            inside = operations.binary(cx, operator.lt, k, sequence.length)
+            flow.branch(cx, inside, lambda: body(sequence.item(k)), lambda: None)
+
+        flow.when(cx, (control, MORE), one_pass)
+
+
+def _rolled(
+    cx: Context,
+    value: Abstract,
+    sequence: Sequence,
+    body: Body,
+    control: Ref,
+    assigned: Iterable[Slot],
+    descending: bool,
+    remedy: tuple[Fact, ...],
+) -> None:
+    counter = (control, "count")
+
+    def one_pass(k: Value) -> None:
+        cx.heap.write((control, MORE), TRUE)
+        if sequence.length is None:
+            k = cx.heap.read(counter)
+            cx.heap.write(counter, operations.binary(cx, operator.add, k, Const(1)))
+        body(k if is_bundle(value, "range") else sequence.item(k))
+
+    bounds = () if sequence.length is None else (Const(0), sequence.length, Const(1))
+    bounds = value.items if is_bundle(value, "range") else bounds
+    cx.heap.write(counter, Const(0))
+
+    def whole_loop() -> None:
+        flow.loop(cx, bounds, one_pass, control, assigned, descending, remedy)
+
+    flow.when(cx, (control, MORE), whole_loop)
+
+
+def items_of(cx: Context, value: Abstract) -> tuple[Abstract, ...]:
+    """All the items, as `*value` gives them."""
+    items = cx.fixed_items(value)
+    if items is not None:
+        return items
+    if _kind(value) == "generator" or objects.is_instance(value):
+        slot = (Ref("loop"), "items")
+        cx.heap.write(slot, ())
+        for_each(cx, value, lambda item: cx.heap.write(slot, (*cx.usable(cx.heap.read(slot)), item)))
+        return tuple(cx.usable(cx.heap.read(slot)))
+    sequence = sequence_of(cx, value)
+    count = cx.literal(sequence.length)
+    if count > _LONGEST_UNROLLED:
+        raise NotStatic("too many items are unpacked to compile each one")
+    return tuple(sequence.item(Const(k)) for k in range(count))

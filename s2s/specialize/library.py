@@ -1,0 +1,210 @@
+"""Calls of functions that have rules."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from s2s.errors import NotStatic
+from s2s.ir.builder import broadcast_shape, is_varied
+from s2s.ir.nodes import Block, Call, Const, Tree, Value, calls, definitions, is_const, leaves
+from s2s.ir.primitive import Primitive
+from s2s.ir.types import Number, Opaque, is_mutable
+from s2s.rules import composite_of, primitive_of
+from s2s.rules.core.outputs import with_output
+from s2s.rules.registry import array_parameters
+from s2s.rules.shapes import same_shape
+from s2s.specialize import calls as calling
+from s2s.specialize import trees
+from s2s.specialize.context import Context
+from s2s.specialize.values import (
+    NONE,
+    Abstract,
+    Function,
+    container_kind,
+    is_bundle,
+    is_number,
+    is_runtime_list,
+)
+
+Args, Kwargs = tuple[Abstract, ...], dict[str, Abstract]
+KEPT = Primitive("unknown")
+"""A composite's own function, called where no derivative seemed to reach it."""
+
+_PURE = {
+    *(abs, bool, chr, complex, divmod, float, format, frozenset, int, max, min, ord, pow, repr),
+    *(round, set, sorted, str, sum, issubclass, np.dtype, np.finfo, np.iinfo, np.issubdtype),
+    *(np.promote_types, np.can_cast, np.broadcast_shapes),
+}
+_signature = functools.lru_cache(maxsize=4096)(inspect.signature)
+
+
+def fits(function: Any, args: Args, kwargs: Kwargs) -> bool:
+    try:
+        _signature(function).bind(*args, **kwargs)
+    except TypeError:
+        return False
+    return True
+
+
+def is_constant(cx: Context, value: Abstract) -> bool:
+    if is_bundle(value, "range") or is_bundle(value, "slice"):
+        value = value.items
+    if isinstance(value, Value):
+        return isinstance(value, Const)
+    items = None if getattr(value, "path", None) else cx.fixed_items(value)
+    return items is not None and all(is_constant(cx, item) for item in items)
+
+
+def fold(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
+    """The result of a pure Python function of constants, or None."""
+    module = getattr(fn, "__module__", None)
+    is_pure = module in (math.__name__, "_operator") or (callable(fn) and fn in _PURE)
+    is_pure |= isinstance(getattr(fn, "__self__", None), str | bytes | frozenset)
+    if not is_pure or not all(is_constant(cx, value) for value in (*args, *kwargs.values())):
+        return None
+    try:
+        with np.errstate(all="raise"):
+            result = fn(*cx.literal(args), **{k: cx.literal(v) for k, v in kwargs.items()})
+    except Exception as error:
+        if has_numbers_only(args) and primitive_of(fn):
+            return None  # it raises when it runs
+        raise NotStatic(f"`{fn.__name__}` raises {error!r}") from None
+    return cx.lift(result)
+
+
+def has_numbers_only(values: Args) -> bool:
+    return all(map(is_number, values))
+
+
+def as_array(cx: Context, value: Abstract) -> Abstract:
+    """What NumPy makes of a list, tuple or range that it gets in place of an array."""
+    is_sequence = isinstance(value, tuple) or container_kind(value) == "list"
+    is_shape = isinstance(value, Value) and not isinstance(value.type, Number | Opaque)
+    if is_sequence or is_shape or is_runtime_list(value) or is_bundle(value, "named"):
+        return apply(cx, np.array, (value,), {})
+    return trees.to_tree(cx, value) if is_bundle(value, "range") else value
+
+
+def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
+    if isinstance(fn, np.ufunc) and len(args) == fn.nin + 1:
+        args, kwargs = args[:-1], {**kwargs, "out": args[-1]}
+    composite, primitive = composite_of(fn), primitive_of(fn)
+    if "out" in kwargs and not (composite and "out" in _signature(composite).parameters):
+        kwargs = dict(kwargs)
+        if not is_const(out := kwargs.pop("out"), None):
+            return calling.call(cx, Const(with_output), (Const(fn), out, *args), kwargs)
+    if isinstance(fn, np.ufunc) and "dtype" in kwargs and primitive and primitive.operands:
+        kwargs = dict(kwargs)
+        dtype = kwargs.pop("dtype")
+        args = tuple(apply(cx, np.asarray, (arg, dtype), {}) for arg in args)
+    op = None if primitive is None else _primitive(cx, fn, primitive, args, kwargs, composite)
+    if op is not None:
+        return tuple(op.results) if op.unpacks else op.results[0] if op.results else NONE
+    if composite is None or not fits(composite, args, kwargs):
+        words = ", ".join(f"`{word}=`" for word in kwargs)
+        name = getattr(fn, "__name__", fn)
+        reason = f"the rule for `{name}` does not cover these arguments{f' ({words})' * bool(words)}"
+        raise NotStatic(reason, is_refusal=True)
+    if cx.in_rule or cx.facts.get("expand everything"):
+        return expand(cx, composite, args, kwargs)
+    ops, mark = cx.builder.block.ops, len(cx.builder.block.ops)
+    result = expand(cx, composite, args, kwargs)
+    block, ops[mark:] = Block(ops=ops[mark:]), []
+    return _kept_or_spliced(cx, fn, args, kwargs, block, result)
+
+
+def expand(cx: Context, rule: Any, args: Args, kwargs: Kwargs) -> Abstract:
+    """Inline a rule. Its parameters that are annotated `Array` get arrays in place of lists."""
+    positions, names = array_parameters(rule)
+    args = tuple(as_array(cx, a) if k in positions else a for k, a in enumerate(args))
+    kwargs = {name: as_array(cx, a) if name in names else a for name, a in kwargs.items()}
+    return calling.inline(cx, Function(rule, None), args, kwargs)
+
+
+def _primitive(
+    cx: Context, fn: Any, rule: Primitive, args: Args, kwargs: Kwargs, composite: Any
+) -> Call | None:
+    if rule.form == "structural":
+        raise NotStatic(f"`{fn.__name__}` is called in an unusual way")
+    names: list[str] = []
+    if rule.signature is not None:
+        names = list(rule.signature.parameters)
+        if kwargs or len(args) != rule.operands or len(names) != len(args):
+            try:
+                rule.signature.bind(*args, **kwargs)
+            except TypeError:
+                return None
+        kwargs = dict(kwargs)
+        args += tuple(kwargs.pop(name) for name in names[len(args) : rule.operands])
+    arrays = {broadcast_shape: len(args), same_shape: 1}.get(rule.shape, 0)  # type: ignore[arg-type]
+    arrays = rule.operands or arrays
+
+    def convert(k: int, name: str, value: Abstract) -> Tree:
+        if name in rule.literal:
+            return trees.to_tree(cx, cx.lift(cx.literal(value)))
+        if k >= arrays:
+            return trees.to_tree(cx, value, for_display=rule.effect)
+        return trees.to_tree(cx, value if rule.sequence else as_array(cx, value))
+
+    if not all(trees.is_data(cx, value) for value in (*args, *kwargs.values())) and not rule.effect:
+        return None
+    names += [""] * len(args)
+    operands = tuple(convert(k, names[k], value) for k, value in enumerate(args))
+    options = {name: convert(arrays, name, value) for name, value in kwargs.items()}
+    if any(isinstance(v.type, Opaque) for v in leaves(operands[: rule.operands])):
+        return None
+    if rule.accepts is not None and not rule.accepts(*operands, **options):
+        return None
+    if rule.form == "unknown" and composite is not None:
+        if cx.facts.get("expand everything") or any(map(is_varied, leaves((operands, options)))):
+            return None
+    op = cx.builder.emit(fn, operands, options, rule)
+    for result in op.results:
+        result.hint = "" if getattr(fn, "__module__", "") == operator.add.__module__ else _hint(fn)
+    return op
+
+
+def _hint(fn: Any) -> str:
+    name = getattr(fn, "__name__", "")
+    return name if name.isidentifier() else ""
+
+
+def _kept_or_spliced(
+    cx: Context, fn: Any, args: Args, kwargs: Kwargs, block: Block, result: Abstract
+) -> Abstract:
+    """Keep the user's own call if no derivative reaches it, now that its result's type is known."""
+    results = result if isinstance(result, tuple) else (result,)
+    if len(block.ops) > 2 and has_numbers_only(results) and _is_self_contained(block, results):
+        if all(trees.is_data(cx, value) for value in (*args, *kwargs.values())):
+            operands = tuple(trees.to_tree(cx, value) for value in args)
+            options = {name: trees.to_tree(cx, value) for name, value in kwargs.items()}
+            if not any(map(is_varied, leaves((operands, options)))):
+                types = tuple(v.type for v in results) if result is results else result.type
+                op = cx.builder.typed(fn, operands, options, types, KEPT)
+                return tuple(op.results) if op.unpacks else op.results[0]
+    cx.builder.block.ops += block.ops
+    return result
+
+
+def _is_self_contained(block: Block, results: Args) -> bool:
+    """Whether the block changes nothing outside itself, and its results have new storage."""
+    own = set(definitions(block))
+
+    def is_new(value: Value) -> bool:
+        op = value.op
+        if not is_mutable(value.type):
+            return not isinstance(value, Const)
+        if value not in own or not isinstance(op, Call):
+            return False
+        return op.rule.result == "fresh" or is_new(op.args[0])
+
+    for op in calls(block):
+        if (op.rule.writes and not is_new(op.args[0])) or (op.rule.effect and op.results):
+            return False
+    return all(map(is_new, results))

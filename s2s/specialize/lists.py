@@ -1,0 +1,106 @@
+"""Lists whose length is known only at run time.
+
+A list starts out as a compile-time object. When it turns out to grow in a loop, or to be indexed
+by a variable, its site is noted with a summary of its items, and the specialiser starts again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from s2s.errors import NotStatic
+from s2s.ir.nodes import Value
+from s2s.ir.types import Kind, ListOf, Number, Symbol, is_wide, type_of_constant
+from s2s.specialize.values import Abstract, Fact, Ref, Restart, force, is_number
+
+Summary = tuple[frozenset[Kind], tuple[Any, ...] | None]
+"""The kinds of the items, and for each axis its length, "wide" or "any"."""
+
+
+def summary(type_: Number) -> Summary:
+    if type_.shape is None:
+        return type_.kinds, None
+    dims = tuple(n if isinstance(n, int) else "wide" if is_wide(n) else "any" for n in type_.shape)
+    return type_.kinds, dims
+
+
+def combine(summaries: Iterable[Summary]) -> Summary | None:
+    every = list(summaries)
+    if not every:
+        return None
+    kinds = frozenset().union(*(kinds for kinds, _ in every))
+    shapes: list[Any] = [dims for _, dims in every]
+    if None in shapes or len(set(map(len, shapes))) > 1:
+        return kinds, None
+    axes = [set(axis) for axis in zip(*shapes, strict=True)]
+    return kinds, tuple(
+        min(axis) if len(axis) == 1 else "any" if axis & {1, "any"} else "wide" for axis in axes
+    )
+
+
+def summary_of_objects(items: list[Any]) -> Summary | None:
+    types = set(map(type_of_constant, items)) if items else set()
+    if not all(isinstance(type_, Number) for type_ in types):
+        return None
+    found = combine(summary(type_) for type_ in types if isinstance(type_, Number))
+    if found is None or found[1] is None:
+        return found
+    return found[0], tuple(n if n in (1, "any") else "wide" for n in found[1])
+
+
+def summary_of(items: Iterable[Abstract]) -> Summary | None:
+    values = list(map(force, items))
+    return combine(summary(v.number) for v in values) if all(map(is_number, values)) else None
+
+
+def item_type(items: Summary) -> Number:
+    kinds, dims = items
+    if dims is None:
+        return Number(kinds, None)
+    shape = tuple(n if isinstance(n, int) else Symbol(n == "wide") for n in dims)
+    is_int = not shape and all(kind.dtype.kind in "iu" for kind in kinds)
+    return Number(kinds, shape, Symbol() if is_int else None)
+
+
+def promotion(lists: Iterable[Abstract], items: Iterable[Abstract]) -> tuple[Fact, ...]:
+    """The facts that make run-time lists of these, all with the same type of item."""
+    sites: list[Hashable] = []
+    summaries = [summary_of([item]) for item in items]
+    for list_ in lists:
+        if isinstance(list_, Value) and isinstance(list_.type, ListOf):
+            assert isinstance(list_.type.item, Number)
+            sites += list_.type.sites
+            summaries.append(summary(list_.type.item))
+        for ref in [list_] if isinstance(list_, Ref) else getattr(list_, "sources", ()):
+            sites.append(ref.site)
+            if ref.path is not None and ref.path.example:
+                summaries.append(summary_of_objects(ref.path.example))
+    combined = combine(found for found in summaries if found is not None)
+    if None in summaries or combined is None:
+        return ()
+    return tuple((("list", site), combined) for site in sites)
+
+
+def learn(facts: dict[Hashable, Any], news: tuple[Fact, ...]) -> None:
+    """Start again if any of the facts is new."""
+    before = dict(facts)
+    for key, value in news:
+        is_summary = isinstance(key, tuple) and key[0] == "list" and key in facts
+        facts[key] = combine([facts[key], value]) if is_summary else value
+    if facts != before:
+        raise Restart
+
+
+def check_item(facts: dict[Hashable, Any], list_: Value, item: Abstract) -> Value:
+    """`item`, once the type of the list has room for it."""
+    assert isinstance(list_.type, ListOf) and isinstance(list_.type.item, Number)
+    if not is_number(item):
+        learn(facts, tuple((("mixed", site), True) for site in list_.type.sites))
+        raise NotStatic("a list of varying length holds something other than numbers or arrays")
+    own = summary(list_.type.item)
+    if combine([own, summary(item.number)]) != own:
+        learn(facts, promotion([list_], [item]))
+        raise NotStatic("the items of a list have no common type")
+    value: Value = item
+    return value

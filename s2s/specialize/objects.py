@@ -1,0 +1,284 @@
+"""Attributes, methods and the making of instances."""
+
+from __future__ import annotations
+
+import functools
+import types
+from typing import Any
+
+import numpy as np
+
+from s2s.errors import NotStatic
+from s2s.frontend import operators, origins, synthetic
+from s2s.ir.nodes import Const, Value, is_const
+from s2s.ir.types import ListOf, Number, Opaque, Shape
+from s2s.rules.core.methods import ARRAY_PROPERTIES, method_function
+from s2s.rules.registry import has_rule
+from s2s.specialize import calls, methods, trees
+from s2s.specialize.context import BUNDLE_ATTRIBUTES, BUNDLE_CALLS, Context
+from s2s.specialize.values import (
+    Abstract,
+    Bundle,
+    Function,
+    container_kind,
+    is_bundle,
+    is_number,
+    is_runtime_list,
+)
+
+_CLASS_OF_BUNDLE = {"slice": slice, "range": range, "closure": types.FunctionType}
+_FIXED_ATTRIBUTES = (types.ModuleType, int, float, complex, str, types.NoneType, np.generic, np.dtype)
+
+
+class Missing(NotStatic):
+    """The object has no such attribute."""
+
+
+def is_instance(value: Abstract) -> bool:
+    return container_kind(value) == "object" or is_bundle(value, "named")
+
+
+def is_callable(value: Abstract) -> bool:
+    if is_instance(value):
+        return has_method(value, "__call__")
+    if isinstance(value, Const):
+        return callable(value.value)
+    return isinstance(value, Function) or (isinstance(value, Bundle) and value.tag[0] in BUNDLE_CALLS)
+
+
+def _class(value: Abstract) -> type:
+    return value.tag[1] if is_bundle(value, "named") else trees.class_of_container(value)  # type: ignore[no-any-return]
+
+
+def classes_of(cx: Context, value: Abstract) -> set[type]:
+    """The classes that it may be an instance of."""
+    if isinstance(value, Const):
+        return {type(value.value)}
+    type_ = getattr(value, "type", None)
+    if isinstance(type_, Number):
+        forms = {"array": lambda t: np.ndarray, "scalar": lambda t: t, "python": lambda t: type(t(0).item())}
+        return {forms[kind.form](kind.dtype.type) for kind in type_.kinds}  # type: ignore[no-untyped-call]
+    if isinstance(value, tuple) or isinstance(type_, Shape):
+        return {tuple}
+    if type_ is not None:
+        return {list if isinstance(type_, ListOf) else type_.cls}
+    if is_instance(value) or container_kind(value) in ("list", "dict"):
+        return {_class(value)}
+    if isinstance(value, Function):
+        return {types.FunctionType}
+    if isinstance(value, Bundle) and value.tag[0] in _CLASS_OF_BUNDLE:
+        return {_CLASS_OF_BUNDLE[value.tag[0]]}
+    raise NotStatic("the class of an object is known only at run time")
+
+
+def has_method(value: Abstract, name: str) -> bool:
+    """Whether the class of an instance defines a special method in Python."""
+    found = operators.class_attribute(_class(value), name)
+    return found is not None and not isinstance(found, types.WrapperDescriptorType | types.MethodDescriptorType)
+
+
+def call_method(cx: Context, owner: Abstract, name: str, *args: Abstract) -> Any:
+    return calls.call(cx, get_attribute(cx, owner, name), args, {})
+
+
+def overloaded(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Abstract:
+    """The result of an operator that a class defines, or `NotImplemented`."""
+    attempts = [(a, operators.method_name(fn), b), (b, operators.reflected_name(fn), a)]
+    if is_instance(a) and is_instance(b) and _class(b) is not _class(a) and issubclass(_class(b), _class(a)):
+        raise NotStatic("a subclass may override an operator")
+    if is_number(a) and a.number.is_array and getattr(_class(b), "__array_ufunc__", 0) is not None:
+        raise NotStatic("NumPy applies an operator to an object")
+    for owner, name, other in attempts:
+        if is_instance(owner) and has_method(owner, name):
+            result = call_method(cx, owner, name, other)
+            if not is_const(result, NotImplemented):
+                return result
+    return NotImplemented
+
+
+def get_attribute(cx: Context, owner: Abstract, name: str) -> Any:
+    if is_number(owner):
+        return _number_attribute(cx, owner, name)
+    if isinstance(owner, Const):
+        return _constant_attribute(cx, owner.value, name)
+    if is_instance(owner):
+        return _instance_attribute(cx, owner, name)
+    if is_bundle(owner, "super"):
+        return _inherited(cx, owner.items[0], name, owner.tag[1])
+    if isinstance(owner, Bundle) and owner.tag[0] in BUNDLE_ATTRIBUTES:
+        return BUNDLE_ATTRIBUTES[owner.tag[0]](cx, owner, name)
+    if (is_bundle(owner, "slice") or is_bundle(owner, "range")) and name in ("start", "stop", "step"):
+        return owner.items[("start", "stop", "step").index(name)]
+    (cls,) = classes_of(cx, owner)
+    if isinstance(owner, Function) or not hasattr(cls, name):
+        raise (NotStatic if isinstance(owner, Function) or cls.__dictoffset__ else Missing)(f"`{name}` is looked up at run time")
+    if isinstance(owner, Value) and isinstance(owner.type, Opaque):
+        member = getattr(cls, name)
+        if isinstance(member, property) and has_rule(member.fget):
+            return calls.call(cx, Const(member.fget), (owner,), {})
+        if has_rule(member):
+            return Bundle(("method",), (Const(member), owner))
+        raise NotStatic(f"`{cls.__name__}.{name}` is looked up at run time")
+    return Bundle(("attribute", name), (owner,))
+
+
+def _call_attribute(cx: Context, method: Bundle, args: Any, kwargs: Any) -> Abstract:
+    (owner,), name = method.items, method.tag[1]
+    is_container = container_kind(owner) in ("list", "dict") or is_runtime_list(owner)
+    if is_container or cx.fixed_items(owner) is not None:
+        return methods.call(cx, owner, name, args, kwargs)
+    return calls.call(cx, get_attribute(cx, owner, name), args, kwargs)
+
+
+BUNDLE_CALLS["attribute"] = _call_attribute
+
+
+def _number_attribute(cx: Context, owner: Value, name: str) -> Abstract:
+    present = {hasattr(cls, name) for cls in classes_of(cx, owner)}
+    if present == {False} and not cx.in_rule:
+        raise Missing(f"a number has no attribute `{name}`")
+    if name == "dtype":
+        dtypes = {kind.dtype for kind in owner.number.kinds}
+        if len(dtypes) > 1:
+            raise NotStatic("a dtype depends on the path")
+        return Const(*dtypes)
+    if name in ARRAY_PROPERTIES:
+        return calls.call(cx, Const(ARRAY_PROPERTIES[name]), (owner,), {})
+    fn = method_function(name)
+    if fn is None:
+        raise NotStatic(f"`.{name}` of an array is looked up at run time")
+    return Bundle(("method",), (Const(fn), owner))
+
+
+def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
+    if isinstance(owner, type) and origins.is_python_class(owner) and not name.startswith("__"):
+        member = operators.class_attribute(owner, name)
+        if isinstance(member, classmethod):
+            return Bundle(("method",), (_class_member(cx, owner, name, ".__func__"), Const(owner)))
+        if member is not None and not has_rule(getattr(owner, name)) and not isinstance(member, owner):
+            return _class_member(cx, owner, name, ".__func__" * isinstance(member, staticmethod))
+    if isinstance(owner, type) and name == "__init__" and origins.is_plain_class(owner):
+        return _class_member(cx, owner, name)
+    try:
+        found = getattr(owner, name)
+    except AttributeError:
+        raise (Missing if isinstance(owner, _FIXED_ATTRIBUTES[1:]) else NotStatic)(f"there is no attribute `{name}`") from None
+    if isinstance(owner, types.ModuleType):
+        is_fixed = origins.is_library_module(owner) and (callable(found) or isinstance(found, _FIXED_ATTRIBUTES))
+        if not is_fixed:
+            return cx.inputs.part(cx.inputs.guard.fixed(owner), f"{{}}.{name}", found, name, root=True)
+    if origins.is_plain_class(type(found)) and not has_rule(found):
+        return cx.inputs.explore(cx.inputs.guard.fixed(found))
+    return cx.lift(found)
+
+
+def _class_member(cx: Context, cls: type, name: str, suffix: str = "", after: type | None = None) -> Abstract:
+    """What a class or a base defines, with a guard that it still does."""
+    guard = cx.inputs.guard
+    order = cls.__mro__[cls.__mro__.index(after) + 1 :] if after else cls.__mro__
+    for base in order:
+        if name in vars(base):
+            member = vars(base)[name]
+            member = getattr(member, suffix[1:]) if suffix else member
+            member = synthetic.readable(member, base)
+            if member is not vars(base)[name] and not suffix:
+                return Function(member, guard.fixed(member))
+            step = f"{{}}.__dict__[{name!r}]{suffix}"
+            return cx.inputs.part(guard.fixed(base), step, member, name, root=True)
+        if not origins.is_library_class(base):
+            guard.reject(f"{name!r} in {guard.constant(vars(base))}")
+    raise Missing(f"`{cls.__name__}` has no attribute `{name}`")
+
+
+def _fields(cx: Context, owner: Abstract) -> dict[str, Abstract]:
+    if is_bundle(owner, "named"):
+        return dict(zip(owner.tag[1]._fields, owner.items, strict=True))
+    fields: dict[str, Abstract] = cx.content(owner)
+    return fields
+
+
+def _instance_attribute(cx: Context, owner: Abstract, name: str) -> Abstract:
+    cls = _class(owner)
+    if name == "__class__":
+        return Const(cls)
+    if has_method(owner, "__getattribute__") or name == "__dict__":
+        raise NotStatic(f"attributes of `{cls.__name__}` are looked up at run time")
+    member = operators.class_attribute(cls, name)
+    if isinstance(member, types.FunctionType) and getattr(owner, "path", None):
+        bound = types.MethodType(member, owner.path.example)
+        if has_rule(bound):  # a method of one object, such as `scipy.stats.norm.pdf`
+            cx.inputs.guard.require_same(owner.path)
+            return Const(bound)
+    if isinstance(member, types.FunctionType) and has_rule(member):
+        return Bundle(("method",), (Const(member), owner))
+    if not isinstance(member, property) and name in (fields := _fields(cx, owner)):
+        return cx.usable(fields[name])
+    if is_bundle(owner, "named") and name in ("_replace", "_asdict", "count", "index"):
+        return Bundle(("attribute", name), (owner,))
+    try:
+        return _inherited(cx, owner, name, None)
+    except Missing:
+        if not has_method(owner, "__getattr__"):
+            raise
+    return call_method(cx, owner, "__getattr__", Const(name))
+
+
+def _inherited(cx: Context, owner: Abstract, name: str, after: type | None) -> Abstract:
+    if not is_instance(owner):
+        raise NotStatic("`super` is used outside an instance's method")
+    cls = _class(owner)
+    member = operators.class_attribute(cls, name, after)
+    if isinstance(member, property):
+        return calls.call(cx, _class_member(cx, cls, name, ".fget", after), (owner,), {})
+    if isinstance(member, staticmethod | classmethod):
+        function = _class_member(cx, cls, name, ".__func__", after)
+        return Bundle(("method",), (function, Const(cls))) if isinstance(member, classmethod) else function
+    if isinstance(member, functools.cached_property):
+        value = calls.call(cx, _class_member(cx, cls, name, ".func", after), (owner,), {})
+        methods.store(cx, owner, name, value)
+        return value
+    if isinstance(member, types.MemberDescriptorType):
+        raise Missing(f"the slot `{name}` is empty")
+    found = _class_member(cx, cls, name, "", after)
+    if isinstance(member, types.FunctionType | types.WrapperDescriptorType) or is_bundle(found, "differentiable"):
+        return Bundle(("method",), (found, owner))
+    if hasattr(type(member), "__get__"):
+        raise NotStatic(f"`{name}` is a descriptor that runs at run time")
+    return found
+
+
+def set_attribute(cx: Context, owner: Abstract, name: str, value: Abstract, plainly: bool = False) -> None:
+    if container_kind(owner) != "object":
+        raise NotStatic(f"`{name}` is set on an object that is known only at run time")
+    cls = _class(owner)
+    member = operators.class_attribute(cls, name)
+    if not plainly and has_method(owner, "__setattr__"):
+        call_method(cx, owner, "__setattr__", Const(name), value)
+    elif isinstance(member, property) and member.fset is not None:
+        calls.call(cx, _class_member(cx, cls, name, ".fset"), (owner, value), {})
+    elif isinstance(member, types.MemberDescriptorType) or (cls.__dictoffset__ and not hasattr(member, "__set__")):
+        if isinstance(value, Value) and not isinstance(value, Const) and not cx.in_rule:
+            value.name = value.name or name.lstrip("_")
+        methods.store(cx, owner, name, value)
+    else:
+        raise NotStatic(f"`{name}` is set at run time")
+
+
+def instantiate(cx: Context, cls: type, args: Any, kwargs: Any) -> Abstract:
+    if origins.is_named_tuple(cls) and synthetic.has_plain_constructor(cls):
+        named: Any = cls
+        given = dict(zip(named._fields, args, strict=False)) | kwargs
+        defaults = {k: cx.lift(v) for k, v in named._field_defaults.items() if k not in given}
+        if len(given) != len(args) + len(kwargs) or set(given | defaults) != set(named._fields):
+            raise NotStatic(f"the arguments do not fit `{cls.__name__}`")
+        return Bundle(("named", cls), tuple((given | defaults)[name] for name in named._fields))
+    if cls is types.SimpleNamespace and not args:
+        return cx.new("object", cls, dict(kwargs))
+    is_usual = cls.__new__ is object.__new__ and type(cls).__call__ is type.__call__
+    if not origins.is_plain_class(cls) or not is_usual or getattr(cls, "__abstractmethods__", None):
+        raise NotStatic(f"`{cls.__name__}` is made at run time")
+    if hasattr(cls, "__del__"):
+        raise NotStatic(f"`{cls.__name__}` has a finaliser")
+    instance = cx.new("object", cls, {})
+    calls.call(cx, get_attribute(cx, instance, "__init__"), args, kwargs)
+    return instance

@@ -1,0 +1,382 @@
+"""Statements. `return`, `break` and `continue` set flags, and what follows runs under them."""
+
+from __future__ import annotations
+
+import importlib
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import gast
+import numpy as np
+
+from s2s.errors import NotStatic
+from s2s.frontend import operators, scopes
+from s2s.frontend.source import Node
+from s2s.ir import markers
+from s2s.ir.nodes import Const, Value, is_const
+from s2s.runtime import helpers
+from s2s.specialize import calls, flow, iteration, objects, operations, trees, variables
+from s2s.specialize.context import Context
+from s2s.specialize.expressions import evaluate, locate, refined, test
+from s2s.specialize.flow import GOING, MORE, RESULT, RUNNING
+from s2s.specialize.values import FALSE, NONE, TRUE, UNBOUND, Abstract, Ref, Slot, is_number
+
+_MOST_STEPS = 60_000
+_HANDLERS: dict[type, Callable[[Context, Node], None]] = {}
+
+
+def _handles(*kinds: type) -> Callable[[Callable[[Context, Node], None]], Any]:
+    return lambda handler: _HANDLERS.update(dict.fromkeys(kinds, handler))
+
+
+def run(cx: Context, statements: list[Node]) -> None:
+    frame = cx.frame
+    for index, statement in enumerate(statements):
+        cx.steps += 1
+        if cx.steps > _MOST_STEPS:
+            raise NotStatic("the program is too large to compile as one piece")
+        locate(cx, statement)
+        if isinstance(statement, gast.If) and index + 1 < len(statements):
+            exits = scopes.always_exits(statement.body), scopes.always_exits(statement.orelse)
+            if any(exits):  # the rest belongs to the arm that goes on
+                rest = statements[index + 1 :]
+                arms = [statement.body + rest * (not exits[0]), statement.orelse + rest * (not exits[1])]
+                _choose(cx, statement.test, *arms)
+                return
+        if type(statement) not in _HANDLERS:
+            raise NotStatic(f"`{type(statement).__name__.lower()}` is decided at run time")
+        _HANDLERS[type(statement)](cx, statement)
+        if not is_const(cx.heap.read((frame, GOING)), True):
+            if index + 1 < len(statements):
+                _unless_left(cx, lambda rest=statements[index + 1 :]: run(cx, rest))  # type: ignore[misc]
+            return
+
+
+def _unless_left(cx: Context, action: Callable[[], None]) -> None:
+    frame = cx.frame
+
+    def go_on() -> None:
+        _resume(cx)
+        action()
+
+    def skip() -> None:
+        if not frame.loops:
+            cx.heap.write((frame, RUNNING), FALSE)
+
+    flow.when(cx, (frame, GOING), go_on, skip)
+
+
+def _resume(cx: Context) -> None:
+    """Control is here, so no exit has been taken."""
+    for slot in [(cx.frame, GOING), (cx.frame, RUNNING), *((c, MORE) for c in cx.frame.loops)]:
+        if not is_const(cx.heap.peek(slot), True):
+            cx.heap.write(slot, TRUE)
+
+
+def leave_function(cx: Context, value: Abstract) -> None:
+    cx.heap.write((cx.frame, RESULT), value)
+    for slot in [(cx.frame, GOING), (cx.frame, RUNNING), *((c, MORE) for c in cx.frame.loops)]:
+        cx.heap.write(slot, FALSE)
+
+
+def _choose(cx: Context, condition: Node, body: list[Node], orelse: list[Node]) -> None:
+    flow.branch(
+        cx,
+        test(cx, condition),
+        refined(cx, condition, True, lambda: run(cx, body)),
+        refined(cx, condition, False, lambda: run(cx, orelse)),
+    )
+
+
+@_handles(gast.If)
+def _if(cx: Context, node: Node) -> None:
+    _choose(cx, node.test, node.body, node.orelse)
+
+
+@_handles(gast.Return)
+def _return(cx: Context, node: Node) -> None:
+    leave_function(cx, evaluate(cx, node.value) if node.value else NONE)
+
+
+@_handles(gast.Break, gast.Continue)
+def _leave_pass(cx: Context, node: Node) -> None:
+    cx.heap.write((cx.frame, GOING), FALSE)
+    if isinstance(node, gast.Break):
+        cx.heap.write((cx.frame.loops[-1], MORE), FALSE)
+
+
+@_handles(gast.Pass, gast.Global, gast.Nonlocal)
+def _nothing(cx: Context, node: Node) -> None:
+    pass
+
+
+@_handles(gast.Expr)
+def _expression(cx: Context, node: Node) -> None:
+    value, frame = node.value, cx.frame
+    if not isinstance(value, gast.Yield | gast.YieldFrom):
+        evaluate(cx, value)
+        return
+    assert frame.on_yield is not None
+    given = evaluate(cx, value.value) if value.value else NONE
+    if isinstance(value, gast.Yield):
+        frame.on_yield(given)
+    else:
+        _looping(cx, lambda control: iteration.for_each(cx, given, frame.on_yield, control), [])  # type: ignore[arg-type]
+
+
+def _looping(cx: Context, loop: Callable[[Ref], None], orelse: list[Node]) -> None:
+    frame, control = cx.frame, iteration.new_control(cx)
+    frame.loops.append(control)
+    try:
+        loop(control)
+    finally:
+        frame.loops.pop()
+    cx.heap.write((frame, GOING), cx.heap.read((frame, RUNNING)))
+    if orelse:
+
+        def finish() -> None:
+            _resume(cx)
+            run(cx, orelse)
+
+        flow.when(cx, (control, MORE), finish)
+
+
+def _assigned(cx: Context, node: Node) -> list[Slot]:
+    names = scopes.bound_names(node.body)
+    return [(cx.frame, name) for name in names if name in cx.frame.names]
+
+
+def _never_ends(cx: Context, node: Node) -> None:
+    """After an endless loop with no `break`, the function has returned."""
+    if not scopes.has_break(node.body):
+        for slot in [(cx.frame, GOING), (cx.frame, RUNNING), *((c, MORE) for c in cx.frame.loops)]:
+            cx.heap.write(slot, FALSE)
+
+
+@_handles(gast.For)
+def _for(cx: Context, node: Node) -> None:
+    items, frame = evaluate(cx, node.iter), cx.frame
+
+    def one_pass(item: Abstract) -> None:
+        with cx.running(frame):
+            locate(cx, node)
+            _resume(cx)
+            assign(cx, node.target, item)
+            run(cx, node.body)
+            cx.heap.write((frame, GOING), TRUE)
+
+    is_endless = isinstance(items, Ref) and items.kind == "iterator" and items.site[0] == "count"  # type: ignore[index]
+    locate(cx, node)
+    _looping(cx, lambda c: iteration.for_each(cx, items, one_pass, c, _assigned(cx, node)), node.orelse)
+    if is_endless:
+        _never_ends(cx, node)
+
+
+@_handles(gast.While)
+def _while(cx: Context, node: Node) -> None:
+    """The test runs once before the loop and again at the end of each pass."""
+    frame, first = cx.frame, test(cx, node.test)
+
+    def loop(control: Ref) -> None:
+        looping = Ref("loop")
+        cx.heap.write((looping, MORE), operations.as_flag(cx, first))
+
+        def one_pass(_: Value) -> None:
+            _resume(cx)
+            run(cx, node.body)
+            locate(cx, node)
+            cx.heap.write((frame, GOING), TRUE)
+            again = flow.branch(cx, cx.heap.read((control, MORE)), next_test, lambda: FALSE)
+            cx.heap.write((looping, MORE), again)
+
+        def next_test() -> Value:
+            return operations.as_flag(cx, test(cx, node.test))
+
+        if not is_const(cx.heap.read((looping, MORE)), False):
+            flow.loop(cx, (), one_pass, looping, _assigned(cx, node))
+
+    _looping(cx, loop, node.orelse)
+    if isinstance(node.test, gast.Constant) and node.test.value:
+        _never_ends(cx, node)
+
+
+@_handles(gast.Assign)
+def _assign(cx: Context, node: Node) -> None:
+    value = evaluate(cx, node.value)
+    for target in node.targets:
+        assign(cx, target, value)
+
+
+@_handles(gast.AnnAssign)
+def _annotated(cx: Context, node: Node) -> None:
+    if node.value is not None:
+        assign(cx, node.target, evaluate(cx, node.value))
+
+
+def assign(cx: Context, target: Node, value: Abstract) -> None:
+    if isinstance(target, gast.Name):
+        variables.store(cx, target.id, value)
+    elif isinstance(target, gast.Attribute):
+        objects.set_attribute(cx, evaluate(cx, target.value), target.attr, value)
+    elif isinstance(target, gast.Subscript):
+        container = evaluate(cx, target.value)
+        operations.store_item(cx, container, evaluate(cx, target.slice), value)
+    else:
+        for part, item in zip(target.elts, _unpack(cx, target.elts, value), strict=True):
+            assign(cx, part.value if isinstance(part, gast.Starred) else part, item)
+
+
+def _unpack(cx: Context, targets: list[Node], value: Abstract) -> list[Abstract]:
+    count = len(targets)
+    star = next((k for k, t in enumerate(targets) if isinstance(t, gast.Starred)), None)
+    if star is None and isinstance(value, Value) and cx.fixed_items(value) is None:
+        if not isinstance(value, Const):
+            if not is_const(operations.length(cx, value), count):
+                cx.builder.do(helpers.check_length, value, count)
+            return [operations.subscript(cx, value, Const(k)) for k in range(count)]
+    items = list(iteration.items_of(cx, value))
+    if len(items) != count if star is None else len(items) < count - 1:
+        cx.fail(ValueError, f"cannot unpack {len(items)} values into {count} names")
+    if star is not None:
+        end = len(items) - (count - star - 1)
+        items[star:end] = [cx.new_list(items[star:end])]
+    return items
+
+
+@_handles(gast.AugAssign)
+def _augmented(cx: Context, node: Node) -> None:
+    target, update = node.target, operators.IN_PLACE[type(node.op)]
+
+    def updated(old: Abstract) -> Abstract:
+        change = evaluate(cx, node.value)
+        locate(cx, node)
+        return operations.in_place(cx, update, old, change)
+
+    if isinstance(target, gast.Name):
+        variables.store(cx, target.id, updated(variables.load(cx, target.id)))
+        return
+    owner = evaluate(cx, target.value)
+    if isinstance(target, gast.Attribute):
+        new = updated(objects.get_attribute(cx, owner, target.attr))
+        objects.set_attribute(cx, owner, target.attr, new)
+        return
+    index = evaluate(cx, target.slice)
+    old, mark = operations.subscript(cx, owner, index), len(cx.builder.block.ops)
+    change = evaluate(cx, node.value)
+    locate(cx, node)
+    if not operations.add_in_place(cx, update, owner, index, change, mark):
+        new = operations.in_place(cx, update, old, change)
+        if not (new is old and is_number(owner) and operations.is_view(old)):
+            operations.store_item(cx, owner, index, new)
+
+
+@_handles(gast.Delete)
+def _delete(cx: Context, node: Node) -> None:
+    for target in node.targets:
+        if isinstance(target, gast.Name):
+            variables.store(cx, target.id, UNBOUND)
+        elif isinstance(target, gast.Subscript):
+            container = evaluate(cx, target.value)
+            objects.call_method(cx, container, "__delitem__", evaluate(cx, target.slice))
+        else:
+            raise NotStatic("this form of `del` is decided at run time")
+
+
+@_handles(gast.FunctionDef)
+def _define(cx: Context, node: Node) -> None:
+    decorators = [evaluate(cx, decorator) for decorator in node.decorator_list]
+    function = calls.new_closure(cx, node)
+    for decorator in reversed(decorators):
+        function = calls.call(cx, decorator, (function,), {})
+    variables.store(cx, node.name, function)
+
+
+@_handles(gast.Import, gast.ImportFrom)
+def _import(cx: Context, node: Node) -> None:
+    def module(name: str) -> Any:
+        try:
+            return importlib.import_module(name, cx.frame.function.fn.__globals__.get("__package__"))
+        except Exception as error:
+            raise NotStatic(f"`{name}` cannot be imported") from error
+
+    for alias in node.names:
+        top = alias.name.partition(".")[0]
+        if isinstance(node, gast.Import):
+            found = module(alias.name)
+            value = Const(found if alias.asname else module(top))
+        else:
+            value = objects.get_attribute(cx, Const(module("." * node.level + (node.module or ""))), top)
+        variables.store(cx, alias.asname or top, value)
+
+
+@_handles(gast.Assert)
+def _assert(cx: Context, node: Node) -> None:
+    def fail() -> None:
+        cx.fail(AssertionError, *([trees.to_tree(cx, evaluate(cx, node.msg))] if node.msg else []))
+
+    if __debug__:
+        flow.branch(cx, test(cx, node.test), lambda: None, fail)
+
+
+@_handles(gast.Raise)
+def _raise(cx: Context, node: Node) -> None:
+    is_call = isinstance(node.exc, gast.Call)
+    if node.exc is None or node.cause is not None or (is_call and node.exc.keywords):
+        raise NotStatic("this form of `raise` is decided at run time")
+    cls = cx.literal(evaluate(cx, node.exc.func if is_call else node.exc))
+    if not isinstance(cls, type):
+        raise NotStatic("the exception is made at run time")
+    args = [evaluate(cx, arg) for arg in node.exc.args] if is_call else []
+    if cx.in_rule and cls is NotImplementedError:
+        raise NotStatic(" ".join(map(cx.literal, args)), is_refusal=True)
+    if cx.facts.get("piece") and cx.facts.get("guarded"):
+        raise NotStatic("a handler may read what the exception carries")
+    cx.fail(cls, *(trees.to_tree(cx, arg) for arg in args))
+
+
+@_handles(gast.With)
+def _with(cx: Context, node: Node) -> None:
+    (item, *others), call = node.items, node.items[0].context_expr
+    is_call = isinstance(call, gast.Call) and not call.args and not others and not item.optional_vars
+    if not is_call or not is_const(evaluate(cx, call.func), np.errstate):
+        raise NotStatic("`with` is decided at run time")
+    settings = {word.arg: Const(cx.literal(evaluate(cx, word.value))) for word in call.keywords}
+    cx.builder.emit(markers.ENTER, (), settings)
+    try:
+        run(cx, node.body)
+    finally:
+        cx.builder.do(markers.EXIT)
+
+
+@_handles(gast.Match)
+def _match(cx: Context, node: Node) -> None:
+    subject = evaluate(cx, node.subject)
+
+    def attempt(cases: list[Node]) -> None:
+        if cases:
+            case = cases[0]
+            matches = _matches(cx, case.pattern, subject)
+            if case.guard is not None:
+                matches = flow.branch(cx, matches, lambda: test(cx, case.guard), lambda: FALSE)
+            flow.branch(cx, matches, lambda: run(cx, case.body), lambda: attempt(cases[1:]))
+
+    attempt(node.cases)
+
+
+def _matches(cx: Context, pattern: Node, subject: Abstract) -> Value:
+    if isinstance(pattern, gast.MatchValue):
+        equal = operations.binary(cx, operator.eq, subject, evaluate(cx, pattern.value))
+        return operations.truth(cx, equal)
+    if isinstance(pattern, gast.MatchSingleton):
+        return operations.identical(cx, subject, Const(pattern.value))
+    if isinstance(pattern, gast.MatchAs) and pattern.pattern is None:
+        if pattern.name:
+            variables.store(cx, pattern.name, subject)
+        return TRUE
+    if isinstance(pattern, gast.MatchOr):
+        found: Value = FALSE
+        for option in pattern.patterns:
+            found = flow.branch(cx, found, lambda: TRUE, lambda p=option: _matches(cx, p, subject))  # type: ignore[misc]
+        return found
+    raise NotStatic("this pattern is matched at run time")

@@ -1,0 +1,76 @@
+"""Between abstract values and the trees of SSA values that operations take."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from s2s.errors import NotStatic
+from s2s.ir.nodes import Const, Record, Tree, Value, is_const
+from s2s.specialize.context import Context
+from s2s.specialize.values import Abstract, Bundle, Function, Ref, container_kind, is_bundle
+
+
+def is_data(cx: Context, value: Abstract) -> bool:
+    """Whether it is made of values and built-in sequences alone."""
+    if isinstance(value, Value) or is_bundle(value, "slice") or is_bundle(value, "range"):
+        return True
+    items = cx.fixed_items(value)
+    return items is not None and all(is_data(cx, item) for item in items)
+
+
+def to_tree(cx: Context, value: Abstract, for_display: bool = False, seen: set[int] | None = None) -> Tree:
+    """The tree that builds `value` at run time.
+
+    With `seen`, it is handed to the caller, so the identity of each object must be kept.
+    """
+
+    def inner(item: Abstract) -> Tree:
+        return to_tree(cx, cx.usable(item), for_display, seen)
+
+    if isinstance(value, Value):
+        return value
+    if isinstance(value, tuple):
+        return tuple(map(inner, value))
+    keeps_identity = for_display or seen is not None
+    if isinstance(value, Ref | Function) and value.path is not None and keeps_identity:
+        return cx.inputs.handle(value.path)
+    if isinstance(value, Ref) and value.mirror is not None and seen is not None:
+        raise NotStatic("a differentiated container is handed back")
+    kind = container_kind(value)
+    if kind in ("list", "dict", "object"):
+        if seen is not None:
+            sources = [value] if isinstance(value, Ref) else value.sources
+            if any(id(ref) in seen or ref.path is not None for ref in sources):
+                raise NotStatic("an object is handed back under two names")
+            seen.update(map(id, sources))
+        content = cx.content(value)
+        if kind == "list":
+            return list(map(inner, content))
+        entries = {key: inner(item) for key, item in content.items()}
+        return entries if kind == "dict" else Record(class_of_container(value), entries)
+    if is_bundle(value, "slice"):
+        return slice(*map(inner, value.items))
+    if is_bundle(value, "named"):
+        if not keeps_identity:
+            return tuple(map(inner, value.items))
+        cls = value.tag[1]
+        return Record(cls, dict(zip(cls._fields, map(inner, value.items), strict=True)))
+    if is_bundle(value, "range"):
+        start, stop, step = value.items
+        bounds = value.items if not is_const(step, 1) else (stop,) if is_const(start, 0) else (start, stop)
+        return cx.builder.call(range if keeps_identity else np.arange, *bounds)
+    raise NotStatic("a function or iterator is needed at run time")
+
+
+def class_of_container(value: Abstract) -> type:
+    cls: type = value.cls if isinstance(value, Ref) else value.tag[2]
+    return cls
+
+
+def from_tree(tree: Tree) -> Abstract:
+    """The abstract form of an operation's argument. Rules get its lists as tuples."""
+    if isinstance(tree, slice):
+        return Bundle(("slice",), from_tree((tree.start, tree.stop, tree.step)))
+    if isinstance(tree, tuple | list):
+        return tuple(map(from_tree, tree))
+    return tree if isinstance(tree, Value) else Const(tree)

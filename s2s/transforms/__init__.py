@@ -1,0 +1,1 @@
+"""Differentiation, from SSA to SSA."""

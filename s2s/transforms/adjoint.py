@@ -1,0 +1,396 @@
+"""Reverse mode: walk the program backwards and hand each adjoint to the operands.
+
+An adjoint starts as nothing, and is then a sum of SSA values. An array gets an accumulator, which
+is updated in place, only when a part of it is read or written, or when a loop or a branch adds to
+it. A view has no accumulator of its own: it gets the same view of its root's.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from s2s.analysis.activity import Activity
+from s2s.analysis.selection import Selection, Zeros
+from s2s.analysis.storage import Storage, is_list, parent_of
+from s2s.errors import NotStatic
+from s2s.ir import indexing, markers
+from s2s.ir.builder import Builder
+from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Tree, Value, leaves, map_tree, substitute
+from s2s.ir.types import Number, derivative_type, integer, is_complex, is_mutable, renew
+from s2s.rules import primitive_of
+from s2s.runtime import helpers
+from s2s.specialize.driver import expand_rule
+from s2s.transforms import algebra
+from s2s.transforms.algebra import is_absent
+from s2s.transforms.recall import Recall, count_passes
+
+
+class Adjoint:
+    def __init__(
+        self,
+        storage: Storage,
+        activity: Activity,
+        outputs: list[Value],
+        zeros: Zeros,
+        is_deferred: bool = False,
+        is_repeated: bool = False,
+    ) -> None:
+        self.storage, self.activity = storage, activity
+        self.selection = Selection(storage, activity, outputs, zeros)
+        self.builder = Builder(Block(), primitive_of)
+        self.builder.backward = True
+        self.recall = Recall(storage, self.builder, is_deferred, is_repeated)
+        self.sums: dict[Value, Value] = {}
+        self.accumulators: dict[Value, Value] = {}
+        self.current = storage.block
+        self.now: tuple[Op, bool] | None = None
+        """The moment of the forward sweep that is being reversed: an operation, and whether after it."""
+
+    def run(self, seeds: Iterable[tuple[Value, Value]], wanted: list[Value]) -> Block:
+        """Add what must be saved to the forward block. The reverse block yields `wanted`'s adjoints."""
+        self._at_end(self.current)
+        for output, seed in seeds:
+            self._add(output, seed)
+        self._sweep(self.current)
+        reverse = self.builder.block
+        reverse.yields = [self._take_or_zeros(value) for value in wanted]
+        reverse.ops[:0] = self.recall.prologue.ops
+        self.recall.finish()
+        return reverse
+
+    # Adjoints
+
+    def _at_end(self, block: Block) -> None:
+        self.now = (block.ops[-1], True) if block.ops else None
+
+    def _zeros(self, value: Value) -> Value:
+        if self.now is None:
+            return algebra.zeros(self.builder, self.recall.value(value))
+        op, after = self.now
+        found: Value = self.recall.using(op, value, lambda v: [algebra.zeros(self.builder, v)], after)[0]
+        return found
+
+    def _accumulator(self, value: Value) -> Value:
+        parent = parent_of(value) if value in self.storage.home else None
+        if parent is not None:
+            op = value.op
+            assert isinstance(op, Call)
+            options = map_tree(self.recall.value, op.args[1:])
+            return self.builder.emit(op.fn, (self._accumulator(parent), *options), op.kwargs).results[0]
+        if value not in self.accumulators:
+            so_far = self.sums.pop(value, None)
+            start = self._zeros(value) if so_far is None else algebra.own(self.builder, so_far)
+            self.accumulators[value] = algebra.named(start, value)
+        return self.accumulators[value]
+
+    def _add(self, value: Value, g: Value) -> None:
+        if not self.activity.is_active(value):
+            return
+        is_local = self.storage.home.get(value, self.storage.block) is self.current
+        is_view = self.storage.root(value) is not value
+        in_place = value in self.accumulators or not is_local or (is_view and self.storage.is_written(value))
+        if is_list(value):
+            if in_place or value in self.sums or not is_list(g):
+                self._add_items(self._accumulator(value), g)
+            else:
+                self.sums[value] = g
+        elif is_mutable(value.type) and in_place:
+            op = value.op
+            if is_view and isinstance(op, Call) and op.fn is operator.getitem:
+                index = map_tree(self.recall.value, op.args[1])
+                self.builder.do(helpers.add_at, self._accumulator(op.args[0]), index, g)
+            else:
+                self.builder.do(helpers.add_at, self._accumulator(value), ..., g)
+        elif value in self.sums:
+            self.sums[value] = self.builder.call(operator.add, self.sums[value], g)
+        else:
+            self.sums[value] = g
+
+    def _add_items(self, target: Value, items: Value) -> None:
+        builder, k = self.builder, Value(integer(), "k")
+        bounds = (Const(0), builder.call(len, target), Const(1))
+        with builder.inside(Block([k])) as body:
+            self._add_item(target, k, builder.call(operator.getitem, items, k))
+        builder.add(Loop(args=(bounds, []), blocks=[body]))
+
+    def _add_item(self, target: Value, k: Value, g: Value) -> None:
+        total = self.builder.call(operator.add, self.builder.call(operator.getitem, target, k), g)
+        self.builder.do(operator.setitem, target, k, total)
+
+    def _has(self, value: Value) -> bool:
+        root = self.storage.root(value)
+        return root in self.accumulators or root in self.sums
+
+    def _take(self, value: Value) -> Value | None:
+        g = self.accumulators.pop(value, None) or self.sums.pop(value, None)
+        return g and algebra.named(g, value)
+
+    def _take_or_zeros(self, value: Value) -> Value:
+        return self._take(value) or self._zeros(value)
+
+    # Control flow
+
+    def _sweep(self, block: Block) -> None:
+        for op in reversed(block.ops):
+            if self.activity.has_derivative(op):
+                self.builder.position, self.now = op.position, (op, not isinstance(op, Call))
+                if not isinstance(op, Call):
+                    self._loop(op) if isinstance(op, Loop) else self._branch(op)
+                elif op.rule.form == "structural":
+                    is_on_list = op.fn is markers.NEW_LIST or is_list(op.args[0])
+                    self._on_list(op) if is_on_list else self._on_array(op)
+                elif op.rule.form != "unknown":
+                    self._by_rule(op)
+        self.now = (block.ops[0], False) if block.ops else None
+
+    def _prepare(self, op: Op) -> list[Value]:
+        """Give accumulators to the outer arrays that `op` uses. Returns the outer scalars."""
+        storage, scalars = self.storage, []
+        initial = set(op.initial) - set(self._used_inside(op)) if isinstance(op, Loop) else set()
+        for value in self.activity.used_in(op):
+            root = storage.root(value)
+            owner = storage.owner.get(storage.home.get(root, storage.block))
+            if value not in initial and not (owner is not None and storage.contains(op, owner)):
+                if is_mutable(value.type):
+                    self._accumulator(root)
+                else:
+                    scalars.append(value)
+        return scalars
+
+    def _used_inside(self, op: Loop) -> list[Value]:
+        return self.activity.used_in(If(blocks=[Block(ops=op.body.ops)])) + op.body.yields
+
+    def _enter(self, block: Block, seeds: Iterable[tuple[Value, Value | None]]) -> None:
+        self.current = block
+        self._at_end(block)
+        for yielded, g in seeds:
+            if g is not None and self.activity.is_active(yielded):
+                self._add(yielded, self._converted(g, yielded))
+        self._sweep(block)
+
+    def _converted(self, g: Value, value: Value) -> Value:
+        """An adjoint from a value that may have a wider type than `value`."""
+        if is_list(value):
+            return g
+        if value.number.is_scalar and not g.number.is_scalar:
+            g = self.builder.call(np.sum, g)
+        elif value.number.rank and g.number.rank is None:  # this only tells the types the rank
+            g = self._shaped(g, value)
+        return algebra.with_shape_of(algebra.in_dtype_of(self.builder, g, value), value)
+
+    def _shaped(self, g: Value, value: Value) -> Value:
+        kinds = frozenset(k._replace(form="array", dtype=g.number.dtype) for k in value.number.kinds)
+        type_ = Number(kinds, value.number.shape)
+        return self.builder.typed(np.asarray, (g,), {}, type_).results[0]
+
+    def _branch(self, op: Op) -> None:
+        seeds = [self._take(result) for result in op.results]
+        scalars, outer, sums = self._prepare(op), self.current, self.sums
+        condition = self.recall.content(op.args[0], op)
+        reverse = If(args=(condition,), blocks=[Block(), Block()])
+        for block, arm in zip(op.blocks, reverse.blocks, strict=True):
+            self.sums = dict(sums)
+            with self.recall.reversing(block, arm, {}):
+                self._enter(block, zip(block.yields, seeds, strict=True))
+            arm.yields = [self.sums.get(value, Const(0.0)) for value in scalars]
+        self.sums, self.current = sums, outer
+        sums.update({value: reverse.define(algebra.stand_in(value)) for value in scalars})
+        self.builder.add(reverse)
+
+    def _loop(self, op: Loop) -> None:
+        is_active, outer, builder = self.activity.is_active, self.current, self.builder
+        slots = [slot for slot in op.slots() if is_active(slot[1]) or is_active(slot[3])]
+        last = [self._take_or_zeros(result) for *_, result in slots]
+        scalars, counter = self._prepare(op), op.body.params[0].twin()
+        last += [self.sums.get(value, Const(0.0)) for value in scalars]
+        if op.conditional:
+            bounds, known = (Const(0), self.recall.value(count_passes(op, self.recall)), Const(1)), {}
+            counter = Value(integer())
+        else:
+            bounds, known = map_tree(self.recall.value, op.bounds), {op.body.params[0]: counter}
+        reverse = Loop(args=(bounds, []), blocks=[Block([counter])])
+        reverse.descending = not op.conditional and not op.descending
+        inner = [param for _, param, _, _ in slots] + scalars
+        params = list(map(algebra.stand_in, inner))
+        self.sums.update(zip(scalars, params[len(slots) :], strict=True))
+        with self.recall.reversing(op.body, reverse.body, known):
+            self._enter(op.body, zip([slot[2] for slot in slots], params, strict=False))
+            again = list(map(self._take_or_zeros, inner))
+        self.current, self.now = outer, (op, False)
+        first = [initial for initial, *_ in slots] + scalars
+        # After the reverse loop, a carried adjoint has the shape of its initial value.
+        ends = [algebra.stand_in(value.twin(renew(value.type))) for value in inner]
+        results = [reverse.carry(*parts) for parts in zip(last, params, again, ends, strict=True)]
+        builder.add(reverse)
+        for value, g in zip(first, results, strict=True):
+            if is_active(value):
+                self._add(value, self._converted(g, value))
+
+    # Operations
+
+    def _on_array(self, op: Call) -> None:
+        builder, array = self.builder, op.args[0]
+        if op.results:
+            g = self._take(op.results[0])
+            if g is None or not self.activity.is_active(array):
+                return
+            if op.fn is markers.OWN or not is_mutable(array.type):
+                self._add(array, g if is_mutable(array.type) else builder.call(np.sum, g))
+            elif indexing.is_whole(op.args[1]):
+                self._add(array, g)
+            else:
+                index = map_tree(lambda v: self.recall.content(v, op), op.args[1])
+                scatter = np.add.at if indexing.may_repeat(index) else helpers.add_at
+                builder.do(scatter, self._accumulator(array), index, g)
+        elif self._has(array):
+            self._write(op, array, op.args[2])
+
+    def _write(self, op: Call, array: Value, value: Value) -> None:
+        builder, overwrites = self.builder, op.fn is operator.setitem
+        is_whole = indexing.is_whole(op.args[1]) and self.storage.root(array) is array
+        is_local = self.storage.home.get(array, self.storage.block) is self.current
+        is_given = array in self.storage.externals and array in self.accumulators
+        if is_whole and is_local and not is_given and (overwrites or array in self.sums):
+            g = self._take(array) if overwrites else self.sums[array]
+            assert g is not None
+        else:
+            target = self._accumulator(array)
+            index = map_tree(lambda v: self.recall.content(v, op), op.args[1])
+            g = target if is_whole else builder.call(operator.getitem, target, index)
+            if indexing.is_basic(index) and is_mutable(g.type):
+                g = algebra.own(builder, g)
+            if overwrites and indexing.may_repeat(index):
+                survive = builder.call(helpers.last_writes, builder.call(np.shape, target), index)
+                g = builder.call(np.where, survive, g, 0.0)
+            if overwrites:
+                builder.do(operator.setitem, target, index, 0.0)
+        if self.activity.is_active(value):
+            whole = g.number.shape
+            (share,) = self.recall.using(op, value, lambda v: [algebra.summed_to(builder, g, v, whole)])
+            self._add(value, share)
+
+    def _on_list(self, op: Call) -> None:
+        builder, fn = self.builder, op.fn
+        if fn in (markers.NEW_LIST, markers.OWN):
+            g = self._take(op.results[0])
+            for k, item in enumerate(op.args if g is not None else ()):
+                assert g is not None
+                share = g if fn is markers.OWN else builder.call(operator.getitem, g, k)
+                self._add(item, self._converted(share, item))
+            return
+        list_, position = op.args[0], map_tree(self.recall.value, op.args[1 : 1 + (fn is not list.append)])
+        if op.results:
+            if not self.activity.is_active(list_):
+                return
+            g, self.now = self._take(op.results[0]), (op, True)
+            if fn is operator.getitem and g is not None:
+                self._add_item(self._accumulator(list_), position[0], g)
+            elif fn is list.pop and (g is not None or self._has(list_)):
+                target, g = self._accumulator(list_), g or self._zeros(op.results[0])
+                builder.do(list.insert if position else list.append, target, *position, g)
+        elif self._has(list_):
+            target, item = self._accumulator(list_), op.args[-1]
+            if fn is operator.setitem:
+                g = builder.call(operator.getitem, target, *position)
+                with self.recall.inserting("before", op) as forward:
+                    old = forward.call(operator.getitem, list_, op.args[1])
+                    shape = forward.call(np.shape, old)
+                blank = Const(0.0) if old.number.is_scalar else builder.call(np.zeros, self.recall.value(shape), g.number.dtype)
+                builder.do(fn, target, *position, blank)
+            else:
+                g = builder.call(list.pop, target, *position)
+            if self.activity.is_active(item):
+                self._add(item, self._converted(g, item))
+
+    def _by_rule(self, op: Call) -> None:
+        seeds = [self._take(result) for result in op.results]
+        operands = op.args[: op.rule.operands]
+        if not any(seeds) or not any(map(self.activity.is_active, leaves(operands))):
+            return
+        wanted = leaves(operands)
+
+        def build(forward: Tree) -> list[Tree]:
+            args, kwargs, outs = forward
+            gs = [g or algebra.zeros(self.builder, out) for g, out in zip(seeds, outs, strict=True)]
+            shares = self._shares(op, gs, outs, args, kwargs)
+            found: list[Tree] = []
+            for value, proxy, share in zip(wanted, leaves(args[: len(operands)]), shares, strict=True):
+                if is_absent(share) or not self.activity.is_active(value):
+                    found.append(None)
+                elif is_list(value):
+                    found.append(share)
+                else:
+                    whole = (outs[0] if op.rule.form == "elementwise" else share).number.shape
+                    whole = share.number.shape if whole == () else whole
+                    found.append(algebra.summed_to(self.builder, share, proxy, whole, op.rule.core_axes))
+            return found
+
+        try:
+            shares = self.recall.using(op, (op.args, op.kwargs, op.results), build)
+        except NotStatic as failure:
+            failure.position = failure.position or op.position
+            raise
+        for value, share in zip(wanted, shares, strict=True):
+            if share is not None:
+                self._add(value, share)
+
+    def _shares(self, op: Call, gs: list[Value], outs: list[Value], args: Tree, kwargs: Tree) -> list[Tree]:
+        """What each leaf of the operands gets, before broadcasting is undone."""
+        builder, rule = self.builder, op.rule
+        if rule.form == "elementwise":
+            partials, own_ops = algebra.partials_of(builder, op, outs[0], args, kwargs)
+            return [
+                None if is_absent(p) or not self.activity.is_active(operand) else self._product(op, gs[0], p, own_ops)
+                for operand, p in zip(op.args, partials, strict=False)
+            ]
+        g, out = (tuple(gs), tuple(outs)) if op.unpacks else (gs[0], outs[0])
+        if rule.adjoint is None:
+            return self._transposed(op, gs, out, args, kwargs)
+        leading = (g,) if rule.form == "linear" else (g, out)
+        found = algebra.per_operand(op, expand_rule(builder, rule.adjoint, (*leading, *args), kwargs))
+        pairs = zip(op.args, found, strict=False)
+        return [s for arg, share in pairs for s in ([None] * len(leaves(arg)) if is_absent(share) else leaves(share))]
+
+    def _product(self, op: Call, g: Value, partial: Value, own_ops: set[Op]) -> Value:
+        zeros = self.selection.at(op)
+
+        def guard(adjoint: Value, factor: Value) -> Any:
+            if op.rule.selects:
+                is_mask = adjoint.number.dtype.kind == "b"
+                return np.where if is_mask or zeros < Zeros.SOME else helpers.absorbing_mul
+            if op.rule.absorbs:
+                return helpers.absorbing_mul
+            is_shared = factor.number.is_scalar and not adjoint.number.is_scalar
+            needed = {Zeros.NONE: False, Zeros.RARE: op.rule.singular, Zeros.SOME: not is_shared}
+            return helpers.guarded_mul if needed.get(zeros, True) else None
+
+        if is_complex(partial.type):
+            partial = Const(partial.value.conjugate()) if isinstance(partial, Const) else self.builder.call(np.conj, partial)
+        return algebra.scaled(self.builder, g, partial, own_ops, guard)
+
+    def _transposed(self, op: Call, gs: list[Value], out: Tree, args: Tree, kwargs: Tree) -> list[Tree]:
+        """The adjoint of a primitive that has only a tangent rule, which is linear in the tangents."""
+        builder, operands = self.builder, args[: op.rule.operands]
+        blanks = map_tree(lambda value: algebra.zeros(builder, value), operands)
+        tangents = map_tree(lambda value: Value(derivative_type(value.type)), operands)
+        with builder.inside(Block(leaves(tangents))) as block:
+            found = expand_rule(builder, op.rule.tangent, (*tangents, out, *args), kwargs)
+            seeds = [
+                (algebra.stretched_to(builder, term, result), g)
+                for operand, share in zip(op.args, algebra.per_operand(op, found), strict=False)
+                if not is_absent(share) and any(map(self.activity.is_active, leaves(operand)))
+                for term, result, g in zip(share if op.unpacks else [share], leaves(out), gs, strict=True)
+                if not is_absent(term)
+            ]
+        block.yields = [term for term, _ in seeds]
+        storage = Storage(block)
+        activity = Activity(storage, block.params, block.yields)
+        reverse = Adjoint(storage, activity, block.yields, self.selection.at(op)).run(seeds, block.params)
+        both = Block(ops=block.ops + reverse.ops, yields=reverse.yields)
+        substitute(both, dict(zip(block.params, leaves(blanks), strict=True)))
+        builder.block.ops += both.ops
+        return list(both.yields)

@@ -1,0 +1,226 @@
+"""Make the forward sweep's values available to the reverse sweep.
+
+A value from outside every loop and branch is simply used. Indices and views are computed again.
+Anything else goes on a tape: a list that its block appends to, and the block's reverse pops.
+Memory that may change before the reverse sweep is copied first.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from s2s.analysis.storage import Storage, parent_of
+from s2s.ir import markers
+from s2s.ir.builder import Builder
+from s2s.ir.nodes import (
+    Block,
+    Call,
+    Const,
+    Loop,
+    Op,
+    Tree,
+    Value,
+    blocks_under,
+    leaves,
+    map_tree,
+    substitute,
+    uses,
+)
+from s2s.ir.types import ListOf, integer, is_integer, is_mutable
+from s2s.rules import primitive_of
+
+_CHEAP = (operator.add, operator.sub, operator.mul, operator.neg)
+
+
+@dataclass
+class _Scope:
+    """The reverse of one block."""
+
+    head: Block = field(default_factory=Block)
+    recalled: dict[Value, Value] = field(default_factory=dict)
+
+
+class Recall:
+    def __init__(self, storage: Storage, builder: Builder, is_deferred: bool, is_repeated: bool) -> None:
+        self.storage, self.builder = storage, builder
+        self.is_deferred = is_deferred
+        """Other code runs between the sweeps, and may write to the inputs and outputs."""
+        self.is_repeated = is_repeated
+        """The reverse sweep may run again, so it must leave the tapes as they are."""
+        self.forward = Builder(Block(), primitive_of)
+        self.prologue = Block()
+        """What the reverse sweep does first."""
+        self._scopes: dict[Block, _Scope] = {}
+        self._inserted: dict[tuple[str, Op | Block], Block] = defaultdict(Block)
+        self._snapshots: dict[tuple[Value, Block, int], Value] = {}
+
+    @contextmanager
+    def reversing(self, forward: Block, reverse: Block, known: dict[Value, Value]) -> Iterator[None]:
+        scope = self._scopes[forward] = _Scope(recalled=known)
+        with self.builder.inside(reverse):
+            yield
+        reverse.ops[:0] = scope.head.ops
+
+    @contextmanager
+    def inserting(self, where: str, anchor: Op | Block) -> Iterator[Builder]:
+        """Add to the forward sweep: "before" or "after" an operation, at a block's "start" or "end"."""
+        with self.forward.inside(self._inserted[where, anchor]) as block:
+            near = anchor if isinstance(anchor, Op) else anchor.ops[-(where == "end")] if anchor.ops else None
+            self.forward.position = near.position if near else None
+            yield self.forward
+        home = anchor if isinstance(anchor, Block) else self.storage.place[anchor]
+        for op in reversed(block.ops):
+            if op.results and op.results[0] in self.storage.home:
+                break
+            self.storage.home.update(dict.fromkeys(op.results, home))
+
+    def finish(self) -> None:
+        for block in blocks_under(self.storage.block):
+            ops = self._added("start", block)
+            for op in block.ops:
+                ops += [*self._added("before", op), op, *self._added("after", op)]
+            block.ops = ops + self._added("end", block)
+
+    def _added(self, where: str, anchor: Op | Block) -> list[Op]:
+        return self._inserted[where, anchor].ops if (where, anchor) in self._inserted else []
+
+    def _scope(self, value: Value) -> _Scope | None:
+        return self._scopes.get(self.storage.home.get(value, self.storage.block))
+
+    def value(self, value: Value) -> Value:
+        """The value itself. What it holds may have changed since."""
+        scope = self._scope(value)
+        if scope is None:
+            return value
+        if value not in scope.recalled:
+            op = value.op
+            args = map_tree(self.value, op.args) if op and self._is_cheap(value) else None
+            with self.builder.inside(scope.head):
+                self.builder.position = None
+                if isinstance(op, Call) and args is not None:
+                    (again,) = self.builder.typed(op.fn, args, op.kwargs, value.type, op.rule).results
+                else:
+                    (again,) = self.builder.typed(list.pop, (self._tape(value),), {}, value.type).results
+            again.name, again.hint = value.name, value.hint
+            scope.recalled[value] = again
+        return scope.recalled[value]
+
+    def _is_cheap(self, value: Value, depth: int = 0) -> bool:
+        op = value.op
+        if not isinstance(op, Call) or depth > 3:
+            return False
+        if parent_of(value) is None and not (op.fn in _CHEAP and is_integer(value.type)):
+            return False
+        return all(self._is_free(v) or self._is_cheap(v, depth + 1) for v in op.operands())
+
+    def _is_free(self, value: Value) -> bool:
+        scope = self._scope(value)
+        return scope is None or value in scope.recalled
+
+    def _tape(self, value: Value) -> Value:
+        with self.inserting("start", self.storage.block) as forward:
+            forward.position = None
+            (tape,) = forward.typed(markers.NEW_LIST, (), {}, ListOf(value.type)).results
+            tape.hint = "tape"
+        with self.inserting("end", self.storage.home[value]) as forward:
+            forward.position = None
+            forward.do(list.append, tape, value)
+        if self.is_repeated:
+            with self.builder.inside(self.prologue):
+                tape = self.builder.call(markers.OWN, tape)
+                tape.hint = "tape"
+        return tape
+
+    def content(self, value: Value, op: Op, after: bool = False) -> Value:
+        """`value` as it was just before `op` ran, or just after."""
+        if not is_mutable(value.type):
+            return self.value(value)
+        storage, region = self.storage, self.storage.region(value)
+        is_exposed = self.is_deferred and (region.is_external or region.escapes)
+        if not is_exposed and not storage.is_overwritten(value, op, after):
+            return self.value(value)
+        for loop in storage.loops[op]:  # copy it once, outside the loops that leave it alone
+            is_inside = value.op is not None and value.op in storage.order and storage.contains(loop, value.op)
+            owner = storage.owner.get(storage.home.get(value, storage.block))
+            is_inside |= owner is not None and storage.contains(loop, owner)
+            if not is_inside and not any(storage.contains(loop, write) for write in region.writes):
+                op, after = loop, False
+                break
+        moment = storage.end[op] + 1 if after else storage.order[op]
+        key = (value, storage.place[op], sum(storage.order[write] < moment for write in region.writes))
+        if key not in self._snapshots:
+            with self.inserting("after" if after else "before", op) as forward:
+                self._snapshots[key] = copy = forward.call(markers.OWN, value)
+                copy.hint = f"{value.label}_saved" if value.label else "saved"
+        return self.value(self._snapshots[key])
+
+    def _measured(self, op: Call, value: Value) -> Value:
+        """The shape or size of a value, which is cheaper to keep than the value."""
+        home = self.storage.home.get(value, self.storage.block)
+        where: tuple[str, Op | Block] = ("start", home)
+        if value.op is not None and value.op in self.storage.order:
+            where = ("after", value.op)
+        with self.inserting(*where) as forward:
+            args = (value, *op.args[1:])
+            (result,) = forward.typed(op.fn, args, op.kwargs, op.results[0].type, op.rule).results
+            result.hint = f"{value.label}_{op.fn.__name__}".lstrip("_")
+        return self.value(result)
+
+    def using(self, op: Op, tree: Tree, build: Callable[[Tree], list[Tree]], after: bool = False) -> list[Tree]:
+        """Run `build` on stand-ins for the forward values in `tree`, then recall those that it used."""
+        originals: dict[Value, Value] = {}
+
+        def stand_in(value: Value) -> Value:
+            if isinstance(value, Const):
+                return value
+            originals[proxy := value.twin()] = value
+            return proxy
+
+        with self.builder.inside(Block()) as block:
+            results = build(map_tree(stand_in, tree))
+        block.yields = leaves([result for result in results if result is not None])
+        _drop_unused(block)
+        mapping: dict[Value, Value] = {}
+        for inner in blocks_under(block):
+            for call in list(inner.ops):
+                if _is_measure(call) and call.args[0] in originals and not isinstance(call.args[0].type, ListOf):
+                    assert isinstance(call, Call)
+                    mapping[call.results[0]] = self._measured(call, originals[call.args[0]])
+                    inner.ops.remove(call)
+        for proxy in dict.fromkeys(uses(block)):
+            if proxy in originals:
+                original = originals[proxy]
+                mapping[proxy] = self.content(original, op, after or original in op.results)
+        substitute(block, mapping)
+        self.builder.block.ops += block.ops
+        return [None if r is None else map_tree(lambda v: mapping.get(v, v), r) for r in results]
+
+
+def _is_measure(op: Op) -> bool:
+    if not isinstance(op, Call) or not op.rule.measures or not op.results:
+        return False
+    return not is_mutable(op.results[0].type) and isinstance(op.args[0], Value)
+
+
+def _drop_unused(block: Block) -> None:
+    needed, kept = set(block.yields), []
+    for op in reversed(block.ops):
+        is_pure = isinstance(op, Call) and not op.rule.writes and not op.rule.effect
+        if not is_pure or not needed.isdisjoint(op.results):
+            kept.append(op)
+            needed.update(op.operands(), *(uses(inner) for inner in op.blocks))
+    block.ops = kept[::-1]
+
+
+def count_passes(loop: Loop, recall: Recall) -> Value:
+    """Make a loop that may end early count its passes."""
+    param, result = Value(integer(), "passes"), Value(integer(), "passes")
+    with recall.inserting("end", loop.body) as forward:
+        forward.position = None
+        loop.carry(Const(0), param, forward.call(operator.add, param, 1), result)
+    recall.storage.home[result] = recall.storage.place[loop]
+    return result

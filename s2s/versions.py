@@ -1,0 +1,122 @@
+"""The compiled versions of one function, each behind its guard."""
+
+from __future__ import annotations
+
+import functools
+import types
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from s2s.errors import InternalError, NotStatic
+from s2s.settings import settings
+from s2s.specialize.driver import Attempts, compiling
+
+Code = TypeVar("Code")
+Guard = Callable[..., Any]
+"""Gives the inputs of a call; None if it is of another kind; False if its arguments overlap."""
+
+_FIXED_SIZES, _MOST_KEPT = 8, 32
+"""After this many versions sizes are no longer fixed, and beyond this many the oldest go."""
+_MOST_FUNCTIONS = 2048
+OVERLAP = "its arguments share memory that it writes"
+
+
+class Version(NamedTuple, Generic[Code]):
+    guard: Guard
+    code: Code | None
+    failure: NotStatic | None = None
+    """Why such calls are left to dynamic calls."""
+
+
+class Versions(Generic[Code]):
+    def __init__(self, budget: int | None = 64) -> None:
+        self.entries: tuple[Version[Code], ...] = ()
+        self.budget = budget
+        self.compiled = 0
+
+    def find(
+        self, callee: Any, args: Any, kwargs: Any, make: Callable[[Attempts], tuple[Guard, Code]], **facts: Any
+    ) -> tuple[Version[Code], tuple[Any, ...]]:
+        """The version for a call, and its inputs. `make` compiles one if there is none."""
+        entries = self.entries
+        for k, version in enumerate(entries):
+            if (found := version.guard(callee, args, kwargs)) is not None:
+                if k > 1:
+                    self.entries = (version, *entries[:k], *entries[k + 1 :])
+                return _checked(version, found)
+        with compiling():
+            if self.entries is not entries:  # another thread was quicker
+                return self.find(callee, args, kwargs, make, **facts)
+            if self.budget is not None and self.compiled >= self.budget:
+                return _declined("it is called with too many kinds of arguments"), ()
+            any_sizes = self.budget is not None and self.compiled >= _FIXED_SIZES
+            version = _compile(Attempts(any_sizes=any_sizes, **facts), make)
+            found = version.guard(callee, args, kwargs)
+            self.compiled += 1
+            self.entries = (version, *entries[: _MOST_KEPT - 1])
+            return _checked(version, found)
+
+
+def _checked(version: Version[Code], found: Any) -> tuple[Version[Code], tuple[Any, ...]]:
+    if found is None:
+        return _declined("its arguments changed while it was compiled"), ()
+    return (_declined(OVERLAP), ()) if found is False else (version, found)
+
+
+def _declined(reason: str) -> Version[Any]:
+    return Version(lambda *_: None, None, NotStatic(reason))
+
+
+def _compile(attempts: Attempts, make: Callable[[Attempts], tuple[Guard, Code]]) -> Version[Code]:
+    try:
+        return Version(*make(attempts))
+    except NotStatic as error:
+        failure = error.with_traceback(None)
+    except RecursionError:
+        failure = NotStatic("the program is nested too deeply to compile as one piece")
+    except Exception as error:
+        if settings.verify:
+            raise InternalError(f"s2s failed while compiling: {error!r}") from error
+        failure = NotStatic(f"of a bug in s2s ({error!r}), which is worth reporting")
+    return Version(attempts.cx.inputs.guard.build([]), None, failure)
+
+
+_shared: OrderedDict[Hashable, Versions[Any]] = OrderedDict()
+
+
+def versions_for(key: Hashable, budget: int | None = 64) -> Versions[Any]:
+    """The versions that all functions with this key share, so that a fresh closure finds them."""
+    key = (key, settings.optimize, settings.specialize)
+    found = _shared.get(key)
+    if found is None:
+        found = _shared.setdefault(key, Versions(budget))
+        if len(_shared) > _MOST_FUNCTIONS:
+            _shared.popitem(last=False)
+    return found
+
+
+def key_of(fn: Any, depth: int = 0) -> Hashable:
+    """The same for callables with the same code. Only the guard decides what is reused."""
+    if isinstance(fn, types.FunctionType):
+        if fn.__closure__ is None or depth > 3:
+            return id(fn.__code__)
+        return id(fn.__code__), *(key_of(f, depth + 1) for f in _enclosed(fn) if callable(f))
+    if isinstance(fn, types.MethodType):
+        return key_of(fn.__func__, depth), type(fn.__self__)
+    if isinstance(fn, functools.partial):
+        return key_of(fn.func, depth)
+    if hasattr(type(fn), "__s2s_key__"):
+        key: Hashable = fn.__s2s_key__()
+        return key
+    return getattr(fn, "__name__", None), type(fn)
+
+
+def _enclosed(fn: Any) -> list[Any]:
+    found = []
+    for cell in fn.__closure__:
+        try:
+            found.append(cell.cell_contents)
+        except ValueError:
+            continue
+    return found
