@@ -1,6 +1,7 @@
 """s2s: a source-to-source differentiating compiler for Python and NumPy."""
 
 from s2s.api import nesting as _nesting  # noqa: F401  (lets transforms be used inside each other)
+from s2s.api.custom import custom_jvp, custom_vjp, register_jvp, stop_gradient
 from s2s.api.derivative import Derivative
 from s2s.api.transforms import (
     adjoint,
@@ -20,3 +21,25 @@ from s2s.api.transforms import (
 from s2s.errors import S2SError, UnsupportedError
 
 __version__ = "0.1.0"
+__all__ = [
+    "Derivative",
+    "S2SError",
+    "UnsupportedError",
+    "adjoint",
+    "custom_jvp",
+    "custom_vjp",
+    "differentiable",
+    "elementwise_grad",
+    "grad",
+    "hessian",
+    "hvp",
+    "jacfwd",
+    "jacobian",
+    "jacrev",
+    "jvp",
+    "register_jvp",
+    "stop_gradient",
+    "tangent",
+    "value_and_grad",
+    "vjp",
+]

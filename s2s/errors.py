@@ -56,7 +56,9 @@ class NotStatic(Exception):
     Users never see it: it only chooses the slower of two right ways.
     """
 
-    def __init__(self, reason: str, *, is_refusal: bool = False, needs_position: bool = False) -> None:
+    def __init__(
+        self, reason: str, *, is_refusal: bool = False, needs_position: bool = False
+    ) -> None:
         super().__init__(reason)
         self.reason = reason
         self.position: Position | None = None

@@ -37,7 +37,9 @@ def remove_calls(block: Block, *functions: object) -> None:
                 mapping[result] = source = op.args[0]
                 source.name = source.name or result.name * (source.op is not None)
         if gone:
-            inner.ops = [op for op in inner.ops if not (isinstance(op, Call) and op.fn in functions)]
+            inner.ops = [
+                op for op in inner.ops if not (isinstance(op, Call) and op.fn in functions)
+            ]
     substitute(block, mapping)
 
 
@@ -60,7 +62,9 @@ def require_no_overlap(inputs: Inputs, storage: Storage) -> None:
         is_written = any(op.fn is not markers.RECEIVE for op in storage.region(value).writes)  # type: ignore[attr-defined]
         for other in arrays if is_written and not is_list(value) else ():
             if other is not value:
-                inputs.guard.overlaps.append(f"overlap({inputs.leaves[value].variable}, {inputs.leaves[other].variable})")
+                inputs.guard.overlaps.append(
+                    f"overlap({inputs.leaves[value].variable}, {inputs.leaves[other].variable})"
+                )
     inputs.require_distinct()
 
 
@@ -97,7 +101,9 @@ def blame(error: BaseException) -> None:
         origins = step.tb_frame.f_globals.get("__origins__")
         position = origins().get(step.tb_lineno) if origins else None
         following = step.tb_next
-        if position is not None and not (following and "__blamed__" in following.tb_frame.f_globals):
+        if position is not None and not (
+            following and "__blamed__" in following.tb_frame.f_globals
+        ):
             step.tb_next = _frame_at(position, following)
         step = following
 

@@ -16,4 +16,6 @@ class Settings:
 
 
 _chosen = os.environ.get("S2S_DEBUG", "").split(",")
-settings = Settings("no-optimize" not in _chosen, "no-specialize" not in _chosen, "verify" in _chosen)
+settings = Settings(
+    "no-optimize" not in _chosen, "no-specialize" not in _chosen, "verify" in _chosen
+)

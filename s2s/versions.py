@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import types
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -34,9 +35,15 @@ class Versions(Generic[Code]):
         self.entries: tuple[Version[Code], ...] = ()
         self.budget = budget
         self.compiled = 0
+        _every.add(self)
 
     def find(
-        self, callee: Any, args: Any, kwargs: Any, make: Callable[[Attempts], tuple[Guard, Code]], **facts: Any
+        self,
+        callee: Any,
+        args: Any,
+        kwargs: Any,
+        make: Callable[[Attempts], tuple[Guard, Code]],
+        **facts: Any,
     ) -> tuple[Version[Code], tuple[Any, ...]]:
         """The version for a call, and its inputs. `make` compiles one if there is none."""
         entries = self.entries
@@ -83,6 +90,16 @@ def _compile(attempts: Attempts, make: Callable[[Attempts], tuple[Guard, Code]])
 
 
 _shared: OrderedDict[Hashable, Versions[Any]] = OrderedDict()
+
+
+_every: weakref.WeakSet[Versions[Any]] = weakref.WeakSet()
+
+
+def forget_all() -> None:
+    """A rule has changed, so everything must be compiled again."""
+    with compiling():
+        for versions in _every:
+            versions.entries, versions.compiled = (), 0
 
 
 def versions_for(key: Hashable, budget: int | None = 64) -> Versions[Any]:

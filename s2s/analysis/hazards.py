@@ -53,7 +53,9 @@ class _State:
         stale = {target for source, target in pairs if source in self.stale}
         self.forget(fresh)
         for target, group in shared:
-            self.link(target, (group - fresh) | {other for source, other in pairs if source in group})
+            self.link(
+                target, (group - fresh) | {other for source, other in pairs if source in group}
+            )
         self.stale |= stale
 
 
@@ -65,7 +67,9 @@ class _Checker:
     def node(self, node: Hashable) -> Hashable:
         return self.storage.root(node) if isinstance(node, Value) else node
 
-    def tracked(self, pairs: Iterable[tuple[Hashable, Hashable]]) -> list[tuple[Hashable, Hashable]]:
+    def tracked(
+        self, pairs: Iterable[tuple[Hashable, Hashable]]
+    ) -> list[tuple[Hashable, Hashable]]:
         return [(self.node(a), self.node(b)) for a, b in pairs if self.storage.region(a).writes]
 
     def assign(self, state: _State, sources: list[Value], targets: list[Value]) -> _State:
@@ -81,7 +85,10 @@ class _Checker:
                 state = self.loop(op, state)
             else:
                 self.read(op, op.operands(), state)
-                ends = [self.assign(self.block(b, state.copy()), b.yields, op.results) for b in op.blocks]
+                ends = [
+                    self.assign(self.block(b, state.copy()), b.yields, op.results)
+                    for b in op.blocks
+                ]
                 state = ends[0].join(ends[1])
         return state
 
@@ -90,16 +97,22 @@ class _Checker:
         while True:
             end = self.assign(self.block(op.body, state.copy()), op.body.yields, op.carried)
             wider = state.join(end)
-            if wider.stale == state.stale and all(v == state.of(k) for k, v in wider.aliases.items()):
+            if wider.stale == state.stale and all(
+                v == state.of(k) for k, v in wider.aliases.items()
+            ):
                 return self.assign(state, op.carried, op.results)
             state = wider
 
     def read(self, op: Op, values: list[Value], state: _State) -> None:
         for value in values if state.stale else ():
-            is_filled = isinstance(op, Call) and op.rule.writes and value is op.args[0] and not op.results
+            is_filled = (
+                isinstance(op, Call) and op.rule.writes and value is op.args[0] and not op.results
+            )
             nodes = {value} if is_list(value) and is_filled else _nodes([self.storage.root(value)])
             if nodes & state.stale:
-                failure = NotStatic(f"`{value.label or 'an array'}` may have been written under another name")
+                failure = NotStatic(
+                    f"`{value.label or 'an array'}` may have been written under another name"
+                )
                 failure.position = op.position
                 raise failure
 

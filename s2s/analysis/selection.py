@@ -42,7 +42,9 @@ def _join(a: State, b: State, absent: Zeros = Zeros.ANY) -> State:
 
 
 class Selection:
-    def __init__(self, storage: Storage, activity: Activity, seeds: list[Value], zeros: Zeros) -> None:
+    def __init__(
+        self, storage: Storage, activity: Activity, seeds: list[Value], zeros: Zeros
+    ) -> None:
         self.storage, self.activity = storage, activity
         self.zeros: dict[Op, Zeros] = {}
         self.least = Zeros.ANY if mentions_infinity(storage.block) else Zeros.NONE
@@ -108,7 +110,9 @@ class Selection:
             for _, param, yielded, _ in op.slots():
                 self._use(start, yielded, carried[param])
             end = self._block(op.body, start)
-            wider = {param: max(zeros, end.pop(param, Zeros.RARE)) for param, zeros in carried.items()}
+            wider = {
+                param: max(zeros, end.pop(param, Zeros.RARE)) for param, zeros in carried.items()
+            }
             written = {v: max(z, end.get(v, z)) for v, z in outer.items()}
             if wider == carried and written == outer:
                 break
@@ -125,5 +129,7 @@ def _left_by(op: Call) -> Zeros:
 
 
 def _keeps_all(op: Call) -> bool:
-    parts = [p for p in indexing.parts_of(op.args[1]) if not (isinstance(p, Const) and p.value is None)]
+    parts = [
+        p for p in indexing.parts_of(op.args[1]) if not (isinstance(p, Const) and p.value is None)
+    ]
     return indexing.is_whole(tuple(parts))

@@ -143,23 +143,33 @@ class Storage:
         self._regions.update(dict.fromkeys(small.members, big))
 
     def _born(self, value: Value, loops: tuple[Loop, ...]) -> None:
-        for node in (value, items_of(value)) if is_list(value) else (value,) * is_mutable(value.type):
+        for node in (
+            (value, items_of(value)) if is_list(value) else (value,) * is_mutable(value.type)
+        ):
             region = self.region(node)
             region.nest = loops if region.nest is None else common_loops(region.nest, loops)
 
     def _external(self, value: Value) -> None:
         self.externals[value] = None
         self._born(value, ())
-        for node in (value, items_of(value)) if is_list(value) else (value,) * is_mutable(value.type):
+        for node in (
+            (value, items_of(value)) if is_list(value) else (value,) * is_mutable(value.type)
+        ):
             self.region(node).is_external = True
 
     def _escape(self, value: Value) -> None:
-        for node in (value, items_of(value)) if is_list(value) else (value,) * is_mutable(value.type):
+        for node in (
+            (value, items_of(value)) if is_list(value) else (value,) * is_mutable(value.type)
+        ):
             self.region(node).escapes = True
 
     def _use(self, values: list[Value]) -> None:
         for value in values:
-            if value not in self.home and value not in self.externals and not isinstance(value, Const):
+            if (
+                value not in self.home
+                and value not in self.externals
+                and not isinstance(value, Const)
+            ):
                 self._external(value)
 
     def _scan(self, block: Block, loops: tuple[Loop, ...]) -> None:

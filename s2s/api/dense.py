@@ -38,9 +38,15 @@ def shaped(block: Any, y: Any, x: Any) -> Any:
     return block.reshape((*np.shape(y), *np.shape(x)))[()]
 
 
-def _by_rows(engine: Engine, inputs: Leaves, outputs: Leaves, pullback: Pullback, repeat: Any) -> list[Leaves]:
+def _by_rows(
+    engine: Engine, inputs: Leaves, outputs: Leaves, pullback: Pullback, repeat: Any
+) -> list[Leaves]:
     if any(engine.kind(x) == "c" for x in inputs) and any(engine.kind(y) == "c" for y in outputs):
-        engine.misuse(TypeError("the Jacobian of a complex result needs real arguments. Pass their real and imaginary parts."))
+        engine.misuse(
+            TypeError(
+                "the Jacobian of a complex result needs real arguments. Pass their real and imaginary parts."
+            )
+        )
     found = []
     for place, y in enumerate(outputs):
         blocks = [engine.call(new_block, y, x) for x in inputs]
@@ -52,18 +58,27 @@ def _by_rows(engine: Engine, inputs: Leaves, outputs: Leaves, pullback: Pullback
         def fill(k: Any, blocks: Leaves = blocks, y: Any = y, rows: Any = rows) -> None:
             parts = rows(k, 1.0)
             if engine.kind(y) == "c":
-                parts = [engine.call(row_from_parts, a, b) for a, b in zip(parts, rows(k, 1j), strict=True)]
+                parts = [
+                    engine.call(row_from_parts, a, b)
+                    for a, b in zip(parts, rows(k, 1j), strict=True)
+                ]
             for block, row in zip(blocks, parts, strict=True):
                 engine.call(operator.setitem, block, k, row)
 
         repeat(engine.call(np.size, y), fill)
-        found.append([engine.call(shaped, block, y, x) for block, x in zip(blocks, inputs, strict=True)])
+        found.append(
+            [engine.call(shaped, block, y, x) for block, x in zip(blocks, inputs, strict=True)]
+        )
     return found
 
 
-def run_jacobians(engine: Engine, body: Body, inputs: Leaves, names: str) -> tuple[list[Leaves], Any]:
+def run_jacobians(
+    engine: Engine, body: Body, inputs: Leaves, names: str
+) -> tuple[list[Leaves], Any]:
     outputs, result, pullback = engine.reverse(body, inputs, ROWS, names)
-    return _by_rows(engine, inputs, outputs, pullback, lambda count, fill: list(map(fill, range(count)))), result
+    return _by_rows(
+        engine, inputs, outputs, pullback, lambda count, fill: list(map(fill, range(count)))
+    ), result
 
 
 def emit_jacobians(engine: Emitter, traced: Traced, mode: str) -> tuple[list[Leaves], Any]:
@@ -73,4 +88,6 @@ def emit_jacobians(engine: Emitter, traced: Traced, mode: str) -> tuple[list[Lea
     def repeat(count: Any, fill: Any) -> None:
         iteration.for_each(engine.cx, Bundle(("range",), (Const(0), count, Const(1))), fill)
 
-    return _by_rows(engine, traced.inputs, traced.outputs, engine.pullback(traced, ROWS), repeat), traced.result
+    return _by_rows(
+        engine, traced.inputs, traced.outputs, engine.pullback(traced, ROWS), repeat
+    ), traced.result

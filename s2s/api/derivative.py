@@ -43,7 +43,9 @@ class Derivative:
 
     def __init__(self, fun: Any, request: Request) -> None:
         if not callable(fun):
-            raise TypeError(f"{request.mode} needs a function, and was given a {type(fun).__name__}")
+            raise TypeError(
+                f"{request.mode} needs a function, and was given a {type(fun).__name__}"
+            )
         self.fun, self.request = fun, request
         self._versions: Versions[Program] = versions_for((key_of(fun), request))
         self.__name__ = self.__qualname__ = f"{name_of(fun)}_{request.mode}"
@@ -69,16 +71,24 @@ class Derivative:
             return Version(print, None, NotStatic("a pullback outlives the call")), ()
 
         def make(attempts: Any) -> Any:
-            return compile_program(self.__name__, self.example(args, kwargs), self.request, attempts)
+            return compile_program(
+                self.__name__, self.example(args, kwargs), self.request, attempts
+            )
 
         return self._versions.find(self.fun, args, kwargs, make)
 
     def example(self, args: Any, kwargs: Any) -> Example:
-        names = ("primals", "tangents") if self.request.mode == "jvp" else structure.positional_names(self)
+        names = (
+            ("primals", "tangents")
+            if self.request.mode == "jvp"
+            else structure.positional_names(self)
+        )
         return Example(self.fun, args, kwargs, names[: len(args)])
 
     def __s2s_call__(self, level: Dispatcher, args: Any, kwargs: Any) -> Any:
-        if settings.specialize and isinstance(found := level.piece(self, args, kwargs, True), tuple):
+        if settings.specialize and isinstance(
+            found := level.piece(self, args, kwargs, True), tuple
+        ):
             return found[0]
         return modes.evaluate(Runner(level, Derivative), self.fun, self.request, args, kwargs)
 
@@ -92,7 +102,10 @@ class Derivative:
         if mode == "hvp":
             place = modes.direction_place(Runner(None, Derivative), self.fun, self.request)
             before = parameters[:place]
-            if all(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in before) and before:
+            if (
+                all(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in before)
+                and before
+            ):
                 vector = inspect.Parameter("v" if "v" not in taken else "vector_", before[-1].kind)
                 parameters[:place] = [*(p.replace(default=p.empty) for p in before), vector]
         word = {"tangent": "tangent", "adjoint": "cotangent"}.get(mode)

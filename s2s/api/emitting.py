@@ -108,7 +108,10 @@ def _values(cx: Context, pending: list[Abstract]) -> Iterator[Value]:
             if item.kind == "iterator":
                 raise NotStatic("an iterator outlives a differentiated call")
             keys = item.names if isinstance(item, Frame) else [None]
-            pending += [getattr(item, "parent", None), *(cx.heap.slots.get((item, key)) for key in keys)]
+            pending += [
+                getattr(item, "parent", None),
+                *(cx.heap.slots.get((item, key)) for key in keys),
+            ]
 
 
 def _require_apart(cx: Context, storage: Storage) -> None:
@@ -118,8 +121,12 @@ def _require_apart(cx: Context, storage: Storage) -> None:
         op = value.op
         while isinstance(op, Call) and (op.fn is markers.SAME or aliasing(op) != "fresh"):
             value, op = op.args[0], op.args[0].op
-        is_item = isinstance(op, Call) and op.fn in (operator.getitem, list.pop) and is_list(op.args[0])
-        return value if value in cx.inputs.leaves or (isinstance(op, Call) and not is_item) else None
+        is_item = (
+            isinstance(op, Call) and op.fn in (operator.getitem, list.pop) and is_list(op.args[0])
+        )
+        return (
+            value if value in cx.inputs.leaves or (isinstance(op, Call) and not is_item) else None
+        )
 
     arrays = [value for value in storage.externals if is_mutable(value.type)]
     for value in filter(storage.is_written, arrays):
@@ -154,13 +161,19 @@ class Emitter:
         cx = self.cx
         if isinstance(node, Maybe):
             raise NotStatic("a value is None on some paths only")
-        if container_kind(node) == "dict" or (container_kind(node) == "object" and is_followed(self.class_of(node))):
+        if container_kind(node) == "dict" or (
+            container_kind(node) == "object" and is_followed(self.class_of(node))
+        ):
             found = {key: cx.usable(item) for key, item in cx.content(node).items()}
             if refers_to(getattr(getattr(node, "path", None), "example", None)):
                 raise NotStatic("an object holds a function that refers to it")
             return found
         items = cx.fixed_items(node)
-        if items is None and isinstance(node, Value) and issubclass(self.class_of(node), dict | list | tuple):
+        if (
+            items is None
+            and isinstance(node, Value)
+            and issubclass(self.class_of(node), dict | list | tuple)
+        ):
             if not is_list(node):
                 raise NotStatic("a container is known only at run time")
         return None if items is None else dict(enumerate(items))
@@ -195,13 +208,19 @@ class Emitter:
             return inner, taken + len(fn.items[1])
         if is_bundle(fn, "derivative") or is_bundle(fn, "differentiable"):
             return self._function(fn.items[0])
-        return self._function(objects.get_attribute(self.cx, fn, "__call__")) if objects.is_instance(fn) else (fn, 0)
+        return (
+            self._function(objects.get_attribute(self.cx, fn, "__call__"))
+            if objects.is_instance(fn)
+            else (fn, 0)
+        )
 
     def parameters(self, fn: Any) -> tuple[str, ...]:
         inner, taken = self._function(fn)
         if is_bundle(inner, "closure"):
             args: gast.arguments = inner.tag[1].args
-            return tuple(scopes.parameters(inner.tag[1])[taken : len(args.posonlyargs) + len(args.args)])
+            return tuple(
+                scopes.parameters(inner.tag[1])[taken : len(args.posonlyargs) + len(args.args)]
+            )
         plain = inner.fn if isinstance(inner, Function) else getattr(inner, "value", None)
         return positional_names(plain)[taken:]
 
@@ -238,7 +257,9 @@ class Emitter:
         derivative.varied = True
         return algebra.named(derivative, value)
 
-    def forward(self, body: Body, inputs: Leaves, tangents: Leaves, names: str) -> tuple[Leaves, Any]:
+    def forward(
+        self, body: Body, inputs: Leaves, tangents: Leaves, names: str
+    ) -> tuple[Leaves, Any]:
         traced = Traced(self.cx, body, inputs)
         found = self.pushed(traced, tangents)
         traced.splice()
@@ -251,12 +272,16 @@ class Emitter:
                 tangent = algebra.in_dtype_of(self.builder, tangent, value)
             elif not is_list(tangent):
                 raise NotStatic("the tangent of a long list is a short one")
-            given[value] = algebra.own(self.builder, tangent) if traced.storage.is_written(value) else tangent
+            given[value] = (
+                algebra.own(self.builder, tangent) if traced.storage.is_written(value) else tangent
+            )
         transform = Tangent(traced.storage, traced.activity, given)
         transform.run()
         return list(map(transform.of, traced.outputs))
 
-    def reverse(self, body: Body, inputs: Leaves, sweep: Sweep, names: str) -> tuple[Leaves, Any, Pullback]:
+    def reverse(
+        self, body: Body, inputs: Leaves, sweep: Sweep, names: str
+    ) -> tuple[Leaves, Any, Pullback]:
         traced = Traced(self.cx, body, inputs)
         return traced.outputs, traced.result, self.pullback(traced, sweep)
 
@@ -284,7 +309,9 @@ class Emitter:
 
         return pullback
 
-    def jacobians(self, body: Body, inputs: Leaves, mode: str, names: str) -> tuple[list[Leaves], Any]:
+    def jacobians(
+        self, body: Body, inputs: Leaves, mode: str, names: str
+    ) -> tuple[list[Leaves], Any]:
         return dense.emit_jacobians(self, Traced(self.cx, body, inputs), mode)
 
 

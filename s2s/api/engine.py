@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, Protocol
 
@@ -69,13 +69,19 @@ class Engine(Protocol):
 
     def misuse(self, error: Exception) -> NoReturn: ...
 
-    def forward(self, body: Body, inputs: Leaves, tangents: Leaves, names: str) -> tuple[Leaves, Any]:
+    def forward(
+        self, body: Body, inputs: Leaves, tangents: Leaves, names: str
+    ) -> tuple[Leaves, Any]:
         """The tangents of the outputs, and the result."""
 
-    def reverse(self, body: Body, inputs: Leaves, sweep: Sweep, names: str) -> tuple[Leaves, Any, Pullback]:
+    def reverse(
+        self, body: Body, inputs: Leaves, sweep: Sweep, names: str
+    ) -> tuple[Leaves, Any, Pullback]:
         """The outputs, the result and the pullback."""
 
-    def jacobians(self, body: Body, inputs: Leaves, mode: str, names: str) -> tuple[list[Leaves], Any]:
+    def jacobians(
+        self, body: Body, inputs: Leaves, mode: str, names: str
+    ) -> tuple[list[Leaves], Any]:
         """For each output its Jacobian with respect to each input, and the result."""
 
     def callable(self, pullback: Callable[[Engine, Any], Any]) -> Any:
@@ -107,22 +113,24 @@ class Nested:
                 for child in children.values():
                     self._collect(child)
 
-    def rebuilt(self, leaves: Leaves, is_stand_in: bool = False) -> Any:
-        """The same structure with other leaves. What cannot vary is kept in a stand-in, else None."""
-        return self._rebuild(self.root, iter(leaves), is_stand_in, {})
+    def rebuilt(self, leaves: Leaves, keep: bool = False, is_stand_in: bool = False) -> Any:
+        """The same structure with other leaves. What cannot vary is kept, or else becomes None."""
+        engine, fresh, made = self.engine, iter(leaves), {}
+        own = set(map(id, self.leaves))
 
-    def _rebuild(self, node: Any, leaves: Iterator[Any], is_stand_in: bool, made: dict[int, Any]) -> Any:
-        engine = self.engine
-        if self.varies(node):
-            return next(leaves)
-        if id(node) not in self._parts:
-            return node if is_stand_in else engine.lift(None)
-        if id(node) in made and not isinstance(node, tuple):
+        def rebuild(node: Any) -> Any:
+            if id(node) in own:
+                return next(fresh)
+            if id(node) not in self._parts:
+                return node if keep else engine.lift(None)
+            if id(node) not in made or isinstance(node, tuple):
+                blank = engine.blank(node, is_stand_in)
+                made[id(node)] = node if blank is None else blank
+                parts = {key: rebuild(part) for key, part in self._parts[id(node)].items()}
+                made[id(node)] = engine.filled(node, blank, parts)
             return made[id(node)]
-        made[id(node)] = blank = engine.blank(node, is_stand_in)
-        parts = {key: self._rebuild(part, leaves, is_stand_in, made) for key, part in self._parts[id(node)].items()}
-        made[id(node)] = engine.filled(node, blank, parts)
-        return made[id(node)]
+
+        return rebuild(self.root)
 
     def matched(self, other: Any, name: str) -> Leaves:
         """The parts of `other` that stand where the leaves do. None stands for a whole part."""
@@ -140,17 +148,32 @@ class Nested:
             mine = self._parts[id(node)]
             theirs = None if other is None else self._counterparts(node, other, name)
             for key, part in mine.items():
-                step = f"[{key!r}]" if issubclass(engine.class_of(node), tuple | list | dict) else f".{key}"
+                step = (
+                    f"[{key!r}]"
+                    if issubclass(engine.class_of(node), tuple | list | dict)
+                    else f".{key}"
+                )
                 self._match(part, theirs and theirs.get(key), name + step, found, seen)
 
     def _counterparts(self, node: Any, other: Any, name: str) -> dict[Hashable, Any]:
         engine, mine = self.engine, self._parts[id(node)]
         theirs = engine.children(other)
-        if theirs is None and engine.kind(other) and list(mine) == list(range(len(mine))) and engine.rank(other):
+        if (
+            theirs is None
+            and engine.kind(other)
+            and list(mine) == list(range(len(mine)))
+            and engine.rank(other)
+        ):
             engine.call(check_length, other, engine.lift(len(mine)))
             theirs = {k: engine.call(operator.getitem, other, engine.lift(k)) for k in mine}
         is_sequence = issubclass(engine.class_of(node), tuple | list)
-        if theirs is None or not theirs.keys() <= mine.keys() or (is_sequence and len(theirs) != len(mine)):
+        if (
+            theirs is None
+            or not theirs.keys() <= mine.keys()
+            or (is_sequence and len(theirs) != len(mine))
+        ):
             wanted = f"{engine.class_of(node).__name__} with {list(mine) if not is_sequence else f'{len(mine)} items'}"
-            engine.misuse(ValueError(f"{name} does not have the structure of its value, a {wanted}"))
+            engine.misuse(
+                ValueError(f"{name} does not have the structure of its value, a {wanted}")
+            )
         return theirs

@@ -37,7 +37,9 @@ def ones_for(value: Any) -> Any:
 class Call:
     """One call of a function, with the arguments to differentiate taken apart."""
 
-    def __init__(self, engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwargs) -> None:
+    def __init__(
+        self, engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwargs
+    ) -> None:
         self.engine, self.fn, self.request = engine, fn, request
         self.arguments: dict[int | str, Any] = {**dict(enumerate(args)), **kwargs}
         self.count = len(args)
@@ -55,7 +57,9 @@ class Call:
 
     def name(self, key: int | str) -> str:
         names = self.engine.parameters(self.fn)
-        return key if isinstance(key, str) else names[key] if key < len(names) else f"argument {key}"
+        return (
+            key if isinstance(key, str) else names[key] if key < len(names) else f"argument {key}"
+        )
 
     def _locate(self, key: int | str) -> int | str:
         if isinstance(key, int) and -self.count <= key < self.count:
@@ -68,7 +72,9 @@ class Call:
             found = self.engine.default(self.fn, name)
             if not found:
                 what = f"argnames={key!r}" if isinstance(key, str) else f"argnums={key}"
-                self.engine.misuse(TypeError(f"{what} names an argument that the call does not have"))
+                self.engine.misuse(
+                    TypeError(f"{what} names an argument that the call does not have")
+                )
             self.arguments[name] = found[0]
         return name
 
@@ -85,10 +91,20 @@ class Call:
         if children is None:
             name, what = self.name(key), engine.class_of(value).__name__
             what = "bool" if engine.kind(value) == "b" else what
-            hint = " Pass `np.asarray` of it." if hasattr(engine.class_of(value), "__array__") else ""
-            engine.misuse(TypeError(f"cannot differentiate with respect to `{name}`, a {what}.{hint}"))
-        kinds = [engine.kind(child) if engine.rank(child) == 0 else "" for child in children.values()]
-        if engine.class_of(value) in (list, tuple) and all(kinds) and {"i", "u"}.intersection(kinds):
+            hint = (
+                " Pass `np.asarray` of it." if hasattr(engine.class_of(value), "__array__") else ""
+            )
+            engine.misuse(
+                TypeError(f"cannot differentiate with respect to `{name}`, a {what}.{hint}")
+            )
+        kinds = [
+            engine.kind(child) if engine.rank(child) == 0 else "" for child in children.values()
+        ]
+        if (
+            engine.class_of(value) in (list, tuple)
+            and all(kinds)
+            and {"i", "u"}.intersection(kinds)
+        ):
             pairs = zip(children.items(), kinds, strict=True)
             floats = {k: engine.call(as_float, c) if kind in "iu" else c for (k, c), kind in pairs}
             return engine.filled(value, engine.blank(value, False), floats)
@@ -96,16 +112,25 @@ class Call:
 
     def body(self, watched: Leaves, invoke: Invoke) -> tuple[Leaves, Any]:
         engine, arguments, fresh = self.engine, dict(self.arguments), iter(watched)
-        leaves = iter([next(fresh) if on else leaf for leaf, on in zip(self.inputs, self.watched, strict=True)])
+        leaves = iter(
+            [
+                next(fresh) if on else leaf
+                for leaf, on in zip(self.inputs, self.watched, strict=True)
+            ]
+        )
         for key, nested in zip(self.keys, self.nested, strict=True):
             if nested.leaves:
-                arguments[key] = nested.rebuilt([next(leaves) for _ in nested.leaves], is_stand_in=True)
+                arguments[key] = nested.rebuilt(
+                    [next(leaves) for _ in nested.leaves], keep=True, is_stand_in=True
+                )
         args = tuple(arguments.pop(k) for k in range(self.count))
         result = differentiated = invoke(self.fn, args, arguments)  # type: ignore[arg-type]
         if self.request.has_aux:
             pair = engine.children(result) if engine.class_of(result) in (tuple, list) else None
             if pair is None or len(pair) != 2:
-                engine.misuse(TypeError("with has_aux=True the function must return a pair (value, aux)"))
+                engine.misuse(
+                    TypeError("with has_aux=True the function must return a pair (value, aux)")
+                )
             differentiated = pair[0]
         self.output = Nested(engine, differentiated)
         return self.output.leaves, result
@@ -125,24 +150,34 @@ class Call:
         def one(direction: Any, value: Any) -> Any:
             if engine.kind(value) == "list":
                 return engine.call(directions, direction, value, engine.lift(name))
-            if engine.rank(direction) == engine.rank(value) == 0 and engine.kind(direction) == engine.kind(value):
+            if engine.rank(direction) == engine.rank(value) == 0 and engine.kind(
+                direction
+            ) == engine.kind(value):
                 return direction
             if not engine.kind(direction) and engine.children(direction) is None:
                 engine.misuse(TypeError(f"{name} must be a number or an array, like its value"))
             return engine.call(as_direction, direction, value, engine.lift(name))
 
-        return [None if d is None else one(d, value) for d, value in zip(given, values, strict=True)]
+        return [
+            None if d is None else one(d, value) for d, value in zip(given, values, strict=True)
+        ]
 
     def push(self, tangents: Any, name: str) -> tuple[Any, Any]:
         """The result, and its tangent along one tangent for each differentiated argument."""
         parts = {0: tangents} if self.request.is_single else self.engine.children(tangents)
         if parts is None or len(parts) != len(self.keys):
-            self.engine.misuse(ValueError(f"{name} must have {len(self.keys)} items, one for each argument"))
-        given = [leaf for k, nested in enumerate(self.nested) for leaf in nested.matched(parts[k], name)]
+            self.engine.misuse(
+                ValueError(f"{name} must have {len(self.keys)} items, one for each argument")
+            )
+        given = [
+            leaf for k, nested in enumerate(self.nested) for leaf in nested.matched(parts[k], name)
+        ]
         given = self.checked(given, self.inputs, name)
         self.watched = [tangent is not None for tangent in given]
         inputs = [leaf for leaf, on in zip(self.inputs, self.watched, strict=True) if on]
-        found, result = self.engine.forward(self.body, inputs, [t for t in given if t is not None], self.names)
+        found, result = self.engine.forward(
+            self.body, inputs, [t for t in given if t is not None], self.names
+        )
         return result, self.output.rebuilt(found)
 
     def pull(self, sweep: Sweep) -> tuple[Any, Callable[[Leaves], Any]]:
@@ -150,16 +185,26 @@ class Call:
         return result, lambda seeds: self.split(pullback(seeds))
 
     def seeds(self, cotangent: Any) -> Leaves:
-        return self.checked(self.output.matched(cotangent, "cotangent"), self.output.leaves, "cotangent")
+        return self.checked(
+            self.output.matched(cotangent, "cotangent"), self.output.leaves, "cotangent"
+        )
 
 
 def _require_scalar(call: Call) -> None:
     engine, value = call.engine, call.output.root
     kind, rank = engine.kind(value), engine.rank(value)
     if kind == "c":
-        engine.misuse(TypeError("grad needs a real result, and this one is complex. Take its real part or its modulus."))
+        engine.misuse(
+            TypeError(
+                "grad needs a real result, and this one is complex. Take its real part or its modulus."
+            )
+        )
     if kind not in ("f", "i", "u", "b") or rank not in (0, None):
-        what = f"an array with {rank} {'axis' if rank == 1 else 'axes'}" if kind and rank else f"a {engine.class_of(value).__name__}"
+        what = (
+            f"an array with {rank} {'axis' if rank == 1 else 'axes'}"
+            if kind and rank
+            else f"a {engine.class_of(value).__name__}"
+        )
         engine.misuse(TypeError(
             f"grad needs a scalar result, and this one is {what}. Use `jacobian` for the derivative of "
             "each entry, `elementwise_grad` for that of their sum, or has_aux=True to return more."
@@ -170,7 +215,10 @@ def _value_and_grad(call: Call) -> tuple[Any, Any]:
     result, pullback = call.pull(Sweep(Zeros.NONE))
     _require_scalar(call)
     one = call.engine.lift(1.0)
-    seeds = [one if call.engine.rank(y) == 0 else call.checked([one], [y], "the seed of grad")[0] for y in call.output.leaves]
+    seeds = [
+        one if call.engine.rank(y) == 0 else call.checked([one], [y], "the seed of grad")[0]
+        for y in call.output.leaves
+    ]
     return result, pullback(seeds)
 
 
@@ -224,7 +272,13 @@ def evaluate(engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwar
         if primals is None:
             engine.misuse(TypeError("jvp takes a tuple of primals and a tuple of tangents"))
         tangents = engine.children(args[1]) or {}
-        moved = tuple(k for k, tangent in tangents.items() if k in primals and engine.kind(primals[k]) in ("i", "u") and engine.kind(tangent) == "f")
+        moved = tuple(
+            k
+            for k, tangent in tangents.items()
+            if k in primals
+            and engine.kind(primals[k]) in ("i", "u")
+            and engine.kind(tangent) == "f"
+        )
         given = tuple(engine.call(as_float, p) if k in moved else p for k, p in primals.items())
         return Call(engine, fn, request, given, {}).push(args[1], "tangents")
     if mode in ("hessian", "hvp"):
@@ -233,8 +287,12 @@ def evaluate(engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwar
             return _jacobian(Call(engine, gradient, request._replace(mode="jacfwd"), args, kwargs))
         place = direction_place(engine, fn, request)
         if len(args) <= place:
-            engine.misuse(TypeError("hvp takes the vector after the arguments that it differentiates"))
-        return Call(engine, gradient, request, args[:place] + args[place + 1 :], kwargs).push(args[place], "v")[1]
+            engine.misuse(
+                TypeError("hvp takes the vector after the arguments that it differentiates")
+            )
+        return Call(engine, gradient, request, args[:place] + args[place + 1 :], kwargs).push(
+            args[place], "v"
+        )[1]
     word, kwargs = {"tangent": "tangent", "adjoint": "cotangent"}[mode], dict(kwargs)
     if word not in kwargs:
         engine.misuse(TypeError(f"the {mode} function needs the keyword argument `{word}=`"))

@@ -20,14 +20,19 @@ from s2s.specialize.values import Abstract, Bundle
 def _explore_derivative(inputs: Inputs, path: Path) -> Abstract:
     derivative, guard = path.example, inputs.guard
     guard.reject(f"{path.variable}.request != {guard.constant(derivative.request)}")
-    return Bundle(("derivative", derivative.request), (inputs.part(path, "{}.fun", derivative.fun, "fun", True),))
+    return Bundle(
+        ("derivative", derivative.request),
+        (inputs.part(path, "{}.fun", derivative.fun, "fun", True),),
+    )
 
 
 def _explore_decorated(inputs: Inputs, path: Path) -> Abstract:
     decorated, guard = path.example, inputs.guard
     guard.reject(f"{path.variable}.options != {guard.constant(decorated.options)}")
     requests = tuple(map(decorated.request, MODES))
-    return Bundle(("differentiable", requests), (inputs.part(path, "{}.body", decorated.body, "body", True),))
+    return Bundle(
+        ("differentiable", requests), (inputs.part(path, "{}.body", decorated.body, "body", True),)
+    )
 
 
 def _derivative_attribute(cx: Context, decorated: Bundle, name: str) -> Abstract:
@@ -67,7 +72,13 @@ def _register(mode: str) -> None:
 for _mode in (*MODES, "jvp", "vjp"):
     _register(_mode)
 EXPLORERS.update({Derivative: _explore_derivative, Differentiable: _explore_decorated})
-BUNDLE_CALLS["derivative"] = lambda cx, d, args, kwargs: modes.evaluate(Emitter(cx), d.items[0], d.tag[1], args, kwargs)
-BUNDLE_CALLS["differentiable"] = lambda cx, d, args, kwargs: calls.call(cx, d.items[0], args, kwargs)
+BUNDLE_CALLS["derivative"] = lambda cx, d, args, kwargs: modes.evaluate(
+    Emitter(cx), d.items[0], d.tag[1], args, kwargs
+)
+BUNDLE_CALLS["differentiable"] = lambda cx, d, args, kwargs: calls.call(
+    cx, d.items[0], args, kwargs
+)
 BUNDLE_ATTRIBUTES["differentiable"] = _derivative_attribute
-HANDLERS[transforms.differentiable] = lambda level, *args, **kwargs: transforms.differentiable(*args, **kwargs)
+HANDLERS[transforms.differentiable] = lambda level, *args, **kwargs: transforms.differentiable(
+    *args, **kwargs
+)

@@ -32,12 +32,16 @@ class Program:
     ssa: str
 
 
-def trace_program(example: Example, request: Request, attempts: Attempts) -> tuple[Block, list[Path]]:
+def trace_program(
+    example: Example, request: Request, attempts: Attempts
+) -> tuple[Block, list[Path]]:
     """Optimised SSA for the call, and the paths of its arguments."""
 
     def trace(cx: Context) -> list[Path]:
         explored = driver.explore(cx, example)
-        result = modes.evaluate(Emitter(cx), explored.callee, request, explored.args, explored.kwargs)
+        result = modes.evaluate(
+            Emitter(cx), explored.callee, request, explored.args, explored.kwargs
+        )
         cx.builder.position = None
         cx.builder.do(markers.RETURN, trees.to_tree(cx, result, seen=set()))
         return explored.paths
@@ -53,7 +57,9 @@ def trace_program(example: Example, request: Request, attempts: Attempts) -> tup
     return block, paths
 
 
-def compile_program(name: str, example: Example, request: Request, attempts: Attempts, keep_ssa: bool = False) -> tuple[Guard, Program]:
+def compile_program(
+    name: str, example: Example, request: Request, attempts: Attempts, keep_ssa: bool = False
+) -> tuple[Guard, Program]:
     block, paths = trace_program(example, request, attempts)
     inputs, ssa = attempts.cx.inputs, format_block(block, name) if keep_ssa else ""
     finish(block)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Hashable
 from typing import Any, NoReturn
 
@@ -10,7 +11,6 @@ from numpy.lib.array_utils import byte_bounds
 
 from s2s.api import dense, structure
 from s2s.api.engine import Body, Engine, Leaves, Pullback, Request, Sweep
-from s2s.dynamic import poison
 from s2s.dynamic.level import Level, plainly
 from s2s.dynamic.reach import Sealed, reachable
 from s2s.dynamic.shadows import Shadow, Store, address, base_of
@@ -18,8 +18,6 @@ from s2s.dynamic.syntax import Runtime
 from s2s.errors import UnsupportedError
 from s2s.ir.types import kind_of
 from s2s.specialize.guards import overlap
-
-import operator
 
 
 class UserPullback(Sealed):
@@ -43,7 +41,9 @@ class UserPullback(Sealed):
 class Runner:
     make_derivative: Callable[[Any, Request], Any]
 
-    def __init__(self, parent: Level | None, make_derivative: Callable[[Any, Request], Any]) -> None:
+    def __init__(
+        self, parent: Level | None, make_derivative: Callable[[Any, Request], Any]
+    ) -> None:
         self.parent, self.make_derivative = parent, make_derivative
         self.run = plainly if parent is None else parent.call
         self.stand_ins: list[tuple[Any, Any, dict[Hashable, Any]]] = []
@@ -90,7 +90,11 @@ class Runner:
 
     def default(self, fn: Any, name: str) -> tuple[Any, ...]:
         parameter = structure.signature_of(fn).parameters.get(name)
-        return () if parameter is None or parameter.default is parameter.empty else (parameter.default,)
+        return (
+            ()
+            if parameter is None or parameter.default is parameter.empty
+            else (parameter.default,)
+        )
 
     def derivative(self, fn: Any, request: Request) -> Any:
         return self.make_derivative(fn, request)
@@ -114,7 +118,9 @@ class Runner:
         twin.flags.writeable = leaf.flags.writeable
         return twin
 
-    def _traced(self, level: Runtime, body: Body, inputs: Leaves, tangents: Leaves | None, names: str) -> Any:
+    def _traced(
+        self, level: Runtime, body: Body, inputs: Leaves, tangents: Leaves | None, names: str
+    ) -> Any:
         """Run the function. Returns the shadows of its inputs, its outputs and its result."""
         twins = list(map(self._twin, inputs))
         shadows: list[Any] = [level.table.adopt(twin, set()) for twin in twins]
@@ -140,11 +146,16 @@ class Runner:
 
     def _write_back(self, level: Level, inputs: Leaves, twins: Leaves, called: list[Any]) -> bool:
         """Give the caller's objects what a plain call would have left in them."""
-        is_sound, originals = True, {id(twin): leaf for leaf, twin in zip(inputs, twins, strict=True)}
+        is_sound, originals = (
+            True,
+            {id(twin): leaf for leaf, twin in zip(inputs, twins, strict=True)},
+        )
         for k, (leaf, twin) in enumerate(zip(inputs, twins, strict=True)):
             if type(leaf) is np.ndarray and level.table.active[id(base_of(twin))][1].is_written:
                 others = [*inputs[:k], *inputs[k + 1 :], *reachable(called)]
-                is_sound &= not any(type(other) is np.ndarray and overlap(leaf, other) for other in others)
+                is_sound &= not any(
+                    type(other) is np.ndarray and overlap(leaf, other) for other in others
+                )
                 self.run(operator.setitem, leaf, ..., twin)
             elif type(leaf) is np.ndarray and leaf.flags.writeable:
                 is_sound &= leaf.tobytes() == twin.tobytes()
@@ -153,7 +164,9 @@ class Runner:
             after, old = structure.children(made) or {}, structure.children(node) or {}
             if list(after) != list(before) or any(after[key] is not before[key] for key in after):
                 same = {id(before[key]): old[key] for key in before if key in old} | originals
-                structure.filled(node, node, {key: same.get(id(part), part) for key, part in after.items()})
+                structure.filled(
+                    node, node, {key: same.get(id(part), part) for key, part in after.items()}
+                )
         self.stand_ins.clear()
         self._standing_in.clear()
         return is_sound
@@ -165,29 +178,46 @@ class Runner:
             return np.zeros(shape, dtype) if found is None else self.run(np.copy, found)
         if found is None:
             return dtype.type(0)
-        return found if type(found) is float and dtype == np.float64 else self.run(dtype.type, found)
+        return (
+            found if type(found) is float and dtype == np.float64 else self.run(dtype.type, found)
+        )
 
-    def forward(self, body: Body, inputs: Leaves, tangents: Leaves, names: str) -> tuple[Leaves, Any]:
+    def forward(
+        self, body: Body, inputs: Leaves, tangents: Leaves, names: str
+    ) -> tuple[Leaves, Any]:
         level = Runtime(self.parent, is_reverse=False)
         _, outputs, result = self._traced(level, body, inputs, tangents, names)
-        found = [self._handed_out(level.table.find(y), level.table.store, _form(y)) for y in outputs]
+        found = [
+            self._handed_out(level.table.find(y), level.table.store, _form(y)) for y in outputs
+        ]
         level.table.active.clear()
         return found, result
 
-    def reverse(self, body: Body, inputs: Leaves, sweep: Sweep, names: str) -> tuple[Leaves, Any, Pullback]:
+    def reverse(
+        self, body: Body, inputs: Leaves, sweep: Sweep, names: str
+    ) -> tuple[Leaves, Any, Pullback]:
         level = Runtime(self.parent, is_reverse=True)
         shadows, outputs, result = self._traced(level, body, inputs, None, names)
         ends, forms = list(map(level.table.find, outputs)), list(map(_form, inputs))
         level.table.active.clear()
 
         def pullback(seeds: Leaves) -> Leaves:
-            pairs = [(end, seed) for end, seed in zip(ends, seeds, strict=True) if end is not None and seed is not None]
+            pairs = [
+                (end, seed)
+                for end, seed in zip(ends, seeds, strict=True)
+                if end is not None and seed is not None
+            ]
             store = level.sweep(pairs, self.run)
-            return [self._handed_out(shadow, store, form) for shadow, form in zip(shadows, forms, strict=True)]
+            return [
+                self._handed_out(shadow, store, form)
+                for shadow, form in zip(shadows, forms, strict=True)
+            ]
 
         return outputs, result, pullback
 
-    def jacobians(self, body: Body, inputs: Leaves, mode: str, names: str) -> tuple[list[Leaves], Any]:
+    def jacobians(
+        self, body: Body, inputs: Leaves, mode: str, names: str
+    ) -> tuple[list[Leaves], Any]:
         return dense.run_jacobians(self, body, inputs, names)
 
 

@@ -17,7 +17,11 @@ def is_followed(cls: type) -> bool:
     """Whether the fields of its instances count as parts of an argument or result."""
     if not origins.is_plain_class(cls):
         return False
-    return cls is types.SimpleNamespace or dataclasses.is_dataclass(cls) or not origins.is_library_class(cls)
+    return (
+        cls is types.SimpleNamespace
+        or dataclasses.is_dataclass(cls)
+        or not origins.is_library_class(cls)
+    )
 
 
 def _holds(function: Any, owner: Any) -> bool:
@@ -37,18 +41,24 @@ def _is_object_cell(cell: Any, owner: Any) -> bool:
 def refers_to(instance: Any) -> bool:
     """Whether one of an object's fields is a method or closure of that very object."""
     is_object = instance is not None and is_followed(type(instance))
-    return is_object and any(_holds(field, instance) for field in origins.fields_of(instance).values())
+    return is_object and any(
+        _holds(field, instance) for field in origins.fields_of(instance).values()
+    )
 
 
 def _rebound(function: Any, old: Any, new: Any) -> Any:
     if isinstance(function, types.MethodType):
         return types.MethodType(function.__func__, new)
-    cells = tuple(types.CellType(new) if _is_object_cell(cell, old) else cell for cell in function.__closure__)
+    cells = tuple(
+        types.CellType(new) if _is_object_cell(cell, old) else cell for cell in function.__closure__
+    )
     return with_closure(function, cells)
 
 
 def with_closure(function: Any, cells: tuple[Any, ...]) -> Any:
-    twin = types.FunctionType(function.__code__, function.__globals__, function.__name__, function.__defaults__, cells)
+    twin = types.FunctionType(
+        function.__code__, function.__globals__, function.__name__, function.__defaults__, cells
+    )
     twin.__kwdefaults__ = function.__kwdefaults__
     vars(twin).update(vars(function))
     return twin
@@ -86,7 +96,9 @@ def filled(node: Any, target: Any, parts: dict[Any, Any]) -> Any:
         for name in origins.fields_of(target).keys() - parts.keys():
             object.__delattr__(target, name)
         for name, part in parts.items():
-            part = _rebound(part, node, target) if target is not node and _holds(part, node) else part
+            part = (
+                _rebound(part, node, target) if target is not node and _holds(part, node) else part
+            )
             if name in origins.slot_names(type(target)):
                 object.__setattr__(target, name, part)
             else:
@@ -103,4 +115,6 @@ def signature_of(fn: Any) -> inspect.Signature:
 
 def positional_names(fn: Any) -> tuple[str, ...]:
     parameters = signature_of(fn).parameters.values()
-    return tuple(p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD))
+    return tuple(
+        p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
+    )

@@ -15,16 +15,33 @@ from s2s.versions import key_of
 Argnums = int | Sequence[int] | None
 Argnames = str | Sequence[str] | None
 Function = Callable[..., Any]
-MODES = ("tangent", "adjoint", "grad", "value_and_grad", "elementwise_grad", "jacfwd", "jacrev", "jacobian", "hessian", "hvp")
+MODES = (
+    "tangent",
+    "adjoint",
+    "grad",
+    "value_and_grad",
+    "elementwise_grad",
+    "jacfwd",
+    "jacrev",
+    "jacobian",
+    "hessian",
+    "hvp",
+)
 
 
 def request_for(
-    mode: str, argnums: Argnums = None, argnames: Argnames = None, has_aux: bool = False, backend: str = "numpy"
+    mode: str,
+    argnums: Argnums = None,
+    argnames: Argnames = None,
+    has_aux: bool = False,
+    backend: str = "numpy",
 ) -> Request:
     if backend not in ("numpy", "numba"):
         raise ValueError(f"backend must be 'numpy' or 'numba', not {backend!r}")
     if backend == "numba" and importlib.util.find_spec("numba") is None:
-        raise ModuleNotFoundError("backend='numba' needs Numba. Install s2s with its `numba` extra, or run `pip install numba`.")
+        raise ModuleNotFoundError(
+            "backend='numba' needs Numba. Install s2s with its `numba` extra, or run `pip install numba`."
+        )
     if argnames is not None and argnums is not None:
         raise TypeError("give argnums or argnames, not both")
     given = argnames if argnames is not None else argnums
@@ -39,18 +56,27 @@ def request_for(
     return Request(mode, wrt, is_single and mode != "vjp", has_aux, backend)
 
 
-def tangent(f: Function, argnums: Argnums = None, *, argnames: Argnames = None, backend: str = "numpy") -> Derivative:
+def tangent(
+    f: Function, argnums: Argnums = None, *, argnames: Argnames = None, backend: str = "numpy"
+) -> Derivative:
     """Forward mode: `tangent(f)(*args, tangent=dx)` returns `(y, dy)`."""
     return Derivative(f, request_for("tangent", argnums, argnames, False, backend))
 
 
-def adjoint(f: Function, argnums: Argnums = None, *, argnames: Argnames = None, backend: str = "numpy") -> Derivative:
+def adjoint(
+    f: Function, argnums: Argnums = None, *, argnames: Argnames = None, backend: str = "numpy"
+) -> Derivative:
     """Reverse mode: `adjoint(f)(*args, cotangent=dy)` returns `(y, dx)`."""
     return Derivative(f, request_for("adjoint", argnums, argnames, False, backend))
 
 
 def grad(
-    f: Function, argnums: Argnums = None, has_aux: bool = False, *, argnames: Argnames = None, backend: str = "numpy"
+    f: Function,
+    argnums: Argnums = None,
+    has_aux: bool = False,
+    *,
+    argnames: Argnames = None,
+    backend: str = "numpy",
 ) -> Derivative:
     """The gradient of a real scalar, by default with respect to the first argument.
 
@@ -60,49 +86,77 @@ def grad(
 
 
 def value_and_grad(
-    f: Function, argnums: Argnums = None, has_aux: bool = False, *, argnames: Argnames = None, backend: str = "numpy"
+    f: Function,
+    argnums: Argnums = None,
+    has_aux: bool = False,
+    *,
+    argnames: Argnames = None,
+    backend: str = "numpy",
 ) -> Derivative:
     """Like `grad`, but the derivative returns `(y, gradient)`, or `((y, aux), gradient)`."""
     return Derivative(f, request_for("value_and_grad", argnums, argnames, has_aux, backend))
 
 
-def elementwise_grad(f: Function, argnums: Argnums = None, *, argnames: Argnames = None, backend: str = "numpy") -> Derivative:
+def elementwise_grad(
+    f: Function, argnums: Argnums = None, *, argnames: Argnames = None, backend: str = "numpy"
+) -> Derivative:
     """The gradient of the sum of the outputs: each entry's own derivative, if `f` is elementwise."""
     return Derivative(f, request_for("elementwise_grad", argnums, argnames, False, backend))
 
 
 def jacfwd(
-    f: Function, argnums: Argnums = None, has_aux: bool = False, *, argnames: Argnames = None, backend: str = "numpy"
+    f: Function,
+    argnums: Argnums = None,
+    has_aux: bool = False,
+    *,
+    argnames: Argnames = None,
+    backend: str = "numpy",
 ) -> Derivative:
     """The Jacobian, of shape `y.shape + x.shape`, by forward mode: best for few inputs."""
     return Derivative(f, request_for("jacfwd", argnums, argnames, has_aux, backend))
 
 
 def jacrev(
-    f: Function, argnums: Argnums = None, has_aux: bool = False, *, argnames: Argnames = None, backend: str = "numpy"
+    f: Function,
+    argnums: Argnums = None,
+    has_aux: bool = False,
+    *,
+    argnames: Argnames = None,
+    backend: str = "numpy",
 ) -> Derivative:
     """The Jacobian, of shape `y.shape + x.shape`, by reverse mode: best for few outputs."""
     return Derivative(f, request_for("jacrev", argnums, argnames, has_aux, backend))
 
 
 def jacobian(
-    f: Function, argnums: Argnums = None, has_aux: bool = False, *, argnames: Argnames = None, backend: str = "numpy"
+    f: Function,
+    argnums: Argnums = None,
+    has_aux: bool = False,
+    *,
+    argnames: Argnames = None,
+    backend: str = "numpy",
 ) -> Derivative:
     """The Jacobian, of shape `y.shape + x.shape`, by whichever mode is cheaper."""
     return Derivative(f, request_for("jacobian", argnums, argnames, has_aux, backend))
 
 
-def hessian(f: Function, argnums: Argnums = None, *, argnames: Argnames = None, backend: str = "numpy") -> Derivative:
+def hessian(
+    f: Function, argnums: Argnums = None, *, argnames: Argnames = None, backend: str = "numpy"
+) -> Derivative:
     """The second derivatives of a real scalar, of shape `x.shape + x.shape`."""
     return Derivative(f, request_for("hessian", argnums, argnames, False, backend))
 
 
-def hvp(f: Function, argnums: Argnums = None, *, argnames: Argnames = None, backend: str = "numpy") -> Derivative:
+def hvp(
+    f: Function, argnums: Argnums = None, *, argnames: Argnames = None, backend: str = "numpy"
+) -> Derivative:
     """`hvp(f)(x, v, *rest)` is the Hessian times `v`, which follows the differentiated arguments."""
     return Derivative(f, request_for("hvp", argnums, argnames, False, backend))
 
 
-def jvp(f: Function, primals: Sequence[Any], tangents: Sequence[Any], *, backend: str = "numpy") -> Any:
+def jvp(
+    f: Function, primals: Sequence[Any], tangents: Sequence[Any], *, backend: str = "numpy"
+) -> Any:
     """`(y, dy)` at `primals`, along `tangents`. A tangent of None holds that part constant."""
     return Derivative(f, request_for("jvp", None, None, False, backend))(primals, tangents)
 
@@ -135,7 +189,13 @@ class Differentiable:
         return derivative
 
     def request(self, mode: str) -> Request:
-        has_aux = self.options.get("has_aux", False) and mode in ("grad", "value_and_grad", "jacfwd", "jacrev", "jacobian")
+        has_aux = self.options.get("has_aux", False) and mode in (
+            "grad",
+            "value_and_grad",
+            "jacfwd",
+            "jacrev",
+            "jacobian",
+        )
         return request_for(mode, **self.options | {"has_aux": has_aux})
 
     def __dir__(self) -> list[str]:

@@ -52,7 +52,11 @@ class _Writer:
 
     def moves(self, sources: list[Value], targets: list[Value]) -> list[ast.stmt]:
         variables = self.layout.variables
-        pairs = [(s, t) for s, t in zip(sources, targets, strict=True) if variables.get(s) is not variables[t]]
+        pairs = [
+            (s, t)
+            for s, t in zip(sources, targets, strict=True)
+            if variables.get(s) is not variables[t]
+        ]
         groups = [[pair] for pair in pairs if isinstance(pair[0], Const)]
         together = [pair for pair in pairs if not isinstance(pair[0], Const)]  # they may swap
         found: list[ast.stmt] = []
@@ -125,7 +129,9 @@ class _Writer:
         return [*before, ast.For(target, span, body or [ast.Pass()], [])]
 
 
-def write_function(block: Block, signature: Signature, namespace: Namespace, is_final: bool) -> ast.FunctionDef:
+def write_function(
+    block: Block, signature: Signature, namespace: Namespace, is_final: bool
+) -> ast.FunctionDef:
     """Unless `is_final`, the text may be differentiated again."""
     namespace.taken.update(signature.parameters, [signature.name])
     writer = _Writer(block, namespace, is_final)
@@ -142,7 +148,9 @@ def write_function(block: Block, signature: Signature, namespace: Namespace, is_
     writer.layout.assign_names(fixed, reserved)
     for node, value in writer.mentions:
         node.id = writer.layout.variables[value].name
-    arguments = ast.arguments([], [ast.arg(name) for name in signature.parameters], None, [], [], None, [])
+    arguments = ast.arguments(
+        [], [ast.arg(name) for name in signature.parameters], None, [], [], None, []
+    )
     function = ast.FunctionDef(signature.name, arguments, body or [ast.Pass()], [], None)  # type: ignore[call-arg]
     polish.polish(function)
     return function
@@ -153,7 +161,9 @@ def origins_by_line(function: ast.FunctionDef, parsed: ast.FunctionDef) -> dict[
     found: dict[int, Position] = {}
 
     def visit(made: list[ast.stmt], read: list[ast.stmt]) -> None:
-        for ours, theirs in zip([s for s in made if not isinstance(s, Comment)], read, strict=False):
+        for ours, theirs in zip(
+            [s for s in made if not isinstance(s, Comment)], read, strict=False
+        ):
             if (origin := getattr(ours, "origin", None)) is not None:
                 found[theirs.lineno] = origin
             for part in ("body", "orelse"):

@@ -85,12 +85,21 @@ class Layout:
             width, reads = take(list(op.bounds) if isinstance(op, Loop) else op.operands())
             for inner in op.blocks:
                 self._fold(inner, isinstance(op, If))
-            if isinstance(op, Call) and len(op.results) == 1 and not op.unpacks and not _disturbs(op):
+            if (
+                isinstance(op, Call)
+                and len(op.results) == 1
+                and not op.unpacks
+                and not _disturbs(op)
+            ):
                 result = op.results[0]
                 if self.counts[result] == 1 and not result.name and not op.pinned:
                     is_operator = getattr(op.fn, "__module__", "") == "_operator"
-                    widths[result] = width + (2 if is_operator else len(getattr(op.fn, "__name__", "")) + 4)
-                    looks = aliasing(op) != "view" and any(is_mutable(v.type) for v in op.operands())
+                    widths[result] = width + (
+                        2 if is_operator else len(getattr(op.fn, "__name__", "")) + 4
+                    )
+                    looks = aliasing(op) != "view" and any(
+                        is_mutable(v.type) for v in op.operands()
+                    )
                     candidates[result], depends[result] = (writes, settings), reads or looks
             writes += _disturbs(op)
             settings += isinstance(op, Call) and op.fn in (markers.ENTER, markers.EXIT)
@@ -177,9 +186,13 @@ class Layout:
         for value, name in fixed.items():
             self.variables[value].name = name
             occupied[name] = list(self.variables[value].spans)
-        rest = [v for v in dict.fromkeys(self.variables[value] for value in self._spans) if not v.name]
+        rest = [
+            v for v in dict.fromkeys(self.variables[value] for value in self._spans) if not v.name
+        ]
         for variable in sorted(rest, key=lambda v: (not v.wish, v.spans[0])):
-            wish = identifier(variable.wish or next((v.hint for v in variable.values if v.hint), ""))
+            wish = identifier(
+                variable.wish or next((v.hint for v in variable.values if v.hint), "")
+            )
             for k in itertools.count(1):
                 name = wish if k == 1 else f"{wish}{'_' * (len(wish) > 1)}{k}"
                 if name not in reserved and not _overlap(variable.spans, occupied.get(name, [])):

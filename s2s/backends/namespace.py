@@ -18,7 +18,16 @@ import numpy as np
 from s2s.runtime import helpers
 
 _PUBLIC = (
-    *("numpy", "numpy.linalg", "numpy.fft", "numpy.random", "numpy.ma", "math", "cmath", "operator"),
+    *(
+        "numpy",
+        "numpy.linalg",
+        "numpy.fft",
+        "numpy.random",
+        "numpy.ma",
+        "math",
+        "cmath",
+        "operator",
+    ),
     *("scipy.special", "scipy.linalg", "scipy.fft", "scipy.signal", "scipy.ndimage", "scipy.stats"),
     *("scipy.integrate", "scipy.interpolate", "scipy.spatial.distance", "scipy.sparse"),
     *("scipy.sparse.linalg", "time", "logging", "warnings", "types"),
@@ -53,7 +62,9 @@ class Namespace:
     def module(self, name: str) -> ast.expr:
         top, *rest = name.split(".")
         if top == "scipy" and rest:  # a submodule has to be imported by name
-            return self.bind(sys.modules[name], rest[-1] if rest[-1] != "linalg" else "_".join(["scipy", *rest]))
+            return self.bind(
+                sys.modules[name], rest[-1] if rest[-1] != "linalg" else "_".join(["scipy", *rest])
+            )
         return dotted(self.bind(sys.modules[top], "np" if top == "numpy" else top), rest)
 
     def refer(self, value: Any) -> ast.expr:
@@ -63,12 +74,16 @@ class Namespace:
             name = dotted(self.module("numpy"), ["nan" if math.isnan(value) else "inf"])
             return ast.UnaryOp(ast.USub(), name) if value < 0 else name
         if cls is complex and (value.real or not math.isfinite(value.imag) or value.imag < 0):
-            return ast.Call(self.refer(complex), [self.refer(value.real), self.refer(value.imag)], [])
+            return ast.Call(
+                self.refer(complex), [self.refer(value.real), self.refer(value.imag)], []
+            )
         if value is None or value is ... or cls in (bool, int, float, complex, str, bytes):
             return ast.Constant(value)
         if cls is tuple:
             return ast.Tuple(list(map(self.refer, value)), ast.Load())
-        if isinstance(value, np.generic) and value.dtype.itemsize <= 8 * (1 + (value.dtype.kind == "c")):
+        if isinstance(value, np.generic) and value.dtype.itemsize <= 8 * (
+            1 + (value.dtype.kind == "c")
+        ):
             return ast.Call(self.refer(cls), [self.refer(value.item())], [])
         if isinstance(value, np.dtype) and np.dtype(value.type) == value:
             return self.refer(value.type)
@@ -78,7 +93,9 @@ class Namespace:
         name = getattr(value, "__name__", "")
         if isinstance(value, types.ModuleType):
             return self.module(name)
-        if any(getattr(module, name, None) is value for module in (builtins, helpers)) and name not in ("np", "math"):
+        if any(
+            getattr(module, name, None) is value for module in (builtins, helpers)
+        ) and name not in ("np", "math"):
             return self.bind(value, name)
         for module in _PUBLIC:
             if module in sys.modules and name in vars(sys.modules[module]):
@@ -88,7 +105,9 @@ class Namespace:
         if isinstance(owner, np.ufunc | type):
             return dotted(self.refer(owner), [name])
         for module in _PUBLIC if owner is not None else ():
-            for member, found in list(vars(sys.modules[module]).items()) if module in sys.modules else ():
+            for member, found in (
+                list(vars(sys.modules[module]).items()) if module in sys.modules else ()
+            ):
                 if found is owner and not member.startswith("_"):
                     return dotted(self.module(module), [member, name])
         return self.bind(value, name or type(value).__name__.lower())

@@ -65,7 +65,11 @@ class _Polisher:
 
     def update(self, statement: ast.Assign) -> ast.stmt:
         target, value = statement.targets[0], statement.value
-        if getattr(statement, "is_scalar", False) and isinstance(value, ast.BinOp) and _same(value.left, target):
+        if (
+            getattr(statement, "is_scalar", False)
+            and isinstance(value, ast.BinOp)
+            and _same(value.left, target)
+        ):
             return _like(ast.AugAssign(target, value.op, value.right), statement)  # type: ignore[arg-type]
         return statement
 
@@ -73,7 +77,11 @@ class _Polisher:
         body, orelse = _code(node.body), _code(node.orelse)
         if not body:
             node.test, node.body, node.orelse = _negated(node.test), node.orelse or [ast.Pass()], []
-        elif len(body) == len(orelse) == 1 and _assigned(body[0]) and _assigned(body[0]) == _assigned(orelse[0]):
+        elif (
+            len(body) == len(orelse) == 1
+            and _assigned(body[0])
+            and _assigned(body[0]) == _assigned(orelse[0])
+        ):
             yes, no = body[0].value, orelse[0].value
             if sum(1 for part in (node.test, yes, no) for _ in ast.walk(part)) < 40:
                 value: ast.expr = ast.IfExp(node.test, yes, no)
@@ -118,11 +126,19 @@ def _last_assignment(body: list[ast.stmt], name: str) -> Any:
     for statement in reversed(_code(body)):
         if _assigned(statement) == name:
             return None if any(_reads(statement.value, other) for other in later) else statement
-        is_update = isinstance(statement, ast.AugAssign) and isinstance(statement.value, ast.Constant)
+        is_update = isinstance(statement, ast.AugAssign) and isinstance(
+            statement.value, ast.Constant
+        )
         is_push = isinstance(statement, ast.Expr) and ast.unparse(statement).startswith("tape")
-        if is_update and isinstance(statement.target, ast.Name) and statement.target.id.startswith("passes"):
+        if (
+            is_update
+            and isinstance(statement.target, ast.Name)
+            and statement.target.id.startswith("passes")
+        ):
             continue
-        if not is_push and not (_assigned(statement) and isinstance(statement.value, ast.Constant | ast.Name)):
+        if not is_push and not (
+            _assigned(statement) and isinstance(statement.value, ast.Constant | ast.Name)
+        ):
             return None
         later += [] if is_push else [statement.targets[0].id]
     return None
@@ -150,7 +166,11 @@ def _unpacked(body: list[ast.stmt]) -> list[ast.stmt]:
 
 def _position(statement: Any, items: ast.expr, count: int) -> int:
     value = statement.value if _assigned(statement) else None
-    if isinstance(value, ast.Subscript) and isinstance(items, ast.Name) and _same(value.value, items):
+    if (
+        isinstance(value, ast.Subscript)
+        and isinstance(items, ast.Name)
+        and _same(value.value, items)
+    ):
         k = getattr(value.slice, "value", None)
         return k if type(k) is int and k < count else -1
     return -1

@@ -29,7 +29,15 @@ _LEVELS: list[tuple[type, ...]] = [
 _LEVEL = {kind: level for level, kinds in enumerate(_LEVELS) for kind in kinds}
 _ATOM = len(_LEVELS)
 # The stock class prints these wrongly or not at all, and the standard library's does it right.
-_BORROWED = (ast.JoinedStr, ast.Lambda, ast.Match, ast.TryStar, ast.ClassDef, ast.With, ast.ImportFrom)
+_BORROWED = (
+    ast.JoinedStr,
+    ast.Lambda,
+    ast.Match,
+    ast.TryStar,
+    ast.ClassDef,
+    ast.With,
+    ast.ImportFrom,
+)
 
 
 class Comment(ast.stmt):
@@ -60,7 +68,9 @@ class _Printer(astunparse.Unparser):  # type: ignore[misc]
             super().dispatch(tree)
 
     def operand(self, node: Any, level: int) -> None:
-        is_wrapped = _level(node) < level and not isinstance(node, ast.Tuple | ast.Yield | ast.YieldFrom | ast.NamedExpr)
+        is_wrapped = _level(node) < level and not isinstance(
+            node, ast.Tuple | ast.Yield | ast.YieldFrom | ast.NamedExpr
+        )
         self.write("(" * is_wrapped)
         self.dispatch(node)
         self.write(")" * is_wrapped)
@@ -80,17 +90,23 @@ class _Printer(astunparse.Unparser):  # type: ignore[misc]
     def _Constant(self, node: ast.Constant) -> None:
         value = node.value
         if isinstance(value, float) and not math.isfinite(value):
-            self.write("(1e309 - 1e309)" if math.isnan(value) else repr(value).replace("inf", "1e309"))
+            self.write(
+                "(1e309 - 1e309)" if math.isnan(value) else repr(value).replace("inf", "1e309")
+            )
         else:
             text = "..." if value is ... else repr(value)
-            is_plain = isinstance(value, str) and text[0] == "'" and '"' not in text and "\\'" not in text
+            is_plain = (
+                isinstance(value, str) and text[0] == "'" and '"' not in text and "\\'" not in text
+            )
             self.write(f'"{text[1:-1]}"' if is_plain else text)
 
     def _BinOp(self, node: ast.BinOp) -> None:
         level, is_power = _level(node), isinstance(node.op, ast.Pow)
         self.operand(node.left, level + is_power)
         symbol = self.binop[type(node.op).__name__]
-        is_tight = is_power and all(isinstance(n, ast.Name | ast.Constant) for n in (node.left, node.right))
+        is_tight = is_power and all(
+            isinstance(n, ast.Name | ast.Constant) for n in (node.left, node.right)
+        )
         self.write(symbol if is_tight else f" {symbol} ")
         self.operand(node.right, _LEVEL[ast.USub] if is_power else level + 1)
 
@@ -134,7 +150,9 @@ class _Printer(astunparse.Unparser):  # type: ignore[misc]
     def _Call(self, node: ast.Call) -> None:
         self.operand(node.func, _ATOM)
         self.write("(")
-        astunparse.unparser.interleave(lambda: self.write(", "), self.dispatch, [*node.args, *node.keywords])
+        astunparse.unparser.interleave(
+            lambda: self.write(", "), self.dispatch, [*node.args, *node.keywords]
+        )
         self.write(")")
 
     def _comprehension(self, node: ast.comprehension) -> None:

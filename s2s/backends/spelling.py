@@ -20,7 +20,14 @@ from s2s.runtime import helpers
 BINARY = {fn: getattr(ast, node.__name__) for node, fn in operators.BINARY.items()}
 _UNARY = {fn: getattr(ast, node.__name__) for node, fn in operators.UNARY.items()}
 _COMPARISONS = {fn: getattr(ast, node.__name__) for node, fn in operators.COMPARISONS.items()}
-_PROPERTIES = {np.shape: "shape", np.ndim: "ndim", np.size: "size", np.transpose: "T", np.real: "real", np.imag: "imag"}
+_PROPERTIES = {
+    np.shape: "shape",
+    np.ndim: "ndim",
+    np.size: "size",
+    np.transpose: "T",
+    np.real: "real",
+    np.imag: "imag",
+}
 _METHODS: dict[Any, str] = {
     fn: fn.__name__
     for fn in (
@@ -47,9 +54,18 @@ def is_conditional_product(op: Call) -> bool:
 
 class Speller:
     def __init__(
-        self, namespace: Namespace, value: Callable[[Value], ast.expr], inlined: set[Value], is_final: bool
+        self,
+        namespace: Namespace,
+        value: Callable[[Value], ast.expr],
+        inlined: set[Value],
+        is_final: bool,
     ) -> None:
-        self.namespace, self.value, self.inlined, self.is_final = namespace, value, inlined, is_final
+        self.namespace, self.value, self.inlined, self.is_final = (
+            namespace,
+            value,
+            inlined,
+            is_final,
+        )
 
     def tree(self, tree: Tree) -> ast.expr:
         if isinstance(tree, Const):
@@ -59,7 +75,9 @@ class Speller:
         if isinstance(tree, slice):
             return self.call(slice, tree.start, tree.stop, tree.step)
         if isinstance(tree, dict):
-            return ast.Dict(list(map(self.namespace.refer, tree)), list(map(self.tree, tree.values())))
+            return ast.Dict(
+                list(map(self.namespace.refer, tree)), list(map(self.tree, tree.values()))
+            )
         if isinstance(tree, Record):
             return self._record(tree)
         items = list(map(self.tree, tree))
@@ -91,12 +109,20 @@ class Speller:
             return ast.Slice(*(None if is_const(end, None) else self.tree(end) for end in ends))
 
         if isinstance(index, tuple) and len(index) != 1:
-            return ast.Subscript(self.tree(container), ast.Tuple(list(map(part, index)), LOAD), LOAD)
-        return ast.Subscript(self.tree(container), part(index[0] if isinstance(index, tuple) else index), LOAD)
+            return ast.Subscript(
+                self.tree(container), ast.Tuple(list(map(part, index)), LOAD), LOAD
+            )
+        return ast.Subscript(
+            self.tree(container), part(index[0] if isinstance(index, tuple) else index), LOAD
+        )
 
     def expression(self, op: Call) -> ast.expr:
         fn, args, kwargs = op.fn, op.args, op.kwargs
-        if fn is operator.matmul and all(is_array(a) and a.number.rank in (1, 2) for a in args) and self.is_final:
+        if (
+            fn is operator.matmul
+            and all(is_array(a) and a.number.rank in (1, 2) for a in args)
+            and self.is_final
+        ):
             return self.method(args[0], "dot", args[1:], {})
         if fn in BINARY:
             return ast.BinOp(self.tree(args[0]), BINARY[fn](), self.tree(args[1]))
@@ -110,7 +136,11 @@ class Speller:
             return self.tree(list(args))
         if fn is markers.OWN:
             is_copyable = is_array(args[0]) or isinstance(args[0].type, ListOf)
-            return self.method(args[0], "copy", (), {}) if is_copyable else self.call(np.array, args[0])
+            return (
+                self.method(args[0], "copy", (), {})
+                if is_copyable
+                else self.call(np.array, args[0])
+            )
         if fn is markers.METHOD:
             return self.method(args[0], args[1].value, args[2:], kwargs)
         if fn is markers.STORE_FIELD:
@@ -132,7 +162,16 @@ class Speller:
 
     def span(self, bounds: tuple[Value, ...]) -> ast.expr:
         start, stop, step = bounds
-        return self.call(range, *(bounds if not is_const(step, 1) else (stop,) if is_const(start, 0) else (start, stop)))
+        return self.call(
+            range,
+            *(
+                bounds
+                if not is_const(step, 1)
+                else (stop,)
+                if is_const(start, 0)
+                else (start, stop)
+            ),
+        )
 
     def statement(self, op: Call) -> ast.stmt:
         """A call that has no result."""
@@ -140,7 +179,11 @@ class Speller:
         if fn in (operator.setitem, markers.STORE):
             return ast.Assign([self.subscript(*args[:2])], self.tree(args[2]))
         if fn is helpers.add_at:
-            target = self.tree(args[0]) if indexing.is_whole(args[1]) and args[0] not in self.inlined else None
+            target = (
+                self.tree(args[0])
+                if indexing.is_whole(args[1]) and args[0] not in self.inlined
+                else None
+            )
             negation = made_by(args[2], operator.neg) if args[2] in self.inlined else None
             sign, change = (ast.Sub(), negation.args[0]) if negation else (ast.Add(), args[2])
             return ast.AugAssign(target or self.subscript(*args[:2]), sign, self.tree(change))  # type: ignore[arg-type]
@@ -157,4 +200,10 @@ def _is_method(fn: Any) -> bool:
         return True
     owner, _, name = getattr(fn, "__qualname__", "").rpartition(".")
     is_bound = getattr(fn, "__self__", None) is not None
-    return bool(owner) and "<" not in owner and not is_bound and not isinstance(fn, type | np.ufunc) and name == fn.__name__
+    return (
+        bool(owner)
+        and "<" not in owner
+        and not is_bound
+        and not isinstance(fn, type | np.ufunc)
+        and name == fn.__name__
+    )

@@ -19,7 +19,8 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import poison
-from s2s.dynamic.dispatch import CALLABLE_HANDLERS, HANDLERS, METHOD_HANDLERS, NUMBERS, python_method
+from s2s.dynamic.dispatch import CALLABLE_HANDLERS, HANDLERS, METHOD_HANDLERS, python_method
+from s2s.dynamic.shadows import NUMBERS
 from s2s.dynamic.syntax import Runtime
 from s2s.frontend import operators
 from s2s.rules.python.builtins import SINKS
@@ -27,25 +28,88 @@ from s2s.rules.registry import composite_of
 from s2s.runtime.helpers import detach
 
 _BLIND = (
-    *(isinstance, issubclass, type, id, hash, callable, len, bool, range, slice, vars, dir, super, object),
+    *(
+        isinstance,
+        issubclass,
+        type,
+        id,
+        hash,
+        callable,
+        len,
+        bool,
+        range,
+        slice,
+        vars,
+        dir,
+        super,
+        object,
+    ),
     *(hasattr, delattr, property, staticmethod, classmethod, functools.partial, types.MethodType),
-    *(operator.itemgetter, operator.attrgetter, operator.methodcaller, operator.index, operator.delitem),
+    *(
+        operator.itemgetter,
+        operator.attrgetter,
+        operator.methodcaller,
+        operator.index,
+        operator.delitem,
+    ),
     *(operator.is_, operator.is_not, operator.not_, operator.truth, operator.contains),
     *operators.COMPARISONS.values(),
-    *(itertools.repeat, heapq.heappush, heapq.heappop, heapq.heapify, heapq.heappushpop, heapq.heapreplace),
+    *(
+        itertools.repeat,
+        heapq.heappush,
+        heapq.heappop,
+        heapq.heapify,
+        heapq.heappushpop,
+        heapq.heapreplace,
+    ),
     *(bisect.bisect_left, bisect.bisect_right, bisect.insort_left, bisect.insort_right),
-    *(np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj, np.isscalar, np.dtype),
-    *(np.may_share_memory, np.shares_memory, np.can_cast, np.finfo, np.errstate, np.save, np.savez, np.savetxt),
+    *(
+        np.shape,
+        np.ndim,
+        np.size,
+        np.result_type,
+        np.iscomplexobj,
+        np.isrealobj,
+        np.isscalar,
+        np.dtype,
+    ),
+    *(
+        np.may_share_memory,
+        np.shares_memory,
+        np.can_cast,
+        np.finfo,
+        np.errstate,
+        np.save,
+        np.savez,
+        np.savetxt,
+    ),
     *SINKS,
 )
 _LOOPING = (
     *(list, tuple, set, frozenset, zip, enumerate, sorted, any, all, collections.deque),
     *(itertools.chain, itertools.product, itertools.permutations, itertools.combinations),
-    *(itertools.combinations_with_replacement, itertools.cycle, itertools.islice, itertools.pairwise),
+    *(
+        itertools.combinations_with_replacement,
+        itertools.cycle,
+        itertools.islice,
+        itertools.pairwise,
+    ),
     *(itertools.tee, itertools.zip_longest, itertools.compress, itertools.groupby),
 )
-_CALLING_BACK = (itertools.takewhile, itertools.dropwhile, itertools.filterfalse, collections.defaultdict)
-_WRITTEN_IN_PYTHON = (map, filter, functools.reduce, itertools.starmap, itertools.accumulate, itertools.chain.from_iterable)
+_CALLING_BACK = (
+    itertools.takewhile,
+    itertools.dropwhile,
+    itertools.filterfalse,
+    collections.defaultdict,
+)
+_WRITTEN_IN_PYTHON = (
+    map,
+    filter,
+    functools.reduce,
+    itertools.starmap,
+    itertools.accumulate,
+    itertools.chain.from_iterable,
+)
 _LOOPING_METHODS = ("extend", "extendleft", "update", "union", "__init__", "__iadd__")
 _LOOKUPS = ("get", "pop", "setdefault", "__getitem__")
 
@@ -142,10 +206,14 @@ def _getattr(fn: Any, level: Runtime, owner: Any, name: str, *default: Any) -> A
         return default[0]
 
 
-HANDLERS.update({setattr: Runtime.setattr, operator.getitem: Runtime.getitem, operator.setitem: Runtime.setitem})
+HANDLERS.update(
+    {setattr: Runtime.setattr, operator.getitem: Runtime.getitem, operator.setitem: Runtime.setitem}
+)
 HANDLERS[object.__setattr__] = lambda level, *args: level.set_plainly(*args, object.__setattr__)
 HANDLERS[object.__getattribute__] = Runtime.plain_attribute
-HANDLERS[pow] = lambda level, a, b, *mod: pow(a, b, *mod) if mod else level.operate(operator.pow, a, b)
+HANDLERS[pow] = lambda level, a, b, *mod: (
+    pow(a, b, *mod) if mod else level.operate(operator.pow, a, b)
+)
 HANDLERS[operator.call] = Runtime.call
 
 
@@ -201,17 +269,27 @@ def _number_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
 
 def _text_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
     args = [list(level.iterable(arg)) for arg in args] if method.__name__ == "join" else args
-    return poison.call_opaque(level, method, args, kwargs, "a number does not survive as text.", False)
+    return poison.call_opaque(
+        level, method, args, kwargs, "a number does not survive as text.", False
+    )
 
 
 def _generator_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
     is_tracked = level.iterable(method.__self__) is method.__self__
-    return method(*args, **kwargs) if is_tracked else poison.call_opaque(level, method, args, kwargs)
+    return (
+        method(*args, **kwargs) if is_tracked else poison.call_opaque(level, method, args, kwargs)
+    )
 
 
-METHOD_HANDLERS.update(dict.fromkeys((list, tuple, dict, set, frozenset, collections.deque, BaseException), _container_method))
+METHOD_HANDLERS.update(
+    dict.fromkeys(
+        (list, tuple, dict, set, frozenset, collections.deque, BaseException), _container_method
+    )
+)
 METHOD_HANDLERS.update(dict.fromkeys((np.ndarray, np.generic, float, complex), _number_method))
-METHOD_HANDLERS.update({object: _object_method, str: _text_method, types.GeneratorType: _generator_method})
+METHOD_HANDLERS.update(
+    {object: _object_method, str: _text_method, types.GeneratorType: _generator_method}
+)
 
 
 def _getter(level: Runtime, getter: Any, owner: Any) -> Any:

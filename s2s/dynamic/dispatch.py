@@ -14,7 +14,7 @@ from s2s.dynamic import poison, rewrite
 from s2s.dynamic.level import Level
 from s2s.dynamic.pieces import compile_piece
 from s2s.dynamic.reach import reachable
-from s2s.dynamic.shadows import SCALARS, base_of
+from s2s.dynamic.shadows import NUMBERS, base_of
 from s2s.errors import NotStatic
 from s2s.frontend import operators, origins, synthetic
 from s2s.frontend.source import NoSource
@@ -33,9 +33,19 @@ CALLABLE_HANDLERS: dict[type, Callable[..., Any]] = {}
 METHOD_HANDLERS: dict[type, Callable[[Any, Any, Args, Kwargs], Any]] = {}
 """`handler(level, method, args, kwargs)` stands in for the built-in methods of a class."""
 
-NUMBERS = SCALARS | {int, bool, np.ndarray, np.bool_, *(np.dtype(code).type for code in "bhilqBHILQ")}
 _PLAIN = NUMBERS | {type(None), str, slice, type(...), type}
-_OBSERVERS = ("matplotlib", "tqdm", "logging", "warnings", "json", "pickle", "pprint", "rich", "csv", "traceback")
+_OBSERVERS = (
+    "matplotlib",
+    "tqdm",
+    "logging",
+    "warnings",
+    "json",
+    "pickle",
+    "pprint",
+    "rich",
+    "csv",
+    "traceback",
+)
 """Libraries that read their arguments and never write to them."""
 _CACHE = type(functools.lru_cache(print))
 _BUILT_IN_METHODS = (types.BuiltinMethodType, types.MethodWrapperType)
@@ -45,14 +55,24 @@ _UNBOUND_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
 class Dispatcher(Level):
     def call(self, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
         cls = type(fn)
-        handler = HANDLERS.get(fn) if cls.__hash__ is not None and not origins.is_python_class(cls) else None
+        handler = (
+            HANDLERS.get(fn)
+            if cls.__hash__ is not None and not origins.is_python_class(cls)
+            else None
+        )
         if handler is not None:
             return handler(self, *args, **kwargs)
         if hasattr(cls, "__s2s_call__"):
             return fn.__s2s_call__(self, args, kwargs)
         replacement = step_of(fn)
-        if replacement is not None and self.reaches([*args, *kwargs.values(), getattr(fn, "__self__", None)]):
-            return self.rewritten(replacement, args, kwargs) if isinstance(replacement, types.FunctionType) else self.call(replacement, *args, **kwargs)
+        if replacement is not None and self.reaches(
+            [*args, *kwargs.values(), getattr(fn, "__self__", None)]
+        ):
+            return (
+                self.rewritten(replacement, args, kwargs)
+                if isinstance(replacement, types.FunctionType)
+                else self.call(replacement, *args, **kwargs)
+            )
         if primitive_of(fn) is not None or composite_of(fn) is not None:
             return self.by_rule(fn, args, kwargs)
         return self.by_kind(fn, args, kwargs)
@@ -93,13 +113,23 @@ class Dispatcher(Level):
         if type(owner) in NUMBERS and (function := method_function(name)) is not None:
             return self.call(function, owner, *args, **kwargs)
         member = operators.class_attribute(type(owner), name)
-        if member is not None and step_of(member) is not None and self.reaches([owner, *args, *kwargs.values()]):
+        if (
+            member is not None
+            and step_of(member) is not None
+            and self.reaches([owner, *args, *kwargs.values()])
+        ):
             return self.call(member, owner, *args, **kwargs)
         for base in type(owner).__mro__:
-            if base in METHOD_HANDLERS and (base is not object or name in ("__init__", "__setattr__", "__getattribute__")):
+            if base in METHOD_HANDLERS and (
+                base is not object or name in ("__init__", "__setattr__", "__getattribute__")
+            ):
                 return METHOD_HANDLERS[base](self, fn, args, kwargs)
         if isinstance(owner, type) and name in ("__new__", "fromkeys", "_make"):
-            return fn(*args, **kwargs) if not issubclass(owner, np.ndarray | float | complex) else poison.call_opaque(self, fn, args, kwargs)
+            return (
+                fn(*args, **kwargs)
+                if not issubclass(owner, np.ndarray | float | complex)
+                else poison.call_opaque(self, fn, args, kwargs)
+            )
         if member is not None and composite_of(member) is not None:
             return self.by_rule(member, (owner, *args), kwargs)
         return poison.call_opaque(self, fn, args, kwargs)
@@ -110,7 +140,9 @@ class Dispatcher(Level):
             if not self.reaches([fn, *args, *kwargs.values()]) and not _calls_back(args):
                 return self.run(fn, *args, **kwargs)
             if (fn.__module__ or "").partition(".")[0] in _OBSERVERS:
-                return poison.call_opaque(self, fn, args, kwargs, "its result is not computed with NumPy.", False)
+                return poison.call_opaque(
+                    self, fn, args, kwargs, "its result is not computed with NumPy.", False
+                )
         elif settings.specialize and isinstance(found := self.piece(fn, args, kwargs, True), tuple):
             return found[0]
         return self.rewritten(fn, args, kwargs)
@@ -119,26 +151,49 @@ class Dispatcher(Level):
         try:
             runner = rewrite.rewritten(fn)
         except NoSource as failure:
-            if fn.__code__.co_filename == "<string>" and fn.__name__ in ("__new__", "__eq__", "__repr__", "__setattr__"):
+            if fn.__code__.co_filename == "<string>" and fn.__name__ in (
+                "__new__",
+                "__eq__",
+                "__repr__",
+                "__setattr__",
+            ):
                 return fn(*args, **kwargs)  # generated for a named tuple or a dataclass
-            owner = next((c for c in type(args[0]).__mro__ if vars(c).get("__init__") is fn), None) if args else None
+            owner = (
+                next((c for c in type(args[0]).__mro__ if vars(c).get("__init__") is fn), None)
+                if args
+                else None
+            )
             if owner is not None and (readable := synthetic.readable(fn, owner)) is not fn:
                 return self.rewritten(readable, args, kwargs)
             return poison.call_opaque(self, fn, args, kwargs, str(failure))
         return runner(self, *args, **kwargs)
 
     def instantiate(self, cls: Any, args: Args, kwargs: Kwargs) -> Any:
+        if hasattr(cls, "__s2s_call__"):
+            return cls(*args, **kwargs)
         new, init = python_method(cls, "__new__"), python_method(cls, "__init__")
         if new is None and init is None and not origins.is_plain_class(cls):
-            base = next(base for base in cls.__mro__ if not origins.is_python_class(base) or base in HANDLERS)
+            base = next(
+                base
+                for base in cls.__mro__
+                if not origins.is_python_class(base) or base in HANDLERS
+            )
             if issubclass(cls, BaseException) or base is types.SimpleNamespace:
                 return cls(*args, **kwargs)
             if base is not cls and base in (list, tuple, dict, set):
                 return cls(self.call(base, *args, **kwargs))
             return poison.call_opaque(self, cls, args, kwargs)
-        if origins.is_library_class(cls) and not self.reaches([*args, *kwargs.values()]) and not _calls_back(args):
+        if (
+            origins.is_library_class(cls)
+            and not self.reaches([*args, *kwargs.values()])
+            and not _calls_back(args)
+        ):
             return self.run(cls, *args, **kwargs)
-        if new is None and cls.__new__ is object.__new__ and (init is not None or not (args or kwargs)):
+        if (
+            new is None
+            and cls.__new__ is object.__new__
+            and (init is not None or not (args or kwargs))
+        ):
             instance = object.__new__(cls)
         elif new is None and init is None:
             return cls(*args, **kwargs)
@@ -159,7 +214,14 @@ class Dispatcher(Level):
         return self.compiled(key, getattr(fn, "__name__", ""), trace, fn, args, kwargs, is_whole)
 
     def compiled(
-        self, key: Any, name: str, trace: Any, callee: Any, args: Args, kwargs: Kwargs, is_whole: bool
+        self,
+        key: Any,
+        name: str,
+        trace: Any,
+        callee: Any,
+        args: Args,
+        kwargs: Kwargs,
+        is_whole: bool,
     ) -> tuple[Any] | NotStatic:
         is_guarded = self.is_guarded
         versions = versions_for((key, "piece", is_guarded), 16 if is_whole else None)
@@ -183,7 +245,12 @@ class Dispatcher(Level):
                 return self.run(fn, *args, **kwargs)
         if not self.reaches(values):
             return self.run(fn, *args, **kwargs)
-        if rule is not None and rule.result != "fresh" and type(args[0] if args else None) is np.ndarray and fn is not operator.getitem:
+        if (
+            rule is not None
+            and rule.result != "fresh"
+            and type(args[0] if args else None) is np.ndarray
+            and fn is not operator.getitem
+        ):
             result = fn(*args, **kwargs)
             if type(result) is np.ndarray and base_of(result) is base_of(args[0]):
                 return result
@@ -206,26 +273,51 @@ class Dispatcher(Level):
             return self._poisoned(fn, args, kwargs, origin)
         if not any(map(self.reinterprets, values)):
             for value in values:  # such as a pandas Series, which NumPy hands the call to
-                if isinstance(fn, np.ufunc) and (hook := python_method(type(value), "__array_ufunc__")):
+                if isinstance(fn, np.ufunc) and (
+                    hook := python_method(type(value), "__array_ufunc__")
+                ):
                     return self.call(hook, value, fn, "__call__", *args, **kwargs)
                 is_foreign = python_method(type(value), "__array__") is not None
-                if is_foreign and isinstance(fn, type(np.sum)) and python_method(type(value), fn.__name__):
+                if (
+                    is_foreign
+                    and isinstance(fn, type(np.sum))
+                    and python_method(type(value), fn.__name__)
+                ):
                     return self.by_kind(fn, args, kwargs)
             plain = tuple(map(self.as_array, args))
             if any(a is not b for a, b in zip(args, plain, strict=True)):
                 return self.call(fn, *plain, **kwargs)
             is_ordinary = all(type(v) is np.ndarray for v in values if isinstance(v, np.ndarray))
-            if composite is not None and is_ordinary and not failure.is_refusal and library.fits(composite, args, kwargs):
-                positions, names = array_parameters(composite)
-                args = tuple(self._listed(a) if k in positions else a for k, a in enumerate(args))
-                kwargs = {name: self._listed(a) if name in names else a for name, a in kwargs.items()}
-                return self.rewritten(composite, args, kwargs)
+            is_usable = composite is not None and self.expanding.count(composite) < 2
+            if (
+                is_usable
+                and is_ordinary
+                and not failure.is_refusal
+                and library.fits(composite, args, kwargs)
+            ):
+                return self._expanded(fn, composite, args, kwargs)
             if fn in (np.array, np.asarray) and isinstance(args[0], list | tuple):
                 return self._nested_array(*args, **kwargs)
-            if isinstance(fn, types.FunctionType | types.MethodType | type(np.sum)) and composite is not None:
+            if (
+                isinstance(fn, types.FunctionType | types.MethodType | type(np.sum))
+                and composite is not None
+            ):
                 return self.by_kind(fn, args, kwargs)
         is_sure = not failure.is_refusal
-        return poison.call_opaque(self, fn, args, kwargs, f"{'it cannot be compiled here: ' * is_sure}{failure.reason}.")
+        return poison.call_opaque(
+            self, fn, args, kwargs, f"{'it cannot be compiled here: ' * is_sure}{failure.reason}."
+        )
+
+    def _expanded(self, fn: Any, composite: Any, args: Args, kwargs: Kwargs) -> Any:
+        positions, names = array_parameters(composite)
+        args = tuple(self._listed(a) if k in positions else a for k, a in enumerate(args))
+        kwargs = {name: self._listed(a) if name in names else a for name, a in kwargs.items()}
+        # One that reduces a call to its primitive would go on for ever if that fails.
+        self.expanding.append(composite if primitive_of(fn) else None)
+        try:
+            return self.rewritten(composite, args, kwargs)
+        finally:
+            self.expanding.pop()
 
     def as_array(self, value: Any) -> Any:
         """The array behind an object that NumPy would convert, or the object."""
@@ -239,14 +331,27 @@ class Dispatcher(Level):
         """`np.array` of sequences that are too long or too mixed to compile item by item."""
         result = np.array(items, *args, **kwargs)
         if result.dtype.kind not in "fc":
-            return poison.call_opaque(self, np.array, (items, *args), kwargs, "it makes an array of objects.") if result.dtype == object else result
+            return (
+                poison.call_opaque(
+                    self, np.array, (items, *args), kwargs, "it makes an array of objects."
+                )
+                if result.dtype == object
+                else result
+            )
         for k, item in enumerate(items):
-            self.call(operator.setitem, result[(0,) * (result.ndim - np.ndim(items))], k, self._listed(item))
+            self.call(
+                operator.setitem,
+                result[(0,) * (result.ndim - np.ndim(items))],
+                k,
+                self._listed(item),
+            )
         return result
 
     def _with_copies(self, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         """NumPy computes as if the operands that overlap the output were copied first."""
-        out = kwargs.get("out", args[-1] if isinstance(fn, np.ufunc) and len(args) > fn.nin else None)
+        out = kwargs.get(
+            "out", args[-1] if isinstance(fn, np.ufunc) and len(args) > fn.nin else None
+        )
         place = 0 if out is None else len(args) - 1 if "out" not in kwargs else -1
 
         def apart(value: Any) -> Any:
@@ -257,11 +362,17 @@ class Dispatcher(Level):
         args = tuple(value if k == place else apart(value) for k, value in enumerate(args))
         kwargs = {name: value if name == "out" else apart(value) for name, value in kwargs.items()}
         found = self.piece(fn, args, kwargs, False)
-        return found[0] if isinstance(found, tuple) else poison.call_opaque(self, fn, args, kwargs, f"{found.reason}.")
+        return (
+            found[0]
+            if isinstance(found, tuple)
+            else poison.call_opaque(self, fn, args, kwargs, f"{found.reason}.")
+        )
 
     def _poisoned(self, fn: Any, args: Args, kwargs: Kwargs, origin: poison.Origin) -> Any:
         result, rule = self.run(fn, *args, **kwargs), primitive_of(fn)
-        is_write = result is None or (rule is not None and rule.writes) or fn in operators.PLAIN_FORM
+        is_write = (
+            result is None or (rule is not None and rule.writes) or fn in operators.PLAIN_FORM
+        )
         for target in [kwargs.get("out"), *args[:is_write], *args[getattr(fn, "nin", len(args)) :]]:
             if isinstance(target, np.ndarray):
                 self.table.poison(target, origin)
@@ -276,12 +387,18 @@ def python_method(cls: type, name: str) -> Any:
         return None
     member = operators.class_attribute(cls, name)
     member = member.__func__ if isinstance(member, staticmethod) else member
-    return member if isinstance(member, types.FunctionType) or hasattr(type(member), "__s2s_call__") else None
+    return (
+        member
+        if isinstance(member, types.FunctionType) or hasattr(type(member), "__s2s_call__")
+        else None
+    )
 
 
 def _calls_back(args: Args) -> bool:
     """Whether a library is handed the user's generator function, which it may run much later."""
     return any(
-        isinstance(arg, types.FunctionType) and arg.__code__.co_flags & 0x20 and not origins.is_library_file(arg.__code__.co_filename)
+        isinstance(arg, types.FunctionType)
+        and arg.__code__.co_flags & 0x20
+        and not origins.is_library_file(arg.__code__.co_filename)
         for arg in args
     )

@@ -7,6 +7,7 @@ one. That is all that higher orders need.
 from __future__ import annotations
 
 import functools
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 
 from s2s.dynamic.pieces import Derived, Piece
 from s2s.dynamic.reach import Sealed
-from s2s.dynamic.shadows import Items, Run, Shadow, Store, Table, Window, base_of
+from s2s.dynamic.shadows import NUMBERS, Items, Run, Shadow, Store, Table, Window, base_of
 from s2s.errors import NotStatic
 
 Step = Callable[[Store, Run], None]
@@ -22,6 +23,12 @@ Step = Callable[[Store, Run], None]
 
 
 def plainly(fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if (
+        type(fn) is types.MethodDescriptorType
+        and fn.__objclass__ is np.ndarray
+        and type(args[0]) in NUMBERS
+    ):
+        return getattr(args[0], fn.__name__)(*args[1:], **kwargs)  # scalars have these methods too
     return fn(*args, **kwargs)
 
 
@@ -36,6 +43,7 @@ class Level(Sealed):
         self.tape: list[Step] = []
         self.refusals: list[Any] = []
         """Origins of derivatives that were lost where no poison could mark them."""
+        self.expanding: list[Any] = []
         self.handlers = 0
         """How many `try` blocks are open, whose handlers may see a piece's work half done."""
 
@@ -49,7 +57,9 @@ class Level(Sealed):
 
     def carries(self, value: Any) -> bool:
         table = self.table
-        return table.is_active(value) or (bool(table.poisoned) and table.poison_of(value) is not None)
+        return table.is_active(value) or (
+            bool(table.poisoned) and table.poison_of(value) is not None
+        )
 
     def note_write(self, array: Any) -> None:
         entry = self.table.active.get(id(base_of(array)))
@@ -59,7 +69,9 @@ class Level(Sealed):
     def poison_among(self, values: Any) -> Any:
         """The origin of the first of a piece's inputs that has no derivative but should."""
         for value in values if self.table.poisoned else ():
-            origin = self.poison_among(value) if type(value) is list else self.table.poison_of(value)
+            origin = (
+                self.poison_among(value) if type(value) is list else self.table.poison_of(value)
+            )
             if origin is not None:
                 return origin
         return None
@@ -69,14 +81,22 @@ class Level(Sealed):
         if not isinstance(value, np.ndarray) or value.base is None:
             return False
         entry = self.table.active.get(id(base_of(value)))
-        return entry is not None and (value.dtype.kind not in "fc" or np.finfo(value.dtype).dtype != np.finfo(entry[1].dtype).dtype)
+        return entry is not None and (
+            value.dtype.kind not in "fc"
+            or np.finfo(value.dtype).dtype != np.finfo(entry[1].dtype).dtype
+        )
 
     def run_piece(self, piece: Piece, found: tuple[Any, ...]) -> tuple[Any] | NotStatic:
         """The piece's result, in a tuple, or why it has no derivative for these inputs."""
         table = self.table
         inputs = found[: len(piece.varying)]
-        shadows = [table.find(v) if varies else None for v, varies in zip(inputs, piece.varying, strict=False)]
-        derived = piece.derived(tuple([s is not None for s in shadows]), self.is_reverse, self.parent is None)
+        shadows = [
+            table.find(v) if varies else None
+            for v, varies in zip(inputs, piece.varying, strict=False)
+        ]
+        derived = piece.derived(
+            tuple([s is not None for s in shadows]), self.is_reverse, self.parent is None
+        )
         if isinstance(derived, NotStatic):
             return derived
         new: set[int] = set()
@@ -124,15 +144,29 @@ def _blank(output: Any) -> Any:
 
 
 def _step_back(
-    derived: Derived, saved: Any, given: list[Any], made: list[Any], blanks: list[Any], store: Store, run: Run
+    derived: Derived,
+    saved: Any,
+    given: list[Any],
+    made: list[Any],
+    blanks: list[Any],
+    store: Store,
+    run: Run,
 ) -> None:
     seeds = [shadow and shadow.take(store, run) for shadow in made]
     if not derived.written and all(seed is None for seed in seeds):
         return
     for k, blank in enumerate(blanks):
         if seeds[k] is None:
-            seeds[k] = blank.read(store, run) if isinstance(blank, Items) else np.zeros(*blank) if blank else 0.0
-    arrays: list[Window] = [s for s, is_array in zip(given, derived.in_place, strict=True) if is_array]
+            seeds[k] = (
+                blank.read(store, run)
+                if isinstance(blank, Items)
+                else np.zeros(*blank)
+                if blank
+                else 0.0
+            )
+    arrays: list[Window] = [
+        s for s, is_array in zip(given, derived.in_place, strict=True) if is_array
+    ]
     sums = [np.zeros(w.shape, w.dtype) if w.overlaps else w.read(store, run) for w in arrays]
     assert derived.backward is not None
     others = iter(run(derived.backward(run is plainly), *saved, *seeds, *sums))

@@ -19,7 +19,18 @@ from s2s.backends.namespace import identifier
 from s2s.errors import NotStatic
 from s2s.ir import markers
 from s2s.ir.builder import Builder
-from s2s.ir.nodes import Block, Const, Loop, Tree, Value, calls, clone, free_values, leaves, map_tree
+from s2s.ir.nodes import (
+    Block,
+    Const,
+    Loop,
+    Tree,
+    Value,
+    calls,
+    clone,
+    free_values,
+    leaves,
+    map_tree,
+)
 from s2s.ir.types import Opaque, can_vary, integer
 from s2s.optimize import optimize
 from s2s.optimize.tapes import pack_tapes
@@ -60,7 +71,9 @@ class Piece:
         self.varying = [can_vary(param.type) for param in block.params]
         self._derived: dict[Any, Derived | NotStatic] = {}
 
-    def derived(self, active: tuple[bool, ...], is_reverse: bool, is_final: bool) -> Derived | NotStatic:
+    def derived(
+        self, active: tuple[bool, ...], is_reverse: bool, is_final: bool
+    ) -> Derived | NotStatic:
         key = (active, is_reverse, is_final)
         if key not in self._derived:
             try:
@@ -71,7 +84,9 @@ class Piece:
         return self._derived[key]
 
 
-def compile_piece(name: str, trace: Callable[[Context], Abstract], attempts: Attempts) -> tuple[Guard, Piece]:
+def compile_piece(
+    name: str, trace: Callable[[Context], Abstract], attempts: Attempts
+) -> tuple[Guard, Piece]:
     """The guard finds the piece's inputs, followed by the strings that it took as constants."""
     result = attempts.run(lambda cx: trees.to_tree(cx, trace(cx), seen=set()))
     cx = attempts.cx
@@ -84,8 +99,16 @@ def compile_piece(name: str, trace: Callable[[Context], Abstract], attempts: Att
         raise NotStatic("an exception could leave its writes half done")
     pipeline.require_no_overlap(cx.inputs, storage)
     for value in block.params:
-        if is_list(value) and cx.facts.get("whole") and not any(isinstance(op, Loop) for op in block.ops):
-            if all(op.rule.form == "structural" or op.rule.measures for op in calls(block) if value in op.operands()):
+        if (
+            is_list(value)
+            and cx.facts.get("whole")
+            and not any(isinstance(op, Loop) for op in block.ops)
+        ):
+            if all(
+                op.rule.form == "structural" or op.rule.measures
+                for op in calls(block)
+                if value in op.operands()
+            ):
                 raise NotStatic("it uses a few items of a long list")
     yields = iter(block.yields)
     piece = Piece(name, block, map_tree(lambda _: next(yields), result))
@@ -122,28 +145,45 @@ class _Deriver:
         for param in block.params:
             wish = identifier(param.label, "value")
             names.append(wish if wish not in names else f"{wish}_{len(names)}_")
-        signature = Signature(f"{self.name}_{suffix}", names, dict(zip(block.params, names, strict=True)))
+        signature = Signature(
+            f"{self.name}_{suffix}", names, dict(zip(block.params, names, strict=True))
+        )
         return pipeline.build(block, signature, is_final).function
 
     def forward(self) -> Derived:
         block, given = self.block, {value: algebra.stand_in(value) for value in self.inputs}
         tangent = Tangent(self.storage, self.activity, given)
         tangent.run()
-        tangents = tuple(tangent.of(value) or algebra.zeros(self.builder, value) for value in self.outputs)
+        tangents = tuple(
+            tangent.of(value) or algebra.zeros(self.builder, value) for value in self.outputs
+        )
         block.params, block.yields = [*block.params, *given.values()], []
         self.builder.do(markers.RETURN, (self.result, tuple(self.outputs), tangents))
         optimize(block)
-        return Derived(self.function(block, "tangent", self.is_final), self.shadowed, self.in_place, self.written)
+        return Derived(
+            self.function(block, "tangent", self.is_final),
+            self.shadowed,
+            self.in_place,
+            self.written,
+        )
 
     def reverse(self) -> Derived:
         block, builder = self.block, self.builder
-        arrays = [value for value, is_array in zip(self.inputs, self.in_place, strict=True) if is_array]
-        adjoint = Adjoint(self.storage, self.activity, [*self.outputs, *arrays], Zeros.ANY, True, True)
+        arrays = [
+            value for value, is_array in zip(self.inputs, self.in_place, strict=True) if is_array
+        ]
+        adjoint = Adjoint(
+            self.storage, self.activity, [*self.outputs, *arrays], Zeros.ANY, True, True
+        )
         received = adjoint.builder.typed(markers.RECEIVE, (), {}, ())
         seeds = [received.define(algebra.stand_in(value)) for value in self.outputs]
         for value in arrays:
-            adjoint.accumulators[value] = received.define(Value(algebra.array_type(value), f"d_{value.label}"))
-        body = adjoint.run(zip(self.outputs, seeds, strict=True), [v for v in self.inputs if v not in arrays])
+            adjoint.accumulators[value] = received.define(
+                Value(algebra.array_type(value), f"d_{value.label}")
+            )
+        body = adjoint.run(
+            zip(self.outputs, seeds, strict=True), [v for v in self.inputs if v not in arrays]
+        )
         adjoint.builder.position = None
         adjoint.builder.do(markers.RETURN, tuple(body.yields))
         body.params, body.yields, block.yields = [Value(integer())], [], []
@@ -165,4 +205,10 @@ class _Deriver:
                 return self.function(clone(body, {}), "backward", is_final)
 
         backward(self.is_final)
-        return Derived(self.function(block, "forward", self.is_final), self.shadowed, self.in_place, self.written, backward)
+        return Derived(
+            self.function(block, "forward", self.is_final),
+            self.shadowed,
+            self.in_place,
+            self.written,
+            backward,
+        )

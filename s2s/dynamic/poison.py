@@ -58,8 +58,16 @@ class Origin:
 
 def _position(frame: FrameType) -> Position:
     code = frame.f_code
-    line, end_line, column, end = next(itertools.islice(code.co_positions(), frame.f_lasti // 2, None))
-    return Position(code.co_filename, code.co_name, line or frame.f_lineno, column or 0, end if end_line == line else None)
+    line, end_line, column, end = next(
+        itertools.islice(code.co_positions(), frame.f_lasti // 2, None)
+    )
+    return Position(
+        code.co_filename,
+        code.co_name,
+        line or frame.f_lineno,
+        column or 0,
+        end if end_line == line else None,
+    )
 
 
 def origin_here(what: str, why: str, given: list[Any], earlier: Origin | None = None) -> Origin:
@@ -68,7 +76,10 @@ def origin_here(what: str, why: str, given: list[Any], earlier: Origin | None = 
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         code = frame.f_code
-        if "__s2s__" in code.co_varnames + code.co_freevars + code.co_cellvars and not origins.is_own_file(code.co_filename):
+        if (
+            "__s2s__" in code.co_varnames + code.co_freevars + code.co_cellvars
+            and not origins.is_own_file(code.co_filename)
+        ):
             calls.insert(0, position := _position(frame))
             if len(calls) == 1:
                 held = frame.f_locals.items()
@@ -80,7 +91,11 @@ def origin_here(what: str, why: str, given: list[Any], earlier: Origin | None = 
 def name_of(fn: Any) -> str:
     name = getattr(fn, "__qualname__", None) or getattr(fn, "__name__", None) or type(fn).__name__
     module = getattr(fn, "__module__", None)
-    return f"`{name}`" if module in (None, "builtins", "__main__") else f"`{module.lstrip('_')}.{name}`"
+    return (
+        f"`{name}`"
+        if module in (None, "builtins", "__main__")
+        else f"`{module.lstrip('_')}.{name}`"
+    )
 
 
 def carriers_in(level: Level, roots: Any) -> list[Any]:
@@ -88,17 +103,19 @@ def carriers_in(level: Level, roots: Any) -> list[Any]:
     return list(filter(level.carries, reachable(roots)))
 
 
-def spread_to(level: Level, result: Any, origin: Origin, known: Any = (), whole_numbers: bool = False) -> Any:
+def spread_to(
+    level: Level, result: Any, origin: Origin, known: Any = (), whole_numbers: bool = False
+) -> Any:
     """Poison what is new in `result`. Returns it, or a copy if the object may be shared."""
     if type(result) in SCALARS:
         result = detach(result)
     for value in reachable([result]):
-        if id(value) not in known and _can_carry(value, whole_numbers):
+        if id(value) not in known and can_carry(value, whole_numbers):
             level.table.poison(value, origin)
     return result
 
 
-def _can_carry(value: Any, whole_numbers: bool) -> bool:
+def can_carry(value: Any, whole_numbers: bool = False) -> bool:
     if isinstance(value, np.ndarray):
         return value.dtype.kind != "b" and (whole_numbers or value.dtype.kind not in "iu")
     if isinstance(value, _TEXT):
@@ -106,7 +123,9 @@ def _can_carry(value: Any, whole_numbers: bool) -> bool:
     return not isinstance(value, _CONTAINERS) and not origins.is_plain_class(type(value))
 
 
-def call_opaque(level: Level, fn: Any, args: Any, kwargs: Any, why: str = "", may_write: bool = True) -> Any:
+def call_opaque(
+    level: Level, fn: Any, args: Any, kwargs: Any, why: str = "", may_write: bool = True
+) -> Any:
     roots = [fn, *args, *kwargs.values()]
     before = {id(value): value for value in reachable(roots)}
     given = list(filter(level.carries, before.values()))
@@ -115,9 +134,13 @@ def call_opaque(level: Level, fn: Any, args: Any, kwargs: Any, why: str = "", ma
     earlier = next(filter(None, map(level.table.poison_of, given)), None)
     origin = origin_here(name_of(fn), why or "it has no Python source to read.", given, earlier)
     origin = origin if _depth(earlier) < 4 else earlier or origin
-    arrays = [v for v in before.values() if may_write and isinstance(v, np.ndarray) and v.flags.writeable]
+    arrays = [
+        v for v in before.values() if may_write and isinstance(v, np.ndarray) and v.flags.writeable
+    ]
     contents = [array.tobytes() for array in arrays]
-    is_encoded = any(isinstance(v, _TEXT) or (isinstance(v, np.ndarray) and v.dtype.kind in "iu") for v in given)
+    is_encoded = any(
+        isinstance(v, _TEXT) or (isinstance(v, np.ndarray) and v.dtype.kind in "iu") for v in given
+    )
     result = None
     try:
         result = level.run(fn, *args, **kwargs)
@@ -134,13 +157,25 @@ def call_opaque(level: Level, fn: Any, args: Any, kwargs: Any, why: str = "", ma
                 if id(holder) in before and _keeps_state(holder):
                     level.table.poison(holder, origin)
     # A view of an active array is tracked by its memory.
-    views = {id(v) for v in reachable([result]) if isinstance(v, np.ndarray) and id(base_of(v)) in level.table.active}
-    kept = {key for key, value in before.items() if not isinstance(value, np.ndarray) or level.carries(value)}
+    views = {
+        id(v)
+        for v in reachable([result])
+        if isinstance(v, np.ndarray) and id(base_of(v)) in level.table.active
+    }
+    kept = {
+        key
+        for key, value in before.items()
+        if not isinstance(value, np.ndarray) or level.carries(value)
+    }
     return spread_to(level, result, origin, views | kept, is_encoded)
 
 
 def _keeps_state(value: Any) -> bool:
-    return not isinstance(value, (*SCALARS, np.ndarray, str, bytes)) and not callable(value) and _can_carry(value, False)
+    return (
+        not isinstance(value, (*SCALARS, np.ndarray, str, bytes))
+        and not callable(value)
+        and can_carry(value, False)
+    )
 
 
 def _depth(origin: Origin | None) -> int:

@@ -14,7 +14,7 @@ import numpy as np
 from s2s.dynamic.shadows import SCALARS
 from s2s.frontend import origins
 
-_INERT = frozenset([int, bool, type(None), range, type(...), types.CodeType, np.ufunc, type(np.sum)])
+_INERT = frozenset([int, bool, type(None), range, type(...), types.CodeType, type(np.sum)])
 _ENDS = SCALARS | {str, bytes}
 
 
@@ -22,11 +22,21 @@ class Sealed:
     """An object of s2s that is not looked into."""
 
 
-_CLOSED = (Sealed, logging.Logger, io.TextIOBase, np.dtype, np.generic, types.FrameType, types.TracebackType)
+_CLOSED = (
+    Sealed,
+    logging.Logger,
+    io.TextIOWrapper,
+    np.dtype,
+    np.generic,
+    types.FrameType,
+    types.TracebackType,
+)
 
 
 def _names(code: types.CodeType) -> set[str]:
-    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, types.CodeType))
+    inner = (
+        _names(constant) for constant in code.co_consts if isinstance(constant, types.CodeType)
+    )
     return set(code.co_names).union(*inner)
 
 
@@ -38,7 +48,9 @@ def _behind_function(fn: Any) -> list[Any]:
             for value in [scope[name] for name in names if name in scope]:
                 if not isinstance(value, types.ModuleType):
                     found.append(value)
-                elif not origins.is_library_module(value) and all(vars(value) is not s for s in scopes):
+                elif not origins.is_library_module(value) and all(
+                    vars(value) is not s for s in scopes
+                ):
                     scopes.append(vars(value))
     return found
 
@@ -65,7 +77,12 @@ def reachable(roots: Iterable[Any]) -> Iterator[Any]:
 
 def _parts(value: Any) -> list[Any]:
     if isinstance(value, np.ndarray):
-        return [*(value.flat if value.dtype == object else ()), *getattr(value, "__dict__", {}).values()]
+        return [
+            *(value.flat if value.dtype == object else ()),
+            *getattr(value, "__dict__", {}).values(),
+        ]
+    if isinstance(value, np.ufunc) and not value.__name__.endswith("(vectorized)"):
+        return []
     if isinstance(value, np.flatiter):
         return [value.base]
     if isinstance(value, np.nditer | np.broadcast):

@@ -15,6 +15,7 @@ from typing import Any
 
 import gast
 
+from s2s.backends.namespace import identifier
 from s2s.dynamic import regions
 from s2s.frontend import operators, origins, scopes
 from s2s.frontend.source import Definition, Node, NoSource, definition_of
@@ -23,7 +24,17 @@ from s2s.specialize.flow import RESULT
 
 LEVEL, DONE = "__s2s__", "__done__"
 _FRAME_READERS = ("locals", "globals", "vars", "dir")
-_STATIC = (gast.Assign, gast.AugAssign, gast.AnnAssign, gast.Expr, gast.If, gast.Return, gast.Assert, gast.Pass, *scopes.LOOPS)
+_STATIC = (
+    gast.Assign,
+    gast.AugAssign,
+    gast.AnnAssign,
+    gast.Expr,
+    gast.If,
+    gast.Return,
+    gast.Assert,
+    gast.Pass,
+    *scopes.LOOPS,
+)
 _FUTURE_ANNOTATIONS = 0x1000000
 _CONVERSIONS = {ord("r"): "repr", ord("s"): "str", ord("a"): "ascii"}
 
@@ -33,7 +44,9 @@ def _name(text: str, context: type = gast.Load) -> Node:
 
 
 def _member(path: str) -> Node:
-    return functools.reduce(lambda owner, part: gast.Attribute(owner, part, gast.Load()), path.split("."), _name(LEVEL))
+    return functools.reduce(
+        lambda owner, part: gast.Attribute(owner, part, gast.Load()), path.split("."), _name(LEVEL)
+    )
 
 
 def _on_level(path: str, *args: Any, like: Node = None) -> Node:
@@ -60,28 +73,43 @@ class _Expressions(gast.NodeTransformer):  # type: ignore[misc]
         self.first_parameter = first_parameter
 
     def visit_BinOp(self, node: Node) -> Node:
-        return _on_level(operators.BINARY[type(node.op)].__name__, self.visit(node.left), self.visit(node.right), like=node)
+        return _on_level(
+            operators.BINARY[type(node.op)].__name__,
+            self.visit(node.left),
+            self.visit(node.right),
+            like=node,
+        )
 
     def visit_UnaryOp(self, node: Node) -> Node:
         if isinstance(node.op, gast.Not) or isinstance(node.operand, gast.Constant):
             return self.generic_visit(node)
-        return _on_level(operators.UNARY[type(node.op)].__name__, self.visit(node.operand), like=node)
+        return _on_level(
+            operators.UNARY[type(node.op)].__name__, self.visit(node.operand), like=node
+        )
 
     def visit_Attribute(self, node: Node) -> Node:
         owner = self.visit(node.value)
         if isinstance(node.ctx, gast.Load):
             return _on_level("getattr", owner, node.attr, like=node)
-        node.value = _on_level("on", owner, like=node) if isinstance(node.ctx, gast.Store) else owner
+        node.value = (
+            _on_level("on", owner, like=node) if isinstance(node.ctx, gast.Store) else owner
+        )
         return node
 
     def visit_Subscript(self, node: Node) -> Node:
         self.generic_visit(node)
-        node.value = node.value if isinstance(node.ctx, gast.Del) else _on_level("at", node.value, like=node)
+        node.value = (
+            node.value if isinstance(node.ctx, gast.Del) else _on_level("at", node.value, like=node)
+        )
         return node
 
     def visit_Starred(self, node: Node) -> Node:
         self.generic_visit(node)
-        node.value = _on_level("iterable", node.value, like=node) if isinstance(node.ctx, gast.Load) else node.value
+        node.value = (
+            _on_level("iterable", node.value, like=node)
+            if isinstance(node.ctx, gast.Load)
+            else node.value
+        )
         return node
 
     def visit_Call(self, node: Node) -> Node:
@@ -98,12 +126,16 @@ class _Expressions(gast.NodeTransformer):  # type: ignore[misc]
 
     def visit_JoinedStr(self, node: Node) -> Node:
         parts = gast.List([self.visit(part) for part in node.values], gast.Load())
-        return _on_level("call", gast.Attribute(gast.Constant("", None), "join", gast.Load()), parts, like=node)
+        return _on_level(
+            "call", gast.Attribute(gast.Constant("", None), "join", gast.Load()), parts, like=node
+        )
 
     def visit_FormattedValue(self, node: Node) -> Node:
         value = self.visit(node.value)
         if node.conversion in _CONVERSIONS:
-            value = _on_level("call", _member(f"builtins.{_CONVERSIONS[node.conversion]}"), value, like=node)
+            value = _on_level(
+                "call", _member(f"builtins.{_CONVERSIONS[node.conversion]}"), value, like=node
+            )
         spec = self.visit(node.format_spec) if node.format_spec else ""
         return _on_level("call", _member("builtins.format"), value, spec, like=node)
 
@@ -119,7 +151,9 @@ class _Expressions(gast.NodeTransformer):  # type: ignore[misc]
 
     def visit_Lambda(self, node: Node) -> Node:
         node.args.defaults = list(map(self.visit, node.args.defaults))
-        node.args.kw_defaults = [default and self.visit(default) for default in node.args.kw_defaults]
+        node.args.kw_defaults = [
+            default and self.visit(default) for default in node.args.kw_defaults
+        ]
         return node
 
 
@@ -129,12 +163,25 @@ class _Rewriter:
         self.expression = _Expressions(next(iter(scopes.parameters(definition.node)), None)).visit
         self.variables = scopes.scope_of(definition).names | set(free)
         body = definition.body
-        deferred = [n for n in scopes.own_nodes(body) if isinstance(n, (*scopes.FUNCTIONS, gast.ClassDef, gast.GeneratorExp))]
-        consumed = {n.args[0] for n in scopes.own_nodes(body) if isinstance(n, gast.Call) and n.args and getattr(n.func, "id", "") in _CONSUMERS}
+        deferred = [
+            n
+            for n in scopes.own_nodes(body)
+            if isinstance(n, (*scopes.FUNCTIONS, gast.ClassDef, gast.GeneratorExp))
+        ]
+        consumed = {
+            n.args[0]
+            for n in scopes.own_nodes(body)
+            if isinstance(n, gast.Call) and n.args and getattr(n.func, "id", "") in _CONSUMERS
+        }
         self.shared = scopes.declared(body, gast.Global, gast.Nonlocal)
         """The variables that other code can see change."""
-        self.shared |= {name for node in deferred if node not in consumed for name in scopes.free_names(node)}
-        self.has_regions &= not any(getattr(n, "id", "") in (*_FRAME_READERS, "eval", "exec") for n in scopes.own_nodes(body))
+        self.shared |= {
+            name for node in deferred if node not in consumed for name in scopes.free_names(node)
+        }
+        self.has_regions &= not any(
+            getattr(n, "id", "") in (*_FRAME_READERS, "eval", "exec")
+            for n in scopes.own_nodes(body)
+        )
         self.regions: list[regions.Region] = []
 
     def is_static(self, node: Node) -> bool:
@@ -165,18 +212,24 @@ class _Rewriter:
             start = max(end, start + 1)
         return result
 
-    def region(self, body: list[Node], lives: list[set[str]], start: int, end: int, exits: set[str]) -> list[Node]:
+    def region(
+        self, body: list[Node], lives: list[set[str]], start: int, end: int, exits: set[str]
+    ) -> list[Node]:
         """Try the statements as one piece; else each half; in the end one operation at a time."""
         if end - start == 1:
             slow = self.statement(body[start], lives[end], exits)
         else:
             middle = (start + end) // 2
-            slow = self.region(body, lives, start, middle, exits) + self.region(body, lives, middle, end, exits)
+            slow = self.region(body, lives, start, middle, exits) + self.region(
+                body, lives, middle, end, exits
+            )
         statements = body[start:end]
         if not _does_work(statements):
             return slow
         bound = scopes.bound_names(statements)
-        inputs = [name for name in regions.live_before(statements, set(), set()) if name in self.variables]
+        inputs = [
+            name for name in regions.live_before(statements, set(), set()) if name in self.variables
+        ]
         outputs = [name for name in bound if name in lives[end]]
         region = regions.Region(self.definition, statements, sorted(inputs), outputs)
         self.regions.append(region)
@@ -202,7 +255,9 @@ class _Rewriter:
             between = after
             if isinstance(node, scopes.LOOPS) and after is not None:
                 between = regions.live_in_loop(node, after, exits)
-            node.body = self.block(node.body, between, exits if isinstance(node, gast.If) else between or set())
+            node.body = self.block(
+                node.body, between, exits if isinstance(node, gast.If) else between or set()
+            )
             node.orelse = self.block(node.orelse, after, exits)
             if isinstance(node, gast.For):
                 node.iter = _on_level("each", own(node.iter), _shape(node.target), like=node.iter)
@@ -210,30 +265,54 @@ class _Rewriter:
             else:
                 node.test = own(node.test)
         elif isinstance(node, gast.Try | gast.TryStar):
-            guard = gast.With([gast.withitem(_on_level("guarded"), None)], self.block(node.body, None, exits), None)
-            node.body, node.handlers = [gast.copy_location(guard, node)], list(map(copy.copy, node.handlers))
-            for holder, part in [(node, "orelse"), (node, "finalbody"), *((h, "body") for h in node.handlers)]:
+            guard = gast.With(
+                [gast.withitem(_on_level("guarded"), None)],
+                self.block(node.body, None, exits),
+                None,
+            )
+            node.body, node.handlers = (
+                [gast.copy_location(guard, node)],
+                list(map(copy.copy, node.handlers)),
+            )
+            for holder, part in [
+                (node, "orelse"),
+                (node, "finalbody"),
+                *((h, "body") for h in node.handlers),
+            ]:
                 setattr(holder, part, self.block(getattr(holder, part), None, exits))
         elif isinstance(node, gast.With):
-            is_quiet = all(getattr(getattr(i.context_expr, "func", None), "attr", "") in _QUIET for i in node.items)
+            is_quiet = all(
+                getattr(getattr(i.context_expr, "func", None), "attr", "") in _QUIET
+                for i in node.items
+            )
             node.items = list(map(own, node.items))
             for item in node.items:
                 item.context_expr = _on_level("managed", item.context_expr, like=item.context_expr)
             node.body = self.block(node.body, after if is_quiet else None, exits)
         elif isinstance(node, gast.Match):
-            patterns = [n for case in node.cases for n in gast.walk(case.pattern) if isinstance(n, gast.MatchClass)]
+            patterns = [
+                n
+                for case in node.cases
+                for n in gast.walk(case.pattern)
+                if isinstance(n, gast.MatchClass)
+            ]
             node.subject, node.cases = own(node.subject), list(map(copy.copy, node.cases))
             if patterns:
                 names = tuple(name for pattern in patterns for name in pattern.kwd_attrs)
                 node.subject = _on_level("check_pattern", node.subject, names, like=node.subject)
             for case in node.cases:
-                case.guard, case.body = case.guard and own(case.guard), self.block(case.body, after, exits)
+                case.guard, case.body = (
+                    case.guard and own(case.guard),
+                    self.block(case.body, after, exits),
+                )
         elif isinstance(node, gast.ClassDef):
             node.body = self.block(node.body, None, exits)
         elif isinstance(node, gast.FunctionDef | gast.AsyncFunctionDef):
             node.args = copy.deepcopy(node.args)
             _Expressions.visit_Lambda(self.expression.__self__, node)
-            node.decorator_list = [_on_level("tracked", own(d), like=d) for d in node.decorator_list]
+            node.decorator_list = [
+                _on_level("tracked", own(d), like=d) for d in node.decorator_list
+            ]
         else:
             return self.simple(copy.deepcopy(original))
         return [node]
@@ -243,12 +322,19 @@ class _Rewriter:
             if node.value is None:
                 return [node]
             node = gast.copy_location(gast.Assign([node.target], node.value, None), node)
-        shapes = list(map(_shape, getattr(node, "targets", ()))) if isinstance(node, gast.Assign) else []
+        shapes = (
+            list(map(_shape, getattr(node, "targets", ()))) if isinstance(node, gast.Assign) else []
+        )
         node = self.expression(node)
         if isinstance(node, gast.AugAssign) and isinstance(node.target, gast.Subscript):
             node.target.value.func = _member("updating")
         elif isinstance(node, gast.AugAssign) and isinstance(node.target, gast.Name):
-            update = _on_level(operators.IN_PLACE[type(node.op)].__name__, _name(node.target.id), node.value, like=node)
+            update = _on_level(
+                operators.IN_PLACE[type(node.op)].__name__,
+                _name(node.target.id),
+                node.value,
+                like=node,
+            )
             node = gast.copy_location(gast.Assign([node.target], update, None), node)
         if not any(shapes):
             return [node]
@@ -264,7 +350,9 @@ _QUIET = ("errstate", "catch_warnings")
 
 def rewritten_tree(fn: Any) -> tuple[ast.FunctionDef, list[regions.Region]]:
     code, definition = fn.__code__, definition_of(fn)
-    has_regions = not origins.is_library_file(code.co_filename) or origins.is_own_file(code.co_filename)
+    has_regions = not origins.is_library_file(code.co_filename) or origins.is_own_file(
+        code.co_filename
+    )
     rewriter = _Rewriter(definition, code.co_freevars, has_regions)
     args = copy.deepcopy(definition.node.args)
     args.posonlyargs.insert(0, _name(LEVEL, gast.Param))
@@ -273,7 +361,20 @@ def rewritten_tree(fn: Any) -> tuple[ast.FunctionDef, list[regions.Region]]:
         param.annotation = None
     body = rewriter.block(definition.body, set(), set())
     function = gast.FunctionDef("rewritten", args, body, [], None, None, [])
-    return ast.fix_missing_locations(gast.gast_to_ast(gast.copy_location(function, definition.node))), rewriter.regions
+    return ast.fix_missing_locations(
+        gast.gast_to_ast(gast.copy_location(function, definition.node))
+    ), rewriter.regions
+
+
+def readable_tree(fn: Any) -> ast.FunctionDef:
+    """The rewritten function, with its regions numbered from 1."""
+    function, made = rewritten_tree(fn)
+    numbers = {region.key: k for k, region in enumerate(reversed(made), 1)}
+    for node in ast.walk(function):
+        if isinstance(node, ast.Constant) and type(node.value) is int:
+            node.value = numbers.get(node.value, node.value)
+    function.name = identifier(fn.__name__, "function")
+    return function
 
 
 _codes: dict[int, types.CodeType | NoSource] = {}
@@ -286,7 +387,9 @@ def _compile(fn: Any) -> types.CodeType:
         scope: Any = ast.parse(f"def scope({', '.join(code.co_freevars)}): pass").body[0]
         scope.body = [function]
         flags = code.co_flags & _FUTURE_ANNOTATIONS
-        module = compile(ast.Module([scope], []), code.co_filename, "exec", flags, dont_inherit=True)
+        module = compile(
+            ast.Module([scope], []), code.co_filename, "exec", flags, dont_inherit=True
+        )
     for region in made:
         regions.REGIONS[region.key] = region
         weakref.finalize(code, regions.REGIONS.pop, region.key).atexit = False
@@ -308,6 +411,12 @@ def rewritten(fn: Any) -> Any:
     if isinstance(code, NoSource):
         raise NoSource(*code.args)
     cells = dict(zip(original.co_freevars, fn.__closure__ or (), strict=True))
-    twin = types.FunctionType(code, fn.__globals__, fn.__name__, fn.__defaults__, tuple(cells[n] for n in code.co_freevars))
+    twin = types.FunctionType(
+        code,
+        fn.__globals__,
+        fn.__name__,
+        fn.__defaults__,
+        tuple(cells[n] for n in code.co_freevars),
+    )
     twin.__kwdefaults__ = fn.__kwdefaults__
     return twin

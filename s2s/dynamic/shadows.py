@@ -22,7 +22,26 @@ Run = Callable[..., Any]
 Store = dict[Any, Any]
 """The derivative of each `Cell` and `Buffer` that has one."""
 
-SCALARS = frozenset([float, complex, np.float16, np.float32, np.float64, np.longdouble, np.complex64, np.complex128, np.clongdouble])
+SCALARS = frozenset(
+    [
+        float,
+        complex,
+        np.float16,
+        np.float32,
+        np.float64,
+        np.longdouble,
+        np.complex64,
+        np.complex128,
+        np.clongdouble,
+    ]
+)
+NUMBERS = SCALARS | {
+    int,
+    bool,
+    np.ndarray,
+    np.bool_,
+    *(np.dtype(code).type for code in "bhilqBHILQ"),
+}
 _FIRST_PURGE = 8
 
 
@@ -81,7 +100,12 @@ class Window:
     __slots__ = ("buffer", "dtype", "is_whole", "offset", "overlaps", "shape", "strides")
 
     def __init__(self, buffer: Buffer, array: Any, is_base: bool) -> None:
-        self.buffer, self.dtype, self.shape, self.strides = buffer, array.dtype, array.shape, array.strides
+        self.buffer, self.dtype, self.shape, self.strides = (
+            buffer,
+            array.dtype,
+            array.shape,
+            array.strides,
+        )
         self.is_whole = is_base and array.flags.forc
         self.offset = 0 if self.is_whole or not array.size else address(array) - buffer.start
         self.overlaps = not array.flags.forc and _may_repeat_entries(array)
@@ -128,7 +152,9 @@ class Window:
 
 def _may_repeat_entries(array: Any) -> bool:
     reach = array.itemsize
-    for stride, length in sorted((abs(s), n) for s, n in zip(array.strides, array.shape, strict=True) if n > 1):
+    for stride, length in sorted(
+        (abs(s), n) for s, n in zip(array.strides, array.shape, strict=True) if n > 1
+    ):
         if stride < reach:
             return True
         reach += stride * (length - 1)
@@ -140,11 +166,16 @@ class Items:
 
     def __init__(self, shadows: list[Any], items: list[Any]) -> None:
         self.shadows = shadows
-        self.kinds = [(item.shape, np.result_type(item, 0.0)) if type(item) is np.ndarray else None for item in items]
+        self.kinds = [
+            (item.shape, np.result_type(item, 0.0)) if type(item) is np.ndarray else None
+            for item in items
+        ]
 
     def _filled(self, found: list[Any]) -> list[Any]:
         pairs = zip(found, self.kinds, strict=True)
-        return [d if d is not None else 0.0 if kind is None else np.zeros(*kind) for d, kind in pairs]
+        return [
+            d if d is not None else 0.0 if kind is None else np.zeros(*kind) for d, kind in pairs
+        ]
 
     def read(self, store: Store, run: Run) -> Any:
         return self._filled([shadow and shadow.read(store, run) for shadow in self.shadows])

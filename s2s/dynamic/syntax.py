@@ -13,17 +13,28 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import poison, regions
-from s2s.dynamic.dispatch import NUMBERS, Dispatcher, python_method
+from s2s.dynamic.dispatch import Dispatcher, python_method
 from s2s.dynamic.reach import Sealed, reachable
-from s2s.dynamic.shadows import SCALARS
+from s2s.dynamic.shadows import NUMBERS, SCALARS
 from s2s.frontend import operators, origins
 from s2s.rules.core.methods import ARRAY_PROPERTIES
 from s2s.settings import settings
 
 _SEQUENCES = (list, tuple, range)
 _PLAIN_DESCRIPTORS = (
-    *(types.FunctionType, types.MemberDescriptorType, types.GetSetDescriptorType, staticmethod, classmethod),
-    *(types.MethodDescriptorType, types.WrapperDescriptorType, types.ClassMethodDescriptorType, functools.partialmethod),
+    *(
+        types.FunctionType,
+        types.MemberDescriptorType,
+        types.GetSetDescriptorType,
+        staticmethod,
+        classmethod,
+    ),
+    *(
+        types.MethodDescriptorType,
+        types.WrapperDescriptorType,
+        types.ClassMethodDescriptorType,
+        functools.partialmethod,
+    ),
 )
 Shape = Any
 """The nesting of an assignment's target: None for a name, `...` for a starred one, or a tuple."""
@@ -48,16 +59,32 @@ class Runtime(Dispatcher):
         if own is None and reflected is not None and not _defers(a, b, fn is plain):
             reflected = None
         attempts = [(own, a, b), (reflected if type(a) is not type(b) else None, b, a)]
-        if reflected is not None and isinstance(b, type(a)) and reflected is not python_method(type(a), reflected.__name__):
+        if (
+            reflected is not None
+            and isinstance(b, type(a))
+            and reflected is not python_method(type(a), reflected.__name__)
+        ):
             attempts.reverse()
         for method, first, second in attempts:
-            if method is not None and (result := self.call(method, first, second)) is not NotImplemented:
+            if (
+                method is not None
+                and (result := self.call(method, first, second)) is not NotImplemented
+            ):
                 return result
-        if isinstance(a, np.ndarray) or isinstance(b, np.ndarray) or type(a) in SCALARS or type(b) in SCALARS:
+        if (
+            isinstance(a, np.ndarray)
+            or isinstance(b, np.ndarray)
+            or type(a) in SCALARS
+            or type(b) in SCALARS
+        ):
             if not (isinstance(a, list) and fn is operator.iadd) and not isinstance(a, str | bytes):
                 return self.by_rule(fn, (a, b), {})
-        if isinstance(a, str | bytes) or not isinstance(a, (list, tuple, dict, set, frozenset, int)):
-            return poison.call_opaque(self, fn, (a, b), {}, "a number does not survive as text.", False)
+        if isinstance(a, str | bytes) or not isinstance(
+            a, (list, tuple, dict, set, frozenset, int)
+        ):
+            return poison.call_opaque(
+                self, fn, (a, b), {}, "a number does not survive as text.", False
+            )
         return fn(a, self.iterable(b) if fn is operator.iadd and isinstance(a, list) else b)
 
     def apply(self, fn: Any, a: Any) -> Any:
@@ -83,16 +110,24 @@ class Runtime(Dispatcher):
         if isinstance(container, np.flatiter) and container.base.flags.c_contiguous:
             return self.getitem(container.base.reshape(-1), index)
         if isinstance(container, np.ndarray | np.flatiter | str | bytes | memoryview):
-            return poison.call_opaque(self, operator.getitem, (container, index), {}, _SUBCLASS, False)
+            return poison.call_opaque(
+                self, operator.getitem, (container, index), {}, _SUBCLASS, False
+            )
         return container[index]
 
     def looked_up(self, key: Any, found: Any) -> Any:
         """What a dict holds under a key that varies depends on the key in a way that is lost."""
-        given = [] if type(key) in (str, int) and not self.table.poisoned else poison.carriers_in(self, [key])
+        given = (
+            []
+            if type(key) in (str, int) and not self.table.poisoned
+            else poison.carriers_in(self, [key])
+        )
         if not given:
             return found
         why = "a dict cannot tell how its entry changes with the key."
-        return poison.spread_to(self, found, poison.origin_here("a lookup by a key that varies", why, given))
+        return poison.spread_to(
+            self, found, poison.origin_here("a lookup by a key that varies", why, given)
+        )
 
     def setitem(self, container: Any, index: Any, value: Any) -> None:
         cls = type(container)
@@ -106,7 +141,11 @@ class Runtime(Dispatcher):
         elif isinstance(container, np.ndarray) and container.dtype != object:
             self.by_rule(operator.setitem, (container, _plain_index(index), value), {})
         elif isinstance(container, list | dict | np.ndarray) or cls.__module__ == "collections":
-            container[index] = self.iterable(value) if isinstance(container, list) and type(index) is slice else value
+            container[index] = (
+                self.iterable(value)
+                if isinstance(container, list) and type(index) is slice
+                else value
+            )
         else:
             poison.call_opaque(self, container.__setitem__, (index, value), {})
 
@@ -125,7 +164,11 @@ class Runtime(Dispatcher):
         if cls is super:
             instance = owner.__self__
             member = operators.class_attribute(owner.__self_class__, name, owner.__thisclass__)
-            return self._described(member, instance, name) if _computes(member) else getattr(owner, name)
+            return (
+                self._described(member, instance, name)
+                if _computes(member)
+                else getattr(owner, name)
+            )
         if not origins.is_python_class(cls) or isinstance(owner, type):
             return getattr(owner, name)
         try:
@@ -139,10 +182,18 @@ class Runtime(Dispatcher):
 
     def plain_attribute(self, owner: Any, name: Any) -> Any:
         member = operators.class_attribute(type(owner), name)
-        is_stored = not hasattr(member, "__set__") and name in getattr(owner, "__dict__", ()) if _computes(member) else True
+        is_stored = (
+            not hasattr(member, "__set__") and name in getattr(owner, "__dict__", ())
+            if _computes(member)
+            else True
+        )
         if not is_stored:
             return self._described(member, owner, name)
-        lookup = next(vars(c)["__getattribute__"] for c in type(owner).__mro__ if not origins.is_python_class(c) and "__getattribute__" in vars(c))
+        lookup = next(
+            vars(c)["__getattribute__"]
+            for c in type(owner).__mro__
+            if not origins.is_python_class(c) and "__getattribute__" in vars(c)
+        )
         return lookup(owner, name)
 
     def _described(self, member: Any, owner: Any, name: Any) -> Any:
@@ -170,7 +221,9 @@ class Runtime(Dispatcher):
         elif (method := python_method(type(member), "__set__")) is not None:
             self.call(method, member, owner, value)
         elif isinstance(member, types.GetSetDescriptorType) and not name.startswith("__"):
-            poison.call_opaque(self, store, (owner, name, value), {}, may_write=self.reaches([value]))
+            poison.call_opaque(
+                self, store, (owner, name, value), {}, may_write=self.reaches([value])
+            )
         else:
             store(owner, name, value)
 
@@ -184,7 +237,9 @@ class Runtime(Dispatcher):
                 if isinstance(operators.class_attribute(type(value), name), property):
                     if given := poison.carriers_in(self, [value]):
                         why = "a class pattern reads the property out of sight."
-                        self.refusals.append(poison.origin_here(f"the property `{name}`", why, given))
+                        self.refusals.append(
+                            poison.origin_here(f"the property `{name}`", why, given)
+                        )
         return subject
 
     # Loops
@@ -194,14 +249,26 @@ class Runtime(Dispatcher):
         cls = type(items)
         if isinstance(items, np.ndarray | np.flatiter) and not origins.is_python_class(cls):
             is_inexact = (items.base if cls is np.flatiter else items).dtype.kind in "fc"
-            return self._entries(items, len(items)) if is_inexact and getattr(items, "ndim", 1) else items
+            return (
+                self._entries(items, len(items))
+                if is_inexact and getattr(items, "ndim", 1)
+                else items
+            )
         if (method := python_method(cls, "__iter__")) is not None:
             iterator = self.call(method, items)
-            return self._advanced(iterator) if python_method(type(iterator), "__next__") else self.iterable(iterator)
-        if python_method(cls, "__getitem__") is not None and (isinstance(items, np.ndarray) or not hasattr(cls, "__iter__")):
+            return (
+                self._advanced(iterator)
+                if python_method(type(iterator), "__next__")
+                else self.iterable(iterator)
+            )
+        if python_method(cls, "__getitem__") is not None and (
+            isinstance(items, np.ndarray) or not hasattr(cls, "__iter__")
+        ):
             return self._entries(items, None)
         is_foreign = cls is types.GeneratorType and not _is_rewritten(items.gi_code)
-        is_hidden = cls.__name__ == "iterator" or isinstance(items, np.nditer | np.ndarray | np.broadcast | memoryview)
+        is_hidden = cls.__name__ == "iterator" or isinstance(
+            items, np.nditer | np.ndarray | np.broadcast | memoryview
+        )
         if (is_foreign or is_hidden or isinstance(items, str | bytes)) and self.reaches([items]):
             return self._opaque_items(iter(items))
         return items
@@ -244,7 +311,11 @@ class Runtime(Dispatcher):
 
     def each(self, items: Any, shape: Shape) -> Any:
         items = self.iterable(items)
-        return map(functools.partial(self.unpack, shape=shape), items) if isinstance(shape, tuple) else items
+        return (
+            map(functools.partial(self.unpack, shape=shape), items)
+            if isinstance(shape, tuple)
+            else items
+        )
 
     # Blocks
 
@@ -261,10 +332,14 @@ class Runtime(Dispatcher):
             self.handlers -= 1
 
     def managed(self, manager: Any) -> Any:
-        is_simple = python_method(type(manager), "__enter__") is None or isinstance(manager, np.errstate)
+        is_simple = python_method(type(manager), "__enter__") is None or isinstance(
+            manager, np.errstate
+        )
         return manager if is_simple else _Managed(self, manager)
 
-    def region(self, key: int, variables: dict[str, Any], namespace: dict[str, Any]) -> dict[str, Any] | None:
+    def region(
+        self, key: int, variables: dict[str, Any], namespace: dict[str, Any]
+    ) -> dict[str, Any] | None:
         """Run some statements as compiled code. Returns what they assigned, or None if they are not static."""
         if not settings.specialize:
             return None
@@ -275,25 +350,39 @@ _SUBCLASS = "it is not a plain array."
 
 
 def _is_rewritten(code: types.CodeType) -> bool:
-    return "__s2s__" in code.co_varnames + code.co_freevars + code.co_cellvars or origins.is_own_file(code.co_filename)
+    return (
+        "__s2s__" in code.co_varnames + code.co_freevars + code.co_cellvars
+        or origins.is_own_file(code.co_filename)
+    )
 
 
 def _computes(member: Any) -> bool:
     is_descriptor = hasattr(type(member), "__get__") and not isinstance(member, _PLAIN_DESCRIPTORS)
-    return is_descriptor and not callable(member) and (hasattr(member, "fget") or origins.is_python_class(type(member)))
+    return (
+        is_descriptor
+        and not callable(member)
+        and (hasattr(member, "fget") or origins.is_python_class(type(member)))
+    )
 
 
 def _defers(a: Any, b: Any, is_plain: bool) -> bool:
     """Whether `a`'s own operator leaves the work to `b`'s reflected one."""
     if not isinstance(a, np.ndarray):
         return True
-    return is_plain and (getattr(b, "__array_ufunc__", 0) is None or getattr(b, "__array_priority__", 0) > 0)
+    return is_plain and (
+        getattr(b, "__array_ufunc__", 0) is None or getattr(b, "__array_priority__", 0) > 0
+    )
 
 
 def _is_basic(index: Any) -> bool:
     if type(index) is tuple:
         return all(map(_is_basic, index))
-    return index is None or index is ... or type(index) in (int, slice) or isinstance(index, np.integer)
+    return (
+        index is None
+        or index is ...
+        or type(index) in (int, slice)
+        or isinstance(index, np.integer)
+    )
 
 
 def _plain_index(index: Any) -> Any:
@@ -356,7 +445,9 @@ class _Managed(Sealed):
     def __init__(self, level: Runtime, manager: Any) -> None:
         self.level, self.manager = level, manager
         # Only a manager that may swallow an exception is like a `try`.
-        self.is_handler = not origins.is_library_class(type(manager)) or "contextlib" in type(manager).__module__
+        self.is_handler = (
+            not origins.is_library_class(type(manager)) or "contextlib" in type(manager).__module__
+        )
 
     def __enter__(self) -> Any:
         value = self.level.call(type(self.manager).__enter__, self.manager)
@@ -374,7 +465,11 @@ def _define_operators() -> None:
     for fn in (operator.neg, operator.pos, operator.invert):
         setattr(Runtime, fn.__name__, lambda self, a, fn=fn: self.apply(fn, a))
     for fn in operators.IN_PLACE.values():
-        setattr(_Operand, operators.method_name(fn), lambda self, b, fn=fn: self.level.operate(fn, self.value, b))
+        setattr(
+            _Operand,
+            operators.method_name(fn),
+            lambda self, b, fn=fn: self.level.operate(fn, self.value, b),
+        )
 
 
 _define_operators()

@@ -79,15 +79,21 @@ class Scope(NamedTuple):
 @functools.lru_cache(maxsize=4096)
 def scope_of(definition: Definition) -> Scope:
     body = definition.body
-    names = {*parameters(definition.node), *bound_names(body)} - declared(body, gast.Global, gast.Nonlocal)
+    names = {*parameters(definition.node), *bound_names(body)} - declared(
+        body, gast.Global, gast.Nonlocal
+    )
     return Scope(frozenset(names), frozenset(declared(body, gast.Global)), is_generator(body))
 
 
 def has_break(statements: list[Node]) -> bool:
     """Whether a `break` among these statements ends the loop around them."""
     for statement in statements:
-        inner = statement.orelse if isinstance(statement, LOOPS) else gast.iter_child_nodes(statement)
-        if isinstance(statement, gast.Break) or has_break([n for n in inner if not isinstance(n, gast.expr)]):
+        inner = (
+            statement.orelse if isinstance(statement, LOOPS) else gast.iter_child_nodes(statement)
+        )
+        if isinstance(statement, gast.Break) or has_break(
+            [n for n in inner if not isinstance(n, gast.expr)]
+        ):
             return True
     return False
 
@@ -101,7 +107,12 @@ def leaves_loop(statement: Node) -> bool:
 
 def free_names(node: Node) -> set[str]:
     """The outer variables that an inner function, class or generator expression may use."""
-    outer = {name for inner in gast.walk(node) if isinstance(inner, gast.Nonlocal) for name in inner.names}
+    outer = {
+        name
+        for inner in gast.walk(node)
+        if isinstance(inner, gast.Nonlocal)
+        for name in inner.names
+    }
     own: list[str] = []
     if isinstance(node, FUNCTIONS):
         own = parameters(node) + ([] if isinstance(node, gast.Lambda) else bound_names(node.body))

@@ -6,7 +6,6 @@ because the file may have been edited since it was imported.
 """
 
 from __future__ import annotations
-
 import __future__
 
 import ast

@@ -31,7 +31,9 @@ def has_plain_constructor(cls: type) -> bool:
 
 def readable(member: Any, cls: type) -> Any:
     """A member of `cls`, or an equivalent with source if it is a dataclass's own `__init__`."""
-    is_generated = isinstance(member, types.FunctionType) and member.__code__.co_filename == "<string>"
+    is_generated = (
+        isinstance(member, types.FunctionType) and member.__code__.co_filename == "<string>"
+    )
     if is_generated and member.__name__ == "__init__" and "__dataclass_fields__" in vars(cls):
         return _dataclass_init(cls)
     return member

@@ -12,7 +12,18 @@ from s2s.errors import Position
 from s2s.ir.nodes import Block, Call, Const, Op, Tree, Value, leaves, map_tree
 from s2s.ir.primitive import Primitive
 from s2s.ir.specimens import result_kinds
-from s2s.ir.types import Dim, Number, Symbol, Type, broadcast, can_vary, derive, is_integer, is_mutable, number
+from s2s.ir.types import (
+    Dim,
+    Number,
+    Symbol,
+    Type,
+    broadcast,
+    can_vary,
+    derive,
+    is_integer,
+    is_mutable,
+    number,
+)
 
 Types = Type | tuple[Type, ...] | None
 _FORMULAS = {

@@ -16,7 +16,9 @@ def parts_of(index: Tree) -> tuple[Tree, ...]:
 def is_whole(index: Tree) -> bool:
     """Whether the index is made of `...` and `:` alone."""
     return all(
-        all(is_const(end, None) for end in leaves(part)) if isinstance(part, slice) else is_const(part, ...)
+        all(is_const(end, None) for end in leaves(part))
+        if isinstance(part, slice)
+        else is_const(part, ...)
         for part in parts_of(index)
     )
 
@@ -27,7 +29,9 @@ def _is_position(part: Tree) -> bool:
 
 
 def _is_basic(part: Tree) -> bool:
-    return isinstance(part, slice) or is_const(part, None) or is_const(part, ...) or _is_position(part)
+    return (
+        isinstance(part, slice) or is_const(part, None) or is_const(part, ...) or _is_position(part)
+    )
 
 
 def is_basic(index: Tree) -> bool:
@@ -125,7 +129,9 @@ def indexed_type(array: Value, index: Tree) -> Number:
             continue
         if kind.rank is None:
             kinds.add(Kind("array", kind.dtype, None))
-            if not stays_array and not any(isinstance(p, slice) or is_const(p, None) for p in parts):
+            if not stays_array and not any(
+                isinstance(p, slice) or is_const(p, None) for p in parts
+            ):
                 kinds.add(Kind("scalar", kind.dtype))
         elif type_.shape is not None or kind.rank >= sum(map(_width, parts)):
             shape = indexed_shape(type_.shape or tuple(Symbol() for _ in range(kind.rank)), index)

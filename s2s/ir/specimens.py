@@ -80,7 +80,9 @@ def _explore(fn: Any, call: Tree, sized: bool) -> Outcome:
     if math.prod(map(len, choices)) <= _MAX_COMBINATIONS:
         combinations = list(itertools.product(*choices))
     else:  # a long list of operands: each takes every kind, but not in every company
-        combinations = [tuple(c[i % len(c)] for c in choices) for i in range(max(map(len, choices)))]
+        combinations = [
+            tuple(c[i % len(c)] for c in choices) for i in range(max(map(len, choices)))
+        ]
     results, error = [], None
     for combination in combinations:
         for exact, (size, whole) in itertools.product({False, sized}, _SIZES):
@@ -160,7 +162,7 @@ class _Maker:
         return self.exact or (self.sized and length == 1)
 
     def number(self, type_: Number, kind: Kind) -> Any:
-        fill = 0.5 if kind.dtype.kind in "fc" else self.whole
+        fill = (1.5 if self.size == 3 else 0.5) if kind.dtype.kind in "fc" else self.whole
         if kind.form != "array":
             scalar = kind.dtype.type(fill)
             return scalar.item() if kind.form == "python" else scalar

@@ -17,7 +17,9 @@ class Uses:
         self.storage = storage = Storage(block)
         self.of: dict[Region, list[Op]] = defaultdict(list)
         for op in walk(block):
-            if not (isinstance(op, Call) and op.rule.measures and not any(map(is_list, op.operands()))):
+            if not (
+                isinstance(op, Call) and op.rule.measures and not any(map(is_list, op.operands()))
+            ):
                 for value in op.operands():
                     if is_mutable(value.type):
                         self.of[storage.region(value)].append(op)
@@ -35,7 +37,9 @@ class Uses:
         theirs, mine = storage.region(source), storage.region(copy)
         if any(isinstance(w, Call) and w.fn is not markers.RECEIVE for w in mine.writes):
             return False
-        if mine.escapes and (theirs.escapes or theirs.is_external or theirs.is_read_only or theirs.writes):
+        if mine.escapes and (
+            theirs.escapes or theirs.is_external or theirs.is_read_only or theirs.writes
+        ):
             return False
         return not any(
             storage.may_follow(write, op, theirs) and _precedes_use(storage, write, use, op, mine)

@@ -18,7 +18,11 @@ class _Liveness:
         self.readers: list[tuple[Op | None, Region]] = []
         self.pending += block.yields
         for op in calls(block):
-            is_seen = op.rule.writes and (r := storage.region(op.args[0])) and (r.is_external or r.escapes)
+            is_seen = (
+                op.rule.writes
+                and (r := storage.region(op.args[0]))
+                and (r.is_external or r.escapes)
+            )
             if op.rule.effect or op.pinned or is_seen:
                 self.keep(op)
         while self.pending or self.readers:
@@ -30,7 +34,9 @@ class _Liveness:
     def read(self, reader: Op | None, region: Region) -> None:
         writes = self.unread.get(region, region.writes)
         if writes:
-            seen = {w for w in writes if reader is None or self.storage.may_follow(reader, w, region)}
+            seen = {
+                w for w in writes if reader is None or self.storage.may_follow(reader, w, region)
+            }
             self.unread[region] = [write for write in writes if write not in seen]
             for write in seen:
                 self.keep(write)

@@ -11,7 +11,19 @@ import numpy as np
 from s2s.analysis.storage import Region, Storage, aliasing
 from s2s.ir import markers
 from s2s.ir.builder import Builder
-from s2s.ir.nodes import Block, Call, Const, Loop, Op, Tree, Value, is_const, leaves, map_tree, substitute
+from s2s.ir.nodes import (
+    Block,
+    Call,
+    Const,
+    Loop,
+    Op,
+    Tree,
+    Value,
+    is_const,
+    leaves,
+    map_tree,
+    substitute,
+)
 from s2s.ir.types import BOOL, Number, Shape, Symbol, is_mutable
 from s2s.optimize import rewrites
 from s2s.optimize.dead import keep_results
@@ -20,7 +32,9 @@ from s2s.rules import primitive_of
 
 def _key(tree: Tree) -> Hashable:
     if isinstance(tree, Const):
-        return type(tree.value), repr(tree.value) if isinstance(tree.type, Number) else id(tree.value)
+        return type(tree.value), repr(tree.value) if isinstance(tree.type, Number) else id(
+            tree.value
+        )
     if isinstance(tree, Value):
         return tree
     if isinstance(tree, dict):
@@ -36,9 +50,13 @@ class _Simplifier:
         self.known: ChainMap[Hashable, list[Value]] = ChainMap()
         self.writes: Counter[Region] = Counter()
         self.stamps: dict[Op, Hashable] = {}
-        self.arrays = {v.number.shape: v for v in reversed(block.params) if isinstance(v.type, Number)}
+        self.arrays = {
+            v.number.shape: v for v in reversed(block.params) if isinstance(v.type, Number)
+        }
         self.axes = {
-            dim: (value, k) for shape, value in self.arrays.items() for k, dim in enumerate(shape or ())
+            dim: (value, k)
+            for shape, value in self.arrays.items()
+            for k, dim in enumerate(shape or ())
         }
 
     def use(self, value: Value) -> Value:
@@ -94,7 +112,9 @@ class _Simplifier:
     def loop(self, op: Loop) -> None:
         self.block(op.body)
         for k, (initial, param, yielded, result) in enumerate(op.slots()):
-            if (yielded is param or _key(yielded) == _key(initial)) and not (op.conditional and k == 0):
+            if (yielded is param or _key(yielded) == _key(initial)) and not (
+                op.conditional and k == 0
+            ):
                 self.replace(param, initial)
                 self.replace(result, initial)
         keep_results(op, [result not in self.mapping for result in op.results])
@@ -103,7 +123,9 @@ class _Simplifier:
     def stamp(self, op: Op) -> Hashable:
         """Equal for two moments between which the memory that `op` reads cannot change."""
         regions = [self.storage.region(v) for v in op.operands() if self.storage.is_written(v)]
-        return (self.builder.block, *(self.writes[region] for region in regions)) if regions else None
+        return (
+            (self.builder.block, *(self.writes[region] for region in regions)) if regions else None
+        )
 
     def maker(self, value: Tree, *functions: object) -> Call | None:
         """The call that made `value`, if making it again here would give the same."""
@@ -132,8 +154,15 @@ class _Simplifier:
         if not (rule.writes or rule.effect or op.fn in (markers.NEW_LIST, markers.OWN)):
             is_view = aliasing(op) == "view"
             if is_view or all(map(self.is_shareable, op.results)):
-                is_timeless = is_view or (rule.measures and isinstance(op.operands()[0].type, Number))
-                key = (op.fn, _key(op.args), _key(op.kwargs), None if is_timeless else self.stamps[op])
+                is_timeless = is_view or (
+                    rule.measures and isinstance(op.operands()[0].type, Number)
+                )
+                key = (
+                    op.fn,
+                    _key(op.args),
+                    _key(op.kwargs),
+                    None if is_timeless else self.stamps[op],
+                )
                 if (first := self.known.setdefault(key, op.results)) is not op.results:
                     for old, new in zip(op.results, first, strict=True):
                         self.replace(old, new)
@@ -148,7 +177,9 @@ class _Simplifier:
                 new = rewrites.rewrite(self.builder, self.maker, op)
         if new is None:
             return False
-        is_alias = not (new.op in made.ops and isinstance(new.op, Call) and aliasing(new.op) == "fresh")
+        is_alias = not (
+            new.op in made.ops and isinstance(new.op, Call) and aliasing(new.op) == "fresh"
+        )
         if is_alias and is_mutable(new.type) and aliasing(op) == "fresh":
             if not self.is_shareable(result) or self.storage.is_written(new):
                 return False
@@ -173,15 +204,25 @@ class _Simplifier:
             if self.arrays.get(type_.dims, source) is not source:
                 return self.builder.call(np.shape, self.arrays[type_.dims])
             key: Hashable = type_
-        elif isinstance(type_, Number) and type_.length is not None and type_.kinds == Const(0).number.kinds:
+        elif (
+            isinstance(type_, Number)
+            and type_.length is not None
+            and type_.kinds == Const(0).number.kinds
+        ):
             is_measure = op.rule.measures or op.fn in (operator.getitem, list.pop)
             if isinstance(type_.length, int):
                 return Const(type_.length)
             array, k = self.axes.get(type_.length, (None, 0))
-            is_direct = source is array or (isinstance(source, Value) and source.op and source.op.args[:1] == (array,))
+            is_direct = source is array or (
+                isinstance(source, Value) and source.op and source.op.args[:1] == (array,)
+            )
             if is_measure and array is not None and not is_direct:
                 shape = self.builder.call(np.shape, array) if k else None
-                return self.builder.call(operator.getitem, shape, k) if k else self.builder.call(len, array)
+                return (
+                    self.builder.call(operator.getitem, shape, k)
+                    if k
+                    else self.builder.call(len, array)
+                )
             key = type_.length
             assert isinstance(key, Symbol)
         else:

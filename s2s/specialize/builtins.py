@@ -92,7 +92,9 @@ def _range(cx: Context, *bounds: Abstract) -> Abstract:
     ints = tuple(operations.as_int(cx, bound) for bound in bounds)
     if not 1 <= len(ints) <= 3:
         raise NotStatic("`range` is called in an unusual way")
-    return Bundle(("range",), (Const(0), *ints, Const(1)) if len(ints) == 1 else (*ints, Const(1))[:3])
+    return Bundle(
+        ("range",), (Const(0), *ints, Const(1)) if len(ints) == 1 else (*ints, Const(1))[:3]
+    )
 
 
 @intrinsic(slice)
@@ -136,7 +138,9 @@ def _dict(cx: Context, source: Abstract = (), /, **named: Abstract) -> Abstract:
 
 
 @intrinsic(sorted)
-def _sorted(cx: Context, items: Abstract, *, key: Abstract = NONE, reverse: Abstract = FALSE) -> Abstract:
+def _sorted(
+    cx: Context, items: Abstract, *, key: Abstract = NONE, reverse: Abstract = FALSE
+) -> Abstract:
     def rank(item: Abstract) -> Any:
         return cx.literal(item if is_const(key, None) else calls.call(cx, key, (item,), {}))
 
@@ -144,7 +148,9 @@ def _sorted(cx: Context, items: Abstract, *, key: Abstract = NONE, reverse: Abst
     if is_const(key, None) and all(isinstance(item, tuple) and item for item in every):
         heads = [cx.literal(item[0]) for item in every]  # the items of a dict, for one
         if len(set(heads)) == len(heads):
-            return cx.new_list(sorted(every, key=lambda i: cx.literal(i[0]), reverse=cx.literal(reverse)))
+            return cx.new_list(
+                sorted(every, key=lambda i: cx.literal(i[0]), reverse=cx.literal(reverse))
+            )
     return cx.new_list(sorted(every, key=rank, reverse=cx.literal(reverse)))
 
 

@@ -45,7 +45,7 @@ def call(cx: Context, callee: Abstract, args: Args, kwargs: Kwargs) -> Abstract:
 
 
 def _call_constant(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
-    handler = INTRINSICS.get(fn) if getattr(fn, "__hash__", None) else None
+    handler = INTRINSICS.get(fn) if type(fn).__hash__ else None
     if handler is not None:
         if not library.fits(handler, (cx, *args), kwargs):
             raise NotStatic(f"`{fn.__name__}` is called in an unusual way")
@@ -55,14 +55,16 @@ def _call_constant(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract
     folded = library.fold(cx, fn, args, kwargs)
     if folded is not None:
         return folded
-    if has_rule(fn):
+    if has_rule(fn) and not callable(getattr(step_of(fn), "__s2s_call__", None)):
         return library.apply(cx, fn, args, kwargs)
     if step_of(fn) is None:
         if isinstance(fn, type):
             return objects.instantiate(cx, fn, args, kwargs)
         if isinstance(fn, types.FunctionType):
             is_own = origins.is_own_file(fn.__code__.co_filename)
-            return inline(cx, Function(fn, None if is_own else cx.inputs.guard.fixed(fn)), args, kwargs)
+            return inline(
+                cx, Function(fn, None if is_own else cx.inputs.guard.fixed(fn)), args, kwargs
+            )
     raise NotStatic(f"`{getattr(fn, '__name__', fn)}` is called at run time")
 
 
@@ -79,7 +81,9 @@ def _call_closure(cx: Context, closure: Bundle, args: Args, kwargs: Kwargs) -> A
     _, node, parent = closure.tag
     defaults = dict(zip(_defaults(node), closure.items, strict=True))
     definition = _inner_definition(node, parent.definition.file)
-    return enter(cx, definition, parent.function, parent, bind(cx, node, args, kwargs, defaults.get))
+    return enter(
+        cx, definition, parent.function, parent, bind(cx, node, args, kwargs, defaults.get)
+    )
 
 
 BUNDLE_CALLS.update(method=_call_method, partial=_call_partial, closure=_call_closure)
@@ -109,7 +113,9 @@ def new_closure(cx: Context, node: Node) -> Bundle:
     return Bundle(("closure", node, cx.frame), defaults)
 
 
-def bind(cx: Context, node: Node, args: Args, kwargs: Kwargs, default: Callable[[str], Any]) -> Kwargs:
+def bind(
+    cx: Context, node: Node, args: Args, kwargs: Kwargs, default: Callable[[str], Any]
+) -> Kwargs:
     spec, named = node.args, dict(kwargs)
     positional = [param.id for param in [*spec.posonlyargs, *spec.args]]
     bound = dict(zip(positional, args, strict=False))
@@ -120,7 +126,12 @@ def bind(cx: Context, node: Node, args: Args, kwargs: Kwargs, default: Callable[
         bound[name] = bound[name] if name in bound else default(name)
     is_repeated = any(name in positional[len(spec.posonlyargs) :] for name in named)
     extra = args[len(positional) :]
-    if None in bound.values() or is_repeated or (extra and not spec.vararg) or (named and not spec.kwarg):
+    if (
+        None in bound.values()
+        or is_repeated
+        or (extra and not spec.vararg)
+        or (named and not spec.kwarg)
+    ):
         raise NotStatic(f"the arguments do not fit `{getattr(node, 'name', 'lambda')}`")
     if spec.vararg:
         bound[spec.vararg.id] = extra
@@ -144,7 +155,10 @@ def default_of(cx: Context, function: Function, name: str) -> Abstract:
         return cx.lift(example)
     found = inputs.guard.follow(path, step, example, name, root=True)
     written = _defaults(definition_for(function).node).get(name)
-    if isinstance(getattr(written, "operand", written), gast.Constant) and type(example) in (int, float):
+    if isinstance(getattr(written, "operand", written), gast.Constant) and type(example) in (
+        int,
+        float,
+    ):
         inputs.guard.require_equal(found)
         return Const(example)
     return inputs.explore(found)
@@ -194,7 +208,9 @@ def enter(
 
         def on_yield(value: Abstract) -> None:
             consume(value)
-            flow.when(cx, (control, MORE), lambda: None, lambda: statements.leave_function(cx, NONE))
+            flow.when(
+                cx, (control, MORE), lambda: None, lambda: statements.leave_function(cx, NONE)
+            )
 
         frame.on_yield = on_yield
         _run(cx, frame)
@@ -206,7 +222,10 @@ def _run(cx: Context, frame: Frame) -> Abstract:
     node, depth = frame.definition.node, cx.branch_depth + cx.loop_depth
     # A recursion that branches at each level would be inlined without end.
     levels = {level for other, level in cx.active_calls if other is node}
-    if len(levels | {depth}) > 2 + 2 * (frame.function.path is None) or len(cx.active_calls) > _DEEPEST:
+    if (
+        len(levels | {depth}) > 2 + 2 * (frame.function.path is None)
+        or len(cx.active_calls) > _DEEPEST
+    ):
         raise NotStatic(f"`{frame.definition.name}` is recursive")
     cx.active_calls.append((node, depth))
     try:

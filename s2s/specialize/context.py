@@ -140,7 +140,11 @@ class Context:
     def axis(self, shape: Value, k: int) -> Value:
         assert isinstance(shape.type, Shape) and shape.type.dims is not None
         length = shape.type.dims[k]
-        return Const(length) if isinstance(length, int) else self.builder.call(operator.getitem, shape, k)
+        return (
+            Const(length)
+            if isinstance(length, int)
+            else self.builder.call(operator.getitem, shape, k)
+        )
 
     def literal(self, value: Abstract) -> Any:
         """The Python value of something that must be known at compile time."""

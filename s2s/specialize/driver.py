@@ -61,10 +61,14 @@ def argument_paths(cx: Context, example: Example) -> list[Path]:
     args, kwargs = Path("args", example.args), Path("kwargs", example.kwargs)
     guard.reject(f"len(args) != {len(example.args)} or len(kwargs) != {len(example.kwargs)}")
     names = [*example.names, *(f"arg_{k}" for k in range(len(example.names), len(example.args)))]
-    paths = [guard.follow(args, f"{{}}[{k}]", a, names[k], True) for k, a in enumerate(example.args)]
+    paths = [
+        guard.follow(args, f"{{}}[{k}]", a, names[k], True) for k, a in enumerate(example.args)
+    ]
     if len(example.kwargs) > 1:
         guard.reject(f"[*kwargs] != {list(example.kwargs)!r}")
-    return paths + [guard.follow(kwargs, f"{{}}[{k!r}]", a, k, True) for k, a in example.kwargs.items()]
+    return paths + [
+        guard.follow(kwargs, f"{{}}[{k!r}]", a, k, True) for k, a in example.kwargs.items()
+    ]
 
 
 def explore(cx: Context, example: Example) -> Explored:
@@ -72,7 +76,9 @@ def explore(cx: Context, example: Example) -> Explored:
     callee = cx.inputs.explore(Path("callee", example.callee, "callee"))
     values = [cx.inputs.explore(path) for path in paths]
     count = len(example.args)
-    return Explored(callee, tuple(values[:count]), dict(zip(example.kwargs, values[count:], strict=True)), paths)
+    return Explored(
+        callee, tuple(values[:count]), dict(zip(example.kwargs, values[count:], strict=True)), paths
+    )
 
 
 class Attempts:
@@ -110,4 +116,6 @@ def expand_rule(builder: Builder, rule: Any, args: Tree, kwargs: dict[str, Tree]
             del builder.block.ops[mark:]
         except Raised:
             break
-    raise NotStatic(f"the rule `{rule.__name__}` does not apply to these arguments", is_refusal=True)
+    raise NotStatic(
+        f"the rule `{rule.__name__}` does not apply to these arguments", is_refusal=True
+    )

@@ -138,7 +138,9 @@ def _binary(cx: Context, node: Node) -> Abstract:
 
 @_handles(gast.UnaryOp)
 def _unary(cx: Context, node: Node) -> Abstract:
-    operand = test(cx, node.operand) if isinstance(node.op, gast.Not) else evaluate(cx, node.operand)
+    operand = (
+        test(cx, node.operand) if isinstance(node.op, gast.Not) else evaluate(cx, node.operand)
+    )
     locate(cx, node)
     return operations.unary(cx, operators.UNARY[type(node.op)], operand)
 
@@ -157,7 +159,9 @@ def _compare(cx: Context, node: Node) -> Abstract:
                 result = operations.unary(cx, operator.not_, result)
         if k + 1 == len(node.ops):
             return result
-        return flow.branch(cx, operations.truth(cx, result), lambda: chain(right, k + 1), lambda: result)
+        return flow.branch(
+            cx, operations.truth(cx, result), lambda: chain(right, k + 1), lambda: result
+        )
 
     return chain(evaluate(cx, node.left), 0)
 
@@ -253,7 +257,9 @@ def _formatted(cx: Context, node: Node) -> Abstract:
     return operations.format_text(cx, template(node.values), fields, {})
 
 
-def _clauses(cx: Context, node: Node, first: Abstract, each: Callable[[], None], scope: Frame) -> None:
+def _clauses(
+    cx: Context, node: Node, first: Abstract, each: Callable[[], None], scope: Frame
+) -> None:
     """Run `each` for every combination that the clauses of a comprehension let through."""
 
     def clause(k: int, items: Abstract) -> None:

@@ -107,7 +107,8 @@ def items_fit(items: list[Any], kinds: frozenset[Kind], dims: tuple[Any, ...] | 
         if np.ndarray not in samples:
             return all(kind_of(sample) in kinds for sample in samples.values())
     return all(
-        kind_of(item) in kinds and all(map(_axis_fits, np.shape(item), dims or ())) for item in items
+        kind_of(item) in kinds and all(map(_axis_fits, np.shape(item), dims or ()))
+        for item in items
     )
 
 

@@ -78,7 +78,9 @@ class Inputs:
         handle: Value = self._explored[key]
         return handle
 
-    def part(self, parent: Path, step: str, example: Any, name: str, root: bool = False) -> Abstract:
+    def part(
+        self, parent: Path, step: str, example: Any, name: str, root: bool = False
+    ) -> Abstract:
         return self.explore(self.guard.follow(parent, step, example, name, root))
 
     def explore(self, path: Path) -> Abstract:
@@ -166,7 +168,9 @@ class Inputs:
         found: Abstract
         site = ("input", path.route)
         if isinstance(example, types.FunctionType):
-            self.guard.reject(f"{path.variable}.__code__ is not {self.guard.constant(example.__code__)}")
+            self.guard.reject(
+                f"{path.variable}.__code__ is not {self.guard.constant(example.__code__)}"
+            )
             found = Function(example, path)
         elif ("list", site) in self.facts:
             found = self._runtime_list(path, site)
@@ -190,7 +194,8 @@ class Inputs:
             raise NotStatic(f"`{path.name}` has too many items to compile each one")
         self.guard.reject(f"len({path.variable}) != {len(example)}")
         return tuple(
-            self._lazy(path, f"{{}}[{k}]", item, f"{path.name}_{k}") for k, item in enumerate(example)
+            self._lazy(path, f"{{}}[{k}]", item, f"{path.name}_{k}")
+            for k, item in enumerate(example)
         )
 
     def _lazy(self, parent: Path, step: str, example: Any, name: str) -> Lazy:
@@ -264,7 +269,9 @@ def _is_known_callable(fn: Any) -> bool:
     if isinstance(fn, types.BuiltinFunctionType):
         return isinstance(fn.__self__, types.ModuleType | type | None)
     is_function = isinstance(fn, types.FunctionType)
-    return is_function and fn.__closure__ is None and origins.is_library_file(fn.__code__.co_filename)
+    return (
+        is_function and fn.__closure__ is None and origins.is_library_file(fn.__code__.co_filename)
+    )
 
 
 def _is_plain_object(example: Any) -> bool:

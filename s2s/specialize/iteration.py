@@ -100,7 +100,9 @@ def sequence_of(cx: Context, value: Abstract) -> Sequence:
         start, _, step = value.items
 
         def term(k: Value) -> Value:
-            return add(start, k if is_const(step, 1) else operations.binary(cx, operator.mul, k, step))
+            return add(
+                start, k if is_const(step, 1) else operations.binary(cx, operator.mul, k, step)
+            )
 
         return Sequence(range_length(cx, value.items), term)
     if isinstance(value, Value) and isinstance(value.type, Number | ListOf | Shape):
@@ -117,7 +119,9 @@ def sequence_of(cx: Context, value: Abstract) -> Sequence:
         if kind == "enumerate":
             return inner._replace(item=lambda k: (add(parts[1], k), inner.item(k)))
         last = operations.binary(cx, operator.sub, inner.length, Const(1))
-        return inner._replace(item=lambda k: inner.item(operations.binary(cx, operator.sub, last, k)))
+        return inner._replace(
+            item=lambda k: inner.item(operations.binary(cx, operator.sub, last, k))
+        )
     raise NotStatic("this kind of object cannot be looped over by position")
 
 
@@ -131,11 +135,18 @@ def _zipped(cx: Context, parts: list[Sequence], strict: bool) -> Sequence:
         assert length is not None
         if strict:
             differ = operations.binary(cx, operator.ne, length, other)
-            flow.branch(cx, differ, lambda: cx.fail(ValueError, "zip() arguments differ in length"), lambda: None)
+            flow.branch(
+                cx,
+                differ,
+                lambda: cx.fail(ValueError, "zip() arguments differ in length"),
+                lambda: None,
+            )
         if other.number.length != length.number.length:
             length = operations.smaller(cx, length, other)
     behind = tuple(list_ for part in parts for list_ in part.lists)
-    return Sequence(length, lambda k: tuple(p.item(k) for p in parts), min(bounds, default=None), behind)
+    return Sequence(
+        length, lambda k: tuple(p.item(k) for p in parts), min(bounds, default=None), behind
+    )
 
 
 def new_control(cx: Context) -> Ref:
@@ -145,7 +156,11 @@ def new_control(cx: Context) -> Ref:
 
 
 def for_each(
-    cx: Context, value: Abstract, body: Body, control: Ref | None = None, assigned: Iterable[Slot] = ()
+    cx: Context,
+    value: Abstract,
+    body: Body,
+    control: Ref | None = None,
+    assigned: Iterable[Slot] = (),
 ) -> None:
     """Run `body` on each item, for as long as the `MORE` flag of `control` stays set."""
     control, site = control or new_control(cx), cx.site
@@ -161,7 +176,9 @@ def for_each(
         _by_position(cx, site, value, body, control, assigned, False)
 
 
-def _enumerate_generator(cx: Context, items: Abstract, start: Value, body: Body, control: Ref) -> None:
+def _enumerate_generator(
+    cx: Context, items: Abstract, start: Value, body: Body, control: Ref
+) -> None:
     counter = (Ref("loop"), "count")
     cx.heap.write(counter, start)
 
@@ -270,7 +287,9 @@ def items_of(cx: Context, value: Abstract) -> tuple[Abstract, ...]:
     if _kind(value) == "generator" or objects.is_instance(value):
         slot = (Ref("loop"), "items")
         cx.heap.write(slot, ())
-        for_each(cx, value, lambda item: cx.heap.write(slot, (*cx.usable(cx.heap.read(slot)), item)))
+        for_each(
+            cx, value, lambda item: cx.heap.write(slot, (*cx.usable(cx.heap.read(slot)), item))
+        )
         return tuple(cx.usable(cx.heap.read(slot)))
     sequence = sequence_of(cx, value)
     count = cx.literal(sequence.length)

@@ -109,7 +109,9 @@ def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
     if composite is None or not fits(composite, args, kwargs):
         words = ", ".join(f"`{word}=`" for word in kwargs)
         name = getattr(fn, "__name__", fn)
-        reason = f"the rule for `{name}` does not cover these arguments{f' ({words})' * bool(words)}"
+        reason = (
+            f"the rule for `{name}` does not cover these arguments{f' ({words})' * bool(words)}"
+        )
         raise NotStatic(reason, is_refusal=True)
     if cx.in_rule or cx.facts.get("expand everything"):
         return expand(cx, composite, args, kwargs)

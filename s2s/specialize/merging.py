@@ -142,7 +142,12 @@ class Merger:
 
     def contents_of(self, ref: Ref, a: Abstract, b: Abstract) -> Abstract:
         """The template for the content of `ref`."""
-        if ref.kind == "list" and isinstance(a, tuple) and isinstance(b, tuple) and len(a) != len(b):
+        if (
+            ref.kind == "list"
+            and isinstance(a, tuple)
+            and isinstance(b, tuple)
+            and len(a) != len(b)
+        ):
             return self.conflict("is a list of varying length", lists.promotion([ref], a + b))
         return self.generalize(a, b)
 
@@ -183,7 +188,11 @@ class Merger:
             return dict(zip(value, each(tuple(value.values())), strict=True))
         if isinstance(value, Maybe):
             flag, inner = each((value.flag, value.value))
-            return value if (flag, inner) == (value.flag, value.value) else Maybe(flag, inner, value.absent)
+            return (
+                value
+                if (flag, inner) == (value.flag, value.value)
+                else Maybe(flag, inner, value.absent)
+            )
         if isinstance(value, Bundle):
             if any(isinstance(part, Ref) and self._is_new(part) for part in value.tag):
                 return self.conflict("is a function that is made anew on each pass")
@@ -214,7 +223,9 @@ class Merger:
         self.holes.add(hole)
         return hole
 
-    def fill(self, template: Abstract, value: Abstract, contents: Contents, found: dict[Value, Any]) -> None:
+    def fill(
+        self, template: Abstract, value: Abstract, contents: Contents, found: dict[Value, Any]
+    ) -> None:
         """Note in `found` what `value` puts into each hole, or `IRRELEVANT`."""
         if isinstance(template, Value):
             if template in self.holes:

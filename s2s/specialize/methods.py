@@ -11,7 +11,15 @@ from s2s.ir.nodes import Value, is_const
 from s2s.rules.python import sequences
 from s2s.specialize import iteration, library, lists, operations, trees
 from s2s.specialize.context import Context
-from s2s.specialize.values import NONE, Abstract, Bundle, Ref, container_kind, is_bundle, is_runtime_list
+from s2s.specialize.values import (
+    NONE,
+    Abstract,
+    Bundle,
+    Ref,
+    container_kind,
+    is_bundle,
+    is_runtime_list,
+)
 
 _WRITTEN_IN_PYTHON = {
     "extend": sequences.extend,
@@ -36,7 +44,11 @@ def _callers(cx: Context, container: Abstract) -> Value | None:
 def _stored(cx: Context, value: Abstract) -> Any:
     if not isinstance(value, Value | tuple) and not getattr(value, "path", None):
         raise NotStatic("a new object is stored in one from outside")
-    return tuple(_stored(cx, item) for item in value) if isinstance(value, tuple) else trees.to_tree(cx, value, seen=set())
+    return (
+        tuple(_stored(cx, item) for item in value)
+        if isinstance(value, tuple)
+        else trees.to_tree(cx, value, seen=set())
+    )
 
 
 def _change(cx: Context, container: Abstract, content: Any) -> None:
@@ -68,7 +80,11 @@ def store(cx: Context, container: Abstract, key: Any, value: Abstract) -> None:
 
 def _append(cx: Context, container: Abstract, value: Abstract) -> None:
     is_callers = isinstance(container, Ref) and container.path is not None
-    if is_callers and ("read", container.site) not in cx.facts and not container.load.cache_info().currsize:
+    if (
+        is_callers
+        and ("read", container.site) not in cx.facts
+        and not container.load.cache_info().currsize
+    ):
         cx.facts["appended", container.site] = True  # a history: its length must not matter
     else:
         cx.change(container, (*cx.content(container), value))

@@ -27,7 +27,16 @@ from s2s.specialize.values import (
 )
 
 _CLASS_OF_BUNDLE = {"slice": slice, "range": range, "closure": types.FunctionType}
-_FIXED_ATTRIBUTES = (types.ModuleType, int, float, complex, str, types.NoneType, np.generic, np.dtype)
+_FIXED_ATTRIBUTES = (
+    types.ModuleType,
+    int,
+    float,
+    complex,
+    str,
+    types.NoneType,
+    np.generic,
+    np.dtype,
+)
 
 
 class Missing(NotStatic):
@@ -43,7 +52,9 @@ def is_callable(value: Abstract) -> bool:
         return has_method(value, "__call__")
     if isinstance(value, Const):
         return callable(value.value)
-    return isinstance(value, Function) or (isinstance(value, Bundle) and value.tag[0] in BUNDLE_CALLS)
+    return isinstance(value, Function) or (
+        isinstance(value, Bundle) and value.tag[0] in BUNDLE_CALLS
+    )
 
 
 def _class(value: Abstract) -> type:
@@ -56,7 +67,11 @@ def classes_of(cx: Context, value: Abstract) -> set[type]:
         return {type(value.value)}
     type_ = getattr(value, "type", None)
     if isinstance(type_, Number):
-        forms = {"array": lambda t: np.ndarray, "scalar": lambda t: t, "python": lambda t: type(t(0).item())}
+        forms = {
+            "array": lambda t: np.ndarray,
+            "scalar": lambda t: t,
+            "python": lambda t: type(t(0).item()),
+        }
         return {forms[kind.form](kind.dtype.type) for kind in type_.kinds}  # type: ignore[no-untyped-call]
     if isinstance(value, tuple) or isinstance(type_, Shape):
         return {tuple}
@@ -74,7 +89,9 @@ def classes_of(cx: Context, value: Abstract) -> set[type]:
 def has_method(value: Abstract, name: str) -> bool:
     """Whether the class of an instance defines a special method in Python."""
     found = operators.class_attribute(_class(value), name)
-    return found is not None and not isinstance(found, types.WrapperDescriptorType | types.MethodDescriptorType)
+    return found is not None and not isinstance(
+        found, types.WrapperDescriptorType | types.MethodDescriptorType
+    )
 
 
 def call_method(cx: Context, owner: Abstract, name: str, *args: Abstract) -> Any:
@@ -84,7 +101,12 @@ def call_method(cx: Context, owner: Abstract, name: str, *args: Abstract) -> Any
 def overloaded(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Abstract:
     """The result of an operator that a class defines, or `NotImplemented`."""
     attempts = [(a, operators.method_name(fn), b), (b, operators.reflected_name(fn), a)]
-    if is_instance(a) and is_instance(b) and _class(b) is not _class(a) and issubclass(_class(b), _class(a)):
+    if (
+        is_instance(a)
+        and is_instance(b)
+        and _class(b) is not _class(a)
+        and issubclass(_class(b), _class(a))
+    ):
         raise NotStatic("a subclass may override an operator")
     if is_number(a) and a.number.is_array and getattr(_class(b), "__array_ufunc__", 0) is not None:
         raise NotStatic("NumPy applies an operator to an object")
@@ -107,11 +129,17 @@ def get_attribute(cx: Context, owner: Abstract, name: str) -> Any:
         return _inherited(cx, owner.items[0], name, owner.tag[1])
     if isinstance(owner, Bundle) and owner.tag[0] in BUNDLE_ATTRIBUTES:
         return BUNDLE_ATTRIBUTES[owner.tag[0]](cx, owner, name)
-    if (is_bundle(owner, "slice") or is_bundle(owner, "range")) and name in ("start", "stop", "step"):
+    if (is_bundle(owner, "slice") or is_bundle(owner, "range")) and name in (
+        "start",
+        "stop",
+        "step",
+    ):
         return owner.items[("start", "stop", "step").index(name)]
     (cls,) = classes_of(cx, owner)
     if isinstance(owner, Function) or not hasattr(cls, name):
-        raise (NotStatic if isinstance(owner, Function) or cls.__dictoffset__ else Missing)(f"`{name}` is looked up at run time")
+        raise (NotStatic if isinstance(owner, Function) or cls.__dictoffset__ else Missing)(
+            f"`{name}` is looked up at run time"
+        )
     if isinstance(owner, Value) and isinstance(owner.type, Opaque):
         member = getattr(cls, name)
         if isinstance(member, property) and has_rule(member.fget):
@@ -155,24 +183,36 @@ def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
         member = operators.class_attribute(owner, name)
         if isinstance(member, classmethod):
             return Bundle(("method",), (_class_member(cx, owner, name, ".__func__"), Const(owner)))
-        if member is not None and not has_rule(getattr(owner, name)) and not isinstance(member, owner):
+        if (
+            member is not None
+            and not has_rule(getattr(owner, name))
+            and not isinstance(member, owner)
+        ):
             return _class_member(cx, owner, name, ".__func__" * isinstance(member, staticmethod))
     if isinstance(owner, type) and name == "__init__" and origins.is_plain_class(owner):
         return _class_member(cx, owner, name)
     try:
         found = getattr(owner, name)
     except AttributeError:
-        raise (Missing if isinstance(owner, _FIXED_ATTRIBUTES[1:]) else NotStatic)(f"there is no attribute `{name}`") from None
+        raise (Missing if isinstance(owner, _FIXED_ATTRIBUTES[1:]) else NotStatic)(
+            f"there is no attribute `{name}`"
+        ) from None
     if isinstance(owner, types.ModuleType):
-        is_fixed = origins.is_library_module(owner) and (callable(found) or isinstance(found, _FIXED_ATTRIBUTES))
+        is_fixed = origins.is_library_module(owner) and (
+            callable(found) or isinstance(found, _FIXED_ATTRIBUTES)
+        )
         if not is_fixed:
-            return cx.inputs.part(cx.inputs.guard.fixed(owner), f"{{}}.{name}", found, name, root=True)
+            return cx.inputs.part(
+                cx.inputs.guard.fixed(owner), f"{{}}.{name}", found, name, root=True
+            )
     if origins.is_plain_class(type(found)) and not has_rule(found):
         return cx.inputs.explore(cx.inputs.guard.fixed(found))
     return cx.lift(found)
 
 
-def _class_member(cx: Context, cls: type, name: str, suffix: str = "", after: type | None = None) -> Abstract:
+def _class_member(
+    cx: Context, cls: type, name: str, suffix: str = "", after: type | None = None
+) -> Abstract:
     """What a class or a base defines, with a guard that it still does."""
     guard = cx.inputs.guard
     order = cls.__mro__[cls.__mro__.index(after) + 1 :] if after else cls.__mro__
@@ -232,7 +272,11 @@ def _inherited(cx: Context, owner: Abstract, name: str, after: type | None) -> A
         return calls.call(cx, _class_member(cx, cls, name, ".fget", after), (owner,), {})
     if isinstance(member, staticmethod | classmethod):
         function = _class_member(cx, cls, name, ".__func__", after)
-        return Bundle(("method",), (function, Const(cls))) if isinstance(member, classmethod) else function
+        return (
+            Bundle(("method",), (function, Const(cls)))
+            if isinstance(member, classmethod)
+            else function
+        )
     if isinstance(member, functools.cached_property):
         value = calls.call(cx, _class_member(cx, cls, name, ".func", after), (owner,), {})
         methods.store(cx, owner, name, value)
@@ -240,14 +284,18 @@ def _inherited(cx: Context, owner: Abstract, name: str, after: type | None) -> A
     if isinstance(member, types.MemberDescriptorType):
         raise Missing(f"the slot `{name}` is empty")
     found = _class_member(cx, cls, name, "", after)
-    if isinstance(member, types.FunctionType | types.WrapperDescriptorType) or is_bundle(found, "differentiable"):
+    if isinstance(member, types.FunctionType | types.WrapperDescriptorType) or is_bundle(
+        found, "differentiable"
+    ):
         return Bundle(("method",), (found, owner))
     if hasattr(type(member), "__get__"):
         raise NotStatic(f"`{name}` is a descriptor that runs at run time")
     return found
 
 
-def set_attribute(cx: Context, owner: Abstract, name: str, value: Abstract, plainly: bool = False) -> None:
+def set_attribute(
+    cx: Context, owner: Abstract, name: str, value: Abstract, plainly: bool = False
+) -> None:
     if container_kind(owner) != "object":
         raise NotStatic(f"`{name}` is set on an object that is known only at run time")
     cls = _class(owner)
@@ -256,7 +304,9 @@ def set_attribute(cx: Context, owner: Abstract, name: str, value: Abstract, plai
         call_method(cx, owner, "__setattr__", Const(name), value)
     elif isinstance(member, property) and member.fset is not None:
         calls.call(cx, _class_member(cx, cls, name, ".fset"), (owner, value), {})
-    elif isinstance(member, types.MemberDescriptorType) or (cls.__dictoffset__ and not hasattr(member, "__set__")):
+    elif isinstance(member, types.MemberDescriptorType) or (
+        cls.__dictoffset__ and not hasattr(member, "__set__")
+    ):
         if isinstance(value, Value) and not isinstance(value, Const) and not cx.in_rule:
             value.name = value.name or name.lstrip("_")
         methods.store(cx, owner, name, value)
@@ -277,8 +327,8 @@ def instantiate(cx: Context, cls: type, args: Any, kwargs: Any) -> Abstract:
     is_usual = cls.__new__ is object.__new__ and type(cls).__call__ is type.__call__
     if not origins.is_plain_class(cls) or not is_usual or getattr(cls, "__abstractmethods__", None):
         raise NotStatic(f"`{cls.__name__}` is made at run time")
-    if hasattr(cls, "__del__"):
-        raise NotStatic(f"`{cls.__name__}` has a finaliser")
+    if hasattr(cls, "__del__") or hasattr(cls, "__s2s_call__"):
+        raise NotStatic(f"`{cls.__name__}` is made at run time")
     instance = cx.new("object", cls, {})
     calls.call(cx, get_attribute(cx, instance, "__init__"), args, kwargs)
     return instance

@@ -49,7 +49,12 @@ def _is_numpy(value: Abstract) -> bool:
 
 
 def binary(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Any:
-    if isinstance(a, Const) and isinstance(b, Const) and not is_const(a, None) and not is_const(b, None):
+    if (
+        isinstance(a, Const)
+        and isinstance(b, Const)
+        and not is_const(a, None)
+        and not is_const(b, None)
+    ):
         if (folded := library.fold(cx, fn, (a, b), {})) is not None:
             return folded
     if is_number(a) and is_number(b):
@@ -123,9 +128,15 @@ def _equal(cx: Context, a: Abstract, b: Abstract) -> Value:
         is_label = isinstance(one, Const) and isinstance(one.value, str | None)
         if is_label and (is_number(other) or cx.fixed_items(other) is not None):
             return FALSE
-    if all(isinstance(v, tuple) or (isinstance(v, Value) and isinstance(v.type, Shape | Opaque)) for v in (a, b)):
+    if all(
+        isinstance(v, tuple) or (isinstance(v, Value) and isinstance(v.type, Shape | Opaque))
+        for v in (a, b)
+    ):
         args = (trees.to_tree(cx, a), trees.to_tree(cx, b))
-        if all(isinstance(v, Const) or _is_text(v) or not isinstance(v.type, Opaque) for v in leaves(args)):
+        if all(
+            isinstance(v, Const) or _is_text(v) or not isinstance(v.type, Opaque)
+            for v in leaves(args)
+        ):
             return cx.builder.typed(operator.eq, args, {}, TRUE.type).results[0]
     raise NotStatic("objects are compared at run time")
 
@@ -151,7 +162,9 @@ def truth(cx: Context, value: Abstract) -> Value:
                 return truth(cx, objects.call_method(cx, value, name))
         return TRUE
     if isinstance(value, Maybe):
-        found: Value = flow.branch(cx, value.flag, lambda: as_flag(cx, truth(cx, value.value)), lambda: FALSE)
+        found: Value = flow.branch(
+            cx, value.flag, lambda: as_flag(cx, truth(cx, value.value)), lambda: FALSE
+        )
         return found
     if objects.is_callable(value):
         return TRUE
@@ -177,7 +190,11 @@ def identical(cx: Context, a: Abstract, b: Abstract) -> Value:
             return FALSE
     if a is b:
         return TRUE
-    if isinstance(a, Ref) and isinstance(b, Ref) and None in (a.path or a.mirror, b.path or b.mirror):
+    if (
+        isinstance(a, Ref)
+        and isinstance(b, Ref)
+        and None in (a.path or a.mirror, b.path or b.mirror)
+    ):
         return FALSE
     raise NotStatic("the identity of an object is known only at run time")
 
@@ -264,7 +281,11 @@ def subscript(cx: Context, container: Abstract, index: Abstract) -> Any:
         return cx.builder.call(operator.getitem, container, array_index(cx, index))
     if container_kind(container) == "dict":
         key, entries = key_of(cx, index), cx.content(container)
-        return cx.usable(entries[key]) if key in entries else cx.fail(KeyError, trees.to_tree(cx, index))
+        return (
+            cx.usable(entries[key])
+            if key in entries
+            else cx.fail(KeyError, trees.to_tree(cx, index))
+        )
     if isinstance(container, Const) or is_bundle(container, "range"):
         found = library.fold(cx, operator.getitem, (container, cx.lift(key_of(cx, index))), {})
         if found is None:
@@ -273,7 +294,9 @@ def subscript(cx: Context, container: Abstract, index: Abstract) -> Any:
     if is_runtime_list(container) and is_bundle(index, "slice"):
         return library.expand(cx, sequences.sliced, (container, *index.items), {})
     is_shape = isinstance(container, Value) and isinstance(container.type, Shape)
-    if is_runtime_list(container) or (is_shape and is_number(index) and not _is_fixed_axis(container, index)):
+    if is_runtime_list(container) or (
+        is_shape and is_number(index) and not _is_fixed_axis(container, index)
+    ):
         return cx.builder.call(operator.getitem, container, as_int(cx, index))
     return _fixed_item(cx, container, index)
 
@@ -288,7 +311,9 @@ def _fixed_item(cx: Context, container: Abstract, index: Abstract) -> Abstract:
     if items is None:
         raise NotStatic("an object that is known only at run time is indexed")
     if is_number(index) and not cx.inputs.can_fix(index):
-        return cx.builder.call(operator.getitem, _at_run_time(cx, container, items), as_int(cx, index))
+        return cx.builder.call(
+            operator.getitem, _at_run_time(cx, container, items), as_int(cx, index)
+        )
     try:
         found = items[key_of(cx, index)]
     except (IndexError, TypeError) as error:
@@ -308,7 +333,9 @@ def _at_run_time(cx: Context, container: Abstract, items: tuple[Abstract, ...]) 
     if summary is None or isinstance(container, Ref):
         raise NotStatic("a sequence of objects is indexed by a variable", needs_position=True)
     values = tuple(map(cx.usable, items))
-    return cx.builder.typed(markers.NEW_LIST, values, {}, ListOf(lists.item_type(summary))).results[0]
+    return cx.builder.typed(markers.NEW_LIST, values, {}, ListOf(lists.item_type(summary))).results[
+        0
+    ]
 
 
 def store_item(cx: Context, container: Abstract, index: Abstract, value: Abstract) -> None:
@@ -326,7 +353,12 @@ def store_item(cx: Context, container: Abstract, index: Abstract, value: Abstrac
         if is_number(index) and not cx.inputs.can_fix(index):
             _at_run_time(cx, container, (*cx.content(container), value))
         position = key_of(cx, index)
-        methods.store(cx, container, position, iteration.items_of(cx, value) if isinstance(position, slice) else value)
+        methods.store(
+            cx,
+            container,
+            position,
+            iteration.items_of(cx, value) if isinstance(position, slice) else value,
+        )
     else:
         objects.call_method(cx, container, "__setitem__", index, value)
 
@@ -344,7 +376,9 @@ def is_view(value: Abstract) -> bool:
     return op is not None and value.number.is_array and indexing.is_basic(op.args[1])
 
 
-def add_in_place(cx: Context, fn: Any, array: Abstract, index: Abstract, change: Abstract, mark: int) -> bool:
+def add_in_place(
+    cx: Context, fn: Any, array: Abstract, index: Abstract, change: Abstract, mark: int
+) -> bool:
     """Emit `array[index] += change` as one operation, if nothing was written since `mark`."""
     if fn not in (operator.iadd, operator.isub) or not (is_number(array) and is_number(change)):
         return False
@@ -372,7 +406,9 @@ def in_place(cx: Context, fn: Any, target: Abstract, change: Abstract) -> Abstra
     change = library.as_array(cx, change)
     if not is_number(change):
         raise NotStatic("an array is updated with an object")
-    if target.number.is_array and add_in_place(cx, fn, target, Const(...), change, len(cx.builder.block.ops)):
+    if target.number.is_array and add_in_place(
+        cx, fn, target, Const(...), change, len(cx.builder.block.ops)
+    ):
         return target
     result = binary(cx, plain, target, change)
     arrays = Number(frozenset(k for k in target.number.kinds if k.form == "array"), None)

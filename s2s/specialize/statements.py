@@ -16,9 +16,17 @@ from s2s.frontend.source import Node
 from s2s.ir import markers
 from s2s.ir.nodes import Const, Value, is_const
 from s2s.runtime import helpers
-from s2s.specialize import calls, flow, iteration, objects, operations, trees, variables
+from s2s.specialize import (
+    calls,
+    expressions,
+    flow,
+    iteration,
+    objects,
+    operations,
+    trees,
+    variables,
+)
 from s2s.specialize.context import Context
-from s2s.specialize.expressions import evaluate, locate, refined, test
 from s2s.specialize.flow import GOING, MORE, RESULT, RUNNING
 from s2s.specialize.values import FALSE, NONE, TRUE, UNBOUND, Abstract, Ref, Slot, is_number
 
@@ -36,12 +44,15 @@ def run(cx: Context, statements: list[Node]) -> None:
         cx.steps += 1
         if cx.steps > _MOST_STEPS:
             raise NotStatic("the program is too large to compile as one piece")
-        locate(cx, statement)
+        expressions.locate(cx, statement)
         if isinstance(statement, gast.If) and index + 1 < len(statements):
             exits = scopes.always_exits(statement.body), scopes.always_exits(statement.orelse)
             if any(exits):  # the rest belongs to the arm that goes on
                 rest = statements[index + 1 :]
-                arms = [statement.body + rest * (not exits[0]), statement.orelse + rest * (not exits[1])]
+                arms = [
+                    statement.body + rest * (not exits[0]),
+                    statement.orelse + rest * (not exits[1]),
+                ]
                 _choose(cx, statement.test, *arms)
                 return
         if type(statement) not in _HANDLERS:
@@ -83,9 +94,9 @@ def leave_function(cx: Context, value: Abstract) -> None:
 def _choose(cx: Context, condition: Node, body: list[Node], orelse: list[Node]) -> None:
     flow.branch(
         cx,
-        test(cx, condition),
-        refined(cx, condition, True, lambda: run(cx, body)),
-        refined(cx, condition, False, lambda: run(cx, orelse)),
+        expressions.test(cx, condition),
+        expressions.refined(cx, condition, True, lambda: run(cx, body)),
+        expressions.refined(cx, condition, False, lambda: run(cx, orelse)),
     )
 
 
@@ -96,7 +107,7 @@ def _if(cx: Context, node: Node) -> None:
 
 @_handles(gast.Return)
 def _return(cx: Context, node: Node) -> None:
-    leave_function(cx, evaluate(cx, node.value) if node.value else NONE)
+    leave_function(cx, expressions.evaluate(cx, node.value) if node.value else NONE)
 
 
 @_handles(gast.Break, gast.Continue)
@@ -115,10 +126,10 @@ def _nothing(cx: Context, node: Node) -> None:
 def _expression(cx: Context, node: Node) -> None:
     value, frame = node.value, cx.frame
     if not isinstance(value, gast.Yield | gast.YieldFrom):
-        evaluate(cx, value)
+        expressions.evaluate(cx, value)
         return
     assert frame.on_yield is not None
-    given = evaluate(cx, value.value) if value.value else NONE
+    given = expressions.evaluate(cx, value.value) if value.value else NONE
     if isinstance(value, gast.Yield):
         frame.on_yield(given)
     else:
@@ -156,19 +167,21 @@ def _never_ends(cx: Context, node: Node) -> None:
 
 @_handles(gast.For)
 def _for(cx: Context, node: Node) -> None:
-    items, frame = evaluate(cx, node.iter), cx.frame
+    items, frame = expressions.evaluate(cx, node.iter), cx.frame
 
     def one_pass(item: Abstract) -> None:
         with cx.running(frame):
-            locate(cx, node)
+            expressions.locate(cx, node)
             _resume(cx)
             assign(cx, node.target, item)
             run(cx, node.body)
             cx.heap.write((frame, GOING), TRUE)
 
     is_endless = isinstance(items, Ref) and items.kind == "iterator" and items.site[0] == "count"  # type: ignore[index]
-    locate(cx, node)
-    _looping(cx, lambda c: iteration.for_each(cx, items, one_pass, c, _assigned(cx, node)), node.orelse)
+    expressions.locate(cx, node)
+    _looping(
+        cx, lambda c: iteration.for_each(cx, items, one_pass, c, _assigned(cx, node)), node.orelse
+    )
     if is_endless:
         _never_ends(cx, node)
 
@@ -176,7 +189,7 @@ def _for(cx: Context, node: Node) -> None:
 @_handles(gast.While)
 def _while(cx: Context, node: Node) -> None:
     """The test runs once before the loop and again at the end of each pass."""
-    frame, first = cx.frame, test(cx, node.test)
+    frame, first = cx.frame, expressions.test(cx, node.test)
 
     def loop(control: Ref) -> None:
         looping = Ref("loop")
@@ -185,13 +198,13 @@ def _while(cx: Context, node: Node) -> None:
         def one_pass(_: Value) -> None:
             _resume(cx)
             run(cx, node.body)
-            locate(cx, node)
+            expressions.locate(cx, node)
             cx.heap.write((frame, GOING), TRUE)
             again = flow.branch(cx, cx.heap.read((control, MORE)), next_test, lambda: FALSE)
             cx.heap.write((looping, MORE), again)
 
         def next_test() -> Value:
-            return operations.as_flag(cx, test(cx, node.test))
+            return operations.as_flag(cx, expressions.test(cx, node.test))
 
         if not is_const(cx.heap.read((looping, MORE)), False):
             flow.loop(cx, (), one_pass, looping, _assigned(cx, node))
@@ -203,7 +216,7 @@ def _while(cx: Context, node: Node) -> None:
 
 @_handles(gast.Assign)
 def _assign(cx: Context, node: Node) -> None:
-    value = evaluate(cx, node.value)
+    value = expressions.evaluate(cx, node.value)
     for target in node.targets:
         assign(cx, target, value)
 
@@ -211,17 +224,17 @@ def _assign(cx: Context, node: Node) -> None:
 @_handles(gast.AnnAssign)
 def _annotated(cx: Context, node: Node) -> None:
     if node.value is not None:
-        assign(cx, node.target, evaluate(cx, node.value))
+        assign(cx, node.target, expressions.evaluate(cx, node.value))
 
 
 def assign(cx: Context, target: Node, value: Abstract) -> None:
     if isinstance(target, gast.Name):
         variables.store(cx, target.id, value)
     elif isinstance(target, gast.Attribute):
-        objects.set_attribute(cx, evaluate(cx, target.value), target.attr, value)
+        objects.set_attribute(cx, expressions.evaluate(cx, target.value), target.attr, value)
     elif isinstance(target, gast.Subscript):
-        container = evaluate(cx, target.value)
-        operations.store_item(cx, container, evaluate(cx, target.slice), value)
+        container = expressions.evaluate(cx, target.value)
+        operations.store_item(cx, container, expressions.evaluate(cx, target.slice), value)
     else:
         for part, item in zip(target.elts, _unpack(cx, target.elts, value), strict=True):
             assign(cx, part.value if isinstance(part, gast.Starred) else part, item)
@@ -249,22 +262,22 @@ def _augmented(cx: Context, node: Node) -> None:
     target, update = node.target, operators.IN_PLACE[type(node.op)]
 
     def updated(old: Abstract) -> Abstract:
-        change = evaluate(cx, node.value)
-        locate(cx, node)
+        change = expressions.evaluate(cx, node.value)
+        expressions.locate(cx, node)
         return operations.in_place(cx, update, old, change)
 
     if isinstance(target, gast.Name):
         variables.store(cx, target.id, updated(variables.load(cx, target.id)))
         return
-    owner = evaluate(cx, target.value)
+    owner = expressions.evaluate(cx, target.value)
     if isinstance(target, gast.Attribute):
         new = updated(objects.get_attribute(cx, owner, target.attr))
         objects.set_attribute(cx, owner, target.attr, new)
         return
-    index = evaluate(cx, target.slice)
+    index = expressions.evaluate(cx, target.slice)
     old, mark = operations.subscript(cx, owner, index), len(cx.builder.block.ops)
-    change = evaluate(cx, node.value)
-    locate(cx, node)
+    change = expressions.evaluate(cx, node.value)
+    expressions.locate(cx, node)
     if not operations.add_in_place(cx, update, owner, index, change, mark):
         new = operations.in_place(cx, update, old, change)
         if not (new is old and is_number(owner) and operations.is_view(old)):
@@ -277,15 +290,17 @@ def _delete(cx: Context, node: Node) -> None:
         if isinstance(target, gast.Name):
             variables.store(cx, target.id, UNBOUND)
         elif isinstance(target, gast.Subscript):
-            container = evaluate(cx, target.value)
-            objects.call_method(cx, container, "__delitem__", evaluate(cx, target.slice))
+            container = expressions.evaluate(cx, target.value)
+            objects.call_method(
+                cx, container, "__delitem__", expressions.evaluate(cx, target.slice)
+            )
         else:
             raise NotStatic("this form of `del` is decided at run time")
 
 
 @_handles(gast.FunctionDef)
 def _define(cx: Context, node: Node) -> None:
-    decorators = [evaluate(cx, decorator) for decorator in node.decorator_list]
+    decorators = [expressions.evaluate(cx, decorator) for decorator in node.decorator_list]
     function = calls.new_closure(cx, node)
     for decorator in reversed(decorators):
         function = calls.call(cx, decorator, (function,), {})
@@ -296,7 +311,9 @@ def _define(cx: Context, node: Node) -> None:
 def _import(cx: Context, node: Node) -> None:
     def module(name: str) -> Any:
         try:
-            return importlib.import_module(name, cx.frame.function.fn.__globals__.get("__package__"))
+            return importlib.import_module(
+                name, cx.frame.function.fn.__globals__.get("__package__")
+            )
         except Exception as error:
             raise NotStatic(f"`{name}` cannot be imported") from error
 
@@ -306,17 +323,22 @@ def _import(cx: Context, node: Node) -> None:
             found = module(alias.name)
             value = Const(found if alias.asname else module(top))
         else:
-            value = objects.get_attribute(cx, Const(module("." * node.level + (node.module or ""))), top)
+            value = objects.get_attribute(
+                cx, Const(module("." * node.level + (node.module or ""))), top
+            )
         variables.store(cx, alias.asname or top, value)
 
 
 @_handles(gast.Assert)
 def _assert(cx: Context, node: Node) -> None:
     def fail() -> None:
-        cx.fail(AssertionError, *([trees.to_tree(cx, evaluate(cx, node.msg))] if node.msg else []))
+        cx.fail(
+            AssertionError,
+            *([trees.to_tree(cx, expressions.evaluate(cx, node.msg))] if node.msg else []),
+        )
 
     if __debug__:
-        flow.branch(cx, test(cx, node.test), lambda: None, fail)
+        flow.branch(cx, expressions.test(cx, node.test), lambda: None, fail)
 
 
 @_handles(gast.Raise)
@@ -324,10 +346,10 @@ def _raise(cx: Context, node: Node) -> None:
     is_call = isinstance(node.exc, gast.Call)
     if node.exc is None or node.cause is not None or (is_call and node.exc.keywords):
         raise NotStatic("this form of `raise` is decided at run time")
-    cls = cx.literal(evaluate(cx, node.exc.func if is_call else node.exc))
+    cls = cx.literal(expressions.evaluate(cx, node.exc.func if is_call else node.exc))
     if not isinstance(cls, type):
         raise NotStatic("the exception is made at run time")
-    args = [evaluate(cx, arg) for arg in node.exc.args] if is_call else []
+    args = [expressions.evaluate(cx, arg) for arg in node.exc.args] if is_call else []
     if cx.in_rule and cls is NotImplementedError:
         raise NotStatic(" ".join(map(cx.literal, args)), is_refusal=True)
     if cx.facts.get("piece") and cx.facts.get("guarded"):
@@ -338,10 +360,14 @@ def _raise(cx: Context, node: Node) -> None:
 @_handles(gast.With)
 def _with(cx: Context, node: Node) -> None:
     (item, *others), call = node.items, node.items[0].context_expr
-    is_call = isinstance(call, gast.Call) and not call.args and not others and not item.optional_vars
-    if not is_call or not is_const(evaluate(cx, call.func), np.errstate):
+    is_call = (
+        isinstance(call, gast.Call) and not call.args and not others and not item.optional_vars
+    )
+    if not is_call or not is_const(expressions.evaluate(cx, call.func), np.errstate):
         raise NotStatic("`with` is decided at run time")
-    settings = {word.arg: Const(cx.literal(evaluate(cx, word.value))) for word in call.keywords}
+    settings = {
+        word.arg: Const(cx.literal(expressions.evaluate(cx, word.value))) for word in call.keywords
+    }
     cx.builder.emit(markers.ENTER, (), settings)
     try:
         run(cx, node.body)
@@ -351,14 +377,16 @@ def _with(cx: Context, node: Node) -> None:
 
 @_handles(gast.Match)
 def _match(cx: Context, node: Node) -> None:
-    subject = evaluate(cx, node.subject)
+    subject = expressions.evaluate(cx, node.subject)
 
     def attempt(cases: list[Node]) -> None:
         if cases:
             case = cases[0]
             matches = _matches(cx, case.pattern, subject)
             if case.guard is not None:
-                matches = flow.branch(cx, matches, lambda: test(cx, case.guard), lambda: FALSE)
+                matches = flow.branch(
+                    cx, matches, lambda: expressions.test(cx, case.guard), lambda: FALSE
+                )
             flow.branch(cx, matches, lambda: run(cx, case.body), lambda: attempt(cases[1:]))
 
     attempt(node.cases)
@@ -366,7 +394,7 @@ def _match(cx: Context, node: Node) -> None:
 
 def _matches(cx: Context, pattern: Node, subject: Abstract) -> Value:
     if isinstance(pattern, gast.MatchValue):
-        equal = operations.binary(cx, operator.eq, subject, evaluate(cx, pattern.value))
+        equal = operations.binary(cx, operator.eq, subject, expressions.evaluate(cx, pattern.value))
         return operations.truth(cx, equal)
     if isinstance(pattern, gast.MatchSingleton):
         return operations.identical(cx, subject, Const(pattern.value))

@@ -18,7 +18,9 @@ def is_data(cx: Context, value: Abstract) -> bool:
     return items is not None and all(is_data(cx, item) for item in items)
 
 
-def to_tree(cx: Context, value: Abstract, for_display: bool = False, seen: set[int] | None = None) -> Tree:
+def to_tree(
+    cx: Context, value: Abstract, for_display: bool = False, seen: set[int] | None = None
+) -> Tree:
     """The tree that builds `value` at run time.
 
     With `seen`, it is handed to the caller, so the identity of each object must be kept.
@@ -57,7 +59,13 @@ def to_tree(cx: Context, value: Abstract, for_display: bool = False, seen: set[i
         return Record(cls, dict(zip(cls._fields, map(inner, value.items), strict=True)))
     if is_bundle(value, "range"):
         start, stop, step = value.items
-        bounds = value.items if not is_const(step, 1) else (stop,) if is_const(start, 0) else (start, stop)
+        bounds = (
+            value.items
+            if not is_const(step, 1)
+            else (stop,)
+            if is_const(start, 0)
+            else (start, stop)
+        )
         return cx.builder.call(range if keeps_identity else np.arange, *bounds)
     raise NotStatic("a function or iterator is needed at run time")
 

@@ -71,7 +71,9 @@ class Adjoint:
         if self.now is None:
             return algebra.zeros(self.builder, self.recall.value(value))
         op, after = self.now
-        found: Value = self.recall.using(op, value, lambda v: [algebra.zeros(self.builder, v)], after)[0]
+        found: Value = self.recall.using(
+            op, value, lambda v: [algebra.zeros(self.builder, v)], after
+        )[0]
         return found
 
     def _accumulator(self, value: Value) -> Value:
@@ -80,7 +82,9 @@ class Adjoint:
             op = value.op
             assert isinstance(op, Call)
             options = map_tree(self.recall.value, op.args[1:])
-            return self.builder.emit(op.fn, (self._accumulator(parent), *options), op.kwargs).results[0]
+            return self.builder.emit(
+                op.fn, (self._accumulator(parent), *options), op.kwargs
+            ).results[0]
         if value not in self.accumulators:
             so_far = self.sums.pop(value, None)
             start = self._zeros(value) if so_far is None else algebra.own(self.builder, so_far)
@@ -92,7 +96,11 @@ class Adjoint:
             return
         is_local = self.storage.home.get(value, self.storage.block) is self.current
         is_view = self.storage.root(value) is not value
-        in_place = value in self.accumulators or not is_local or (is_view and self.storage.is_written(value))
+        in_place = (
+            value in self.accumulators
+            or not is_local
+            or (is_view and self.storage.is_written(value))
+        )
         if is_list(value):
             if in_place or value in self.sums or not is_list(g):
                 self._add_items(self._accumulator(value), g)
@@ -183,7 +191,9 @@ class Adjoint:
         return algebra.with_shape_of(algebra.in_dtype_of(self.builder, g, value), value)
 
     def _shaped(self, g: Value, value: Value) -> Value:
-        kinds = frozenset(k._replace(form="array", dtype=g.number.dtype) for k in value.number.kinds)
+        kinds = frozenset(
+            k._replace(form="array", dtype=g.number.dtype) for k in value.number.kinds
+        )
         type_ = Number(kinds, value.number.shape)
         return self.builder.typed(np.asarray, (g,), {}, type_).results[0]
 
@@ -208,7 +218,10 @@ class Adjoint:
         scalars, counter = self._prepare(op), op.body.params[0].twin()
         last += [self.sums.get(value, Const(0.0)) for value in scalars]
         if op.conditional:
-            bounds, known = (Const(0), self.recall.value(count_passes(op, self.recall)), Const(1)), {}
+            bounds, known = (
+                (Const(0), self.recall.value(count_passes(op, self.recall)), Const(1)),
+                {},
+            )
             counter = Value(integer())
         else:
             bounds, known = map_tree(self.recall.value, op.bounds), {op.body.params[0]: counter}
@@ -270,7 +283,9 @@ class Adjoint:
                 builder.do(operator.setitem, target, index, 0.0)
         if self.activity.is_active(value):
             whole = g.number.shape
-            (share,) = self.recall.using(op, value, lambda v: [algebra.summed_to(builder, g, v, whole)])
+            (share,) = self.recall.using(
+                op, value, lambda v: [algebra.summed_to(builder, g, v, whole)]
+            )
             self._add(value, share)
 
     def _on_list(self, op: Call) -> None:
@@ -282,7 +297,10 @@ class Adjoint:
                 share = g if fn is markers.OWN else builder.call(operator.getitem, g, k)
                 self._add(item, self._converted(share, item))
             return
-        list_, position = op.args[0], map_tree(self.recall.value, op.args[1 : 1 + (fn is not list.append)])
+        list_, position = (
+            op.args[0],
+            map_tree(self.recall.value, op.args[1 : 1 + (fn is not list.append)]),
+        )
         if op.results:
             if not self.activity.is_active(list_):
                 return
@@ -299,7 +317,11 @@ class Adjoint:
                 with self.recall.inserting("before", op) as forward:
                     old = forward.call(operator.getitem, list_, op.args[1])
                     shape = forward.call(np.shape, old)
-                blank = Const(0.0) if old.number.is_scalar else builder.call(np.zeros, self.recall.value(shape), g.number.dtype)
+                blank = (
+                    Const(0.0)
+                    if old.number.is_scalar
+                    else builder.call(np.zeros, self.recall.value(shape), g.number.dtype)
+                )
                 builder.do(fn, target, *position, blank)
             else:
                 g = builder.call(list.pop, target, *position)
@@ -318,7 +340,9 @@ class Adjoint:
             gs = [g or algebra.zeros(self.builder, out) for g, out in zip(seeds, outs, strict=True)]
             shares = self._shares(op, gs, outs, args, kwargs)
             found: list[Tree] = []
-            for value, proxy, share in zip(wanted, leaves(args[: len(operands)]), shares, strict=True):
+            for value, proxy, share in zip(
+                wanted, leaves(args[: len(operands)]), shares, strict=True
+            ):
                 if is_absent(share) or not self.activity.is_active(value):
                     found.append(None)
                 elif is_list(value):
@@ -326,7 +350,9 @@ class Adjoint:
                 else:
                     whole = (outs[0] if op.rule.form == "elementwise" else share).number.shape
                     whole = share.number.shape if whole == () else whole
-                    found.append(algebra.summed_to(self.builder, share, proxy, whole, op.rule.core_axes))
+                    found.append(
+                        algebra.summed_to(self.builder, share, proxy, whole, op.rule.core_axes)
+                    )
             return found
 
         try:
@@ -338,22 +364,32 @@ class Adjoint:
             if share is not None:
                 self._add(value, share)
 
-    def _shares(self, op: Call, gs: list[Value], outs: list[Value], args: Tree, kwargs: Tree) -> list[Tree]:
+    def _shares(
+        self, op: Call, gs: list[Value], outs: list[Value], args: Tree, kwargs: Tree
+    ) -> list[Tree]:
         """What each leaf of the operands gets, before broadcasting is undone."""
         builder, rule = self.builder, op.rule
         if rule.form == "elementwise":
             partials, own_ops = algebra.partials_of(builder, op, outs[0], args, kwargs)
             return [
-                None if is_absent(p) or not self.activity.is_active(operand) else self._product(op, gs[0], p, own_ops)
+                None
+                if is_absent(p) or not self.activity.is_active(operand)
+                else self._product(op, gs[0], p, own_ops)
                 for operand, p in zip(op.args, partials, strict=False)
             ]
         g, out = (tuple(gs), tuple(outs)) if op.unpacks else (gs[0], outs[0])
         if rule.adjoint is None:
             return self._transposed(op, gs, out, args, kwargs)
         leading = (g,) if rule.form == "linear" else (g, out)
-        found = algebra.per_operand(op, expand_rule(builder, rule.adjoint, (*leading, *args), kwargs))
+        found = algebra.per_operand(
+            op, expand_rule(builder, rule.adjoint, (*leading, *args), kwargs)
+        )
         pairs = zip(op.args, found, strict=False)
-        return [s for arg, share in pairs for s in ([None] * len(leaves(arg)) if is_absent(share) else leaves(share))]
+        return [
+            s
+            for arg, share in pairs
+            for s in ([None] * len(leaves(arg)) if is_absent(share) else leaves(share))
+        ]
 
     def _product(self, op: Call, g: Value, partial: Value, own_ops: set[Op]) -> Value:
         zeros = self.selection.at(op)
@@ -369,10 +405,16 @@ class Adjoint:
             return helpers.guarded_mul if needed.get(zeros, True) else None
 
         if is_complex(partial.type):
-            partial = Const(partial.value.conjugate()) if isinstance(partial, Const) else self.builder.call(np.conj, partial)
+            partial = (
+                Const(partial.value.conjugate())
+                if isinstance(partial, Const)
+                else self.builder.call(np.conj, partial)
+            )
         return algebra.scaled(self.builder, g, partial, own_ops, guard)
 
-    def _transposed(self, op: Call, gs: list[Value], out: Tree, args: Tree, kwargs: Tree) -> list[Tree]:
+    def _transposed(
+        self, op: Call, gs: list[Value], out: Tree, args: Tree, kwargs: Tree
+    ) -> list[Tree]:
         """The adjoint of a primitive that has only a tangent rule, which is linear in the tangents."""
         builder, operands = self.builder, args[: op.rule.operands]
         blanks = map_tree(lambda value: algebra.zeros(builder, value), operands)
@@ -383,13 +425,17 @@ class Adjoint:
                 (algebra.stretched_to(builder, term, result), g)
                 for operand, share in zip(op.args, algebra.per_operand(op, found), strict=False)
                 if not is_absent(share) and any(map(self.activity.is_active, leaves(operand)))
-                for term, result, g in zip(share if op.unpacks else [share], leaves(out), gs, strict=True)
+                for term, result, g in zip(
+                    share if op.unpacks else [share], leaves(out), gs, strict=True
+                )
                 if not is_absent(term)
             ]
         block.yields = [term for term, _ in seeds]
         storage = Storage(block)
         activity = Activity(storage, block.params, block.yields)
-        reverse = Adjoint(storage, activity, block.yields, self.selection.at(op)).run(seeds, block.params)
+        reverse = Adjoint(storage, activity, block.yields, self.selection.at(op)).run(
+            seeds, block.params
+        )
         both = Block(ops=block.ops + reverse.ops, yields=reverse.yields)
         substitute(both, dict(zip(block.params, leaves(blanks), strict=True)))
         builder.block.ops += both.ops

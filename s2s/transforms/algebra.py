@@ -11,7 +11,7 @@ import numpy as np
 
 from s2s.ir import markers
 from s2s.ir.builder import Builder
-from s2s.ir.nodes import Call, Const, Op, Tree, Value, is_const, made_by
+from s2s.ir.nodes import Block, Call, Const, Op, Tree, Value, is_const, made_by, uses
 from s2s.ir.types import FLOAT64, Dims, ListOf, Number, derivative_type, fills, is_complex, is_wide
 from s2s.runtime import helpers
 from s2s.specialize.driver import expand_rule
@@ -72,7 +72,9 @@ def in_dtype_of(builder: Builder, derivative: Value, value: Value) -> Value:
     return builder.call(np.asarray, derivative, wanted.dtype)
 
 
-def summed_to(builder: Builder, g: Value, value: Value, whole: Dims | None, core_axes: int = 0) -> Value:
+def summed_to(
+    builder: Builder, g: Value, value: Value, whole: Dims | None, core_axes: int = 0
+) -> Value:
     """The adjoint `g`, of shape `whole`, summed over the axes along which `value` was broadcast."""
     shape = value.number.shape
     if is_complex(g.type) and not is_complex(value.type):
@@ -118,7 +120,9 @@ def is_absent(tree: Tree) -> bool:
     return tree is None or is_const(tree, None)
 
 
-def partials_of(builder: Builder, op: Call, out: Value, args: Tree, kwargs: Tree) -> tuple[list[Tree], set[Op]]:
+def partials_of(
+    builder: Builder, op: Call, out: Value, args: Tree, kwargs: Tree
+) -> tuple[list[Tree], set[Op]]:
     """The partial derivatives of an elementwise call, and the operations that compute them."""
     mark = len(builder.block.ops)
     found = per_operand(op, expand_rule(builder, op.rule.partials, (out, *args), kwargs))
@@ -162,3 +166,14 @@ def array_type(value: Value) -> Number:
     type_ = derivative_type(value.type)
     assert isinstance(type_, Number)
     return Number(frozenset(kind for kind in type_.kinds if kind.form == "array"), type_.shape)
+
+
+def drop_unused(block: Block) -> None:
+    """Remove what a rule computed for operands that have no derivative."""
+    needed, kept = set(block.yields), []
+    for op in reversed(block.ops):
+        is_pure = isinstance(op, Call) and not op.rule.writes and not op.rule.effect
+        if not is_pure or not needed.isdisjoint(op.results):
+            kept.append(op)
+            needed.update(op.operands(), *(uses(inner) for inner in op.blocks))
+    block.ops = kept[::-1]

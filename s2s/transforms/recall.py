@@ -32,6 +32,7 @@ from s2s.ir.nodes import (
 )
 from s2s.ir.types import ListOf, integer, is_integer, is_mutable
 from s2s.rules import primitive_of
+from s2s.transforms.algebra import drop_unused
 
 _CHEAP = (operator.add, operator.sub, operator.mul, operator.neg)
 
@@ -45,7 +46,9 @@ class _Scope:
 
 
 class Recall:
-    def __init__(self, storage: Storage, builder: Builder, is_deferred: bool, is_repeated: bool) -> None:
+    def __init__(
+        self, storage: Storage, builder: Builder, is_deferred: bool, is_repeated: bool
+    ) -> None:
         self.storage, self.builder = storage, builder
         self.is_deferred = is_deferred
         """Other code runs between the sweeps, and may write to the inputs and outputs."""
@@ -59,7 +62,9 @@ class Recall:
         self._snapshots: dict[tuple[Value, Block, int], Value] = {}
 
     @contextmanager
-    def reversing(self, forward: Block, reverse: Block, known: dict[Value, Value]) -> Iterator[None]:
+    def reversing(
+        self, forward: Block, reverse: Block, known: dict[Value, Value]
+    ) -> Iterator[None]:
         scope = self._scopes[forward] = _Scope(recalled=known)
         with self.builder.inside(reverse):
             yield
@@ -69,7 +74,13 @@ class Recall:
     def inserting(self, where: str, anchor: Op | Block) -> Iterator[Builder]:
         """Add to the forward sweep: "before" or "after" an operation, at a block's "start" or "end"."""
         with self.forward.inside(self._inserted[where, anchor]) as block:
-            near = anchor if isinstance(anchor, Op) else anchor.ops[-(where == "end")] if anchor.ops else None
+            near = (
+                anchor
+                if isinstance(anchor, Op)
+                else anchor.ops[-(where == "end")]
+                if anchor.ops
+                else None
+            )
             self.forward.position = near.position if near else None
             yield self.forward
         home = anchor if isinstance(anchor, Block) else self.storage.place[anchor]
@@ -102,9 +113,13 @@ class Recall:
             with self.builder.inside(scope.head):
                 self.builder.position = None
                 if isinstance(op, Call) and args is not None:
-                    (again,) = self.builder.typed(op.fn, args, op.kwargs, value.type, op.rule).results
+                    (again,) = self.builder.typed(
+                        op.fn, args, op.kwargs, value.type, op.rule
+                    ).results
                 else:
-                    (again,) = self.builder.typed(list.pop, (self._tape(value),), {}, value.type).results
+                    (again,) = self.builder.typed(
+                        list.pop, (self._tape(value),), {}, value.type
+                    ).results
             again.name, again.hint = value.name, value.hint
             scope.recalled[value] = again
         return scope.recalled[value]
@@ -144,14 +159,22 @@ class Recall:
         if not is_exposed and not storage.is_overwritten(value, op, after):
             return self.value(value)
         for loop in storage.loops[op]:  # copy it once, outside the loops that leave it alone
-            is_inside = value.op is not None and value.op in storage.order and storage.contains(loop, value.op)
+            is_inside = (
+                value.op is not None
+                and value.op in storage.order
+                and storage.contains(loop, value.op)
+            )
             owner = storage.owner.get(storage.home.get(value, storage.block))
             is_inside |= owner is not None and storage.contains(loop, owner)
             if not is_inside and not any(storage.contains(loop, write) for write in region.writes):
                 op, after = loop, False
                 break
         moment = storage.end[op] + 1 if after else storage.order[op]
-        key = (value, storage.place[op], sum(storage.order[write] < moment for write in region.writes))
+        key = (
+            value,
+            storage.place[op],
+            sum(storage.order[write] < moment for write in region.writes),
+        )
         if key not in self._snapshots:
             with self.inserting("after" if after else "before", op) as forward:
                 self._snapshots[key] = copy = forward.call(markers.OWN, value)
@@ -170,7 +193,9 @@ class Recall:
             result.hint = f"{value.label}_{op.fn.__name__}".lstrip("_")
         return self.value(result)
 
-    def using(self, op: Op, tree: Tree, build: Callable[[Tree], list[Tree]], after: bool = False) -> list[Tree]:
+    def using(
+        self, op: Op, tree: Tree, build: Callable[[Tree], list[Tree]], after: bool = False
+    ) -> list[Tree]:
         """Run `build` on stand-ins for the forward values in `tree`, then recall those that it used."""
         originals: dict[Value, Value] = {}
 
@@ -183,11 +208,15 @@ class Recall:
         with self.builder.inside(Block()) as block:
             results = build(map_tree(stand_in, tree))
         block.yields = leaves([result for result in results if result is not None])
-        _drop_unused(block)
+        drop_unused(block)
         mapping: dict[Value, Value] = {}
         for inner in blocks_under(block):
             for call in list(inner.ops):
-                if _is_measure(call) and call.args[0] in originals and not isinstance(call.args[0].type, ListOf):
+                if (
+                    _is_measure(call)
+                    and call.args[0] in originals
+                    and not isinstance(call.args[0].type, ListOf)
+                ):
                     assert isinstance(call, Call)
                     mapping[call.results[0]] = self._measured(call, originals[call.args[0]])
                     inner.ops.remove(call)
@@ -204,16 +233,6 @@ def _is_measure(op: Op) -> bool:
     if not isinstance(op, Call) or not op.rule.measures or not op.results:
         return False
     return not is_mutable(op.results[0].type) and isinstance(op.args[0], Value)
-
-
-def _drop_unused(block: Block) -> None:
-    needed, kept = set(block.yields), []
-    for op in reversed(block.ops):
-        is_pure = isinstance(op, Call) and not op.rule.writes and not op.rule.effect
-        if not is_pure or not needed.isdisjoint(op.results):
-            kept.append(op)
-            needed.update(op.operands(), *(uses(inner) for inner in op.blocks))
-    block.ops = kept[::-1]
 
 
 def count_passes(loop: Loop, recall: Recall) -> Value:

@@ -61,6 +61,8 @@ class Tangent:
                 self.builder.position, self.builder.backward = op.position, op.backward
                 if not self.activity.has_derivative(op):
                     block.ops.append(op)
+                    for result in filter(self.activity.is_active, op.results):
+                        self._set(result, None)
                 elif isinstance(op, Call):
                     block.ops.append(op)
                     self._call(op)
@@ -71,7 +73,9 @@ class Tangent:
     def _passed(self, block: Block, source: Value, target: Value) -> Value:
         with self.builder.inside(block):
             tangent = self._or_zeros(source)
-            return tangent if is_list(source) else algebra.in_dtype_of(self.builder, tangent, target)
+            return (
+                tangent if is_list(source) else algebra.in_dtype_of(self.builder, tangent, target)
+            )
 
     def _branch(self, op: Op) -> None:
         active = [k for k, result in enumerate(op.results) if self.activity.is_active(result)]
@@ -96,29 +100,47 @@ class Tangent:
         if op.rule.form == "structural":
             self._structural(op)
             return
-        mark = len(self.builder.block.ops)
-        by_form = {"elementwise": self._elementwise, "linear": self._linear, "general": self._general}
+        with self.builder.inside(Block()) as block:
+            self._by_rule(op)
+        block.yields = list(filter(None, map(self.of, op.results)))
+        algebra.drop_unused(block)
+        self.builder.block.ops += block.ops
+
+    def _by_rule(self, op: Call) -> None:
+        by_form = {
+            "elementwise": self._elementwise,
+            "linear": self._linear,
+            "general": self._general,
+        }
         if op.rule.form == "unknown" or not any(map(self.of, leaves(op.args[: op.rule.operands]))):
             shares: list[list[Value]] = [[] for _ in op.results]
         else:
             shares = by_form[op.rule.form](op)
         for result, terms in zip(op.results, shares, strict=True):
             if self.activity.is_active(result):
-                self._set(result, self._finished(op, result, terms, mark))
+                self._set(result, self._finished(op, result, terms))
 
-    def _finished(self, op: Call, result: Value, terms: list[Value], mark: int) -> Value | None:
+    def _finished(self, op: Call, result: Value, terms: list[Value]) -> Value | None:
         tangent = algebra.total(self.builder, terms)
         if tangent is None or aliasing(op) == "view":
             return tangent
         if op.rule.form == "linear":
-            tangent = algebra.with_shape_of(algebra.in_dtype_of(self.builder, tangent, result), result)
+            tangent = algebra.with_shape_of(
+                algebra.in_dtype_of(self.builder, tangent, result), result
+            )
         else:
             tangent = algebra.stretched_to(self.builder, tangent, result)
         maker = tangent.op
-        is_new = maker in self.builder.block.ops[mark:] and isinstance(maker, Call) and aliasing(maker) == "fresh"
+        is_new = (
+            maker in self.builder.block.ops
+            and isinstance(maker, Call)
+            and aliasing(maker) == "fresh"
+        )
         is_shared = any(map(self.storage.is_written, [result, *op.operands()]))
         needs_array = self.storage.is_written(result) and not tangent.number.is_array
-        if is_mutable(result.type) and (needs_array or (is_shared and not is_new and not tangent.number.is_scalar)):
+        if is_mutable(result.type) and (
+            needs_array or (is_shared and not is_new and not tangent.number.is_scalar)
+        ):
             return algebra.own(self.builder, tangent)
         return tangent
 
@@ -172,7 +194,11 @@ class Tangent:
                 if fn is operator.getitem and not is_list(target) and not target.number.is_array:
                     target = builder.call(np.asarray, target)
                 found = algebra.with_shape_of(builder.call(fn, target, *op.args[1:]), op.results[0])
-                if fn is operator.getitem and aliasing(op) == "shared" and self.storage.is_written(op.results[0]):
+                if (
+                    fn is operator.getitem
+                    and aliasing(op) == "shared"
+                    and self.storage.is_written(op.results[0])
+                ):
                     found = algebra.own(builder, found)
             self._set(op.results[0], found)
             return

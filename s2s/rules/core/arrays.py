@@ -270,7 +270,9 @@ def _summed(g: Value, shape: Tree) -> Number:
 def _direction(given: Value, value: Value, name: Tree) -> Number:
     like, dtype = value.number, derivative_type(value.type).dtype  # type: ignore[union-attr]
     kinds = {Kind("array", dtype, kind.rank) for kind in like.kinds if kind.rank != 0}
-    return number(kinds | {Kind("scalar", dtype) for kind in like.kinds if not kind.rank}, like.shape)
+    return number(
+        kinds | {Kind("scalar", dtype) for kind in like.kinds if not kind.rank}, like.shape
+    )
 
 
 @linear(as_direction, result="shared", infer=_direction)

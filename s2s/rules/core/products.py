@@ -14,7 +14,15 @@ from s2s.rules.shapes import multiplied, size_of
 from s2s.runtime.helpers import matmul_left, matmul_right
 
 
-@linear(operator.matmul, np.matmul, np.linalg.matmul, operands=2, mixes=True, core_axes=2, shape=multiplied)
+@linear(
+    operator.matmul,
+    np.matmul,
+    np.linalg.matmul,
+    operands=2,
+    mixes=True,
+    core_axes=2,
+    shape=multiplied,
+)
 def matmul(g: Array, a: Array, b: Array, /) -> tuple[Array, Array]:
     a, b = conj(a), conj(b)
     if not has_rank(a) or not has_rank(b):
@@ -35,7 +43,9 @@ def _are_vectors_or_matrices(a: Value, b: Value) -> bool:
     return a.number.rank in (1, 2) and b.number.rank in (1, 2)
 
 
-@linear(np.dot, operands=2, mixes=True, core_axes=2, shape=multiplied, accepts=_are_vectors_or_matrices)
+@linear(
+    np.dot, operands=2, mixes=True, core_axes=2, shape=multiplied, accepts=_are_vectors_or_matrices
+)
 def dot(g: Array, a: Array, b: Array) -> tuple[Array, Array]:
     return matmul(g, a, b)
 
@@ -70,7 +80,9 @@ def _any_rank(*operands: Value) -> Number:
 
 
 def _no_adjoint(*_: Array) -> Array:
-    raise NotImplementedError("reverse mode over a gradient needs the ranks of a product's operands")
+    raise NotImplementedError(
+        "reverse mode over a gradient needs the ranks of a product's operands"
+    )
 
 
 @general(matmul_left, operands=3, mixes=True, infer=_any_rank, adjoint=_no_adjoint)

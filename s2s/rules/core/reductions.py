@@ -89,7 +89,9 @@ def _extreme_adjoint(
 
 @general(np.max, np.amax, np.min, np.amin, shape=reduced, selects=True, adjoint=_extreme_adjoint)
 @general(np.nanmax, np.nanmin, shape=reduced, selects=True, adjoint=_extreme_adjoint)
-def extreme(d_a: Array, out: Array, a: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+def extreme(
+    d_a: Array, out: Array, a: Array, axis: Axes = None, *, keepdims: bool = False
+) -> Array:
     return np.sum(guarded_mul(_shares(out, a, axis, keepdims), d_a), axis=axis, keepdims=keepdims)
 
 
@@ -114,4 +116,5 @@ def cumsum_as(a: Array, axis: Any = None, dtype: Any = None) -> Array:
     return np.cumsum(np.asarray(a, dtype), axis)
 
 
+constant(np.argsort, np.argpartition)
 constant(np.any, np.all, np.argmax, np.argmin, np.count_nonzero, np.nanargmax, np.nanargmin)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from s2s.ir.types import (
     number,
     renew,
 )
-from s2s.rules.registry import constant, define
+from s2s.rules.registry import composite, constant, define
 from s2s.rules.shapes import size_of
 from s2s.runtime import helpers
 
@@ -75,7 +76,11 @@ constant(markers.ENTER, markers.EXIT, effect=True, infer=_nothing)
 constant(markers.STORE, markers.STORE_FIELD, markers.METHOD, effect=True, infer=_nothing)
 constant(helpers.check_length, effect=True, measures=True, infer=_nothing)
 constant(helpers.detach, result="shared", infer=_same)
-constant(helpers.zeros_like_list, infer=lambda items: derivative_type(items.type))
+constant(
+    helpers.zeros_like_list,
+    infer=lambda items: derivative_type(items.type),
+    accepts=lambda items: isinstance(items, Value),
+)
 constant(helpers.last_writes)
 constant(range, infer=lambda *_: Opaque(range))
 constant(str.format, infer=lambda *_, **__: Opaque(str))
@@ -84,3 +89,8 @@ constant(np.shape, measures=True, infer=lambda a: Shape(a.number.shape))
 constant(len, measures=True, infer=_length)
 constant(np.size, measures=True, infer=_size, accepts=lambda a, axis=None: axis is None)
 constant(np.ndim, measures=True, infer=lambda a: integer())
+
+
+@composite(helpers.zeros_like_list)
+def zeros_like_short_list(items: Any) -> Any:
+    return [np.zeros(np.shape(a), np.result_type(a, 0.0)) if np.ndim(a) else 0.0 for a in items]

@@ -1,0 +1,267 @@
+"""Derivatives that the user states: `stop_gradient`, `custom_jvp`, `custom_vjp` and `register_jvp`."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import operator
+import types
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from s2s import versions
+from s2s.analysis.selection import Zeros
+from s2s.api.derivative import Derivative
+from s2s.api.emitting import Emitter
+from s2s.api.engine import Engine, Leaves, Nested, Sweep
+from s2s.api.running import Runner
+from s2s.dynamic import poison
+from s2s.dynamic.dispatch import HANDLERS, Dispatcher
+from s2s.dynamic.shadows import Run, Store
+from s2s.rules.registry import STEPS
+from s2s.runtime.helpers import as_direction, detach
+from s2s.specialize.context import INTRINSICS
+from s2s.specialize.inputs import EXPLORERS
+
+Function = Callable[..., Any]
+_LINEAR = Sweep(Zeros.ANY, is_deferred=True, is_repeated=True)
+
+
+def stop_gradient(x: Any) -> Any:
+    """The value of `x`, with no derivative. In a plain call it is `x` itself."""
+    return x
+
+
+def _detached(engine: Engine, x: Any) -> Any:
+    nested = Nested(engine, x)
+    return nested.rebuilt([engine.call(_detach_leaf, leaf) for leaf in nested.leaves], keep=True)
+
+
+def _detach_leaf(leaf: Any) -> Any:
+    return [detach(item) for item in leaf] if isinstance(leaf, list) else detach(leaf)
+
+
+INTRINSICS[stop_gradient] = lambda cx, x: _detached(Emitter(cx), x)
+HANDLERS[stop_gradient] = lambda level, x: _detached(Runner(None, Derivative), x)
+
+
+def _zeros(leaf: Any) -> Any:
+    return np.zeros(np.shape(leaf), np.result_type(leaf))[()]
+
+
+def _fresh(run: Run, leaf: Any) -> Any:
+    return (
+        run(np.copy, leaf)
+        if type(leaf) is np.ndarray
+        else run(operator.neg, run(operator.neg, leaf))
+    )
+
+
+class _Application:
+    """One call of a function that has a custom rule, under one level."""
+
+    def __init__(self, level: Dispatcher, name: str, args: tuple[Any, ...]) -> None:
+        self.level, self.name, self.args = level, name, args
+        self.engine = Runner(level.parent, Derivative)
+        self.inputs = Nested(self.engine, args)
+        self.shadows = list(map(level.table.find, self.inputs.leaves))
+        self.output: Nested
+
+    def tangents(self) -> Leaves:
+        level = self.level
+        found = [shadow and shadow.read(level.table.store, level.run) for shadow in self.shadows]
+        return [
+            _zeros(x) if d is None else _fresh(level.run, d)
+            for x, d in zip(self.inputs.leaves, found, strict=True)
+        ]
+
+    def like(self, nested: Nested, derivatives: Any, what: str) -> Leaves:
+        """What the rule returned, checked against the values that it belongs to."""
+        name = f"the {what} from the rule of `{self.name}`"
+        pairs = zip(nested.matched(derivatives, name), nested.leaves, strict=True)
+        return [
+            None if d is None else self.engine.run(as_direction, d, value, name)
+            for d, value in pairs
+        ]
+
+    def finish(
+        self, tangents: Leaves | None = None, pullback: Callable[[Leaves], Leaves] | None = None
+    ) -> Any:
+        """The result, as new objects that carry the rule's derivative."""
+        level, engine = self.level, self.engine
+        leaves = [_fresh(level.run, leaf) for leaf in self.output.leaves]
+        made: list[Any] = [level.table.adopt(leaf, set()) for leaf in leaves]
+        for shadow, tangent in zip(made, tangents or (), strict=False):
+            if tangent is not None:
+                shadow.put(level.table.store, level.run, tangent)
+
+        def step(store: Store, run: Run, shadows: list[Any] = self.shadows) -> None:
+            seeds = [shadow.take(store, run) for shadow in made]
+            if pullback is not None and any(seed is not None for seed in seeds):
+                engine.run = run
+                for shadow, share in zip(shadows, pullback(seeds), strict=True):
+                    if shadow is not None and share is not None:
+                        shadow.add(store, run, share)
+
+        level.tape += [step] * level.is_reverse
+        return self.output.rebuilt(leaves, keep=True)
+
+
+class _Custom:
+    """A function whose derivative is given, not derived."""
+
+    def __init__(self, fun: Function, nondiff_argnums: tuple[int, ...] = ()) -> None:
+        functools.update_wrapper(self, fun, updated=())
+        self.fun, self.nondiff_argnums = fun, tuple(nondiff_argnums)
+        self.rules: tuple[Function, ...] = ()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.fun(*args, **kwargs)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __s2s_key__(self) -> Hashable:
+        return versions.key_of(self.fun)
+
+    def _positional(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+        try:
+            bound = inspect.signature(self.fun).bind(*args, **kwargs)
+        except ValueError:  # a C function
+            bound = None
+        if bound is not None:
+            bound.apply_defaults()
+        if kwargs if bound is None else bound.kwargs.keys() & kwargs.keys():
+            raise TypeError("a function with a custom rule cannot take keyword-only arguments")
+        return (
+            args
+            if bound is None or not isinstance(self.fun, types.FunctionType) and not kwargs
+            else bound.args
+        )
+
+    def __s2s_call__(self, level: Dispatcher, args: Any, kwargs: Any) -> Any:
+        args = self._positional(args, kwargs)
+        fixed = tuple(args[k] for k in self.nondiff_argnums)
+        varying = tuple(arg for k, arg in enumerate(args) if k not in self.nondiff_argnums)
+        if not level.reaches([self.fun, *args]):
+            return level.run(self, *args)
+        name = getattr(self.fun, "__name__", "the function")
+        if not self.rules:
+            raise TypeError(
+                f"`{name}` has no rule yet: call its `def{type(self).__name__[-3:]}` first"
+            )
+        call = _Application(level, name, varying)
+        leaves = call.inputs.leaves
+        seen = {id(leaf) for leaf in leaves if level.table.poison_of(leaf) is None}
+        if any(id(value) not in seen for value in poison.carriers_in(level, [self.fun, *args])):
+            why = "its custom rule covers only the numbers and arrays among its arguments."
+            return poison.call_opaque(level, self.fun, args, {}, why)
+        contents = [(leaf, leaf.tobytes()) for leaf in leaves if type(leaf) is np.ndarray]
+        result = self._apply(call, fixed, args)
+        for array, content in contents:
+            if array.tobytes() != content:
+                why = "it writes to an argument, which a custom rule cannot describe."
+                level.table.poison(array, poison.origin_here(f"`{name}`", why, [array]))
+        return result
+
+    def _apply(self, call: _Application, fixed: tuple[Any, ...], args: tuple[Any, ...]) -> Any:
+        raise NotImplementedError
+
+
+class custom_jvp(_Custom):
+    """A function with a tangent rule: `rule(primals, tangents)` returns `(y, dy)`.
+
+    Reverse mode is derived from the rule, which must be linear in the tangents.
+    """
+
+    __module__ = "s2s"
+
+    def defjvp(self, rule: Function) -> Function:
+        self.rules = (rule,)
+        return rule
+
+    def _apply(self, call: _Application, fixed: tuple[Any, ...], args: tuple[Any, ...]) -> Any:
+        def body(tangents: Leaves, invoke: Any) -> tuple[Leaves, Any]:
+            y, dy = invoke(self.rules[0], (*fixed, call.args, call.inputs.rebuilt(tangents)), {})
+            call.output = Nested(call.engine, y)
+            found = call.output.matched(dy, f"the tangent from the rule of `{call.name}`")
+            return [
+                _zeros(value) if d is None else d
+                for d, value in zip(found, call.output.leaves, strict=True)
+            ], dy
+
+        if not call.level.is_reverse:
+            _, dy = body(call.tangents(), lambda fn, given, _: call.level.run(fn, *given))
+            return call.finish(tangents=call.like(call.output, dy, "tangent"))
+        active = [k for k, shadow in enumerate(call.shadows) if shadow is not None]
+        blanks = list(map(_zeros, call.inputs.leaves))
+
+        def along_active(tangents: Leaves, invoke: Any) -> tuple[Leaves, Any]:
+            given = dict(enumerate(blanks)) | dict(zip(active, tangents, strict=True))
+            return body(list(given.values()), invoke)
+
+        names = f"the tangents of `{call.name}`"
+        _, dy, pullback = call.engine.reverse(
+            along_active, [blanks[k] for k in active], _LINEAR, names
+        )
+        call.like(call.output, dy, "tangent")
+        call.shadows = [call.shadows[k] for k in active]
+        return call.finish(pullback=pullback)
+
+
+class custom_vjp(_Custom):
+    """A function with an adjoint rule.
+
+    `forward(*args)` returns `(y, residuals)`, and `backward(residuals, dy)` returns a tuple with a
+    cotangent for each argument. Forward mode is derived from `backward`.
+    """
+
+    __module__ = "s2s"
+
+    def defvjp(self, forward: Function, backward: Function) -> None:
+        self.rules = (forward, backward)
+
+    def _apply(self, call: _Application, fixed: tuple[Any, ...], args: tuple[Any, ...]) -> Any:
+        run, engine = call.level.run, call.engine
+        y, residuals = run(self.rules[0], *args)
+        call.output, saved = Nested(engine, y), Nested(engine, residuals)
+        residuals = saved.rebuilt([_fresh(run, leaf) for leaf in saved.leaves], keep=True)
+        blanks = list(map(_zeros, call.output.leaves))
+
+        def backward(seeds: Leaves, invoke: Any) -> Any:
+            given = [
+                blank if seed is None else seed for seed, blank in zip(seeds, blanks, strict=True)
+            ]
+            return invoke(self.rules[1], (*fixed, residuals, call.output.rebuilt(given)), {})
+
+        if call.level.is_reverse:
+
+            def pullback(seeds: Leaves) -> Leaves:
+                found = backward(seeds, lambda fn, given, _: engine.run(fn, *given))
+                return call.like(call.inputs, found, "cotangent")
+
+            return call.finish(pullback=pullback)
+
+        def body(seeds: Leaves, invoke: Any) -> tuple[Leaves, Any]:
+            found = call.inputs.matched(
+                cotangents := backward(seeds, invoke), f"the cotangent of `{call.name}`"
+            )
+            return [0.0 if share is None else share for share in found], cotangents
+
+        _, cotangents, transposed = engine.reverse(
+            body, blanks, _LINEAR, f"the cotangent of `{call.name}`"
+        )
+        call.like(call.inputs, cotangents, "cotangent")
+        return call.finish(tangents=transposed(call.tangents()))
+
+
+def register_jvp(f: Function, rule: Function, nondiff_argnums: tuple[int, ...] = ()) -> None:
+    """Give a tangent rule, as for `custom_jvp`, to a function that you cannot wrap."""
+    wrapped = STEPS[f] = custom_jvp(f, nondiff_argnums)
+    wrapped.defjvp(rule)
+    versions.forget_all()
+
+
+EXPLORERS[_Custom] = lambda inputs, path: inputs.handle(path)
