@@ -8,7 +8,7 @@ import numpy as np
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Dims, Symbol
-from s2s.rules.queries import axis_tuple, has_rank
+from s2s.rules.queries import axis_tuple, has_rank, literal
 from s2s.rules.registry import Array, Axes, composite, constant, general, linear
 from s2s.rules.shapes import constant_of, reduced, size_of
 from s2s.runtime.helpers import guarded_mul, spread
@@ -32,6 +32,14 @@ def count_of(a: Array, axis: Axes) -> int:
     for k in axis if isinstance(axis, tuple) else (axis,):
         count = count * np.shape(a)[k]
     return count
+
+
+def along(axis: int, part: Any) -> tuple[Any, ...]:
+    """The index that applies `part` to one axis of an array of any rank."""
+    axis = literal(axis)
+    if axis < 0:
+        return (..., part, *(slice(None),) * (-1 - axis))
+    return (*(slice(None),) * axis, part)
 
 
 @linear(np.sum, shape=reduced)
@@ -95,26 +103,54 @@ def extreme(
     return np.sum(guarded_mul(_shares(out, a, axis, keepdims), d_a), axis=axis, keepdims=keepdims)
 
 
-def _running(a: Value, axis: Tree = None) -> Dims | None:
+def running(a: Value, axis: Tree = None) -> Dims | None:
     shape = a.number.shape
     if constant_of(axis) is not None:
         return shape
     return (Symbol() if shape is None else size_of(shape),)
 
 
-@linear(np.cumsum, shape=_running)
+@linear(np.cumsum, shape=running)
 def cumsum(g: Array, a: Array, axis: Any = None) -> Array:
     if axis is None:
         backward = np.cumsum(g[::-1])[::-1]
         return backward if has_rank(a) and np.ndim(a) == 1 else np.reshape(backward, np.shape(a))
-    flip = (slice(None),) * (axis % np.ndim(a)) + (slice(None, None, -1),)
-    return np.cumsum(g[flip], axis)[flip]
+    flip = along(axis, slice(None, None, -1))
+    return np.reshape(np.cumsum(g[flip], axis)[flip], np.shape(a))
 
 
 @composite(np.cumsum)
 def cumsum_as(a: Array, axis: Any = None, dtype: Any = None) -> Array:
-    return np.cumsum(np.asarray(a, dtype), axis)
+    total = np.cumsum(np.asarray(a, dtype), axis)
+    return total if dtype is None else total.astype(dtype, copy=False)
 
+
+def _extreme_with_options(fn: Any, pair: Any, alias: Any = None) -> None:
+    @composite(fn, alias)
+    def extreme_of_some(
+        a: Array,
+        axis: Axes = None,
+        *,
+        keepdims: bool = False,
+        initial: Array = None,
+        where: Array = True,
+    ) -> Array:
+        a = np.asarray(a)
+        if initial is None:
+            if where is not True:
+                raise ValueError("to use a `where` mask one has to specify `initial`")
+            return fn(a, axis, keepdims=keepdims)
+        start = a.dtype.type(initial)
+        if np.size(a) == 0:
+            return np.sum(a, axis, a.dtype, keepdims=keepdims) + start
+        terms = a if where is True else np.where(where, a, start)
+        return pair(fn(terms, axis, keepdims=keepdims), start)
+
+
+_extreme_with_options(np.max, np.maximum, np.amax)
+_extreme_with_options(np.min, np.minimum, np.amin)
+_extreme_with_options(np.nanmax, np.fmax)
+_extreme_with_options(np.nanmin, np.fmin)
 
 constant(np.argsort, np.argpartition)
 constant(np.any, np.all, np.argmax, np.argmin, np.count_nonzero, np.nanargmax, np.nanargmin)

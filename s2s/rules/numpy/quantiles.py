@@ -1,0 +1,77 @@
+"""Medians, quantiles and percentiles: each is a blend of two entries."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from s2s.ir.nodes import Tree, Value
+from s2s.ir.types import Dims, Kind, Number, number
+from s2s.rules.registry import Array, Axes, constant, general
+from s2s.rules.shapes import reduced
+from s2s.runtime.helpers import guarded_mul
+from s2s.runtime.segments import quantile_sources
+
+
+def _source_types(out: Value, *_: Tree) -> tuple[Number, ...]:
+    like = out.number
+    return tuple(
+        number(
+            {
+                Kind("scalar" if k.rank == 0 else "array", np.dtype(dtype), k.rank)
+                for k in like.kinds
+            },
+            like.shape,
+        )
+        for dtype in (np.intp, np.intp, float, float)
+    )
+
+
+constant(quantile_sources, infer=_source_types)
+
+
+def _blend(d_a: Array, lower: Array, upper: Array, fraction: Array) -> Array:
+    entries = np.ravel(d_a)
+    return guarded_mul(1.0 - fraction, entries[lower]) + guarded_mul(fraction, entries[upper])
+
+
+@general(np.median, np.nanmedian, shape=reduced, selects=True)
+def median(d_a: Array, out: Array, a: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
+    lower, upper, offset, slope = quantile_sources(out, a, 0.5, axis, "linear", None)
+    return _blend(d_a, lower, upper, offset + 0.5 * slope)
+
+
+def _quantiles(a: Value, q: Value, axis: Tree = None, **options: Tree) -> Dims | None:
+    levels, rest = q.number.shape, reduced(a, axis, **options)
+    return None if levels is None or rest is None else (*levels, *rest)
+
+
+def _define_quantile(whole: float, *functions: Any) -> None:
+    """Weights only choose an entry, so they carry no derivative."""
+
+    @general(*functions, operands=2, shape=_quantiles, selects=True)
+    def quantile(
+        d_a: Array,
+        d_q: Array,
+        out: Array,
+        a: Array,
+        q: Array,
+        axis: Axes = None,
+        *,
+        method: str = "linear",
+        keepdims: bool = False,
+        weights: Array = None,
+    ) -> tuple[Array, Array]:
+        level, d_level = (q, d_q) if whole == 1.0 else (q / whole, d_q / whole)
+        lower, upper, offset, slope = quantile_sources(out, a, level, axis, method, weights)
+        if np.ndim(q):
+            index = (..., *(None,) * (np.ndim(out) - np.ndim(q)))
+            level, d_level = level[index], d_level[index]
+        entries = np.ravel(a)
+        rise = guarded_mul(slope, entries[upper] * 1.0 - entries[lower])
+        return _blend(d_a, lower, upper, offset + slope * level), rise * d_level
+
+
+_define_quantile(1.0, np.quantile, np.nanquantile)
+_define_quantile(100.0, np.percentile, np.nanpercentile)
