@@ -1,0 +1,90 @@
+"""Axes, and indices along them, for the rules that rearrange arrays."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.exceptions import AxisError
+
+from s2s.ir.nodes import Tree
+from s2s.ir.types import Dim, Dims, Kind, Number, Symbol, derive, number
+from s2s.rules.queries import is_fixed, literal
+from s2s.rules.registry import Array, Axes
+
+
+def checked_axis(axis: int, ndim: int) -> int:
+    """`axis`, counted from the front and known at compile time."""
+    axis = literal(axis)
+    if not -ndim <= axis < ndim:
+        raise AxisError(axis, ndim)
+    return axis % ndim
+
+
+def checked_axes(axis: Axes, ndim: int) -> tuple[int, ...]:
+    """The axes that an int, a sequence of ints or None (all of them) names."""
+    if axis is None:
+        return tuple(range(ndim))
+    return tuple([checked_axis(k, ndim) for k in as_tuple(axis)])
+
+
+def as_tuple(counts: Any) -> tuple[Any, ...]:
+    """An int or a sequence of them, such as a shape."""
+    return tuple(counts) if is_fixed(counts) or np.ndim(counts) else (counts,)
+
+
+def along(axis: int, index: Any) -> tuple[Any, ...]:
+    """The index that applies `index` to one axis, which is counted from the front."""
+    return (slice(None),) * axis + (index,)
+
+
+def lined_up(vector: Array, axis: int, ndim: int) -> Array:
+    """A vector, as a view that broadcasts along one axis of an array."""
+    return vector if axis == ndim - 1 else vector[(slice(None),) + (None,) * (ndim - 1 - axis)]
+
+
+def with_length(shape: Any, axis: int, *lengths: int) -> tuple[int, ...]:
+    """`shape`, with `lengths` in place of one axis."""
+    return (*shape[:axis], *lengths, *shape[axis + 1 :])
+
+
+def as_array(a: Array) -> Array:
+    """`np.asarray(a)`, which leaves an array with axes visibly itself."""
+    return a if np.ndim(a) else np.asarray(a)
+
+
+def as_positions(indices: Array) -> Array:
+    """Indices as NumPy's functions read them, for which booleans are 0 and 1."""
+    is_whole = np.result_type(indices).kind in "iu"
+    if not is_whole and np.result_type(indices).kind != "b" and np.size(indices) > 0:
+        raise TypeError("indices must be integers")
+    return indices if is_whole else np.asarray(indices, np.intp)
+
+
+def in_mode(indices: Array, length: int, mode: str) -> Array:
+    """Indices that are out of range, as the `mode` of `np.take` and its like treats them."""
+    if mode == "wrap":
+        return indices % length
+    if mode == "clip":
+        return np.minimum(np.maximum(indices, 0), length - 1)
+    if mode != "raise":
+        raise ValueError("mode must be one of 'clip', 'raise' or 'wrap'")
+    return indices
+
+
+def positions(shape: Dims) -> Number:
+    """The type of an array of indices, or of one index."""
+    return number([Kind("array" if shape else "scalar", np.dtype(np.intp), len(shape))], shape)
+
+
+def symbolic(template: str, *terms: Tree | Dim) -> Dim:
+    """The length that `template` computes from lengths and from SSA values that are ints."""
+    lengths = [_length(term) for term in terms]
+    return Symbol() if None in lengths else derive(template, *lengths)
+
+
+def _length(term: Tree | Dim) -> Dim | None:
+    if isinstance(term, int | Symbol):
+        return term
+    type_ = getattr(term, "type", None)
+    return type_.length if isinstance(type_, Number) else None
