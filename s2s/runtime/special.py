@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
+from scipy import special
+
+
+def fixed_parameter(value: Any) -> Any:
+    """`value`, as a parameter in which no derivative is known."""
+    return +value
 
 
 def quiet_log(x: Any) -> Any:
@@ -13,15 +20,34 @@ def quiet_log(x: Any) -> Any:
         return np.log(x)
 
 
+def largest_exponent(a: Any, axis: Any = None) -> Any:
+    """What to take from `a` so that `exp` does not overflow. It keeps the axes."""
+    top = np.maximum.reduce(np.real(a), axis=axis, keepdims=True, initial=-np.inf)
+    return np.where(np.isfinite(top), top, 0)
+
+
 def log_sum_exp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    top = np.max(a, axis=axis, keepdims=True, initial=-np.inf)
-    top = np.where(np.isfinite(top), top, 0)
+    top = largest_exponent(a, axis)
     with np.errstate(all="ignore"):
-        total = np.log(np.sum(np.exp(a - top), axis=axis, keepdims=True)) + top
-    return total if keepdims else np.squeeze(total, axis)[()]
+        total = np.log(np.exp(a - top).sum(axis, keepdims=True)) + top
+    return total if keepdims else total.squeeze(axis)[()]
 
 
 def weights_of(x: Any, axis: Any = None) -> Any:
-    top = np.max(x, axis=axis, keepdims=True, initial=-np.inf)
-    terms = np.exp(x - np.where(np.isfinite(top), top, 0))
-    return terms / np.maximum(np.sum(terms, axis=axis, keepdims=True), 1)
+    """`softmax`, but 0 where every term is -inf."""
+    with np.errstate(all="ignore"):
+        terms = np.exp(x - largest_exponent(x, axis))
+        total = terms.sum(axis, keepdims=True)
+        return terms / (total + (total == 0))
+
+
+def normal_hazard(x: Any) -> Any:
+    """The normal density over the probability of exceeding `x`."""
+    with np.errstate(all="ignore"):
+        return math.sqrt(2.0 / math.pi) / special.erfcx(math.sqrt(0.5) * x)
+
+
+def log_inv_boxcox(y: Any, power: Any) -> Any:
+    """`log1p(power * y) / power`, which is `y` at a power of 0."""
+    with np.errstate(all="ignore"):
+        return np.where(power == 0, y, np.log1p(power * y) / power)[()]

@@ -1,0 +1,41 @@
+"""Rules for special functions whose derivative is known in some of their arguments only."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from s2s.ir.nodes import Const, Tree, leaves, made_by
+from s2s.ir.types import can_vary
+from s2s.rules.registry import Array, Rule, composite, elementwise, unknown
+from s2s.rules.shapes import same_shape
+from s2s.runtime.special import fixed_parameter
+
+Partials = tuple[Array, ...]
+
+unknown(fixed_parameter, shape=same_shape)
+
+
+def with_parameters(function: Any, count: int, **properties: Any) -> Callable[[Rule], Rule]:
+    """As `elementwise`, but a derivative in the first `count` arguments is refused.
+
+    The rule gives None for them. That would mean zero, so the primitive takes only parameters that
+    cannot vary or that come out of `fixed_parameter`, which no derivative can pass through.
+    """
+
+    def are_fixed(*args: Tree, **_: Tree) -> bool:
+        return all(
+            isinstance(value, Const) or not can_vary(value.type) or made_by(value, fixed_parameter)
+            for value in leaves(args[:count])
+        )
+
+    @composite(function)
+    def with_fixed_parameters(*args: Array) -> Array:
+        return function(*[fixed_parameter(value) for value in args[:count]], *args[count:])
+
+    return elementwise(function, accepts=are_fixed, **properties)
+
+
+def lowered(n: Array) -> Array:
+    """`n - 1`, or 0 at 0, for a recurrence whose term of order -1 has no weight."""
+    return n - 1 * (n != 0)
