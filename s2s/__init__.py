@@ -1,6 +1,7 @@
 """s2s: a source-to-source differentiating compiler for Python and NumPy."""
 
 from s2s.api import nesting as _nesting  # noqa: F401  (lets transforms be used inside each other)
+from s2s.api.checkpoints import checkpoint, checkpointed
 from s2s.api.custom import custom_jvp, custom_vjp, register_jvp, stop_gradient
 from s2s.api.derivative import Derivative
 from s2s.api.transforms import (
@@ -18,16 +19,24 @@ from s2s.api.transforms import (
     value_and_grad,
     vjp,
 )
+from s2s.blocks.watching import ForwardAccumulator, GradientTape, UnconnectedGradients
+from s2s.dynamic.nans import debug_nans
 from s2s.errors import S2SError, UnsupportedError
 
 __version__ = "0.1.0"
 __all__ = [
     "Derivative",
+    "ForwardAccumulator",
+    "GradientTape",
     "S2SError",
+    "UnconnectedGradients",
     "UnsupportedError",
     "adjoint",
+    "checkpoint",
+    "checkpointed",
     "custom_jvp",
     "custom_vjp",
+    "debug_nans",
     "differentiable",
     "elementwise_grad",
     "grad",

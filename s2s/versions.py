@@ -9,7 +9,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from s2s.errors import InternalError, NotStatic
+from s2s.errors import InternalError, NotStatic, UnsupportedError
 from s2s.settings import settings
 from s2s.specialize.driver import Attempts, compiling
 
@@ -80,6 +80,8 @@ def _compile(attempts: Attempts, make: Callable[[Attempts], tuple[Guard, Code]])
         return Version(*make(attempts))
     except NotStatic as error:
         failure = error.with_traceback(None)
+    except UnsupportedError:
+        raise
     except RecursionError:
         failure = NotStatic("the program is nested too deeply to compile as one piece")
     except Exception as error:

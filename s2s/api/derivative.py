@@ -14,11 +14,13 @@ from s2s.api.program import Program, compile_program
 from s2s.api.running import Runner
 from s2s.backends.namespace import identifier
 from s2s.dynamic.dispatch import Dispatcher
+from s2s.dynamic.nans import DEBUGGING
 from s2s.errors import NotStatic
 from s2s.settings import settings
 from s2s.specialize.driver import Example
 from s2s.versions import Version, Versions, key_of, versions_for
 
+_is_debugging = DEBUGGING.get
 _DESCRIPTIONS = {
     "tangent": "The value and forward tangent",
     "adjoint": "The value and reverse adjoint",
@@ -54,19 +56,20 @@ class Derivative:
         self.__doc__ = f"{summary}\n\n{own}" if own else summary
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        version, found = self._find(args, kwargs)
         try:
-            if version.code is not None:
-                return version.code.compiled.function(*found)
+            if not _is_debugging():
+                for version in self._versions.entries[:1]:  # the usual case, at the least cost
+                    if (found := version.guard(self.fun, args, kwargs)) and version.code:
+                        return version.code.function(*found)
+                version, found = self._find(args, kwargs)
+                if version.code is not None:
+                    return version.code.function(*found)
             return modes.evaluate(Runner(None, Derivative), self.fun, self.request, args, kwargs)
         except Exception as error:
             pipeline.blame(error)
             raise
 
     def _find(self, args: Any, kwargs: Any) -> tuple[Version[Program], tuple[Any, ...]]:
-        for version in self._versions.entries[:2]:
-            if found := version.guard(self.fun, args, kwargs):
-                return version, found
         if self.request.mode == "vjp" or not settings.specialize:
             return Version(print, None, NotStatic("a pullback outlives the call")), ()
 
@@ -108,6 +111,9 @@ class Derivative:
             ):
                 vector = inspect.Parameter("v" if "v" not in taken else "vector_", before[-1].kind)
                 parameters[:place] = [*(p.replace(default=p.empty) for p in before), vector]
+        if mode in ("into", "add_into"):
+            name = "buffers" if "buffers" not in taken else "buffers_"
+            parameters.insert(0, inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY))
         word = {"tangent": "tangent", "adjoint": "cotangent"}.get(mode)
         if word is not None and word not in taken:
             place = sum(p.kind is not p.VAR_KEYWORD for p in parameters)
@@ -122,11 +128,13 @@ class Derivative:
 
     def into(self, buffers: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Overwrite the caller's arrays with the gradient, and return them."""
-        return self._buffered("into")(*args, **kwargs, buffers=buffers)
+        self._buffered("into")(buffers, *args, **kwargs)
+        return buffers
 
     def add_into(self, buffers: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Add the gradient to the caller's arrays, and return them."""
-        return self._buffered("add_into")(*args, **kwargs, buffers=buffers)
+        self._buffered("add_into")(buffers, *args, **kwargs)
+        return buffers
 
     def _buffered(self, mode: str) -> Derivative:
         if self.request.mode != "grad" or self.request.has_aux:

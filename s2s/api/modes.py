@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from s2s.analysis.selection import Zeros
 from s2s.api.engine import Engine, Invoke, Leaves, Nested, Request, Sweep
-from s2s.runtime.helpers import as_direction
+from s2s.runtime.helpers import add_at, as_direction, check_buffer
 
 Args, Kwargs = tuple[Any, ...], dict[str, Any]
 
@@ -227,6 +228,25 @@ def _grad(call: Call) -> Any:
     return (gradient, call.aux(result)) if call.request.has_aux else gradient
 
 
+def _grad_into(call: Call, buffers: Any) -> None:
+    """All the buffers are checked before anything is written."""
+    engine = call.engine
+    parts = {0: buffers} if call.request.is_single else engine.children(buffers)
+    if parts is None or len(parts) != len(call.keys):
+        engine.misuse(
+            ValueError(f"buffers must have {len(call.keys)} items, one for each argument")
+        )
+    given = [b for k, nested in enumerate(call.nested) for b in nested.matched(parts[k], "buffers")]
+    for buffer, value in zip(given, call.inputs, strict=True):
+        if buffer is None or not issubclass(engine.class_of(buffer), np.ndarray):
+            engine.misuse(TypeError("buffers must hold an array for each part of the gradient"))
+        engine.call(check_buffer, buffer, value)
+    write = operator.setitem if call.request.mode == "into" else add_at
+    gradient = Nested(engine, _value_and_grad(call)[1])
+    for buffer, part in zip(given, gradient.leaves, strict=True):
+        engine.call(write, buffer, engine.lift(...), part)
+
+
 def _elementwise_grad(call: Call) -> Any:
     _, pullback = call.pull(Sweep(Zeros.NONE))
     return pullback([call.engine.call(ones_for, leaf) for leaf in call.output.leaves])
@@ -267,6 +287,8 @@ def evaluate(engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwar
     mode = request.mode
     if mode in _PLAIN:
         return _PLAIN[mode](Call(engine, fn, request, args, kwargs))
+    if mode in ("into", "add_into"):
+        return _grad_into(Call(engine, fn, request, args[1:], kwargs), args[0]) or engine.lift(None)
     if mode == "jvp":
         primals = engine.children(args[0]) if engine.class_of(args[0]) in (tuple, list) else None
         if primals is None:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from s2s import pipeline
 from s2s.analysis.storage import Storage
@@ -30,6 +33,10 @@ class Program:
     outside: dict[str, Path]
     """The parameters that follow the function's own: its globals, closure variables and defaults."""
     ssa: str
+
+    @functools.cached_property
+    def function(self) -> Callable[..., Any]:
+        return self.compiled.function
 
 
 def trace_program(

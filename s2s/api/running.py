@@ -12,6 +12,7 @@ from numpy.lib.array_utils import byte_bounds
 from s2s.api import dense, structure
 from s2s.api.engine import Body, Engine, Leaves, Pullback, Request, Sweep
 from s2s.dynamic.level import Level, plainly
+from s2s.dynamic.nans import DEBUGGING, Inspector
 from s2s.dynamic.reach import Sealed, reachable
 from s2s.dynamic.shadows import Shadow, Store, address, base_of
 from s2s.dynamic.syntax import Runtime
@@ -105,7 +106,7 @@ class Runner:
     def callable(self, pullback: Callable[[Engine, Any], Any]) -> Any:
         return UserPullback(self, pullback)
 
-    def _twin(self, leaf: Any) -> Any:
+    def twin(self, leaf: Any) -> Any:
         """A copy with its own identity, and with the layout that decides what `reshape` does."""
         if type(leaf) is not np.ndarray:
             return self.run(operator.neg, self.run(operator.neg, leaf))
@@ -122,7 +123,7 @@ class Runner:
         self, level: Runtime, body: Body, inputs: Leaves, tangents: Leaves | None, names: str
     ) -> Any:
         """Run the function. Returns the shadows of its inputs, its outputs and its result."""
-        twins = list(map(self._twin, inputs))
+        twins = list(map(self.twin, inputs))
         shadows: list[Any] = [level.table.adopt(twin, set()) for twin in twins]
         for shadow, tangent in zip(shadows, tangents or (), strict=False):
             shadow.put(level.table.store, self.run, tangent)
@@ -141,7 +142,7 @@ class Runner:
                 f"{names} shares memory with another input, and one of the two is written.\n"
                 "Pass a copy, so that each has a derivative of its own."
             )
-        _check_outputs(level, outputs, result, names)
+        check_outputs(level, outputs, names)
         return shadows, outputs, result
 
     def _write_back(self, level: Level, inputs: Leaves, twins: Leaves, called: list[Any]) -> bool:
@@ -171,7 +172,7 @@ class Runner:
         self._standing_in.clear()
         return is_sound
 
-    def _handed_out(self, shadow: Shadow | None, store: Store, like: Any) -> Any:
+    def handed_out(self, shadow: Shadow | None, store: Store, like: Any) -> Any:
         found = None if shadow is None else shadow.read(store, self.run)
         shape, dtype, is_array = like
         if is_array:
@@ -185,20 +186,20 @@ class Runner:
     def forward(
         self, body: Body, inputs: Leaves, tangents: Leaves, names: str
     ) -> tuple[Leaves, Any]:
-        level = Runtime(self.parent, is_reverse=False)
+        level = new_level(self.parent, is_reverse=False)
         _, outputs, result = self._traced(level, body, inputs, tangents, names)
         found = [
-            self._handed_out(level.table.find(y), level.table.store, _form(y)) for y in outputs
+            self.handed_out(level.table.find(y), level.table.store, form_of(y)) for y in outputs
         ]
         level.table.active.clear()
-        return found, result
+        return level.handing_out(found), result
 
     def reverse(
         self, body: Body, inputs: Leaves, sweep: Sweep, names: str
     ) -> tuple[Leaves, Any, Pullback]:
-        level = Runtime(self.parent, is_reverse=True)
+        level = new_level(self.parent, is_reverse=True)
         shadows, outputs, result = self._traced(level, body, inputs, None, names)
-        ends, forms = list(map(level.table.find, outputs)), list(map(_form, inputs))
+        ends, forms = list(map(level.table.find, outputs)), list(map(form_of, inputs))
         level.table.active.clear()
 
         def pullback(seeds: Leaves) -> Leaves:
@@ -208,10 +209,8 @@ class Runner:
                 if end is not None and seed is not None
             ]
             store = level.sweep(pairs, self.run)
-            return [
-                self._handed_out(shadow, store, form)
-                for shadow, form in zip(shadows, forms, strict=True)
-            ]
+            found = zip(shadows, forms, strict=True)
+            return level.handing_out([self.handed_out(s, store, form) for s, form in found])
 
         return outputs, result, pullback
 
@@ -221,11 +220,15 @@ class Runner:
         return dense.run_jacobians(self, body, inputs, names)
 
 
-def _form(value: Any) -> tuple[Any, ...]:
+def new_level(parent: Level | None, is_reverse: bool) -> Runtime:
+    return (Inspector if DEBUGGING.get() else Runtime)(parent, is_reverse)
+
+
+def form_of(value: Any) -> tuple[Any, ...]:
     return np.shape(value), np.result_type(value), type(value) is np.ndarray
 
 
-def _check_outputs(level: Level, outputs: Leaves, result: Any, names: str) -> None:
+def check_outputs(level: Level, outputs: Leaves, names: str) -> None:
     origin = level.poison_among(outputs) or next(iter(level.refusals), None)
     if origin is not None:
         raise origin.refusal(names)

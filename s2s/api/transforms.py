@@ -10,6 +10,7 @@ from typing import Any
 
 from s2s.api.derivative import Derivative
 from s2s.api.engine import Request
+from s2s.blocks.function import compile_blocks
 from s2s.versions import key_of
 
 Argnums = int | Sequence[int] | None
@@ -175,7 +176,7 @@ class Differentiable:
     def __init__(self, fun: Function, options: dict[str, Any]) -> None:
         functools.update_wrapper(self, fun)
         self.fun, self.options = fun, options
-        self.body = fun
+        self.body = compile_blocks(fun)
         """The function with its `ForwardAccumulator` and `GradientTape` blocks compiled away."""
         request_for("grad", **options)
 

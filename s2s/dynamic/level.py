@@ -48,8 +48,13 @@ class Level(Sealed):
         """How many `try` blocks are open, whose handlers may see a piece's work half done."""
 
     @property
+    def lineage(self) -> list[Level]:
+        """This level, and those around it from the inside out."""
+        return [self, *(self.parent.lineage if self.parent else ())]
+
+    @property
     def depth(self) -> int:
-        return 1 + (self.parent.depth if self.parent else 0)
+        return len(self.lineage)
 
     @property
     def is_guarded(self) -> bool:
@@ -60,6 +65,10 @@ class Level(Sealed):
         return table.is_active(value) or (
             bool(table.poisoned) and table.poison_of(value) is not None
         )
+
+    def handing_out(self, derivatives: list[Any]) -> list[Any]:
+        """The last look at the derivatives that the caller gets."""
+        return derivatives
 
     def note_write(self, array: Any) -> None:
         entry = self.table.active.get(id(base_of(array)))

@@ -345,11 +345,11 @@ class _Rewriter:
 
 
 _CONSUMERS = ("sum", "list", "tuple", "min", "max", "any", "all", "sorted", "dict", "set")
-_QUIET = ("errstate", "catch_warnings")
+_QUIET = ("errstate", "catch_warnings", "_open")
 
 
-def rewritten_tree(fn: Any) -> tuple[ast.FunctionDef, list[regions.Region]]:
-    code, definition = fn.__code__, definition_of(fn)
+def rewritten_tree(fn: Any, definition: Definition) -> tuple[ast.FunctionDef, list[regions.Region]]:
+    code = fn.__code__
     has_regions = not origins.is_library_file(code.co_filename) or origins.is_own_file(
         code.co_filename
     )
@@ -368,7 +368,7 @@ def rewritten_tree(fn: Any) -> tuple[ast.FunctionDef, list[regions.Region]]:
 
 def readable_tree(fn: Any) -> ast.FunctionDef:
     """The rewritten function, with its regions numbered from 1."""
-    function, made = rewritten_tree(fn)
+    function, made = rewritten_tree(fn, definition_of(fn))
     numbers = {region.key: k for k, region in enumerate(reversed(made), 1)}
     for node in ast.walk(function):
         if isinstance(node, ast.Constant) and type(node.value) is int:
@@ -380,10 +380,10 @@ def readable_tree(fn: Any) -> ast.FunctionDef:
 _codes: dict[int, types.CodeType | NoSource] = {}
 
 
-def _compile(fn: Any) -> types.CodeType:
+def compile_rewritten(fn: Any, definition: Definition) -> types.CodeType:
     code = fn.__code__
     with compiling():
-        function, made = rewritten_tree(fn)
+        function, made = rewritten_tree(fn, definition)
         scope: Any = ast.parse(f"def scope({', '.join(code.co_freevars)}): pass").body[0]
         scope.body = [function]
         flags = code.co_flags & _FUTURE_ANNOTATIONS
@@ -403,14 +403,18 @@ def rewritten(fn: Any) -> Any:
     original = fn.__code__
     if id(original) not in _codes:
         try:
-            _codes[id(original)] = _compile(fn)
+            _codes[id(original)] = compile_rewritten(fn, definition_of(fn))
         except NoSource as failure:
             _codes[id(original)] = failure.with_traceback(None)
         weakref.finalize(original, _codes.pop, id(original), None).atexit = False
     code = _codes[id(original)]
     if isinstance(code, NoSource):
         raise NoSource(*code.args)
-    cells = dict(zip(original.co_freevars, fn.__closure__ or (), strict=True))
+    return with_code(fn, code)
+
+
+def with_code(fn: Any, code: types.CodeType) -> Any:
+    cells = dict(zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True))
     twin = types.FunctionType(
         code,
         fn.__globals__,

@@ -59,3 +59,11 @@ def class_attribute(cls: type, name: str, after: type | None = None) -> Any:
         if name in vars(base):
             return vars(base)[name]
     return None
+
+
+def outranks_arrays(cls: type) -> bool:
+    """Whether NumPy leaves `array + instance` and its kin to the instance."""
+    if hasattr(cls, "__array_ufunc__"):
+        return cls.__array_ufunc__ is None
+    priority = getattr(cls, "__array_priority__", 0)
+    return isinstance(priority, int | float) and priority > 0

@@ -126,6 +126,12 @@ class Loop(Op):
     """The range is walked from its end."""
 
     @property
+    def snapshots(self) -> Value | None:
+        """If reverse mode runs its passes again: how many states it may keep, or 0 to choose."""
+        found: Value | None = self.kwargs.get("snapshots")
+        return found
+
+    @property
     def body(self) -> Block:
         return self.blocks[0]
 

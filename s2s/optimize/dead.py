@@ -45,7 +45,7 @@ class _Liveness:
         while op not in self.ops:
             self.ops.add(op)
             if isinstance(op, Loop):
-                self.pending += [*op.bounds, *op.carried[: op.conditional]]
+                self.pending += [*op.bounds, *op.kwargs.values(), *op.carried[: op.conditional]]
             else:
                 self.pending += op.operands()
                 for value in _read_by(op):

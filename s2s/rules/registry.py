@@ -28,6 +28,7 @@ PRIMITIVES: dict[Any, Primitive] = {}
 COMPOSITES: dict[Any, Function] = {}
 STEPS: dict[Any, Function] = {}
 """Rules that run as ordinary Python and may make dynamic calls: custom rules and solvers."""
+PLANS: set[Function] = set()
 
 _FAMILIES = ("core", "numpy", "python")
 _lock = threading.RLock()
@@ -181,6 +182,12 @@ def composite(*functions: Any) -> Callable[[Rule], Rule]:
         return rule
 
     return register
+
+
+def compile_time(plan: Rule) -> Rule:
+    """A function that rules call and that runs at compile time, on SSA arguments as `shape=` does."""
+    PLANS.add(plan)
+    return plan
 
 
 def step(*functions: Any) -> Callable[[Rule], Rule]:

@@ -138,6 +138,16 @@ def as_direction(given: Any, value: Any, name: str) -> Any:
     return array.astype(dtype, copy=False)[()]
 
 
+def check_buffer(buffer: Any, value: Any) -> None:
+    """Raise unless `buffer` can take the gradient with respect to `value`."""
+    if buffer.shape != np.shape(value):
+        raise ValueError(f"buffers has shape {buffer.shape}, but the gradient {np.shape(value)}")
+    if buffer.dtype.kind not in ("c" if np.iscomplexobj(value) else "fc"):
+        raise TypeError(f"buffers has dtype {buffer.dtype}, which cannot hold the gradient")
+    if not buffer.flags.writeable:
+        raise ValueError("buffers holds an array that is read-only")
+
+
 def matmul_left(g: Any, a: Any, b: Any) -> Any:
     """The adjoint of `a` in `a @ b`, for operands of any rank."""
     if b.ndim == 1:

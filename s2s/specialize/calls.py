@@ -13,8 +13,8 @@ from s2s.errors import NotStatic
 from s2s.frontend import origins, scopes
 from s2s.frontend.source import Definition, Node, NoSource, definition_of
 from s2s.ir.nodes import Const, Value
-from s2s.rules.registry import has_rule, step_of
-from s2s.specialize import expressions, flow, iteration, library, objects, statements
+from s2s.rules.registry import PLANS, has_rule, step_of
+from s2s.specialize import expressions, flow, iteration, library, objects, statements, trees
 from s2s.specialize.context import BUNDLE_CALLS, INTRINSICS, Context
 from s2s.specialize.flow import GOING, MORE, RESULT, RUNNING
 from s2s.specialize.values import (
@@ -52,6 +52,8 @@ def _call_constant(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract
         result = handler(cx, *args, **kwargs)
         if result is not NotImplemented:
             return result
+    if isinstance(fn, types.FunctionType) and fn in PLANS:
+        return cx.lift(fn(*(trees.to_tree(cx, arg) for arg in args)))
     folded = library.fold(cx, fn, args, kwargs)
     if folded is not None:
         return folded

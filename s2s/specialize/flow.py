@@ -156,6 +156,7 @@ def loop(
     assigned: Iterable[Slot] = (),
     descending: bool = False,
     remedy: tuple[Fact, ...] = (),
+    snapshots: Value | None = None,
 ) -> None:
     """Run `body` until what it carries from pass to pass has a type that no pass changes."""
     merger, more = Merger(next(clock), remedy), (control, MORE)
@@ -187,7 +188,7 @@ def loop(
         merger.fill(templates[slot], cx.heap.read(slot), entry, initial)
         merger.fill(templates[slot], changes.get(slot, templates[slot]), merger.contents[1], final)
     op = Loop(args=(bounds, []), blocks=[block], descending=descending)
-    op.conditional = more in templates
+    op.conditional, op.kwargs = more in templates, {"snapshots": snapshots} if snapshots else {}
     results = {}
     for hole, given in initial.items():
         first = _yield(cx, cx.builder.block, hole, given)

@@ -170,6 +170,13 @@ def for_each(
         _consume(cx, value)[1](body, control)
     elif _kind(value) == "enumerate" and _kind(value.site[1]) == "generator":
         _enumerate_generator(cx, *_consume(cx, value)[1:], body, control)
+    elif _kind(value) == "checkpointed":
+        _, steps, snapshots = _consume(cx, value)
+        sequence = sequence_of(cx, steps)
+        if sequence.most is None:
+            _rolled(cx, steps, sequence, body, control, assigned, False, (), snapshots)
+        else:
+            _unrolled(cx, sequence, sequence.most, body, control)
     elif _kind(value) == "reversed" and is_bundle(value.site[1], "range"):
         _by_position(cx, site, _consume(cx, value)[1], body, control, assigned, True)
     else:
@@ -259,6 +266,7 @@ def _rolled(
     assigned: Iterable[Slot],
     descending: bool,
     remedy: tuple[Fact, ...],
+    snapshots: Value | None = None,
 ) -> None:
     counter = (control, "count")
 
@@ -274,7 +282,7 @@ def _rolled(
     cx.heap.write(counter, Const(0))
 
     def whole_loop() -> None:
-        flow.loop(cx, bounds, one_pass, control, assigned, descending, remedy)
+        flow.loop(cx, bounds, one_pass, control, assigned, descending, remedy, snapshots)
 
     flow.when(cx, (control, MORE), whole_loop)
 

@@ -159,7 +159,8 @@ def _primitive(
     names += [""] * len(args)
     operands = tuple(convert(k, names[k], value) for k, value in enumerate(args))
     options = {name: convert(arrays, name, value) for name, value in kwargs.items()}
-    if any(isinstance(v.type, Opaque) for v in leaves(operands[: rule.operands])):
+    first = int(fn is np.einsum)  # its subscripts stand among its operands
+    if any(isinstance(v.type, Opaque) for v in leaves(operands[first : rule.operands])):
         return None
     if rule.accepts is not None and not rule.accepts(*operands, **options):
         return None

@@ -108,7 +108,7 @@ def overloaded(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Abstract:
         and issubclass(_class(b), _class(a))
     ):
         raise NotStatic("a subclass may override an operator")
-    if is_number(a) and a.number.is_array and getattr(_class(b), "__array_ufunc__", 0) is not None:
+    if is_number(a) and a.number.is_array and not operators.outranks_arrays(_class(b)):
         raise NotStatic("NumPy applies an operator to an object")
     for owner, name, other in attempts:
         if is_instance(owner) and has_method(owner, name):

@@ -27,6 +27,7 @@ from s2s.specialize.driver import expand_rule
 from s2s.transforms import algebra
 from s2s.transforms.algebra import is_absent
 from s2s.transforms.recall import Recall, count_passes
+from s2s.transforms.replay import Replay
 
 
 class Adjoint:
@@ -212,11 +213,25 @@ class Adjoint:
         self.builder.add(reverse)
 
     def _loop(self, op: Loop) -> None:
-        is_active, outer, builder = self.activity.is_active, self.current, self.builder
+        is_active = self.activity.is_active
         slots = [slot for slot in op.slots() if is_active(slot[1]) or is_active(slot[3])]
         last = [self._take_or_zeros(result) for *_, result in slots]
-        scalars, counter = self._prepare(op), op.body.params[0].twin()
-        last += [self.sums.get(value, Const(0.0)) for value in scalars]
+        scalars = self._prepare(op)
+        last += [self.sums.pop(value, Const(0.0)) for value in scalars]
+        if op.snapshots is None:
+            results = self._stored_loop(op, slots, scalars, last)
+        else:
+            places = [op.carried.index(param) for _, param, _, _ in slots]
+            results = Replay(self, op).run(places, scalars, last)
+        self.now = (op, False)
+        for value, g in zip([slot[0] for slot in slots] + scalars, results, strict=True):
+            if is_active(value):
+                self._add(value, self._converted(g, value))
+
+    def _stored_loop(
+        self, op: Loop, slots: list[Any], scalars: list[Value], last: list[Value]
+    ) -> list[Value]:
+        outer, counter = self.current, op.body.params[0].twin()
         if op.conditional:
             bounds, known = (
                 (Const(0), self.recall.value(count_passes(op, self.recall)), Const(1)),
@@ -233,15 +248,12 @@ class Adjoint:
         with self.recall.reversing(op.body, reverse.body, known):
             self._enter(op.body, zip([slot[2] for slot in slots], params, strict=False))
             again = list(map(self._take_or_zeros, inner))
-        self.current, self.now = outer, (op, False)
-        first = [initial for initial, *_ in slots] + scalars
+        self.current = outer
         # After the reverse loop, a carried adjoint has the shape of its initial value.
         ends = [algebra.stand_in(value.twin(renew(value.type))) for value in inner]
         results = [reverse.carry(*parts) for parts in zip(last, params, again, ends, strict=True)]
-        builder.add(reverse)
-        for value, g in zip(first, results, strict=True):
-            if is_active(value):
-                self._add(value, self._converted(g, value))
+        self.builder.add(reverse)
+        return results
 
     # Operations
 

@@ -25,6 +25,7 @@ from s2s.ir.types import (
 from s2s.rules.registry import composite, constant, define
 from s2s.rules.shapes import size_of
 from s2s.runtime import helpers
+from s2s.runtime.schedule import next_snapshot
 
 
 def _nothing(*_: Tree, **__: Tree) -> None:
@@ -74,7 +75,7 @@ constant(markers.CLOBBER, effect=True, infer=_nothing)
 constant(markers.RETURN, markers.RECEIVE, markers.RAISE, effect=True, infer=_nothing)
 constant(markers.ENTER, markers.EXIT, effect=True, infer=_nothing)
 constant(markers.STORE, markers.STORE_FIELD, markers.METHOD, effect=True, infer=_nothing)
-constant(helpers.check_length, effect=True, measures=True, infer=_nothing)
+constant(helpers.check_length, helpers.check_buffer, effect=True, measures=True, infer=_nothing)
 constant(helpers.detach, result="shared", infer=_same)
 constant(
     helpers.zeros_like_list,
@@ -82,6 +83,7 @@ constant(
     accepts=lambda items: isinstance(items, Value),
 )
 constant(helpers.last_writes)
+constant(next_snapshot, infer=lambda *_: integer())
 constant(range, infer=lambda *_: Opaque(range))
 constant(str.format, infer=lambda *_, **__: Opaque(str))
 

@@ -1,0 +1,85 @@
+"""`checkpoint` and `checkpointed`, with which reverse mode recomputes instead of storing."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from s2s.dynamic import poison
+from s2s.dynamic.dispatch import HANDLERS, Dispatcher
+from s2s.ir.nodes import Const
+from s2s.specialize import calls, iteration, operations
+from s2s.specialize.context import BUNDLE_CALLS, Context, intrinsic
+from s2s.specialize.values import NONE, Abstract, Bundle
+
+Items = TypeVar("Items", bound=Iterable[Any])
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def checkpointed(steps: Items, snapshots: int | None = None) -> Items:
+    """`for t in checkpointed(range(n), snapshots=k)` keeps at most `k` states of the loop.
+
+    The default is the square root of `n`. In a plain call it returns `steps`.
+    """
+    if snapshots is not None and operator.index(snapshots) < 1:
+        raise ValueError(f"snapshots must be at least 1, not {snapshots}")
+    return steps
+
+
+def checkpoint(f: Function) -> Function:
+    """`f`, whose calls reverse mode repeats when it needs their intermediate values."""
+
+    @functools.wraps(f)
+    def repeated(*args: Any, **kwargs: Any) -> Any:
+        return _call_once(f, *args, **kwargs)
+
+    return repeated  # type: ignore[return-value]
+
+
+def _call_once(f: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return f(*args, **kwargs)
+
+
+def _as_loop(f: Any, /, *args: Any, **kwargs: Any) -> Any:
+    for _ in checkpointed(range(1), 1):
+        result = f(*args, **kwargs)
+    return result
+
+
+@intrinsic(checkpointed)
+def _checkpointed(cx: Context, steps: Abstract, snapshots: Abstract = NONE) -> Abstract:
+    budget = Const(0) if snapshots is NONE or getattr(snapshots, "value", 0) is None else None
+    if budget is None:
+        calls.call(cx, Const(_require_positive), (snapshots,), {})
+    return iteration.new_iterator(
+        cx, "checkpointed", steps, budget or operations.as_int(cx, snapshots)
+    )
+
+
+def _require_positive(snapshots: int) -> None:
+    if snapshots < 1:
+        raise ValueError(f"snapshots must be at least 1, not {snapshots}")
+
+
+def _stores_everything(level: Dispatcher, steps: Any, snapshots: Any = None) -> Any:
+    if any(outer.is_reverse for outer in level.lineage):
+        where = "".join(f"\n{at.excerpt()}" for at in poison.origin_here("", "", []).calls[-1:])
+        message = "checkpointed code needs dynamic calls, so all its values are stored"
+        warnings.warn(message + where, RuntimeWarning, stacklevel=1)
+    return checkpointed(steps, snapshots)
+
+
+@intrinsic(_call_once)
+def _call_in_loop(cx: Context, /, *args: Abstract, **kwargs: Abstract) -> Abstract:
+    return calls.call(cx, Const(_as_loop), args, kwargs)
+
+
+intrinsic(checkpoint)(lambda cx, f: Bundle(("checkpoint",), (f,)))
+BUNDLE_CALLS["checkpoint"] = lambda cx, f, args, kwargs: _call_in_loop(
+    cx, *f.items, *args, **kwargs
+)
+HANDLERS[checkpointed] = _stores_everything
+HANDLERS[_call_once] = lambda level, /, *args, **kwargs: level.call(_as_loop, *args, **kwargs)

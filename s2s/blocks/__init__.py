@@ -1,0 +1,1 @@
+"""TensorFlow's `ForwardAccumulator` and `GradientTape` blocks, inside a decorated function."""

@@ -1,0 +1,93 @@
+"""A decorated function that has blocks, in its compiled form."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import types
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import gast
+
+from s2s.blocks.lowering import Lowering
+from s2s.blocks.watching import Block, ForwardAccumulator, GradientTape, Idle
+from s2s.dynamic import rewrite
+from s2s.dynamic.syntax import Runtime
+from s2s.errors import UnsupportedError
+from s2s.frontend.source import Node, NoSource, definition_of
+from s2s.specialize.inputs import EXPLORERS
+from s2s.versions import key_of
+
+_BLOCKS = {"ForwardAccumulator": ForwardAccumulator, "GradientTape": GradientTape}
+
+
+def _block_named(fn: Any, name: str) -> Any:
+    found = fn.__globals__.get(name)
+    return found if any(found is cls for cls in _BLOCKS.values()) else _BLOCKS.get(name)
+
+
+def compile_blocks(fn: Any) -> Any:
+    """`fn`, with its blocks compiled away if it has any."""
+    code = fn.__code__ if isinstance(fn, types.FunctionType) else None
+    names = code.co_names + code.co_freevars if code else ()
+    return WithBlocks(fn) if any(_block_named(fn, name) for name in names) else fn
+
+
+class _Switch:
+    """Stands for the level of the innermost block that is open."""
+
+    def __init__(self, fn: Any, level: Runtime) -> None:
+        self._fn, self._level = fn, level
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._level, name)
+
+    def managed(self, manager: Any) -> Any:
+        return self._inside(manager) if isinstance(manager, Block) else self._level.managed(manager)
+
+    @contextlib.contextmanager
+    def _inside(self, block: Block) -> Iterator[Block]:
+        outer, self._level, block.outer_variable = self._level, block.level, self._variable
+        try:
+            yield block
+        finally:
+            self._level = outer
+            block.close()
+
+    def _variable(self, name: str) -> tuple[Any, Any]:
+        free = self._fn.__code__.co_freevars
+        if name in free:
+            return self._fn.__closure__[free.index(name)], "cell_contents"
+        return self._fn.__globals__, (name,)
+
+
+class WithBlocks:
+    def __init__(self, fn: Any) -> None:
+        functools.update_wrapper(self, fn)
+        self.fn = fn
+
+    def _is_tape(self, node: Node) -> bool | None:
+        name = node.attr if isinstance(node, gast.Attribute) else getattr(node, "id", "")
+        block = _block_named(self.fn, name)
+        return None if block is None else block is GradientTape
+
+    @functools.cached_property
+    def _code(self) -> types.CodeType:
+        try:
+            definition = definition_of(self.fn)
+        except NoSource as failure:
+            raise UnsupportedError(str(failure)) from None
+        return rewrite.compile_rewritten(self.fn, Lowering(definition, self._is_tape).run())
+
+    def __s2s_call__(self, level: Runtime, args: Any, kwargs: Any) -> Any:
+        return rewrite.with_code(self.fn, self._code)(_Switch(self.fn, level), *args, **kwargs)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.__s2s_call__(Idle(None, False), args, kwargs)
+
+    def __s2s_key__(self) -> Hashable:
+        return key_of(self.fn)
+
+
+EXPLORERS[WithBlocks] = lambda inputs, path: inputs.handle(path)

@@ -1,0 +1,22 @@
+"""The binomial schedule of checkpoints (Griewank's `revolve`)."""
+
+from __future__ import annotations
+
+import math
+
+
+def next_snapshot(start: int, last: int, kept: int, snapshots: int, passes: int) -> int:
+    """How far to run from pass `start` before keeping a state, on the way to reversing `last`.
+
+    `kept` states are held already. With `s` more and `r` repeats, `comb(s + 1 + r, r)` passes can
+    be reversed, so the passes after the next state must fit one state fewer.
+    """
+    spare, count = (snapshots or math.isqrt(passes) + 1) - kept, last - start + 1
+    if spare <= 0:
+        return last
+    repeats = 1
+    while math.comb(spare + 1 + repeats, repeats) < count:
+        repeats += 1
+    before = math.comb(spare + repeats, repeats - 1)
+    after = math.comb(spare + repeats - 1, repeats - 1)
+    return start + max(1, min(before, count - after))
