@@ -37,6 +37,8 @@ class Guard:
         self.lines: list[str] = []
         self.namespace: dict[str, Any] = {"items_fit": items_fit, "overlap": overlap}
         self.symbols: list[Symbol] = []
+        self.conditions: list[str] = []
+        """Tests of sizes, under which another version serves better."""
         self.overlaps: list[str] = []
         """Conditions under which the code fits the arguments, but must not run on them."""
         self._constants: dict[int, str] = {}
@@ -83,6 +85,7 @@ class Guard:
     def build(self, found: list[Path]) -> Callable[..., tuple[Any, ...] | None]:
         """A function of `(callee, args, kwargs)` that gives the parts `found`, or else None."""
         sizes = [f"if {s.formula} <= 1: return" for s in _family(self.symbols) if s.relied_on]
+        sizes += [f"if {condition}: return" for condition in self.conditions]
         sizes += [f"if {condition}: return False" for condition in self.overlaps]
         result = "".join(f"{path.variable}, " for path in found)
         body = "".join(f"        {line}\n" for line in [*self.lines, *sizes, f"return ({result})"])
