@@ -1,0 +1,177 @@
+import numpy as np
+import pytest
+from checking import check, is_static
+from samples import complex_normal, normal, uniform
+
+import s2s
+
+sp = pytest.importorskip("scipy.sparse")
+linalg = pytest.importorskip("scipy.sparse.linalg")
+pytestmark = pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
+
+FORMATS = ["csr", "csc", "coo", "dia", "bsr", "lil", "dok"]
+ROWS, COLS = np.array([0, 1, 2, 3, 0, 3, 1, 0]), np.array([0, 1, 2, 3, 2, 1, 0, 2])
+# One position repeats, and one entry is zero but varies.
+VALUES = np.array([4.0, 5.0, 6.0, 7.0, 0.5, 0.0, -1.0, 0.7])
+X, DENSE = normal(4), normal(4, 4)
+CONSTANT = sp.diags([1.0, -2.0, 3.0], [-1, 0, 2], shape=(4, 4))
+
+
+def matrix(values, form="csr", kind="array"):
+    return getattr(sp, f"coo_{kind}")((values, (ROWS, COLS)), shape=(4, 4)).asformat(form)
+
+
+def dense(result):
+    return result.toarray() if sp.issparse(result) else np.asarray(result)
+
+
+def quick(f, *args, **options):
+    check(f, *args, **{"second": False, "switches": (), **options})
+
+
+def changed(a, change):
+    change(a)
+    return a
+
+
+def assigned(a, key, value):
+    a[key] = value
+    return a
+
+
+def increased(a, key, value):
+    a[key] += value
+    return a
+
+
+def updated(a, x):
+    a *= x[0]
+    a += CONSTANT
+    a /= x[1]
+    return a
+
+
+EVERY_FORMAT = {
+    "products": lambda a, x: (a @ x, x @ a, a.dot(x), a.T @ x, a @ DENSE, DENSE[:3] @ a),
+    "scaling": lambda a, x: (a * x[0], x[1] * a, a / x[2], -a, a.copy(), a.conj()),
+    "sums": lambda a, x: (a + a.T, a - CONSTANT, CONSTANT - a, a - a * x[0], a + DENSE, DENSE - a),
+    "entrywise": lambda a, x: (a.multiply(a.T), a.multiply(x), a.multiply(x[:, None]), a * a),
+    "sparse products": lambda a, x: (a @ a, CONSTANT @ a, a @ sp.diags(x), a**2),
+    "reductions": lambda a, x: (a.sum(), a.sum(0), a.sum(axis=1), a.mean(0), a.trace()),
+    "conversions": lambda a, x: (*[a.asformat(form) for form in FORMATS], a.todense()),
+    "pieces": lambda a, x: (a.diagonal(), a.diagonal(-2), sp.tril(a), a.reshape((2, 8))),
+    "blocks": lambda a, x: (sp.kron(a, CONSTANT), sp.bmat([[a, None], [CONSTANT, a.T]])),
+    "updates": lambda a, x: (updated(a.copy(), x), changed(a, lambda m: m.setdiag(x[:3], 1))),
+}
+INDEXABLE = {
+    "reads": lambda a, x: (a[0, 2], a[3, 1], a[1:, :3], a[[3, 0]], a[:, [2, 0]], a[[0, 3], [2, 1]]),
+    "more reads": lambda a, x: (a[0], a[:, 1], a[np.ix_([0, 3], [1, 2])], a[X > 0][:, X > 0]),
+    "writes": lambda a, x: (
+        assigned(a.copy(), (2, 0), 0 * x[0] + x[1] - X[1]),
+        assigned(a.copy(), (0, slice(None)), 0),
+        assigned(a.copy(), (1, slice(None)), x),
+        assigned(a.copy(), ([0, 1], [0, 3]), x[:2]),
+        increased(a.copy(), (3, 1), x[0]),
+        increased(a, np.ix_([0, 1], [0, 2]), x.reshape(2, 2)),
+    ),
+}
+
+
+def check_operations(operations, form, kind):
+    def f(values, x):
+        return [dense(result) for result in operations(matrix(values, form, kind), x)]
+
+    def classes(values, x):
+        found = [type(result) for result in operations(matrix(values, form, kind), x)]
+        assert found == [type(r) for r in operations(matrix(VALUES, form, kind), X)]
+        return values.sum()
+
+    quick(f, VALUES, X)
+    s2s.grad(classes, (0, 1))(VALUES, X)
+
+
+@pytest.mark.parametrize("kind", ["array", "matrix"])
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("name", EVERY_FORMAT)
+def test_every_format(name, form, kind):
+    check_operations(EVERY_FORMAT[name], form, kind)
+
+
+@pytest.mark.parametrize("kind", ["array", "matrix"])
+@pytest.mark.parametrize("form", ["csr", "csc", "lil", "dok"])
+@pytest.mark.parametrize("name", INDEXABLE)
+def test_items(name, form, kind):
+    check_operations(INDEXABLE[name], form, kind)
+
+
+def by_items(cls, v):
+    a = cls((4, 4))
+    for i, j, value in zip(ROWS, COLS, v, strict=True):
+        a[i, j] += value
+    a[2, 3] = 1
+    return a
+
+
+CONSTRUCTIONS = {
+    "triplets": lambda v: sp.csr_matrix((v, (ROWS, COLS))),
+    "lists": lambda v: sp.csc_array(([v[5], 1, v[0]], ([0, 1, 1], [1, 0, 0])), (2, 3), float),
+    "compressed": lambda v: sp.csr_array((v, COLS, [0, 2, 4, 6, 8])),
+    "offsets": lambda v: sp.dia_matrix((v.reshape(2, 4), [0, -1]), shape=(4, 4)),
+    "dense": lambda v: sp.csr_matrix(v.reshape(2, 4)) + sp.lil_matrix(v.reshape(2, 4)),
+    "nested lists": lambda v: sp.coo_array([[v[5], 0], [1, v[1]]]),
+    "diags": lambda v: sp.diags([v[4:7], v[:4], np.ones(3)], [-1, 0, 1], format="csc"),
+    "scalar diags": lambda v: sp.diags_array([v[5], 2, v[0]], offsets=[-1, 0, 1], shape=(3, 3)),
+    "one scalar": lambda v: sp.diags([v[0]], [1], shape=(3, 3)) + v[5] * sp.eye(3),
+    "spdiags": lambda v: sp.spdiags([v[:4], v[4:]], [0, 1], 4, 4).tocsr(),
+    "kronsum": lambda v: sp.kronsum(sp.diags(v[4:6]), matrix(v)),
+    "dense kron": lambda v: sp.kron(sp.eye(2), v.reshape(2, 4), format="csr"),
+    "stacks": lambda v: sp.vstack([sp.hstack([matrix(v), CONSTANT]), v[None]]).tocsr(),
+    "block_diag": lambda v: sp.block_diag([matrix(v), v[4:].reshape(2, 2), CONSTANT]),
+    "lil": lambda v: by_items(sp.lil_matrix, v).tocsr(),
+    "dok": lambda v: by_items(sp.dok_array, v).tocsc(),
+    "builtin sum": lambda v: sum(c * CONSTANT for c in v[4:6]),
+    "functions": lambda v: matrix(v).tanh() + matrix(v).power(3) + abs(matrix(v + 0.1)),
+    "extremes": lambda v: matrix(v + 0.1).maximum(CONSTANT) + matrix(v + 0.1).minimum(0),
+    "data": lambda v: changed(matrix(v), lambda a: np.multiply(a.data, v[0], out=a.data)),
+    "tidied": lambda v: changed(matrix(v), lambda a: a.eliminate_zeros()),
+    "resized": lambda v: changed(matrix(v), lambda a: a.resize((4, 2))),
+    "find": lambda v: sp.find(matrix(v + 0.1))[2],
+    "norm": lambda v: linalg.norm(matrix(v)),
+    "largest": lambda v: matrix(v).max(axis=1) * matrix(v).max(),
+    "cast": lambda v: matrix(v).astype(complex) * 1j,
+    "row sums": lambda v: sp.diags(1 / np.array(matrix(v, kind="matrix").sum(1)).flatten()),
+    "A1": lambda v: matrix(v, kind="matrix").sum(axis=0).A1,
+}
+
+
+@pytest.mark.parametrize("name", CONSTRUCTIONS)
+def test_construction(name):
+    quick(lambda v: dense(CONSTRUCTIONS[name](v)), VALUES)
+
+
+SOLVES = {
+    "csr": lambda a, b: linalg.spsolve(a, b),
+    "csc": lambda a, b: linalg.spsolve(a.tocsc(), np.stack([b, b**2], 1)),
+    "other": lambda a, b: linalg.spsolve(a.todia(), b[:, None]),
+    "sparse side": lambda a, b: linalg.spsolve(a.tocsc(), sp.diags(b).tocsc()).toarray(),
+    "inv": lambda a, b: linalg.inv(a.tocsc()) @ b,
+    "splu": lambda a, b: [linalg.splu(a.tocsc()).solve(b, trans) for trans in "NTH"],
+    "factorized": lambda a, b: linalg.factorized(a.tocsc())(b),
+    "triangular": lambda a, b: linalg.spsolve_triangular(sp.tril(a, format="csr"), b),
+    "cg": lambda a, b: linalg.cg(a + a.conj().T, b, rtol=1e-13)[0],
+    "gmres": lambda a, b: linalg.gmres(a, b, x0=b, rtol=1e-13, M=sp.diags(1 / a.diagonal()))[0],
+    "bicgstab": lambda a, b: linalg.bicgstab(a.toarray(), b, rtol=1e-13)[0],
+    "operator": lambda a, b: linalg.gmres(
+        linalg.LinearOperator(a.shape, lambda v: a @ v + b[0] * v, dtype=a.dtype), b, rtol=1e-13
+    )[0],
+}
+
+
+@pytest.mark.parametrize("name", SOLVES)
+def test_solve(name):
+    quick(lambda v, b: SOLVES[name](matrix(v), b), VALUES, X, second=True)
+
+
+@pytest.mark.parametrize("name", ["csr", "splu", "cg", "gmres", "operator"])
+def test_complex_solve(name):
+    quick(lambda v, b: SOLVES[name](matrix(v), b), VALUES + complex_normal(8), complex_normal(4))
