@@ -23,7 +23,7 @@ def shifted(a: Any, axis: int, fill: float) -> Any:
 
 
 def recurrence(factors: Any, terms: Any, axis: int) -> Any:
-    """The `y` with `y[k] = factors[k] * y[k - 1] + terms[k]` along `axis`, from `y[0] = terms[0]`."""
+    """Solve `y[k] = factors[k] * y[k - 1] + terms[k]` along `axis`, from `y[0] = terms[0]`."""
     dtype = np.result_type(factors, terms, 0.0)
     carry = factors.astype(dtype).swapaxes(axis, 0)
     with np.errstate(all="ignore"):

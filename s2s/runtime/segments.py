@@ -19,7 +19,7 @@ _PLOTTING_POSITIONS = {
 
 
 def quantile_sources(out: Any, a: Any, q: Any, axis: Any, method: str, weights: Any) -> Any:
-    """The quantiles `out` of `a` lie between two entries, a fraction `offset + slope * q` of the way.
+    """Each quantile in `out` lies `offset + slope * q` of the way between two entries of `a`.
 
     Returns the flat positions of the two, the offset and the slope, each in the shape of `out`.
     NaN is skipped. Where `out` is NaN, so is the offset.

@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import Any
 
+import numpy as np
+
+from s2s.ir.types import FLOAT
 from s2s.rules.core.arithmetic import power
-from s2s.rules.registry import composite, constant, elementwise
-from s2s.runtime.helpers import quiet_div
+from s2s.rules.queries import is_fixed
+from s2s.rules.registry import Array, composite, constant, elementwise, general, optional
+from s2s.runtime.elementary import binary_exponent, polygamma
+from s2s.runtime.helpers import detach, quiet_div, spread
+
+_LARGEST = sys.float_info.max
 
 elementwise(math.pow, singular=True)(power)
 constant(math.floor, math.ceil, math.trunc, math.isnan, math.isinf, math.isfinite, math.isclose)
-constant(math.factorial, math.comb, math.perm, math.gcd, math.lcm, math.isqrt)
+constant(math.factorial, math.comb, math.perm, math.gcd, math.lcm, math.isqrt, math.ulp)
 
 
 @elementwise(math.sqrt, singular=True)
@@ -87,10 +95,17 @@ def hypot(out: float, x: float, y: float, /) -> tuple[float, float]:
 
 @composite(math.hypot)
 def hypot_of_many(*coordinates: float) -> float:
-    length = 0.0
-    for coordinate in coordinates:
-        length = math.hypot(length, coordinate)
-    return length
+    if len(coordinates) < 2:
+        return math.fabs(coordinates[0]) if coordinates else 0.0
+    return _length(np.array(coordinates, float))
+
+
+def _length(vector: Array) -> float:
+    """A chain of `hypot`s would have a kink wherever its first two coordinates are both 0."""
+    size = detach(np.max(np.abs(vector))) if len(vector) else 0.0
+    if size == 0.0 or size > _LARGEST:
+        return float(size)
+    return float(size) * math.sqrt(np.sum((vector / size) ** 2))
 
 
 @composite(math.log)
@@ -103,4 +118,88 @@ def prod(items: Any, /, *, start: Any = 1) -> Any:
     total = start
     for item in items:
         total = total * item
+    return total
+
+
+@elementwise(math.lgamma)
+def lgamma(out: float, x: float) -> float:
+    return polygamma(x, 0)
+
+
+@elementwise(math.gamma)
+def gamma(out: float, x: float) -> float:
+    return out * polygamma(x, 0)
+
+
+@elementwise(polygamma, operands=1)
+def next_polygamma(out: float, x: float, order: int) -> float:
+    return polygamma(x, order + 1)
+
+
+@elementwise(math.copysign)
+def copysign(out: float, x: float, y: float, /) -> tuple[float, None]:
+    return fabs(out, x) * fabs(out, out), None
+
+
+@elementwise(math.ldexp)
+def ldexp(out: float, x: float, i: int, /) -> tuple[float, None]:
+    return float(np.ldexp(1.0, i)), None
+
+
+@composite(math.frexp)
+def frexp(x: float, /) -> tuple[float, int]:
+    exponent = int(binary_exponent(x))
+    return math.ldexp(x, -exponent), exponent
+
+
+@composite(math.modf)
+def modf(x: float, /) -> tuple[float, float]:
+    return 0.0 if math.isinf(x) else math.fmod(x, 1.0), float(np.trunc(x))
+
+
+@elementwise(optional(math, "fma"))
+def fma(out: float, x: float, y: float, z: float, /) -> tuple[float, float, float]:
+    return y, x, 1.0
+
+
+def as_vector(items: Any) -> Array:
+    """The numbers that any iterable gives, as an array."""
+    is_sized = is_fixed(items) or isinstance(items, np.ndarray | list)
+    return np.asarray(items if is_sized else list(items))
+
+
+def _fsum_adjoint(g: float, out: float, seq: Array, /) -> Array:
+    return spread(g, np.shape(seq))
+
+
+@general(
+    math.fsum,
+    adjoint=_fsum_adjoint,
+    infer=lambda seq: FLOAT,
+    accepts=lambda seq: seq.number.rank == 1,
+)
+def fsum(d_seq: Array, out: float, seq: Array, /) -> Array:
+    return np.sum(d_seq, None, float)
+
+
+@composite(math.fsum)
+def fsum_of_iterable(seq: Any, /) -> float:
+    terms = as_vector(seq)
+    if terms.ndim != 1:
+        raise TypeError("fsum() needs an iterable of real numbers")
+    return math.fsum(terms)
+
+
+@composite(math.dist)
+def dist(p: Any, q: Any, /) -> float:
+    if len(p) != len(q):
+        raise ValueError("both points must have the same number of dimensions")
+    return _length(np.asarray(p, float) - np.asarray(q, float))
+
+
+@composite(optional(math, "sumprod"))
+def sumprod(p: Any, q: Any, /) -> Any:
+    total = 0
+    for a, b in zip(p, q, strict=True):
+        total = total + a * b
     return total

@@ -1,0 +1,144 @@
+"""The less common elementwise functions."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from s2s.ir.builder import broadcast_shape
+from s2s.rules.core.reductions import along
+from s2s.rules.queries import conj, literal
+from s2s.rules.registry import Array, composite, constant, elementwise
+from s2s.runtime.elementary import bessel_i, binary_exponent, sinc_derivative
+from s2s.runtime.helpers import guarded_div
+
+Partials = tuple[Array, ...]
+
+constant(np.isclose, shape=broadcast_shape)
+constant(np.allclose, np.array_equal, np.array_equiv)
+
+
+@elementwise(np.sinc)
+def sinc(out: Array, x: Array) -> Array:
+    return sinc_derivative(x, 1)
+
+
+@elementwise(sinc_derivative, operands=1)
+def next_sinc_derivative(out: Array, x: Array, order: int) -> Array:
+    return sinc_derivative(x, order + 1)
+
+
+@elementwise(np.i0)
+def i0(out: Array, x: Array) -> Array:
+    return bessel_i(x, 1)
+
+
+@elementwise(bessel_i, operands=1)
+def bessel(out: Array, x: Array, order: int) -> Array:
+    return 0.5 * (bessel_i(x, order - 1) + bessel_i(x, order + 1))
+
+
+@composite(np.kaiser)
+def kaiser(M: int, beta: Array) -> Array:
+    if M == 1:
+        return np.ones(1)
+    middle = (M - 1) / 2.0
+    return np.i0(beta * np.sqrt(1.0 - ((np.arange(M) - middle) / middle) ** 2)) / np.i0(beta * 1.0)
+
+
+@elementwise(np.angle, singular=True)
+def angle(out: Array, z: Array, deg: bool = False) -> Array:
+    if not np.iscomplexobj(z):
+        return None
+    slope = -1j * guarded_div(conj(z), np.real(z * conj(z)))
+    return slope * (180.0 / math.pi) if deg else slope
+
+
+@composite(np.unwrap)
+def unwrap(p: Array, discont: Any = None, axis: int = -1, *, period: Array = 2 * np.pi) -> Array:
+    steps = np.diff(p, 1, axis)
+    turns = np.floor(np.abs(steps) / period + 0.5)
+    turns = turns - (np.abs(steps) == (turns - 0.5) * period)  # half a turn keeps its sign
+    if discont is not None:
+        turns = turns * (np.abs(steps) >= discont)
+    result = np.array(p, np.result_type(steps, period))
+    later = along(literal(axis), slice(1, None))
+    result[later] = result[later] - period * np.cumsum(np.sign(steps) * turns, axis)
+    return result
+
+
+@elementwise(np.heaviside, selects=True)
+def heaviside(out: Array, x1: Array, x2: Array) -> Partials:
+    return None, x1 == 0
+
+
+@elementwise(np.copysign)
+def copysign(out: Array, x1: Array, x2: Array) -> Partials:
+    return np.sign(x1) * np.sign(out), None
+
+
+@elementwise(np.nextafter, math.nextafter)
+def nextafter(out: Array, x1: Array, x2: Array) -> Partials:
+    return 1.0, None
+
+
+@elementwise(np.fmod, math.fmod, math.remainder)
+def fmod(out: Array, x1: Array, x2: Array) -> Partials:
+    return 1.0, np.rint((out - x1) / x2)
+
+
+@elementwise(np.ldexp)
+def ldexp(out: Array, x1: Array, x2: Array) -> Partials:
+    return np.ldexp(np.result_type(out).type(1), x2), None
+
+
+@composite(np.modf)
+def modf(x: Array, /) -> Partials:
+    return np.fmod(np.where(np.isinf(x), 0.0, x), 1.0), np.trunc(x * 1.0)
+
+
+constant(binary_exponent, shape=broadcast_shape)
+
+
+@composite(np.frexp)
+def frexp(x: Array, /) -> Partials:
+    exponent = binary_exponent(x)
+    return np.ldexp(x, -exponent), exponent
+
+
+def _finite(x: Array, nan: Array, posinf: Array, neginf: Array) -> Array:
+    limits = np.finfo(x.dtype)
+    high, low = limits.max if posinf is None else posinf, limits.min if neginf is None else neginf
+    replaced = np.where(np.isnan(x), nan, np.where(x > 0, high, low)).astype(x.dtype)
+    return np.where(np.isfinite(x), x, replaced)
+
+
+@elementwise(np.nan_to_num, selects=True, accepts=lambda x: x.number.dtype.kind != "c")
+def nan_to_num(out: Array, x: Array) -> Array:
+    return np.isfinite(x)
+
+
+@composite(np.nan_to_num)
+def nan_to_num_with_options(
+    x: Array, copy: bool = True, nan: Array = 0.0, posinf: Array = None, neginf: Array = None
+) -> Array:
+    x = np.asarray(x)
+    if x.dtype.kind == "c":
+        result = _finite(x.real, nan, posinf, neginf) + 1j * _finite(x.imag, nan, posinf, neginf)
+    else:
+        result = _finite(x, nan, posinf, neginf) if x.dtype.kind == "f" else x.copy()
+    if not copy:
+        x[...] = result
+        result = x
+    return result if np.ndim(x) else result[()]
+
+
+@composite(np.real_if_close)
+def real_if_close(a: Array, tol: float = 100) -> Array:
+    a = np.asarray(a)
+    if not np.iscomplexobj(a):
+        return a
+    limit = float(np.finfo(a.dtype).eps) * tol if tol > 1 else tol
+    return a.real if np.all(np.abs(a.imag) < limit) else a
