@@ -1,6 +1,7 @@
 """s2s: a source-to-source differentiating compiler for Python and NumPy."""
 
 from s2s.api import nesting as _nesting  # noqa: F401  (lets transforms be used inside each other)
+from s2s.api.checking import check_grads
 from s2s.api.checkpoints import checkpoint, checkpointed
 from s2s.api.custom import custom_jvp, custom_vjp, register_jvp, stop_gradient
 from s2s.api.derivative import Derivative
@@ -34,6 +35,7 @@ __all__ = [
     "adjoint",
     "checkpoint",
     "checkpointed",
+    "check_grads",
     "custom_jvp",
     "custom_vjp",
     "debug_nans",
