@@ -169,8 +169,7 @@ def check(options: Namespace) -> str:
     args, kwargs = _given(target, options)
     selection = _selection(target, options)
     selection = selection and _past_instance(target, selection)
-    watch = getattr(s2s, "debug_nans", contextlib.nullcontext)
-    with _running(target), watch():
+    with _running(target), s2s.debug_nans():
         try:
             s2s.check_grads(
                 target.function, args, options.order, kwargs=kwargs, rtol=options.rtol, **selection
