@@ -1,4 +1,4 @@
-"""Derivatives that the user states: `stop_gradient`, `custom_jvp`, `custom_vjp` and `register_jvp`."""
+"""Derivatives that the user states: `stop_gradient`, `custom_jvp`, `custom_vjp`, and so on."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def _fresh(run: Run, leaf: Any) -> Any:
     )
 
 
-class _Application:
+class Application:
     """One call of a function that has a custom rule, under one level."""
 
     def __init__(self, level: Dispatcher, name: str, args: tuple[Any, ...]) -> None:
@@ -68,6 +68,9 @@ class _Application:
         self.inputs = Nested(self.engine, args)
         self.shadows = list(map(level.table.find, self.inputs.leaves))
         self.output: Nested
+
+    def returns(self, value: Any) -> None:
+        self.output = Nested(self.engine, value)
 
     def tangents(self) -> Leaves:
         level = self.level
@@ -152,7 +155,7 @@ class _Custom:
             raise TypeError(
                 f"`{name}` has no rule yet: call its `def{type(self).__name__[-3:]}` first"
             )
-        call = _Application(level, name, varying)
+        call = Application(level, name, varying)
         leaves = call.inputs.leaves
         seen = {id(leaf) for leaf in leaves if level.table.poison_of(leaf) is None}
         if any(id(value) not in seen for value in poison.carriers_in(level, [self.fun, *args])):
@@ -166,7 +169,7 @@ class _Custom:
                 level.table.poison(array, poison.origin_here(f"`{name}`", why, [array]))
         return result
 
-    def _apply(self, call: _Application, fixed: tuple[Any, ...], args: tuple[Any, ...]) -> Any:
+    def _apply(self, call: Application, fixed: tuple[Any, ...], args: tuple[Any, ...]) -> Any:
         raise NotImplementedError
 
 
@@ -182,10 +185,10 @@ class custom_jvp(_Custom):
         self.rules = (rule,)
         return rule
 
-    def _apply(self, call: _Application, fixed: tuple[Any, ...], args: tuple[Any, ...]) -> Any:
+    def _apply(self, call: Application, fixed: tuple[Any, ...], args: tuple[Any, ...]) -> Any:
         def body(tangents: Leaves, invoke: Any) -> tuple[Leaves, Any]:
             y, dy = invoke(self.rules[0], (*fixed, call.args, call.inputs.rebuilt(tangents)), {})
-            call.output = Nested(call.engine, y)
+            call.returns(y)
             found = call.output.matched(dy, f"the tangent from the rule of `{call.name}`")
             return [
                 _zeros(value) if d is None else d
@@ -223,10 +226,11 @@ class custom_vjp(_Custom):
     def defvjp(self, forward: Function, backward: Function) -> None:
         self.rules = (forward, backward)
 
-    def _apply(self, call: _Application, fixed: tuple[Any, ...], args: tuple[Any, ...]) -> Any:
+    def _apply(self, call: Application, fixed: tuple[Any, ...], args: tuple[Any, ...]) -> Any:
         run, engine = call.level.run, call.engine
         y, residuals = run(self.rules[0], *args)
-        call.output, saved = Nested(engine, y), Nested(engine, residuals)
+        call.returns(y)
+        saved = Nested(engine, residuals)
         residuals = saved.rebuilt([_fresh(run, leaf) for leaf in saved.leaves], keep=True)
         blanks = list(map(_zeros, call.output.leaves))
 

@@ -2,30 +2,149 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import types
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from s2s.api import structure
-from s2s.api.custom import stop_gradient
 from s2s.api.derivative import Derivative
-from s2s.api.engine import Leaves, Nested
+from s2s.api.engine import Nested
 from s2s.api.running import Runner
 from s2s.dynamic import poison
 from s2s.dynamic.dispatch import HANDLERS
 from s2s.dynamic.level import Level
 from s2s.dynamic.reach import Sealed, reachable
-from s2s.errors import NotStatic
-from s2s.frontend import origins
+from s2s.dynamic.shadows import SCALARS
+from s2s.errors import NotStatic, UnsupportedError
+from s2s.rules.registry import step
+from s2s.runtime.helpers import detach
 from s2s.specialize.context import INTRINSICS
+from s2s.specialize.inputs import EXPLORERS
+
+Function = Callable[..., Any]
+_OUT_OF_SIGHT = "its callback stored this value, out of sight of s2s."
 
 
-def constant_call(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+class Opaque(Sealed):
+    """An object that the compiler leaves to dynamic calls."""
+
+
+class Refusal(Exception):
+    """A solution has no derivative. The message ends a sentence about the solver."""
+
+
+class Site(Opaque):
+    """The user's call of a solver, for messages that may be due long after it."""
+
+    def __init__(self, what: str) -> None:
+        self.what, self.calls = what, poison.origin_here(what, "", []).calls
+
+    def origin(self, why: Exception | str) -> poison.Origin:
+        lead = "its callback cannot be differentiated:\n\n" * isinstance(why, UnsupportedError)
+        return poison.Origin(self.what, f"{lead}{why}", self.calls, [])
+
+    @contextlib.contextmanager
+    def reporting(self) -> Iterator[None]:
+        """For the reverse sweep, which has no later check of its results."""
+        try:
+            yield
+        except (Refusal, UnsupportedError) as error:
+            raise self.origin(error).refusal("the input") from None
+
+
+class Solve(Opaque):
+    """One call of a solver. Its rule is plain code: derivatives pass only through `run`."""
+
+    def __init__(self, level: Level, what: str) -> None:
+        self.run, self.order, self.site = level.call, level.depth, Site(what)
+        self.pure_callbacks = 0
+        """How many of the solver's callbacks are known to change nothing."""
+        self._levels = [level]
+        while (outer := self._levels[-1].parent) is not None:
+            self._levels.append(outer)
+
+    def carries(self, value: Any) -> bool:
+        return any(level.carries(value) for level in self._levels)
+
+    def varies(self, *values: Any) -> bool:
+        """Whether a derivative reaches any of the values, or anything that they lead to."""
+        return any(map(self.carries, reachable(values)))
+
+    def is_poisoned(self, value: Any) -> bool:
+        return any(level.table.poison_of(value) is not None for level in self._levels)
+
+    def plainly(self, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+        """Call `fn` as in a plain run. What its callbacks store on the way has no derivative."""
+        given = [*args, *kwargs.values()]
+        functions = [f for a in given for f in (a if type(a) in (list, tuple) else [a])]
+        if 0 < sum(map(callable, functions)) <= self.pure_callbacks:
+            return fn(*args, **kwargs)
+        before = {id(value): value for value in reachable([fn, given])}
+        contents = [(a, a.tobytes()) for a in before.values() if type(a) is np.ndarray]
+        try:
+            return fn(*args, **kwargs)
+        finally:
+            stored = [value for value in reachable([fn, given]) if id(value) not in before]
+            stored += [array for array, content in contents if array.tobytes() != content]
+            self._poison(stored, self.site.origin(_OUT_OF_SIGHT))
+
+    def constant(self, value: Any) -> Any:
+        """A copy of `value` that has no derivative, at any order."""
+        nested = Nested(Runner(None, Derivative), value)
+        return nested.rebuilt(list(map(detach, nested.leaves)), keep=True)
+
+    def refused(self, value: Any, why: Any) -> Any:
+        """A copy of `value`, marked so that a derivative which depends on it is refused.
+
+        `why` is a text, an error, or another value that is marked already.
+        """
+        if isinstance(why, str | Exception):
+            origin = self.site.origin(why)
+        else:
+            origin = next(filter(None, (level.table.poison_of(why) for level in self._levels)))
+        value = self.constant(value)
+        own = set(map(id, Nested(Runner(None, Derivative), value).leaves))
+        parts = [part for part in reachable([value]) if id(part) in own or type(part) is np.ndarray]
+        self._poison(parts, origin)
+        return value
+
+    def _poison(self, values: list[Any], origin: poison.Origin) -> None:
+        for value in values:
+            if type(value) in SCALARS or (type(value) is np.ndarray and value.dtype.kind in "fc"):
+                for level in self._levels:
+                    level.table.poison(value, origin)
+
+
+class _SolverRule:
+    def __init__(self, rule: Function, function: Function) -> None:
+        self.rule, self.function = rule, function
+
+    def __s2s_call__(self, level: Level, args: Any, kwargs: Any) -> Any:
+        solve = Solve(level, f"`{self.function.__name__}`")
+        return self.rule(solve, self.function, *args, **kwargs)
+
+
+def solver(*functions: Any) -> Callable[[Function], Function]:
+    """`rule(solve, function, *args, **kwargs)` stands in for each of SciPy's `functions`."""
+
+    def register(rule: Function) -> Function:
+        for function in filter(None, functions):
+            step(function)(_SolverRule(rule, function))  # type: ignore[type-var]
+        return rule
+
+    return register
+
+
+def constant_call(fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Call `fn` as in a plain run. Its result has no derivative, at any order."""
     return fn(*args, **kwargs)
+
+
+def untracked(fn: Function, /, *args: Any) -> Any:
+    """Call our own `fn` as plain code. It must write nothing and return none of its arguments."""
+    return fn(*args)
 
 
 def order() -> int:
@@ -43,119 +162,9 @@ def without_derivative(value: Any, what: str, why: str) -> Any:
     return value
 
 
-def lift_closure(value: Any) -> tuple[Leaves, Callable[[Leaves], Any]]:
-    """The varying numbers and arrays inside `value`, and a function that puts others in their place.
-
-    It looks into containers, objects, closures, defaults, bound methods and partials.
-    """
-    return [], lambda leaves: value
-
-
-def _levels(level: Level | None) -> Iterator[Level]:
-    while level is not None:
-        yield level
-        level = level.parent
-
-
-def _constant_call(level: Level, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
-    arrays = [value for value in reachable([fn, args, kwargs]) if type(value) is np.ndarray]
-    watched = [(a, a.tobytes(), each) for a in arrays for each in _levels(level) if each.carries(a)]
-    result = fn(*args, **kwargs)
-    for array, content, each in watched:
-        if array.tobytes() != content:
-            why = "it writes to an array that varies, out of sight."
-            each.table.poison(array, poison.origin_here(poison.name_of(fn), why, [array]))
-    return HANDLERS[stop_gradient](level, result)
-
-
-def _without_derivative(level: Level, value: Any, what: str, why: str) -> Any:
-    value = HANDLERS[stop_gradient](level, value)
-    origin = poison.origin_here(what, why, [])
-    for each in _levels(level):
-        for part in reachable([value]):
-            if poison.can_carry(part):
-                each.table.poison(part, origin)
-    return value
-
-
-class _Opener(Runner):
-    """Takes functions apart too, and counts as leaves only the values that vary."""
-
-    def __init__(self, level: Level) -> None:
-        super().__init__(None, Derivative)
-        self.levels = list(_levels(level))
-
-    def carries(self, value: Any) -> bool:
-        return any(level.carries(value) for level in self.levels)
-
-    def kind(self, value: Any) -> str:
-        return super().kind(value) if self.carries(value) else ""
-
-    def children(self, node: Any) -> dict[Hashable, Any] | None:
-        if not any(map(self.carries, reachable([node]))):
-            return None
-        if isinstance(node, types.FunctionType):
-            return {
-                "cells": node.__closure__,
-                "defaults": node.__defaults__,
-                "named": node.__kwdefaults__,
-            }
-        if isinstance(node, types.CellType):
-            return {"content": node.cell_contents}
-        if isinstance(node, types.MethodType):
-            return {"function": node.__func__, "self": node.__self__}
-        if isinstance(node, functools.partial):
-            return {"function": node.func, "args": node.args, "named": node.keywords}
-        is_object = origins.is_plain_class(type(node))
-        return dict(origins.fields_of(node).items()) if is_object else structure.children(node)
-
-    def blank(self, node: Any, is_stand_in: bool) -> Any:
-        if isinstance(node, types.CellType):
-            return types.CellType()
-        return None if isinstance(node, _CALLABLES) else structure.blank(node)
-
-    def filled(self, node: Any, blank: Any, children: dict[Hashable, Any]) -> Any:
-        if isinstance(node, types.FunctionType):
-            twin = structure.with_closure(node, children["cells"])
-            twin.__defaults__, twin.__kwdefaults__ = children["defaults"], children["named"]
-            return twin
-        if isinstance(node, types.CellType):
-            blank.cell_contents = children["content"]
-            return blank
-        if isinstance(node, types.MethodType):
-            return types.MethodType(children["function"], children["self"])
-        if isinstance(node, functools.partial):
-            return functools.partial(children["function"], *children["args"], **children["named"])
-        return structure.filled(node, blank, children)
-
-
-_CALLABLES = (types.FunctionType, types.MethodType, functools.partial)
-
-
-class _Rebuilder(Sealed):
-    def __init__(self, nested: Nested) -> None:
-        self.nested = nested
-
-    def __call__(self, leaves: Leaves) -> Any:
-        return self.nested.rebuilt(list(leaves), keep=True)
-
-    def __s2s_call__(self, level: Any, args: Any, kwargs: Any) -> Any:
-        return self(list(level.iterable(args[0])))
-
-
-def _lift_closure(level: Level, value: Any) -> tuple[Leaves, Callable[[Leaves], Any]]:
-    opener = _Opener(level)
-    rebuild = _Rebuilder(Nested(opener, value))
-    blanks = [np.zeros(np.shape(leaf)) for leaf in rebuild.nested.leaves]
-    hidden = [part for part in reachable([rebuild(blanks)]) if opener.carries(part)]
-    if hidden:
-        why = (
-            "it reaches the solver through a global or a cycle. Pass it by `args=` or in a closure."
-        )
-        for each in opener.levels:
-            if any(map(each.carries, hidden)):
-                each.refusals.append(poison.origin_here("a solver's callback", why, hidden))
-    return list(rebuild.nested.leaves), rebuild
+def _constant_call(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+    solve = Solve(level, poison.name_of(fn))
+    return solve.constant(solve.plainly(functools.partial(fn, *args, **kwargs)))
 
 
 def _at_run_time(cx: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -163,10 +172,13 @@ def _at_run_time(cx: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 HANDLERS[constant_call] = _constant_call
+HANDLERS[untracked] = lambda level, fn, *args: fn(*args)
 HANDLERS[order] = lambda level: level.depth
-HANDLERS[varies] = lambda level, *values: any(map(_Opener(level).carries, reachable(values)))
-HANDLERS[without_derivative] = _without_derivative
-HANDLERS[lift_closure] = _lift_closure
-INTRINSICS.update(
-    dict.fromkeys((constant_call, order, varies, without_derivative, lift_closure), _at_run_time)
+HANDLERS[varies] = lambda level, *values: Solve(level, "").varies(*values)
+HANDLERS[without_derivative] = lambda level, value, what, why: Solve(level, what).refused(
+    value, why
 )
+INTRINSICS.update(
+    dict.fromkeys((constant_call, untracked, order, varies, without_derivative), _at_run_time)
+)
+EXPLORERS[Opaque] = lambda inputs, path: inputs.handle(path)

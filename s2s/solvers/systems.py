@@ -1,0 +1,165 @@
+"""Callbacks as pure functions of real vectors, which transforms and loops can call cheaply."""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from s2s import pipeline
+from s2s.analysis.storage import Storage
+from s2s.api.transforms import jvp, vjp
+from s2s.backends.functions import Signature
+from s2s.dynamic.pieces import Piece, compile_piece
+from s2s.dynamic.reach import Sealed
+from s2s.errors import NotStatic
+from s2s.ir import markers
+from s2s.ir.builder import Builder
+from s2s.ir.nodes import Value, clone, map_tree
+from s2s.optimize import optimize
+from s2s.rules import primitive_of
+from s2s.rules.python.builtins import SINKS
+from s2s.runtime.helpers import detach
+from s2s.settings import settings
+from s2s.specialize import calls, driver
+from s2s.specialize.context import Context
+from s2s.versions import versions_for
+
+Function = Callable[..., Any]
+Vector = Any
+"""A float64 array with one axis."""
+
+
+class Converted(NamedTuple):
+    """`function(*inputs, *args)` is the call, and reads nothing else."""
+
+    function: Function
+    inputs: list[Any]
+
+
+_built: weakref.WeakKeyDictionary[Piece, dict[Any, Function | None]] = weakref.WeakKeyDictionary()
+
+
+def convert(fn: Any, args: tuple[Any, ...], key: Hashable, is_final: bool) -> Converted | None:
+    """Compile a call, so that what it reads from closures, objects and globals become parameters.
+
+    Gives None if the call is not static, or changes anything. Code that is not final can be
+    differentiated.
+    """
+    if not settings.specialize:
+        return None
+    args = tuple(map(detach, args))  # each is recognised by its identity
+
+    def trace(cx: Context) -> Any:
+        explored = driver.explore(cx, driver.Example(fn, args, {}))
+        return calls.call(cx, explored.callee, explored.args, explored.kwargs)
+
+    make = functools.partial(compile_piece, "callback", trace)
+    version, found = versions_for((key, "callback")).find(
+        fn, args, {}, make, piece=True, whole=True, guarded=False, inputs_vary=True
+    )
+    if version.code is None:
+        return None
+    inputs = found[: len(version.code.varying)]
+    roles = tuple(next((k for k, a in enumerate(args) if a is value), -1) for value in inputs)
+    with driver.compiling():
+        built = _built.setdefault(version.code, {})
+        if is_final not in built:
+            built[is_final] = _build(version.code, roles, len(args), is_final)
+    function = built[is_final]
+    others = [value for value, role in zip(inputs, roles, strict=True) if role < 0]
+    return None if function is None else Converted(function, others)
+
+
+def _build(piece: Piece, roles: tuple[int, ...], count: int, is_final: bool) -> Function | None:
+    mapping: dict[Value, Value] = {}
+    block = clone(piece.block, mapping)
+    pipeline.remove_calls(block, *SINKS, *[detach] * is_final)
+    if any(map(Storage(block).is_written, block.params)):
+        return None
+    block.yields = []
+    result = map_tree(lambda value: mapping.get(value, value), piece.result)
+    Builder(block, primitive_of).do(markers.RETURN, result)
+    optimize(block)
+    names = [f"input_{k}" if role < 0 else f"point_{role}" for k, role in enumerate(roles)]
+    parameters = [name for name in names if name.startswith("input")]
+    parameters += [f"point_{k}" for k in range(count)]
+    signature = Signature(piece.name, parameters, dict(zip(block.params, names, strict=True)))
+    try:
+        return pipeline.build(block, signature, is_final).function
+    except NotStatic:
+        return None
+
+
+class System(Sealed):
+    """A pure function of numbers and vectors, which returns a vector."""
+
+    def __init__(self, function: Function, key: Hashable) -> None:
+        self.function, self.key = function, key
+
+    def __call__(self, *args: Any) -> Vector:
+        return self.function(*args)
+
+    def __s2s_key__(self) -> Hashable:
+        return self.key
+
+    def __s2s_call__(self, level: Any, args: Any, kwargs: Any) -> Vector:
+        if settings.specialize and isinstance(found := level.piece(self, args, {}, True), tuple):
+            return found[0]
+        return level.call(self.function, *args)
+
+    def derived(self, function: Function) -> System:
+        """Another system, whose function is a closure over this one."""
+        return System(function, (self.key, function.__code__))
+
+    def compiled(self, *example: Any) -> Function:
+        """The function for plain calls with arguments like these, with no guard in between."""
+        found = convert(self.function, example, self.key, is_final=True)
+        return self.function if found is None else functools.partial(found[0], *found[1])
+
+    def along(self) -> System:
+        """Of `f(x, p)`, the tangent in `p`, as a function of `x` and `p` joined to its tangent."""
+
+        def tangent(x: Any, both: Vector) -> Vector:
+            half = len(both) // 2
+            return jvp(lambda p: self(x, p), (both[:half],), (both[half:],))[1]
+
+        return self.derived(tangent)
+
+    def pulled_back(self) -> System:
+        """Of `f(x, p)`, the adjoint of `p`, as a function of `x`, `p` and the cotangent."""
+
+        def adjoint(x: Any, p: Vector, cotangent: Vector) -> Vector:
+            return vjp(lambda p: self(x, p), p)[1](cotangent)[0]
+
+        return self.derived(adjoint)
+
+
+def as_vector(value: Any) -> Vector:
+    """All the numbers in `value`. Imaginary parts follow the real ones."""
+    flat = np.ravel(np.asarray(value))
+    if np.iscomplexobj(flat):
+        return np.asarray(np.concatenate([np.real(flat), np.imag(flat)]), dtype=np.float64)
+    return np.asarray(flat, dtype=np.float64)
+
+
+def reader(like: Any, start: int = 0) -> Function:
+    """The inverse of `as_vector` for values like this one, from a given place in a vector."""
+    shape, middle = np.shape(like), start + np.size(like)
+    end, is_array, is_complex = middle + np.size(like), type(like) is np.ndarray, is_paired(like)
+
+    def read(vector: Vector) -> Any:
+        if not is_array:
+            return vector[start] + 1j * vector[middle] if is_complex else vector[start]
+        flat = vector[start:middle]
+        return np.reshape(flat + 1j * vector[middle:end] if is_complex else flat, shape)
+
+    return read
+
+
+def is_paired(value: Any) -> bool:
+    """Whether each of its numbers takes two entries of a vector."""
+    return bool(np.iscomplexobj(value))
