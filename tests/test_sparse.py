@@ -94,6 +94,8 @@ def check_operations(operations, form, kind):
 @pytest.mark.parametrize("form", FORMATS)
 @pytest.mark.parametrize("name", EVERY_FORMAT)
 def test_every_format(name, form, kind):
+    if (name, form) == ("updates", "bsr"):
+        pytest.skip("SciPy cannot set the diagonal of a BSR matrix")
     check_operations(EVERY_FORMAT[name], form, kind)
 
 

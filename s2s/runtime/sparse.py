@@ -115,8 +115,10 @@ def sparse_factors(data: Any, layout: Any, permc_spec: Any = None) -> Any:
 
     if layout[1][0] != layout[1][1]:
         raise ValueError(f"matrix must be square (has shape {layout[1]})")
+    matrix = sparse_matrix(data, layout).tocsc(copy=True)
+    matrix.eliminate_zeros()  # they are stored for their derivatives, and would only cause fill-in
     try:
-        return linalg.splu(sparse_matrix(data, layout).tocsc(copy=True), permc_spec)
+        return linalg.splu(matrix, permc_spec)
     except RuntimeError:
         warnings.warn("Matrix is exactly singular", linalg.MatrixRankWarning, stacklevel=2)
         return None

@@ -103,25 +103,32 @@ def _is_foreign(value: Any) -> bool:
     return _is_scalar(value) and np.asarray(value).dtype == object
 
 
+def _template(fn: Function, a: Sparse, b: Any) -> Any:
+    """What SciPy gives for stand-ins, by an operation of the same pattern that loses no entry."""
+    operation = _ENTRYWISE[fn.__name__]
+    if sparse.issparse(b) and operation in (operator.sub, _subtracted_from):
+        return fn(a, like(b, -b))
+    if operation is np.minimum:
+        return a.maximum(-b if _is_scalar(b) else b)
+    is_scaling = operation in (operator.mul, operator.truediv) and _is_scalar(b)
+    with np.errstate(all="ignore"):
+        return fn(a, 1.0 if is_scaling else b)
+
+
 @replaces(*sparse_methods("__add__ __radd__ __sub__ __rsub__ multiply maximum minimum __truediv__"))
 def entrywise(level: Level, fn: Function, self: Sparse, other: Any) -> Any:
     if _is_foreign(other):
         return NotImplemented
     operation, a, b = _ENTRYWISE[fn.__name__], _Operand(level, self), _Operand(level, other)
-    if sparse.issparse(other) and "sub" in fn.__name__:
-        template = a.ones + b.ones if fn.__name__ == "__sub__" else b.ones + a.ones
-    elif operation in (operator.mul, operator.truediv) and _is_scalar(other):
-        template = fn(a.ones, 1.0)
-    else:
-        with np.errstate(all="ignore"):
-            is_selecting = sparse.issparse(other) and operation is np.minimum
-            template = a.ones.maximum(b.ones) if is_selecting else fn(a.ones, b.ones)
+    template = _template(fn, a.ones, b.ones)
     if not sparse.issparse(template):
         with np.errstate(all="ignore"):
             return level.call(operation, a.dense(), b.dense()).view(type(template))
     if _is_scalar(other) and operation in (operator.add, operator.sub, _subtracted_from):
         if varies(level, other):  # it is 0, or SciPy would have raised
-            raise NotImplementedError("adding a scalar that varies to a sparse matrix is not sparse")
+            raise NotImplementedError(
+                "adding a scalar that varies to a sparse matrix is not sparse"
+            )
     keys = _pattern(template)
     coords = np.unravel_index(keys, template.shape)
     return built(level, template, keys, level.call(operation, a.at(coords), b.at(coords)))
@@ -137,7 +144,10 @@ def _sparse_product(level: Level, first: Sparse, second: Sparse) -> Any:
     if max(first.ndim, second.ndim) > 2:
         raise NotImplementedError("products of sparse arrays with more than two axes")
     inner, width = second.shape[0], second.shape[1] if second.ndim == 2 else 1
-    (rows, links), starts = np.divmod(a.keys, inner), np.searchsorted(b.keys, np.arange(inner + 1) * width)
+    (rows, links), starts = (
+        np.divmod(a.keys, inner),
+        np.searchsorted(b.keys, np.arange(inner + 1) * width),
+    )
     counts = np.diff(starts)[links]
     left = np.repeat(np.arange(len(links)), counts)
     right = np.arange(len(left)) + (starts[links] - counts.cumsum() + counts)[left]
@@ -156,8 +166,14 @@ def _dense_product(level: Level, a: Sparse, x: Any, is_reflected: bool) -> Array
     matrix = matrix if has_layout(matrix) else level.call(matrix.tocsr)
     result = level.call(times_dense, matrix, dense, is_reflected)
     if a.ndim == 1:
-        return level.call(operator.getitem, result, (slice(None),) * (dense.ndim - 1) * is_reflected + (0,))
-    return np.asmatrix(result) if isinstance(x, np.matrix) and isinstance(a, sparse.spmatrix) else result
+        return level.call(
+            operator.getitem, result, (slice(None),) * (dense.ndim - 1) * is_reflected + (0,)
+        )
+    return (
+        np.asmatrix(result)
+        if isinstance(x, np.matrix) and isinstance(a, sparse.spmatrix)
+        else result
+    )
 
 
 @replaces(*sparse_methods("__matmul__ __rmatmul__"))
@@ -183,8 +199,8 @@ def dot(level: Level, fn: Function, self: Sparse, other: Any) -> Any:
 
 @replaces(*sparse_methods("__neg__"))
 def negative(level: Level, fn: Function, self: Sparse) -> Sparse:
-    keys, values = entries(level, self)
-    return built(level, self, keys, level.call(operator.neg, values))
+    a = _Operand(level, self)
+    return built(level, fn(a.ones), a.keys, level.call(operator.neg, a.values))
 
 
 _IN_PLACE = {
@@ -233,14 +249,19 @@ def _every_product(a: Array, b: Array, order: Array) -> Array:
 @replaces(sparse.kron)
 def kron(level: Level, fn: Function, A: Any, B: Any, format: Any = None) -> Sparse:
     a, b = (
-        _Operand(level, m if sparse.issparse(m) else level.call(sparse.coo_array, m)) for m in (A, B)
+        _Operand(level, m if sparse.issparse(m) else level.call(sparse.coo_array, m))
+        for m in (A, B)
     )
     # Whether the result is an array or a matrix depends on which operands are sparse.
     ones = [x.ones if sparse.issparse(m) else x.ones.toarray() for x, m in ((a, A), (b, B))]
     template = fn(*ones, format)
     rank = template.ndim
     outer, inner = ((1,) * (rank - x.ones.ndim) + x.ones.shape for x in (a, b))
-    pairs = zip(np.unravel_index(a.keys, outer), np.unravel_index(b.keys, inner), inner, strict=True)
+    pairs = zip(
+        np.unravel_index(a.keys, outer), np.unravel_index(b.keys, inner), inner, strict=True
+    )
     keys = keys_of([np.add.outer(i * length, j).ravel() for i, j, length in pairs], template.shape)
     order = np.argsort(keys)
-    return built(level, template, keys[order], level.call(_every_product, a.values, b.values, order))
+    return built(
+        level, template, keys[order], level.call(_every_product, a.values, b.values, order)
+    )

@@ -20,7 +20,7 @@ _ARRAY_BASED = [cls for cls in CLASSES if cls._format not in ITEMWISE]
 
 
 def _call_with_codes(fn: Function, args: Any, kwargs: Any, replaced: dict[str, Any]) -> Any:
-    """Call `fn` with other values for some parameters. Returns its result and the dtype asked for."""
+    """Call `fn` with some arguments replaced. Returns its result and the dtype asked for."""
     bound = signature_of(fn).bind(*args, **kwargs)
     dtype = bound.arguments.get("dtype")
     bound.arguments.update(replaced, **({} if dtype is None else {"dtype": np.float64}))
@@ -41,7 +41,7 @@ def rearranged(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     return coding.decoded(result, dtype)
 
 
-@replaces(*methods(CLASSES, "__init__") )
+@replaces(*methods(CLASSES, "__init__"))
 def construct(
     level: Level, fn: Function, self: Sparse, /, arg1: Any, *args: Any, **kwargs: Any
 ) -> None:
@@ -72,7 +72,9 @@ def toarray(level: Level, fn: Function, self: Sparse, order: Any = None, out: An
 
 @replaces(*sparse_methods("todense"))
 def todense(level: Level, fn: Function, self: Sparse, order: Any = None, out: Any = None) -> Array:
-    dense = level.call(self.toarray) if order is out is None else level.call(self.toarray, order, out)
+    dense = (
+        level.call(self.toarray) if order is out is None else level.call(self.toarray, order, out)
+    )
     return np.asmatrix(dense) if isinstance(self, sparse.spmatrix) else dense
 
 
@@ -107,7 +109,9 @@ def _update(level: Level, self: Sparse, coding: Coding, twin: Sparse) -> None:
     is_same = self.format not in ITEMWISE and coding.arrays[0][1] is self.data
     if is_same and all(vars(twin).get(name) is vars(self).get(name) for name in names):
         if twin.data.shape == self.data.shape:  # written in place, which views of it must see
-            changed = np.nonzero(twin.data != np.arange(1, twin.data.size + 1).reshape(twin.data.shape))
+            changed = np.nonzero(
+                twin.data != np.arange(1, twin.data.size + 1).reshape(twin.data.shape)
+            )
             values = coding.values(twin.data[changed], self.dtype)
             level.call(_copy_within, self.data, changed, values)
             return
