@@ -16,9 +16,6 @@ from s2s.runtime.helpers import guarded_div
 
 Partials = tuple[Array, ...]
 
-constant(np.isclose, shape=broadcast_shape)
-constant(np.allclose, np.array_equal, np.array_equiv)
-
 
 @elementwise(np.sinc)
 def sinc(out: Array, x: Array) -> Array:
