@@ -118,3 +118,22 @@ def around_singular(a: Any) -> tuple[Any, Any]:
     stacked = (count,) + (1,) * a.ndim
     nodes, weights = (x.astype(s.dtype).reshape(stacked) for x in (nodes, weights / weights.sum()))
     return nodes * direction, weights
+
+
+def thin_qr(a: Any) -> tuple[Any, Any]:
+    q, r = np.linalg.qr(a)
+    return q, r
+
+
+def householder_complement(a: Any) -> Any:
+    """The columns that only a complete QR decomposition has."""
+    return np.linalg.qr(a, "complete")[0][..., min(a.shape[-2:]) :]
+
+
+def least_squares(a: Any, b: Any, rcond: Any) -> tuple[Any, Any]:
+    x, _, rank, _ = np.linalg.lstsq(a, b, rcond)
+    return x, rank
+
+
+def pseudo_inverse(a: Any, rcond: Any) -> Any:
+    return np.linalg.pinv(a, rcond)

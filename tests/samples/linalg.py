@@ -2,6 +2,7 @@ import numpy as np
 from numpy import linalg as la
 
 from s2s.runtime import linalg as runtime
+from s2s.runtime import spectral
 from samples import complex_normal, normal, positive_definite, sample
 
 A, STACK, Z = normal(3, 3), normal(2, 3, 3), complex_normal(3, 3)
@@ -18,6 +19,11 @@ def with_factor(solve, a, b):
 def by_name(function, a):
     result = function(a)
     return result.sign * result.logabsdet
+
+
+def leading(function, a, **options):
+    w, v = function(a, **options)[:2]
+    return w[..., -1], v[..., -1]
 
 
 SAMPLES = [
@@ -55,4 +61,25 @@ SAMPLES = [
     *sample(la.vector_norm, STACK, axis=(0, 2), ord=3, keepdims=True, **FIRST),
     *sample(la.cond, STACK, **FIRST),
     *sample(la.cond, A, "fro", **FIRST),
+    *sample(la.eigh, STACK),
+    *sample(la.eigh, Z, UPLO="U"),
+    *sample(la.eigh, Z, **FIRST),
+    *sample(la.eigh, np.eye(3) + np.outer(V, V), via=leading),
+    *sample(la.eigvalsh, Z, single=False),
+    *sample(la.eig, A, single=False),
+    *sample(la.eig, Z, second=False),
+    *sample(la.eigvals, positive_definite(2, 3, 3), single=False),
+    *sample(la.svd, normal(2, 4, 3)),
+    *sample(la.svd, complex_normal(2, 3), full_matrices=False),
+    *sample(la.svd, Z, **FIRST),
+    *sample(la.svd, A, hermitian=True, **FIRST),
+    *sample(la.svdvals, COLUMNS),
+    *sample(la.qr, complex_normal(2, 4, 2), mode="complete"),
+    *sample(la.qr, COLUMNS.T),
+    *sample(la.qr, COLUMNS, mode="r", **FIRST),
+    *sample(la.pinv, complex_normal(2, 4, 2)),
+    *sample(la.pinv, COLUMNS.T, **FIRST),
+    *sample(la.pinv, np.diag([3.0, 2.0, 0.1]) + 0.1 * A, rtol=1e-6, via=lambda f, a: f(a, 0.3)),
+    *sample(la.lstsq, COLUMNS, V),
+    *sample(la.lstsq, complex_normal(2, 4), normal(2, 2), -1, second=False),
 ]

@@ -1,0 +1,208 @@
+"""Eigenvalue and singular value decompositions, and what their derivatives are made of.
+
+A cluster is a group of eigenvalues that are equal to within rounding. Its eigenvectors have no
+derivative, but the space they span has one. A frame is a basis that follows these spaces smoothly,
+with the block-diagonal matrix `spectrum` that the matrix becomes in it.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+
+def eigh(a: Any, lower: bool) -> tuple[Any, Any]:
+    w, v = np.linalg.eigh(a, "L" if lower else "U")
+    return w, v
+
+
+def complex_eig(a: Any) -> tuple[Any, Any]:
+    w, v = np.linalg.eig(a)
+    return w + 0j, v + 0j
+
+
+def thin_svd(a: Any) -> tuple[Any, Any, Any]:
+    u, s, vh = np.linalg.svd(a, full_matrices=False)
+    return u, s, vh
+
+
+def extra_singular_vectors(a: Any) -> tuple[Any, Any]:
+    """The columns of `u` and of `v` that only a full decomposition has."""
+    k = min(a.shape[-2:])
+    if a.shape[-1] == a.shape[-2]:
+        return (np.zeros((*a.shape[:-1], 0), (a[..., :0] * 1.0).dtype),) * 2
+    u, _, vh = np.linalg.svd(a)
+    return u[..., k:], vh[..., k:, :].conj().mT
+
+
+def diagonal_matrices(w: Any, dtype: Any) -> Any:
+    result, k = np.zeros((*w.shape, w.shape[-1]), dtype), np.arange(w.shape[-1])
+    result[..., k, k] = w
+    return result
+
+
+def eigh_frame(a: Any, w: Any, v: Any, lower: bool) -> tuple[Any, Any]:
+    return diagonal_matrices(w, v.dtype), v.copy()
+
+
+def svd_frame(a: Any, u: Any, s: Any, vh: Any) -> tuple[Any, Any, Any]:
+    return u.copy(), diagonal_matrices(s, u.dtype), vh.conj().mT.copy()
+
+
+def eig_frame(a: Any, w: Any, v: Any) -> tuple[Any, Any]:
+    """Eigenvectors that are nearly dependent give way to a basis of their invariant subspace."""
+    spectrum, basis = diagonal_matrices(w, v.dtype), v.copy()
+    if not v.size:
+        return spectrum, basis
+    least = np.finfo(v.dtype).eps ** 0.45
+    rows = np.abs(v).max(-1, keepdims=True)
+    s = np.linalg.svd(v / (rows + (rows == 0)), compute_uv=False)
+    for k in map(tuple, np.argwhere((s[..., -1] < least * s[..., 0]) | (rows.min((-2, -1)) < least))):
+        values, left = np.linalg.eig(a[k].T)
+        left = left[:, np.abs(w[k][:, None] - values).argmin(-1)]
+        overlap = np.abs(np.sum(left * v[k], 0))
+        good = overlap > least * np.maximum(np.sum(np.abs(left * v[k]), 0), least)
+        good &= ~clustered(spectrum[k]).any(-1)
+        if np.sum(~good) > 1:
+            rest = np.linalg.svd(left[:, good].T)[2][good.sum() :].conj().T
+            basis[k][:, ~good] = rest
+            block = rest.conj().T @ a[k] @ rest
+            spectrum[k][np.ix_(~good, ~good)] = block + (block == 0) * np.finfo(v.dtype).tiny
+    return spectrum, basis
+
+
+def coupled(spectrum: Any) -> Any:
+    """The eigenvalues of the one block that `eig_frame` could not make diagonal."""
+    return ((spectrum != 0) & ~np.eye(spectrum.shape[-1], dtype=bool)).any(-1)
+
+
+def clustered(spectrum: Any) -> Any:
+    """Which pairs of different eigenvalues are in one cluster."""
+    w, eps = spectrum.diagonal(0, -2, -1), np.finfo(spectrum.dtype).eps
+    size, n = np.abs(w), w.shape[-1]
+    reach = 8 * n**0.5 * eps * size.max(-1, keepdims=True, initial=0) + eps**0.6 * size
+    near = np.abs(w[..., None] - w[..., None, :]) <= reach[..., None]
+    block = coupled(spectrum)
+    return (near | near.mT | (block[..., None] & block[..., None, :])) & ~np.eye(n, dtype=bool)
+
+
+def over_gaps(m: Any, spectrum: Any) -> Any:
+    """The `x` with `x @ spectrum - spectrum @ x == m` between clusters, and zero within them."""
+    w, n = spectrum.diagonal(0, -2, -1), spectrum.shape[-1]
+    within = clustered(spectrum) | np.eye(n, dtype=bool)
+    gaps = w[..., None, :] - w[..., None]
+    result = np.where(within, 0, m / np.where(gaps == 0, 1, gaps))
+    blocks = coupled(spectrum)
+    for k in map(tuple, np.argwhere(blocks.any(-1))):
+        block = blocks[k]
+        for j in np.flatnonzero(~block):
+            shifted = w[k][j] * np.eye(block.sum()) - spectrum[k][np.ix_(block, block)]
+            result[k][block, j] = np.linalg.solve(shifted, m[k][block, j])
+            result[k][j, block] = -np.linalg.solve(shifted.T, m[k][j, block])
+    return result
+
+
+def over_sums(m: Any, spectrum: Any) -> Any:
+    """The `x` with `x @ spectrum + spectrum @ x == m`, and zero where that leaves it open."""
+    s = spectrum.diagonal(0, -2, -1).real
+    sums = s[..., None, :] + s[..., None]
+    return m / np.where(sums > np.finfo(s.dtype).tiny, sums, np.inf)
+
+
+def significant(m: Any, whole: Any) -> Any:
+    """The entries of `m` that are more than the rounding error of the matrices `whole`."""
+    size = np.abs(whole).max((-2, -1), keepdims=True, initial=0, where=np.isfinite(whole))
+    return ~(np.abs(m) <= np.finfo(size.dtype).eps ** 0.55 * size)
+
+
+def nan_if_split(m: Any, spectrum: Any, weights: Any) -> Any:
+    """NaN where `m` mixes two eigenvectors of a cluster and `weights` is not 0, else zero."""
+    split = clustered(spectrum)
+    if split.any():
+        split = split & (weights != 0) & (significant(m, m) | coupled(spectrum)[..., None])
+    return np.where(split, np.nan, 0).astype(spectrum.dtype)
+
+
+def moved_eigenvalues(m: Any, spectrum: Any) -> Any:
+    """The tangents of the eigenvalues, where `m` is that of the matrix, seen in the frame."""
+    return np.where(coupled(spectrum), np.nan, m.diagonal(0, -2, -1))
+
+
+def within_clusters(g_w: Any, turn: Any, spectrum: Any, kind: str) -> Any:
+    """The diagonal blocks of the adjoint of a matrix, seen in the frame. NaN where unknown.
+
+    `g_w` is the adjoint of the eigenvalues and `turn` that of the eigenvectors. `kind` says what
+    reaches the output: "values", "vectors", "both", or "skew" for both of a general matrix.
+    """
+    result = diagonal_matrices(g_w, spectrum.dtype)
+    pairs = clustered(spectrum)
+    if not pairs.any():
+        return result
+    weights = g_w[..., None]
+    unknown = coupled(spectrum)[..., None] & (weights != 0)
+    if kind != "values":
+        unknown = unknown | significant(turn - turn.conj().mT, turn)  # the basis matters
+    if kind in ("both", "skew"):
+        uneven = significant(weights - weights.mT, weights)
+        # With a single cluster, `v @ f(w) @ inv(v)` can hide from `turn` altogether.
+        alone = (pairs.sum(-1) == pairs.shape[-1] - 1)[..., None] & (weights != 0)
+        if kind == "skew":
+            unknown = unknown | uneven | alone | significant(turn, turn).any(-2, keepdims=True)
+        else:
+            ratio = divided_difference(g_w, turn, pairs)
+            needed = (pairs & (uneven | significant(turn, turn))).any(-1, keepdims=True)
+            result += np.where(pairs & needed, ratio * turn, 0)
+            unknown = unknown | (alone & ~turn.any((-2, -1), keepdims=True))
+    return np.where(pairs & unknown, np.nan, result)
+
+
+def divided_difference(g_w: Any, turn: Any, pairs: Any) -> Any:
+    """`f'(w) / 2 f(w)` for each cluster, if the output depends on it through `v @ f(w) @ v.T`.
+
+    Then `g_w` is that multiple of the diagonal of `turn`, plus a constant, and the rest of the
+    block is that multiple of `turn` too. NaN unless there are more equations than unknowns to
+    show it.
+    """
+    members = pairs | np.eye(pairs.shape[-1], dtype=bool)
+    x, y = turn.diagonal(0, -2, -1).real[..., None, :], g_w[..., None, :]
+    dx, dy = members * (x - x.mT), members * (y - y.mT)
+    differs = significant(dx, turn)
+    spread = np.sum(dx * dx, -1, keepdims=True)
+    ratio = np.sum(dx * dy, -1, keepdims=True) / (spread + (spread == 0))
+    fits = ~significant(dy - ratio * dx, y).any(-1, keepdims=True)
+    third = (differs & (differs @ differs)).any(-1, keepdims=True)
+    level = ~significant(dy, y).any(-1, keepdims=True)
+    nonzero = (~members | significant(x, turn)).all(-1, keepdims=True)
+    proportional = nonzero & ~significant(y.mT - ratio * x.mT, y)
+    shown = differs.any(-1, keepdims=True) & fits & (third | level | proportional)
+    return np.where(shown, np.where(level, 0, ratio), np.nan)
+
+
+def nan_if_turned(g: Any, basis: Any) -> Any:
+    """Zero, or NaN if the adjoint `g` tells one orthonormal basis of a space from another."""
+    turned = np.zeros((*g.shape[:-2], 1, 1), bool)
+    if g.any():
+        turn = basis.conj().mT @ g
+        turned = significant(turn - turn.conj().mT, g).any((-2, -1), keepdims=True)
+    return np.where(turned, np.nan, 0).astype(g.dtype)
+
+
+def complement(basis: Any, rest: Any) -> Any:
+    """`rest`, which spans what the orthonormal columns of `basis` leave out."""
+    return rest.copy()
+
+
+def arbitrary_basis(basis: Any) -> Any:
+    """`basis`, of which only the span is determined."""
+    return basis.copy()
+
+
+def nan_slope(x: Any, where: Any) -> Any:
+    """`x`, which has no derivative `where` this is true."""
+    return x + np.zeros_like(where)
+
+
+def with_value(x: Any, value: Any) -> Any:
+    """`value`, with the derivative of `x`, which is the same to rounding."""
+    return value.copy()
