@@ -163,7 +163,8 @@ def linear(*functions: Any, operands: int = 1, **properties: Any) -> Callable[[R
 def general(*functions: Any, operands: int = 1, **properties: Any) -> Callable[[Rule], Rule]:
     """`rule(*tangents, out, *args)` returns each operand's share of the result's tangent.
 
-    Unless `adjoint=` gives `adjoint(g, out, *args)`, reverse mode is derived from it.
+    Unless `adjoint=` gives `adjoint(g, out, *args)`, reverse mode is derived from it. Either may
+    have a keyword-only parameter `used`, which is told which of the results reach the output.
     """
 
     def register(rule: Rule) -> Rule:

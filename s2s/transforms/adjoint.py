@@ -350,6 +350,8 @@ class Adjoint:
         def build(forward: Tree) -> list[Tree]:
             args, kwargs, outs = forward
             gs = [g or algebra.zeros(self.builder, out) for g, out in zip(seeds, outs, strict=True)]
+            rule = op.rule.adjoint or op.rule.tangent
+            kwargs = algebra.with_used(rule, kwargs, (g is not None for g in seeds))
             shares = self._shares(op, gs, outs, args, kwargs)
             found: list[Tree] = []
             for value, proxy, share in zip(

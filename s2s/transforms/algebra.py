@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -114,6 +114,13 @@ def total(builder: Builder, terms: list[Value]) -> Value | None:
 def per_operand(op: Call, result: Tree) -> list[Tree]:
     """What a rule returned, as one entry for each operand."""
     return [result] if op.rule.operands == 1 else list(result)
+
+
+def with_used(rule: Any, kwargs: Tree, used: Iterable[bool]) -> Tree:
+    """`kwargs`, and which results matter if the rule has a keyword-only parameter `used`."""
+    if "used" not in (getattr(rule, "__kwdefaults__", None) or {}):
+        return kwargs
+    return {**kwargs, "used": tuple(map(Const, used))}
 
 
 def is_absent(tree: Tree) -> bool:

@@ -173,7 +173,10 @@ class Tangent:
         operands = op.args[: op.rule.operands]
         tangents = map_tree(self._or_zeros, operands)
         out = tuple(op.results) if op.unpacks else op.results[0]
-        found = expand_rule(self.builder, op.rule.tangent, (*tangents, out, *op.args), op.kwargs)
+        kwargs = algebra.with_used(
+            op.rule.tangent, op.kwargs, map(self.activity.is_active, op.results)
+        )
+        found = expand_rule(self.builder, op.rule.tangent, (*tangents, out, *op.args), kwargs)
         shares: list[list[Value]] = [[] for _ in op.results]
         for operand, share in zip(operands, algebra.per_operand(op, found), strict=True):
             if any(map(self.of, leaves(operand))) and not is_absent(share):
