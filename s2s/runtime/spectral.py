@@ -58,7 +58,9 @@ def eig_frame(a: Any, w: Any, v: Any) -> tuple[Any, Any]:
     least = np.finfo(v.dtype).eps ** 0.45
     rows = np.abs(v).max(-1, keepdims=True)
     s = np.linalg.svd(v / (rows + (rows == 0)), compute_uv=False)
-    for k in map(tuple, np.argwhere((s[..., -1] < least * s[..., 0]) | (rows.min((-2, -1)) < least))):
+    for k in map(
+        tuple, np.argwhere((s[..., -1] < least * s[..., 0]) | (rows.min((-2, -1)) < least))
+    ):
         values, left = np.linalg.eig(a[k].T)
         left = left[:, np.abs(w[k][:, None] - values).argmin(-1)]
         overlap = np.abs(np.sum(left * v[k], 0))

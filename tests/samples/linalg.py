@@ -21,6 +21,11 @@ def by_name(function, a):
     return result.sign * result.logabsdet
 
 
+def as_complex(function, a):
+    result = function(a)
+    return [part + 0j for part in result] if isinstance(result, tuple) else result + 0j
+
+
 def leading(function, a, **options):
     w, v = function(a, **options)[:2]
     return w[..., -1], v[..., -1]
@@ -64,11 +69,11 @@ SAMPLES = [
     *sample(la.eigh, STACK),
     *sample(la.eigh, Z, UPLO="U"),
     *sample(la.eigh, Z, **FIRST),
-    *sample(la.eigh, np.eye(3) + np.outer(V, V), via=leading),
+    *sample(la.eigh, np.eye(3) + np.outer(V, V), via=leading, single=False),
     *sample(la.eigvalsh, Z, single=False),
-    *sample(la.eig, A, single=False),
+    *sample(la.eig, A, via=as_complex, single=False),
     *sample(la.eig, Z, second=False),
-    *sample(la.eigvals, positive_definite(2, 3, 3), single=False),
+    *sample(la.eigvals, positive_definite(2, 3, 3), via=as_complex, single=False),
     *sample(la.svd, normal(2, 4, 3)),
     *sample(la.svd, complex_normal(2, 3), full_matrices=False),
     *sample(la.svd, Z, **FIRST),

@@ -153,4 +153,9 @@ def lstsq(a: Array, b: Array, rcond: Any = None) -> Any:
         x, rank = least_squares(truncated(a, rcond), columns, rcond)
     squares = np.sum(np.abs(columns - a @ x) ** 2, axis=0).astype(np.real(x).dtype)
     residuals = squares if rank == n and m > n else squares[:0]
-    return x[:, 0] if b.ndim == 1 else x, residuals, rank, np.linalg.svdvals(a).astype(squares.dtype)
+    return (
+        x[:, 0] if b.ndim == 1 else x,
+        residuals,
+        rank,
+        np.linalg.svdvals(a).astype(squares.dtype),
+    )
