@@ -23,12 +23,14 @@ from s2s.api.transforms import (
 from s2s.blocks.watching import ForwardAccumulator, GradientTape, UnconnectedGradients
 from s2s.dynamic.nans import debug_nans
 from s2s.errors import S2SError, UnsupportedError
+from s2s.graphs.graph import Graph, graph
 
 __version__ = "0.1.0"
 __all__ = [
     "Derivative",
     "ForwardAccumulator",
     "GradientTape",
+    "Graph",
     "S2SError",
     "UnconnectedGradients",
     "UnsupportedError",
@@ -42,6 +44,7 @@ __all__ = [
     "differentiable",
     "elementwise_grad",
     "grad",
+    "graph",
     "hessian",
     "hvp",
     "jacfwd",

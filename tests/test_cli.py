@@ -411,3 +411,12 @@ def test_import_loads_no_optional_library():
         "import sys, s2s, s2s.cli; print({'scipy', 'numba', 'dask', 'pygments'} & {*sys.modules})"
     )
     assert process("-c", script).stdout == "set()\n"
+
+
+def test_graph(run):
+    dot = run("graph", "model.py:energy", "--args", "float64[:], float").out
+    assert dot.startswith('digraph "energy" {') and "position: float64[:]" in dot
+    assert run("graph", "model.py:recursive", "--format", "mermaid").out.startswith("flowchart")
+    evaluated = run("graph", "model.py:Spring.energy", "--at", "Spring(3.0), np.ones(2)")
+    assert r"value [1, 1]\ntangent [1, 1]\nadjoint [6, 6]" in evaluated.out
+    assert "adjoint 12" in run("graph", "model.py:decorated", "--at", "3.0, 2.0").out

@@ -1,0 +1,1 @@
+"""The dependency graph of a function: read from its source, evaluated at a point, and drawn."""
