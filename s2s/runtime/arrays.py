@@ -71,3 +71,13 @@ def flat_positions(shape: tuple[int, ...], index: Any) -> Any:
 def arange_count(start: Any, stop: Any, step: Any) -> int:
     """The length of `np.arange(start, stop, step)`."""
     return len(np.arange(start, stop, step))
+
+
+def has_flags(a: Any, flags: tuple[str, ...]) -> bool:
+    return all(a.flags[flag] for flag in flags)
+
+
+def visiting_order(operands: tuple[Any, ...], op_flags: Any, order: Any) -> Any:
+    """The index of each entry that `np.nditer` visits, one a row."""
+    iterator = np.nditer(operands, ["multi_index"], op_flags, order=order)
+    return np.array([iterator.multi_index for _ in iterator], np.intp)

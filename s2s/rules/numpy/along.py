@@ -53,6 +53,11 @@ def as_array(a: Array) -> Array:
     return a if np.ndim(a) else np.asarray(a)
 
 
+def as_operand(a: Any) -> Array:
+    """An array in place of a sequence. A Python number stays one, with no dtype of its own."""
+    return np.array(a) if isinstance(a, list | tuple | range) else a
+
+
 def as_positions(indices: Array) -> Array:
     """Indices as NumPy's functions read them, for which booleans are 0 and 1."""
     is_whole = np.result_type(indices).kind in "iu"

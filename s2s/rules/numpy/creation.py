@@ -158,16 +158,6 @@ def fromiter(iter: Any, dtype: Any, count: int = -1) -> Array:
     return np.array(items, dtype)
 
 
-@composite(np.ascontiguousarray)
-def ascontiguousarray(a: Any, dtype: Any = None) -> Array:
-    return np.atleast_1d(np.asarray(a, dtype, "C"))
-
-
-@composite(np.asfortranarray)
-def asfortranarray(a: Any, dtype: Any = None) -> Array:
-    return np.atleast_1d(np.asarray(a, dtype, "F"))
-
-
 @composite(np.asarray_chkfinite)
 def asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Array:
     array = np.asarray(a, dtype, order)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.rules.numpy.along import as_operand
 from s2s.rules.numpy.reshaping import with_axes
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, composite
@@ -49,9 +50,7 @@ def concatenator(self: Any, key: Any) -> Array:
 
 
 def _piece(item: Any) -> Array:
-    if isinstance(item, slice):
-        return _spanned(item)
-    return np.array(item) if isinstance(item, list | tuple | range) else item
+    return _spanned(item) if isinstance(item, slice) else as_operand(item)
 
 
 def _in_dtype(piece: Array, dtype: Any) -> Array:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from s2s.errors import NotStatic
 from s2s.ir.builder import broadcast_shape
 from s2s.ir.nodes import Tree
 from s2s.ir.types import BOOL, Dims, Number, Symbol
-from s2s.rules.numpy.along import as_positions, as_tuple, positions
+from s2s.rules.numpy.along import as_positions, positions
 from s2s.rules.queries import is_fixed, literal
 from s2s.rules.registry import Array, composite, constant, optional
 from s2s.rules.shapes import constant_of, given_shape, nested_shape
@@ -106,22 +105,3 @@ def _cross_index(index: Any, axis: int, rank: int) -> Array:
 @composite(np.ix_)
 def ix_(*args: Any) -> tuple[Array, ...]:
     return tuple([_cross_index(index, k, len(args)) for k, index in enumerate(args)])
-
-
-def _each_index(shape: tuple[int, ...], prefix: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
-    if len(prefix) == len(shape):
-        yield prefix
-    else:
-        for k in range(shape[len(prefix)]):
-            yield from _each_index(shape, (*prefix, k))
-
-
-@composite(np.ndindex)
-def ndindex(*shape: Any) -> Iterator[tuple[int, ...]]:
-    return _each_index(as_tuple(shape[0]) if len(shape) == 1 else shape, ())
-
-
-@composite(np.ndenumerate)
-def ndenumerate(arr: Array) -> Iterator[tuple[tuple[int, ...], Array]]:
-    for index in np.ndindex(np.shape(arr)):
-        yield index, arr[index]

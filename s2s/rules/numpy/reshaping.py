@@ -13,6 +13,7 @@ from s2s.ir.types import Dims, Shape, Symbol, broadcast, is_integer, pad
 from s2s.rules.numpy.along import (
     along,
     as_array,
+    as_operand,
     as_tuple,
     checked_axes,
     checked_axis,
@@ -38,27 +39,23 @@ def _as_3d(a: Array) -> Array:
     return a if np.ndim(a) > 2 else with_axes(a, 2)[:, :, None]
 
 
-def _operand(a: Any) -> Array:
-    return np.array(a) if isinstance(a, list | tuple | range) else a
-
-
 def _one_or_all(arrays: list[Array]) -> Any:
     return arrays[0] if len(arrays) == 1 else tuple(arrays)
 
 
 @composite(np.atleast_1d)
 def atleast_1d(*arys: Any) -> Any:
-    return _one_or_all([with_axes(_operand(a), 1) for a in arys])
+    return _one_or_all([with_axes(as_operand(a), 1) for a in arys])
 
 
 @composite(np.atleast_2d)
 def atleast_2d(*arys: Any) -> Any:
-    return _one_or_all([with_axes(_operand(a), 2) for a in arys])
+    return _one_or_all([with_axes(as_operand(a), 2) for a in arys])
 
 
 @composite(np.atleast_3d)
 def atleast_3d(*arys: Any) -> Any:
-    return _one_or_all([_as_3d(_operand(a)) for a in arys])
+    return _one_or_all([_as_3d(as_operand(a)) for a in arys])
 
 
 @composite(np.rollaxis)
@@ -115,7 +112,7 @@ constant(np.broadcast_shapes, infer=_common_shape)
 
 @composite(np.broadcast_arrays)
 def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[Array, ...]:
-    arrays = [as_array(_operand(a)) for a in args]
+    arrays = [as_array(as_operand(a)) for a in args]
     shape = np.broadcast_shapes(*[np.shape(a) for a in arrays])
     # One that has the shape already is returned itself, and so stays writable.
     return tuple([a if np.shape(a) == shape else np.broadcast_to(a, shape) for a in arrays])

@@ -9,6 +9,7 @@ import numpy as np
 from s2s.rules.numpy.along import (
     along,
     as_array,
+    as_operand,
     as_positions,
     checked_axes,
     in_mode,
@@ -66,8 +67,7 @@ def extract(condition: Array, arr: Array) -> Array:
 
 
 def _listed(items: Any) -> list[Array]:
-    """The items as arrays, except for Python numbers, which take the dtype of the others."""
-    return [np.array(item) if isinstance(item, list | tuple) else item for item in items]
+    return [as_operand(item) for item in items]
 
 
 @composite(np.choose)

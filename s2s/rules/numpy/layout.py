@@ -1,0 +1,87 @@
+"""Conversions that ask for a layout in memory, and views that read memory as another dtype."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from s2s.ir.nodes import Tree, Value, is_const
+from s2s.ir.types import BOOL, Dims, Kind, Number, number
+from s2s.rules.core.methods import ARRAY_PROPERTIES
+from s2s.rules.numpy.along import symbolic
+from s2s.rules.registry import Array, composite, constant, general, unknown
+from s2s.rules.shapes import constant_of, given_shape, rearranged
+from s2s.runtime.arrays import has_flags
+
+constant(np.isfortran, has_flags, infer=lambda *_: BOOL)
+
+
+def _strided(x: Value, shape: Tree = None, *_: Tree, **__: Tree) -> Dims | None:
+    return x.number.shape if shape is None or is_const(shape, None) else given_shape(shape)
+
+
+# What it shows depends on the memory behind `x`. Dynamic calls follow views by their memory.
+unknown(as_strided, result="shared", infer=rearranged(_strided))
+
+ARRAY_PROPERTIES["itemsize"] = lambda a: a.dtype.itemsize
+ARRAY_PROPERTIES["nbytes"] = lambda a: np.size(a) * a.dtype.itemsize
+
+
+@composite(np.ascontiguousarray)
+def ascontiguousarray(a: Any, dtype: Any = None) -> Array:
+    return np.atleast_1d(np.asarray(a, dtype, "C"))
+
+
+@composite(np.asfortranarray)
+def asfortranarray(a: Any, dtype: Any = None) -> Array:
+    return np.atleast_1d(np.asarray(a, dtype, "F"))
+
+
+@composite(np.require)
+def require(a: Any, dtype: Any = None, requirements: Any = None) -> Array:
+    letters = [word[0].upper() for word in requirements or ()]
+    if "C" in letters and "F" in letters:
+        raise ValueError('Cannot specify both "C" and "F" order')
+    order: Any = "C" if "C" in letters else "F" if "F" in letters else "A"
+    array = np.asarray(a, dtype, order)
+    flags = tuple([letter for letter in letters if letter not in "CFE"])
+    return array if not flags or has_flags(array, flags) else array.copy(order)
+
+
+def _pairs_parts(a: Value, dtype: Tree) -> bool:
+    """Whether it reads complex numbers as pairs of real ones, or the reverse."""
+    old, new = a.number.dtype, np.dtype(constant_of(dtype))
+    is_plain = len(a.number.kinds) == 1 and bool(a.number.rank)
+    return is_plain and {old.kind, new.kind} == {"f", "c"} and old.char.lower() == new.char.lower()
+
+
+def _paired(a: Value, dtype: Tree) -> Number:
+    shape, new = a.number.shape, np.dtype(constant_of(dtype))
+    assert shape is not None
+    last = symbolic("({} // 2)" if new.kind == "c" else "({} * 2)", shape[-1])
+    return number([Kind("array", new, len(shape))], (*shape[:-1], last))
+
+
+def _view_adjoint(g: Array, out: Array, a: Array, /, dtype: Any) -> Array:
+    return np.ascontiguousarray(g, out.dtype).view(a.dtype)
+
+
+@general(
+    np.ndarray.view,
+    result="shared",
+    literal=("dtype",),
+    accepts=_pairs_parts,
+    infer=_paired,
+    adjoint=_view_adjoint,
+)
+def view_parts(d_a: Array, out: Array, a: Array, /, dtype: Any) -> Array:
+    return np.ascontiguousarray(d_a, a.dtype).view(dtype)
+
+
+@composite(np.ndarray.view)
+def view(a: Array, /, dtype: Any = np.ndarray, type: Any = np.ndarray) -> Array:
+    if type is not np.ndarray or (dtype is not np.ndarray and np.dtype(dtype) != a.dtype):
+        raise NotImplementedError("it reads the bytes of an array as something else")
+    return a[...] if isinstance(a, np.ndarray) else a
