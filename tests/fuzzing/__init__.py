@@ -1,0 +1,1 @@
+"""Random programs. `python tests/fuzzing/run.py --help` describes the long run."""
