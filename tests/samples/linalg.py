@@ -2,7 +2,6 @@ import numpy as np
 from numpy import linalg as la
 
 from s2s.runtime import linalg as runtime
-from s2s.runtime import spectral
 from samples import complex_normal, normal, positive_definite, sample
 
 A, STACK, Z = normal(3, 3), normal(2, 3, 3), complex_normal(3, 3)

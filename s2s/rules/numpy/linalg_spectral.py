@@ -43,7 +43,7 @@ Used = tuple[bool, ...]
 
 
 def steady_phase(entries: Array) -> Array:
-    """Ones, with the derivative that keeps these entries of complex vectors real, as LAPACK does."""
+    """Ones, with the derivative that keeps these entries of complex vectors real, like LAPACK."""
     clear = np.abs(entries) > np.finfo(entries.dtype).eps ** 0.35
     entries = np.where(clear, entries, 1.0)
     ratio = detach(entries) / entries
