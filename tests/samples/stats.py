@@ -35,7 +35,7 @@ def formulas(names, dist, *args, **options):
         for case in sample(
             getattr(type(dist), "_" + name),
             *args,
-            via=lambda _, *a, method=getattr(dist, name): method(*a),
+            via=lambda _, *a, name=name: getattr(dist, name)(*a),
             **{**FIRST, **options},
         )
     ]
@@ -45,6 +45,14 @@ def seeded_draws(_, loc):
     frozen = stats.norm(loc, 2.0)
     frozen.random_state = 3
     return frozen.rvs(size=4)
+
+
+def upper_end(dist):
+    return lambda support, c: support(dist, c)[1]
+
+
+def poisson_entropy(_, mu):
+    return stats.poisson.entropy(mu)
 
 
 def omitting(function, gaps, a):
@@ -73,13 +81,17 @@ SAMPLES = [
     *formulas("pdf logpdf cdf", stats.skewnorm, X, 0.0),
     *formulas("logpdf logsf", stats.genpareto, POSITIVE, 0.0),
     *formulas("logpdf ppf isf", stats.genextreme, UNIT, 0.0),
+    *sample(type(stats.genextreme)._get_support, UNIT, via=upper_end(stats.genextreme), **FIRST),
+    *formulas("logpdf logcdf ppf", stats.kappa4, UNIT, 0.0, 0.0, static=None),
+    *formulas("pdf", stats.ncx2, POSITIVE, 3, 1.5, static=None),
+    *formulas("ppf isf", stats.skewnorm, UNIT, 0.7, static=None, second=True),
     *formulas("logcdf logsf ppf isf", stats.truncnorm, UNIT, -0.5, 1.5),
     *formulas("pmf", stats.poisson, COUNTS, POSITIVE),
     *formulas("cdf sf", stats.binom, COUNTS, 6, UNIT),
     *formulas("pmf cdf sf", stats.nbinom, COUNTS, 2.5, UNIT),
     *methods("_loglogcdf", stats.genextreme, UNIT, 0.2, **FIRST),
-    *sample(type(stats.genpareto)._get_support, -UNIT, via=lambda f, c: f(None, c)[1], **FIRST),
-    *sample(stats.rv_discrete._entropy, 1.7, via=lambda _, mu: stats.poisson.entropy(mu), **DYNAMIC),
+    *sample(type(stats.genpareto)._get_support, -UNIT, via=upper_end(stats.genpareto), **FIRST),
+    *sample(stats.rv_discrete._entropy, 1.7, via=poisson_entropy, **DYNAMIC),
     *sample(rv_frozen.__init__, X, 0.3, 1.5, via=lambda _, x, m, s: stats.norm(m, s).logpdf(x)),
     *sample(rv_frozen.random_state.fset, 0.3, via=seeded_draws, **DYNAMIC),
     *sample([stats.sem, stats.variation, stats.zscore, stats.skew, stats.kurtosis], M),

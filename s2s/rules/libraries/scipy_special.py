@@ -267,7 +267,7 @@ def _slope_in_power(log_x: Array, power: Array) -> Array:
     """The derivative of `(x ** power - 1) / power` in the power."""
     at_zero = np.isneginf(log_x)
     log_x = np.where(at_zero, 0.0, log_x)
-    limit = quiet_div(1.0, power * power)
+    limit = quiet_div(1.0, np.where(at_zero, power * power, 1.0))
     return np.where(at_zero, limit, log_x * log_x * _exprel_slope(power * log_x))
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import stats
 from scipy.stats._distn_infrastructure import rv_frozen, rv_generic
 
+from s2s.api.implicit import without_derivative
 from s2s.ir.builder import broadcast_shape
 from s2s.rules.libraries.scipy_special__parameters import Partials
 from s2s.rules.queries import is_literal
@@ -44,7 +45,11 @@ FIXED_SUPPORT = {
     for dist in _BROADCASTING
     if type(dist)._get_support is rv_generic._get_support
 }
-OPEN_SUPPORT = frozenset(c for c in BROADCASTS if c._support_mask is rv_generic._open_support_mask)
+OPEN_SUPPORT = frozenset(
+    type(dist) for dist in _BROADCASTING if dist._support_mask == dist._open_support_mask
+)
+SWITCH_NEAR_ZERO = {type(stats.pearson3): 1.6e-5, type(stats.ncx2): 0.0, type(stats.ncf): 0.0}
+"""This near to 0, SciPy drops their last shape and uses the formula of a simpler distribution."""
 
 constant(inner_point, shape=broadcast_shape)
 unknown(standard_draws)
@@ -94,6 +99,11 @@ def _checked(dist: Any, args: Shapes, named: dict[str, Array]) -> tuple[Any, ...
     if not shapes:
         return shapes, loc, scale, True
     is_valid = dist._argcheck(*shapes)
+    if type(dist) in SWITCH_NEAR_ZERO and np.any(
+        np.abs(shapes[-1]) <= SWITCH_NEAR_ZERO[type(dist)]
+    ):
+        why = "SciPy's formula leaves that parameter out at 0. Move it away from 0."
+        shapes = (*shapes[:-1], without_derivative(shapes[-1], f"the shape of `{dist.name}`", why))
     if type(dist) in BROADCASTS:
         shapes = tuple([nan_unless(is_valid, shape) for shape in shapes])
     return shapes, loc, scale, is_valid
@@ -101,6 +111,12 @@ def _checked(dist: Any, args: Shapes, named: dict[str, Array]) -> tuple[Any, ...
 
 def _where_valid(is_valid: Array, x: Array) -> Array:
     return x if is_valid is True else nan_unless(is_valid, x)
+
+
+def _chosen(condition: Array, first: Array, second: Array) -> Array:
+    """`np.where`, with a scalar for scalars."""
+    result: Array = np.where(condition, first, second)
+    return result[()]
 
 
 def _shifted(x: Array, loc: Array) -> Array:
@@ -138,7 +154,9 @@ def _evaluate(
     wanted = np.ravel(np.broadcast_to(np.logical_not(outside | np.isnan(z)), size))
     values = np.zeros(np.size(wanted))
     if np.any(wanted):
-        values[wanted] = formula(*[np.ravel(np.broadcast_to(a, size))[wanted] for a in (z, *shapes)])
+        values[wanted] = formula(
+            *[np.ravel(np.broadcast_to(a, size))[wanted] for a in (z, *shapes)]
+        )
     return nan_unless(z == z, np.reshape(values, size))
 
 
@@ -165,7 +183,7 @@ def pdf(self: Any, x: Array, *args: Array, **kwds: Array) -> Array:
     value, outside, scale = _density(self, self._pdf, x, args, kwds)
     if outside is not False:
         # A density that vanishes at an end is flat in its parameters there, though its log is not.
-        value = np.where(outside | (value == 0), 0.0, value)[()]
+        value = _chosen(outside | (value == 0), 0.0, value)
     return _over(value, scale)
 
 
@@ -194,7 +212,7 @@ def _refuse_table(dist: Any) -> None:
 def pmf(self: Any, k: Array, *args: Array, **kwds: Array) -> Array:
     _refuse_table(self)
     value, outside = _mass(self, self._pmf, k, args, kwds)
-    return np.where(outside, 0.0, value)[()]
+    return _chosen(outside, 0.0, value)
 
 
 @composite(Discrete.logpmf)
@@ -224,13 +242,13 @@ def _tail(dist: Any, formula: Any, x: Array, args: Shapes, named: Any) -> tuple[
 @composite(Continuous.cdf, Discrete.cdf)
 def cdf(self: Any, x: Array, *args: Array, **kwds: Array) -> Array:
     value, below, above = _tail(self, self._cdf, x, args, kwds)
-    return np.where(below | above, above, value)[()]
+    return _chosen(below | above, above, value)
 
 
 @composite(Continuous.sf, Discrete.sf)
 def sf(self: Any, x: Array, *args: Array, **kwds: Array) -> Array:
     value, below, above = _tail(self, self._sf, x, args, kwds)
-    return np.where(below | above, below, value)[()]
+    return _chosen(below | above, below, value)
 
 
 @composite(Continuous.logcdf, Discrete.logcdf)

@@ -60,7 +60,12 @@ class Sample:
 
 @composite(stats.sem)
 def sem(
-    a: Array, axis: Axes = 0, ddof: int = 1, nan_policy: str = "propagate", *, keepdims: bool = False
+    a: Array,
+    axis: Axes = 0,
+    ddof: int = 1,
+    nan_policy: str = "propagate",
+    *,
+    keepdims: bool = False,
 ) -> Array:
     sample = Sample(a, axis, nan_policy, keepdims)
     return sample.finished(sample.deviation(ddof) / sample.count() ** 0.5)
@@ -68,7 +73,12 @@ def sem(
 
 @composite(stats.variation)
 def variation(
-    a: Array, axis: Axes = 0, nan_policy: str = "propagate", ddof: int = 0, *, keepdims: bool = False
+    a: Array,
+    axis: Axes = 0,
+    nan_policy: str = "propagate",
+    ddof: int = 0,
+    *,
+    keepdims: bool = False,
 ) -> Array:
     sample = Sample(a, axis, nan_policy, keepdims)
     return sample.finished(quiet_div(sample.deviation(ddof), sample.mean(a)))

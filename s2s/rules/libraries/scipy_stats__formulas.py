@@ -15,6 +15,7 @@ from scipy import special, stats
 from scipy.special import _ufuncs
 from scipy.stats import _continuous_distns
 
+from s2s.api.implicit import constant_call, order
 from s2s.rules.libraries.scipy_special__gamma import binomial_tail_slope
 from s2s.rules.libraries.scipy_special__parameters import Partials, with_parameters
 from s2s.rules.registry import Array, Rule, composite, optional
@@ -118,6 +119,51 @@ def any_logsf(self: Any, x: Array, *args: Array) -> Array:
     return _log_of_tail(self._sf(x, *args), self._cdf(x, *args))
 
 
+def _solved(z: Array, dist: Any, tail: Any, sign: float, q: Array, shapes: Any) -> Array:
+    """The `z` at which `tail` is `q`. Each Newton step adds zero and makes one more order right."""
+    density = constant_call(dist._pdf, z, *shapes)
+    is_inside = np.isfinite(z) & (density > 0)
+    slope, change = np.where(is_inside, sign * density, 1.0), 0.0
+    start = np.where(is_inside, z, constant_call(dist._ppf, np.full(np.shape(z), 0.5), *shapes))
+    for _ in range(order()):
+        residual = tail(start + change, *shapes) - q
+        change = change - (residual - constant_call(np.copy, residual)) / slope
+    return z + np.where(is_inside, change, 0.0)
+
+
+@composite(stats.rv_continuous._ppf)
+@formula(stats.skewnorm, "_ppf")
+@formula(stats.invgauss, "_ppf")
+def any_ppf(self: Any, q: Array, *args: Array) -> Array:
+    return _solved(constant_call(self._ppf, q, *args), self, self._cdf, 1.0, q, args)
+
+
+@formula(stats.skewnorm, "_isf")
+@formula(stats.invgauss, "_isf")
+def any_isf(self: Any, q: Array, *args: Array) -> Array:
+    return _solved(constant_call(self._isf, q, *args), self, self._sf, -1.0, q, args)
+
+
+@formula(stats.ncx2, "_pdf")
+def ncx2_pdf(self: Any, x: Array, df: Array, nc: Array) -> Array:
+    return np.exp(self._logpdf(x, df, nc))
+
+
+@formula(stats.kappa4, "_logpdf")
+def kappa4_logpdf(self: Any, x: Array, h: Array, k: Array) -> Array:
+    return (1.0 - k) * log_inv_boxcox(-x, k) + (1.0 - h) * kappa4_logcdf(self, x, h, k)
+
+
+@formula(stats.kappa4, "_logcdf")
+def kappa4_logcdf(self: Any, x: Array, h: Array, k: Array) -> Array:
+    return log_inv_boxcox(-np.exp(log_inv_boxcox(-x, k)), h)
+
+
+@formula(stats.kappa4, "_ppf")
+def kappa4_ppf(self: Any, q: Array, h: Array, k: Array) -> Array:
+    return -special.boxcox(-special.boxcox(q, h), k)
+
+
 @formula(stats.skewnorm, "_logpdf")
 def skewnorm_logpdf(self: Any, x: Array, a: Array) -> Array:
     return LOG_2 + normal_log_density(x) + special.log_ndtr(a * x)
@@ -149,6 +195,14 @@ def genpareto_logpdf(self: Any, x: Array, c: Array) -> Array:
     return -(1.0 + c) * log_inv_boxcox(np.where(is_flat_end, 0.0, x), c)
 
 
+@formula(stats.genextreme, "_get_support")
+def genextreme_support(self: Any, c: Array) -> Partials:
+    end = 1.0 / np.where(c == 0, 1.0, c)
+    return impossible_where(np.logical_not(c < 0), end), -impossible_where(
+        np.logical_not(c > 0), -end
+    )
+
+
 @formula(stats.genextreme, "_loglogcdf")
 def genextreme_loglogcdf(self: Any, x: Array, c: Array) -> Array:
     return log_inv_boxcox(-x, c)
@@ -174,7 +228,7 @@ def genextreme_isf(self: Any, q: Array, c: Array) -> Array:
 
 @composite(_continuous_distns._log_gauss_mass)
 def log_normal_mass(a: Array, b: Array) -> Array:
-    """The log probability between two bounds, mirrored into the lower tail, which has the digits."""
+    """The log probability between two bounds, from the lower tail, which has the digits."""
     is_upper = a > -b
     low, high = np.where(is_upper, -b, a), np.where(is_upper, -a, b)
     has_low, has_high = np.logical_not(np.isinf(low)), np.logical_not(np.isinf(high))

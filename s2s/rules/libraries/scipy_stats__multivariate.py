@@ -27,7 +27,11 @@ constant(is_off_support, shape=lambda deviation, cov: (deviation.number.shape or
 
 
 def _inverse_types(cov: Value, *_: Tree, **__: Tree) -> tuple[Any, ...]:
-    return Number(cov.number.kinds, cov.number.shape), type_of_constant(np.float64(0)), integer(Symbol())
+    return (
+        Number(cov.number.kinds, cov.number.shape),
+        type_of_constant(np.float64(0)),
+        integer(Symbol()),
+    )
 
 
 @general(invert_covariance, infer=_inverse_types, mixes=True, literal=("allow_singular",))
@@ -52,7 +56,9 @@ def _normal_parameters(mean: Array, cov: Array) -> tuple[Array, Array]:
     cov = np.float64(1.0) if cov is None else in_double(cov)
     if mean is None:
         mean = np.zeros(len(cov) if np.ndim(cov) > 1 else 1)
-    mean = np.ravel(in_double(mean)) if np.size(mean) == 1 and np.ndim(mean) != 1 else in_double(mean)
+    mean = (
+        np.ravel(in_double(mean)) if np.size(mean) == 1 and np.ndim(mean) != 1 else in_double(mean)
+    )
     if np.ndim(cov) < 2:
         cov = np.diag(cov) if np.ndim(cov) else cov * np.eye(len(mean))
     if np.ndim(mean) != 1 or np.shape(cov) != (len(mean), len(mean)):
