@@ -61,9 +61,7 @@ class Solve(Opaque):
         self.run, self.order, self.site = level.call, level.depth, Site(what)
         self.pure_callbacks = 0
         """How many of the solver's callbacks are known to change nothing."""
-        self._levels = [level]
-        while (outer := self._levels[-1].parent) is not None:
-            self._levels.append(outer)
+        self._levels = level.lineage
 
     def carries(self, value: Any) -> bool:
         return any(level.carries(value) for level in self._levels)
@@ -110,11 +108,24 @@ class Solve(Opaque):
         self._poison(parts, origin)
         return value
 
+    def refuse_nans(self, why: str) -> None:
+        """Refuse a derivative that comes out as NaN, which marks single entries that have none."""
+        origin = self.site.origin(why)
+        for level in self._levels if self.order > 1 or not self._levels[0].is_reverse else ():
+            if "handing_out" not in vars(level):
+                vars(level)["handing_out"] = functools.partial(_unless_nan, level.handing_out, origin)
+
     def _poison(self, values: list[Any], origin: poison.Origin) -> None:
         for value in values:
             if type(value) in SCALARS or (type(value) is np.ndarray and value.dtype.kind in "fc"):
                 for level in self._levels:
                     level.table.poison(value, origin)
+
+
+def _unless_nan(hand_out: Function, origin: poison.Origin, derivatives: list[Any]) -> Any:
+    if any(np.isnan(derivative).any() for derivative in derivatives):
+        raise origin.refusal("the input")
+    return hand_out(derivatives)
 
 
 class _SolverRule:

@@ -67,12 +67,10 @@ class Integral(Operation):
         if not agree(f(places[middle], p), values[middle]):
             raise Refusal("what its integrand reads has changed since the call.")
         if not self._is_checked:
-            inside = (places > min(self.limits)) & (places < max(self.limits))
+            inside = places[(places > min(self.limits)) & (places < max(self.limits))]
             nudged = {sign: jumps.nudged(p, sign) for sign in (0, 1, -1)}
-            with np.errstate(all="ignore"):
-                place = jumps.moving_jump(
-                    lambda x, sign: f(x, nudged[sign]), places[inside], values[inside]
-                )
+            corners = np.append(inside[:-1:3], inside[-1:])
+            place = jumps.moving_jump(lambda x, sign: f(x, nudged[sign]), corners)
             if place is not None:
                 raise Refusal(_JUMP.format(place))
             self._is_checked = True

@@ -19,7 +19,7 @@ _HIDDEN = (
     "its callback reaches a varying value through a class, a module or a built-in object.\n"
     "Pass that value by `args=`, in a closure or on an instance."
 )
-_UNSTEADY = (
+UNSTEADY = (
     "its callback does not give the same result twice, or reads a value that has no derivative."
 )
 
@@ -38,7 +38,7 @@ class Lifted(NamedTuple):
         if self.flaw:
             return self.flaw
         got, want = self.system(*point, self.p), self.reference(*point)
-        return "" if agree(got, want) else _UNSTEADY
+        return "" if agree(got, want) else UNSTEADY
 
 
 def agree(got: Vector, want: Vector) -> bool:

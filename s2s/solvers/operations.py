@@ -58,6 +58,27 @@ class Operation(Opaque):
             return poison.spread_to(level, level.run(np.copy, value), self.site.origin(error))
 
 
+class Gapped(Operation):
+    """The identity, but the entries that `gaps` marks have no derivative.
+
+    Poison would cover the whole array. Their tangents are NaN instead: see `Solve.refuse_nans`.
+    """
+
+    def __init__(self, site: Site, gaps: Vector, why: str) -> None:
+        self.site, self.gaps, self.why = site, gaps, why
+
+    def __call__(self, *primals: Vector) -> Vector:
+        return primals[0].copy()
+
+    def tangent(self, primals: Vectors, tangents: Vectors) -> Vector:
+        return tangents[0] + np.where(self.gaps, np.nan, 0.0)
+
+    def adjoint(self, primals: Vectors, cotangent: Vector, wanted: tuple[int, ...]) -> Vectors:
+        if cotangent[self.gaps].any():
+            raise Refusal(self.why)
+        return (cotangent,)
+
+
 class _Transposed(Operation):
     """The adjoint of an operation, as a function of its primals and its cotangent.
 

@@ -30,6 +30,10 @@ def bell(x, width):
     return np.exp(-width * x * x)
 
 
+def growth(t, y, rate):
+    return rate * y * (1 - y)
+
+
 DATA = np.array([2.0, 1.7, 1.2, 1.0, 0.7])
 TIGHT = {"xtol": 1e-15, "ftol": 1e-15, "gtol": 1e-15}
 BRACKETED = [optimize.brentq, optimize.brenth, optimize.ridder, optimize.bisect, optimize.toms748]
@@ -79,4 +83,18 @@ SAMPLES = [
         0.8,
     ),
     *solved(integrate.nquad, lambda f, a: f(bell, [(0, a)], args=(a,))[0], 0.8),
+    *solved(
+        integrate.solve_ivp,
+        lambda f, a, y: f(growth, (0, 1), y, args=(a,), t_eval=TIMES, rtol=1e-10, atol=1e-12).y,
+        0.8,
+        DATA,
+        rtol=2e-6,
+    ),
+    *solved(
+        integrate.odeint,
+        lambda f, a, y: f(growth, y, TIMES, (a,), tfirst=True, rtol=1e-12, atol=1e-12),
+        0.8,
+        0.3,
+        rtol=2e-6,
+    ),
 ]
