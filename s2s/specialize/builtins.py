@@ -23,6 +23,7 @@ from s2s.specialize.values import (
     FALSE,
     NONE,
     TRUE,
+    UNBOUND,
     Abstract,
     Bundle,
     Ref,
@@ -122,6 +123,19 @@ def _count(cx: Context, start: Abstract = None) -> Abstract:
     return iteration.new_iterator(cx, "count", start or Const(0))
 
 
+@intrinsic(iter)
+def _iter(cx: Context, items: Abstract) -> Abstract:
+    is_iterator = container_kind(items) == "iterator"
+    return items if is_iterator else library.expand(cx, sequences.each, (items,), {})
+
+
+@intrinsic(next)
+def _next(cx: Context, items: Abstract, *default: Abstract) -> Abstract:
+    if container_kind(items) != "iterator":
+        raise NotStatic("an iterator from outside is advanced")
+    return library.expand(cx, sequences.first, (items, *default), {})
+
+
 @intrinsic(tuple)
 def _tuple(cx: Context, items: Abstract = ()) -> Abstract:
     return iteration.items_of(cx, items)
@@ -169,6 +183,8 @@ def _verdict(answers: set[bool]) -> Value:
 
 @intrinsic(isinstance)
 def _isinstance(cx: Context, value: Abstract, classes: Abstract) -> Abstract:
+    if container_kind(value) == "iterator":
+        return _verdict({issubclass(cls, cx.literal(classes)) for cls in iteration.classes(value)})
     return _verdict({issubclass(cls, cx.literal(classes)) for cls in objects.classes_of(cx, value)})
 
 
@@ -193,7 +209,7 @@ def _getattr(cx: Context, owner: Abstract, name: Abstract, default: Abstract = N
 def _hasattr(cx: Context, owner: Abstract, name: Abstract) -> Abstract:
     if is_number(owner):
         return _verdict({hasattr(cls, cx.literal(name)) for cls in objects.classes_of(cx, owner)})
-    return Const(_getattr(cx, owner, name, FALSE) is not FALSE)
+    return Const(_getattr(cx, owner, name, UNBOUND) is not UNBOUND)
 
 
 @intrinsic(setattr)

@@ -12,7 +12,7 @@ import gast
 from s2s.errors import NotStatic
 from s2s.frontend import origins, scopes
 from s2s.frontend.source import Definition, Node, NoSource, definition_of
-from s2s.ir.nodes import Const, Value
+from s2s.ir.nodes import Const, Value, is_const
 from s2s.rules.registry import PLANS, has_rule, step_of
 from s2s.specialize import expressions, flow, iteration, library, objects, statements, trees
 from s2s.specialize.context import BUNDLE_CALLS, INTRINSICS, Context
@@ -25,6 +25,7 @@ from s2s.specialize.values import (
     Bundle,
     Frame,
     Function,
+    Maybe,
     Ref,
 )
 
@@ -33,8 +34,15 @@ _DEEPEST = 400
 
 
 def call(cx: Context, callee: Abstract, args: Args, kwargs: Kwargs) -> Abstract:
+    if isinstance(callee, Maybe):
+        return flow.by_presence(cx, (callee,), lambda known: call(cx, known, args, kwargs))
+    if is_const(callee, None):
+        cx.fail(TypeError, "'NoneType' object is not callable")
     if isinstance(callee, Const):
-        return _call_constant(cx, callee.value, args, kwargs)
+        fn = callee.value
+        if any(isinstance(arg, Maybe) for arg in args) and (has_rule(fn) or _intrinsic(fn)):
+            return flow.by_presence(cx, args, lambda *known: _call_constant(cx, fn, known, kwargs))
+        return _call_constant(cx, fn, args, kwargs)
     if isinstance(callee, Function):
         return inline(cx, callee, args, kwargs)
     if objects.is_instance(callee):
@@ -44,8 +52,12 @@ def call(cx: Context, callee: Abstract, args: Args, kwargs: Kwargs) -> Abstract:
     raise NotStatic("what is called is known only at run time")
 
 
+def _intrinsic(fn: Any) -> Callable[..., Abstract] | None:
+    return INTRINSICS.get(fn) if type(fn).__hash__ else None
+
+
 def _call_constant(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
-    handler = INTRINSICS.get(fn) if type(fn).__hash__ else None
+    handler = _intrinsic(fn)
     if handler is not None:
         if not library.fits(handler, (cx, *args), kwargs):
             raise NotStatic(f"`{fn.__name__}` is called in an unusual way")

@@ -20,6 +20,7 @@ from s2s.specialize.values import (
     Bundle,
     Conflict,
     Frame,
+    KnownSet,
     Raised,
     Ref,
     container_kind,
@@ -149,7 +150,7 @@ class Context:
     def literal(self, value: Abstract) -> Any:
         """The Python value of something that must be known at compile time."""
         if isinstance(value, Const):
-            return value.value
+            return set(value.value) if isinstance(value.value, KnownSet) else value.value
         items = self.fixed_items(value)
         if items is not None:
             cls = list if container_kind(value) == "list" else tuple
@@ -172,7 +173,7 @@ class Context:
             return Bundle((type(value).__name__,), self.lift((value.start, value.stop, value.step)))
         if hasattr(value, "__array_function__") and not isinstance(value, type):
             raise NotStatic("an array is needed at compile time")
-        return Const(frozenset(value) if type(value) is set else value)
+        return Const(KnownSet(value) if type(value) is set else value)
 
     def fail(self, cls: type[BaseException], *args: Any) -> NoReturn:
         """The program raises here."""

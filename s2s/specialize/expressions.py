@@ -11,7 +11,7 @@ import gast
 from s2s.errors import NotStatic
 from s2s.frontend import operators, scopes
 from s2s.frontend.source import Node
-from s2s.ir.nodes import Const, Value
+from s2s.ir.nodes import Const, Value, is_const
 from s2s.specialize import calls, flow, iteration, objects, operations, statements, variables
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
@@ -84,6 +84,8 @@ def _short_circuit(cx: Context, nodes: list[Node], is_and: bool, as_test: bool) 
         return operations.as_flag(cx, first) if as_test else first
     rest = refined(cx, nodes[0], is_and, lambda: _short_circuit(cx, nodes[1:], is_and, as_test))
     settled = (FALSE if is_and else TRUE) if as_test else first
+    if isinstance(settled, Maybe) and not is_and:
+        settled = settled.value
     arms = (rest, lambda: settled) if is_and else (lambda: settled, rest)
     return flow.branch(cx, operations.truth(cx, first), *arms)
 
@@ -113,7 +115,13 @@ def _walrus(cx: Context, node: Node) -> Abstract:
 def _attribute(cx: Context, node: Node) -> Abstract:
     owner = evaluate(cx, node.value)
     locate(cx, node)
-    return objects.get_attribute(cx, owner, node.attr)
+
+    def attribute(known: Abstract) -> Abstract:
+        if is_const(known, None) and not hasattr(None, node.attr):
+            cx.fail(AttributeError, f"'NoneType' object has no attribute {node.attr!r}")
+        return objects.get_attribute(cx, known, node.attr)
+
+    return flow.by_presence(cx, (owner,), attribute)
 
 
 @_handles(gast.Subscript)
@@ -197,7 +205,7 @@ def _list(cx: Context, node: Node) -> Abstract:
 
 @_handles(gast.Set)
 def _set(cx: Context, node: Node) -> Abstract:
-    return Const(frozenset(cx.literal(_spliced(cx, node.elts))))
+    return cx.lift(set(cx.literal(_spliced(cx, node.elts))))
 
 
 def _entries(cx: Context, mapping: Abstract) -> dict[Any, Abstract]:

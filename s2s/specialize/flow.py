@@ -14,10 +14,12 @@ from s2s.specialize.merging import Contents, Merger, placeholder, replace_holes
 from s2s.specialize.values import (
     FALSE,
     IRRELEVANT,
+    NONE,
     TRUE,
     Abstract,
     Fact,
     Frame,
+    Maybe,
     Raised,
     Ref,
     Slot,
@@ -27,7 +29,7 @@ from s2s.specialize.values import (
 
 Action = Callable[[], Abstract]
 GOING, RUNNING, RESULT, MORE = "<going>", "<running>", "<result>", "<more>"
-"""No exit has cut this run of statements short; no `return` has run; its value; the loop goes on."""
+"""No exit has cut these statements short; no `return` has run; its value; the loop goes on."""
 _MOST_PASSES = 24
 
 
@@ -133,6 +135,20 @@ def _has_returned(arm: _Arm, slot: Slot) -> bool:
     if not isinstance(frame, Frame) or frame.is_captured or name not in frame.names:
         return False
     return is_const(arm.changes.get((frame, RUNNING)), False)
+
+
+def by_presence(
+    cx: Context, values: tuple[Abstract, ...], action: Callable[..., Abstract]
+) -> Abstract:
+    """`action(*values)`, on one path for each way in which some of them may be None."""
+    for k, value in enumerate(values):
+        if isinstance(value, Maybe):
+
+            def given(known: Abstract, k: int = k) -> Action:
+                return lambda: by_presence(cx, (*values[:k], known, *values[k + 1 :]), action)
+
+            return cx.usable(branch(cx, value.flag, given(value.value), given(NONE)))
+    return action(*values)
 
 
 def when(cx: Context, flag: Slot, action: Action, otherwise: Action = lambda: None) -> None:

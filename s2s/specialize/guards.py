@@ -89,7 +89,7 @@ class Guard:
         sizes += [f"if {condition}: return False" for condition in self.overlaps]
         result = "".join(f"{path.variable}, " for path in found)
         body = "".join(f"        {line}\n" for line in [*self.lines, *sizes, f"return ({result})"])
-        text = f"def guard(callee, args, kwargs):\n    try:\n{body}    except Exception:\n        return"
+        text = f"def guard(callee, args, kwargs):\n    try:\n{body}    except Exception: return"
         namespace = dict(self.namespace)
         exec(compile(text, "<s2s guard>", "exec"), namespace)
         guard: Callable[..., tuple[Any, ...] | None] = namespace["guard"]

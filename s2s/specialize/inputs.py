@@ -105,6 +105,8 @@ class Inputs:
             self.guard.reject(f"{path.variable} != {self.guard.constant(example)}")
             return Const(example)
         self.guard.require_type(path)
+        if cls is np.ndarray:  # of objects, text or records, which must not stand for all arrays
+            self.guard.reject(f"{path.variable}.dtype != {self.guard.constant(example.dtype)}")
         explorer = next((EXPLORERS[base] for base in cls.__mro__ if base in EXPLORERS), None)
         if explorer is not None:
             return explorer(self, path)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
+import types
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -56,6 +58,13 @@ def _consume(cx: Context, iterator: Ref) -> Any:
 
 def _kind(value: Abstract) -> str | None:
     return value.site[0] if container_kind(value) == "iterator" else None
+
+
+def classes(iterator: Abstract) -> tuple[type, ...]:
+    """What it may be at run time. Rules write `map`, `chain` and their kin as generators."""
+    if _kind(iterator) == "checkpointed":
+        raise NotStatic("the class of an object is known only at run time")
+    return types.GeneratorType, map, filter, zip, enumerate, reversed, itertools.count
 
 
 def range_length(cx: Context, bounds: tuple[Value, ...]) -> Value:

@@ -20,6 +20,7 @@ from s2s.specialize.values import (
     Abstract,
     Bundle,
     Function,
+    KnownSet,
     container_kind,
     is_bundle,
     is_number,
@@ -64,7 +65,7 @@ def _class(value: Abstract) -> type:
 def classes_of(cx: Context, value: Abstract) -> set[type]:
     """The classes that it may be an instance of."""
     if isinstance(value, Const):
-        return {type(value.value)}
+        return {type(cx.literal(value))}
     type_ = getattr(value, "type", None)
     if isinstance(type_, Number):
         forms = {
@@ -179,6 +180,8 @@ def _number_attribute(cx: Context, owner: Value, name: str) -> Abstract:
 
 
 def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
+    if isinstance(owner, KnownSet):
+        raise NotStatic(f"`{name}` of a set is called at run time")
     if isinstance(owner, type) and origins.is_python_class(owner) and not name.startswith("__"):
         member = operators.class_attribute(owner, name)
         if isinstance(member, classmethod):

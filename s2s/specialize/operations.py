@@ -21,6 +21,7 @@ from s2s.specialize.values import (
     TRUE,
     Abstract,
     Fact,
+    KnownSet,
     Maybe,
     Ref,
     container_kind,
@@ -49,6 +50,8 @@ def _is_numpy(value: Abstract) -> bool:
 
 
 def binary(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Any:
+    if isinstance(a, Maybe) or isinstance(b, Maybe):
+        return flow.by_presence(cx, (a, b), lambda *known: binary(cx, fn, *known))
     if (
         isinstance(a, Const)
         and isinstance(b, Const)
@@ -94,6 +97,8 @@ def _containers(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Abstract:
         return cx.new("dict", dict, cx.content(a) | cx.content(b))
     left, right = cx.fixed_items(a), cx.fixed_items(b)
     if fn is operator.mul and is_number(b) and (left is not None or _is_list(a)):
+        if left is not None and _is_short_shape(cx, left, b):
+            b = Const(cx.literal(b))
         is_short = isinstance(b, Const) and b.value <= _LONGEST_REPEAT
         if _is_list(a) and (left is None or not is_short):
             return library.expand(cx, sequences.repeated, (a, b), {})
@@ -107,6 +112,18 @@ def _containers(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Abstract:
     if folded is None:
         raise NotStatic(f"`{fn.__name__}` is applied to objects that are known only at run time")
     return folded
+
+
+def _is_short_shape(cx: Context, items: tuple[Abstract, ...], times: Value) -> bool:
+    """Whether `items * times` looks like `[2] * n` or `[slice(None)] * n`, which give a rank."""
+    count = getattr(times.number.length, "example", None)
+    if count is None or count > _LONGEST_REPEAT or not cx.inputs.can_fix(times):
+        return False
+    return all(
+        is_bundle(item, "slice")
+        or (is_number(item) and is_integer(item.type) and not is_const(item, 0))
+        for item in items
+    )
 
 
 def _equal(cx: Context, a: Abstract, b: Abstract) -> Value:
@@ -152,7 +169,10 @@ def unary(cx: Context, fn: Any, a: Abstract) -> Any:
 def truth(cx: Context, value: Abstract) -> Value:
     """A value whose truth is that of `value`."""
     if isinstance(value, Const):
-        return Const(bool(value.value))
+        try:
+            return Const(bool(value.value))
+        except Exception as error:
+            raise NotStatic(f"a test raises {error!r}") from None
     if is_number(value):
         number: Value = value
         return number
@@ -275,6 +295,10 @@ def array_index(cx: Context, index: Abstract) -> Tree:
 
 
 def subscript(cx: Context, container: Abstract, index: Abstract) -> Any:
+    if isinstance(container, Maybe) or isinstance(index, Maybe):
+        return flow.by_presence(cx, (container, index), lambda *known: subscript(cx, *known))
+    if is_const(container, None):
+        cx.fail(TypeError, "'NoneType' object is not subscriptable")
     if objects.is_instance(container) and objects.has_method(container, "__getitem__"):
         return objects.call_method(cx, container, "__getitem__", index)
     if is_number(container):
@@ -393,7 +417,13 @@ def add_in_place(
 
 
 def in_place(cx: Context, fn: Any, target: Abstract, change: Abstract) -> Abstract:
+    if isinstance(target, Maybe) or isinstance(change, Maybe):
+        return flow.by_presence(cx, (target, change), lambda *known: in_place(cx, fn, *known))
+    if isinstance(target, Const) and isinstance(target.value, KnownSet):
+        raise NotStatic("a set is changed")
     plain = operators.PLAIN_FORM[fn]
+    if _is_list(target) and is_number(change):  # NumPy's `__radd__` comes before `extend`
+        return binary(cx, plain, target, change)
     if objects.is_instance(target) and objects.has_method(target, operators.method_name(fn)):
         return objects.call_method(cx, target, operators.method_name(fn), change)
     if _is_list(target) or container_kind(target) == "dict":

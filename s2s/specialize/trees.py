@@ -7,7 +7,15 @@ import numpy as np
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Const, Record, Tree, Value, is_const
 from s2s.specialize.context import Context
-from s2s.specialize.values import Abstract, Bundle, Function, Ref, container_kind, is_bundle
+from s2s.specialize.values import (
+    Abstract,
+    Bundle,
+    Function,
+    KnownSet,
+    Ref,
+    container_kind,
+    is_bundle,
+)
 
 
 def is_data(cx: Context, value: Abstract) -> bool:
@@ -29,6 +37,8 @@ def to_tree(
     def inner(item: Abstract) -> Tree:
         return to_tree(cx, cx.usable(item), for_display, seen)
 
+    if isinstance(value, Const) and isinstance(value.value, KnownSet):
+        raise NotStatic("a set is needed at run time")
     if isinstance(value, Value):
         return value
     if isinstance(value, tuple):

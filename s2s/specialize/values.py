@@ -33,6 +33,10 @@ IRRELEVANT = Absence()
 """Nothing reads it on this path, so it merges with anything."""
 
 
+class KnownSet(frozenset[Any]):
+    """A `set` of constants, for as long as it is neither changed nor handed out."""
+
+
 class Restart(Exception):
     """A fact was learnt."""
 

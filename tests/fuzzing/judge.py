@@ -19,7 +19,7 @@ _POINT, _DIRECTION = _rng.uniform(-1, 1, 13), _rng.uniform(-1, 1, 13)
 
 
 class Unfit(Exception):
-    """Differences cannot judge the program: it is at a kink, or its values explode."""
+    """Differences cannot judge the program: it is at a kink, explodes or returns an int."""
 
 
 def load(function):
@@ -47,6 +47,8 @@ def difference(module, function, layout):
     finally:
         module.Single = np.float32
     left, right = (middle - low) / 1e-6, (high - middle) / 1e-6
+    if isinstance(middle, int):
+        raise Unfit
     if not np.all(np.abs(middle) < 1e3) or not np.allclose(left, right, 1e-4, 1e-4):
         raise Unfit
     if not np.allclose(function(*arguments(_POINT, layout)), middle, 1e-4, 1e-4):

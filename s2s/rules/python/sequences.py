@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 
@@ -11,6 +12,18 @@ def identity(value: Any) -> Any:
 
 def copied(items: Any) -> list[Any]:
     return [item for item in items]
+
+
+def each(items: Any) -> Iterator[Any]:
+    yield from items
+
+
+def first(items: Any, *default: Any) -> Any:
+    for item in items:
+        return item
+    if default:
+        return default[0]
+    raise StopIteration
 
 
 def extend(target: list[Any], items: Any) -> None:
