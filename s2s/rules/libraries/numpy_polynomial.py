@@ -1,0 +1,104 @@
+"""`np.polynomial`. Its own source is differentiated, but kept from dropping zero coefficients."""
+
+from __future__ import annotations
+
+import operator
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import (
+    chebyshev,
+    hermite,
+    hermite_e,
+    laguerre,
+    legendre,
+    polynomial,
+    polyutils,
+)
+
+from s2s.ir.nodes import Value
+from s2s.ir.primitive import Function
+from s2s.ir.types import Kind, Number, number
+from s2s.rules.numpy.short_series import arguments, shortened, whole, without_fixed_zeros
+from s2s.rules.registry import Array, composite, constant, optional
+from s2s.rules.shapes import length_of
+from s2s.rules.tracking import Level, replaces, varies
+
+_BASES = {
+    "poly": polynomial,
+    "cheb": chebyshev,
+    "leg": legendre,
+    "lag": laguerre,
+    "herm": hermite,
+    "herme": hermite_e,
+}
+_keeps_zeros = ContextVar("keeps_zeros", default=False)
+
+
+def in_every_basis(*patterns: str) -> list[Function]:
+    names = [(module, p.format(basis)) for basis, module in _BASES.items() for p in patterns]
+    return [getattr(module, name) for module, name in names if hasattr(module, name)]
+
+
+@replaces(polyutils.trimseq)
+def trimseq(level: Level, fn: Function, seq: Array) -> Array:
+    return seq if _keeps_zeros.get() else shortened(level, fn(seq), seq)
+
+
+def _operand(level: Level, series: Any, is_trimmed: bool) -> Any:
+    series = whole(without_fixed_zeros(level, series, -1) if is_trimmed else series)
+    if np.shape(series) in ((), (1,)) and not np.any(series) and varies(level, series):
+        # NumPy has short cuts for the series [0], in which its derivative would be lost.
+        return level.call(np.append, series, np.zeros(1, np.result_type(np.asarray(series))))
+    return series
+
+
+def _define_arithmetic(functions: list[Function], operands: int, is_trimmed: bool) -> None:
+    @replaces(*functions)
+    def with_zeros_kept(level: Level, fn: Function, *args: Any, **kwargs: Any) -> Array:
+        given, is_inner = arguments(fn, args, kwargs), _keeps_zeros.get()
+        plain = None if is_inner else fn(*given)
+        given[:operands] = [_operand(level, series, is_trimmed) for series in given[:operands]]
+        token = _keeps_zeros.set(True)
+        try:
+            full = level.rewritten(fn, tuple(given), {})
+        finally:
+            _keeps_zeros.reset(token)
+        return full if is_inner else shortened(level, plain, full)
+
+
+_define_arithmetic(in_every_basis("{}add", "{}sub", "{}mul"), 2, is_trimmed=True)
+_define_arithmetic(in_every_basis("{}mulx", "{}pow", "{}2poly", "poly2{}"), 1, is_trimmed=True)
+_define_arithmetic(in_every_basis("{}der", "{}int"), 1, is_trimmed=False)
+
+
+@replaces(*in_every_basis("{}val"))
+def evaluate(level: Level, fn: Function, x: Any, c: Any, tensor: bool = True) -> Any:
+    return level.rewritten(fn, (x, whole(c), tensor), {})
+
+
+# Where nothing was dropped, the source of these compiles as it stands.
+for _function in in_every_basis("{}val"):
+    composite(_function)(_function)
+
+
+@composite(optional(polyutils, "_as_int"))
+def as_int(x: Any, desc: str) -> int:
+    return operator.index(x)
+
+
+def _nodes_and_weights(deg: Value) -> tuple[Number, Number]:
+    vector = number([Kind("array", np.dtype(float), 1)], (length_of(deg),))
+    return vector, vector
+
+
+constant(*in_every_basis("{}gauss"), infer=_nodes_and_weights)
+
+
+@replaces(np.polynomial.Polynomial.__init__)
+def new_series(level: Level, fn: Function, self: Any, coef: Any, *args: Any, **kwargs: Any) -> None:
+    full = whole(coef)
+    level.rewritten(fn, (self, full, *args), kwargs)
+    if full is not coef:
+        self.coef = shortened(level, self.coef[: len(coef)], self.coef)
