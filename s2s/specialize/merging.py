@@ -96,7 +96,7 @@ class Merger:
             return self.conflict("is nested more deeply on each pass")
         if a is IRRELEVANT or b is IRRELEVANT:
             side = int(a is IRRELEVANT)
-            return self._opened((a, b)[side], self.contents[side], depth)
+            return self._opened((a, b)[side], side, depth)
         if any(_is_absent(v) or isinstance(v, Maybe) for v in (a, b)):
             return self._optional(a, b, depth)
         if isinstance(a, Value) and isinstance(b, Value):
@@ -169,19 +169,20 @@ class Merger:
             return a
         return Maybe(flag, value, UNBOUND if UNBOUND in (absent_a, absent_b) else NONE)
 
-    def _opened(self, value: Abstract, contents: Contents, depth: int) -> Abstract:
+    def _opened(self, value: Abstract, side: int, depth: int) -> Abstract:
         """The template for a value that matters on one path only."""
 
         def each(items: Any) -> Any:
-            opened = tuple(self._opened(item, contents, depth + 1) for item in items)
+            opened = tuple(self._opened(item, side, depth + 1) for item in items)
             return items if all(p is q for p, q in zip(opened, items, strict=True)) else opened
 
         if depth > self._DEEPEST:
             return self.conflict("is nested too deeply")
         if isinstance(value, Ref) and self._is_new(value):
-            value = _freeze(value, contents)
+            value = _freeze(value, self.contents[side])
         if isinstance(value, Value) and not isinstance(value, Const):
-            return self._hole(value, Value(_blank_type(value.type)))
+            # After `old = x`, the second side holds the hole of `x`, which `old` must not share.
+            return self._hole(value, Value(_blank_type(value.type)), is_template=side == 0)
         if isinstance(value, tuple):
             return each(value)
         if isinstance(value, dict):
@@ -200,7 +201,7 @@ class Merger:
             return value if items is value.items else Bundle(value.tag, items, value.sources)
         return value
 
-    def _hole(self, a: Value, b: Value) -> Abstract:
+    def _hole(self, a: Value, b: Value, is_template: bool = True) -> Abstract:
         x, y = a.type, b.type
         type_: Type
         if isinstance(x, Number) and isinstance(y, Number):
@@ -216,7 +217,8 @@ class Merger:
             type_ = x
         else:
             return self.conflict("has another type on each path")
-        if a in self.holes and (type_ is x or (type_ == x and not isinstance(x, ListOf))):
+        has_room = type_ is x or (type_ == x and not isinstance(x, ListOf))
+        if is_template and a in self.holes and has_room:
             return a
         hole = Value(type_, self.name)
         hole.varied = self.since is not None or is_varied(a) or is_varied(b)

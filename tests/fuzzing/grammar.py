@@ -1,7 +1,8 @@
 """The text of random programs.
 
-Every program declares the same variables, each of one kind, so any statement is valid anywhere and
-a failing program shrinks by losing statements. Each list begins with its simplest choices.
+Every program declares the same variables, each of one kind, and a statement sets any others that
+it uses. So any statement is valid anywhere, and a failing program shrinks by losing statements.
+Each list begins with its simplest choices.
 """
 
 import re
@@ -150,6 +151,12 @@ SIMPLE = [
     "<body>.k = <scalar>", "<body>.w = <vector>", "<body>.push(<vector>)", "<body> = p + q",
     "<body> = Body(<vector>, <scalar>)", "p, q = q, p", "maybe = <scalar>", "maybe = None",
     "if maybe is not None: <s> = <scalar> * maybe", "s, t, _ = <vector>",
+    "old<n> = <s>; <s> = <scalar>; <s> = old<n> + <scalar>",
+    "old<n> = <a>; <a> = <vector>; <a> = old<n>", "old<n> = s, a; s = <scalar>; t, b = old<n>",
+    "old<n> = [<scalar>, <s>]; <s> = <scalar>; old<n>[<axis>] *= <s>; <s> = sum(old<n>)",
+    "old<n> = <body>; <body> = p + q; <s> = old<n>.k", "maybe = maybe or <scalar>",
+    "old<n> = np.append(<vector>[:j], <scalar>); <s> = old<n> @ np.sin(old<n>)",
+    "<s> = next((v for v in <vector> if v > 0.123), <scalar>)", "items += [<scalar>]",
 ]  # fmt: skip
 COMPOUND = [
     "if <test>:\n<block>",
@@ -165,6 +172,12 @@ COMPOUND = [
     "count<n> = 0\nwhile count<n> < 3 and <test>:\n    count<n> += 1\n<loop>",
     "def inner<n>():\n    nonlocal s, t, i, j, maybe, a, b, c, m, n, items, table, p, q\n"
     "<function>\n    return <scalar>\n<s> = inner<n>()\n<s> += inner<n>()",
+    "for i in range(5):\n    last<n> = <s>\n<loop>\n<s> = last<n>",
+    "for i in range(5):\n    last<n> = <vector>\n<loop>\n<a> = last<n>",
+    "grown<n> = x[:1]\nfor i in range(4):\n    grown<n> = np.append(np.sin(grown<n>), <scalar>)\n"
+    "<loop>\n<s> = np.mean(grown<n>)",
+    "path<n> = []\nfor i in range(len(x) + j):\n    path<n>.append((<scalar>, <vector>))\n<loop>\n"
+    "<s> = sum(np.sin(u * v[0]) for u, v in path<n>)",
     "with np.errstate(all='ignore'):\n<block>",
 ]
 HANDLERS = [
