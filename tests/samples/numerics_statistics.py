@@ -6,6 +6,7 @@ from samples import complex_normal, normal, sample, uniform
 V, X, T, Z = normal(5), normal(3, 4), normal(2, 3, 4), complex_normal(2, 3)
 MASK = np.array([True, False, True, True])
 ZEROS = np.array([[2.0, 0.0, 1.5, -1.0], [0.0, 0.7, 0.0, 1.2], [0.5, 0.8, 1.1, -0.9]])
+QUICK = {"second": False, "single": False}
 GAPS = np.where(np.eye(3, 4, dtype=bool), np.nan, 0.0)
 
 
@@ -41,5 +42,7 @@ SAMPLES = [
     *sample(np.percentile, V, 37.0, method="hazen"),
     *sample(np.quantile, X, 0.4, 0, method="midpoint"),
     *sample(np.quantile, V, 0.4, method="inverted_cdf", weights=uniform(1, 2, 5)),
+    *sample([np.median, np.nanmedian], X, 0, overwrite_input=False, **QUICK),
+    *sample([np.quantile, np.nanquantile], X, 0.4, overwrite_input=False, **QUICK),
     *sample(np.nanpercentile, X, 30.0, axis=1, keepdims=True, via=with_gaps),
 ]

@@ -86,12 +86,14 @@ def tan(out: Array, x: Array) -> Array:
 
 @elementwise(np.arcsin, singular=True)
 def arcsin(out: Array, x: Array) -> Array:
+    if np.iscomplexobj(x):  # the result knows the side of the branch cut that `x` is on
+        return quiet_div(1.0, np.cos(out))
     return quiet_div(1.0, np.sqrt((1.0 - x) * (1.0 + x)))
 
 
 @elementwise(np.arccos, singular=True)
 def arccos(out: Array, x: Array) -> Array:
-    return -arcsin(out, x)
+    return -(quiet_div(1.0, np.sin(out)) if np.iscomplexobj(x) else arcsin(out, x))
 
 
 @elementwise(np.arctan, math.atan)
@@ -128,11 +130,13 @@ def tanh(out: Array, x: Array) -> Array:
 
 @elementwise(np.arcsinh)
 def arcsinh(out: Array, x: Array) -> Array:
-    return 1.0 / (np.sqrt(1.0 + x * x) if np.iscomplexobj(x) else np.hypot(1.0, x))
+    return quiet_div(1.0, np.cosh(out)) if np.iscomplexobj(x) else 1.0 / np.hypot(1.0, x)
 
 
 @elementwise(np.arccosh, singular=True)
 def arccosh(out: Array, x: Array) -> Array:
+    if np.iscomplexobj(x):
+        return quiet_div(1.0, np.sinh(out))
     return quiet_div(1.0, np.sqrt(x - 1.0) * np.sqrt(x + 1.0))
 
 

@@ -179,7 +179,11 @@ def _spelled(labels: Any) -> str:
 
 @composite(np.einsum)
 def einsum(
-    *operands: Any, optimize: Any = False, dtype: Any = None, casting: str = "safe"
+    *operands: Any,
+    optimize: Any = False,
+    dtype: Any = None,
+    order: str = "K",
+    casting: str = "safe",
 ) -> Array:
     if isinstance(operands[0], str):
         subscripts, arrays = operands[0], operands[1:]
@@ -191,6 +195,9 @@ def einsum(
     if dtype is not None and not all([np.can_cast(a.dtype, dtype, casting) for a in given]):
         raise TypeError("an operand of einsum cannot be cast to `dtype` by the rule given")
     given = given if dtype is None else [np.asarray(a, dtype) for a in given]
-    if len(given) == 1:
+    if _view_steps(subscripts, tuple(given)) is not None:
         return _rearranged(subscripts, given[0])
-    return np.einsum(subscripts, *given, optimize=optimize)
+    total = np.einsum(subscripts, *given, optimize=optimize)
+    if order == "A":
+        order = "F" if all([a.flags.f_contiguous for a in given]) else "C"
+    return total if order == "K" or total.ndim < 2 else np.asarray(total, order=order)

@@ -8,7 +8,7 @@ import numpy as np
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Dims, Kind, Number, number
-from s2s.rules.registry import Array, Axes, constant, general
+from s2s.rules.registry import Array, Axes, composite, constant, general
 from s2s.rules.shapes import reduced
 from s2s.runtime.helpers import guarded_mul
 from s2s.runtime.segments import quantile_sources
@@ -42,15 +42,28 @@ def median(d_a: Array, out: Array, a: Array, axis: Axes = None, *, keepdims: boo
     return _blend(d_a, lower, upper, offset + 0.5 * slope)
 
 
+def _define_median(fn: Any) -> None:
+    # `overwrite_input` only allows NumPy to shuffle the input, so it may be left as it is.
+    @composite(fn)
+    def median_with_options(
+        a: Array, axis: Axes = None, *, overwrite_input: bool = False, keepdims: bool = False
+    ) -> Array:
+        return fn(np.asarray(a), axis, keepdims=keepdims)
+
+
+_define_median(np.median)
+_define_median(np.nanmedian)
+
+
 def _quantiles(a: Value, q: Value, axis: Tree = None, **options: Tree) -> Dims | None:
     levels, rest = q.number.shape, reduced(a, axis, **options)
     return None if levels is None or rest is None else (*levels, *rest)
 
 
-def _define_quantile(whole: float, *functions: Any) -> None:
+def _define_quantile(whole: float, fn: Any) -> None:
     """Weights only choose an entry, so they carry no derivative."""
 
-    @general(*functions, operands=2, shape=_quantiles, selects=True)
+    @general(fn, operands=2, shape=_quantiles, selects=True)
     def quantile(
         d_a: Array,
         d_q: Array,
@@ -72,6 +85,21 @@ def _define_quantile(whole: float, *functions: Any) -> None:
         rise = guarded_mul(slope, entries[upper] * 1.0 - entries[lower])
         return _blend(d_a, lower, upper, offset + slope * level), rise * d_level
 
+    @composite(fn)
+    def quantile_with_options(
+        a: Array,
+        q: Array,
+        axis: Axes = None,
+        *,
+        overwrite_input: bool = False,
+        method: str = "linear",
+        keepdims: bool = False,
+        weights: Array = None,
+    ) -> Array:
+        return fn(np.asarray(a), q, axis, method=method, keepdims=keepdims, weights=weights)
 
-_define_quantile(1.0, np.quantile, np.nanquantile)
-_define_quantile(100.0, np.percentile, np.nanpercentile)
+
+_define_quantile(1.0, np.quantile)
+_define_quantile(1.0, np.nanquantile)
+_define_quantile(100.0, np.percentile)
+_define_quantile(100.0, np.nanpercentile)
