@@ -77,6 +77,10 @@ def has_flags(a: Any, flags: tuple[str, ...]) -> bool:
     return all(a.flags[flag] for flag in flags)
 
 
+def reshapes_in_place(a: Any, shape: Any, order: Any) -> bool:
+    return np.size(a) == 0 or np.may_share_memory(a, np.reshape(a, shape, order))
+
+
 def visiting_order(operands: tuple[Any, ...], op_flags: Any, order: Any) -> Any:
     """The index of each entry that `np.nditer` visits, one a row."""
     iterator = np.nditer(operands, ["multi_index"], op_flags, order=order)

@@ -27,6 +27,13 @@ def updated(nditer, a, v):
     return b
 
 
+def allocated(nditer, a, v):
+    entries = nditer([a, v, None], ["f_index"])
+    for x, y, product in entries:
+        product[...] = x * y * entries.index
+    return entries.operands[2]
+
+
 def written_through(view, a, dtype):
     b = a * a
     view(b, dtype)[0] *= 3.0
@@ -56,6 +63,9 @@ SAMPLES = [
         via=lambda f, m, v: f(np.dot, signature="(n),(n)->()")(m, v),
         **FIRST_ORDER,
     ),
+    *sample(np.nditer, M, V, via=allocated, static=None, **FIRST_ORDER),
+    *sample(np.broadcast, M, V, via=lambda f, m, v: sum(a * b for a, b in f(m, v)), **FIRST_ORDER),
+    *sample(np.reshape, M.T, (2, -1), "A", copy=True, **FIRST_ORDER),
     *sample(np.require, M, np.float64, ["F", "W"], **FIRST_ORDER),
     *sample(np.ndarray.view, M, complex, via=written_through, static=None, single=False),
     *sample(np.ndarray.view, complex_normal(2, 3), float, single=False),

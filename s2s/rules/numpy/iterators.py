@@ -41,35 +41,51 @@ def cycled(values: Array, shape: Any) -> Array:
     return values if np.ndim(values) == 0 else np.resize(values, shape)
 
 
+def _coordinates(shape: Any, position: int) -> tuple[int, ...]:
+    if len(shape) < 2:
+        return (position,) * len(shape)
+    return (*_coordinates(shape[:-1], position // shape[-1]), position % shape[-1])
+
+
 class Flat:
-    """What `a.flat` is in compiled code, where it is indexed, written or looped over once."""
+    """What `a.flat` is in compiled code. As in NumPy, a subscript rewinds it."""
 
     def __init__(self, array: Array) -> None:
-        self.base = array
+        self.base, self.index = array, 0
+
+    @property
+    def coords(self) -> tuple[int, ...]:
+        return _coordinates(np.shape(self.base), self.index)
 
     def __len__(self) -> int:
         return np.size(self.base)
 
+    def copy(self) -> Array:
+        return np.ravel(self.base).copy()
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return self.copy()
+
     def __iter__(self) -> Iterator[Array]:
-        return _entries(self.base)
+        while self.index < np.size(self.base):
+            yield self.__next__()
+
+    def __next__(self) -> Array:
+        if self.index >= np.size(self.base):
+            raise StopIteration
+        entry = self.base[self.coords]
+        self.index += 1
+        return entry
 
     def __getitem__(self, index: Any) -> Array:
-        picked = self.base[flat_index(self.base, index)]
+        picked, self.index = self.base[flat_index(self.base, index)], 0
         return picked.copy() if np.ndim(picked) else picked
 
     def __setitem__(self, index: Any, values: Any) -> None:
-        where = flat_index(self.base, index)
+        where, self.index = flat_index(self.base, index), 0
         values = as_operand(values)
         if np.size(values) > 0:
             self.base[where] = cycled(values, np.shape(self.base[where]))
-
-
-def _entries(a: Array) -> Iterator[Array]:
-    for item in a:
-        if np.ndim(a) == 1:
-            yield item
-        else:
-            yield from _entries(item)
 
 
 ARRAY_PROPERTIES["flat"] = Flat
@@ -107,9 +123,9 @@ constant(visiting_order, infer=_visited)
 class Entries:
     """What `np.nditer` is in compiled code. Its items are views that have no axes."""
 
-    def __init__(self, operands: tuple[Array, ...], op_flags: Any, order: str) -> None:
-        self.operands, self.iterindex = operands, 0
-        self.places = visiting_order(operands, op_flags, order)
+    def __init__(self, operands: tuple[Array, ...], flags: Any, places: Array) -> None:
+        self.operands, self.flags, self.iterindex = operands, flags, 0
+        self.places, self.has_started = places, False
         self.shape = np.broadcast_shapes(*[np.shape(a) for a in operands])
 
     def __enter__(self) -> Entries:
@@ -125,6 +141,11 @@ class Entries:
     @property
     def multi_index(self) -> tuple[int, ...]:
         return tuple([int(self.places[self.iterindex, k]) for k in range(len(self.shape))])
+
+    @property
+    def index(self) -> int:
+        order: Any = "F" if "f_index" in self.flags else "C"
+        return int(np.ravel_multi_index(self.multi_index, self.shape, order=order))
 
     @property
     def value(self) -> Any:
@@ -144,8 +165,8 @@ class Entries:
         self[k][...] = value
 
     def __iter__(self) -> Iterator[Any]:
-        for k in range(self.iterindex, len(self.places)):
-            self.iterindex = k
+        for k in range(self.iterindex + int(self.has_started), len(self.places)):
+            self.iterindex, self.has_started = k, True
             yield self.value
         self.iterindex = len(self.places)
 
@@ -153,6 +174,32 @@ class Entries:
 @composite(np.nditer)
 def nditer(op: Any, flags: Any = None, op_flags: Any = None, *, order: str = "K") -> Entries:
     given = tuple(op) if isinstance(op, list | tuple) else (op,)
-    if any([flag != "multi_index" for flag in flags or ()]) or any([a is None for a in given]):
-        raise NotImplementedError("only its flag `multi_index` is covered, and it cannot allocate")
-    return Entries(tuple([as_array(as_operand(a)) for a in given]), op_flags, order)
+    if any([flag not in ("multi_index", "c_index", "f_index") for flag in flags or ()]):
+        raise NotImplementedError("of its flags, only those that track an index are covered")
+    arrays = [None if a is None else as_array(as_operand(a)) for a in given]
+    places = visiting_order(tuple(arrays), op_flags, order)
+    present = [a for a in arrays if a is not None]
+    if len(present) < len(arrays):
+        shape = np.broadcast_shapes(*[np.shape(a) for a in present])
+        dtype = np.result_type(*present)
+        arrays = [np.empty_like(present[0], dtype, shape=shape) if a is None else a for a in arrays]
+    return Entries(tuple(arrays), flags or (), places)
+
+
+class Broadcast:
+    """What `np.broadcast` is in compiled code."""
+
+    def __init__(self, arrays: tuple[Array, ...]) -> None:
+        self.arrays, self.numiter, self.index = arrays, len(arrays), 0
+        self.shape, self.size = np.shape(arrays[0]), np.size(arrays[0])
+        self.ndim = self.nd = np.ndim(arrays[0])
+
+    def __iter__(self) -> Iterator[tuple[Array, ...]]:
+        for k in range(self.index, self.size):
+            self.index = k + 1
+            yield tuple([a[_coordinates(self.shape, k)] for a in self.arrays])
+
+
+@composite(np.broadcast)
+def broadcast_entries(*arrays: Any) -> Broadcast:
+    return Broadcast(np.broadcast_arrays(*arrays))

@@ -12,7 +12,9 @@ from s2s.rules.queries import has_rank, is_fixed, literal
 from s2s.rules.registry import Array, composite, optional
 
 
-def _joined(arrays: Any, axis: int, dtype: Any) -> Array:
+def _joined(arrays: Any, axis: int, dtype: Any, casting: Any) -> Array:
+    if casting != "same_kind":
+        return np.concatenate(arrays, axis, dtype=dtype, casting=casting)
     if dtype is None:
         return np.concatenate(arrays, axis)
     return np.concatenate(arrays, axis, dtype=dtype)
@@ -24,20 +26,20 @@ def _common_rank(arrays: Any) -> int | None:
 
 
 @composite(np.vstack, optional(np, "row_stack"))
-def vstack(tup: Any, *, dtype: Any = None) -> Array:
+def vstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Array:
     rank = _common_rank(tup)
-    if rank == 1:
+    if rank == 1 and casting == "same_kind":
         return np.stack(tup, dtype=dtype)
-    return _joined(tup if rank else [np.atleast_2d(a) for a in tup], 0, dtype)
+    return _joined(tup if rank else [np.atleast_2d(a) for a in tup], 0, dtype, casting)
 
 
 @composite(np.hstack)
-def hstack(tup: Any, *, dtype: Any = None) -> Array:
+def hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Array:
     rank = _common_rank(tup)
-    if rank == 0:
+    if rank == 0 and casting == "same_kind":
         return np.stack(tup, dtype=dtype)
     arrays = tup if rank else [np.atleast_1d(a) for a in tup]
-    return _joined(arrays, 0 if np.ndim(arrays[0]) == 1 else 1, dtype)
+    return _joined(arrays, 0 if np.ndim(arrays[0]) == 1 else 1, dtype, casting)
 
 
 @composite(np.dstack)

@@ -13,9 +13,9 @@ from s2s.rules.core.methods import ARRAY_PROPERTIES
 from s2s.rules.numpy.along import symbolic
 from s2s.rules.registry import Array, composite, constant, general, unknown
 from s2s.rules.shapes import constant_of, given_shape, rearranged
-from s2s.runtime.arrays import has_flags
+from s2s.runtime.arrays import has_flags, reshapes_in_place
 
-constant(np.isfortran, has_flags, infer=lambda *_: BOOL)
+constant(np.isfortran, has_flags, reshapes_in_place, infer=lambda *_: BOOL)
 
 
 def _strided(x: Value, shape: Tree = None, *_: Tree, **__: Tree) -> Dims | None:
@@ -27,6 +27,17 @@ unknown(as_strided, result="shared", infer=rearranged(_strided))
 
 ARRAY_PROPERTIES["itemsize"] = lambda a: a.dtype.itemsize
 ARRAY_PROPERTIES["nbytes"] = lambda a: np.size(a) * a.dtype.itemsize
+
+
+@composite(np.reshape)
+def reshape(a: Array, /, shape: Any, order: Any = "C", *, copy: Any = None) -> Array:
+    if copy is not None and not copy and not reshapes_in_place(a, shape, order):
+        raise ValueError("Unable to avoid creating a copy while reshaping.")
+    if order not in ("C", "F", "A", None):
+        raise ValueError("order must be one of 'C', 'F' or 'A'")
+    if order == "F" or (order == "A" and np.isfortran(np.asarray(a))):
+        return np.reshape(np.copy(a, "F") if copy else a, shape, "F")
+    return np.reshape(np.copy(a, "C") if copy else a, shape)
 
 
 @composite(np.ascontiguousarray)
@@ -80,8 +91,16 @@ def view_parts(d_a: Array, out: Array, a: Array, /, dtype: Any) -> Array:
     return np.ascontiguousarray(d_a, a.dtype).view(dtype)
 
 
+def _is_array_class(dtype: Any) -> bool:
+    return isinstance(dtype, type) and issubclass(dtype, np.ndarray)
+
+
 @composite(np.ndarray.view)
 def view(a: Array, /, dtype: Any = np.ndarray, type: Any = np.ndarray) -> Array:
-    if type is not np.ndarray or (dtype is not np.ndarray and np.dtype(dtype) != a.dtype):
+    if not isinstance(a, np.ndarray) and _is_array_class(dtype):
+        return a  # a scalar stays one
+    if type is not np.ndarray or _is_array_class(dtype) and dtype is not np.ndarray:
+        raise NotImplementedError("it makes an instance of a subclass")
+    if dtype is not np.ndarray and np.dtype(dtype) != a.dtype:
         raise NotImplementedError("it reads the bytes of an array as something else")
     return a[...] if isinstance(a, np.ndarray) else a

@@ -86,6 +86,11 @@ def choose(a: Array, choices: Any, *, mode: str = "raise") -> Array:
     return table[(which, *[lined_up(np.arange(table.shape[k + 1]), k, rank) for k in range(rank)])]
 
 
+@composite(np.ndarray.choose)
+def choose_method(a: Array, /, *choices: Any, mode: Any = "raise") -> Array:
+    return np.choose(a, choices[0] if len(choices) == 1 else choices, mode=mode)
+
+
 @composite(np.select)
 def select(condlist: Any, choicelist: Any, default: Array = 0) -> Array:
     if len(condlist) != len(choicelist):

@@ -80,12 +80,12 @@ def partition(
 
 
 @composite(np.partition)
-def partition_flat(a: Array, kth: Any, axis: Any = -1, kind: str = "introselect") -> Array:
+def partition_flat(a: Array, kth: Any, axis: Any = -1, kind: Any = "introselect") -> Array:
     return np.partition(np.ravel(a) if axis is None else a, kth, axis or 0, kind)
 
 
 @composite(np.ndarray.partition)
-def partition_in_place(a: Array, /, kth: Any, axis: int = -1, kind: str = "introselect") -> None:
+def partition_in_place(a: Array, /, kth: Any, axis: int = -1, kind: Any = "introselect") -> None:
     a[...] = np.partition(a, kth, axis, kind)
 
 
@@ -108,9 +108,16 @@ def unique(
     return (d_values,) + (None,) * (len(out) - 1) if isinstance(out, tuple) else d_values
 
 
-_UniqueAll, _UniqueCounts, _UniqueInverse = (
-    type(function([0])) for function in (np.unique_all, np.unique_counts, np.unique_inverse)
-)
+@composite(np.unique)
+def unique_sorted(ar: Array, *args: Any, sorted: bool, **options: Any) -> Any:
+    if not sorted:
+        raise NotImplementedError("the order of its result is unspecified")
+    return np.unique(ar, *args, **options)
+
+
+_UniqueAll: Any = type(np.unique_all([0]))
+_UniqueCounts: Any = type(np.unique_counts([0]))
+_UniqueInverse: Any = type(np.unique_inverse([0]))
 
 
 @composite(np.unique_all)
