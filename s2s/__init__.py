@@ -1,10 +1,13 @@
 """s2s: a source-to-source differentiating compiler for Python and NumPy."""
 
+from s2s import dask as dask  # imports Dask only when it is used
 from s2s.api import nesting as _nesting  # noqa: F401  (lets transforms be used inside each other)
 from s2s.api.checking import check_grads
 from s2s.api.checkpoints import checkpoint, checkpointed
 from s2s.api.custom import custom_jvp, custom_vjp, register_jvp, stop_gradient
 from s2s.api.derivative import Derivative
+from s2s.api.fitting import curve_jacobian
+from s2s.api.flattening import flatten
 from s2s.api.transforms import (
     adjoint,
     differentiable,
@@ -38,11 +41,13 @@ __all__ = [
     "checkpoint",
     "checkpointed",
     "check_grads",
+    "curve_jacobian",
     "custom_jvp",
     "custom_vjp",
     "debug_nans",
     "differentiable",
     "elementwise_grad",
+    "flatten",
     "grad",
     "graph",
     "hessian",

@@ -211,6 +211,8 @@ def test_misuse():
         s2s.graph(textbook, 1, 2)
     with pytest.raises(TypeError, match="needs every argument"):
         s2s.graph(textbook).evaluated()
+    with pytest.raises(s2s.UnsupportedError, match="leaves out a decorator"):
+        s2s.graph(functools.wraps(textbook)(lambda x: 2 * textbook(x)), 1.0).evaluated()
     with pytest.raises(KeyError, match="evaluated"):
         s2s.graph(textbook)["x"]
     with pytest.raises(s2s.UnsupportedError, match="no source"):

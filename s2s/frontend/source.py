@@ -10,10 +10,14 @@ import __future__
 
 import ast
 import functools
+import hashlib
+import io
+import itertools
 import linecache
+import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
@@ -26,6 +30,10 @@ Node = Any
 """A node of a `gast` tree."""
 
 _ATTRIBUTES = ("co_argcount", "co_kwonlyargcount", "co_varnames", "co_freevars", "co_cellvars")
+_supplied: dict[str, list[str]] = {}
+"""Texts that came with pickled functions, by the name of their file."""
+_files: dict[str, str] = {}
+"""The file of each fingerprint."""
 
 
 class NoSource(Exception):
@@ -55,7 +63,7 @@ def definition_of(function: Any) -> Definition:
     code = function.__code__
     # For zip imports: the module's loader can give the text.
     linecache.lazycache(code.co_filename, function.__globals__)
-    found = _find(code, code.co_filename)
+    found = _find(code, file_of(code))
     if isinstance(found, str):
         raise NoSource(found)
     return found
@@ -64,12 +72,19 @@ def definition_of(function: Any) -> Definition:
 @functools.lru_cache(maxsize=4096)
 def _find(code: CodeType, file: str) -> Definition | str:
     text = _text(file)
-    found = _match(code, text) if text else None
+    found = _match(code, text, file) if text else None
     if found is None and text:  # the cached text may be older than a module that was reloaded
         linecache.checkcache(file)
-        found = _match(code, _text(file))
+        found = _match(code, _text(file), file)
+    for other in _supplied.get(file, ()):
+        found = found or _match(code, other, file)
     if found is not None:
         return found
+    if file == "<dynamic-code>":
+        return (
+            f"`{code.co_name}` came from another process without its source.\n"
+            "Make the derivative there and send that, or define the function in a module."
+        )
     if not text:
         return (
             f"`{code.co_name}` has no source to read: it came from `exec`, standard input or a "
@@ -79,6 +94,79 @@ def _find(code: CodeType, file: str) -> Definition | str:
         f"{file} has changed since `{code.co_name}` was imported from it.\n"
         "Reload the module, or restart Python."
     )
+
+
+def fingerprint(code: CodeType) -> str:
+    """The same for a code object and its copies in other processes."""
+    constants = [
+        fingerprint(c)
+        if isinstance(c, CodeType)
+        else sorted(map(repr, c))
+        if type(c) is frozenset
+        else c
+        for c in code.co_consts
+    ]
+    names = (code.co_qualname, code.co_names, code.co_varnames, code.co_freevars)
+    parts = (names, code.co_firstlineno, code.co_code, code.co_linetable, constants)
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+def note_file(code: CodeType, file: str) -> str:
+    """Remember the file of code that is sent away, as a copy may come back. Gives its key."""
+    _files[key := fingerprint(code)] = file
+    return key
+
+
+def file_of(code: CodeType) -> str:
+    """The file that code came from, also if cloudpickle has dropped its name."""
+    file = code.co_filename
+    return _files.get(fingerprint(code), file) if file == "<dynamic-code>" else file
+
+
+def supply(file: str, text: str, fingerprints: Collection[str]) -> None:
+    """Accept the text of functions that another process sent. It is checked like any other."""
+    _files.update(dict.fromkeys(fingerprints, file))
+    if text and text not in _supplied.setdefault(file, []):
+        _show_in_tracebacks(file, text)
+        _supplied[file].append(text)
+        _find.cache_clear()
+
+
+def _show_in_tracebacks(file: str, text: str) -> None:
+    if not os.path.exists(file):
+        pairs = itertools.zip_longest(_lines(text), linecache.getlines(file), fillvalue="\n")
+        lines = [new if new.strip() else old for new, old in pairs]
+        linecache.cache[file] = (len(text), None, lines, file)
+
+
+def _lines(text: str) -> list[str]:
+    return io.StringIO(text).readlines()  # `splitlines` would also split at form feeds
+
+
+def excerpt(file: str, codes: Collection[CodeType]) -> str:
+    """As much of a file as `codes` need: their top-level statements, and the imports."""
+    texts = [_text(file), *_supplied.get(file, ())]
+    text = max(texts, key=lambda text: sum(_match(code, text, file) is not None for code in codes))
+    firsts = [code.co_firstlineno for code in codes if _match(code, text, file)]
+    lines, kept = _lines(text), set[int]()
+    for node in _tree(text, file).body if firsts else ():
+        start = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
+        span = range(start, (node.end_lineno or start) + 1)
+        if _imports(node) or any(first in span for first in firsts):
+            kept.update(span)
+    return "".join(lines[k - 1] if k in kept else "\n" for k in range(1, max(kept, default=0) + 1))
+
+
+def _imports(node: ast.AST) -> bool:
+    if isinstance(node, ast.FunctionDef | ast.ClassDef | ast.expr):
+        return False
+    return isinstance(node, ast.alias) or any(map(_imports, ast.iter_child_nodes(node)))
+
+
+def _tree(text: str, file: str) -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.parse(text, file)
 
 
 def _text(file: str) -> str:
@@ -107,18 +195,18 @@ def _parse(text: str, file: str) -> tuple[dict[int, list[tuple[Any, str]]], list
             nodes.setdefault(first, []).append((node, owner))
         owner = node.name if isinstance(node, ast.ClassDef) else owner
         pending += [(child, owner) for child in ast.iter_child_nodes(node)]
-    return nodes, list(_codes(module))
+    return nodes, list(codes_in(module))
 
 
-def _codes(code: CodeType) -> Iterator[CodeType]:
+def codes_in(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield constant
-            yield from _codes(constant)
+            yield from codes_in(constant)
 
 
-def _match(code: CodeType, text: str) -> Definition | None:
-    nodes, codes = _parse(text, code.co_filename)
+def _match(code: CodeType, text: str, file: str) -> Definition | None:
+    nodes, codes = _parse(text, file)
     candidates = [
         (node, owner)
         for node, owner in nodes.get(code.co_firstlineno, [])
@@ -131,7 +219,7 @@ def _match(code: CodeType, text: str) -> Definition | None:
     if any(_same_code(code, other) for other in codes if other.co_name == code.co_name) or (
         _same_but_for_context(code, node, owner)
     ):
-        return Definition(code.co_name, code.co_filename, _mangle(gast.ast_to_gast(node), owner))
+        return Definition(code.co_name, file, _mangle(gast.ast_to_gast(node), owner))
     return None
 
 
@@ -186,8 +274,8 @@ def _same_but_for_context(code: CodeType, node: Any, owner: str) -> bool:
         compiled = compile(module, code.co_filename, "exec", flags, dont_inherit=True)
     except SyntaxError:
         return False
-    others = [other for other in _codes(compiled) if other.co_name == code.co_name]
-    if any("@pytest_ar" in inner.co_names for inner in [code, *_codes(code)]):
+    others = [other for other in codes_in(compiled) if other.co_name == code.co_name]
+    if any("@pytest_ar" in inner.co_names for inner in [code, *codes_in(code)]):
         return any(_same_but_for_asserts(code, other, node) for other in others)
     return any(_same_code(code, other) for other in others)
 
@@ -205,7 +293,7 @@ def _same_but_for_asserts(a: CodeType, b: CodeType, node: Any) -> bool:
     def outline(code: CodeType) -> set[tuple[Any, str]]:
         return {
             (step.positions, step.argrepr)
-            for inner in [code, *_codes(code)]
+            for inner in [code, *codes_in(code)]
             for step in dis.get_instructions(inner)
             if step.positions and step.positions.lineno not in (None, *asserts)
             if step.opname.startswith(("LOAD_", "STORE_", "BINARY_OP", "COMPARE_OP"))

@@ -14,7 +14,7 @@ from typing import Any
 from s2s.api import examples, sources, structure
 from s2s.api.derivative import Derivative, name_of
 from s2s.api.examples import Arguments
-from s2s.api.transforms import Argnames, Argnums, Function, request_for
+from s2s.api.transforms import Argnames, Argnums, Differentiable, Function, request_for
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.frontend import origins
 from s2s.frontend.source import NoSource, definition_of
@@ -47,9 +47,12 @@ def _generated(derivative: Derivative, args: Any, kwargs: Any) -> tuple[Function
         ) from None
 
 
-def _python_call(f: Any, args: Any, kwargs: Any) -> tuple[Any, Arguments, int]:
-    """The Python function behind a callable, its arguments, and how many of them came with it."""
-    supplied = 0
+def _python_call(f: Any, args: Any, kwargs: Any) -> tuple[Any, Arguments, int, Any]:
+    """The Python function behind a callable, and its arguments.
+
+    Then how many of them came with the callable, and any unknown decorator that was left out.
+    """
+    supplied, decorator = 0, None
     while True:
         before: tuple[Any, ...] = ()
         if isinstance(f, Derivative):
@@ -58,10 +61,12 @@ def _python_call(f: Any, args: Any, kwargs: Any) -> tuple[Any, Arguments, int]:
             f, before = f.__func__, (f.__self__,)
         elif isinstance(f, functools.partial):
             f, before, kwargs = f.func, f.args, f.keywords | kwargs
-        elif (inner := getattr(f, "__wrapped__", None) or origins.python_function(f)) is not None:
-            f = inner
+        elif isinstance(f, Differentiable) or origins.python_function(f) is not None:
+            f = origins.python_function(f) or f.fun
+        elif isinstance(inspect.unwrap(f), types.FunctionType) and hasattr(f, "__wrapped__"):
+            f, decorator = f.__wrapped__, f
         elif isinstance(f, types.FunctionType):
-            return f, (args, kwargs), supplied
+            return f, (args, kwargs), supplied, decorator
         elif callable(f) and origins.is_python_class(type(f)) and not isinstance(f, type):
             f = f.__call__
         else:
@@ -84,7 +89,9 @@ class Graph:
     __module__ = "s2s"
 
     def __init__(self, f: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self._function, self._arguments, self._supplied = _python_call(f, args, kwargs)
+        self._function, self._arguments, self._supplied, self._decorator = _python_call(
+            f, args, kwargs
+        )
         self._signature: inspect.Signature = structure.signature_of(self._function)
         try:
             self._given = self._signature.bind_partial(
@@ -122,6 +129,11 @@ class Graph:
         `tangent` is that of the differentiated arguments and `cotangent` that of the result. Both
         default to ones. The function runs twice, on copies of its arguments.
         """
+        if self._decorator is not None:
+            raise UnsupportedError(
+                f"the graph leaves out a decorator of `{name_of(self._decorator)}`, which may "
+                "change its values.\nTo evaluate the function without it, draw its `__wrapped__`."
+            )
         request = request_for("tangent", argnums, argnames)
         wrt = [k + self._supplied * (k >= 0) if type(k) is int else k for k in request.wrt or ()]
         try:

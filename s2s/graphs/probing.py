@@ -157,10 +157,14 @@ class _Probed:
 
 
 def _own_copy(value: Any) -> Any:
+    """A deep copy whose arrays have the same strides, which decide what is a view."""
+    engine = Runner(None, Derivative)
+    leaves = Nested(engine, value).leaves
+    twins = {id(leaf): engine.twin(leaf) for leaf in leaves if isinstance(leaf, np.ndarray)}
     try:
-        return copy.deepcopy(value)
+        return copy.deepcopy(value, twins)
     except TypeError:  # it holds something like an open file
-        return value
+        return Nested(engine, value).rebuilt([twins.get(id(x), x) for x in leaves], keep=True)
 
 
 def _ones(nested: Nested) -> Any:

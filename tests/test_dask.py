@@ -1,0 +1,131 @@
+import os
+import signal
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import s2s
+
+da = pytest.importorskip("dask.array")
+distributed = pytest.importorskip("distributed")
+
+RNG = np.random.default_rng(0)
+X, Y, W = RNG.normal(size=(200, 4)), RNG.integers(0, 2, 200), RNG.normal(size=4)
+CELL = """\
+import os, dataclasses
+import numpy as np
+
+PENALTY = 0.0
+
+@dataclasses.dataclass
+class Model:
+    w: np.ndarray
+    name: str = "linear"
+    def __call__(self, x):
+        return x @ self.w
+
+def loss(model, x, y, weight=1.0):
+    z = model(x)
+    return weight * np.sum(np.logaddexp(0, z) - y * z) + PENALTY * len(x) * np.sum(model.w**2)
+
+def dying(model, x, y, marker, signal):
+    if x[0, 0] == FATAL and not os.path.exists(marker):
+        os.mkdir(marker)
+        os.kill(os.getpid(), signal)  # this worker ends itself
+    return loss(model, x, y)
+
+def writing(w, x):
+    x[0] = w
+    return np.sum(x)
+
+def compilations():
+    from s2s import versions
+    return sum(each.compiled for each in versions._every)
+"""
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=2, **options) as cluster:
+        with distributed.Client(cluster, set_as_default=False) as connected:
+            yield connected
+
+
+@pytest.fixture(scope="module")
+def cell():
+    """Definitions that have no file, like those of a notebook."""
+    namespace = {"__name__": "__main__", "FATAL": X[100, 0]}
+    s2s.frontend.synthetic.define(CELL, "<cell 1>", namespace)
+    return namespace
+
+
+def assert_same(found, expected):
+    assert_allclose(found[0], expected[0])
+    assert_allclose(found[1].w, expected[1].w)
+    assert type(found[1]) is type(expected[1]) and found[1].name is None
+
+
+def test_arrays_give_the_sum_and_compile_once(client, cell, monkeypatch):
+    loss, x, y = cell["loss"], da.from_array(X, (20, 2)), da.from_array(Y, 70)
+    step = s2s.dask.value_and_grad(loss, x, y, client=client)
+    counts = []
+    for k in range(3):
+        monkeypatch.setitem(cell, "PENALTY", 0.1 * k)
+        model = cell["Model"](W * k)
+        assert_same(step(model, weight=2.0), s2s.value_and_grad(loss)(model, X, Y, weight=2.0))
+        counts.append(client.run(cell["compilations"]))
+    assert max(counts[-1].values()) == 1
+    assert "10 chunks" in repr(step)
+
+
+def test_futures_are_used_where_they_live(client, cell):
+    workers = list(client.scheduler_info()["workers"])
+    xs = [client.scatter(x, [workers[k % 2]]) for k, x in enumerate(np.split(X, 4))]
+    ys = [client.submit(np.copy, y) for y in np.split(Y, 4)]
+    step, model = s2s.dask.value_and_grad(cell["loss"], xs, ys, client=client), cell["Model"](W)
+    assert_same(step(model), s2s.value_and_grad(cell["loss"])(model, X, Y))
+    place = s2s.dask.value_and_grad(lambda w, x: w * os.getpid(), xs, client=client)
+    client.gather(place.chunks)
+    homes, pids = client.who_has(place.chunks), client.run(os.getpid)
+    assert place(1.0)[1] == sum(pids[homes[chunk.key][0]] for chunk in place.chunks)
+
+
+def test_errors_reach_the_caller(client, cell):
+    with pytest.raises(ValueError, match="read-only"):
+        s2s.dask.value_and_grad(cell["writing"], da.from_array(X, 100), client=client)(W)
+    with pytest.raises(s2s.UnsupportedError, match="tobytes"):
+        s2s.dask.value_and_grad(
+            lambda w, x: np.frombuffer(w.tobytes()).sum(), da.ones(2), client=client
+        )(W)
+
+
+@pytest.mark.parametrize(
+    ("data", "error", "message"),
+    [
+        ((), ValueError, "at least 1"),
+        ((da.ones(4), np.ones(4)), TypeError, "argument 2 is a ndarray"),
+        ((da.ones(4), da.ones(5)), ValueError, "4 and 5 rows"),
+        ((da.ones(4), []), ValueError, r"not \[1, 0\]"),
+        ((da.ones(4),), ValueError, "needs a cluster"),
+    ],
+)
+def test_misuse(data, error, message):
+    with pytest.raises(error, match=message):
+        s2s.dask.value_and_grad(np.dot, *data)
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(ModuleNotFoundError, match=r"s2s\[dask\]"):
+        s2s.dask.value_and_grad(np.dot, da.ones(4))
+
+
+def test_a_worker_is_killed_midway(client, cell, tmp_path):
+    data, model = (da.from_array(X, (20, 4)), da.from_array(Y, 20)), cell["Model"](W)
+    step = s2s.dask.value_and_grad(cell["dying"], *data, client=client)
+    found = step(model, str(tmp_path / "killed"), int(getattr(signal, "SIGKILL", signal.SIGTERM)))
+    assert (tmp_path / "killed").exists()
+    assert_same(found, s2s.value_and_grad(cell["loss"])(model, X, Y))
