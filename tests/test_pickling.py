@@ -72,6 +72,9 @@ def test_stored_pickles_still_load():
     assert (aux, pickle.loads(named)(2.0, 3.0)) == ("aux", 4)
     stored = b"cs2s.api.pickling\nrestore_decorated\n(cmath\nsin\n(dVargnums\nI0\ns(dtR."
     assert pickle.loads(stored).grad(0.0) == 1
+    texts = b"(dVgone.py\n((lVdef f(x): return x\na(lV0123456789abcdef\nats"
+    with_texts = b"cs2s.api.pickling\nrestore\n(cmath\nsin\nVgrad\n(d" + texts + b"tR."
+    assert pickle.loads(with_texts)(0.0) == 1
 
 
 def test_a_pickle_holds_no_compiled_code():

@@ -126,6 +126,13 @@ class Derivative:
 
         return sources.source_of(self, args, kwargs)
 
+    @property
+    def __wrapped__(self) -> Any:
+        """Where `inspect.getsource` and IPython's `??` look for the source."""
+        from s2s.api import sources
+
+        return sources.Inspected(self)
+
     def into(self, buffers: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Overwrite the caller's arrays with the gradient, and return them."""
         self._buffered("into")(buffers, *args, **kwargs)

@@ -74,10 +74,16 @@ def general(value: Any, whole_numbers: bool, within: tuple[int, ...] = ()) -> An
     return structure.filled(value, structure.blank(value), parts)
 
 
+def _original(fun: Any) -> Any:
+    """The function behind decorators and derivatives."""
+    fun = inspect.unwrap(fun, stop=lambda f: isinstance(f, Derivative))
+    return _original(fun.fun) if isinstance(fun, Derivative) else fun
+
+
 def _counts(fun: Any) -> set[str]:
     """The names that a function hands to `range`, perhaps after arithmetic."""
     try:
-        tree = gast.gast_to_ast(definition_of(inspect.unwrap(fun)).node)
+        tree = gast.gast_to_ast(definition_of(_original(fun)).node)
     except (AttributeError, NoSource):
         return set()
     pending = [
@@ -95,7 +101,7 @@ def _counts(fun: Any) -> set[str]:
 def completed(fun: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Arguments:
     """An argument for every parameter: as given, or what its default or annotation suggests."""
     signature = structure.signature_of(fun)
-    bound, hints = signature.bind_partial(*given, **named), hints_of(inspect.unwrap(fun))
+    bound, hints = signature.bind_partial(*given, **named), hints_of(_original(fun))
     for name, parameter in signature.parameters.items():
         if name in bound.arguments or parameter.kind is parameter.VAR_KEYWORD:
             continue

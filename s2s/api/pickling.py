@@ -21,8 +21,8 @@ from s2s.api.transforms import Differentiable, request_for
 from s2s.blocks.function import WithBlocks
 from s2s.frontend import source
 
-Texts = dict[str, tuple[str, list[str]]]
-"""By file name: a part of its text, and the fingerprints of the code that came from it."""
+Texts = dict[str, tuple[list[str], list[str]]]
+"""By file name: parts of its text, and the fingerprints of the code that came from it."""
 
 _HOLDERS = (
     *(list, tuple, dict, set, frozenset, functools.partial, property, staticmethod, classmethod),
@@ -94,7 +94,7 @@ def texts_for(root: Any) -> Texts:
     for function in _sent_as_code(root):
         wanted[source.file_of(function.__code__)].append(function.__code__)
     return {
-        file: (source.excerpt(file, codes), sorted({source.note_file(c, file) for c in codes}))
+        file: (source.excerpts(file, codes), sorted({source.note_file(c, file) for c in codes}))
         for file, codes in sorted(wanted.items())
     }
 
@@ -106,8 +106,8 @@ def _in_file(code: types.CodeType, file: str) -> types.CodeType:
 
 def receive(root: Any, texts: Texts) -> None:
     """Make the functions that came with `texts` ready to differentiate."""
-    for file, (text, fingerprints) in texts.items():
-        source.supply(file, text, fingerprints)
+    for file, (parts, fingerprints) in texts.items():
+        source.supply(file, parts, fingerprints)
     for function in _sent_as_code(root) if texts else ():
         code = function.__code__
         file = source.file_of(code)

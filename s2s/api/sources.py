@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import ast
+import functools
+import inspect
+import linecache
 import types
 from typing import Any
 
@@ -13,7 +16,7 @@ from s2s.api.examples import DIRECTIONS, example_arguments
 from s2s.api.program import Program, compile_program
 from s2s.backends.printer import Comment, unparse
 from s2s.dynamic import rewrite
-from s2s.errors import NotStatic, UnsupportedError
+from s2s.errors import NotStatic, S2SError, UnsupportedError
 from s2s.frontend.source import NoSource
 from s2s.specialize.driver import Attempts, compiling
 
@@ -43,6 +46,49 @@ def why_dynamic(failure: NotStatic) -> str:
 
 def source_of(derivative: Derivative, args: Any, kwargs: Any) -> Source:
     return Source(_text_of(derivative, args, kwargs))
+
+
+class Inspected:
+    """A derivative as a function, for `inspect`. Nothing is compiled until its code is read."""
+
+    def __init__(self, derivative: Derivative) -> None:
+        self._derivative = derivative
+        self.__name__ = self.__qualname__ = derivative.__name__
+        self.__doc__ = derivative.__doc__
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return types.FunctionType
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._derivative(*args, **kwargs)
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return self._derivative.__signature__
+
+    @functools.cached_property
+    def __code__(self) -> types.CodeType:
+        """That of a version that has run, or else of `.source()`."""
+        derivative = self._derivative
+        try:
+            for version in derivative._versions.entries[:1]:
+                if version.code is not None:
+                    return version.code.compiled.function.__code__
+                if not isinstance(version.failure, Misuse | None):
+                    return self._listed(_dynamic_source(derivative, version.failure))
+            return self._listed(_text_of(derivative, (), {}))
+        except (S2SError, TypeError, ValueError) as error:
+            raise OSError(f"`{self.__name__}` has no source to show: {error}") from None
+
+    def _listed(self, text: str) -> types.CodeType:
+        file = f"<s2s source of {self.__name__}>"
+        linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+        constants = compile(text, file, "exec", dont_inherit=True).co_consts
+        codes = [code for code in constants if isinstance(code, types.CodeType)]
+        if not codes:
+            raise ValueError(text)
+        return max(codes, key=lambda code: code.co_name == self.__name__)
 
 
 def _text_of(derivative: Derivative, args: Any, kwargs: Any) -> str:

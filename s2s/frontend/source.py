@@ -17,6 +17,7 @@ import linecache
 import os
 import sys
 import warnings
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from types import CodeType
@@ -25,6 +26,7 @@ from typing import Any
 import gast
 
 from s2s.errors import Position
+from s2s.frontend import typed_in
 
 Node = Any
 """A node of a `gast` tree."""
@@ -47,6 +49,8 @@ class Definition:
     name: str
     file: str
     node: Node
+    text: str = ""
+    """That of the whole file."""
 
     @functools.cached_property
     def body(self) -> list[Node]:
@@ -69,23 +73,26 @@ def definition_of(function: Any) -> Definition:
     return found
 
 
+def _texts(code: CodeType, file: str) -> Iterator[str]:
+    """The texts that `code` may have been compiled from, the likeliest first."""
+    yield _text(file)
+    linecache.checkcache(file)  # the cached text may be older than a module that was reloaded
+    yield _text(file)
+    yield from _supplied.get(file, ())
+    yield from typed_in.candidates(code, file)
+
+
 @functools.lru_cache(maxsize=4096)
 def _find(code: CodeType, file: str) -> Definition | str:
-    text = _text(file)
-    found = _match(code, text, file) if text else None
-    if found is None and text:  # the cached text may be older than a module that was reloaded
-        linecache.checkcache(file)
-        found = _match(code, _text(file), file)
-    for other in _supplied.get(file, ()):
-        found = found or _match(code, other, file)
-    if found is not None:
-        return found
+    for text in filter(None, _texts(code, file)):
+        if (found := _match(code, text, file)) is not None:
+            return found
     if file == "<dynamic-code>":
         return (
             f"`{code.co_name}` came from another process without its source.\n"
             "Make the derivative there and send that, or define the function in a module."
         )
-    if not text:
+    if not _text(file):
         return (
             f"`{code.co_name}` has no source to read: it came from `exec`, standard input or a "
             "compiled file.\nDefine it in a file or a notebook cell."
@@ -123,17 +130,18 @@ def file_of(code: CodeType) -> str:
     return _files.get(fingerprint(code), file) if file == "<dynamic-code>" else file
 
 
-def supply(file: str, text: str, fingerprints: Collection[str]) -> None:
+def supply(file: str, texts: Collection[str], fingerprints: Collection[str]) -> None:
     """Accept the text of functions that another process sent. It is checked like any other."""
     _files.update(dict.fromkeys(fingerprints, file))
-    if text and text not in _supplied.setdefault(file, []):
-        _show_in_tracebacks(file, text)
-        _supplied[file].append(text)
-        _find.cache_clear()
+    for text in texts:
+        if text not in _supplied.setdefault(file, []):
+            _show_in_tracebacks(file, text)
+            _supplied[file].append(text)
+            _find.cache_clear()
 
 
 def _show_in_tracebacks(file: str, text: str) -> None:
-    if not os.path.exists(file):
+    if not os.path.exists(file) and file not in ("<string>", "<stdin>"):
         pairs = itertools.zip_longest(_lines(text), linecache.getlines(file), fillvalue="\n")
         lines = [new if new.strip() else old for new, old in pairs]
         linecache.cache[file] = (len(text), None, lines, file)
@@ -143,18 +151,27 @@ def _lines(text: str) -> list[str]:
     return io.StringIO(text).readlines()  # `splitlines` would also split at form feeds
 
 
-def excerpt(file: str, codes: Collection[CodeType]) -> str:
-    """As much of a file as `codes` need: their top-level statements, and the imports."""
-    texts = [_text(file), *_supplied.get(file, ())]
-    text = max(texts, key=lambda text: sum(_match(code, text, file) is not None for code in codes))
-    firsts = [code.co_firstlineno for code in codes if _match(code, text, file)]
+def excerpts(file: str, codes: Collection[CodeType]) -> list[str]:
+    """As much of a file as `codes` need: their top-level statements, and the imports.
+
+    One name, such as `<stdin>`, may stand for several texts.
+    """
+    wanted = defaultdict(list)
+    for code in codes:
+        if isinstance(found := _find(code, file), Definition):
+            wanted[found.text].append(code.co_firstlineno)
+    return [_excerpt(file, text, tuple(lines)) for text, lines in wanted.items()]
+
+
+@functools.lru_cache(maxsize=64)
+def _excerpt(file: str, text: str, wanted: tuple[int, ...]) -> str:
     lines, kept = _lines(text), set[int]()
-    for node in _tree(text, file).body if firsts else ():
+    for node in _tree(text, file).body:
         start = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
         span = range(start, (node.end_lineno or start) + 1)
-        if _imports(node) or any(first in span for first in firsts):
+        if _imports(node) or any(line in span for line in wanted):
             kept.update(span)
-    return "".join(lines[k - 1] if k in kept else "\n" for k in range(1, max(kept, default=0) + 1))
+    return "".join(lines[k - 1] if k in kept else "\n" for k in range(1, max(kept) + 1))
 
 
 def _imports(node: ast.AST) -> bool:
@@ -219,7 +236,7 @@ def _match(code: CodeType, text: str, file: str) -> Definition | None:
     if any(_same_code(code, other) for other in codes if other.co_name == code.co_name) or (
         _same_but_for_context(code, node, owner)
     ):
-        return Definition(code.co_name, file, _mangle(gast.ast_to_gast(node), owner))
+        return Definition(code.co_name, file, _mangle(gast.ast_to_gast(node), owner), text)
     return None
 
 
