@@ -20,7 +20,7 @@ from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Value, blocks_under, calls, substitute
 from s2s.ir.types import is_mutable
 from s2s.ir.verify import verify
-from s2s.optimize import tidy
+from s2s.optimize import finish, tidy
 from s2s.settings import settings
 from s2s.specialize.inputs import Inputs
 
@@ -79,8 +79,14 @@ class Compiled:
 def build(block: Block, signature: Signature, is_final: bool, backend: str = "numpy") -> Compiled:
     if settings.verify:
         verify(block, signature.name)
-    namespace = Namespace()
-    tree = write_function(block, signature, namespace, is_final)
+    namespace, definitions = Namespace([signature.name, *signature.parameters]), []
+    if backend == "numba":
+        from s2s.backends.native.partition import partition
+
+        definitions = partition(block, signature.name, namespace)
+    elif is_final:
+        finish(block)
+    tree = ast.Module([*definitions, write_function(block, signature, namespace, is_final)], [])
     text, file = unparse(tree), f"<s2s {signature.name} #{next(_serial)}>"
     scope = dict(namespace.objects, __name__="s2s.generated")
     try:
@@ -89,7 +95,7 @@ def build(block: Block, signature: Signature, is_final: bool, backend: str = "nu
         if "too many" not in str(error) and not isinstance(error, MemoryError):
             raise
         raise NotStatic("the code is nested more deeply than Python allows") from None
-    scope["__origins__"] = lambda: origins_by_line(tree, ast.parse(text).body[0])  # type: ignore[arg-type]
+    scope["__origins__"] = lambda: origins_by_line(tree, ast.parse(text))
     synthetic.forget_with(scope[signature.name], file)
     return Compiled(scope[signature.name], text, namespace)
 

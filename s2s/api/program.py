@@ -17,7 +17,7 @@ from s2s.backends.namespace import identifier
 from s2s.ir import markers
 from s2s.ir.nodes import Block, calls, uses
 from s2s.ir.text import format_block
-from s2s.optimize import finish, optimize
+from s2s.optimize import optimize
 from s2s.runtime.helpers import detach
 from s2s.specialize import driver, trees
 from s2s.specialize.context import Context
@@ -69,7 +69,6 @@ def compile_program(
 ) -> tuple[Guard, Program]:
     block, paths = trace_program(example, request, attempts)
     inputs, ssa = attempts.cx.inputs, format_block(block, name) if keep_ssa else ""
-    finish(block)
     roots: dict[Path, str] = {}
 
     def parameter(path: Path) -> str:

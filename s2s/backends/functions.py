@@ -28,13 +28,31 @@ class Signature:
     """For each of the block's parameters, an expression in terms of the function's."""
 
 
+class Headings:
+    """The comments that say which line of the user's each run of statements comes from."""
+
+    def __init__(self) -> None:
+        self.last: tuple[object, ...] = ()
+
+    def above(self, op: Op, is_first: bool) -> list[Comment]:
+        position = op.position
+        if position is None or (position.file, position.line, op.backward) == self.last:
+            return []
+        turns = op.backward and self.last[2:] == (False,)
+        self.last = (position.file, position.line, op.backward)
+        where = f"{os.path.basename(position.file)}:{position.line}"
+        text = f"reverse of {where}" if op.backward else f"{where}  {position.text}"
+        text = text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 4] + " ..."
+        return [Comment(text, turns and not is_first)]
+
+
 class _Writer:
     def __init__(self, block: Block, namespace: Namespace, is_final: bool) -> None:
         twice = [op for op in calls(block) if is_final and is_conditional_product(op)]
         self.layout = Layout(block, {op: [op.args[0]] for op in twice})
         self.speller = Speller(namespace, self.value, self.layout.inlined, is_final)
         self.mentions: list[tuple[ast.Name, Value]] = []
-        self.heading: tuple[object, ...] = ()
+        self.headings = Headings()
 
     def value(self, value: Value) -> ast.expr:
         if value in self.layout.inlined:
@@ -66,17 +84,6 @@ class _Writer:
             found.append(ast.Assign([self.targets([t for _, t in group], len(group) > 1)], value))
         return found
 
-    def comment(self, op: Op, is_first: bool) -> list[ast.stmt]:
-        position = op.position
-        if position is None or (position.file, position.line, op.backward) == self.heading:
-            return []
-        turns = op.backward and self.heading[2:] == (False,)
-        self.heading = (position.file, position.line, op.backward)
-        where = f"{os.path.basename(position.file)}:{position.line}"
-        text = f"reverse of {where}" if op.backward else f"{where}  {position.text}"
-        text = text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 4] + " ..."
-        return [Comment(text, turns and not is_first)]
-
     def block(self, block: Block) -> list[ast.stmt]:
         nested: list[list[ast.stmt]] = [[]]
         for op in block.ops:
@@ -87,7 +94,7 @@ class _Writer:
                 body = nested.pop()
                 body += [ast.Pass()] * (not body)
                 continue
-            nested[-1] += self.comment(op, not nested[-1])
+            nested[-1] += self.headings.above(op, not nested[-1])
             if fn is markers.ENTER:
                 manager = ast.withitem(self.speller.call(np.errstate, **op.kwargs))
                 nested[-1].append(statement := ast.With([manager], []))
@@ -156,8 +163,8 @@ def write_function(
     return function
 
 
-def origins_by_line(function: ast.FunctionDef, parsed: ast.FunctionDef) -> dict[int, Position]:
-    """The user's position behind each line of a function's printed text."""
+def origins_by_line(module: ast.Module, parsed: ast.Module) -> dict[int, Position]:
+    """The user's position behind each line of a module's printed text."""
     found: dict[int, Position] = {}
 
     def visit(made: list[ast.stmt], read: list[ast.stmt]) -> None:
@@ -169,5 +176,5 @@ def origins_by_line(function: ast.FunctionDef, parsed: ast.FunctionDef) -> dict[
             for part in ("body", "orelse"):
                 visit(getattr(ours, part, []), getattr(theirs, part, []))
 
-    visit(function.body, parsed.body)
+    visit(module.body, parsed.body)
     return found

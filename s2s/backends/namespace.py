@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import itertools
 import keyword
 import math
 import re
@@ -45,6 +46,13 @@ def dotted(base: ast.expr, path: Iterable[str]) -> ast.expr:
     return base
 
 
+class Outlined:
+    """Stands for a function that the generated text itself defines."""
+
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+
+
 class Namespace:
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self.taken = set(taken)
@@ -58,6 +66,16 @@ class Namespace:
                 name += "_"
             self._names[id(value)], self.objects[name] = name, value
         return ast.Name(self._names[id(value)], ast.Load())
+
+    def reserve(self, wish: str) -> Outlined:
+        names = (wish + f"_{k}" * (k > 1) for k in itertools.count(1))
+        made = Outlined(next(n for n in names if n not in self.taken and n not in self.objects))
+        self.bind(made, made.__name__)
+        return made
+
+    def imports(self) -> dict[str, Any]:
+        """What the text needs from outside."""
+        return {name: v for name, v in self.objects.items() if not isinstance(v, Outlined)}
 
     def module(self, name: str) -> ast.expr:
         top, *rest = name.split(".")

@@ -87,7 +87,7 @@ class Standalone:
         mentioned = [getattr(n, "id", None) or getattr(n, "arg", None) for n in ast.walk(tree)]
         defined = [getattr(node, "name", None) for node in tree.body]
         self.linker = Linker(filter(None, mentioned + defined))
-        self.linker.link(program.compiled.namespace.objects)
+        self.linker.link(program.compiled.namespace.imports())
         self.paths = list(inputs.guard._paths.values())
         given = [p for p in self.paths if p.parent and p.parent.variable in ("args", "kwargs")]
         self.arguments = dict(zip(given, program.signature.parameters, strict=False))

@@ -189,7 +189,9 @@ class Adjoint:
             g = self.builder.call(np.sum, g)
         elif value.number.rank and g.number.rank is None:  # this only tells the types the rank
             g = self._shaped(g, value)
-        return algebra.with_shape_of(algebra.in_dtype_of(self.builder, g, value), value)
+        return algebra.with_shape_of(
+            self.builder, algebra.in_dtype_of(self.builder, g, value), value
+        )
 
     def _shaped(self, g: Value, value: Value) -> Value:
         kinds = frozenset(

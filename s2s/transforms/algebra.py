@@ -48,11 +48,12 @@ def own(builder: Builder, value: Value) -> Value:
     return builder.call(markers.OWN, value)
 
 
-def with_shape_of(derivative: Value, value: Value) -> Value:
+def with_shape_of(builder: Builder, derivative: Value, value: Value) -> Value:
     """Record that the two have the same shape, which the rule that made one may not show."""
     mine, theirs = derivative.type, value.type
-    if isinstance(mine, Number) and isinstance(theirs, Number) and derivative.op is not None:
-        if mine.rank == theirs.rank and mine.rank:
+    if isinstance(mine, Number) and isinstance(theirs, Number) and mine.rank == theirs.rank:
+        # What holds in this block need not hold on the other paths of a value from outside it.
+        if mine.rank and any(op is derivative.op for op in reversed(builder.block.ops)):
             derivative.type = replace(mine, shape=theirs.shape)
     return derivative
 
@@ -94,14 +95,14 @@ def summed_to(
                 g = builder.call(np.sum, g, axis=tuple(range(extra)) if extra > 1 else 0)
             if ones:
                 g = builder.call(np.sum, g, axis=ones if len(ones) > 1 else ones[0], keepdims=True)
-    return with_shape_of(in_dtype_of(builder, g, value), value)
+    return with_shape_of(builder, in_dtype_of(builder, g, value), value)
 
 
 def stretched_to(builder: Builder, tangent: Value, value: Value) -> Value:
     tangent = in_dtype_of(builder, tangent, value)
     if not fills(tangent.number.shape, value.number.shape):
         tangent = builder.call(helpers.spread, tangent, builder.call(np.shape, value))
-    return with_shape_of(tangent, value)
+    return with_shape_of(builder, tangent, value)
 
 
 def total(builder: Builder, terms: list[Value]) -> Value | None:

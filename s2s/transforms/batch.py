@@ -138,7 +138,7 @@ class Batch:
                     new = algebra.own(self.builder, new)
             if new.op is not None:
                 new.name, new.hint = new.name or old.name, new.hint or old.hint
-                algebra.with_shape_of(new, Value(self._type(old.type)))
+                algebra.with_shape_of(self.builder, new, Value(self._type(old.type)))
             self.new[old] = new
 
     def _measure(self, op: Call) -> None:

@@ -126,7 +126,7 @@ class Tangent:
             return tangent
         if op.rule.form == "linear":
             tangent = algebra.with_shape_of(
-                algebra.in_dtype_of(self.builder, tangent, result), result
+                self.builder, algebra.in_dtype_of(self.builder, tangent, result), result
             )
         else:
             tangent = algebra.stretched_to(self.builder, tangent, result)
@@ -196,7 +196,9 @@ class Tangent:
             if target is not None:
                 if fn is operator.getitem and not is_list(target) and not target.number.is_array:
                     target = builder.call(np.asarray, target)
-                found = algebra.with_shape_of(builder.call(fn, target, *op.args[1:]), op.results[0])
+                found = algebra.with_shape_of(
+                    self.builder, builder.call(fn, target, *op.args[1:]), op.results[0]
+                )
                 if (
                     fn is operator.getitem
                     and aliasing(op) == "shared"

@@ -1,0 +1,157 @@
+"""The text of a kernel as it grows: its statements, its names and its arithmetic on lengths."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from s2s.backends.namespace import identifier
+
+Int = int | str
+"""A whole number that is known already, or an expression for one."""
+
+_NAME = re.compile(r"[^\W\d]\w*")
+
+
+class NotNative(Exception):
+    """An operation has no translation, so NumPy runs it."""
+
+
+@dataclass
+class _Scope:
+    is_branch: bool = False
+    lines: list[str] = field(default_factory=list)
+    known: dict[str, Int] = field(default_factory=dict)
+    """For an expression, or a length, the variable or number that it is known to equal."""
+
+
+class Code:
+    def __init__(self, reserved: Iterable[str]) -> None:
+        self._scopes = [_Scope()]
+        self._taken = set(reserved)
+        self._counts: dict[str, int] = {}
+        self._depths: dict[str, int] = {}
+        self._closed = self.allocations = 0
+
+    @property
+    def lines(self) -> list[str]:
+        return self._scopes[-1].lines
+
+    def name(self, wish: str, inner: bool = False) -> str:
+        """A new variable of this scope, or of the one that opens next."""
+        wish = identifier(wish)
+        for k in itertools.count(self._counts.get(wish, 1)):
+            name = wish if k == 1 else f"{wish}{'_' * (len(wish) > 1)}{k}"
+            if name not in self._taken:
+                break
+        self._counts[wish], self._depths[name] = k, len(self._scopes) - 1 + inner
+        self._taken.add(name)
+        return name
+
+    def adopt(self, name: str) -> None:
+        """From here on, a variable of a scope that has closed stays as it is."""
+        self._depths[name] = len(self._scopes) - 1
+
+    def add(self, line: str) -> None:
+        self.lines.append(line)
+
+    def let(self, text: Int, wish: str = "t") -> str:
+        if is_atom(text):
+            return str(text)
+        self.add(f"{(name := self.name(wish))} = {text}")
+        return name
+
+    @contextmanager
+    def scope(self, header: str, is_branch: bool = False) -> Iterator[None]:
+        if len(self._scopes) > 17:
+            raise NotNative("it is nested too deeply")
+        self._scopes.append(_Scope(is_branch))
+        try:
+            yield
+        finally:
+            body = self._scopes.pop().lines
+        self._closed = len(self.lines)
+        self.lines.extend([f"{header}:", *(f" {line}" for line in body or ["pass"])])
+
+    def withdraw(self) -> list[str]:
+        """Take back the statement whose scope has just closed."""
+        statement, self.lines[self._closed :] = self.lines[self._closed :], []
+        return statement
+
+    def depth(self, text: Int) -> int:
+        """The outermost scope in which all its variables are defined."""
+        return max((self._depths.get(name, 0) for name in _NAME.findall(str(text))), default=0)
+
+    def resolve(self, value: Int) -> Int:
+        for scope in self._scopes:
+            while value in scope.known:
+                value = scope.known[value]  # type: ignore[index]
+        return value if all(value not in s.known for s in self._scopes) else self.resolve(value)
+
+    def pure(self, text: Int, wish: str = "n") -> Int:
+        """A variable for int arithmetic that cannot fail. It is computed once, as early as can be."""
+        value = self.resolve(text)
+        if is_atom(value):
+            return value
+        name, depth = self.name(wish), self.depth(value)
+        self._scopes[depth].lines.append(f"{name} = {value}")
+        self._scopes[depth].known[str(value)], self._depths[name] = name, depth
+        return name
+
+    def once(self, text: str, wish: str) -> Int:
+        """A variable for int arithmetic that may fail, and so stays where it is."""
+        if self.resolve(text) == text:
+            self._scopes[-1].known[text] = self.let(text, wish)
+        return self.resolve(text)
+
+    def _guard_scope(self, condition: str) -> _Scope:
+        """A check leaves loops but not branches: where it fails needlessly, NumPy takes over."""
+        branches = [k for k, scope in enumerate(self._scopes) if scope.is_branch]
+        return self._scopes[max([self.depth(condition), *branches])]
+
+    def require(self, condition: str) -> None:
+        if self.resolve(condition) != 1:
+            scope = self._guard_scope(condition)
+            scope.lines.append(f"require({condition})")
+            scope.known[condition] = 1
+
+    def same(self, a: Int, b: Int) -> Int:
+        """Check that two lengths are equal, and from then on call them by one name."""
+        a, b = sorted(map(self.pure, (a, b)), key=lambda n: (isinstance(n, str), self.depth(n)))
+        if a != b:
+            if isinstance(b, int):
+                raise NotNative("the lengths differ")
+            self.require(f"{b} == {a}")
+            self._guard_scope(f"{b} == {a}").known[b] = a
+        return a
+
+    def size(self, shape: Iterable[Int]) -> Int:
+        total: Int = 1
+        for length in shape:
+            total = times(total, self.resolve(length))
+        return self.pure(total, "size")
+
+
+def is_atom(text: Int) -> bool:
+    return isinstance(text, int) or bool(re.fullmatch(r"\w+|\(?-?[\d.]+(e[-+]\d+)?\)?", text))
+
+
+def plus(a: Int, b: Int) -> Int:
+    if isinstance(a, int) and isinstance(b, int):
+        return a + b
+    if isinstance(b, int) and b < 0:
+        return f"({a} - {-b})"
+    return b if a == 0 else a if b == 0 else f"({a} + {b})"
+
+
+def minus(a: Int, b: Int) -> Int:
+    return plus(a, -b) if isinstance(b, int) else 0 if a == b else f"({a} - {b})"
+
+
+def times(a: Int, b: Int) -> Int:
+    if isinstance(a, int) and isinstance(b, int):
+        return a * b
+    return 0 if 0 in (a, b) else b if a == 1 else a if b == 1 else f"({a} * {b})"

@@ -1,0 +1,132 @@
+"""The definition of one kernel: how its values enter and leave, around its statements."""
+
+from __future__ import annotations
+
+import ast
+import math
+from typing import Any
+
+import numpy as np
+
+from s2s.analysis.storage import is_list
+from s2s.backends.namespace import Namespace
+from s2s.backends.native.code import Code, NotNative
+from s2s.backends.native.entries import POINTERS, Memory, scalar, stored
+from s2s.backends.native.lifetimes import Lifetimes
+from s2s.backends.native.lists import form_of
+from s2s.backends.native.lowering import Lowering
+from s2s.backends.printer import Comment
+from s2s.ir.nodes import Block, Value
+from s2s.ir.types import Shape
+from s2s.runtime import instructions, kernels, routines
+
+VOCABULARY: dict[str, Any] = {
+    **{
+        name: found
+        for module in (instructions, routines)
+        for name, found in vars(module).items()
+        if getattr(found, "__module__", None) == module.__name__
+    },
+    **{fn.__name__: fn for fn in (abs, max, len, int, float, range, kernels.kernel)},
+    **{"np": np, "math": math},
+}
+"""The global names of kernels."""
+_CLASSES = {"f": ("float", "float64"), "i": ("int", "int64"), "b": ("bool", "bool_")}
+
+
+def _class_name(value: Value) -> str:
+    is_python = all(kind.form == "python" for kind in value.number.kinds)
+    return _CLASSES[form_of(value.type).kind][not is_python]
+
+
+def _is_array(value: Value) -> bool:
+    return bool(form_of(value.type).rank or value.number.is_array)
+
+
+class _Kernel:
+    def __init__(self, block: Block, lifetimes: Lifetimes) -> None:
+        self.code, self.storage = Code([*VOCABULARY, "memory", "workspace"]), lifetimes.storage
+        self.lowering = Lowering(lifetimes, self.code, {*block.params, *block.yields})
+        self.code.add("memory = open_workspace(workspace)")
+
+    def enter(self, value: Value) -> tuple[str, str]:
+        """The name and the kind of a parameter."""
+        code, lowering = self.code, self.lowering
+        name = code.name(value.label or "given")
+        if is_list(value):
+            lowering.hold(value, [code.let(f"ints({name})", "items")])
+            return name, "int"
+        is_written, form = self.storage.is_written(value), form_of(value.type)
+        if form.is_shape:
+            lowering.hold(value, [code.let(f"{name}[{k}]", "n") for k in range(form.rank)])
+            return name, f"shape[{', '.join(':' * form.rank)}]"
+        if not _is_array(value):
+            if is_written:
+                raise NotNative("what is written may be a number")
+            lowering.bind(value, scalar(name, form.kind))
+            return name, _class_name(value)
+        pointer = code.let(f"{POINTERS[form.kind]}(start_of({name}))", f"{name}_data")
+        shape = tuple(code.let(f"{name}.shape[{k}]", f"{name}_{k}") for k in range(form.rank))
+        for mine, typed in zip(shape, value.number.shape or (), strict=True):
+            if isinstance(typed, int):
+                code.same(mine, typed)
+        array = lowering.arrays.at_pointer(pointer, shape, form.kind)
+        is_strided = is_written and self.storage.root(value) is not value
+        if is_strided:
+            size = 1 if form.kind == "b" else 8
+            strides = [
+                code.let(f"{name}.strides[{k}] // {size}", "stride") for k in range(form.rank)
+            ]
+            array = stored(shape, form.kind, Memory(pointer, 0, tuple(strides)))
+        lowering.bind(value, array)
+        axes = ", ".join([":" * (1 + is_strided)] * form.rank)
+        return name, f"{_class_name(value)}[{axes}]{'!' * is_written}"
+
+    def leave(self, value: Value) -> tuple[str, str]:
+        """The expression and the kind of a result."""
+        found, arrays = self.lowering.get(value), self.lowering.arrays
+        if is_list(value):
+            return f"address_of({found.header})", "int"
+        if isinstance(value.type, Shape):
+            return f"({''.join(f'{arrays.whole(n)}, ' for n in found)})", "shape"
+        if not _is_array(value):
+            return found.at(()), _class_name(value)
+        self.lowering.aim(value)
+        found = found if found.memory else arrays.copy(found)
+        strides = [f"{1 if found.kind == 'b' else 8} * {n}" for n in found.memory.strides]
+        parts = [f"address_of({arrays.pointer(found)})", *map(str, found.shape), *strides]
+        axes = ", ".join(":" * len(found.shape))
+        return f"({', '.join(parts)},)", f"{_class_name(value)}[{axes}]"
+
+
+def kernel_text(name: str, block: Block, lifetimes: Lifetimes) -> str:
+    """Raises `NotNative`."""
+    kernel = _Kernel(block, lifetimes)
+    parameters = list(map(kernel.enter, block.params))
+    kernel.lowering.run(block.ops)
+    results = list(map(kernel.leave, block.yields))
+    kinds = ["; ".join(kind for _, kind in side) for side in (parameters, results)]
+    names = ", ".join(["workspace", *(name for name, _ in parameters)])
+    ending = "return " + "".join(
+        f"{text}, " for text in ["address_of(memory)", *(t for t, _ in results)]
+    )
+    body = "".join(f" {line}\n" for line in [*kernel.code.lines, ending])
+    return f"@kernel({kinds[0]!r}, {kinds[1]!r})\ndef {name}({names}):\n{body}"
+
+
+class _Finisher(ast.NodeTransformer):
+    def __init__(self, namespace: Namespace) -> None:
+        self.namespace = namespace
+
+    def visit_Expr(self, node: ast.Expr) -> Any:
+        is_comment = isinstance(node.value, ast.Constant)
+        return Comment(node.value.value) if is_comment else self.generic_visit(node)  # type: ignore[attr-defined]
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        is_global = node.id in VOCABULARY
+        return self.namespace.bind(VOCABULARY[node.id], node.id) if is_global else node
+
+
+def kernel_definition(text: str, namespace: Namespace) -> ast.stmt:
+    definition: ast.stmt = _Finisher(namespace).visit(ast.parse(text).body[0])
+    return definition

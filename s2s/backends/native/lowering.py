@@ -1,0 +1,348 @@
+"""Translate operations, branches and loops into the statements of a kernel."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from s2s.analysis.storage import Region, aliasing, is_list
+from s2s.backends.functions import Headings
+from s2s.backends.native import contracting, lists, subscripts  # noqa: F401  (they fill the table)
+from s2s.backends.native.code import Code, Int, NotNative, plus, times
+from s2s.backends.native.entries import Arrays, Entries, cast, literal, scalar, stored
+from s2s.backends.native.lifetimes import Lifetimes
+from s2s.backends.native.lists import Items, Layout, form_of
+from s2s.backends.native.pointwise import pointwise
+from s2s.backends.native.table import TRANSLATIONS
+from s2s.ir import markers
+from s2s.ir.nodes import Call, Loop, Op, Tree, Value, leaves, map_tree
+from s2s.ir.types import ListOf, Number, is_mutable
+from s2s.runtime import helpers
+
+_DEAREST_REPEATED = 2
+_DEAREST = 24
+
+
+def _lifted(constant: Any) -> Any:
+    if isinstance(constant, tuple):
+        return tuple(map(_lifted, constant))
+    if isinstance(constant, slice):
+        return slice(*_lifted((constant.start, constant.stop, constant.step)))
+    if isinstance(constant, np.ndarray):
+        raise NotNative("an array is a constant")
+    return literal(constant) if isinstance(constant, int | float | np.generic) else constant
+
+
+class Lowering:
+    def __init__(self, lifetimes: Lifetimes, code: Code, exposed: set[Value]) -> None:
+        """`exposed` are the values that enter or leave the kernel."""
+        self.lifetimes, self.storage, self.code = lifetimes, lifetimes.storage, code
+        self.arrays, self.exposed = Arrays(code), exposed
+        self.found: dict[Value, Any] = {}
+        self._headings = Headings()
+        self._layouts: dict[Region, Layout] = {}
+
+    def get(self, tree: Tree) -> Any:
+        return map_tree(lambda v: self.found[v] if v in self.found else _lifted(v.value), tree)
+
+    def run(self, ops: list[Op]) -> None:
+        for op in ops:
+            lines, mark = self.code.lines, len(self.code.lines)
+            if op.results:
+                self.aim(op.results[0])
+            if isinstance(op, Call):
+                self.call(op)
+            else:
+                self.loop(op) if isinstance(op, Loop) else self.branch(op)
+            if len(lines) > mark and not op.blocks:
+                lines[mark:mark] = [repr(c.text) for c in self._headings.above(op, True)]
+
+    def aim(self, value: Value) -> None:
+        self.arrays.wish = value.label or "t"
+        self.arrays.is_lasting = is_mutable(value.type) and self.lifetimes.is_lasting(value)
+
+    def bind(self, value: Value, found: Any) -> None:
+        if isinstance(found, Entries) and found.memory is not None:
+            found = stored(found.shape, found.kind, found.memory, [self.storage.region(value)])
+        self.found[value] = found
+
+    def define(self, value: Value, found: Any, op: Call) -> None:
+        """Keep a result as a formula where that is safe and cheap, and else compute it."""
+        form = form_of(value.type)
+        if form.is_shape:
+            return self.bind(value, found)
+        if not isinstance(found, Entries) or len(found.shape) != form.rank:
+            raise NotNative("the result has another rank")
+        for mine, typed in zip(found.shape, value.number.shape or (), strict=True):
+            if isinstance(typed, int):
+                self.code.same(mine, typed)
+        found, is_written = cast(found, form.kind), self.storage.is_written(value)
+        if found.memory is not None and (form.rank or is_written):
+            if aliasing(op) != "fresh" or not found.reads:
+                return self.bind(value, found)
+        found, uses = replace(found, memory=None), self.lifetimes.uses[value]
+        if is_written and not value.number.is_array:
+            raise NotNative("what is written may be a number")
+        is_free = form.rank and not found.cost and not found.reads
+        is_cheap = len(uses) <= 1 or (form.rank and found.cost <= _DEAREST_REPEATED)
+        may_wait = is_free or self.lifetimes.may_wait(value, op, found.reads)
+        if (
+            is_written
+            or not (may_wait and is_cheap)
+            or found.cost > _DEAREST
+            or value in self.exposed
+        ):
+            is_stored = form.rank or is_written
+            found = (
+                self.arrays.copy(found)
+                if is_stored
+                else self.arrays.evaluated(found, self.arrays.wish)
+            )
+        elif value.name and not form.rank:
+            found = self.arrays.evaluated(found, value.name)
+        return self.bind(value, found)
+
+    def call(self, op: Call) -> None:
+        fn = op.fn
+        if fn in (markers.ENTER, markers.EXIT):
+            if any(getattr(option, "value", None) != "ignore" for option in op.kwargs.values()):
+                raise NotNative("floating-point errors are watched")
+            return None
+        if fn is markers.RAISE:
+            return self.code.add("require(False)")
+        if op.pinned:
+            raise NotNative("a handler waits for its errors")
+        args, kwargs = self.get(op.args), self.get(op.kwargs)
+        if fn is markers.NEW_LIST or (args and isinstance(args[0], Items)):
+            return self.on_list(op, args)
+        if fn in TRANSLATIONS:
+            try:
+                inspect.signature(TRANSLATIONS[fn]).bind(self.arrays, *args, **kwargs)
+            except TypeError:
+                raise NotNative("it has other arguments") from None
+            found = TRANSLATIONS[fn](self.arrays, *args, **kwargs)
+        elif len(op.results) == 1 and not kwargs and args:
+            is_python = all(
+                isinstance(v.type, Number) and any(k.form == "python" for k in v.type.kinds)
+                for v in leaves(op.args)
+            )
+            kind = form_of(op.results[0].type).kind
+            found = pointwise(self.arrays, fn, list(args), kind, is_python)
+        else:
+            raise NotNative("it has no translation")
+        for result, part in zip(op.results, found if op.unpacks else [found], strict=False):
+            self.aim(result)
+            self.define(result, part, op)
+        return None
+
+    # Values that are passed on
+
+    def packed(self, value: Value, target: Value, kind: str) -> Any:
+        """`value` in the form in which a variable or a list holds it."""
+        found = self.get(value)
+        if not isinstance(found, Entries):
+            return found
+        is_written = self.storage.is_written(value)
+        if is_written and (not found.shape or not self.arrays.is_packed(found)):
+            raise NotNative("a view that is written is passed on")
+        self.aim(target)
+        found = cast(found, kind)
+        return (
+            self.arrays.copy(found) if found.shape and not self.arrays.is_packed(found) else found
+        )
+
+    def parts(self, value: Value, target: Value) -> list[Int]:
+        """What the variables of `target` get: a number, or a pointer, then any lengths."""
+        if is_list(target):
+            return [self.get(value).header]
+        form = form_of(target.type)
+        found = self.packed(value, target, form.kind)
+        if form.is_shape:
+            return list(map(self.arrays.whole, found))
+        if not isinstance(found, Entries) or len(found.shape) != form.rank:
+            raise NotNative("a variable changes its rank")
+        return [self.arrays.pointer(found), *found.shape] if form.rank else [found.at(())]
+
+    def hold(self, value: Value, parts: list[Int]) -> None:
+        """Bind `value` to the variables that hold its parts."""
+        if is_list(value):
+            return self.bind(value, Items(str(parts[0]), self.layout(value)))
+        form = form_of(value.type)
+        if form.is_shape:
+            return self.bind(value, tuple(scalar(length, "i", True) for length in parts))
+        if not form.rank:
+            return self.bind(value, scalar(parts[0], form.kind))
+        return self.bind(value, self.arrays.at_pointer(str(parts[0]), tuple(parts[1:]), form.kind))
+
+    def assign(self, names: list[str], texts: list[Int]) -> None:
+        pairs = [(name, str(text)) for name, text in zip(names, texts, strict=True) if name != text]
+        if pairs:
+            self.code.add(" = ".join(", ".join(side) for side in zip(*pairs, strict=True)))
+
+    def branch(self, op: Op) -> None:
+        code, test = self.code, self.get(op.args[0])
+        if not isinstance(test, Entries) or test.shape:
+            raise NotNative("a condition is not a number")
+        names: list[list[str]] = []
+        headers = (f"if {cast(test, 'b').at(())}", "else")
+        # Hoisted statements must not come between the two arms, so the first waits aside.
+        with code.scope(headers[0], is_branch=True):
+            self._arm(op, 0, names)
+        first = code.withdraw()
+        with code.scope(headers[1], is_branch=True):
+            self._arm(op, 1, names)
+        code.lines.extend(first + code.withdraw())
+        for result, variables in zip(op.results, names, strict=True):
+            for name in variables:
+                code.adopt(name)
+            self.hold(result, list(variables))
+
+    def _arm(self, op: Op, k: int, names: list[list[str]]) -> None:
+        self.run(op.blocks[k].ops)
+        for j, (yielded, result) in enumerate(zip(op.blocks[k].yields, op.results, strict=True)):
+            parts = self.parts(yielded, result)
+            if k == 0:
+                names.append(
+                    [self.code.name("n" if i else result.label) for i in range(len(parts))]
+                )
+            self.assign(names[j], parts)
+
+    def loop(self, op: Loop) -> None:
+        code, arrays = self.code, self.arrays
+        counter, header = self._range(op) if op.bounds else ("", "")
+        slots = []
+        for initial, param, _, _ in op.slots():
+            parts = self.parts(initial, param)
+            is_array = isinstance(param.type, Number) and bool(param.type.rank)
+            # An array keeps its shape from pass to pass, or else the kernel gives up.
+            names = [code.name(param.label, inner=True) for _ in parts[: 1 if is_array else None]]
+            self.assign(names, parts[: len(names)])
+            spares = []
+            if is_array and not self.lifetimes.is_lasting(param):
+                like = self.get(initial)
+                spares = [code.name("spare", inner=True) for _ in range(2)]
+                blanks = [
+                    arrays.allocate(like.shape, form_of(param.type).kind, False) for _ in spares
+                ]
+                self.assign(spares, list(map(arrays.pointer, blanks)))
+            slots.append((names, parts[len(names) :], spares))
+        mark, allocations = code.name("mark"), code.allocations
+        with code.scope(header or f"while {slots[0][0][0]}"):
+            self.found[op.body.params[0]] = scalar(counter or 0, "i", True)
+            if counter and op.descending:
+                self._reverse(op, counter)
+            for param, (names, shape, _) in zip(op.carried, slots, strict=True):
+                self.hold(param, [*names, *shape])
+            self.run(op.body.ops)
+            self._next_pass(op, slots)
+            if code.allocations > allocations:
+                code.add(f"memory[1] = {mark}")
+            if op.conditional and op.bounds:
+                code.add(f"if not {slots[0][0][0]}: break")
+        whole = code.withdraw()
+        code.lines.extend([f"{mark} = memory[1]"] * (code.allocations > allocations) + whole)
+        for result, (names, shape, _) in zip(op.results, slots, strict=True):
+            for name in names:
+                code.adopt(name)
+            self.hold(result, [*names, *shape])
+
+    def _range(self, op: Loop) -> tuple[str, str]:
+        start, stop, step = map(self.arrays.whole, self.get(op.bounds))
+        if isinstance(step, str) or not step:
+            self.code.add(f"require({step} != 0)")
+        counter = self.code.name(op.body.params[0].label or "k", inner=True)
+        if op.descending and step == 1:
+            start, stop, step = plus(stop, -1), plus(start, -1), -1
+        bounds = (start, stop, step) if step != 1 else (start, stop)[start == 0 :]
+        return counter, f"for {counter} in range({', '.join(map(str, bounds))})"
+
+    def _reverse(self, op: Loop, counter: str) -> None:
+        """With a step other than 1 the loop counts upwards, and its counter is mirrored."""
+        start, stop, step = map(self.arrays.whole, self.get(op.bounds))
+        if step != 1:
+            last = plus(start, times(f"(len(range({start}, {stop}, {step})) - 1)", step))
+            mirrored = self.code.let(f"{plus(start, last)} - {counter}", "k")
+            self.found[op.body.params[0]] = scalar(mirrored, "i", True)
+
+    def _next_pass(self, op: Loop, slots: list[tuple[list[str], list[Int], list[str]]]) -> None:
+        targets: list[str] = []
+        texts: list[Int] = []
+        for (_, param, yielded, _), (names, shape, spares) in zip(op.slots(), slots, strict=True):
+            if spares:
+                found, kind = self.get(yielded), form_of(param.type).kind
+                parts: list[Int] = [spares[0], *found.shape]
+            else:
+                parts = self.parts(yielded, param)
+            for mine, theirs in zip(shape, parts[len(names) :], strict=True):
+                self.code.same(mine, theirs)
+            if spares:
+                self.arrays.fill(self.arrays.at_pointer(spares[0], tuple(shape), kind), found)
+            targets += names + spares
+            texts += parts[: len(names)] + spares[::-1]
+        self.assign(targets, texts)
+
+    # Lists
+
+    def layout(self, value: Value) -> Layout:
+        region = self.storage.region(value)
+        if region not in self._layouts:
+            assert isinstance(value.type, ListOf)
+            types = self.lifetimes.fields.get(region, [value.type.item])
+            pushes = [op for op in region.writes if getattr(op, "fn", None) is not list.pop]
+            is_private = (
+                value not in self.exposed
+                and len(region.members) == len(pushes) == 1
+                and isinstance(value.op, Call)
+                and not value.op.args
+            )
+            self._layouts[region] = Layout(list(map(form_of, types)), is_private)
+        return self._layouts[region]
+
+    def _fields(self, items: Items, tree: Tree) -> list[Any]:
+        values = tree if isinstance(tree, tuple) else (tree,)
+        pairs = zip(values, items.layout.forms, strict=True)
+        return [self.packed(value, value, form.kind) for value, form in pairs]
+
+    def on_list(self, op: Call, args: Any) -> None:
+        arrays, fn, wishes = self.arrays, op.fn, [result.label for result in op.results]
+        found: list[Any] = []
+        if fn is markers.NEW_LIST:
+            found = [lists.new_list(arrays, self.layout(op.results[0]))]
+            for item in op.args:
+                lists.append(arrays, found[0], self._fields(found[0], item))
+        elif fn is list.append:
+            lists.append(arrays, args[0], self._fields(args[0], op.args[1]))
+        elif fn is list.pop and len(args) == 1:
+            found = lists.pop(arrays, args[0], wishes)
+        elif fn is operator.getitem:
+            found = lists.read(arrays, args[0].layout, lists.checked(arrays, *args), wishes)
+        elif fn is operator.setitem:
+            fields = self._fields(args[0], op.args[2])
+            lists.write(arrays, args[0].layout, lists.checked(arrays, *args[:2]), fields)
+        elif fn is len:
+            found = [scalar(self.code.let(lists.count(args[0]), "n"), "i", True)]
+        elif fn is np.array:
+            return self.define(op.results[0], lists.stacked(arrays, args[0]), op)
+        elif fn is helpers.zeros_like_list:
+            found = [lists.zeros_like(arrays, args[0], self.layout(op.results[0]))]
+        elif fn is markers.OWN and self._is_only_popped(op):
+            found = [lists.shared_copy(arrays, args[0])]
+        else:
+            raise NotNative("it has no translation for a list")
+        for result, part in zip(op.results, found, strict=True):
+            if isinstance(part, Entries) and not part.shape and self.storage.is_written(result):
+                raise NotNative("an item without axes is written")
+            self.bind(
+                result, cast(part, form_of(result.type).kind) if isinstance(part, Entries) else part
+            )
+        return None
+
+    def _is_only_popped(self, copy: Call) -> bool:
+        storage, source = self.storage, copy.args[0]
+        writes = storage.region(copy.results[0]).writes
+        is_popped = all(getattr(write, "fn", None) is list.pop for write in writes)
+        return is_popped and not storage.is_overwritten(source, copy)

@@ -1,0 +1,249 @@
+"""Reading and writing parts of arrays."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from s2s.backends.native.arranging import array
+from s2s.backends.native.code import Int, NotNative, minus, plus
+from s2s.backends.native.entries import (
+    Arrays,
+    Entries,
+    Index,
+    cast,
+    cell,
+    formula,
+    scalar,
+    unit,
+    viewed,
+)
+from s2s.backends.native.table import known, numbers, translates
+from s2s.runtime import helpers
+
+
+def position(arrays: Arrays, index: Int, length: Int) -> Int:
+    length = arrays.code.resolve(length)
+    if isinstance(index, str):
+        return arrays.code.once(f"place({index}, {length})", "at")
+    needed = index + 1 if index >= 0 else -index
+    if isinstance(length, str):
+        arrays.code.require(f"{length} >= {needed}")
+    elif length < needed:
+        raise NotNative("an index is out of bounds")
+    return index if index >= 0 else plus(length, index)
+
+
+def _sliced(arrays: Arrays, part: slice, length: Int) -> tuple[Int, int, Int]:
+    """Where a slice starts, its step and its length."""
+    code, step = arrays.code, 1 if part.step is None else known(part.step)
+    ends = [None if end is None else arrays.whole(end) for end in (part.start, part.stop)]
+    length = code.resolve(length)
+    if not step:
+        raise NotNative("a step is zero")
+    if isinstance(length, int) and not any(isinstance(end, str) for end in ends):
+        span = range(length)[ends[0] : ends[1] : step]  # type: ignore[misc]
+        return span.start, step, len(span)
+    limits = (0, length) if step > 0 else (-1, plus(length, -1))
+
+    def clipped(end: Int | None, default: Int) -> Int:
+        if end is None or isinstance(end, str):
+            text = f"slice_end({end}, {length}, {limits[0]}, {limits[1]})"
+            return default if end is None else code.pure(text, "end")
+        # Clipping a constant end is rare, and is left to NumPy so that lengths stay comparable.
+        code.require(f"{length} >= {abs(end) + (step < 0 <= end)}")
+        return end if end >= 0 else plus(length, end)
+
+    start, stop = map(clipped, ends, limits if step > 0 else limits[::-1])
+    distance = minus(stop, start) if step > 0 else minus(start, stop)
+    if not any(isinstance(end, str) for end in ends) and abs(step) == 1:
+        distance = code.pure(_gathered(length, ends, step))
+        if None not in ends:
+            code.require(f"{distance} >= 0")
+        return start, step, distance
+    count = distance if abs(step) == 1 else f"({distance} + {abs(step) - 1}) // {abs(step)}"
+    return start, step, code.pure(f"max({count}, 0)")
+
+
+def _gathered(length: Int, ends: list[Any], step: int) -> Int:
+    """The length of a slice with constant ends, spelled the same for all slices that share it."""
+    far = 1 << 40
+    shift = [0 if end is None else far * (end < 0) + end for end in ends]
+    first, last = (0, far) if step > 0 else (far - 1, -1)
+    start, stop = (
+        d if e is None else s for e, s, d in zip(ends, shift, (first, last), strict=True)
+    )
+    multiple, rest = divmod((stop - start) * step + far // 2, far)
+    rest -= far // 2
+    return rest if multiple == 0 else plus(length, rest) if multiple > 0 else minus(rest, length)
+
+
+def _nonzero(arrays: Arrays, mask: Entries) -> list[Entries]:
+    code = arrays.code
+    lists = [arrays.allocate((code.size(mask.shape),), "i", False) for _ in mask.shape]
+    code.add(f"{(count := code.name('count'))} = 0")
+
+    def visit(index: Index) -> None:
+        test = code.let(mask.at(index))
+        for found, k in zip(lists, index, strict=True):
+            code.add(f"{cell(found, (count,))} = {k}")
+        code.add(f"{count} += {test}")
+
+    arrays.each(mask.shape, visit)
+    return [replace(found, shape=(count,)) for found in lists]
+
+
+def _expanded(arrays: Arrays, a: Entries, index: Any) -> list[Any]:
+    """The parts of an index, with masks as positions, and one part that is `...`."""
+    given = index if isinstance(index, tuple) else (index,)
+    parts = [array(arrays, part) if isinstance(part, tuple | list) else part for part in given]
+    parts += [...] * all(part is not ... for part in parts)
+    is_mask = [isinstance(part, Entries) and part.kind == "b" for part in parts]
+    widths = [
+        len(part.shape) if mask else int(part is not None and part is not ...)
+        for part, mask in zip(parts, is_mask, strict=True)
+    ]
+    found, axis = [], 0
+    for part, mask, width in zip(parts, is_mask, widths, strict=True):
+        width = len(a.shape) - sum(widths) if part is ... else width
+        if mask and not width:
+            raise NotNative("an index is a flag")
+        for k in range(width if mask else 0):
+            arrays.code.same(part.shape[k], a.shape[axis + k])
+        found += _nonzero(arrays, part) if mask else [slice(None)] * width if part is ... else []
+        found += [part] * (not mask)
+        axis += width
+    return found
+
+
+def selected(arrays: Arrays, a: Entries, index: Any) -> tuple[Entries, Callable[[Index], str]]:
+    """The entries that an index selects, and each of them as the target of an assignment."""
+    parts, rank = _expanded(arrays, a, index), len(a.shape)
+    is_advanced = any(isinstance(part, Entries) and part.shape for part in parts)
+    shape: list[Int] = []
+    starts: list[Int] = []
+    steps: list[Index] = []
+    picks: dict[int, Entries] = {}
+    for part in parts:
+        axis = len(starts)
+        if part is None:
+            shape.append(1)
+            steps.append(unit(rank, None))
+        elif isinstance(part, Entries) and not is_advanced:
+            starts.append(position(arrays, arrays.whole(part), a.shape[axis]))
+        elif part is not ...:
+            if isinstance(part, Entries):
+                picks[len(shape)], part = part, slice(None)
+            start, step, length = _sliced(arrays, part, a.shape[axis])
+            starts.append(start)
+            shape.append(length)
+            steps.append(unit(rank, axis, step))
+    view = viewed(arrays.cheap(a) if picks else a, tuple(shape), tuple(starts), steps)
+    if not picks:
+        return view, lambda k: cell(view, k)
+    places = [k for k, part in enumerate(parts) if isinstance(part, Entries)]
+    return _picked(arrays, view, picks, places[-1] - places[0] == len(places) - 1)
+
+
+def _picked(
+    arrays: Arrays, view: Entries, picks: dict[int, Entries], are_adjacent: bool
+) -> tuple[Entries, Callable[[Index], str]]:
+    if any(pick.kind != "i" for pick in picks.values()):
+        raise NotNative("an index is not made of ints")
+    common = arrays.common_shape(picks.values())
+    picks = {axis: arrays.stretched(pick, common) for axis, pick in picks.items()}
+    kept = [length for axis, length in enumerate(view.shape) if axis not in picks]
+    at = min(picks) if are_adjacent else 0
+
+    def located(index: Index) -> Index:
+        chosen, rest = index[at : at + len(common)], iter(index[:at] + index[at + len(common) :])
+        return tuple(
+            arrays.code.let(f"place({picks[k].at(chosen)}, {n})", "at")
+            if k in picks
+            else next(rest)
+            for k, n in enumerate(view.shape)
+        )
+
+    shape = (*kept[:at], *common, *kept[at:])
+    entries = formula(shape, view.kind, lambda k: view.at(located(k)), view, *picks.values())
+    return entries, lambda k: cell(view, located(k))
+
+
+@translates(operator.getitem)
+def item(arrays: Arrays, a: Any, index: Any) -> Any:
+    if isinstance(a, tuple):
+        return a[known(index)]
+    numbers(a)
+    return selected(arrays, a, index)[0]
+
+
+def _apart(arrays: Arrays, tree: Any, target: Entries) -> Any:
+    """An index or a value that stays as it is while `target` is written."""
+    if isinstance(tree, tuple | list):
+        return type(tree)(_apart(arrays, part, target) for part in tree)
+    is_at_risk = isinstance(tree, Entries) and tree.shape and tree.reads & target.reads
+    return arrays.evaluated(tree) if is_at_risk else tree
+
+
+def _write(arrays: Arrays, a: Any, index: Any, value: Any, symbol: str) -> None:
+    value = array(arrays, value) if isinstance(value, tuple | list) else value
+    numbers(a, value)
+    if a.memory is None or (symbol != "=" and a.kind not in ("f", value.kind.replace("b", "i"))):
+        raise NotNative("the target cannot take it")
+    entries, target = selected(arrays, a, _apart(arrays, index, a))
+    source = arrays.stretched(cast(_apart(arrays, value, a), a.kind), entries.shape)
+
+    def assign(k: Index) -> None:
+        text = source.at(k)
+        arrays.code.add(f"{target(k)} {symbol} {text}")
+
+    arrays.each(entries.shape, assign)
+
+
+@translates(operator.setitem)
+def store(arrays: Arrays, a: Any, index: Any, value: Any) -> None:
+    _write(arrays, a, index, value, "=")
+
+
+@translates(helpers.add_at, np.add.at)
+def add(arrays: Arrays, a: Any, index: Any, value: Any) -> None:
+    _write(arrays, a, index, value, "+=")
+
+
+@translates(helpers.last_writes)
+def last_writes(arrays: Arrays, shape: Any, index: Any) -> Entries:
+    winner = arrays.allocate(tuple(map(arrays.whole, shape)), "i", False)
+    entries, target = selected(arrays, winner, index)
+    order = arrays.at_pointer("", entries.shape, "i")
+
+    def rank(k: Index) -> str:
+        return cell(order, k)[1:-1]
+
+    arrays.each(entries.shape, lambda k: arrays.code.add(f"{target(k)} = {rank(k)}"))
+    return formula(entries.shape, "b", lambda k: f"({entries.at(k)} == {rank(k)})", entries)
+
+
+@translates(np.shape)
+def shape(arrays: Arrays, a: Any) -> tuple[Entries, ...]:
+    numbers(a)
+    return tuple(scalar(arrays.code.resolve(length), "i", True) for length in a.shape)
+
+
+@translates(len)
+def length(arrays: Arrays, a: Any) -> Entries:
+    return scalar(len(a), "i") if isinstance(a, tuple) else shape(arrays, a)[0]
+
+
+@translates(np.size)
+def size(arrays: Arrays, a: Any) -> Entries:
+    numbers(a)
+    return scalar(arrays.code.size(a.shape), "i", True)
+
+
+@translates(helpers.check_length)
+def check_length(arrays: Arrays, items: Any, count: Any) -> None:
+    arrays.code.same(arrays.whole(length(arrays, items)), arrays.whole(count))

@@ -1,0 +1,194 @@
+"""The machine instructions that kernels use beside arithmetic: pointers, checks and allocation.
+
+A kernel does not explain a failed check. It raises `LookupError`, and the NumPy code that it
+stands for runs instead. It raises `MemoryError` to ask for a larger workspace.
+
+The workspace is an array of words. Its first two hold the ends of the free part: lasting memory
+grows from below, and scratch memory, which a loop releases after each pass, from above.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.imputils import lower_builtin
+from numba.core.typing.templates import ConcreteTemplate, infer_global
+from numba.extending import intrinsic
+
+FLOAT, INT, BOOL = types.float64, types.int64, types.boolean
+FLOATS, INTS, FLAGS = types.CPointer(FLOAT), types.CPointer(INT), types.CPointer(types.uint8)
+Emit = Callable[..., Any]
+
+
+def instruction(*signatures: Any) -> Callable[[Emit], Emit]:
+    """Let kernels call a function that emits LLVM code. It gets Numba's context and a builder."""
+
+    def register(emit: Emit) -> Emit:
+        typing = type(emit.__name__, (ConcreteTemplate,), {"key": emit, "cases": list(signatures)})
+        infer_global(emit, types.Function(typing))
+        for signature in signatures:
+            lower_builtin(emit, *signature.args)(lambda cx, code, _, args: emit(cx, code, *args))
+        return emit
+
+    return register
+
+
+def word(number: int) -> Any:
+    return ir.Constant(ir.IntType(64), number)
+
+
+def stop_unless(cx: Any, code: Any, condition: Any, error: type[Exception] = LookupError) -> None:
+    with cgutils.if_unlikely(code, code.not_(condition)):
+        cx.call_conv.return_user_exc(code, error, ())
+
+
+@instruction(types.none(BOOL))
+def require(cx: Any, code: Any, condition: Any) -> Any:
+    stop_unless(cx, code, condition)
+    return cx.get_dummy_value()
+
+
+@instruction(INT(INT, INT))
+def place(cx: Any, code: Any, index: Any, length: Any) -> Any:
+    """An index, checked, and counted from the front."""
+    front = code.select(code.icmp_signed("<", index, word(0)), code.add(index, length), index)
+    stop_unless(cx, code, code.icmp_unsigned("<", front, length))
+    return front
+
+
+@instruction(INT(INT, INT, INT, INT))
+def slice_end(cx: Any, code: Any, end: Any, length: Any, lowest: Any, highest: Any) -> Any:
+    front = code.select(code.icmp_signed("<", end, word(0)), code.add(end, length), end)
+    front = code.select(code.icmp_signed("<", front, lowest), lowest, front)
+    return code.select(code.icmp_signed(">", front, highest), highest, front)
+
+
+@instruction(FLOAT(FLOAT, FLOAT))
+def below(cx: Any, code: Any, x: Any, limit: Any) -> Any:
+    """`x`, checked to be smaller in size than `limit`, and so not NaN."""
+    is_below = code.fcmp_ordered("<", x, limit), code.fcmp_ordered(">", x, code.fneg(limit))
+    stop_unless(cx, code, code.and_(*is_below))
+    return x
+
+
+@instruction(*(kind(BOOL, kind, kind) for kind in (BOOL, INT, FLOAT)))
+def choose(cx: Any, code: Any, condition: Any, yes: Any, no: Any) -> Any:
+    return code.select(condition, yes, no)
+
+
+@instruction(FLOAT(FLOAT, FLOAT))
+def accumulate(cx: Any, code: Any, total: Any, term: Any) -> Any:
+    """A sum whose terms may be taken in any order, so that several are added at once."""
+    return code.fadd(total, term, flags=("reassoc",))
+
+
+@instruction(INT(FLOAT))
+def to_bits(cx: Any, code: Any, x: Any) -> Any:
+    return code.bitcast(x, ir.IntType(64))
+
+
+@instruction(FLOAT(INT))
+def from_bits(cx: Any, code: Any, bits: Any) -> Any:
+    return code.bitcast(bits, ir.DoubleType())
+
+
+@instruction(FLOATS(INT))
+def floats(cx: Any, code: Any, address: Any) -> Any:
+    return code.inttoptr(address, cx.get_value_type(FLOATS))
+
+
+@instruction(INTS(INT))
+def ints(cx: Any, code: Any, address: Any) -> Any:
+    return code.inttoptr(address, cx.get_value_type(INTS))
+
+
+@instruction(FLAGS(INT))
+def flags(cx: Any, code: Any, address: Any) -> Any:
+    return code.inttoptr(address, cx.get_value_type(FLAGS))
+
+
+@instruction(*(pointer(pointer, INT) for pointer in (FLOATS, INTS, FLAGS)))
+def advance(cx: Any, code: Any, pointer: Any, count: Any) -> Any:
+    return code.gep(pointer, [count])
+
+
+@instruction(*(INT(pointer) for pointer in (FLOATS, INTS, FLAGS)))
+def address_of(cx: Any, code: Any, pointer: Any) -> Any:
+    return code.ptrtoint(pointer, ir.IntType(64))
+
+
+def claim(cx: Any, code: Any, memory: Any, count: Any, is_lasting: bool) -> Any:
+    ends = [code.gep(memory, [word(k)]) for k in (0, 1)]
+    low, high = map(code.load, ends)
+    free = code.ashr(code.sub(high, low), word(3))
+    stop_unless(cx, code, code.icmp_signed("<=", count, free), MemoryError)
+    size = code.shl(count, word(3))
+    if is_lasting:
+        code.store(code.add(low, size), ends[0])
+        return low
+    code.store(start := code.sub(high, size), ends[1])
+    return start
+
+
+@instruction(INT(INTS, INT))
+def scratch(cx: Any, code: Any, memory: Any, count: Any) -> Any:
+    """The address of `count` words that last until the end of this pass of a loop."""
+    return claim(cx, code, memory, count, False)
+
+
+@instruction(INT(INTS, INT))
+def lasting(cx: Any, code: Any, memory: Any, count: Any) -> Any:
+    return claim(cx, code, memory, count, True)
+
+
+@instruction(INT(INTS, INTS, INT))
+def push(cx: Any, code: Any, memory: Any, items: Any, width: Any) -> Any:
+    """Lengthen a list by `width` words, and give their address.
+
+    A list is three words: the address of its items, their length in words, and its room.
+    """
+    data, length, room = (code.gep(items, [word(k)]) for k in range(3))
+    used = code.load(length)
+    needed = code.add(used, width)
+    with cgutils.if_unlikely(code, code.icmp_signed(">", needed, code.load(room))):
+        larger = code.add(code.add(needed, needed), word(64))
+        new, old = claim(cx, code, memory, larger, True), code.load(data)
+        cgutils.raw_memcpy(code, flags(cx, code, new), flags(cx, code, old), used, 8)
+        code.store(new, data)
+        code.store(larger, room)
+    code.store(needed, length)
+    return code.add(code.load(data), code.shl(used, word(3)))
+
+
+@instruction(INT(INTS, INT))
+def pop(cx: Any, code: Any, items: Any, width: Any) -> Any:
+    length = code.gep(items, [word(1)])
+    left = code.sub(code.load(length), width)
+    stop_unless(cx, code, code.icmp_signed(">=", left, word(0)))
+    code.store(left, length)
+    return code.add(code.load(items), code.shl(left, word(3)))
+
+
+@instruction(INTS(types.int64[::1]))
+def open_workspace(cx: Any, code: Any, workspace: Any) -> Any:
+    """A pointer to the workspace. A first word of 0 says that all of it is free."""
+    array = cx.make_array(types.int64[::1])(cx, code, workspace)
+    with code.if_then(code.icmp_signed("==", code.load(array.data), word(0))):
+        for k, end in enumerate([word(2), array.nitems]):
+            free = address_of(cx, code, code.gep(array.data, [end]))
+            code.store(free, code.gep(array.data, [word(k)]))
+    return array.data
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def start_of(typing: Any, array: Any) -> Any:
+    """The address of an array's first entry."""
+
+    def emit(cx: Any, code: Any, signature: Any, args: Any) -> Any:
+        return address_of(cx, code, cx.make_array(array)(cx, code, args[0]).data)
+
+    return INT(array), emit

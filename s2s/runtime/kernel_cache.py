@@ -1,0 +1,96 @@
+"""Compiled kernels on disk. The cache is disposable: whatever goes wrong with it only costs time.
+
+Each kernel has a folder, named by a hash of its source and of everything that it is built from.
+The folder holds the source, beside which Numba keeps the machine code.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import os
+import shutil
+import sys
+import tempfile
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import numba
+import numpy as np
+
+from s2s.runtime.instructions import require
+from s2s.runtime.routines import routine
+
+MOST_BYTES = 256 * 2**20
+SEAL = "checksum"
+
+
+def cache_folder() -> Path:
+    if "S2S_CACHE_DIR" in os.environ:
+        return Path(os.environ["S2S_CACHE_DIR"], "kernels")
+    usual = {"darwin": "Library/Caches", "win32": "AppData/Local"}.get(sys.platform, ".cache")
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / usual, "s2s", "kernels")
+
+
+@functools.cache
+def toolchain() -> str:
+    helpers = [Path(inspect.getfile(helper)).read_bytes() for helper in (require, routine)]
+    return repr((sys.version, numba.__version__, llvmlite.__version__, np.__version__, helpers))
+
+
+def jitted(function: Any, signature: Any, cache: bool) -> Callable[..., Any]:
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+    compiled: Callable[..., Any] = numba.njit(signature, cache=cache, **options)(function)
+    return compiled
+
+
+def checksum(folder: Path) -> str:
+    """Damaged machine code could crash the process, so it must not reach Numba."""
+    contents = b"".join(path.read_bytes() for path in sorted(folder.rglob("*.nb[ic]")))
+    return hashlib.sha256(contents).hexdigest()
+
+
+def housed(function: Any, folder: Path) -> Any:
+    """The function, as if it were defined in the folder."""
+    code = function.__code__.replace(co_filename=str(folder / "kernel.py"), co_firstlineno=1)
+    twin = types.FunctionType(code, {**function.__globals__, "__name__": "builtins"})
+    twin.__qualname__ = function.__name__
+    return twin
+
+
+def compile_cached(function: Any, signature: Any) -> Callable[..., Any]:
+    compiled = None
+    with contextlib.suppress(OSError, RuntimeError):  # RuntimeError: no home, or nowhere to write
+        source = inspect.getsource(function)
+        key = hashlib.sha256(repr((source, signature, toolchain())).encode()).hexdigest()[:32]
+        entry = cache_folder() / key
+        with contextlib.suppress(OSError, ValueError):
+            if (entry / SEAL).read_text() == checksum(entry):
+                compiled = jitted(housed(function, entry), signature, True)
+                os.utime(entry)
+        if compiled is None:
+            entry.parent.mkdir(0o700, parents=True, exist_ok=True)
+            # It is built aside and then renamed, so that others see all of it or nothing.
+            with tempfile.TemporaryDirectory(dir=entry.parent, ignore_cleanup_errors=True) as name:
+                draft = Path(name)
+                (draft / "kernel.py").write_text(source, "utf-8")
+                compiled = jitted(housed(function, draft), signature, True)
+                (draft / SEAL).write_text(checksum(draft))
+                shutil.rmtree(entry, ignore_errors=True)
+                draft.rename(entry)
+            trim(entry.parent)
+    return compiled or jitted(function, signature, False)
+
+
+def trim(folder: Path) -> None:
+    """Remove the kernels that were used longest ago, down to the limit."""
+    total = 0
+    for entry in sorted(folder.iterdir(), key=lambda path: -path.stat().st_mtime):
+        total += sum(path.stat().st_size for path in entry.rglob("*"))
+        if total > MOST_BYTES:
+            shutil.rmtree(entry, ignore_errors=True)

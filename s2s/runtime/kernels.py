@@ -1,0 +1,140 @@
+"""Calling kernels: their arguments and results, their workspace, and the way back to NumPy."""
+
+from __future__ import annotations
+
+import functools
+import threading
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from s2s.runtime.kernel_cache import compile_cached
+
+Function = Callable[..., Any]
+SCALARS: dict[str, Any] = {"float": float, "int": int, "bool": bool, "shape": tuple}
+SCALARS.update({"float64": np.float64, "int64": np.int64, "bool_": np.bool_})
+LARGEST_INT = 2**62
+COMPILING = threading.Lock()
+
+
+def parse_kinds(text: str) -> list[tuple[Any, int | None, bool]]:
+    """The scalar class, rank and stridedness of each of `float; float64[:, :]; float64[::]`."""
+    parts = [part.strip().partition("[") for part in text.split(";") if part]
+    return [
+        (SCALARS[name], axes.count(",") + (axes[0] != "]") if axes else None, "::" in axes)
+        for name, _, axes in parts
+    ]
+
+
+class Kernel:
+    """Compiles on its first call.
+
+    An array goes in as itself, and comes out as its address, its shape and its strides. A `!`
+    after a parameter says that its memory is written, so that a copy will not do.
+    """
+
+    def __init__(self, function: Function, parameters: str, results: str) -> None:
+        self.function, self.results = function, parse_kinds(results)
+        self.parameters = parse_kinds(parameters)
+        self.written = ["!" in part for part in parameters.split(";")]
+        self.compiled: Function | None = None
+
+    def compile(self) -> Function:
+        signature = [numba.int64[::1]]
+        for cls, rank, is_strided in self.parameters:
+            if cls is tuple:
+                signature.append(numba.typeof((0,) * (rank or 0)))
+                continue
+            kind = numba.from_dtype(np.dtype(cls))
+            layout = "A" if is_strided else "C"
+            signature.append(kind if rank is None else numba.types.Array(kind, rank, layout, True))
+        with COMPILING:
+            self.compiled = self.compiled or compile_cached(self.function, tuple(signature))
+        return self.compiled
+
+    def __call__(self, memory: Any, *given: Any) -> Any:
+        args = list(given)
+        for k, (cls, rank, is_strided) in enumerate(self.parameters):
+            arg = args[k]
+            if cls is tuple:
+                continue
+            if rank is None:
+                args[k] = arg = cls(arg)
+                is_fit = isinstance(arg, float) or -LARGEST_INT < arg < LARGEST_INT
+            elif self.written[k]:
+                layout = arg.flags
+                is_fit = layout.aligned and layout.writeable
+                is_fit = is_fit and (layout.c_contiguous or is_strided)
+            else:
+                layout, is_fit = arg.flags, True
+                args[k] = arg if layout.c_contiguous and layout.aligned else arg.copy()
+            if not is_fit:
+                raise LookupError
+        found = (self.compiled or self.compile())(memory, *args)
+        return [
+            cls(item) if rank is None else array_at(item, cls, rank, memory, found[0], args)
+            for item, (cls, rank, _) in zip(found[1:], self.results, strict=True)
+        ]
+
+
+def array_at(place: Any, cls: Any, rank: int, memory: Any, start: int, args: Any) -> Any:
+    shape, strides = place[1 : rank + 1], place[rank + 1 :]
+    if 0 <= place[0] - start < memory.nbytes:
+        return np.ndarray(shape, cls, memory, place[0] - start, strides)
+    form = {"typestr": np.dtype(cls).str, "shape": shape, "strides": strides, "version": 3}
+    interface = {"data": (place[0], False), **form}
+    return np.asarray(types.SimpleNamespace(__array_interface__=interface, owners=(memory, args)))
+
+
+def kernel(parameters: str, results: str) -> Callable[[Function], Kernel]:
+    return lambda function: Kernel(function, parameters, results)
+
+
+def moved_out(item: Any, memory: Any) -> Any:
+    return item.copy() if type(item) is np.ndarray and item.base is memory else item
+
+
+def instead_of(
+    reference: Function, writes: tuple[int, ...] = (), shared: tuple[int, ...] = ()
+) -> Callable[[Function], Function]:
+    """Run a function of kernels with a workspace, or `reference` if they give up.
+
+    `writes` are the arguments to put back before another attempt. `shared` are the results that
+    must stay in the workspace, because they may be views of each other.
+    """
+
+    def decorate(function: Function) -> Function:
+        words, pause, patience = 1 << 14, 0, 1
+
+        @functools.wraps(function)
+        def attempt(*args: Any) -> Any:
+            nonlocal words, pause, patience
+            pause -= pause > 0
+            saved = [(args[k], args[k].copy()) for k in writes if args[k].flags.writeable]
+            while not pause:
+                memory = None
+                try:
+                    memory = np.empty(words, np.int64)
+                    memory[0] = 0
+                    found = function(memory, *args)
+                except MemoryError:
+                    words, pause = (1 << 14, patience) if memory is None else (4 * words, 0)
+                except (LookupError, ArithmeticError, ValueError):
+                    # Inputs like these may come again, so try less and less often.
+                    pause, patience = patience, min(2 * patience, 64)
+                else:
+                    patience = 1
+                    return [
+                        item if k in shared else moved_out(item, memory)
+                        for k, item in enumerate(found)
+                    ]
+                for array, content in saved:
+                    array[...] = content
+            return reference(*args)
+
+        return attempt
+
+    return decorate
