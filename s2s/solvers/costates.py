@@ -7,14 +7,16 @@ wherever the problem is dissipative.
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from s2s.api.implicit import Refusal
 from s2s.solvers.systems import Function, Vector
-from s2s.solvers.trajectories import STUCK, Method, Trajectory, finite_at_ends, integrated
+from s2s.solvers.trajectories import STUCK, Method, Trajectory, final_state, integrated
 
+Impulses = dict[float, Any]
 _FINEST = 1e-7
 """A step this much shorter than the time since the last restart needs a new origin of time."""
 _STEPS_PER_PANEL = 8
@@ -70,44 +72,63 @@ class _Leg:
         too_fine = np.flatnonzero(np.diff(elapsed) < _FINEST * elapsed[:-1])
         last = too_fine[0] if len(too_fine) else len(times) - 1
         self.end, self.guide = float(times[last]), elapsed[: last + 1]
+        self.span = 0.0, float(elapsed[last])
         margin = 1e-6 * (times[last - 1] - self.end) * (self.end == path.mesh[0])
         low, high = sorted((start, self.end + margin))
         self.inside = float(np.nextafter(low, high)), float(np.nextafter(high, low))
         """The right-hand side may jump at either end, and have an infinite slope at the start."""
 
-    def costates(self, pull: Function, costate: Vector, method: Method) -> Trajectory:
+    def slope(self, pull: Function) -> Function:
+        """The right-hand side on this leg, for a vector that starts with the costate."""
         start, sign, state_at, (low, high) = self.start, self.sign, self.path.at, self.inside
+        size = len(self.path.first)
 
         def slope(elapsed: float, costate: Vector) -> Vector:
             t = min(max(start - sign * elapsed, low), high)
-            found = pull(np.float64(t), state_at(t), costate)
+            found = pull(np.float64(t), state_at(t), costate[:size])
             return found if sign > 0 else -found
 
-        ends = 0.0, float(self.guide[-1])
-        return integrated(finite_at_ends(slope, ends), costate, ends, method, self.guide)
+        return slope
+
+
+def _legs(path: Trajectory, impulses: Impulses) -> Iterator[tuple[Vector, _Leg | None]]:
+    """What the costate gains before each leg, and lastly at the start of the path."""
+    stops = sorted({*impulses, float(path.mesh[0])}, reverse=path.sign > 0)
+    for t, stop in itertools.pairwise(stops):
+        impulse = impulses[t]
+        while t != stop:
+            yield impulse, (leg := _Leg(path, t, stop))
+            t, impulse = leg.end, 0.0
+    yield impulses.get(stops[-1], 0.0), None
 
 
 def sweep(
-    path: Trajectory,
-    impulses: dict[float, Any],
-    pull: Function,
-    method: Method,
-    quadrature: Quadrature | None,
+    path: Trajectory, impulses: Impulses, pull: Function, method: Method, rest: Quadrature | None
 ) -> Vector:
     """The costate at the start, given the cotangents of the states at some times.
 
     `pull(t, state, costate)` is the costate times the Jacobian of the right-hand side.
     """
-    stops = sorted({*impulses, float(path.mesh[0])}, reverse=path.sign > 0)
-    t, costate = stops[0], np.zeros(len(path.first))
-    for stop in stops:
-        while t != stop:
-            leg = _Leg(path, t, stop)
-            costates = leg.costates(pull, costate, method)
-            if quadrature is not None:
-                quadrature.add(leg, costates)
-            t, costate = leg.end, costates.at(costates.mesh[-1])
-            if not costates.is_stiff:  # else each impulse starts a fast transient
-                method = method._replace(first_step=1.5 * np.max(np.diff(costates.mesh[-3:])))
-        costate = costate + impulses.get(stop, 0.0)
+    costate = np.zeros(len(path.first))
+    for impulse, leg in _legs(path, impulses):
+        costate = costate + impulse
+        if leg is not None:
+            costates = integrated(leg.slope(pull), costate, leg.span, method, leg.guide)
+            costate = costates.at(leg.span[1])
+            if rest is not None:
+                rest.add(leg, costates)
     return costate
+
+
+def joint_sweep(path: Trajectory, impulses: Impulses, pull: Function, method: Method) -> Vector:
+    """The costate followed by the cotangents of the parameters, which `pull` returns too.
+
+    The integral comes free with the stages of an explicit method, but must not be `Rough`.
+    """
+    total = np.zeros(len(method.atol))
+    for impulse, leg in _legs(path, impulses):
+        total[: len(path.first)] += impulse
+        if leg is not None:
+            total, step = final_state(leg.slope(pull), total, leg.span, method, leg.guide)
+            method = method._replace(first_step=step)
+    return total

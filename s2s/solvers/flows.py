@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from s2s.api.transforms import jvp, vjp
 from s2s.solvers import costates, jumps
 from s2s.solvers.operations import Operation, Vectors
 from s2s.solvers.systems import Function, System, Vector
-from s2s.solvers.trajectories import Method, Trajectory, finite_at_ends, integrated
+from s2s.solvers.trajectories import Method, Rough, Trajectory, finite_at_ends, integrated
 
 _JUMP = (
     "its right-hand side jumps near t = {:.6g}, at a time that varies.\n"
@@ -172,28 +173,35 @@ class Problem(Opaque):
             impulses[t] = impulses.get(t, 0.0) + cotangent
         sizes = np.abs(cotangents) * (np.abs(self.path(times)) + method.atol / method.rtol)
         error = 1e-2 * method.rtol * np.max(sizes)
-        example = np.float64(0), self.state, p, self.state
-        pull, share = (system.compiled(*example) for system in _pullbacks(self.system))
-        floors = error / np.fmax(np.abs(p), 1.0)
-        quadrature = costates.Quadrature(lambda t, y, w: share(t, y, p, w), method.rtol, floors)
+        size, floors = len(self.state), error / np.fmax(np.abs(p), 1.0)
+        atol = np.full(size, error / np.max(self.scales))
+        to_state, to_parameters, to_both = _pullbacks(self.system)
+        path, backward = self.path, self._backward_method(atol, len(impulses))
+        if 1 in wanted and not path.is_stiff:
+            joint = backward._replace(atol=np.concatenate([backward.atol, floors]))
+            with contextlib.suppress(Rough):
+                total = costates.joint_sweep(path, impulses, self._bound(to_both), joint)
+                return largest * total[size * (0 not in wanted) :]
+        rest = None
+        if 1 in wanted:
+            rest = costates.Quadrature(self._bound(to_parameters), method.rtol, floors)
         with np.errstate(all="ignore"):
-            costate = costates.sweep(
-                self.path,
-                impulses,
-                lambda t, y, w: pull(t, y, p, w),
-                self._backward_method(error / np.max(self.scales), len(impulses)),
-                quadrature if 1 in wanted else None,
-            )
-        return largest * np.concatenate([(costate, quadrature.total)[k] for k in wanted])
+            costate = costates.sweep(path, impulses, self._bound(to_state), backward, rest)
+        parts = [costate] * (0 in wanted) + ([] if rest is None else [rest.total])
+        return largest * np.concatenate(parts)
 
-    def _backward_method(self, atol: float, stops: int) -> Method:
+    def _bound(self, pullback: System) -> Function:
+        compiled = pullback.compiled(self.p, np.float64(0), self.state, self.state)
+        return functools.partial(compiled, self.p)
+
+    def _backward_method(self, atol: Vector, stops: int) -> Method:
         """A one-step method, since the costate jumps at each stop."""
         method, pattern = self.method, self.method.sparsity
         is_long = method.rtol < 1e-6 and len(self.path.mesh) > 4 * stops
         is_high_order = method.name == "DOP853" or (method.name == "LSODA" and is_long)
         name = "Radau" if self.path.is_stiff else "DOP853" if is_high_order else "RK45"
         pattern = None if pattern is None else pattern.T
-        return Method(name, method.rtol, max(atol, 1e-140), method.max_step, None, pattern)
+        return Method(name, method.rtol, np.maximum(atol, 1e-140), method.max_step, None, pattern)
 
 
 def _with_tangent(system: System) -> System:
@@ -205,14 +213,17 @@ def _with_tangent(system: System) -> System:
     return system.derived(both)
 
 
-def _pullbacks(system: System) -> tuple[System, System]:
-    def to_state(t: Any, y: Vector, p: Vector, costate: Vector) -> Vector:
+def _pullbacks(system: System) -> tuple[System, ...]:
+    def to_state(p: Vector, t: Any, y: Vector, costate: Vector) -> Vector:
         return vjp(lambda y: system(t, y, p), y)[1](costate)[0]
 
-    def to_parameters(t: Any, y: Vector, p: Vector, costate: Vector) -> Vector:
+    def to_parameters(p: Vector, t: Any, y: Vector, costate: Vector) -> Vector:
         return vjp(lambda p: system(t, y, p), p)[1](costate)[0]
 
-    return system.derived(to_state), system.derived(to_parameters)
+    def to_both(p: Vector, t: Any, y: Vector, costate: Vector) -> Vector:
+        return np.concatenate(vjp(lambda y, p: system(t, y, p), y, p)[1](costate))
+
+    return tuple(map(system.derived, (to_state, to_parameters, to_both)))
 
 
 class Flow(Operation):

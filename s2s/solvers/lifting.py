@@ -81,10 +81,11 @@ def _lift_frozen(solve: Solve, callback: Function) -> Lifted:
     ]
 
     def function(*args: Any) -> Vector:
-        return frozen([part(args[-1]) for part in parts], *args[:-1])
+        point = [np.copy(x) if np.ndim(x) else x for x in args[:-1]]  # the callback may write to it
+        return frozen([part(args[-1]) for part in parts], *point)
 
     def reference(*point: Any) -> Vector:
-        return frozen(list(map(copy.copy, frozen.varying)), *point)
+        return frozen(list(map(copy.copy, frozen.varying)), *map(copy.copy, point))
 
     flaw = _HIDDEN if frozen.hidden else ""
     return Lifted(System(function, "frozen"), packing.packed(), reference, flaw)

@@ -49,10 +49,10 @@ class Equation:
         self.problem: Problem
 
     def lift(self, callback: Function) -> Lifted:
-        read = reader(self.like)
+        read = reader(self.like) if is_paired(self.like) else None
 
         def flat(t: Any, y: Vector) -> Vector:
-            return as_vector(callback(t, read(np.copy(y))))
+            return as_vector(callback(t, y if read is None else read(y)))
 
         return lift(self.solve, flat, np.float64(0), as_vector(self.like))
 
@@ -122,7 +122,9 @@ def _at_constant_time(problem: Problem, state: Vector, start: Any, p: Vector) ->
 
 def _following_rows(found: Any, tracked: Any) -> Any:
     change, size = tracked - stop_gradient(tracked), found.shape[1]
-    return found + (change if change.shape[1] == size else change[:, :size] + 1j * change[:, size:])
+    if np.iscomplexobj(found):
+        return found + (change[:, :size] + 1j * change[:, size:])
+    return found + change
 
 
 class _Interpolant(Opaque):

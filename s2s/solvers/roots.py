@@ -46,7 +46,7 @@ class Equations:
         read = reader(unknown)
         self.solve, self.size = solve, len(as_vector(unknown))
         self.lifted = lift(
-            solve, lambda x: as_vector(callback(read(np.copy(x)))), as_vector(unknown)
+            solve, lambda x: as_vector(callback(read(x))), as_vector(unknown)
         )
         self.system = _gradient(self.lifted.system) if is_objective else self.lifted.system
         self.matrix = "Hessian" if is_objective else "Jacobian"

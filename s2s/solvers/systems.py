@@ -18,11 +18,11 @@ from s2s.dynamic.reach import Sealed
 from s2s.errors import NotStatic
 from s2s.ir import markers
 from s2s.ir.builder import Builder
-from s2s.ir.nodes import Value, clone, map_tree
+from s2s.ir.nodes import Block, Call, Value, clone, map_tree, substitute
 from s2s.optimize import optimize
 from s2s.rules import primitive_of
 from s2s.rules.python.builtins import SINKS
-from s2s.runtime.helpers import detach
+from s2s.runtime.helpers import as_direction, detach
 from s2s.settings import settings
 from s2s.specialize import calls, driver
 from s2s.specialize.context import Context
@@ -80,6 +80,8 @@ def _build(piece: Piece, roles: tuple[int, ...], count: int, is_final: bool) -> 
     pipeline.remove_calls(block, *SINKS, *[detach] * is_final)
     if any(map(Storage(block).is_written, block.params)):
         return None
+    if is_final:
+        _trust_directions(block, [v for v, k in zip(block.params, roles, strict=True) if k >= 0])
     block.yields = []
     result = map_tree(lambda value: mapping.get(value, value), piece.result)
     Builder(block, primitive_of).do(markers.RETURN, result)
@@ -92,6 +94,17 @@ def _build(piece: Piece, roles: tuple[int, ...], count: int, is_final: bool) -> 
         return pipeline.build(block, signature, is_final).function
     except NotStatic:
         return None
+
+
+def _trust_directions(block: Block, own: list[Value]) -> None:
+    """Drop the checks of cotangents that s2s passes itself. They keep dead values alive."""
+    checks = {
+        op.results[0]: op.args[0]
+        for op in block.ops
+        if isinstance(op, Call) and op.fn is as_direction and any(op.args[0] is v for v in own)
+    }
+    block.ops = [op for op in block.ops if not any(value in checks for value in op.results)]
+    substitute(block, checks)
 
 
 class System(Sealed):

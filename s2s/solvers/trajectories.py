@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import bisect
+import contextlib
 import functools
 import itertools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +38,8 @@ class Method(NamedTuple):
     """Where the Jacobian can have entries, if that is known."""
 
     def solver(self, f: Function, start: float, state: Vector, bound: float) -> Any:
+        if not (np.isfinite(state).all() and np.isfinite(f(start, state)).all()):
+            raise Refusal(STUCK)  # SciPy would look for a first step for ever
         first = self.first_step and min(self.first_step, abs(bound - start))
         options = {"jac_sparsity": self.sparsity} if self.name in ("Radau", "BDF") else {}
         return getattr(integrate, self.name)(
@@ -107,28 +110,56 @@ def integrated(
 
     `guide` is the mesh of a related solution. The last step may go on as far as `bound`.
     """
-    sign, nodes = np.sign(stops[-1] - stops[0]), (_interpolation(DEGREES[method.name])[0] + 1) / 2
+    nodes = (_interpolation(DEGREES[method.name])[0] + 1) / 2
     times, samples, is_stiff = [stops[0]], [], False
-    ahead = [] if guide is None else (sign * guide).tolist()
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        for start, end in itertools.pairwise(stops if sign else ()):
-            if not (np.isfinite(state).all() and np.isfinite(f(start, state)).all()):
-                raise Refusal(STUCK)
+    for start, end in itertools.pairwise(stops if stops[0] != stops[-1] else ()):
+        with _quietly():
             limit = end if bound is None or end != stops[-1] else bound
-            solver = method.solver(f, start, state, limit)
-            while sign * (t := solver.t) < sign * end:
-                k = bisect.bisect_right(ahead, sign * t) + _GUIDED_STEPS
-                room = ahead[k] - sign * t if k < len(ahead) else np.inf
-                solver.max_step = min(method.max_step, room)
-                _step(solver)
-                if solver.t != t:
+            for solver in _steps(method.solver(f, start, state, limit), end, method, guide):
+                if solver.t != (t := times[-1]):
                     times.append(float(solver.t))
                     samples.append(solver.dense_output()(t + (solver.t - t) * nodes))
-            state, is_stiff = solver.y, is_stiff or solver.njev > 0 or solver.nlu > 0
+        state, is_stiff = solver.y, is_stiff or solver.njev > 0 or solver.nlu > 0
     if not samples:
         times, samples = times * 2, [np.outer(state, np.ones(len(nodes)))]
     return Trajectory(times, samples, stops[-1], is_stiff)
+
+
+class Rough(Exception):
+    """An explicit step was rejected twice, as at a jump, where its error estimate is poor."""
+
+
+def final_state(
+    f: Function, state: Vector, span: tuple[float, float], method: Method, guide: Vector
+) -> tuple[Vector, float]:
+    """The end of a smooth solution, and a step size with which to go on from there."""
+    with _quietly():
+        solver, calls = method.solver(f, span[0], state, span[1]), 0
+        sizes: list[float] = []
+        for _ in _steps(solver, span[1], method, guide):
+            if sizes and solver.nfev - calls > 2 * solver.n_stages:
+                raise Rough
+            sizes.append(solver.step_size)
+            calls = solver.nfev
+    return solver.y, max(sizes[-2:]) * (1.0 if len(sizes) > 2 else 2.0)
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """Trial steps overflow and leave domains, which is no news to the user."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        yield
+
+
+def _steps(solver: Any, end: float, method: Method, guide: Vector | None) -> Iterator[Any]:
+    sign = float(solver.direction)
+    ahead = [] if guide is None else (sign * guide).tolist()
+    while (t := sign * solver.t) < sign * end:
+        k = bisect.bisect_right(ahead, t) + _GUIDED_STEPS
+        solver.max_step = min(method.max_step, ahead[k] - t if k < len(ahead) else np.inf)
+        _step(solver)
+        yield solver
 
 
 def _step(solver: Any) -> None:
