@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import poison, rewrite
+from s2s.dynamic import poison, rewrite, subclasses
 from s2s.dynamic.level import Level
 from s2s.dynamic.pieces import compile_piece
 from s2s.dynamic.reach import reachable
@@ -112,6 +112,10 @@ class Dispatcher(Level):
         owner, name = fn.__self__, fn.__name__
         if type(owner) in NUMBERS and (function := method_function(name)) is not None:
             return self.call(function, owner, *args, **kwargs)
+        if type(owner) is np.flatiter and name in ("copy", "__array__") and not args:
+            return self.as_array(owner)
+        if subclasses.is_subclass(owner) and self.reaches([owner, *args, *kwargs.values()]):
+            return subclasses.call_method(self, fn, args, kwargs)
         member = operators.class_attribute(type(owner), name)
         if (
             member is not None
@@ -248,12 +252,14 @@ class Dispatcher(Level):
         if (
             rule is not None
             and rule.result != "fresh"
-            and type(args[0] if args else None) is np.ndarray
+            and isinstance(args[0] if args else None, np.ndarray)
             and fn is not operator.getitem
         ):
             result = fn(*args, **kwargs)
-            if type(result) is np.ndarray and base_of(result) is base_of(args[0]):
+            if isinstance(result, np.ndarray) and base_of(result) is base_of(args[0]):
                 return result
+        if subclasses.among(values):
+            return subclasses.call(self, fn, args, kwargs)
         failure = self.piece(fn, args, kwargs, False)
         if isinstance(failure, tuple):
             return failure[0]
@@ -287,14 +293,8 @@ class Dispatcher(Level):
             plain = tuple(map(self.as_array, args))
             if any(a is not b for a, b in zip(args, plain, strict=True)):
                 return self.call(fn, *plain, **kwargs)
-            is_ordinary = all(type(v) is np.ndarray for v in values if isinstance(v, np.ndarray))
             is_usable = composite is not None and self.expanding.count(composite) < 2
-            if (
-                is_usable
-                and is_ordinary
-                and not failure.is_refusal
-                and library.fits(composite, args, kwargs)
-            ):
+            if is_usable and not failure.is_refusal and library.fits(composite, args, kwargs):
                 return self._expanded(fn, composite, args, kwargs)
             if fn in (np.array, np.asarray) and isinstance(args[0], list | tuple):
                 return self._nested_array(*args, **kwargs)
@@ -321,6 +321,8 @@ class Dispatcher(Level):
 
     def as_array(self, value: Any) -> Any:
         """The array behind an object that NumPy would convert, or the object."""
+        if type(value) is np.flatiter:
+            return self.call(np.ndarray.flatten, value.base)
         hook = None if isinstance(value, np.ndarray) else python_method(type(value), "__array__")
         return value if hook is None else self.call(hook, value)
 

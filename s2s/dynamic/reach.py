@@ -70,6 +70,8 @@ def reachable(roots: Iterable[Any]) -> Iterator[Any]:
             elif issubclass(cls, type):
                 if origins.is_python_class(value) and not origins.is_library_class(value):
                     pending += [*vars(value).values(), *value.__bases__]
+            elif issubclass(cls, np.void):  # a record is a view of its array
+                pending.append(value.base)
             elif not issubclass(cls, (*_CLOSED, types.ModuleType)):
                 yield value
                 pending += _parts(value)

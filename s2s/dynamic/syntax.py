@@ -95,10 +95,16 @@ class Runtime(Dispatcher):
 
     def getitem(self, container: Any, index: Any) -> Any:
         cls = type(container)
+        if isinstance(container, np.void) and container.dtype.names:
+            return self.getitem(_field_of(container, index), ())
         if cls is np.ndarray or cls in SCALARS:
             if not self.reaches([container]):
                 return self.run(operator.getitem, container, index)
-            if cls is np.ndarray and _is_basic(index) and type(view := container[index]) is cls:
+            if (
+                cls is np.ndarray
+                and _is_basic(index)
+                and type(view := container[index]) in (cls, np.void)
+            ):
                 return view
             return self.by_rule(operator.getitem, (container, _plain_index(index)), {})
         if cls in _SEQUENCES:
@@ -107,9 +113,13 @@ class Runtime(Dispatcher):
             return self.call(types.MethodType(method, container), index)
         if isinstance(container, dict):
             return self.looked_up(index, container[index])
-        if isinstance(container, np.flatiter) and container.base.flags.c_contiguous:
-            return self.getitem(container.base.reshape(-1), index)
-        if isinstance(container, np.ndarray | np.flatiter | str | bytes | memoryview):
+        if cls is np.flatiter:
+            array = container.base.view(np.ndarray)
+            places = np.unravel_index(np.arange(array.size)[index], array.shape or (1,))
+            return self.getitem(np.atleast_1d(array), places)
+        if isinstance(container, np.ndarray):
+            return self.call(np.ndarray.__getitem__, container, index)
+        if isinstance(container, str | bytes | memoryview):
             return poison.call_opaque(
                 self, operator.getitem, (container, index), {}, _SUBCLASS, False
             )
@@ -138,6 +148,10 @@ class Runtime(Dispatcher):
             places = np.arange(array.size)[index]
             values = self.call(np.resize, value, np.shape(places)) if np.ndim(value) else value
             self.setitem(array, np.unravel_index(places, array.shape), values)
+        elif isinstance(container, np.void) and container.dtype.names:
+            self.setitem(_field_of(container, index), ..., value)
+        elif isinstance(container, np.ndarray) and type(index) is str:  # a field
+            self.setitem(container[index], ..., value)
         elif isinstance(container, np.ndarray) and container.dtype != object:
             self.by_rule(operator.setitem, (container, _plain_index(index), value), {})
         elif isinstance(container, list | dict | np.ndarray) or cls.__module__ == "collections":
@@ -247,13 +261,11 @@ class Runtime(Dispatcher):
     def iterable(self, items: Any) -> Any:
         """Something that yields the items of `items` with their derivatives, to Python itself."""
         cls = type(items)
-        if isinstance(items, np.ndarray | np.flatiter) and not origins.is_python_class(cls):
-            is_inexact = (items.base if cls is np.flatiter else items).dtype.kind in "fc"
-            return (
-                self._entries(items, len(items))
-                if is_inexact and getattr(items, "ndim", 1)
-                else items
-            )
+        if cls is np.flatiter:
+            return self._remaining(items)
+        if cls is np.ndarray and not items.dtype.names:
+            is_inexact = items.dtype.kind in "fc"
+            return self._entries(items, len(items)) if is_inexact and items.ndim else items
         if (method := python_method(cls, "__iter__")) is not None:
             iterator = self.call(method, items)
             return (
@@ -261,13 +273,13 @@ class Runtime(Dispatcher):
                 if python_method(type(iterator), "__next__")
                 else self.iterable(iterator)
             )
-        if python_method(cls, "__getitem__") is not None and (
-            isinstance(items, np.ndarray) or not hasattr(cls, "__iter__")
-        ):
+        if isinstance(items, np.ndarray | np.void):
+            return self._entries(items, len(items))  # type: ignore[arg-type]
+        if python_method(cls, "__getitem__") is not None and not hasattr(cls, "__iter__"):
             return self._entries(items, None)
         is_foreign = cls is types.GeneratorType and not _is_rewritten(items.gi_code)
         is_hidden = cls.__name__ == "iterator" or isinstance(
-            items, np.nditer | np.ndarray | np.broadcast | memoryview
+            items, np.nditer | np.broadcast | memoryview
         )
         if (is_foreign or is_hidden or isinstance(items, str | bytes)) and self.reaches([items]):
             return self._opaque_items(iter(items))
@@ -282,6 +294,14 @@ class Runtime(Dispatcher):
                 return
             yield item
             k += 1
+
+    def _remaining(self, entries: Any) -> Iterator[Any]:
+        """The entries that `a.flat` has yet to give, each of which moves it on."""
+        array = entries.base.view(np.ndarray)
+        while entries.index < array.size:
+            place = entries.coords
+            next(entries)
+            yield self.getitem(array, place)
 
     def _advanced(self, iterator: Any) -> Iterator[Any]:
         while True:
@@ -349,6 +369,11 @@ class Runtime(Dispatcher):
 _SUBCLASS = "it is not a plain array."
 
 
+def _field_of(record: Any, key: Any) -> Any:
+    """A view of one field of a record, which is given by name or by position."""
+    return np.asarray(record)[key if isinstance(key, str | list) else record.dtype.names[key]]
+
+
 def _is_rewritten(code: types.CodeType) -> bool:
     return (
         "__s2s__" in code.co_varnames + code.co_freevars + code.co_cellvars
@@ -380,7 +405,7 @@ def _is_basic(index: Any) -> bool:
     return (
         index is None
         or index is ...
-        or type(index) in (int, slice)
+        or type(index) in (int, slice, str)
         or isinstance(index, np.integer)
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 import math
 import operator
 from typing import Any
@@ -91,14 +92,57 @@ def as_array(cx: Context, value: Abstract) -> Abstract:
     return trees.to_tree(cx, value) if is_bundle(value, "range") else value
 
 
+def _is_numpys(fn: Any) -> bool:
+    return str(getattr(getattr(fn, "__objclass__", fn), "__module__", "")).startswith("numpy")
+
+
+def _is_exactly(value: Abstract, wanted: Any) -> bool:
+    return isinstance(value, Const) and type(value.value) is type(wanted) and value.value == wanted
+
+
+def _is_idle(name: str, value: Abstract) -> bool:
+    """Whether a keyword of NumPy's makes no difference to plain arrays."""
+    if name == "like":
+        return is_number(value) or is_const(value, None)
+    return name == "subok" or (
+        name == "device" and (is_const(value, None) or _is_exactly(value, "cpu"))
+    )
+
+
+def _without_defaults(fn: Any, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs] | None:
+    """The call without the options that are at their defaults, and with `out` by name, if new."""
+    try:
+        signature = _signature(fn)
+        given = signature.bind(*args, **kwargs).arguments
+    except (TypeError, ValueError):
+        return None
+    parameters = signature.parameters
+    if any(
+        p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) and n in given for n, p in parameters.items()
+    ):
+        return None
+    kept = {n: value for n, value in given.items() if not _is_exactly(value, parameters[n].default)}
+    count = len(
+        list(itertools.takewhile(lambda n: n in kept and n != "out", list(given)[: len(args)]))
+    )
+    if count == len(args) and len(kept) == len(given):
+        return None
+    return args[:count], dict(list(kept.items())[count:])
+
+
 def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
     if isinstance(fn, np.ufunc) and len(args) == fn.nin + 1:
         args, kwargs = args[:-1], {**kwargs, "out": args[-1]}
+    if kwargs and _is_numpys(fn):
+        kwargs = {name: value for name, value in kwargs.items() if not _is_idle(name, value)}
     composite, primitive = composite_of(fn), primitive_of(fn)
     if "out" in kwargs and not (composite and "out" in _signature(composite).parameters):
         kwargs = dict(kwargs)
         if not is_const(out := kwargs.pop("out"), None):
             return calling.call(cx, Const(with_output), (Const(fn), out, *args), kwargs)
+    if isinstance(fn, np.ufunc) and kwargs.keys() == {"casting"}:
+        if any(_is_exactly(kwargs["casting"], rule) for rule in ("safe", "same_kind", "unsafe")):
+            kwargs = {}  # the loop that NumPy picks by itself needs only safe casts
     if isinstance(fn, np.ufunc) and "dtype" in kwargs and primitive and primitive.operands:
         kwargs = dict(kwargs)
         dtype = kwargs.pop("dtype")
@@ -107,6 +151,8 @@ def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
     if op is not None:
         return tuple(op.results) if op.unpacks else op.results[0] if op.results else NONE
     if composite is None or not fits(composite, args, kwargs):
+        if (shorter := _without_defaults(fn, args, kwargs)) is not None:
+            return apply(cx, fn, *shorter)
         words = ", ".join(f"`{word}=`" for word in kwargs)
         name = getattr(fn, "__name__", fn)
         reason = (
@@ -135,6 +181,7 @@ def _primitive(
     if rule.form == "structural":
         raise NotStatic(f"`{fn.__name__}` is called in an unusual way")
     names: list[str] = []
+    given = kwargs
     if rule.signature is not None:
         names = list(rule.signature.parameters)
         if kwargs or len(args) != rule.operands or len(names) != len(args):
@@ -164,7 +211,7 @@ def _primitive(
         return None
     if rule.accepts is not None and not rule.accepts(*operands, **options):
         return None
-    if rule.form == "unknown" and composite is not None:
+    if rule.form == "unknown" and composite is not None and fits(composite, args, given):
         if cx.facts.get("expand everything") or any(map(is_varied, leaves((operands, options)))):
             return None
     op = cx.builder.emit(fn, operands, options, rule)
