@@ -83,7 +83,7 @@ class _Operand:
         if not self.is_sparse:
             return self.level.call(operator.getitem, self.values, coords)
         wanted = keys_of(coords, shape)
-        places = np.searchsorted(self.keys, wanted)
+        places: Array = np.searchsorted(self.keys, wanted)
         is_stored = np.append(self.keys, -1)[places] == wanted
         return self.level.call(_or_zero, self.values, places[is_stored], is_stored)
 

@@ -43,7 +43,7 @@ def stored_values(level: Level, a: Sparse) -> Array:
 
 def _twin(a: Sparse, codes: Array) -> Sparse:
     """A matrix of the class and structure of `a` that stores `codes`."""
-    twin = a.copy() if a.format in ITEMWISE else new_object(type(a), vars(a))
+    twin = a.copy() if a.format in ITEMWISE else new_object(type(a), a.__dict__)
     if a.format in ITEMWISE:
         twin.dtype = codes.dtype
         _set_items(twin, codes.tolist())

@@ -95,8 +95,7 @@ def getitem(level: Level, fn: Function, self: Sparse, key: Any) -> Any:
 
 
 def become(self: Sparse, other: Sparse) -> None:
-    vars(self).clear()
-    vars(self).update(vars(other))
+    self.__dict__ = dict(vars(other))
 
 
 def _copy_within(data: Array, targets: Array, values: Array) -> None:

@@ -83,6 +83,14 @@ def _solved(a: Sparse, b: Array, permc_spec: Any) -> Array:
     return x[:, 0] if np.ndim(b) == 2 and b.shape[1] == 1 else x
 
 
+def solve_entries(entries: Array, rows: Array, cols: Array, b: Array) -> Array:
+    """The solution of a banded system that is given by its entries. `b` may have any more axes."""
+    data = np.asarray(entries, np.promote_types(entries.dtype, b.dtype))
+    layout = ("coo", (len(b), len(b)), rows, cols)
+    factors = sparse_factors(data, layout, "NATURAL")
+    return sparse_solve(data, b.reshape(len(b), -1), layout, factors).reshape(np.shape(b))
+
+
 @composite(linalg.spsolve)
 def spsolve(A: Sparse, b: Array, permc_spec: Any = None, use_umfpack: bool = True) -> Array:
     if not isinstance(A, _COMPRESSED) or not isinstance(b, np.ndarray):
