@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic.dispatch import HANDLERS, Dispatcher
+from s2s.dynamic.poison import call_opaque
 from s2s.errors import NotStatic
 from s2s.ir.primitive import Function
 from s2s.rules.registry import STEPS, Array, Rule, composite_of
@@ -42,7 +43,11 @@ def _apply(level: Level, rule: Function, fn: Function, /, *args: Any, **kwargs: 
         compiled = level.piece(fn, args, kwargs, False)
         if isinstance(compiled, tuple):
             return compiled[0]
-    return rule(level, fn, *args, **kwargs)
+    try:
+        return rule(level, fn, *args, **kwargs)
+    except NotImplementedError as refusal:  # if it was the library's own, the call raises it again
+        why = f"{str(refusal).rstrip('.')}."
+    return call_opaque(level, fn, args, kwargs, why)
 
 
 INTRINSICS[at_run_time] = _give_up
@@ -56,7 +61,8 @@ HANDLERS[_replaced] = _apply
 def replaces(*functions: Any) -> Callable[[Rule], Rule]:
     """`rule(level, function, *args)` stands in for calls that a derivative reaches.
 
-    A composite for the same function comes first, where it compiles.
+    A composite for the same function comes first, where it compiles. A rule refuses by raising
+    `NotImplementedError` before it has changed anything.
     """
 
     def register(rule: Rule) -> Rule:

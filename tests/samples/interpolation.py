@@ -16,9 +16,9 @@ KNOTS = np.array([-0.3, -0.25, -0.2, -0.1, 1.8, 4.1, 4.2, 4.25, 4.3])
 SITES = np.array([[-1.0, -2], [5, -1.5], [4.5, 3], [-0.5, 3.5], [2, 1.1], [1, 0.7], [3, 0.2]])
 
 
-def made(function, *args, via, **options):
+def made(function, *args, via, second=False):
     """A sample that makes an interpolant, which happens at run time."""
-    return sample(function, *args, via=via, static=False, single=False, rtol=1e-5, **options)
+    return sample(function, *args, via=via, static=False, single=False, rtol=1e-5, second=second)
 
 
 def on(interpolant, function, *args, **options):
@@ -26,13 +26,16 @@ def on(interpolant, function, *args, **options):
     return sample(function, *args, via=lambda f, *a, **k: f(interpolant, *a, **k), **options)
 
 
-def cubic(cls):
-    return made(cls.__init__, X, Y, ANY, via=lambda _, x, y, at: cls(x, y, extrapolate=True)(at))
+def cubic(cls, second=False):
+    def via(_, x, y, at):
+        return cls(x, y, extrapolate=True)(at)
+
+    return made(cls.__init__, X, Y, ANY, via=via, second=second)
 
 
 def reads(make, cls, name):
     getter = getattr(getattr(cls, name, None), "fget", None)
-    return made(getter, X, Y, via=lambda _, x, y: getattr(make(x, y), name), second=False)
+    return made(getter, X, Y, via=lambda _, x, y: getattr(make(x, y), name))
 
 
 def line(x, y):
@@ -50,8 +53,8 @@ SAMPLES = [
     *on(GRID, si.RegularGridInterpolator.__call__, POINTS),
     *on(SURFACE, si.RectBivariateSpline.__call__, INSIDE, 0.6, grid=False),
     *sample(si.splev, ANY, via=lambda f, x: f(x, TCK, 1)),
-    *sample(si.interp1d._prepare_x, INSIDE, via=lambda _, x: LOOKUP(x)),
-    *cubic(si.CubicSpline),
+    *sample([si.interp1d._prepare_x, si.interp1d._finish_y], INSIDE, via=lambda _, x: LOOKUP(x)),
+    *cubic(si.CubicSpline, second=True),
     *cubic(si.PchipInterpolator),
     *cubic(si.Akima1DInterpolator),
     *made(
@@ -65,7 +68,9 @@ SAMPLES = [
         *(TABLE[:3], X),
         via=lambda f, c, x: f(si.PPoly(c, x), 2)(ANY),
     ),
-    *made(si.PPoly.solve, Y, 0.1, via=lambda f, y, level: f(si.CubicSpline(X, y), level)),
+    *made(
+        si.PPoly.solve, Y, 0.1, via=lambda f, y, level: f(si.CubicSpline(X, y), level), second=True
+    ),
     *made(si.BSpline.__init__, KNOTS, Y[:5], via=lambda _, t, c: si.BSpline(t, c, 3)(ANY)),
     *made(
         [si.BSpline.derivative, si.BSpline.antiderivative],
@@ -77,7 +82,7 @@ SAMPLES = [
     *made(si.splrep, X, Y, via=lambda f, x, y: si.splev(ANY, f(x, y, k=2))),
     *made(si.UnivariateSpline.__init__, Y, via=lambda _, y: si.UnivariateSpline(X, y, s=0)(ANY)),
     *made(
-        si.InterpolatedUnivariateSpline.__init__,
+        si.UnivariateSpline.derivative,
         *(X, Y),
         via=lambda _, x, y: si.InterpolatedUnivariateSpline(x, y).derivative()(ANY),
     ),

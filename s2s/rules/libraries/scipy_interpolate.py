@@ -40,9 +40,9 @@ def column(v: Array, like: Array) -> Array:
     return v[(..., *(None,) * (np.ndim(like) - np.ndim(v)))]
 
 
-def placed(y: Array, x: Array, axis: int) -> Array:
-    """Values whose leading axes are those of the points `x`, with those axes moved to `axis`."""
-    axis, rank = literal(axis), np.ndim(x)
+def placed(y: Array, rank: int, axis: int) -> Array:
+    """Values whose `rank` leading axes are those of the points, with these moved to `axis`."""
+    axis = literal(axis)
     if axis == 0 or rank == 0:
         return np.asarray(y)
     return np.moveaxis(y, tuple(range(rank)), tuple(range(axis, axis + rank)))
@@ -101,6 +101,11 @@ def query_points(self: Interpolant, x: Array) -> Any:
     """The rest of `interp1d` is plain NumPy, and compiles from SciPy's source."""
     points = np.asarray(x)
     return np.ravel(points if points.dtype.kind in "fc" else inexact(points)), np.shape(points)
+
+
+@composite(optional(interpolate.interp1d, "_finish_y"))
+def query_results(self: Interpolant, y: Array, x_shape: Any) -> Array:
+    return placed(y.reshape(x_shape + self._y_extra_shape), len(x_shape), self._y_axis)
 
 
 def as_points(xi: Any, count: int) -> Array:

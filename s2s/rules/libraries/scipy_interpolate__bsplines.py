@@ -30,7 +30,7 @@ _MODES = {"extrapolate": 0, "zeros": 1, "raise": 2, "const": 3}
 
 
 def basis(t: Array, k: int, x: Array, nu: int = 0) -> tuple[Array, Array]:
-    """For each point of a vector, the `k + 1` B-splines that reach it, and their derivative `nu`."""
+    """For each point of a vector, which `k + 1` B-splines reach it, and their `nu`th slopes."""
     k, nu = literal(k), literal(nu)
     span = (k + np.searchsorted(t[k + 1 : len(t) - k - 1], x, "right"))[:, None]
     points, edge = x[:, None], np.zeros((len(x), 1))
@@ -69,7 +69,7 @@ def evaluate(self: Interpolant, x: Array, nu: int = 0, extrapolate: Any = None) 
     mode = self.extrapolate if extrapolate is None else extrapolate
     t, k, x = self.t, self.k, np.asarray(x, np.float64)
     y = _evaluated(t, self.c, k, wrapped(x, t[k], t[-k - 1]) if mode == "periodic" else x, nu)
-    return placed(y if mode else blanked(y, _is_outside(t, k, x)), x, self.axis)
+    return placed(y if mode else blanked(y, _is_outside(t, k, x)), np.ndim(x), self.axis)
 
 
 def _differentiated(t: Array, c: Array, k: int) -> tuple[Array, Array]:
@@ -88,13 +88,19 @@ def _padded(c: Array, tail: Array) -> Array:
     return np.concatenate([c, tail[len(c) :]])
 
 
+def _derived(level: Level, tck: Any, result: Any) -> tuple[Array, Array]:
+    """The knots and coefficients of `result`, which is a derivative or antiderivative of `tck`."""
+    t, c, degree = tck
+    for k in range(degree, result[2], 1 if result[2] > degree else -1):
+        t, c = level.call(_integrated if result[2] > degree else _differentiated, t, c, k)
+    return t, level.call(_padded, c, result[1])
+
+
 @replaces(BSpline.derivative, BSpline.antiderivative)
 def derived(level: Level, fn: Function, self: Interpolant, nu: int = 1) -> Interpolant:
     result = fn(self, nu)
-    t, c, step = self.t, self.c, 1 if result.k > self.k else -1
-    for k in range(self.k, result.k, step):
-        t, c = level.call(_integrated if step > 0 else _differentiated, t, c, k)
-    store(result, t=t, c=level.call(_padded, c, result.c))
+    t, c = _derived(level, self.tck, result.tck)
+    store(result, t=t, c=c)
     return result
 
 
@@ -297,6 +303,16 @@ def univariate(level: Level, fn: Function, self: Interpolant, /, *args: Any, **k
     bound.apply_defaults()
     require_interpolation(level, given := bound.arguments)
     fn(self, *args, **kwargs)
-    t, c, _ = self._eval_args = _through_points(level, self._eval_args, given["x"], given["y"])
+    _set_spline(level, self, *_through_points(level, self._eval_args, given["x"], given["y"])[:2])
+
+
+def _set_spline(level: Level, self: Interpolant, t: Array, c: Array) -> None:
     state = level.call(without_derivative, self._data, "FITPACK's state", SMOOTHING)
-    self._data = (*state[:8], t, c, *state[10:])
+    self._eval_args, self._data = (t, c, self._eval_args[2]), (*state[:8], t, c, *state[10:])
+
+
+@replaces(UnivariateSpline.derivative, UnivariateSpline.antiderivative)
+def derived_univariate(level: Level, fn: Function, self: Interpolant, n: int = 1) -> Interpolant:
+    result = fn(self, n)
+    _set_spline(level, result, *_derived(level, self._eval_args, result._eval_args))
+    return result

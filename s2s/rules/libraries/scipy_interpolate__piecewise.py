@@ -76,7 +76,7 @@ def evaluate(self: Interpolant, x: Array, nu: int = 0, extrapolate: Any = None) 
         raise ValueError("Order of derivative cannot be negative")
     mode = self.extrapolate if extrapolate is None else extrapolate
     x = np.asarray(x, np.float64)
-    return placed(_evaluated(self.c, self.x, x, nu, mode), x, self.axis)
+    return placed(_evaluated(self.c, self.x, x, nu, mode), np.ndim(x), self.axis)
 
 
 @composite(PPoly.integrate)

@@ -1,0 +1,45 @@
+"""The sparse operations that compile. `test_sparse.py` has the others."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import linalg
+
+from s2s.runtime.sparse import solve_with, sparse_dot, sparse_factors, sparse_outer, sparse_solve
+from samples import complex_normal, normal, sample
+
+A = sparse.csr_array(np.triu(normal(4, 4), -1) + 4 * np.eye(4))
+LAYOUT = ("csr", A.shape, A.indices, A.indptr)
+FACTORS = linalg.splu(A.tocsc())
+X, COLUMNS = normal(4), complex_normal(4, 2)
+
+
+def scaled(name, *args, via, **options):
+    """A sample of a method of a matrix whose entries vary."""
+    method = getattr(sparse.csr_array, name)
+    return sample(method, 1.3, *args, via=lambda f, c, *rest: via(f(c * A, *rest)), **options)
+
+
+def as_it_is(value):
+    return value
+
+
+def applied(matrix):
+    return matrix @ X
+
+
+def solved(f, data, b):
+    return f(data, b, LAYOUT, sparse_factors(data, LAYOUT), True)
+
+
+SAMPLES = [
+    *sample(sparse_dot, A.data, COLUMNS, via=lambda f, data, x: f(data, x, LAYOUT)),
+    *sample(sparse_outer, COLUMNS, COLUMNS**2, via=lambda f, u, v: f(u, v, LAYOUT, A.data.shape)),
+    *sample(sparse_solve, A.data, X, via=solved),
+    *sample(solve_with, X, via=lambda f, b: f(b, FACTORS), single=False),
+    *sample(linalg.SuperLU.solve, X, via=lambda f, b: FACTORS.solve(b, "T")),
+    *sample(linalg.spsolve, 1.3, X, via=lambda f, c, b: f(c * A, b)),
+    *[s for name in ("__matmul__", "__rmatmul__", "dot") for s in scaled(name, X, via=as_it_is)],
+    *[s for name in ("__mul__", "__rmul__", "__truediv__") for s in scaled(name, 0.7, via=applied)],
+    *[s for name in ("__neg__", "copy", "transpose") for s in scaled(name, via=applied)],
+    *[s for name in ("toarray", "diagonal", "sum") for s in scaled(name, via=as_it_is)],
+]
