@@ -333,6 +333,18 @@ def test_inputs_that_change_after_the_solve():
     verify(staged, 0.6, np.array([1.0, 2.0]))
 
 
+@both_modes
+def test_a_callback_that_writes_to_its_argument(derivative):
+    def clamped(t, y, k):
+        y[y < 0] = 0.0
+        return -k * y
+
+    def end(k):
+        return solve_ivp(clamped, (0, 1), [1.0], args=(k,), rtol=1e-7).y[0, -1]
+
+    assert_allclose(derivative(end, 1.0), -1 / np.e, rtol=1e-5)
+
+
 def test_odeint_options():
     def dosed(k, end):
         def f(y, t, k):

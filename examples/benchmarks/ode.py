@@ -38,14 +38,9 @@ def loss(interactions: Any, start: Any, method: str, rtol: float) -> Any:
 
 
 def seconds(f: Callable[..., Any], *args: Any) -> float:
-    """The least processor time of several calls, after one that compiles."""
+    start = time.process_time()
     f(*args)
-    times = []
-    for _ in range(7):
-        start = time.process_time()
-        f(*args)
-        times.append(time.process_time() - start)
-    return min(times)
+    return time.process_time() - start
 
 
 def main() -> None:
@@ -55,7 +50,9 @@ def main() -> None:
         rng = np.random.default_rng(0)
         links = rng.normal(size=(species, species)) / np.sqrt(species)
         args = links - links.T - 0.1 * np.eye(species), rng.uniform(0.5, 1.5, species), method, rtol
-        plain, derived = seconds(loss, *args), seconds(gradient, *args)
+        # In turns, so that both meet the same load. The median drops the call that compiles.
+        times = [(seconds(loss, *args), seconds(gradient, *args)) for _ in range(21)]
+        plain, derived = np.median(times, axis=0)
         print(
             f"{species**2:>10} {method:>7} {rtol:>6.0e} {1e3 * plain:>9.1f}"
             f" {1e3 * derived:>12.1f} {derived / plain:>5.1f}"

@@ -116,7 +116,8 @@ class Problem(Opaque):
         """Refuse a jump whose time varies. It adds a term that no equation here has."""
         if self._is_checked:
             return
-        f, times = self.f, self.inside(self.path.mesh)
+        mesh, stride = self.path.mesh, 3 if self.method.name in ("BDF", "LSODA") else 1
+        f, times = self.f, self.inside(np.append(mesh[:-1:stride], mesh[-1]))
         states, duration = self.path(times), abs(self.stops[-1] - self.stops[0])
         shifts = {sign: jumps.nudged(self.scales, sign) - self.scales for sign in (0, 1, -1)}
         nudged = {sign: jumps.nudged(self.p, sign) for sign in shifts}

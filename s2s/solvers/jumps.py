@@ -18,7 +18,7 @@ _FOURTH_DIFFERENCE = np.array([1.0, -4.0, 6.0, -4.0, 1.0])
 
 def nudged(values: Vector, sign: float) -> Vector:
     """The values, each moved a little, in no particular direction."""
-    wiggle = np.random.default_rng(0).uniform(-1, 1, len(values))
+    wiggle = np.sin(1e3 * np.arange(1, len(values) + 1))
     return values + sign * _NUDGE * (wiggle + np.sign(wiggle)) * np.where(values, values, 1e-3)
 
 

@@ -11,7 +11,7 @@ from scipy import integrate
 from s2s.api.custom import stop_gradient
 from s2s.api.implicit import Opaque, Refusal, Solve, order, untracked, varies, without_derivative
 from s2s.solvers import moments
-from s2s.solvers.flows import Problem
+from s2s.solvers.flows import Flow, Problem
 from s2s.solvers.lifting import UNSTEADY, Lifted, agree, lift
 from s2s.solvers.operations import Gapped
 from s2s.solvers.roots import following, unknown_like
@@ -39,11 +39,11 @@ class Equation:
     """`y' = f(t, y)` from `y0`. Make it before SciPy runs, and `pose` it afterwards."""
 
     def __init__(self, solve: Solve, f: Function, y0: Any) -> None:
-        self.solve, self.y0, self.like = solve, y0, unknown_like(np.ravel(y0))
+        self.solve, self.like = solve, unknown_like(np.ravel(y0))
         self.log = _Log()
         unit = 1 + 0j if is_paired(self.like) else None
         self.lifted = self.lift(f if unit is None else lambda t, y: unit * np.asarray(f(t, y)))
-        self.state = solve.run(np.copy, solve.run(as_vector, y0))
+        self.state = solve.run(_own_vector, y0)
         """The initial state. Once the problem is posed, that at the constant initial time."""
         self.initial = self.state
         self.problem: Problem
@@ -82,10 +82,14 @@ class Equation:
                 raise Refusal(UNSTEADY)
         times = float(start), *stops
         self.problem = Problem(solve.site, system, state, solve.constant(p), times, method, bound)
-        self.state = solve.run(_at_constant_time, self.problem, self.state, start, p)
+        if solve.varies(start):
+            self.state = solve.run(_at_constant_time, self.problem, self.state, start, p)
 
     def states_at(self, times: Vector) -> Any:
-        return self.solve.run(moments.states_at, self.problem, self.state, self.lifted.p, times)
+        run, p = self.solve.run, self.lifted.p
+        if self.solve.varies(times):
+            return run(moments.states_at, self.problem, self.state, p, times)
+        return run(np.reshape, run(Flow(self.problem, times), self.state, p), (len(times), -1))
 
     def crossings(self, event: Lifted, times: Vector) -> tuple[Vector, Any]:
         states = self.states_at(times)
@@ -110,6 +114,10 @@ class Equation:
         # Every input moves the steps, also one that leaves the ends alone.
         flat = solve.run(_depending_on, whole, self.state, self.lifted.p)
         return solve.run(following, solve.constant(found), solve.run(gapped, flat))
+
+
+def _own_vector(value: Any) -> Vector:
+    return np.copy(as_vector(value))
 
 
 def _depending_on(values: Any, state: Vector, p: Vector) -> Vector:

@@ -1,0 +1,115 @@
+"""Derivatives through SciPy's integrals, roots and optima."""
+
+import numpy as np
+import pytest
+from checking import check
+from numpy.testing import assert_allclose
+from scipy import integrate, optimize, special
+
+import s2s
+
+
+def slope(f, x):
+    return s2s.jvp(f, (x,), (1.0,))[1]
+
+
+both_modes = pytest.mark.parametrize("derivative", [slope, lambda f, x: s2s.grad(f)(x)])
+quad = integrate.quad
+
+
+def quantile(p):
+    def mass(x):
+        return quad(lambda t: np.exp(-t * t / 2), -np.inf, x)[0] / np.sqrt(2 * np.pi)
+
+    return optimize.brentq(lambda x: mass(x) - p, -5, 5)
+
+
+def bounded(a):
+    return optimize.minimize(lambda x: (x[0] - a) ** 2, [0.5], bounds=[(0, 1)]).x[0]
+
+
+def fallback(a):
+    found = optimize.root(lambda x: x**2 + a, [1.0])
+    return found.x[0] if found.success else 3 * a
+
+
+class Bond:
+    def __init__(self, coupon):
+        self.coupon, self.calls = coupon, 0
+
+    def mispricing(self, rate):
+        self.calls += 1
+        return self.coupon / rate - 20
+
+
+KNOWN = {
+    "singular end": (lambda a: quad(lambda x: 1 / np.sqrt(a - x), 0, a)[0], 4.0, 0.5),
+    "singular power": (lambda a: quad(lambda x: x**a, 0, 1)[0], -0.5, -4.0),
+    "reversed limits": (lambda a: quad(lambda x: a * x, a, 0)[0], 2.0, -6.0),
+    "equal limits": (lambda a: quad(np.exp, 1, a)[0], 1.0, np.e),
+    "kink": (lambda a: quad(lambda x: abs(x - a), 0, 1)[0], 0.3, -0.4),
+    "fixed jump": (lambda a: quad(lambda x: a * (x < 0.3), 0, 1)[0], 2.0, 0.3),
+    "named jump": (lambda a: quad(lambda x: x * (x < a), 0, 1, points=[a])[0], 0.3, 0.3),
+    "zero integrand": (lambda a: quad(lambda x: a * np.sin(99 * x) ** 2, 0, np.pi)[0], 0.0, np.pi / 2),
+    "weight": (lambda w: quad(lambda x: 1.0, 0, 1, weight="cos", wvar=w)[0], np.pi, -1 / np.pi),
+    "root of an integral": (quantile, special.ndtr(1.0), np.sqrt(2 * np.pi * np.e)),
+    "integral of a root": (
+        lambda a: quad(lambda x: optimize.brentq(lambda y: y * y - a * x, 0, 9), 1, 4)[0],
+        1.0,
+        7 / 3,
+    ),
+    "method": (lambda c: optimize.brentq(Bond(c).mispricing, 0.01, 1), 4.0, 0.05),
+    "inside its bounds": (bounded, 0.3, 1.0),
+    "failure handled": (fallback, 1.0, 3.0),
+    "many roots at once": (
+        lambda a: optimize.newton(lambda x: x * x - a * np.arange(1, 41), np.ones(40))[24],
+        1.0,
+        2.5,
+    ),
+}
+REFUSED = {
+    "jumps at 0.3": (lambda a: quad(lambda x: x * (x < a), 0, 1)[0], 0.3),
+    "own iterations": (lambda a: quad(lambda x: np.sin(a * x), 0, 1)[1], 0.3),
+    "singular": (lambda a: optimize.brentq(lambda x: x**3 - a, -1, 2, maxiter=500), 0.0),
+    "bound": (bounded, 2.0),
+    "did not converge|singular": (lambda a: optimize.root(lambda x: x**2 + a, [1.0]).x[0], 1.0),
+    "constraints": (
+        lambda a: optimize.minimize(
+            lambda x: x @ x, [1.0, 1.0], constraints={"type": "eq", "fun": lambda x: x[0] - a}
+        ).fun,
+        1.0,
+    ),
+}
+
+
+@both_modes
+@pytest.mark.parametrize("name", KNOWN)
+def test_known_derivatives(derivative, name):
+    f, x, want = KNOWN[name]
+    assert_allclose(derivative(f, x), want, rtol=1e-6)
+
+
+@both_modes
+@pytest.mark.parametrize("reason", REFUSED)
+def test_refusals_name_the_line_and_the_reason(derivative, reason):
+    with pytest.raises(s2s.UnsupportedError, match=rf"(?s)test_solvers.py.*({reason})"):
+        derivative(*REFUSED[reason])
+
+
+def test_the_callback_has_its_side_effects_once():
+    def calls(coupon):
+        bond = Bond(coupon)
+        return optimize.brentq(bond.mispricing, 0.01, 1), bond.calls
+
+    assert s2s.value_and_grad(calls, has_aux=True)(4.0)[0] == calls(4.0)
+
+
+def test_the_reverse_sweep_sees_the_callback_as_it_was():
+    def total(a):
+        weights, result = np.ones(2), 0.0
+        for k in range(2):
+            weights[k] = 3.0
+            result += quad(lambda x: np.sin(a * x * weights).sum(), 0, k + 1)[0]
+        return result
+
+    check(total, 0.7, second=False, switches=())
