@@ -1,5 +1,7 @@
 """Calls that test the rules. Each module has a list `SAMPLES`, which `test_rules.py` checks."""
 
+import importlib
+import pkgutil
 import zlib
 from dataclasses import dataclass
 from typing import Any
@@ -32,6 +34,11 @@ def sample(functions, *args, via=None, second=True, single=True, static=True, rt
     options = {"second": second, "single": single, "static": static, "rtol": rtol}
     every = functions if isinstance(functions, list) else [functions]
     return [Sample(fn, args, kwargs, via, options) for fn in every if fn is not None]
+
+
+def by_family():
+    names = [found.name for found in pkgutil.iter_modules(__path__)]
+    return {name: importlib.import_module(f"{__name__}.{name}").SAMPLES for name in names}
 
 
 def _generator(*key):

@@ -1,3 +1,6 @@
+import dataclasses
+import functools
+import itertools
 import math
 import operator
 
@@ -27,7 +30,22 @@ REAL_BINARY = [
     ),
     *(helpers.guarded_mul, helpers.guarded_div, helpers.quiet_div, np.divmod),
 ]
+ANY_RANK = [helpers.matmul_left, helpers.matmul_right]
 REDUCTIONS = [np.sum, np.mean, np.max, np.min, np.nanmax]
+
+
+def flattened(function, *args):
+    return np.ravel(function(*args))
+
+
+@dataclasses.dataclass
+class Pair:
+    left: object
+    right: object
+
+    def product(self):
+        return self.left * self.right
+
 
 SAMPLES = [
     *sample(ANY, X),
@@ -92,18 +110,26 @@ SAMPLES = [
     *sample(helpers.unbroadcast, X, (1, 3)),
     *sample(helpers.as_direction, X, Fixed(X), "tangent"),
     *sample(np.ndarray.fill, X, 0.5, via=lambda f, a, v: (f(a[0], v), a * a)[1]),
-    *sample(
-        [helpers.matmul_left, helpers.matmul_right],
-        normal(2, 4),
-        X,
-        normal(3, 4),
-        second=False,
-        static=None,
-    )[:0],
+    *sample(ANY_RANK, normal(2, 4), X, complex_normal(3, 4), via=flattened),
+    *sample(ANY_RANK, normal(2, 4), Y, normal(2, 3, 4), via=flattened),
+    *sample(ANY_RANK, normal(4, 2), normal(4, 2, 3), Z, via=flattened),
     *sample([math.sqrt, math.sin, math.cos, math.asin, math.acos, math.sinh, math.cosh], 0.6),
     *sample([math.asinh, math.expm1, math.erf, math.erfc, math.fabs, math.log, math.tanh], 0.6),
     *sample(math.acosh, 1.6),
     *sample([math.hypot, math.pow, math.log, math.atan2], 1.6, 0.7),
     *sample(math.hypot, 1.6, 0.7, 0.2),
     *sample([math.prod, sum, max, min], [1.6, 0.7, 0.9]),
+    *sample([any, all], Y, via=lambda f, a: a * a if f(v > 0.9 for v in a) else -a),
+    *sample(map, Y, via=lambda f, a: sum(f(math.hypot, a, a * a))),
+    *sample(filter, Y, via=lambda f, a: sum(f(lambda v: v > 0.9, a), a[0])),
+    *sample(functools.reduce, Y, via=lambda f, a: f(operator.mul, a)),
+    *sample(itertools.product, Y, via=lambda f, a: sum(u * v for u, v in f(a, repeat=2))),
+    *sample(itertools.chain, Y, via=lambda f, a: math.prod(f(a, a + 1))),
+    *sample(itertools.chain.from_iterable, X, via=lambda f, a: math.prod(f(a))),
+    *sample(
+        itertools.starmap, Y, via=lambda f, a: sum(f(operator.mul, enumerate(a * a))), static=None
+    ),
+    *sample(itertools.accumulate, Y, via=lambda f, a: sum(f(a, operator.mul))),
+    *sample(dataclasses.replace, Y, via=lambda f, a: f(Pair(a, a), right=a * a).product()),
+    *sample(helpers.zeros_like_list, Y, via=lambda f, a: a * a + f([a, 0.5])[0]),
 ]

@@ -1,11 +1,21 @@
 import numpy as np
-from numpy.polynomial import Legendre, chebyshev, hermite, hermite_e, laguerre, legendre, polynomial
+from numpy.polynomial import (
+    Legendre,
+    chebyshev,
+    hermite,
+    hermite_e,
+    laguerre,
+    legendre,
+    polynomial,
+    polyutils,
+)
 
 from s2s.runtime import polynomials
 from samples import complex_normal, normal, sample
 
 P, Q, X, Z = normal(4), normal(3), normal(2, 3), complex_normal(3)
-DYNAMIC = {"static": None, "single": False}
+DYNAMIC = {"static": None, "single": False, "second": False}
+TWICE = DYNAMIC | {"second": True}
 VALUES = [
     *(polynomial.polyval, chebyshev.chebval, legendre.legval),
     *(laguerre.lagval, hermite.hermval, hermite_e.hermeval),
@@ -30,22 +40,23 @@ SAMPLES = [
     *sample([np.polyadd, np.polysub], Q, P),
     *sample(np.polyder, P, 2),
     *sample(np.polyint, P, 2, [0.5, -0.3]),
-    *sample(np.polyfit, normal(6), normal(6, 2), 2, static=None),
+    *sample(np.polyfit, normal(6), normal(6, 2), 2, **DYNAMIC),
     *sample([np.poly, np.roots], P, **DYNAMIC),
     *sample([np.poly, np.roots], Z, **DYNAMIC),
     *sample(np.poly, 0.5 * np.eye(3), **DYNAMIC),
     *sample(np.roots, 0.5, -1.5, via=lambda f, a, b: f([0, 1, a, b, 0, 0]), **DYNAMIC),
-    *sample(polynomials.roots_of, P, via=lambda _, p: np.roots(p), **DYNAMIC),
+    *sample(polynomials.roots_of, P, via=lambda _, p: np.roots(p), **TWICE),
     *sample([np.polymul, np.polydiv], P, Q, **DYNAMIC),
     *sample(np.polymul, 0.5, Q, via=lambda f, k, q: f([0, 0, k], q), **DYNAMIC),
     *sample(VALUES, 0.3, P),
-    *sample(chebyshev.chebvander, Q, 3, static=None),
-    *sample(np.polynomial.polyutils.trimseq, P, **DYNAMIC),
+    *sample(getattr(polyutils, "_as_int", None), Q, via=lambda _, x: chebyshev.chebvander(x, 3)),
+    *sample(legendre.leggauss, 0.5, via=lambda f, k: np.exp(k * f(4)[0]) @ f(4)[1]),
+    *sample(polyutils.trimseq, P, **DYNAMIC),
     *sample([legendre.legmul, polynomial.polysub], P, Q, **DYNAMIC),
     *sample([chebyshev.cheb2poly, laguerre.lagint], P, **DYNAMIC),
     *sample(np.polyval, Q, P, via=lambda f, p, q: f(p, np.poly1d(q)).coeffs, **DYNAMIC),
     # A highest coefficient of zero, which NumPy drops.
-    *sample(np.poly1d.__init__, np.zeros(3), Q, via=lambda _, p, x: np.poly1d(p)(x), **DYNAMIC),
+    *sample(np.poly1d.__init__, np.zeros(3), Q, via=lambda _, p, x: np.poly1d(p)(x), **TWICE),
     *sample(np.poly1d.__getitem__, np.zeros(3), via=lambda f, p: f(np.poly1d(p), 2), **DYNAMIC),
     *sample(np.poly1d.__setitem__, np.zeros(3), 0.5, via=with_a_coefficient_set, **DYNAMIC),
     *sample(

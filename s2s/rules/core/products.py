@@ -79,17 +79,25 @@ def _any_rank(*operands: Value) -> Number:
     return number([Kind("array", np.result_type(*(v.number.dtype for v in operands)), None)])
 
 
-def _no_adjoint(*_: Array) -> Array:
-    raise NotImplementedError(
-        "reverse mode over a gradient needs the ranks of a product's operands"
-    )
+def _left_adjoint(h: Array, out: Array, g: Array, a: Array, b: Array) -> Array:
+    g, b = conj(g), conj(b)
+    if a.ndim == 1 and b.ndim > 1:  # `h` is a stack of vectors
+        return (h[..., None, :] @ b)[..., 0, :], None, h[..., None] * g[..., None, :]
+    return h @ b, None, matmul_right(g, h, b)
 
 
-@general(matmul_left, operands=3, mixes=True, infer=_any_rank, adjoint=_no_adjoint)
+def _right_adjoint(h: Array, out: Array, g: Array, a: Array, b: Array) -> Array:
+    g, a = conj(g), conj(a)
+    if b.ndim == 1 and a.ndim > 1:
+        return (a @ h[..., None])[..., 0], g[..., None] * h[..., None, :], None
+    return a @ h, matmul_left(g, a, h), None
+
+
+@general(matmul_left, operands=3, mixes=True, infer=_any_rank, adjoint=_left_adjoint)
 def left(d_g: Array, d_a: Array, d_b: Array, out: Array, g: Array, a: Array, b: Array) -> Array:
     return matmul_left(d_g, a, b), None, matmul_left(g, a, d_b)
 
 
-@general(matmul_right, operands=3, mixes=True, infer=_any_rank, adjoint=_no_adjoint)
+@general(matmul_right, operands=3, mixes=True, infer=_any_rank, adjoint=_right_adjoint)
 def right(d_g: Array, d_a: Array, d_b: Array, out: Array, g: Array, a: Array, b: Array) -> Array:
     return matmul_right(d_g, a, b), matmul_right(g, d_a, b), None
