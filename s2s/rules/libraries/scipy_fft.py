@@ -1,6 +1,6 @@
 """`scipy.fft`: Fourier, cosine and sine transforms.
 
-`overwrite_x` and `workers` change no result, so derivative code keeps its input and uses one thread.
+`overwrite_x` and `workers` change no result, so derivatives keep their input and use one thread.
 """
 
 from __future__ import annotations

@@ -40,7 +40,7 @@ def scaled_part(g: Array, a: Array, factor: float, start: int, stop: int, axis: 
     return scale_part(g, factor, start, stop, axis)
 
 
-def opposite(norm: str | None) -> str:
+def opposite(norm: str | None) -> Any:
     if norm not in (None, "backward", "ortho", "forward"):
         raise ValueError('norm should be "backward", "ortho" or "forward"')
     return "ortho" if norm == "ortho" else "backward" if norm == "forward" else "forward"

@@ -51,6 +51,9 @@ def solution_shape(a: Value, b: Value, *_: Any, **__: Any) -> Dims | None:
     return (*stack, *right[-2:])
 
 
+SOLVER: dict[str, Any] = {"operands": 2, "mixes": True, "core_axes": 2, "shape": solution_shape}
+
+
 def apply_to_columns(solver: Any, a: Array, columns: Array, b: Array) -> Array:
     """`solver(a, columns)`, for columns in the shape of the solution for `b`."""
     if np.ndim(b) == 1 and np.ndim(a) > 2:
@@ -71,7 +74,7 @@ def outer_with_solution(d_b: Array, x: Array, b: Array) -> Array:
     return -d_b[..., None] * conj(x)[..., None, :]
 
 
-def _general_solve(solver: Any, **properties: Any) -> None:
+def define_solver(solver: Any, **properties: Any) -> None:
     def adjoint(g: Array, out: Array, a: Array, b: Array) -> Pair:
         d_b = apply_to_columns(solver, dagger(a), g, b)
         return outer_with_solution(d_b, out, b), d_b
@@ -79,8 +82,7 @@ def _general_solve(solver: Any, **properties: Any) -> None:
     def tangent(d_a: Array, d_b: Array, out: Array, a: Array, b: Array) -> Pair:
         return apply_to_columns(solver, a, -times_solution(d_a, out, b), b), solver(a, d_b)
 
-    settings = {"operands": 2, "mixes": True, "core_axes": 2, "shape": solution_shape}
-    general(solver, adjoint=adjoint, **settings, **properties)(tangent)
+    general(solver, adjoint=adjoint, **SOLVER, **properties)(tangent)
 
 
 def _is_factor(a: Value) -> bool:
@@ -88,8 +90,8 @@ def _is_factor(a: Value) -> bool:
     return _is_factor(view.args[0]) if view else bool(made_by(a, np.linalg.cholesky))
 
 
-_general_solve(np.linalg.solve, accepts=lambda a, b: not _is_factor(a))
-_general_solve(solve_factor)
+define_solver(np.linalg.solve, accepts=lambda a, b: not _is_factor(a))
+define_solver(solve_factor)
 
 
 @composite(np.linalg.solve)
@@ -289,4 +291,4 @@ def tensordot(x1: Array, x2: Array, /, *, axes: Any = 2) -> Array:
 
 @composite(np.linalg.vecdot)
 def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
-    return np.vecdot(x1, x2, axis=axis)
+    return np.vecdot(x1, x2, axis=axis)  # type: ignore[call-overload]

@@ -102,31 +102,30 @@ def eigvalsh(a: Array, UPLO: str = "L") -> Array:
 # General matrices
 
 
-def _general_types(a: Value) -> tuple[Number, Number]:
+def general_types(a: Value) -> tuple[Number, Number]:
     (stack, n, _), dtype = matrix_axes(a), np.result_type(floating(a), np.complex64)
     return typed(dtype, (*stack, n)), typed(dtype, (*stack, n, n))
 
 
-def _eig_adjoint(g: Pair, out: Pair, a: Array, *, used: Used = (True, True)) -> Array:
+def eig_adjoint(g: Pair, out: Pair, a: Array, *, used: Used = (True, True)) -> Array:
     spectrum, basis = spectral.eig_frame(a, *out)
     inner = adjoint_in_frame(g[0], dagger(basis) @ g[1], spectrum, (used[0], used[1]), "skew")
     return dagger(inverse_or_nan(basis)) @ inner @ dagger(basis)
 
 
-@general(spectral.complex_eig, infer=_general_types, mixes=True, adjoint=_eig_adjoint)
+@general(spectral.complex_eig, infer=general_types, mixes=True, adjoint=eig_adjoint)
 def eig_tangent(d_a: Array, out: Pair, a: Array) -> Pair:
     spectrum, basis = spectral.eig_frame(a, *out)
     m = inverse_or_nan(basis) @ d_a @ basis
     return moved_eigenvalues(m, spectrum), basis @ eigenvector_turn(m, spectrum, True)
 
 
-def normalized_eig(a: Array) -> Pair:
-    """Complex eigenvalues and eigenvectors, which have length 1 and a real largest entry."""
-    w, v = spectral.complex_eig(a)
+def normalized(v: Array) -> Array:
+    """LAPACK's complex eigenvectors, which keep length 1 and a real largest entry as they move."""
     size = np.abs(v) * (v.imag == 0)
     largest = np.arange(v.shape[-2])[:, None] == np.argmax(size, axis=-2, keepdims=True)
     phase = steady_phase(np.sum(np.where(largest, v, 0.0), axis=-2, keepdims=True))
-    return w, v * (phase / np.linalg.norm(v, axis=-2, keepdims=True))
+    return v * (phase / np.linalg.norm(v, axis=-2, keepdims=True))
 
 
 def _comes_out_real(a: Array, w: Array) -> Any:
@@ -135,7 +134,8 @@ def _comes_out_real(a: Array, w: Array) -> Any:
 
 @composite(np.linalg.eig)
 def eig(a: Array) -> Any:
-    w, v = normalized_eig(a)
+    w, v = spectral.complex_eig(a)
+    v = normalized(v)
     if _comes_out_real(a, w):
         w, v = w.real.copy(), v.real.copy()
     return EigResult(w, v)
@@ -157,14 +157,14 @@ def singular_types(a: Value, *_: Tree) -> tuple[Number, Number, Number]:
     return typed(dtype, (*stack, m, k)), values, typed(dtype, (*stack, k, n))
 
 
-def _extra_types(a: Value) -> tuple[Number, ...]:
+def extra_types(a: Value, *_: Tree) -> tuple[Number, ...]:
     (stack, m, n), dtype = matrix_axes(a), floating(a)
     return tuple(
         typed(dtype, (*stack, size, derive("({} - {})", size, shorter(m, n)))) for size in (m, n)
     )
 
 
-constant(spectral.extra_singular_vectors, infer=_extra_types)
+constant(spectral.extra_singular_vectors, infer=extra_types)
 
 
 def _open_at_zero(u: Array, s: Array, v: Array) -> Array:

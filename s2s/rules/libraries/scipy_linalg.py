@@ -1,0 +1,329 @@
+"""`scipy.linalg`: linear systems, and the Cholesky and LU factors that solve them.
+
+An `overwrite_*` option only permits a function to destroy its input. Derivatives never do.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from s2s.ir.nodes import Tree, Value
+from s2s.ir.types import Number
+from s2s.rules.numpy.along import positions
+from s2s.rules.numpy.linalg_solving import (
+    SOLVER,
+    apply_to_columns,
+    cholesky_change,
+    cholesky_pullback,
+    outer_with_solution,
+    times_solution,
+)
+from s2s.rules.numpy.matrices import (
+    Pair,
+    dagger,
+    floating,
+    hermitian_from,
+    identity_like,
+    like_first,
+    matrix_axes,
+    option,
+    shorter,
+    triangle,
+    typed,
+)
+from s2s.rules.queries import conj, literal
+from s2s.rules.registry import Array, composite, constant, general, optional
+from s2s.rules.shapes import length_of
+from s2s.runtime.lapack import require_finite, row_order, structured_solve
+from s2s.runtime.linalg import inverse_or_nan
+
+constant(require_finite, effect=True, infer=lambda a: None)
+constant(linalg.bandwidth, linalg.issymmetric, linalg.ishermitian)
+constant(linalg.hilbert, linalg.invhilbert, linalg.dft, linalg.helmert, optional(linalg, "tri"))
+
+
+def checked(a: Array, check_finite: bool) -> Array:
+    """An operand as LAPACK gets it: of floats, and finite if that is asked for."""
+    a = a if np.ndim(a) else np.asarray(a)
+    if check_finite:
+        require_finite(a)
+    return a if a.dtype.kind in "fc" else a.astype(float)
+
+
+def as_matrix(a: Array) -> Array:
+    return a if np.ndim(a) > 1 else np.atleast_2d(a)
+
+
+def _read_as(a: Array, assume_a: str | None, lower: bool) -> Array:
+    """The matrix that a solver sees when it is told that `a` has a structure."""
+    if assume_a in ("pos", "positive definite", "her", "hermitian"):
+        return hermitian_from(a, lower)
+    if assume_a in ("sym", "symmetric"):
+        return triangle(a, lower) + triangle(a, lower, 1).mT
+    if assume_a in ("lower triangular", "upper triangular"):
+        return triangle(a, assume_a == "lower triangular")
+    if assume_a in ("diagonal", "tridiagonal"):
+        width = int(assume_a == "tridiagonal")
+        return np.triu(np.tril(a, width), -width)
+    if assume_a not in (None, "gen", "general", "banded"):
+        raise ValueError("assume_a is not a recognized matrix structure")
+    return a
+
+
+def _solve_adjoint(g: Array, out: Array, a: Array, b: Array, assume_a: Any) -> Pair:
+    d_b = apply_to_columns(np.linalg.solve, dagger(a), g, b)
+    return outer_with_solution(d_b, out, b), d_b
+
+
+def _solution(a: Value, b: Value, *_: Tree, **__: Tree) -> Number:
+    matrix_axes(a)
+    return typed(floating(a, b), SOLVER["shape"](a, b) or matrix_axes(b)[0])
+
+
+@general(structured_solve, adjoint=_solve_adjoint, infer=_solution, **SOLVER)
+def solve_tangent(d_a: Array, d_b: Array, out: Array, a: Array, b: Array, assume_a: Any) -> Pair:
+    moved = -times_solution(d_a, out, b)
+    return apply_to_columns(np.linalg.solve, a, moved, b), np.linalg.solve(a, d_b)
+
+
+@composite(linalg.solve)
+def solve(
+    a: Array,
+    b: Array,
+    lower: bool = False,
+    overwrite_a: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+    assume_a: str | None = None,
+    transposed: bool = False,
+) -> Array:
+    a, b = as_matrix(checked(a, check_finite)), checked(b, check_finite)
+    a, b = _read_as(a, literal(assume_a), literal(lower)), b if b.ndim else b[None]
+    if literal(transposed):
+        a, assume_a = a.mT, None
+    return structured_solve(a, b, assume_a)
+
+
+@composite(linalg.inv)
+def inv(
+    a: Array,
+    overwrite_a: bool = False,
+    check_finite: bool = True,
+    *,
+    assume_a: str | None = None,
+    lower: bool = False,
+) -> Array:
+    a = _read_as(checked(a, check_finite), literal(assume_a), literal(lower))
+    if assume_a == "pos":
+        return cho_solve((linalg.cholesky(a), False), identity_like(a), check_finite=False)
+    return np.linalg.inv(a)
+
+
+@composite(linalg.det)
+def det(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Array:
+    a = checked(a, check_finite)
+    return np.linalg.det(np.asarray(a, np.result_type(a, np.float64)))
+
+
+@composite(linalg.norm)
+def norm(
+    a: Array, ord: Any = None, axis: Any = None, keepdims: bool = False, check_finite: bool = True
+) -> Array:
+    return np.linalg.norm(checked(a, check_finite), ord, axis, keepdims)
+
+
+# Triangular systems
+
+
+def _substitution(trans: int, lower: bool, unit: bool) -> Any:
+    return lambda a, b: linalg.solve_triangular(a, b, trans, lower, unit, check_finite=False)
+
+
+def _transposed_as(a: Array, trans: int) -> Array:
+    return a if trans == 0 else a.mT if trans == 1 else dagger(a)
+
+
+def _triangular_adjoint(
+    g: Array, out: Array, a: Array, b: Array, trans: int, lower: bool, unit: bool, **_: Any
+) -> Pair:
+    back = _substitution(2 if trans == 0 else 0, lower, unit)
+    d_b = apply_to_columns(back, conj(a) if trans == 1 else a, g, b)
+    return triangle(_transposed_as(outer_with_solution(d_b, out, b), trans), lower, int(unit)), d_b
+
+
+def _is_normal_form(a: Value, b: Value, trans: Tree, *_: Tree, **__: Tree) -> bool:
+    return trans.value in (0, 1, 2) and a.number.dtype.kind in "fc"
+
+
+@general(
+    linalg.solve_triangular,
+    adjoint=_triangular_adjoint,
+    infer=_solution,
+    accepts=_is_normal_form,
+    literal=("trans", "lower", "unit"),
+    **SOLVER,
+)
+def triangular_tangent(
+    d_a: Array,
+    d_b: Array,
+    out: Array,
+    a: Array,
+    b: Array,
+    trans: int,
+    lower: bool,
+    unit: bool,
+    /,
+    *,
+    check_finite: bool = True,
+) -> Pair:
+    again = _substitution(trans, lower, unit)
+    moved = -times_solution(_transposed_as(triangle(d_a, lower, int(unit)), trans), out, b)
+    return apply_to_columns(again, a, moved, b), again(a, d_b)
+
+
+@composite(linalg.solve_triangular)
+def solve_triangular(
+    a: Array,
+    b: Array,
+    trans: Any = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Array:
+    trans = option(trans)
+    if trans not in (0, 1, 2, "N", "T", "C"):
+        raise ValueError("trans must be 0, 1, 2, 'N', 'T' or 'C'")
+    trans = "NTC".index(trans) if isinstance(trans, str) else trans
+    return linalg.solve_triangular(
+        checked(a, False), b, trans, lower, unit_diagonal, check_finite=check_finite
+    )
+
+
+def _one_after_another(first: Any, second: Any, a: Array, b: Array) -> Array:
+    return apply_to_columns(second, a, first(a, b), b)
+
+
+# Cholesky factors
+
+
+@general(
+    linalg.cholesky,
+    infer=like_first(1),
+    mixes=True,
+    literal=("lower",),
+    accepts=lambda a, *_, **__: (a.number.rank or 0) > 1,
+    adjoint=lambda g, out, a, lower=False, **_: cholesky_pullback(g, out, lower),
+)
+def cholesky_tangent(
+    d_a: Array, out: Array, a: Array, lower: bool = False, *, check_finite: bool = True
+) -> Array:
+    return cholesky_change(d_a, out, lower)
+
+
+@composite(linalg.cholesky)
+def cholesky(
+    a: Array, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+) -> Array:
+    return linalg.cholesky(as_matrix(a), lower, check_finite=check_finite)
+
+
+@composite(linalg.cho_factor)
+def cho_factor(
+    a: Array, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+) -> tuple[Array, bool]:
+    a, lower = as_matrix(a), literal(lower)
+    if a.ndim > 2:
+        raise NotImplementedError("use `cholesky` for a stack of matrices")
+    # LAPACK leaves the other triangle as it was.
+    return cholesky(a, lower, False, check_finite) + triangle(a, not lower, 1), lower
+
+
+@composite(linalg.cho_solve)
+def cho_solve(
+    c_and_lower: Any, b: Array, overwrite_b: bool = False, check_finite: bool = True
+) -> Array:
+    c, lower = checked(np.asarray(c_and_lower[0]), check_finite), literal(c_and_lower[1])
+    first, second = _substitution(0, lower, False), _substitution(2, lower, False)
+    b = checked(b, check_finite)
+    return _one_after_another(*((first, second) if lower else (second, first)), c, b)
+
+
+# LU factors
+
+
+def _packed_types(a: Value, **_: Tree) -> tuple[Number, Number]:
+    stack, m, n = matrix_axes(a)
+    return typed(floating(a), (*stack, m, n)), typed(np.int32, (*stack, shorter(m, n)))
+
+
+constant(row_order, infer=lambda piv, n: positions((*piv.number.shape[:-1], length_of(n))))
+
+
+def _rows(a: Array, order: Array) -> Array:
+    if order.ndim == 1:
+        return a[order] if a.ndim <= 2 else a[..., order, :]
+    if a.ndim == 1:
+        return a[order]
+    stack = np.broadcast_shapes(a.shape[:-2], order.shape[:-1])
+    order = np.broadcast_to(order, (*stack, order.shape[-1]))[..., None]
+    return np.take_along_axis(np.broadcast_to(a, (*stack, *a.shape[-2:])), order, -2)
+
+
+@general(linalg.lu_factor, infer=_packed_types, mixes=True)
+def lu_tangent(d_a: Array, out: Pair, a: Array, *, check_finite: bool = True) -> Pair:
+    packed, k = out[0], out[1].shape[-1]
+    d_a, corner = _rows(d_a, row_order(out[1], a.shape[-2])), packed[..., :k, :k]
+    inverse = inverse_or_nan(np.triu(corner))
+    top = _substitution(0, True, True)(corner, d_a[..., :k, :])
+    inner = top[..., :k] @ inverse
+    low = np.tril(inner, -1)
+    d_packed = np.zeros(packed.shape, top.dtype)
+    d_packed[..., :k, :] = np.triu(top - low @ np.triu(packed[..., :k, :]))
+    d_packed[..., :k, :k] += low + np.tril(corner, -1) @ low
+    d_packed[..., k:, :k] = d_a[..., k:, :k] @ inverse - packed[..., k:, :k] @ np.triu(inner)
+    return d_packed, None
+
+
+@composite(linalg.lu_factor)
+def lu_factor(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+    return linalg.lu_factor(a, check_finite=check_finite)
+
+
+@composite(linalg.lu)
+def lu(
+    a: Array,
+    permute_l: bool = False,
+    overwrite_a: bool = False,
+    check_finite: bool = True,
+    p_indices: bool = False,
+) -> Any:
+    packed, pivots = linalg.lu_factor(a, check_finite=check_finite)
+    m, k = a.shape[-2], pivots.shape[-1]
+    low = np.tril(packed[..., :k], -1) + np.eye(m, k, dtype=packed.dtype)
+    up, order = np.triu(packed[..., :k, :]), np.argsort(row_order(pivots, m))
+    if literal(permute_l):
+        return _rows(low, order), up
+    if literal(p_indices):
+        return order.astype(np.int32), low, up
+    return np.eye(m, dtype=packed.real.dtype)[order], low, up
+
+
+@composite(linalg.lu_solve)
+def lu_solve(
+    lu_and_piv: Any, b: Array, trans: int = 0, overwrite_b: bool = False, check_finite: bool = True
+) -> Array:
+    packed, b, trans = np.asarray(lu_and_piv[0]), checked(b, check_finite), literal(trans)
+    if packed.shape[-1] != b.shape[-min(b.ndim, 2)]:
+        raise ValueError("Shapes of lu and b are incompatible")
+    order = row_order(np.asarray(lu_and_piv[1]), packed.shape[-1])
+    low, up = _substitution(trans, True, True), _substitution(trans, False, False)
+    columns = b[:, None] if b.ndim == 1 else b
+    if trans == 0:
+        x = up(packed, low(packed, _rows(columns, order)))
+    else:
+        x = _rows(low(packed, up(packed, columns)), np.argsort(order))
+    return x[..., 0] if b.ndim == 1 else x

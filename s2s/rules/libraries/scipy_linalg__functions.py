@@ -1,0 +1,297 @@
+"""`scipy.linalg`: functions of matrices, and Sylvester, Lyapunov and Riccati equations."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from s2s.ir.nodes import Tree, Value
+from s2s.ir.types import Kind, Number, broadcast, number
+from s2s.rules.libraries.scipy_linalg import as_matrix, checked
+from s2s.rules.numpy.matrices import Pair, dagger, floating, matrix_axes, typed
+from s2s.rules.queries import conj, literal
+from s2s.rules.registry import Array, composite, general, optional
+from s2s.rules.shapes import constant_of
+from s2s.runtime.lapack import matrix_slope, riccati, stein, sylvester
+
+MATRICES: dict[str, Any] = {"mixes": True, "core_axes": 2}
+
+
+def _stacked(like: Value, *operands: Value) -> Number:
+    """Matrices in the shape of `like`, in the stack and the dtype that all operands make."""
+    stack = broadcast([matrix_axes(operand)[0] for operand in (like, *operands)]) or ()
+    return typed(floating(like, *operands), (*stack, *matrix_axes(like)[1:]))
+
+
+def _is_matrix(a: Value) -> bool:
+    return (a.number.rank or 0) > 1
+
+
+def _real_or_complex(a: Value) -> Number:
+    found = _stacked(a)
+    as_complex = Kind("array", np.result_type(found.dtype, np.complex64), found.rank)
+    return number([*found.kinds, as_complex], found.shape)
+
+
+def _slope_type(a: Value, e: Value, name: Tree) -> Number:
+    found = _stacked(a, e)
+    dtype = np.result_type(found.dtype, 1j if constant_of(name) == "logm" else 1.0)
+    return typed(dtype, found.shape or ())
+
+
+def _pulled_back(a: Array, g: Array, name: str) -> Array:
+    # Conjugating `a` instead would take it to the other side of a branch cut.
+    return conj(matrix_slope(a.mT, conj(g), name))
+
+
+def _second_slope(a: Array, e: Array, f: Array, name: str) -> Array:
+    n, zeros = a.shape[-1], np.zeros_like(a + e + f)
+    a, e, f = a + zeros, e + zeros, f + zeros
+    block = np.concatenate([np.concatenate([a, e], -1), np.concatenate([zeros, a], -1)], -2)
+    both = np.concatenate([np.concatenate([f, zeros], -1), np.concatenate([zeros, f], -1)], -2)
+    return matrix_slope(block, both, name)[..., :n, n:]
+
+
+def _slope_adjoint(g: Array, out: Array, a: Array, e: Array, name: str) -> Pair:
+    return conj(_second_slope(a.mT, e.mT, conj(g), name)), _pulled_back(a, g, name)
+
+
+@general(matrix_slope, operands=2, infer=_slope_type, adjoint=_slope_adjoint, **MATRICES)
+def slope_tangent(d_a: Array, d_e: Array, out: Array, a: Array, e: Array, name: str) -> Pair:
+    return _second_slope(a, e, d_a, name), matrix_slope(a, d_e, name)
+
+
+@general(
+    linalg.expm,
+    infer=_stacked,
+    accepts=_is_matrix,
+    adjoint=lambda g, out, a: _pulled_back(a, g, "expm"),
+    **MATRICES,
+)
+def expm_tangent(d_a: Array, out: Array, a: Array, /) -> Array:
+    return matrix_slope(a, d_a, "expm")
+
+
+@composite(linalg.expm)
+def expm(A: Array) -> Array:
+    return linalg.expm(as_matrix(A))
+
+
+@general(
+    linalg.logm,
+    infer=_real_or_complex,
+    adjoint=lambda g, out, a: _pulled_back(a, g, "logm"),
+    **MATRICES,
+)
+def logm_tangent(d_a: Array, out: Array, A: Array) -> Array:
+    return matrix_slope(A, d_a, "logm")
+
+
+def _sqrtm_adjoint(g: Array, out: Array, A: Array) -> Array:
+    return sylvester(np.conj(out).mT, np.conj(out).mT, g)
+
+
+@general(linalg.sqrtm, infer=_real_or_complex, adjoint=_sqrtm_adjoint, **MATRICES)
+def sqrtm_tangent(d_a: Array, out: Array, A: Array) -> Array:
+    return sylvester(out, out, d_a)
+
+
+@composite(linalg.sqrtm)
+def sqrtm(A: Array, disp: bool = True, blocksize: Any = None) -> Any:
+    root = linalg.sqrtm(A)
+    if literal(disp):
+        return root
+    return root, np.linalg.norm(root @ root - A) ** 2 / np.linalg.norm(A)
+
+
+@composite(linalg.expm_frechet)
+def expm_frechet(
+    A: Array, E: Array, method: Any = None, compute_expm: bool = True, check_finite: bool = True
+) -> Any:
+    if method not in (None, "SPS", "blockEnlarge"):
+        raise ValueError("Unknown implementation")
+    A, E = checked(A, check_finite), checked(E, check_finite)
+    if A.shape[-1] != E.shape[-1] or A.shape[-2] != E.shape[-2]:
+        raise ValueError("expected A and E to be the same shape")
+    slope = matrix_slope(A, E, "expm")
+    return (linalg.expm(A), slope) if literal(compute_expm) else slope
+
+
+@composite(linalg.fractional_matrix_power)
+def fractional_matrix_power(A: Array, t: Any) -> Array:
+    if isinstance(t, int | np.integer):
+        return np.linalg.matrix_power(A, t)
+    return linalg.expm(t * linalg.logm(A))
+
+
+@composite(linalg.cosm)
+def cosm(A: Array) -> Array:
+    return coshm(1j * A) if np.iscomplexobj(A) else linalg.expm(1j * A).real
+
+
+@composite(linalg.sinm)
+def sinm(A: Array) -> Array:
+    return -1j * sinhm(1j * A) if np.iscomplexobj(A) else linalg.expm(1j * A).imag
+
+
+@composite(linalg.tanm)
+def tanm(A: Array) -> Array:
+    return np.linalg.solve(cosm(A), sinm(A))
+
+
+@composite(linalg.coshm)
+def coshm(A: Array) -> Array:
+    return (linalg.expm(A) + linalg.expm(-A)) / 2.0
+
+
+@composite(linalg.sinhm)
+def sinhm(A: Array) -> Array:
+    return (linalg.expm(A) - linalg.expm(-A)) / 2.0
+
+
+@composite(linalg.tanhm)
+def tanhm(A: Array) -> Array:
+    return np.linalg.solve(coshm(A), sinhm(A))
+
+
+# Linear equations
+
+
+def _sylvester_adjoint(g: Array, out: Array, a: Array, b: Array, q: Array) -> Any:
+    d_q = sylvester(np.conj(a).mT, np.conj(b).mT, g)
+    return -d_q @ dagger(out), -dagger(out) @ d_q, d_q
+
+
+@general(
+    sylvester,
+    operands=3,
+    infer=lambda a, b, q: _stacked(q, a, b),
+    adjoint=_sylvester_adjoint,
+    **MATRICES,
+)
+def sylvester_tangent(
+    d_a: Array, d_b: Array, d_q: Array, out: Array, a: Array, b: Array, q: Array
+) -> Any:
+    return sylvester(a, b, -d_a @ out), sylvester(a, b, -out @ d_b), sylvester(a, b, d_q)
+
+
+@composite(linalg.solve_sylvester)
+def solve_sylvester(a: Array, b: Array, q: Array) -> Array:
+    return sylvester(a, b, q)
+
+
+@composite(linalg.solve_continuous_lyapunov, optional(linalg, "solve_lyapunov"))
+def solve_continuous_lyapunov(a: Array, q: Array) -> Array:
+    return sylvester(as_matrix(a), dagger(as_matrix(a)), as_matrix(checked(q, True)))
+
+
+def _stein_adjoint(g: Array, out: Array, a: Array, q: Array, method: Any) -> Pair:
+    d_q = stein(dagger(a), g, method)
+    return d_q @ a @ dagger(out) + dagger(d_q) @ a @ out, d_q
+
+
+@general(
+    stein, operands=2, infer=lambda a, q, _: _stacked(q, a), adjoint=_stein_adjoint, **MATRICES
+)
+def stein_tangent(d_a: Array, d_q: Array, out: Array, a: Array, q: Array, method: Any) -> Pair:
+    moved = d_a @ out @ dagger(a) + a @ out @ dagger(d_a)
+    return stein(a, moved, method), stein(a, d_q, method)
+
+
+@composite(linalg.solve_discrete_lyapunov)
+def solve_discrete_lyapunov(a: Array, q: Array, method: Any = None) -> Array:
+    return stein(as_matrix(a), as_matrix(checked(q, True)), method)
+
+
+# Riccati equations. A change of the solution solves a Lyapunov equation in the closed loop.
+
+
+def _closed_loop(x: Array, a: Array, b: Array, r: Array, s: Array, discrete: bool) -> Any:
+    """The gain, the closed loop, and the weight with which a change of that loop counts."""
+    if discrete:
+        gain = np.linalg.solve(r + dagger(b) @ x @ b, dagger(b) @ x @ a + dagger(s))
+    else:
+        gain = np.linalg.solve(r, dagger(b) @ x + dagger(s))
+    loop = a - b @ gain
+    return gain, loop, dagger(loop) @ x if discrete else x
+
+
+def _cost_of(loop: Array, source: Array, discrete: bool) -> Array:
+    """Twice the Hermitian part of the solution of the Lyapunov equation of a stable loop."""
+    source = source + dagger(source)
+    return stein(loop, source, None) if discrete else sylvester(loop, dagger(loop), -source)
+
+
+def _riccati_adjoint(
+    g: Array, x: Array, a: Array, b: Array, q: Array, r: Array, s: Array, discrete: bool, _: bool
+) -> Any:
+    gain, loop, weight = _closed_loop(x, a, b, r, s, discrete)
+    cost = _cost_of(loop, g, discrete)
+    d_s = -cost @ dagger(gain)
+    return dagger(weight) @ cost, dagger(weight) @ d_s, 0.5 * cost, -0.5 * gain @ d_s, d_s
+
+
+def _riccati_type(a: Value, b: Value, q: Value, r: Value, s: Value, *_: Tree) -> Number:
+    found = _stacked(a, b, q, r, s)
+    return typed(np.result_type(found.dtype, np.float64), found.shape or ())
+
+
+@general(
+    riccati,
+    operands=5,
+    infer=_riccati_type,
+    literal=("discrete",),
+    adjoint=_riccati_adjoint,
+    **MATRICES,
+)
+def riccati_tangent(
+    d_a: Array,
+    d_b: Array,
+    d_q: Array,
+    d_r: Array,
+    d_s: Array,
+    x: Array,
+    a: Array,
+    b: Array,
+    q: Array,
+    r: Array,
+    s: Array,
+    discrete: bool,
+    balanced: bool,
+) -> Any:
+    gain, loop, weight = _closed_loop(x, a, b, r, s, discrete)
+    sources = (
+        weight @ d_a,
+        -weight @ d_b @ gain,
+        0.5 * d_q,
+        0.5 * dagger(gain) @ d_r @ gain,
+        -d_s @ gain,
+    )
+    return tuple([_cost_of(dagger(loop), source, discrete) for source in sources])
+
+
+def _define_riccati(function: Any, discrete: bool) -> None:
+    def solve(
+        a: Array,
+        b: Array,
+        q: Array,
+        r: Array,
+        e: Array = None,
+        s: Array = None,
+        balanced: bool = True,
+    ) -> Array:
+        a, b, q, r = [as_matrix(checked(m, False)) for m in (a, b, q, r)]
+        s = np.zeros(b.shape) if s is None else as_matrix(s)
+        if e is None:
+            return riccati(a, b, q, r, s, discrete, balanced)
+        inverse = np.linalg.inv(as_matrix(e))
+        x = riccati(inverse @ a, inverse @ b, q, r, s, discrete, balanced)
+        return dagger(inverse) @ x @ inverse
+
+    composite(function)(solve)
+
+
+_define_riccati(linalg.solve_continuous_are, False)
+_define_riccati(linalg.solve_discrete_are, True)
