@@ -21,6 +21,8 @@ from s2s.ir.nodes import Block, Call, Value, blocks_under, calls, substitute
 from s2s.ir.types import is_mutable
 from s2s.ir.verify import verify
 from s2s.optimize import finish, tidy
+from s2s.optimize.floats import use_python_floats
+from s2s.runtime.scalars import with_python_floats
 from s2s.settings import settings
 from s2s.specialize.inputs import Inputs
 
@@ -76,17 +78,34 @@ class Compiled:
     namespace: Namespace
 
 
-def build(block: Block, signature: Signature, is_final: bool, backend: str = "numpy") -> Compiled:
-    if settings.verify:
-        verify(block, signature.name)
-    namespace, definitions = Namespace([signature.name, *signature.parameters]), []
+def _module(block: Block, signature: Signature, namespace: Namespace, backend: str) -> ast.Module:
+    """The definitions for a whole program."""
+    definitions, written = [], None
     if backend == "numba":
         from s2s.backends.native.partition import partition
 
         definitions = partition(block, signature.name, namespace)
-    elif is_final:
+    if not definitions:
         finish(block)
-    tree = ast.Module([*definitions, write_function(block, signature, namespace, is_final)], [])
+        arguments = {v for v, text in signature.sources.items() if text in signature.arguments}
+        written = use_python_floats(block, arguments) if settings.optimize else None
+    function = write_function(block, signature, namespace, is_final=True)
+    if written is not None:
+        names = [namespace.floats, *(signature.sources[value] for value in written)]
+        decorator = namespace.bind(with_python_floats, with_python_floats.__name__)
+        function.decorator_list = [ast.Call(decorator, list(map(ast.Constant, names)), [])]
+    return ast.Module([*definitions, function], [])
+
+
+def build(block: Block, signature: Signature, is_final: bool, backend: str = "") -> Compiled:
+    """A `backend` is for a whole program. Without one the block is printed as it is."""
+    if settings.verify:
+        verify(block, signature.name)
+    namespace = Namespace([signature.name, *signature.parameters])
+    if backend:
+        tree = _module(block, signature, namespace, backend)
+    else:
+        tree = ast.Module([write_function(block, signature, namespace, is_final)], [])
     text, file = unparse(tree), f"<s2s {signature.name} #{next(_serial)}>"
     scope = dict(namespace.objects, __name__="s2s.generated")
     try:

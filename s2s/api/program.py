@@ -88,7 +88,7 @@ def compile_program(
         parameter(path)
     used = set(uses(block))
     sources = {value: expression(path) for value, path in inputs.leaves.items() if value in used}
-    signature = Signature(name, list(roots.values()), sources)
+    signature = Signature(name, list(roots.values()), sources, [roots[path] for path in paths])
     compiled = pipeline.build(block, signature, is_final=True, backend=request.backend)
     outside = {text: path for path, text in list(roots.items())[len(paths) :]}
     return inputs.guard.build(list(roots)), Program(compiled, signature, outside, ssa)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -26,6 +27,8 @@ class Signature:
     parameters: list[str]
     sources: dict[Value, str] = field(default_factory=dict)
     """For each of the block's parameters, an expression in terms of the function's."""
+    arguments: Sequence[str] = ()
+    """The parameters that every caller passes, which excludes globals and defaults."""
 
 
 class Headings:

@@ -7,17 +7,22 @@ branch or loop passes on share a variable unless their lifetimes overlap.
 from __future__ import annotations
 
 import bisect
+import builtins
 import itertools
 from collections import Counter
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from s2s.analysis.storage import aliasing
 from s2s.backends.namespace import identifier
 from s2s.ir import markers
-from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Value, calls, flows, uses
+from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Value, calls, flows, leaves, uses
 from s2s.ir.types import is_mutable
 
 _WIDEST = 72
+_NOUNS = {"sum": "total", "max": "largest", "min": "smallest", "concatenate": "joined"}
+_NOUNS |= {"abs": "size", "len": "length", "transpose": "transposed"}
 Span = tuple[int, int]
 
 
@@ -41,6 +46,22 @@ def _overlap(spans: list[Span], others: list[Span]) -> bool:
     return False
 
 
+def _width(value: Value) -> int:
+    if isinstance(value, Const):
+        return 1 if value.value is None else min(len(repr(value.value)), 20) + 1
+    return max(len(value.label), 3) + 2
+
+
+def _through_tapes(block: Block) -> list[tuple[Value, Value]]:
+    """Each value that is saved, with the value that it comes back as."""
+    pushed = {op.args[0]: op.args[1] for op in calls(block) if op.fn is list.append}
+    pairs: list[tuple[Value, Value]] = []
+    for op in calls(block):
+        if op.fn is list.pop and op.backward and op.args[0] in pushed:
+            pairs += zip(leaves(pushed[op.args[0]]), op.results, strict=False)
+    return pairs
+
+
 def _disturbs(op: Op) -> bool:
     inside = [op] if isinstance(op, Call) else calls(Block(ops=[op]))
     return any(call.rule.writes or call.rule.effect for call in inside)
@@ -52,6 +73,7 @@ class Layout:
         self.counts = Counter(uses(block)) + Counter(v for vs in repeated.values() for v in vs)
         self.inlined: set[Value] = set()
         self.variables: dict[Value, Variable] = {}
+        self._params = set(block.params)
         self._fold(block, False)
         self._points = itertools.count(0, 2)
         self._spans: dict[Value, dict[int, int]] = {}
@@ -59,6 +81,7 @@ class Layout:
         self._path: list[tuple[int, int, list[Value] | None]] = []
         self._transfers: list[tuple[Value, Value]] = []
         self._measure(block)
+        self._transfers += _through_tapes(block)
         self._coalesce()
 
     def _fold(self, block: Block, is_arm: bool) -> None:
@@ -67,14 +90,15 @@ class Layout:
         writes = settings = 0
         depends: dict[Value, bool] = {}
 
+        def is_current(value: Value) -> bool:
+            then = candidates[value]
+            return then[1] == settings and (then[0] == writes or not depends[value])
+
         def take(values: list[Value]) -> tuple[int, bool]:
-            chosen = [
-                v for v in values
-                if v in candidates and candidates[v][1] == settings and (candidates[v][0] == writes or not depends[v])
-            ]  # fmt: skip
+            chosen = [v for v in values if v in candidates and is_current(v)]
 
             def width() -> int:
-                return sum(widths[v] if v in chosen else max(len(v.label), 3) + 2 for v in values)
+                return sum(widths[v] if v in chosen else _width(v) for v in values)
 
             while chosen and width() > _WIDEST:
                 chosen.remove(max(chosen, key=widths.__getitem__))
@@ -100,6 +124,7 @@ class Layout:
                     looks = aliasing(op) != "view" and any(
                         is_mutable(v.type) for v in op.operands()
                     )
+                    looks &= not (op.fn is np.shape and op.args[0] in self._params)
                     candidates[result], depends[result] = (writes, settings), reads or looks
             writes += _disturbs(op)
             settings += isinstance(op, Call) and op.fn in (markers.ENTER, markers.EXIT)
@@ -189,12 +214,17 @@ class Layout:
         rest = [
             v for v in dict.fromkeys(self.variables[value] for value in self._spans) if not v.name
         ]
+        wishes = {variable.wish for variable in rest} | set(occupied)
+        stems = {wish.rstrip("0123456789") for wish in wishes}
+        stem = next((stem for stem in "tv" if stem not in stems), "tmp")
         for variable in sorted(rest, key=lambda v: (not v.wish, v.spans[0])):
-            wish = identifier(
-                variable.wish or next((v.hint for v in variable.values if v.hint), "")
-            )
+            hint = next((v.hint for v in variable.values if v.hint), "")
+            wish = identifier(variable.wish or _NOUNS.get(hint, hint), "")
             for k in itertools.count(1):
                 name = wish if k == 1 else f"{wish}{'_' * (len(wish) > 1)}{k}"
+                name = name if wish else f"{stem}{k}"
+                if not variable.wish and (name in wishes or hasattr(builtins, name)):
+                    continue
                 if name not in reserved and not _overlap(variable.spans, occupied.get(name, [])):
                     break
             variable.name = name

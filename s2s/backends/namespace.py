@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import functools
 import itertools
 import keyword
 import math
@@ -16,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.ir.markers import OfFloats
 from s2s.runtime import helpers
 
 _PUBLIC = (
@@ -73,6 +75,11 @@ class Namespace:
         self.bind(made, made.__name__)
         return made
 
+    @functools.cached_property
+    def floats(self) -> str:
+        """The global that `with_python_floats` defines."""
+        return self.reserve("floats").__name__
+
     def imports(self) -> dict[str, Any]:
         """What the text needs from outside."""
         return {name: v for name, v in self.objects.items() if not isinstance(v, Outlined)}
@@ -109,6 +116,8 @@ class Namespace:
 
     def _object(self, value: Any) -> ast.expr:
         name = getattr(value, "__name__", "")
+        if isinstance(value, OfFloats):
+            return dotted(ast.Name(self.floats, ast.Load()), [name])
         if isinstance(value, types.ModuleType):
             return self.module(name)
         if any(

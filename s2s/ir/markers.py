@@ -16,6 +16,10 @@ class Marker:
         return self.__name__
 
 
+class OfFloats(Marker):
+    """A member of `floats`, the global that hands out Python's numbers or NumPy's."""
+
+
 RETURN = Marker("return")
 """Hand a tree to the caller."""
 RECEIVE = Marker("receive")

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from s2s.ir.nodes import Block
 from s2s.ir.verify import verify
+from s2s.optimize.cheapen import cheapen
 from s2s.optimize.copies import elide_copies
 from s2s.optimize.dead import remove_dead_code
+from s2s.optimize.hoisting import hoist
 from s2s.optimize.simplify import simplify
 from s2s.optimize.tapes import pack_tapes
 from s2s.settings import settings
@@ -16,10 +18,12 @@ def tidy(block: Block) -> None:
     if settings.optimize:
         simplify(block)
         remove_dead_code(block)
+        hoist(block)
 
 
 def optimize(block: Block) -> None:
-    passes = [remove_dead_code, simplify, remove_dead_code, elide_copies] * 2 + [remove_dead_code]
+    round_ = [remove_dead_code, simplify, remove_dead_code, elide_copies]
+    passes = [*round_, hoist, *round_, remove_dead_code]
     for run in passes if settings.optimize else ():
         run(block)
         if settings.verify:
@@ -27,5 +31,8 @@ def optimize(block: Block) -> None:
 
 
 def finish(block: Block) -> None:
-    """The passes after which the code is no longer differentiated."""
+    """The passes for NumPy, after which the code is no longer differentiated."""
+    if settings.optimize:
+        cheapen(block)
+        remove_dead_code(block)
     pack_tapes(block)

@@ -27,6 +27,9 @@ _PRODUCTS = (operator.mul, operator.truediv, helpers.quiet_div, *_GUARDED)
 
 
 def rewrite(builder: Builder, maker: Maker, op: Call) -> Value | None:
+    if op.fn is np.sum and op.backward and (negation := maker(op.args[0], operator.neg)):
+        total = builder.call(np.sum, negation.args[0], *op.args[1:], **op.kwargs)
+        return builder.call(operator.neg, total) if _is_signed(total) else None
     if op.kwargs or not all(isinstance(arg, Value) for arg in op.args):
         return None
     if not isinstance(op.results[0].type, Number):
@@ -93,6 +96,8 @@ def _signs(builder: Builder, maker: Maker, op: Call) -> Value | None:
         return builder.call(operator.sub if fn is operator.add else operator.add, a, right.args[0])
     if fn is operator.add and left:
         return builder.call(operator.sub, b, left.args[0])
+    if fn is operator.add and a is b and op.backward and _is_signed(a):
+        return builder.call(operator.mul, 2.0, a)
     if not op.backward or fn not in _PRODUCTS:
         return None
     if fn is operator.mul and isinstance(a, Const):

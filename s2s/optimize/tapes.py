@@ -39,6 +39,7 @@ def pack_tapes(block: Block) -> None:
             if popped is not tape:  # its copy must be made before the first pop
                 popped = first_pop.args[0]
                 popped.op.args = (tape,)
+            pairs.sort(key=lambda pair: storage.order.get(pair[0].args[1].op, -1))
             results = [pop.results[0] for _, pop in pairs]
             for push, pop in pairs:
                 dropped |= {push, pop, push.args[0].op, pop.args[0].op}

@@ -20,7 +20,7 @@ from s2s.errors import NotStatic
 from s2s.ir import indexing, markers
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Tree, Value, leaves, map_tree, substitute
-from s2s.ir.types import Number, derivative_type, integer, is_complex, is_mutable, renew
+from s2s.ir.types import Dim, Number, derivative_type, integer, is_complex, is_mutable, renew
 from s2s.rules import primitive_of
 from s2s.runtime import helpers
 from s2s.specialize.driver import expand_rule
@@ -28,6 +28,10 @@ from s2s.transforms import algebra
 from s2s.transforms.algebra import is_absent
 from s2s.transforms.recall import Recall, count_passes
 from s2s.transforms.replay import Replay
+
+
+def _lengths(value: Value) -> set[Dim]:
+    return set(getattr(value.type, "shape", None) or ())
 
 
 class Adjoint:
@@ -245,7 +249,9 @@ class Adjoint:
         reverse = Loop(args=(bounds, []), blocks=[Block([counter])])
         reverse.descending = not op.conditional and not op.descending
         inner = [param for _, param, _, _ in slots] + scalars
-        params = list(map(algebra.stand_in, inner))
+        # A pass of the reverse loop starts with the adjoint of what the forward pass yielded.
+        changing = {n for start, param, *_ in slots for n in _lengths(param) - _lengths(start)}
+        params = [algebra.stand_in(v.twin(renew(v.type, changing))) for v in inner]
         self.sums.update(zip(scalars, params[len(slots) :], strict=True))
         with self.recall.reversing(op.body, reverse.body, known):
             self._enter(op.body, zip([slot[2] for slot in slots], params, strict=False))

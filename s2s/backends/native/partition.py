@@ -23,12 +23,12 @@ from s2s.backends.namespace import Namespace, Outlined, identifier
 from s2s.backends.native.code import NotNative
 from s2s.backends.native.kernel import kernel_definition, kernel_text
 from s2s.backends.native.lifetimes import Lifetimes
+from s2s.backends.native.outline import outline, sink
 from s2s.backends.native.pointwise import calls_the_c_library
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, clone, free_values, walk
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import Dims, Number
-from s2s.optimize.outline import outline, sink
 from s2s.optimize.tapes import pack_tapes
 from s2s.runtime import helpers
 from s2s.runtime.kernels import instead_of

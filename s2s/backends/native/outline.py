@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from s2s.backends.namespace import Outlined
 from s2s.ir.nodes import Block, Call, Op, Tree, Value, uses
 from s2s.ir.primitive import Primitive
 
 
-def outline(callee: Outlined, args: Tree, results: list[Value], rule: Primitive) -> Call:
+def outline(callee: object, args: Tree, results: list[Value], rule: Primitive) -> Call:
     """A call that takes over the definition of `results`."""
     op = Call(fn=callee, rule=rule, args=args, unpacks=bool(results))
     for result in results:

@@ -1,0 +1,84 @@
+"""Move what is the same in every pass out of its loop."""
+
+from __future__ import annotations
+
+import operator
+
+import numpy as np
+
+from s2s.analysis.storage import Storage, aliasing, is_list
+from s2s.ir import markers
+from s2s.ir.nodes import Block, Call, Loop, Op, Value, calls, definitions, walk
+from s2s.ir.types import Number, derive, is_integer, is_mutable, is_wide
+
+_SAFE_ON_SCALARS = (operator.add, operator.sub, operator.mul, operator.neg)
+
+
+def _surely_runs(loop: Loop) -> bool:
+    """The answer may add to the guard."""
+    terms = [getattr(bound.type, "length", None) for bound in loop.bounds]
+    if loop.conditional or None in terms:
+        return False
+    passes = derive("len(range({}, {}, {}))", *terms)
+    return passes > 0 if isinstance(passes, int) else bool(passes.formula) and is_wide(passes)
+
+
+def _cannot_fail(op: Call) -> bool:
+    if op.fn in _SAFE_ON_SCALARS:
+        return all(isinstance(v.type, Number) and v.type.is_scalar for v in op.operands())
+    return op.fn in (np.shape, np.size) or (op.fn is np.transpose and len(op.operands()) == 1)
+
+
+def _is_invariant(storage: Storage, op: Call, loop: Loop, inside: set[Value]) -> bool:
+    rule, operands = op.rule, op.operands()
+    if rule.writes or rule.effect or op.pinned or not inside.isdisjoint(operands):
+        return False
+    if any(map(is_list, [*operands, *op.results])) or op.fn is markers.OWN:
+        return False
+    if op.fn in (operator.add, operator.sub) and is_integer(op.results[0].type):
+        return False  # `i + 1` reads best where it stands, and costs next to nothing
+    regions = [storage.region(v) for v in op.results if is_mutable(v.type)]
+    if any(region.writes or (region.escapes and aliasing(op) != "view") for region in regions):
+        return False
+    read = [] if rule.measures else filter(storage.is_written, operands)
+    return not any(storage.contains(loop, w) for v in read for w in storage.region(v).writes)
+
+
+def _hoisted(storage: Storage, loop: Loop) -> list[Op]:
+    inside, moved, kept = set(definitions(loop.body)), [], []
+    is_reached, settings = True, 0
+    for op in loop.body.ops:
+        if (
+            isinstance(op, Call)
+            and not settings
+            and _is_invariant(storage, op, loop, inside)
+            and (_cannot_fail(op) or (is_reached and _surely_runs(loop)))
+        ):
+            moved.append(op)
+            inside.difference_update(op.results)
+        else:
+            kept.append(op)
+            fn = getattr(op, "fn", None)
+            settings += (fn is markers.ENTER) - (fn is markers.EXIT)
+            is_reached &= not any(call.fn is markers.RAISE for call in calls(Block(ops=[op])))
+    loop.body.ops = kept
+    return moved
+
+
+def hoist(block: Block) -> None:
+    if not any(isinstance(op, Loop) for op in walk(block)):
+        return
+    storage = Storage(block)
+
+    def visit(inner: Block) -> None:
+        ops: list[Op] = []
+        for op in inner.ops:
+            for nested in op.blocks:
+                visit(nested)
+            # A checkpointed loop and a pullback repeat their work on purpose.
+            if isinstance(op, Loop) and op.snapshots is None and op.bounds:
+                ops += _hoisted(storage, op)
+            ops.append(op)
+        inner.ops = ops
+
+    visit(block)
