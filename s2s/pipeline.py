@@ -105,7 +105,7 @@ def build(block: Block, signature: Signature, is_final: bool, backend: str = "")
     if backend:
         tree = _module(block, signature, namespace, backend)
     else:
-        tree = ast.Module([write_function(block, signature, namespace, is_final)], [])
+        tree = ast.Module([write_function(block, signature, namespace, is_final, True)], [])
     text, file = unparse(tree), f"<s2s {signature.name} #{next(_serial)}>"
     scope = dict(namespace.objects, __name__="s2s.generated")
     try:

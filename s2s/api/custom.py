@@ -20,6 +20,7 @@ from s2s.api.running import Runner
 from s2s.dynamic import poison
 from s2s.dynamic.dispatch import HANDLERS, Dispatcher
 from s2s.dynamic.shadows import Run, Store
+from s2s.dynamic.subclasses import is_subclass
 from s2s.rules.registry import STEPS
 from s2s.runtime.helpers import as_direction, detach
 from s2s.specialize.context import INTRINSICS
@@ -34,8 +35,13 @@ def stop_gradient(x: Any) -> Any:
     return x
 
 
+class _WithSubclasses(Nested):
+    def varies(self, node: Any) -> bool:
+        return super().varies(node) or (is_subclass(node) and node.dtype.kind in "fc")
+
+
 def _detached(engine: Engine, x: Any) -> Any:
-    nested = Nested(engine, x)
+    nested = _WithSubclasses(engine, x)
     return nested.rebuilt([engine.call(_detach_leaf, leaf) for leaf in nested.leaves], keep=True)
 
 
@@ -68,6 +74,11 @@ class Application:
         self.inputs = Nested(self.engine, args)
         self.shadows = list(map(level.table.find, self.inputs.leaves))
         self.output: Nested
+
+    def pair(self, returned: Any, second: str) -> Any:
+        if not isinstance(returned, tuple | list) or len(returned) != 2:
+            raise TypeError(f"the rule of `{self.name}` must return a pair (value, {second})")
+        return returned
 
     def returns(self, value: Any) -> None:
         self.output = Nested(self.engine, value)
@@ -158,7 +169,8 @@ class _Custom:
         call = Application(level, name, varying)
         leaves = call.inputs.leaves
         seen = {id(leaf) for leaf in leaves if level.table.poison_of(leaf) is None}
-        if any(id(value) not in seen for value in poison.carriers_in(level, [self.fun, *args])):
+        is_hidden = any(id(value) not in seen for value in poison.carriers_in(level, varying))
+        if is_hidden or level.reaches([self.fun, *fixed]):
             why = "its custom rule covers only the numbers and arrays among its arguments."
             return poison.call_opaque(level, self.fun, args, {}, why)
         contents = [(leaf, leaf.tobytes()) for leaf in leaves if type(leaf) is np.ndarray]
@@ -167,6 +179,7 @@ class _Custom:
             if array.tobytes() != content:
                 why = "it writes to an argument, which a custom rule cannot describe."
                 level.table.poison(array, poison.origin_here(f"`{name}`", why, [array]))
+                level.note_write(array)
         return result
 
     def _apply(self, call: Application, fixed: tuple[Any, ...], args: tuple[Any, ...]) -> Any:
@@ -187,7 +200,8 @@ class custom_jvp(_Custom):
 
     def _apply(self, call: Application, fixed: tuple[Any, ...], args: tuple[Any, ...]) -> Any:
         def body(tangents: Leaves, invoke: Any) -> tuple[Leaves, Any]:
-            y, dy = invoke(self.rules[0], (*fixed, call.args, call.inputs.rebuilt(tangents)), {})
+            given = (*fixed, call.args, call.inputs.rebuilt(tangents))
+            y, dy = call.pair(invoke(self.rules[0], given, {}), "tangent")
             call.returns(y)
             found = call.output.matched(dy, f"the tangent from the rule of `{call.name}`")
             return [
@@ -228,7 +242,7 @@ class custom_vjp(_Custom):
 
     def _apply(self, call: Application, fixed: tuple[Any, ...], args: tuple[Any, ...]) -> Any:
         run, engine = call.level.run, call.engine
-        y, residuals = run(self.rules[0], *args)
+        y, residuals = call.pair(run(self.rules[0], *args), "residuals")
         call.returns(y)
         saved = Nested(engine, residuals)
         residuals = saved.rebuilt([_fresh(run, leaf) for leaf in saved.leaves], keep=True)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, Protocol
 
+import numpy as np
+
 from s2s.analysis.selection import Zeros
 from s2s.runtime.helpers import check_length
 
@@ -95,6 +97,8 @@ class Nested:
     engine: Engine
     root: Any
     leaves: Leaves = field(default_factory=list)
+    subclassed: list[Any] = field(default_factory=list)
+    """Instances of subclasses of `ndarray`, which may vary and yet are not leaves."""
     _parts: dict[int, dict[Hashable, Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -112,6 +116,8 @@ class Nested:
                 self._parts[id(node)] = children
                 for child in children.values():
                     self._collect(child)
+            elif not self.engine.kind(node) and issubclass(self.engine.class_of(node), np.ndarray):
+                self.subclassed += [node] * (self.engine.class_of(node) is not np.ndarray)
 
     def rebuilt(self, leaves: Leaves, keep: bool = False, is_stand_in: bool = False) -> Any:
         """The same structure with other leaves. What cannot vary is kept, or else becomes None."""

@@ -134,6 +134,11 @@ class Call:
                 )
             differentiated = pair[0]
         self.output = Nested(engine, differentiated)
+        for array in self.output.subclassed:
+            if array is not differentiated:
+                what = engine.class_of(array).__name__
+                engine.misuse(TypeError(f"the result holds a {what}. Return `np.asarray` of it."))
+            self.output = Nested(engine, engine.call(np.asarray, array))
         return self.output.leaves, result
 
     def aux(self, result: Any) -> Any:

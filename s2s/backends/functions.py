@@ -50,10 +50,10 @@ class Headings:
 
 
 class _Writer:
-    def __init__(self, block: Block, namespace: Namespace, is_final: bool) -> None:
+    def __init__(self, block: Block, namespace: Namespace, is_final: bool, is_piece: bool) -> None:
         twice = [op for op in calls(block) if is_final and is_conditional_product(op)]
         self.layout = Layout(block, {op: [op.args[0]] for op in twice})
-        self.speller = Speller(namespace, self.value, self.layout.inlined, is_final)
+        self.speller = Speller(namespace, self.value, self.layout.inlined, is_final, is_piece)
         self.mentions: list[tuple[ast.Name, Value]] = []
         self.headings = Headings()
 
@@ -140,11 +140,11 @@ class _Writer:
 
 
 def write_function(
-    block: Block, signature: Signature, namespace: Namespace, is_final: bool
+    block: Block, signature: Signature, namespace: Namespace, is_final: bool, is_piece: bool = False
 ) -> ast.FunctionDef:
-    """Unless `is_final`, the text may be differentiated again."""
+    """Unless `is_final`, the text may be differentiated again. A piece serves dynamic calls."""
     namespace.taken.update(signature.parameters, [signature.name])
-    writer = _Writer(block, namespace, is_final)
+    writer = _Writer(block, namespace, is_final, is_piece)
     used = [value for value in block.params if writer.layout.counts[value]]
     sources = {value: signature.sources[value] for value in used}
     fixed = {value: text for value, text in sources.items() if text in signature.parameters}

@@ -6,6 +6,7 @@ import ast
 import operator
 import types
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -52,20 +53,13 @@ def is_conditional_product(op: Call) -> bool:
     return is_on_scalars and op.results[0].number.dtype == np.float64
 
 
+@dataclass
 class Speller:
-    def __init__(
-        self,
-        namespace: Namespace,
-        value: Callable[[Value], ast.expr],
-        inlined: set[Value],
-        is_final: bool,
-    ) -> None:
-        self.namespace, self.value, self.inlined, self.is_final = (
-            namespace,
-            value,
-            inlined,
-            is_final,
-        )
+    namespace: Namespace
+    value: Callable[[Value], ast.expr]
+    inlined: set[Value]
+    is_final: bool
+    is_piece: bool
 
     def tree(self, tree: Tree) -> ast.expr:
         if isinstance(tree, Const):
@@ -149,7 +143,10 @@ class Speller:
             return self.span(args) if len(args) == 3 else self.call(range, *args)
         if self.is_final and is_conditional_product(op):
             product = ast.BinOp(self.tree(args[0]), ast.Mult(), self.tree(args[1]))
-            return ast.IfExp(self.tree(args[0]), product, ast.Constant(0.0))
+            zero: ast.expr = ast.Constant(0.0)
+            if self.is_piece:  # dynamic calls tell numbers apart by identity, so each must be new
+                zero = ast.BinOp(self.tree(args[0]), ast.Mult(), zero)
+            return ast.IfExp(self.tree(args[0]), product, zero)
         if args and is_array(args[0]):
             if fn in _PROPERTIES and len(args) == 1 and not kwargs:
                 return dotted(self.tree(args[0]), [_PROPERTIES[fn]])

@@ -65,6 +65,10 @@ def _hoisted(storage: Storage, loop: Loop) -> list[Op]:
     return moved
 
 
+def _is_pullback(loop: Loop) -> bool:
+    return any(getattr(op, "fn", None) is markers.RECEIVE for op in loop.body.ops)
+
+
 def hoist(block: Block) -> None:
     if not any(isinstance(op, Loop) for op in walk(block)):
         return
@@ -76,7 +80,7 @@ def hoist(block: Block) -> None:
             for nested in op.blocks:
                 visit(nested)
             # A checkpointed loop and a pullback repeat their work on purpose.
-            if isinstance(op, Loop) and op.snapshots is None and op.bounds:
+            if isinstance(op, Loop) and op.snapshots is None and not _is_pullback(op):
                 ops += _hoisted(storage, op)
             ops.append(op)
         inner.ops = ops

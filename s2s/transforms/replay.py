@@ -75,6 +75,7 @@ class Replay:
         self.adjoint, self.op, self.builder = adjoint, op, adjoint.builder
         storage, recall = adjoint.storage, adjoint.recall
         self.body = _repeatable(op.body)
+        self.carried = list(op.carried)  # `count_passes` adds to the loop's own
         self.buffers: Values = []
         self.outer: dict[Value, Value] = {}
         for value in free_values(self.body):
@@ -114,7 +115,7 @@ class Replay:
         return [algebra.own(self.builder, v) if is_mutable(v.type) else v for v in state]
 
     def _one_pass(self, k: Value, state: Values) -> Block:
-        builder, count = self.builder, len(self.op.carried)
+        builder, count = self.builder, len(self.carried)
         if self.bounds:
             start, _, step = self.bounds
             k = builder.call(operator.add, start, builder.call(operator.mul, k, step))
@@ -142,7 +143,7 @@ class Replay:
         self.builder.add(If(args=(condition,), blocks=[arm, Block()]))
 
     def _state_before(self, last: Value, stacks: Values) -> Values:
-        builder, count = self.builder, len(self.op.carried)
+        builder, count = self.builder, len(self.carried)
         at, *state = self._copied(
             [
                 builder.typed(operator.getitem, (stack, Const(-1)), {}, like.type).results[0]
@@ -160,12 +161,12 @@ class Replay:
             kept, start = builder.call(len, stacks[0]), params[1]
             stop = builder.call(next_snapshot, start, last, kept, self.snapshots, self.passes)
             stop.name = "stop"
-            _, carried = self._loop((start, stop, Const(1)), params[2:], self.op.carried, advance)
+            _, carried = self._loop((start, stop, Const(1)), params[2:], self.carried, advance)
             is_short = builder.call(operator.lt, stop, last)
             self._when(is_short, lambda: self._push(stacks, [stop, *carried, *buffers]))
             return [is_short, stop, *carried]
 
-        like = [Value(BOOL, "is_short"), Value(integer(), "start"), *self.op.carried]
+        like = [Value(BOOL, "is_short"), Value(integer(), "start"), *self.carried]
         first = [builder.call(operator.lt, at, last), at, *state[:count]]
         is_kept = builder.call(operator.eq, at, last)
         self._when(is_kept, lambda: [builder.call(list.pop, stack) for stack in stacks])
@@ -200,7 +201,7 @@ class Replay:
 
         like = list(map(algebra.stand_in, [*(op.carried[k] for k in slots), *scalars]))
         loop, results = self._loop((Const(0), self.passes, Const(1)), last, like, step_back)
-        loop.descending, loop.kwargs["snapshots"] = True, self.snapshots
+        loop.descending = True
         return results
 
     def _reversed(

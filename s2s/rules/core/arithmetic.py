@@ -88,11 +88,17 @@ def absolute(out: Array, a: Array) -> Array:
     return conj(a) / (out + (out == 0)) if np.iscomplexobj(a) else np.sign(a)
 
 
-@elementwise(np.sign)
+@elementwise(np.sign, accepts=lambda a: all(kind.dtype.kind != "c" for kind in a.number.kinds))
 def sign(out: Array, a: Array) -> Array:
-    if np.iscomplexobj(a):
-        raise NotImplementedError("write the sign of a complex number as `z / np.abs(z)`")
     return None
+
+
+@composite(np.sign)
+def complex_sign(x: Array, /) -> Array:
+    if not np.iscomplexobj(x):
+        raise NotImplementedError("its argument is not a number or an array of numbers")
+    size = np.abs(x)
+    return x * (size != 0) / (size + (size == 0))
 
 
 @elementwise(np.real, result="shared")
@@ -148,7 +154,15 @@ def astype(out: Array, a: Array, dtype: Any, *, casting: str = "unsafe", copy: A
 
 
 @composite(np.ndarray.astype, np.astype)
-def astype_or_same(a: Array, /, dtype: Any, *, copy: bool = True) -> Array:
+def astype_or_same(
+    a: Array, /, dtype: Any, order: Any = "K", casting: Any = "unsafe", *, copy: bool = True
+) -> Array:
+    if order != "K" or casting != "unsafe":
+        return np.asarray(
+            a.astype(dtype, casting=casting) if copy or a.dtype != np.dtype(dtype) else a,
+            None,
+            order,
+        )
     return a if not copy and a.dtype == np.dtype(dtype) else a.astype(dtype)
 
 

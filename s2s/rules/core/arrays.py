@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from s2s.errors import NotStatic
-from s2s.ir.nodes import Tree, Value
+from s2s.ir.nodes import Tree, Value, is_const
 from s2s.ir.types import Dims, Kind, Number, Symbol, derivative_type, derive, is_wide, number
 from s2s.rules.queries import axis_tuple, is_fixed, literal
 from s2s.rules.registry import Array, Axes, composite, constant, general, linear, unknown
@@ -32,7 +32,7 @@ def _new_array(shape: Tree, dtype: Tree = None, order: Tree = None) -> Number:
 
 
 def _like(a: Tree, *_: Tree, shape: Tree = None, **__: Tree) -> Dims | None:
-    return nested_shape(a) if shape is None else given_shape(shape)
+    return nested_shape(a) if shape is None or is_const(shape, None) else given_shape(shape)
 
 
 def _square(N: Value, M: Value | None = None, *_: Tree, **__: Tree) -> Dims:
@@ -62,8 +62,14 @@ def full(shape: Any, fill_value: Array, dtype: Any = None, order: str = "C") -> 
 
 
 @composite(np.full_like)
-def full_like(a: Array, fill_value: Array, dtype: Any = None, *, shape: Any = None) -> Array:
-    result = np.empty_like(a, dtype) if shape is None else np.empty_like(a, dtype, shape=shape)
+def full_like(
+    a: Array, fill_value: Array, dtype: Any = None, order: Any = "K", *, shape: Any = None
+) -> Array:
+    result = (
+        np.empty_like(a, dtype)
+        if shape is None and order == "K"
+        else np.empty_like(a, dtype, order, shape=shape)
+    )
     result[...] = fill_value
     return result
 
@@ -117,12 +123,14 @@ def concatenate(g: Array, arrays: Any, /, axis: int = 0) -> Any:
 
 
 @composite(np.concatenate)
-def concatenate_anything(arrays: Any, /, axis: Any = 0, *, dtype: Any = None) -> Array:
+def concatenate_anything(
+    arrays: Any, /, axis: Any = 0, *, dtype: Any = None, casting: Any = "same_kind"
+) -> Array:
     if axis is None:
         result = np.concatenate([np.ravel(part) for part in arrays])
     else:
         result = np.concatenate([np.asarray(part) for part in arrays], axis)
-    return result if dtype is None else result.astype(dtype)
+    return result if dtype is None else result.astype(dtype, casting=casting)
 
 
 @composite(np.stack)
@@ -218,8 +226,10 @@ def reshape(g: Array, a: Array, /, shape: Any, order: Any = "C") -> Array:
 
 
 @composite(np.ndarray.reshape)
-def reshape_method(a: Array, /, *shape: Any, order: Any = "C") -> Array:
+def reshape_method(a: Array, /, *shape: Any, order: Any = "C", copy: Any = None) -> Array:
     new = shape[0] if len(shape) == 1 else shape
+    if copy is not None:
+        return np.reshape(a, new, order, copy=copy)
     return np.reshape(a, new) if order == "C" else np.reshape(a, new, order)
 
 

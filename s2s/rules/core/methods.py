@@ -18,7 +18,7 @@ ARRAY_PROPERTIES: dict[str, Any] = {
     "size": np.size,
 }
 SAME_AS_FUNCTION = frozenset(
-    "all any argmax argmin argpartition argsort choose conj conjugate cumprod cumsum diagonal dot "
+    "all any argmax argmin argpartition argsort conj conjugate cumprod cumsum diagonal dot "
     "max mean min nonzero prod ravel repeat round searchsorted squeeze std sum swapaxes take trace "
     "var".split()
 )

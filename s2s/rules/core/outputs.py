@@ -11,12 +11,13 @@ from s2s.rules.registry import Array
 
 def with_output(fn: Any, out: Any, /, *args: Any, **options: Any) -> Array:
     target = out[0] if isinstance(out, tuple) else out
+    casting = options.pop("casting", "same_kind")
     if isinstance(fn, np.ufunc) and "where" in options:
         chosen = np.broadcast_to(options.pop("where"), np.shape(target))
         operands = [_entries(arg, chosen) for arg in args]
-        target[chosen] = _cast(fn(*operands, **options), target)
+        target[chosen] = _cast(fn(*operands, **options), target, casting)
     else:
-        target[...] = _cast(fn(*args, **options), target)
+        target[...] = _cast(fn(*args, **options), target, casting)
     return target
 
 
@@ -25,7 +26,7 @@ def _entries(operand: Any, chosen: Array) -> Array:
     return operand if np.ndim(operand) == 0 else np.broadcast_to(operand, np.shape(chosen))[chosen]
 
 
-def _cast(result: Array, target: Array) -> Array:
-    if not np.can_cast(np.result_type(result), target.dtype, "same_kind"):
-        raise TypeError("cannot cast the result to the dtype of `out` by the rule 'same_kind'")
+def _cast(result: Array, target: Array, casting: Any) -> Array:
+    if not np.can_cast(np.result_type(result), target.dtype, casting):
+        raise TypeError(f"cannot cast the result to the dtype of `out` by the rule '{casting}'")
     return result

@@ -93,11 +93,33 @@ def _right_adjoint(h: Array, out: Array, g: Array, a: Array, b: Array) -> Array:
     return a @ h, matmul_left(g, a, h), None
 
 
-@general(matmul_left, operands=3, mixes=True, infer=_any_rank, adjoint=_left_adjoint)
+def _lacks_a_rank(*operands: Value) -> bool:
+    return any(value.number.rank is None for value in operands)
+
+
+composite(matmul_left)(matmul_left)
+composite(matmul_right)(matmul_right)
+
+
+@general(
+    matmul_left,
+    accepts=_lacks_a_rank,
+    operands=3,
+    mixes=True,
+    infer=_any_rank,
+    adjoint=_left_adjoint,
+)
 def left(d_g: Array, d_a: Array, d_b: Array, out: Array, g: Array, a: Array, b: Array) -> Array:
     return matmul_left(d_g, a, b), None, matmul_left(g, a, d_b)
 
 
-@general(matmul_right, operands=3, mixes=True, infer=_any_rank, adjoint=_right_adjoint)
+@general(
+    matmul_right,
+    accepts=_lacks_a_rank,
+    operands=3,
+    mixes=True,
+    infer=_any_rank,
+    adjoint=_right_adjoint,
+)
 def right(d_g: Array, d_a: Array, d_b: Array, out: Array, g: Array, a: Array, b: Array) -> Array:
     return matmul_right(d_g, a, b), matmul_right(g, d_a, b), None

@@ -1,0 +1,117 @@
+"""Masked arrays, matrices, records and other arrays that are not plain."""
+
+import numpy as np
+import pytest
+from checking import check
+from numpy import ma
+from numpy.testing import assert_allclose
+from samples import normal
+
+import s2s
+
+V = normal(6)
+DATA = ma.masked_invalid([1.0, np.nan, 3.0, 0.5, np.nan, 2.0])
+PARTICLE = [("x", float, 2), ("id", int), ("mass", float)]
+
+
+class Tagged(np.ndarray):
+    pass
+
+
+class Doubling(np.ndarray):
+    def __array_ufunc__(self, ufunc, method, *inputs, **options):
+        plain = [np.asarray(a) for a in inputs]
+        return 2.0 * super().__array_ufunc__(ufunc, method, *plain, **options)
+
+
+def masked_residuals(v):
+    return np.mean((v - DATA) ** 2) + np.exp(v * DATA).std() + ma.median(DATA / v)
+
+
+def outside_the_domain(v):
+    return ma.sqrt(v).filled(0.0), np.log(ma.array(v)).sum()
+
+
+def written_through_a_mask(v):
+    whole = v * v
+    a = ma.array(whole, mask=DATA.mask.copy())
+    a[0], a[2] = v[3], ma.masked
+    a *= v
+    return whole, ma.concatenate([a, v]).compressed()
+
+
+def matrices(v):
+    m = np.asmatrix(v.reshape(2, 3))
+    return ((m * m.T).I * m).A
+
+
+def data_only(v):
+    return np.asarray(np.linalg.norm(np.sin(v.view(Tagged))[[0, 2]] * 2.0) + v)
+
+
+def overridden_ufuncs(v):
+    return np.sin(v.view(Doubling)) + v * np.ones(6).view(Doubling)
+
+
+def records(v):
+    particles = np.zeros(3, PARTICLE)
+    first = particles[0]
+    particles["id"], particles["x"] = [2, 0, 1], v.reshape(3, 2)
+    particles["mass"] += v[:3] ** 2
+    particles[1]["mass"] = 3.0
+    return first["mass"] * sum(x * mass for x, _, mass in particles)
+
+
+def resumed_flat(v):
+    entries = v.reshape(2, 3).T.flat
+    return next(entries) * np.array([x * x for x in entries]), entries[[1, 4]], entries.copy()
+
+
+def idle_keywords(v):
+    buffer = np.zeros(12, like=v)
+    np.concatenate([v, np.array(v * v, subok=True)], 0, buffer)
+    return np.sort(buffer, order=None), np.asarray(v, device="cpu").astype(float, order="F")
+
+
+@pytest.mark.filterwarnings("ignore:invalid value", "ignore:the matrix subclass")
+@pytest.mark.parametrize(
+    "f",
+    [
+        *(masked_residuals, outside_the_domain, written_through_a_mask, matrices, data_only),
+        *(overridden_ufuncs, records, resumed_flat, idle_keywords),
+    ],
+)
+def test_derivatives(f):
+    check(f, V, second=f in (outside_the_domain, data_only), switches=())
+
+
+def test_a_memory_map_is_data(tmp_path):
+    mapped = np.memmap(tmp_path / "data", float, "w+", shape=6)
+    mapped[:] = V
+    assert_allclose(s2s.grad(lambda v: np.sum(mapped * v) + mapped @ v)(V), 2 * V)
+
+
+def test_a_masked_result_has_a_plain_derivative():
+    value, tangent = s2s.jvp(lambda v: DATA * v, (V,), (np.ones(6),))
+    assert (value.mask == DATA.mask).all()
+    assert_allclose(tangent, DATA.filled(0.0))
+
+
+def test_a_masked_part_of_a_result_is_not_dropped():
+    with pytest.raises(TypeError, match="holds a MaskedArray"):
+        s2s.jvp(lambda v: (v, DATA * v), (V,), (V,))
+
+
+def test_stop_gradient():
+    gradient = s2s.grad(lambda v: (s2s.stop_gradient(DATA * v) * v).sum())(V)
+    assert_allclose(gradient, (DATA * V).filled(0.0))
+
+
+def test_copies_of_records_are_refused():
+    def first_mass(v):
+        particles = np.zeros(6, PARTICLE)
+        particles["mass"] = v
+        return particles[v > 0][0]["mass"]
+
+    with pytest.raises(s2s.UnsupportedError):
+        s2s.grad(first_mass)(V)
