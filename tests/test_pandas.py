@@ -1,0 +1,175 @@
+import numpy as np
+import pytest
+from checking import check
+from numpy.testing import assert_allclose
+from samples import normal, uniform
+
+import s2s
+
+pd = pytest.importorskip("pandas")
+pytestmark = pytest.mark.filterwarnings("error")
+
+DATA = pd.DataFrame(
+    {
+        "x": normal(6),
+        "z": uniform(1, 2, 6),
+        "y": [0.4, -1.0, 1.3, 0.8, -0.2, 2.1],
+        "n": [1, 2, 3, 1, 2, 0],
+        "g": list("babcab"),
+    },
+    index=[3, 1, 4, 10, 5, 9],
+)
+X, Y, GAPS = DATA[["x", "z", "n"]], DATA.y, DATA.y.where(DATA.y > 0)
+OTHER = pd.Series(normal(4), index=[9, 4, 3, 77])
+KINDS = pd.Categorical(DATA.g, list("adcb"))
+W = np.array([0.3, -0.7, 1.1])
+
+
+def with_columns(w):
+    table = DATA.copy()
+    table["p"] = w[0] * table.x + w[1]
+    table["q"] = w[2]
+    table.loc[table.x > 0, "y"] = w[0]
+    table["p"] *= table.q
+    table.loc[4, "p"] = 0.0
+    return table.drop(columns="g")
+
+
+def with_items(w):
+    series = DATA.z * w[1]
+    before = series[:]
+    series[Y > 1] = w[2]
+    series.iloc[0] = w[0]
+    series += OTHER * w[0]
+    series.fillna(w[1], inplace=True)
+    return series, before
+
+
+def by_rows(w):
+    table = DATA.assign(p=lambda d: d.x * w[0])
+    return (
+        sum(row.p * row.z for row in table.itertuples()),
+        sum(row["p"] ** 2 for _, row in table.iterrows()),
+        sum(label * value for label, value in table.p.items()),
+        sum((part.p**2).mean() for _, part in table.groupby("g")),
+    )
+
+
+def grouped(w, **options):
+    return DATA.assign(p=X @ w).groupby("g", **options)
+
+
+CASES = {
+    "arithmetic": lambda w: (
+        w[0] + w[1] * DATA["x"] - Y,
+        2 ** (X @ w),
+        X.values @ w / Y,
+        -abs(X * w),
+    ),
+    "products": lambda w: (w @ X.cov() @ w, X.dot(pd.Series(w, ["n", "x", "z"])), Y @ (X - w)),
+    "ufuncs": lambda w: (np.exp(Y * w[0]), np.maximum(Y, w[0]), np.hypot(OTHER * w[1], Y)),
+    "alignment": lambda w: (
+        w[0] * Y * OTHER,
+        (w[0] * Y).add(OTHER * w[1], fill_value=w[2]),
+        X.mul(OTHER * w[0], axis=0) - pd.Series(w, ["n", "x", "other"]),
+    ),
+    "missing values": lambda w: [
+        getattr(GAPS * w[0], n)() for n in ("sum", "mean", "std", "cumsum")
+    ],
+    "statistics": lambda w: (np.std(X @ w), (X @ w).sem(), (X * w).max(axis=1), (X * w).median()),
+    "pairs": lambda w: ((X @ w).corr(GAPS), (X * w).cov(), (X @ w).quantile([0.3, 0.5])),
+    "series": lambda w: ((X @ w).cummax(), (X * w).diff(), (X @ w).pct_change(2), Y.clip(w[0], 1)),
+    "windows": lambda w: (
+        (X * w).rolling(3, center=True).std(),
+        (GAPS * w[0]).rolling(2, min_periods=1).mean(),
+        (GAPS * w[0]).expanding().mean(),
+        (GAPS * w[1]).ewm(span=3).mean(),
+        Y.ewm(alpha=w[0], adjust=False).mean(),
+    ),
+    "groups": lambda w: (
+        grouped(w, sort=False)["p"].mean(),
+        grouped(w, as_index=False)[["p", "x"]].max().p,
+        grouped(w).p.transform("sum"),
+        grouped(w).p.cumsum(),
+        grouped(w).p.diff(),
+        (X @ w).groupby(KINDS, observed=False).sum(),
+    ),
+    "group functions": lambda w: (
+        DATA.groupby("g").apply(lambda part: (part.x * w[ord(part.name) % 3]).sum()),
+        grouped(w).p.transform(lambda p: p / p.sum() * p),
+        grouped(w).p.agg(lambda p: p @ p),
+    ),
+    "selection": lambda w: (
+        w[DATA.n % 3] * Y,
+        (X @ w)[lambda s: s > 0],
+        (X * w).loc[[4, 3], "z"],
+        (X @ w).iloc[1] * (X @ w)[10],
+        (X @ w).where(Y > 0, w[2]),
+        (X @ w).sort_values().head(2),
+    ),
+    "construction": lambda w: (
+        pd.DataFrame({"a": w, "b": [w[0], 1, 2]}).T,
+        pd.concat([X @ w, OTHER * w[0]], axis=1),
+        DATA.merge(pd.DataFrame({"g": list("abc"), "e": w}), on="g").e,
+        DATA.g.map({"a": w[0], "b": w[1], "c": 1.0}),
+    ),
+    "functions": lambda w: (Y.apply(lambda y: y * w[0]), X.apply(lambda r: r.x * w[1], axis=1)),
+    "as arrays": lambda w: (np.linalg.norm(X @ w - Y), np.polyval(w, Y), np.array(X * w)),
+    "columns": with_columns,
+    "items": with_items,
+    "rows": by_rows,
+}
+
+
+def as_arrays(case):
+    return lambda w: [np.nan_to_num(np.asarray(part)) for part in tuple_of(case(w))]
+
+
+def tuple_of(results):
+    return results if isinstance(results, tuple | list) else (results,)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_case(name):
+    second = name in ("alignment", "groups", "items")
+    check(as_arrays(CASES[name]), W, second=second, switches=())
+
+
+def test_alignment_does_not_rest_on_the_values():
+    def loss(w):
+        return ((w[0] * Y) + (w[1] * OTHER)).sum()
+
+    shared = [3, 4, 9]
+    assert_allclose(s2s.grad(loss)(np.zeros(2)), [Y[shared].sum(), OTHER[shared].sum()])
+
+
+def test_value_that_equals_its_number():
+    gradient = s2s.grad(lambda w: pd.Series(w).astype("float32").shift().sum())
+    assert_allclose(gradient(np.array([0.5 + 1e-12, 1.5, 2.5])), [1, 1, 0])
+
+
+def test_the_callers_table_gets_its_column():
+    def loss(w, table):
+        table["fit"] = w * table.x
+        return ((table.fit - table.y) ** 2).sum()
+
+    table = DATA.copy()
+    for w in (0.5, 2.0):
+        assert_allclose(s2s.grad(loss)(w, table), 2 * (w * DATA.x - Y) @ DATA.x)
+        assert_allclose(table.fit, w * DATA.x)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda w: DATA.assign(p=X @ w).set_index(["g", "p"]).reset_index().p.sum(),
+        lambda w: Y.groupby(X @ w).sum().reset_index()["index"].sum(),
+        lambda w: (X @ w).astype("Float64").sum(),
+        lambda w: (X @ w).astype(str).astype(float).sum(),
+        lambda w: (pd.Series(w, [1, 1, 2]) * pd.Series(w, [2, 1, 1])).sum(),
+        lambda w: (DATA[["x"]].assign(gaps=GAPS) * w[0]).cov().sum().sum(),
+    ],
+)
+def test_refusal(loss):
+    with pytest.raises(s2s.UnsupportedError, match="test_pandas.py"):
+        s2s.grad(loss)(W)
