@@ -32,6 +32,7 @@ from s2s.ir.nodes import (
 )
 from s2s.ir.types import ListOf, integer, is_integer, is_mutable
 from s2s.rules import primitive_of
+from s2s.runtime.helpers import memory_order
 from s2s.transforms.algebra import drop_unused
 
 _CHEAP = (operator.add, operator.sub, operator.mul, operator.neg)
@@ -230,6 +231,8 @@ class Recall:
 
 
 def _is_measure(op: Op) -> bool:
+    if isinstance(op, Call) and op.fn is memory_order:  # a saved copy would have another layout
+        return isinstance(op.args[1], Const)
     if not isinstance(op, Call) or not op.rule.measures or not op.results:
         return False
     return not is_mutable(op.results[0].type) and isinstance(op.args[0], Value)

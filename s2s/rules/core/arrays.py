@@ -9,7 +9,7 @@ import numpy as np
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Tree, Value, is_const
 from s2s.ir.types import Dims, Kind, Number, Symbol, derivative_type, derive, is_wide, number
-from s2s.rules.queries import axis_tuple, is_fixed, literal
+from s2s.rules.queries import axis_tuple, has_rank, is_fixed, literal
 from s2s.rules.registry import Array, Axes, composite, constant, general, linear, unknown
 from s2s.rules.shapes import (
     concatenated,
@@ -292,4 +292,6 @@ def direction(g: Array, given: Array, value: Array, name: str) -> Array:
 
 @linear(unbroadcast, result="shared", infer=_summed)
 def sum_to_shape(g: Array, a: Array, shape: Any) -> Array:
+    if has_rank(g) and has_rank(a) and np.ndim(g) > np.ndim(a):  # its first axes have length 1
+        g = g[(0,) * (np.ndim(g) - np.ndim(a))]
     return spread(g, np.shape(a))
