@@ -1,0 +1,32 @@
+"""Each example runs, and its own assertions hold."""
+
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = sorted((ROOT / "examples").rglob("[!_]*.py"))
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_example(path, tmp_path, monkeypatch, capsys):
+    text = path.read_text(encoding="utf-8")
+    for library in re.findall(r"^(?:import|from) (\w+)", text, re.MULTILINE):
+        if not path.with_name(f"{library}.py").exists():
+            pytest.importorskip(library)
+    monkeypatch.chdir(tmp_path)
+    if path.parent.name == "examples":
+        monkeypatch.setattr(sys, "argv", [str(path), "--quick"])
+        runpy.run_path(str(path), run_name="__main__")
+        assert capsys.readouterr().out
+    else:
+        # A benchmark that has no short form is only imported.
+        words = [path, "--quick"] if "--quick" in text else ["-c", f"import {path.stem}"]
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, [ROOT, path.parent]))}
+        done = subprocess.run([sys.executable, *words], env=environment, capture_output=True)
+        assert done.returncode == 0, done.stderr.decode()
