@@ -20,13 +20,14 @@ def test_example(path, tmp_path, monkeypatch, capsys):
         if not path.with_name(f"{library}.py").exists():
             pytest.importorskip(library)
     monkeypatch.chdir(tmp_path)
+    short = [str(path), "--quick"] if "--quick" in text else None
     if path.parent.name == "examples":
-        monkeypatch.setattr(sys, "argv", [str(path), "--quick"])
+        monkeypatch.setattr(sys, "argv", short or [str(path)])
         runpy.run_path(str(path), run_name="__main__")
         assert capsys.readouterr().out
     else:
         # A benchmark that has no short form is only imported.
-        words = [path, "--quick"] if "--quick" in text else ["-c", f"import {path.stem}"]
+        words = short or ["-c", f"import {path.stem}"]
         environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, [ROOT, path.parent]))}
         done = subprocess.run([sys.executable, *words], env=environment, capture_output=True)
         assert done.returncode == 0, done.stderr.decode()
