@@ -162,7 +162,7 @@ def interp_with_options(
         xp, fp = xp[order], fp[order]
         xp = np.concatenate([xp[-1:] - period, xp, xp[:1] + period])
         return np.interp(np.asarray(x, float) % period, xp, np.concatenate([fp[-1:], fp, fp[:1]]))
-    result = np.interp(x, xp, fp)
+    result: Array = np.interp(x, xp, fp)
     if left is not None:
         result = np.where(x < xp[0], left, result)
     if right is not None:
@@ -198,7 +198,7 @@ def convolve(g: Array, a: Array, v: Array, mode: str = "full") -> tuple[Array, A
 
 
 @composite(np.convolve)
-def convolve_scalars(a: Array, v: Array, mode: str = "full") -> Array:
+def convolve_scalars(a: Array, v: Array, mode: Any = "full") -> Array:
     if np.ndim(a) > 1 or np.ndim(v) > 1:
         raise ValueError("object too deep for desired array")
     if mode not in ("full", "same", "valid"):

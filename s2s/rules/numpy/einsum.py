@@ -34,7 +34,8 @@ def _parse(subscripts: Tree, operands: tuple[Value, ...]) -> tuple[list[str], st
         output = "..." + "".join(letter for letter in _LETTERS if inputs.count(letter) == 1)
     terms = [t.replace("...", batch[len(batch) - n :]) for t, n in zip(terms, hidden, strict=True)]
     output = output.replace("...", batch)
-    if list(map(len, terms)) != ranks or not set(output) <= set("".join(terms)):
+    is_repeated = len(set(output)) < len(output)
+    if list(map(len, terms)) != ranks or is_repeated or not set(output) <= set("".join(terms)):
         raise NotStatic("the operands of `einsum` do not match its subscripts")
     return terms, output
 
@@ -57,16 +58,9 @@ def _result(subscripts: Value, *operands: Value, optimize: Tree = False) -> Numb
     return number(kinds, tuple(lengths[letter] for letter in output))
 
 
-def _is_view(terms: list[str], output: str) -> bool:
-    """NumPy copies nothing where one operand is only transposed or has a diagonal taken."""
-    return len(terms) == 1 and set(output) == set(terms[0])
-
-
-def _is_a_sum(subscripts: Tree, *operands: Tree, **options: Tree) -> bool:
+def _is_a_product(subscripts: Tree, *operands: Tree, **options: Tree) -> bool:
     is_plain = isinstance(subscripts, Const) and isinstance(subscripts.value, str)
-    if not is_plain or not operands or options.keys() - {"optimize"}:
-        return False
-    return not _is_view(*_parse(subscripts, operands))
+    return is_plain and len(operands) > 1 and not options.keys() - {"optimize"}
 
 
 @compile_time
@@ -103,9 +97,7 @@ def refit(g: Array, a: Array, shape: Any) -> Array:
 def _share(g: Array, subscripts: str, operands: Any, k: int, optimize: Any) -> Array:
     swapped, index, first_axes, fits = _plan(subscripts, operands, k)
     factors = [g if j == k else conj(operand) for j, operand in enumerate(operands)]
-    if len(operands) == 1:
-        share = _rearranged(swapped, g)
-    elif optimize is False:
+    if optimize is False:
         share = np.einsum(swapped, *factors)
     else:  # a path that was chosen for the sum need not suit its adjoints
         share = np.einsum(swapped, *factors, optimize=True)
@@ -133,7 +125,7 @@ define(
     form="linear",
     operands=64,
     adjoint=_adjoint,
-    accepts=_is_a_sum,
+    accepts=_is_a_product,
     infer=_result,
     mixes=True,
     core_axes=64,
@@ -150,27 +142,28 @@ linear(
 
 
 @compile_time
-def _view_steps(subscripts: Tree, operands: tuple[Value, ...]) -> Any:
-    """The pairs of axes to take diagonals of, then the transposition. None for a sum."""
-    terms, output = _parse(subscripts, operands)
-    if not _is_view(terms, output):
-        return None
-    letters, pairs = list(terms[0]), []
-    for letter in output:
+def _steps(subscripts: Tree, a: Value) -> tuple[Any, Any, Any]:
+    """The pairs of axes to take diagonals of, then the axes to sum, then the transposition."""
+    (term,), output = _parse(subscripts, (a,))
+    letters, pairs = list(term), []
+    for letter in dict.fromkeys(term):
         while letters.count(letter) > 1:
             first = letters.index(letter)
             pairs.append((first, letters.index(letter, first + 1)))
             letters = [c for axis, c in enumerate(letters) if axis not in pairs[-1]] + [letter]
-    return tuple(pairs), tuple(map(letters.index, output))
+    summed = tuple(axis for axis, letter in enumerate(letters) if letter not in output)
+    kept = [letter for letter in letters if letter in output]
+    return tuple(pairs), summed, tuple(map(kept.index, output))
 
 
-def _rearranged(subscripts: str, a: Array) -> Array:
-    steps = _view_steps(subscripts, (a,))
-    if steps is None:
-        return np.einsum(subscripts, a)
-    for first, second in steps[0]:
+def _of_one_operand(subscripts: str, a: Array) -> Array:
+    """With nothing to sum, the result is a view."""
+    pairs, summed, order = _steps(subscripts, a)
+    for first, second in pairs:
         a = diagonal_view(a, 0, first, second)
-    return a if steps[1] == tuple(range(np.ndim(a))) else np.transpose(a, steps[1])
+    if summed:
+        a = np.sum(a, summed) if a.dtype.kind in "fc" else np.sum(a, summed, a.dtype)
+    return a if order == tuple(range(np.ndim(a))) else np.transpose(a, order)
 
 
 def _spelled(labels: Any) -> str:
@@ -182,8 +175,8 @@ def einsum(
     *operands: Any,
     optimize: Any = False,
     dtype: Any = None,
-    order: str = "K",
-    casting: str = "safe",
+    order: Any = "K",
+    casting: Any = "safe",
 ) -> Array:
     if isinstance(operands[0], str):
         subscripts, arrays = operands[0], operands[1:]
@@ -191,13 +184,16 @@ def einsum(
         subscripts = ",".join([_spelled(labels) for labels in operands[1::2]])
         subscripts += "->" + _spelled(operands[-1]) if len(operands) % 2 else ""
         arrays = operands[: len(operands) // 2 * 2 : 2]
-    given = [a if isinstance(a, np.ndarray) else np.asarray(a) for a in arrays]
+    given: list[Array] = [a if isinstance(a, np.ndarray) else np.asarray(a) for a in arrays]
     if dtype is not None and not all([np.can_cast(a.dtype, dtype, casting) for a in given]):
         raise TypeError("an operand of einsum cannot be cast to `dtype` by the rule given")
     given = given if dtype is None else [np.asarray(a, dtype) for a in given]
-    if _view_steps(subscripts, tuple(given)) is not None:
-        return _rearranged(subscripts, given[0])
-    total = np.einsum(subscripts, *given, optimize=optimize)
+    if len(given) > 1:
+        total = np.einsum(subscripts, *given, optimize=optimize)
+    else:
+        total = _of_one_operand(subscripts, given[0])
+        if not _steps(subscripts, given[0])[1]:
+            return total
     if order == "A":
         order = "F" if all([a.flags.f_contiguous for a in given]) else "C"
     return total if order == "K" or total.ndim < 2 else np.asarray(total, order=order)

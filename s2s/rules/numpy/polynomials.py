@@ -22,7 +22,7 @@ def _plain(p: Any) -> Array:
 
 
 def _derivative(p: Array) -> Array:
-    return p[:-1] * np.arange(len(p) - 1, 0, -1, p.dtype)
+    return p[:-1] * np.arange(len(p) - 1, 0, -1, dtype=p.dtype)
 
 
 def _power_sums(g: Array, x: Array, count: int) -> Array:
