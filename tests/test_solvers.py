@@ -50,7 +50,11 @@ KNOWN = {
     "kink": (lambda a: quad(lambda x: abs(x - a), 0, 1)[0], 0.3, -0.4),
     "fixed jump": (lambda a: quad(lambda x: a * (x < 0.3), 0, 1)[0], 2.0, 0.3),
     "named jump": (lambda a: quad(lambda x: x * (x < a), 0, 1, points=[a])[0], 0.3, 0.3),
-    "zero integrand": (lambda a: quad(lambda x: a * np.sin(99 * x) ** 2, 0, np.pi)[0], 0.0, np.pi / 2),
+    "zero integrand": (
+        lambda a: quad(lambda x: a * np.sin(99 * x) ** 2, 0, np.pi)[0],
+        0.0,
+        np.pi / 2,
+    ),
     "weight": (lambda w: quad(lambda x: 1.0, 0, 1, weight="cos", wvar=w)[0], np.pi, -1 / np.pi),
     "root of an integral": (quantile, special.ndtr(1.0), np.sqrt(2 * np.pi * np.e)),
     "integral of a root": (
@@ -74,9 +78,11 @@ REFUSED = {
     "bound": (bounded, 2.0),
     "did not converge|singular": (lambda a: optimize.root(lambda x: x**2 + a, [1.0]).x[0], 1.0),
     "constraints": (
-        lambda a: optimize.minimize(
-            lambda x: x @ x, [1.0, 1.0], constraints={"type": "eq", "fun": lambda x: x[0] - a}
-        ).fun,
+        lambda a: (
+            optimize.minimize(
+                lambda x: x @ x, [1.0, 1.0], constraints={"type": "eq", "fun": lambda x: x[0] - a}
+            ).fun
+        ),
         1.0,
     ),
 }

@@ -100,7 +100,9 @@ def test_a_switch_at_the_terminal_event_is_no_jump(derivative):
             return y[0] - 0.5
 
         full.terminal = True
-        found = solve_ivp(lambda t, y: [k if y[0] < 0.5 else 0.3], (0, 9), [0], events=full, **TIGHT)
+        found = solve_ivp(
+            lambda t, y: [k if y[0] < 0.5 else 0.3], (0, 9), [0], events=full, **TIGHT
+        )
         return found.t[-1]
 
     assert_allclose(derivative(arrival, 2.0), -0.125, rtol=1e-6)
@@ -213,7 +215,9 @@ def test_the_size_of_a_direction_does_not_matter(size):
     matrix = np.random.default_rng(1).normal(size=(3, 3))
     want = s2s.grad(end)(matrix)
     assert_allclose(s2s.vjp(end, matrix)[1](size)[0] / size, want, rtol=1e-9)
-    assert_allclose(s2s.jvp(end, (matrix,), (size * matrix,))[1] / size, np.vdot(want, matrix), 1e-4)
+    assert_allclose(
+        s2s.jvp(end, (matrix,), (size * matrix,))[1] / size, np.vdot(want, matrix), 1e-4
+    )
 
 
 def robertson(t, y, k):
@@ -282,16 +286,22 @@ class Tank:
     def slope(self, level, t):
         self.calls += 1
         self.seen.append(t)
+        print(t)
         return self.inflow - self.hole * np.sqrt(level)
 
 
-def test_side_effects_happen_once():
+def test_side_effects_happen_once(capsys):
     def filled(inflow, hole):
         tank = Tank(inflow, hole)
-        return odeint(tank.slope, 0.5, TIMES, rtol=1e-11, atol=1e-12)[-1, 0], (tank.calls, tank.seen)
+        return odeint(tank.slope, 0.5, TIMES, rtol=1e-11, atol=1e-12)[-1, 0], (
+            tank.calls,
+            tank.seen,
+        )
 
     (value, effects), _ = s2s.value_and_grad(filled, has_aux=True)(1.0, 0.4)
+    printed = capsys.readouterr().out
     assert (value, effects) == filled(1.0, 0.4)
+    assert printed == capsys.readouterr().out
     verify(lambda *args: filled(*args)[0], 1.0, 0.4)
 
 
@@ -324,10 +334,14 @@ def test_a_callback_with_a_memory_is_refused(derivative):
 def test_inputs_that_change_after_the_solve():
     def staged(k, state):
         state, rates, drive = state.copy(), np.array([k]), np.zeros(2)
+
+        def f(y, t):
+            return drive - rates[0] * y**2
+
         for stage in range(2):
             drive[:] = stage + 1.0
-            state[:] = odeint(lambda y, t: drive - rates[0] * y**2, state, [0, 1], **TIGHT)[-1]
-            rates *= 2
+            state[:] = odeint(f, state, [0, 1], **TIGHT)[-1]
+            rates[0] *= 2
         return state
 
     verify(staged, 0.6, np.array([1.0, 2.0]))
@@ -361,8 +375,9 @@ def test_odeint_options():
 @both_modes
 def test_a_span_of_length_zero(derivative):
     def end(t):
-        return solve_ivp(decay, (0, t), [2.0], args=(3.0,)).y[0, -1] + odeint(
-            decay, 1 + t, [0.0], (3.0,), tfirst=True
-        ).sum()
+        return (
+            solve_ivp(decay, (0, t), [2.0], args=(3.0,)).y[0, -1]
+            + odeint(decay, 1 + t, [0.0], (3.0,), tfirst=True).sum()
+        )
 
     assert_allclose(derivative(end, 0.0), -5)

@@ -113,7 +113,9 @@ class Solve(Opaque):
         origin = self.site.origin(why)
         for level in self._levels if self.order > 1 or not self._levels[0].is_reverse else ():
             if "handing_out" not in vars(level):
-                vars(level)["handing_out"] = functools.partial(_unless_nan, level.handing_out, origin)
+                vars(level)["handing_out"] = functools.partial(
+                    _unless_nan, level.handing_out, origin
+                )
 
     def _poison(self, values: list[Any], origin: poison.Origin) -> None:
         for value in values:

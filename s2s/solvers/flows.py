@@ -103,7 +103,9 @@ class Problem(Opaque):
         if method.name == "LSODA" and pattern is not None and self.path.is_stiff:
             method = method._replace(name="BDF")
         state, p = np.concatenate([self.state, d_state]), np.concatenate([self.p, d_p])
-        return Problem(self.site, _with_tangent(self.system), state, p, self.stops, method, None, self)
+        return Problem(
+            self.site, _with_tangent(self.system), state, p, self.stops, method, None, self
+        )
 
     def inside(self, times: Vector) -> Vector:
         """The times, with the two ends moved just inside: the right-hand side may switch there."""

@@ -31,6 +31,10 @@ _spare: dict[Any, list[Namespace]] = collections.defaultdict(list)
 """Compiled code is tied to the identity of a function's globals, so their copies are used again."""
 
 
+def _silent(*args: Any, **kwargs: Any) -> None:
+    """Stands in for `print`: only the solver's own calls of the callback show."""
+
+
 class _Copier:
     """Copies the structure around numbers and arrays. Subclasses choose what to do with those."""
 
@@ -102,7 +106,7 @@ class _Copier:
     def _namespace(self, original: Namespace) -> Namespace:
         if id(original) not in self.made:
             self.made[id(original)] = twin = self.blank_namespace(original)
-            twin.update(original)
+            twin.update({"print": _silent} | original)
             self.namespaces.append(twin)
         found: Namespace = self.made[id(original)]
         return found

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,11 +97,10 @@ class Integral(Operation):
             return samples[x]
 
         rule, (low, high) = self.rule, sorted(self.limits)
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore", integrate.IntegrationWarning)
+        with np.errstate(all="ignore"):
             # Derivatives come in any size, so a first pass finds what a small error would be.
             rough = {**rule.options, "limit": 2 + len(rule.options.get("points", ()))}
-            integrate.quad(lambda x: sample(x).flat[0], low, high, epsabs=np.inf, **rough)
+            _quiet_quad(lambda x: sample(x).flat[0], low, high, epsabs=np.inf, **rough)
             places, values = _table(samples)
             sizes = np.trapezoid(np.nan_to_num(np.abs(values), posinf=0), places, axis=0)
             floors = np.minimum(rule.epsabs or np.inf, max(rule.epsrel, 1e-13) * sizes) + 1e-290
@@ -118,7 +116,7 @@ class Integral(Operation):
         if len(floors) <= _MOST_APART or "weight" in rule.options:
             settings = {"epsrel": rule.epsrel, "limit": rule.limit, **rule.options}
             found = [
-                integrate.quad(lambda x, k=k: f(x)[k], low, high, epsabs=floor, **settings)
+                _quiet_quad(lambda x, k=k: f(x)[k], low, high, epsabs=floor, **settings)
                 for k, floor in enumerate(floors)
             ]
             return np.transpose(found)
@@ -127,6 +125,11 @@ class Integral(Operation):
             lambda x: f(x) / units, low, high, 1.0, 0.0, "max", limit=5 * rule.limit, **rule.options
         )
         return total * units, error * units
+
+
+def _quiet_quad(f: Function, low: float, high: float, **options: Any) -> Any:
+    """The integral and its error. With the full output, SciPy does not warn."""
+    return integrate.quad(f, low, high, full_output=True, **options)[:2]
 
 
 def _table(samples: dict[float, Vector]) -> tuple[Vector, Any]:

@@ -29,7 +29,7 @@ _NO_CROSSING = "an event function jumps, or touches zero without crossing it."
 
 
 class Footing(NamedTuple):
-    """Where steps of length zero evaluate the right-hand side, with a row for each of some times."""
+    """Where steps of length zero evaluate the right-hand side, with a row for each time."""
 
     times: Vector
     offsets: Any

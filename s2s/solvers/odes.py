@@ -150,9 +150,16 @@ class _Interpolant(Opaque):
         change = other.path(times) - problem.path(times)
         return found + reader(found.T)(change.T.ravel()).T
 
-    def covers(self, times: Vector) -> bool:
-        low, high = self.solution.t_min, self.solution.t_max
-        return bool(np.all((times >= low) & (times <= high)))
+    def flaw(self, times: Vector, orders: int) -> str:
+        """Why it has no derivatives at these times, which vary in so many orders."""
+        if np.any((times < self.solution.t_min) | (times > self.solution.t_max)):
+            return "it is used outside its span."
+        try:
+            if orders:
+                moments.footing(self.problem, times, orders)
+        except Refusal as error:
+            return str(error)
+        return ""
 
 
 class DenseOutput(integrate.OdeSolution):  # type: ignore[misc]
@@ -172,11 +179,11 @@ class DenseOutput(integrate.OdeSolution):  # type: ignore[misc]
         times = as_vector(t)
         rows = untracked(interpolant.rows, times, state, p)
         if order() and varies(times, state, p):
-            if untracked(interpolant.covers, times):
+            if flaw := untracked(interpolant.flaw, times, order() * varies(times)):
+                rows = without_derivative(rows, "a dense output", flaw)
+            else:
                 tracked = moments.states_at(interpolant.problem, state, p, times)
                 rows = _following_rows(rows, tracked)
-            else:
-                rows = without_derivative(rows, "a dense output", "it is used outside its span.")
         return rows.T if np.ndim(t) else rows[0]
 
     def _of_steps(self, name: str) -> Any:

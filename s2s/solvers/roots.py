@@ -45,9 +45,7 @@ class Equations:
     ) -> None:
         read = reader(unknown)
         self.solve, self.size = solve, len(as_vector(unknown))
-        self.lifted = lift(
-            solve, lambda x: as_vector(callback(read(x))), as_vector(unknown)
-        )
+        self.lifted = lift(solve, lambda x: as_vector(callback(read(x))), as_vector(unknown))
         self.system = _gradient(self.lifted.system) if is_objective else self.lifted.system
         self.matrix = "Hessian" if is_objective else "Jacobian"
         self.limits: tuple[Any, ...] = (-np.inf, np.inf)

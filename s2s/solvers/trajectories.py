@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import bisect
-import contextlib
 import functools
 import itertools
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -113,7 +111,7 @@ def integrated(
     nodes = (_interpolation(DEGREES[method.name])[0] + 1) / 2
     times, samples, is_stiff = [stops[0]], [], False
     for start, end in itertools.pairwise(stops if stops[0] != stops[-1] else ()):
-        with _quietly():
+        with np.errstate(all="ignore"):
             limit = end if bound is None or end != stops[-1] else bound
             for solver in _steps(method.solver(f, start, state, limit), end, method, guide):
                 if solver.t != (t := times[-1]):
@@ -133,7 +131,7 @@ def final_state(
     f: Function, state: Vector, span: tuple[float, float], method: Method, guide: Vector
 ) -> tuple[Vector, float]:
     """The end of a smooth solution, and a step size with which to go on from there."""
-    with _quietly():
+    with np.errstate(all="ignore"):
         solver, calls = method.solver(f, span[0], state, span[1]), 0
         sizes: list[float] = []
         for _ in _steps(solver, span[1], method, guide):
@@ -142,14 +140,6 @@ def final_state(
             sizes.append(solver.step_size)
             calls = solver.nfev
     return solver.y, max(sizes[-2:]) * (1.0 if len(sizes) > 2 else 2.0)
-
-
-@contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    """Trial steps overflow and leave domains, which is no news to the user."""
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        yield
 
 
 def _steps(solver: Any, end: float, method: Method, guide: Vector | None) -> Iterator[Any]:

@@ -36,15 +36,17 @@ class _Pattern(Opaque):
         return jacobian
 
 
-def _method(name: Any, like: Any, rtol: Any, atol: Any, pattern: _Pattern, *steps: Any) -> Method:
+def _method(name: Any, like: Any, tolerances: Any, steps: Any, pattern: _Pattern) -> Method:
     if not isinstance(name, str):
         name = next((known for known in DEGREES if getattr(integrate, known) in name.__mro__), "")
+    (rtol, atol), (max_step, first_step) = tolerances, steps
     copies, matrix = 1 + is_paired(like), pattern.matrix
     return Method(
         name or "LSODA",
         max(float(np.min(rtol)), 100 * float(np.finfo(float).eps)),
         np.tile(np.maximum(atol, 1e-100) * np.ones(len(like)), copies),
-        *(step and abs(float(step)) for step in steps),
+        abs(float(max_step)),
+        first_step and float(first_step),
         None if matrix is None else sparse.kron(np.ones((copies, copies)), matrix, "csc"),
     )
 
@@ -80,7 +82,7 @@ def solve_ivp(solve: Solve, function: Function, *args: Any, **kwargs: Any) -> An
         return solve.refused(found, _FAILED)
     tolerances = given.get("rtol", 1e-3), given.get("atol", 1e-6)
     steps = given.get("max_step", np.inf), given.get("first_step")
-    method = _method(given["method"], equation.like, *tolerances, pattern, *steps)
+    method = _method(given["method"], equation.like, tolerances, steps, pattern)
     last = _terminal(found, float(ends[1]) >= float(ends[0]))
     try:
         end = ends[1] if last is None else found.t_events[last][-1]
@@ -119,7 +121,9 @@ def _result(
         except (Refusal, UnsupportedError) as error:
             if k == last:
                 raise
-            result.t_events[k], result.y_events[k] = solve.refused((times, found.y_events[k]), error)
+            result.t_events[k], result.y_events[k] = solve.refused(
+                (times, found.y_events[k]), error
+            )
             continue
         result.t_events[k] = run(following, times, tracked)
         result.y_events[k] = equation.attached(found.y_events[k], states)
@@ -176,7 +180,7 @@ def _sampled(equation: Equation, found: Any, given: dict[str, Any]) -> Any:
     bands = (None if width is None or width < 0 else width for width in (given["ml"], given["mu"]))
     tolerances = (_ODEINT_TOLERANCE if given[k] is None else given[k] for k in ("rtol", "atol"))
     pattern, steps = _Pattern(len(equation.like), *bands), (given["hmax"] or np.inf, None)
-    method = _method("LSODA", equation.like, *tolerances, pattern, *steps)
+    method = _method("LSODA", equation.like, tolerances, steps, pattern)
     critical = np.unique([] if given["tcrit"] is None else given["tcrit"])
     critical = critical[(critical > times.min()) & (critical < times.max())].tolist()
     stops = [*sorted(critical, reverse=bool(times[-1] < times[0])), float(times[-1])]
