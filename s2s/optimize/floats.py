@@ -26,7 +26,7 @@ from s2s.ir.nodes import (
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import FLOAT64, Number, is_integer
 from s2s.runtime import helpers
-from s2s.runtime.scalars import FUNCTIONS
+from s2s.runtime.scalars import FUNCTIONS, TRIGONOMETRY
 
 _ARITHMETIC = (
     *(operator.add, operator.sub, operator.mul, operator.truediv, operator.neg, operator.pow),
@@ -34,7 +34,7 @@ _ARITHMETIC = (
 )
 _ACCESSES = (operator.getitem, operator.setitem, helpers.add_at)
 _REPEATABLE = (markers.RETURN, markers.RAISE, helpers.check_length)
-_NAMES = {getattr(np, theirs): ours for ours, theirs in FUNCTIONS.items()}
+_NAMES = {getattr(np, name): name for name in FUNCTIONS + TRIGONOMETRY}
 _PLAIN = Primitive("constant")
 _LEAST_OPERATIONS = 4
 
@@ -50,7 +50,11 @@ def _may_be_numpy(value: Value) -> bool:
 def _is_scalar_work(op: Op) -> bool:
     is_known = isinstance(op, Call) and (op.fn in _ARITHMETIC or op.fn in _NAMES) and not op.kwargs
     is_on_scalars = is_known and all(isinstance(arg, Value) for arg in op.args)
-    return is_on_scalars and all(_is_float(v) or is_integer(v.type) for v in op.args) and _is_float(op.results[0])
+    return (
+        is_on_scalars
+        and all(_is_float(v) or is_integer(v.type) for v in op.args)
+        and _is_float(op.results[0])
+    )
 
 
 def _is_entry_access(op: Op) -> bool:
@@ -172,7 +176,9 @@ def use_python_floats(block: Block, arguments: set[Value]) -> list[Value] | None
     """Returns the `arguments` that must be put back before a second run, or None if it did nothing."""
     storage = Storage(block)
     in_loops = [op for op in walk(block) if storage.loops[op]]
-    if sum(map(_is_scalar_work, in_loops)) < _LEAST_OPERATIONS or any(map(_could_tell, calls(block))):
+    if sum(map(_is_scalar_work, in_loops)) < _LEAST_OPERATIONS or any(
+        map(_could_tell, calls(block))
+    ):
         return None
     written = written_inputs(block, storage)
     has_lists = any(is_list(v) and storage.is_written((v, "items")) for v in block.params)  # type: ignore[arg-type]

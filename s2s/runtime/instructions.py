@@ -14,9 +14,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.imputils import lower_builtin
-from numba.core.typing.templates import ConcreteTemplate, infer_global
+from numba.core import cgutils, imputils
+from numba.core.typing import templates
 from numba.extending import intrinsic
 
 FLOAT, INT, BOOL = types.float64, types.int64, types.boolean
@@ -28,10 +27,12 @@ def instruction(*signatures: Any) -> Callable[[Emit], Emit]:
     """Let kernels call a function that emits LLVM code. It gets Numba's context and a builder."""
 
     def register(emit: Emit) -> Emit:
-        typing = type(emit.__name__, (ConcreteTemplate,), {"key": emit, "cases": list(signatures)})
-        infer_global(emit, types.Function(typing))
+        members = {"key": emit, "cases": list(signatures)}
+        typing = type(emit.__name__, (templates.ConcreteTemplate,), members)
+        templates.infer_global(emit, types.Function(typing))
         for signature in signatures:
-            lower_builtin(emit, *signature.args)(lambda cx, code, _, args: emit(cx, code, *args))
+            lower = imputils.lower_builtin(emit, *signature.args)
+            lower(lambda cx, code, _, args: emit(cx, code, *args))
         return emit
 
     return register

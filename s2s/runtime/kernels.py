@@ -14,8 +14,9 @@ import numpy as np
 from s2s.runtime.kernel_cache import compile_cached
 
 Function = Callable[..., Any]
-SCALARS: dict[str, Any] = {"float": float, "int": int, "bool": bool, "shape": tuple}
-SCALARS.update({"float64": np.float64, "int64": np.int64, "bool_": np.bool_})
+SCALARS: dict[str, Any] = {
+    kind.__name__: kind for kind in (float, int, bool, tuple, np.float64, np.int64)
+} | {"bool_": np.bool_}
 LARGEST_INT = 2**62
 COMPILING = threading.Lock()
 

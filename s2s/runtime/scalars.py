@@ -17,38 +17,26 @@ from typing import Any
 import numpy as np
 
 Function = Callable[..., Any]
-FUNCTIONS = {
-    **{name: name for name in "exp expm1 log log2 log10 log1p sqrt sin cos tan".split()},
-    **{name: name for name in "sinh cosh tanh hypot".split()},
-    **{"asin": "arcsin", "acos": "arccos", "atan": "arctan", "atan2": "arctan2"},
-}
+FUNCTIONS = ("exp", "expm1", "log", "log2", "log10", "log1p", "sqrt", "hypot")
+TRIGONOMETRY = ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh")
 
 
 def unchanged(value: Any) -> Any:
     return value
 
 
-def family(name: str, members: dict[str, Any]) -> Any:
-    module = types.ModuleType(name)  # Python finds the attributes of a module fastest
-    vars(module).update(members)
-    return module
-
-
-def quick_floats() -> Any:
-    functions = {name: getattr(math, name) for name in (*FUNCTIONS, "pow")}
-    return family("floats", {"of": float, "view": memoryview, **functions})
-
-
-def careful_floats() -> Any:
-    functions = {name: getattr(np, theirs) for name, theirs in FUNCTIONS.items()}
-    return family("floats", {"of": unchanged, "view": unchanged, "pow": operator.pow, **functions})
+def float_functions(library: Any, of: Function, view: Function, power: Function) -> Any:
+    floats = types.ModuleType("floats")  # Python finds the attributes of a module fastest
+    vars(floats).update({name: getattr(library, name) for name in FUNCTIONS + TRIGONOMETRY})
+    vars(floats).update(of=of, view=view, pow=power)
+    return floats
 
 
 def with_python_floats(name: str, *written: str) -> Callable[[Function], Function]:
     """Give a function the global `name`. `written` are the arguments that it writes to."""
 
     def decorate(function: Any) -> Function:
-        function.__globals__[name] = quick_floats()
+        function.__globals__[name] = float_functions(math, float, memoryview, math.pow)
         places = [function.__code__.co_varnames.index(argument) for argument in written]
 
         @functools.wraps(function)
@@ -59,10 +47,11 @@ def with_python_floats(name: str, *written: str) -> Callable[[Function], Functio
                 saved += [(array, array.copy())] * array.flags.writeable
             try:
                 return function(*args, **kwargs)
-            except Exception:
+            except (ArithmeticError, LookupError, NotImplementedError, TypeError, ValueError):
                 for array, content in saved:
                     array[...] = content
-            scope = {**function.__globals__, name: careful_floats()}
+            floats = float_functions(np, unchanged, unchanged, operator.pow)
+            scope = {**function.__globals__, name: floats}
             careful = types.FunctionType(function.__code__, scope, None, function.__defaults__)
             careful.__kwdefaults__ = function.__kwdefaults__
             return careful(*args, **kwargs)

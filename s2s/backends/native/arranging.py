@@ -241,13 +241,24 @@ def diag(arrays: Arrays, a: Any, k: Any = 0) -> Entries:
 @translates(np.roll)
 def roll(arrays: Arrays, a: Any, shift: Any, axis: Any = None) -> Entries:
     numbers(a)
-    if len(axes := axes_of(axis, len(a.shape))) != 1:
-        raise NotNative("it rolls several axes")
-    code, (k,), rank = arrays.code, axes, len(a.shape)
-    moved = code.pure(f"{arrays.whole(shift)} % max({a.shape[k]}, 1)", "shift")
-    kept, steps = minus(a.shape[k], moved), [unit(rank, j) for j in range(rank)]
+    if axis is None and len(a.shape) != 1:
+        raise NotNative("it rolls the flattened array")
+    axes, shifts = axes_of(axis, len(a.shape)), shift if isinstance(shift, tuple) else (shift,)
+    if len(shifts) != len(axes):
+        raise NotNative("the shifts are broadcast against the axes")
+    for k, amount in zip(axes, shifts, strict=True):
+        a = _rolled(arrays, a, arrays.whole(amount), k)
+    return a  # type: ignore[no-any-return]
+
+
+def _rolled(arrays: Arrays, a: Entries, shift: Int, axis: int) -> Entries:
+    code, rank, length = arrays.code, len(a.shape), a.shape[axis]
+    moved = code.pure(f"{shift} % max({length}, 1)", "shift")
+    kept, steps = code.pure(minus(length, moved)), [unit(rank, k) for k in range(rank)]
     parts = [
-        viewed(a, (*a.shape[:k], code.pure(n), *a.shape[k + 1 :]), unit(rank, k, start), steps)
+        viewed(a, (*a.shape[:axis], n, *a.shape[axis + 1 :]), unit(rank, axis, start), steps)
         for start, n in ((kept, moved), (0, kept))
     ]
-    return replace(_joined(arrays, parts, k), shape=a.shape)
+    joined = _joined(arrays, parts, axis)
+    code.same(joined.shape[axis], length)
+    return joined

@@ -79,6 +79,43 @@ TRANSLATIONS.update({fn: functools.partial(reduce, fn) for fn in _STEPS})
 summed = functools.partial(reduce, np.sum)
 
 
+def _place_of_extreme(sign: str, arrays: Arrays, a: Any, axis: None = None) -> Entries:
+    numbers(a)
+    if axis is not None and len(a.shape) != 1:
+        raise NotNative("it has an axis")
+    code, flat = arrays.code, ravel(arrays, a)
+    code.require(f"{flat.shape[0]} > 0")
+    code.add(f"{(best := code.name('best'))} = 0")
+
+    def visit(index: Index) -> None:
+        new, old = code.let(flat.at(index)), code.let(flat.at((best,)))
+        is_better = f"({old} == {old}) & (({new} {sign} {old}) | ({new} != {new}))"
+        code.add(f"{best} = choose({is_better}, {index[0]}, {best})")
+
+    arrays.each(flat.shape, visit)
+    return scalar(best, "i", True)
+
+
+TRANSLATIONS[np.argmax] = functools.partial(_place_of_extreme, ">")
+TRANSLATIONS[np.argmin] = functools.partial(_place_of_extreme, "<")
+
+
+@translates(np.einsum)
+def einsum(arrays: Arrays, subscripts: Any, *operands: Any) -> Entries:
+    numbers(*operands)
+    if not isinstance(subscripts, str) or "->" not in subscripts or "." in subscripts:
+        raise NotNative("its subscripts leave something implicit")
+    inputs, output = subscripts.replace(" ", "").split("->")
+    letters, factors = list(dict.fromkeys(output + inputs.replace(",", ""))), []
+    for term, operand in zip(inputs.split(","), operands, strict=True):
+        if len(set(term)) != len(operand.shape) or operand.kind != "f":
+            raise NotNative("it takes a diagonal, or is not on floats")
+        factors.append(permuted(operand, [term.find(c) if c in term else None for c in letters]))
+    template = f"({' * '.join(f'{{{k}}}' for k in range(len(factors)))})"
+    terms = applied(arrays, template, "f", *factors)
+    return summed(arrays, terms, tuple(range(len(output), len(letters))))
+
+
 @translates(np.mean)
 def mean(arrays: Arrays, a: Any, axis: Any = None, *, keepdims: Any = False) -> Entries:
     numbers(a)

@@ -59,7 +59,7 @@ class _Kernel:
         is_written, form = self.storage.is_written(value), form_of(value.type)
         if form.is_shape:
             lowering.hold(value, [code.let(f"{name}[{k}]", "n") for k in range(form.rank)])
-            return name, f"shape[{', '.join(':' * form.rank)}]"
+            return name, f"tuple[{', '.join(':' * form.rank)}]"
         if not _is_array(value):
             if is_written:
                 raise NotNative("what is written may be a number")
@@ -88,7 +88,7 @@ class _Kernel:
         if is_list(value):
             return f"address_of({found.header})", "int"
         if isinstance(value.type, Shape):
-            return f"({''.join(f'{arrays.whole(n)}, ' for n in found)})", "shape"
+            return f"({''.join(f'{arrays.whole(n)}, ' for n in found)})", "tuple"
         if not _is_array(value):
             return found.at(()), _class_name(value)
         self.lowering.aim(value)

@@ -26,6 +26,7 @@ _ARITHMETIC = {
     **dict.fromkeys((operator.pos, np.positive, np.conj, operator.index), "{0}"),
     **dict.fromkeys((abs, operator.abs, np.absolute, np.fabs, math.fabs), "abs({0})"),
     np.square: "({0} * {0})",
+    **dict.fromkeys((np.round, np.around), "np.rint({0})"),
     np.sign: "np.sign({0})",
     np.maximum: "choose(({0} >= {1}) | ({0} != {0}), {0}, {1})",
     np.minimum: "choose(({0} <= {1}) | ({0} != {0}), {0}, {1})",
@@ -113,7 +114,7 @@ def pointwise(arrays: Arrays, fn: Any, args: list[Any], kind: str, is_python: bo
         return _power(arrays, args, exponent, is_python and fn in (operator.pow, math.pow))
     if fn in _DIVISIONS and (is_python or kind == "i") and not args[1].constant:
         args[1] = _nonzero(arrays, args[1])
-    if fn in _ARITHMETIC and (fn not in (min, max) or len(args) == 2):
+    if fn in _ARITHMETIC and len(args) == 1 + ("{1}" in _ARITHMETIC[fn]):
         if kind == "i" and is_python and fn in (operator.add, operator.sub, operator.mul):
             return _python_int(arrays, fn, *args)
         return applied(

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.backends.native.arranging import array
+from s2s.backends.native.arranging import array, ravel
 from s2s.backends.native.code import Int, NotNative, minus, plus
 from s2s.backends.native.entries import (
     Arrays,
@@ -95,6 +95,17 @@ def _nonzero(arrays: Arrays, mask: Entries) -> list[Entries]:
 
     arrays.each(mask.shape, visit)
     return [replace(found, shape=(count,)) for found in lists]
+
+
+@translates(np.nonzero)
+def nonzero(arrays: Arrays, a: Any) -> list[Entries]:
+    numbers(a)
+    return [replace(found, memory=None) for found in _nonzero(arrays, cast(a, "b"))]
+
+
+@translates(np.flatnonzero)
+def flatnonzero(arrays: Arrays, a: Any) -> Entries:
+    return nonzero(arrays, ravel(arrays, a))[0]
 
 
 def _expanded(arrays: Arrays, a: Entries, index: Any) -> list[Any]:
