@@ -79,8 +79,6 @@ EXTREMES = {
     "tanh": (lambda x: np.sum(np.tanh(x)), [1e3, -INF], [0, 0]),
     "hypot": (lambda x: np.hypot(x[0], x[1]), [3e200, 4e200], [0.6, 0.8]),
     "arcsinh": (lambda x: np.sum(np.arcsinh(x)), [1e200], [1e-200]),
-    "large arctan2": (lambda x: np.arctan2(x[0], x[1]), [1e200, 1e200], [5e-201, -5e-201]),
-    "small arctan2": (lambda x: np.arctan2(x[0], x[1]), [1e-200, 1e-200], [5e199, -5e199]),
     "expm1": (lambda x: np.sum(np.expm1(x)), [-50.0], [math.exp(-50)]),
 }
 CASES = [

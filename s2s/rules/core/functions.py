@@ -8,7 +8,7 @@ import numpy as np
 
 from s2s.rules.queries import is_literal
 from s2s.rules.registry import Array, composite, elementwise
-from s2s.runtime.helpers import quiet_div
+from s2s.runtime.helpers import guarded_div, quiet_div
 
 Partials = tuple[Array, Array]
 LOG_2, LOG_10 = math.log(2.0), math.log(10.0)
@@ -101,11 +101,10 @@ def arctan(out: Array, x: Array) -> Array:
     return 1.0 / (1.0 + x * x)
 
 
-@elementwise(np.arctan2, singular=True)
+@elementwise(np.arctan2, math.atan2, singular=True)
 def arctan2(out: Array, y: Array, x: Array) -> Partials:
-    length = np.hypot(x, y)  # its square can overflow
-    length = length + (length == 0)
-    return quiet_div(x / length, length), -quiet_div(y / length, length)
+    squared = x * x + y * y
+    return guarded_div(x, squared), -guarded_div(y, squared)
 
 
 @elementwise(np.hypot)

@@ -18,7 +18,7 @@ from s2s.runtime.helpers import guarded_mul
 from s2s.runtime.recurrences import recurrence, shifted
 
 EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
-FOLDING = (
+FOLDING: tuple[Any, ...] = (
     np.add,
     np.subtract,
     np.multiply,
@@ -248,7 +248,7 @@ def _define_pairings(ufunc: Any) -> None:
         a[indices] = np.reshape(after[labels], np.shape(before))
 
 
-_SHORTCUTS = {
+_SHORTCUTS: dict[Any, tuple[Any, ...]] = {
     np.add: (np.sum, np.cumsum),
     np.multiply: (np.prod, np.cumprod),
     np.maximum: (np.max,),

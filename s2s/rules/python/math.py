@@ -47,12 +47,6 @@ def acos(out: float, x: float) -> Any:
     return -asin(out, x)
 
 
-@elementwise(math.atan2, singular=True)
-def atan2(out: float, y: float, x: float, /) -> tuple[Any, Any]:
-    length = math.hypot(x, y) or 1.0
-    return quiet_div(x / length, length), -quiet_div(y / length, length)
-
-
 @elementwise(math.sinh)
 def sinh(out: float, x: float) -> float:
     return math.cosh(x)
