@@ -53,6 +53,18 @@ def as_array(a: Array) -> Array:
     return a if np.ndim(a) else np.asarray(a)
 
 
+def in_c_order(picked: Array) -> Array:
+    """Indexing picks a layout of its own, which would change what `ravel` makes a view of."""
+    return np.asarray(picked, None, "C") if np.ndim(picked) > 1 else picked
+
+
+def laid_out_like(result: Array, a: Array) -> Array:
+    """`result` in Fortran order if `a` is, and else in C order."""
+    return (
+        np.asarray(result, None, "F") if np.ndim(a) > 1 and np.isfortran(a) else in_c_order(result)
+    )
+
+
 def as_operand(a: Any) -> Array:
     """An array in place of a sequence. A Python number stays one, with no dtype of its own."""
     return np.array(a) if isinstance(a, list | tuple | range) else a

@@ -6,7 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from s2s.rules.numpy.along import along, as_array, as_positions, checked_axis, with_length
+from s2s.rules.numpy.along import (
+    along,
+    as_array,
+    as_positions,
+    checked_axis,
+    laid_out_like,
+    with_length,
+)
 from s2s.rules.numpy.reshaping import with_axes
 from s2s.rules.queries import has_rank, is_fixed, literal
 from s2s.rules.registry import Array, composite, optional
@@ -130,11 +137,11 @@ def insert(arr: Array, obj: Array, values: Array, axis: Any = None) -> Array:
     if np.ndim(places) > 1:
         raise ValueError("index array argument obj to insert must be one dimensional or scalar")
     if np.ndim(places) and len(places) != 1:
-        return _insert_scattered(arr, places, values, axis)
+        return laid_out_like(_insert_scattered(arr, places, values, axis), arr)
     place = places[0] if np.ndim(places) else places
     if place < -length or place > length:
         raise IndexError(f"index {place} is out of bounds for axis {axis} with size {length}")
-    return _insert_before(arr, place, values, axis, not np.ndim(places))
+    return laid_out_like(_insert_before(arr, place, values, axis, not np.ndim(places)), arr)
 
 
 @composite(np.delete)
@@ -143,7 +150,10 @@ def delete(arr: Array, obj: Array, axis: Any = None) -> Array:
     keep = np.ones(np.shape(arr)[axis], bool)
     is_ready = isinstance(obj, slice) or np.result_type(obj).kind == "b"
     keep[obj if is_ready else as_positions(obj)] = False
-    return arr[along(axis, keep)]
+    kept = arr[along(axis, keep)]
+    # NumPy itself indexes, unless it deletes a slice or one position.
+    is_indexed = not isinstance(obj, slice) and (is_ready or np.size(obj) != 1)
+    return kept if np.ndim(arr) == 1 or is_indexed else laid_out_like(kept, arr)
 
 
 @composite(np.array_split)

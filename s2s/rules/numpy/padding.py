@@ -8,7 +8,7 @@ import numpy as np
 
 from s2s.ir.nodes import Const, Tree, Value
 from s2s.ir.types import Dims, Symbol
-from s2s.rules.numpy.along import along, lined_up, symbolic, with_length
+from s2s.rules.numpy.along import along, laid_out_like, lined_up, symbolic, with_length
 from s2s.rules.queries import is_fixed, is_literal
 from s2s.rules.registry import Array, composite, linear
 from s2s.rules.shapes import constant_of, given_shape, rearranged
@@ -117,6 +117,7 @@ def pad_by_axis(array: Array, pad_width: Any, mode: Any = "constant", **options:
         return np.pad(array, pad_width)
     if mode in _COPYING and option != "odd":
         return np.pad(array, pad_width, mode)
+    given = array
     for axis in range(np.ndim(array)):
         widths = _pair(pad_width, axis)
         if mode == "constant":
@@ -128,7 +129,7 @@ def pad_by_axis(array: Array, pad_width: Any, mode: Any = "constant", **options:
         else:
             before, after = _statistics(array, axis, widths, _pair(option, axis), _STATISTICS[mode])
         array = np.concatenate((before, array, after), axis)
-    return array
+    return laid_out_like(array, given)
 
 
 def _option_of(mode: str, options: dict[str, Any]) -> Any:

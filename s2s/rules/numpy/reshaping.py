@@ -17,6 +17,7 @@ from s2s.rules.numpy.along import (
     as_tuple,
     checked_axes,
     checked_axis,
+    in_c_order,
     positions,
     symbolic,
     with_length,
@@ -223,7 +224,7 @@ def repeat_unevenly(a: Array, repeats: Array, axis: Any = None) -> Array:
     k = 0 if axis is None else checked_axis(axis, np.ndim(a))
     if not np.ndim(repeats):
         return np.repeat(a, int(repeats), k)
-    return a[along(k, repeated_positions(np.shape(a)[k], repeats))]
+    return in_c_order(a[along(k, repeated_positions(np.shape(a)[k], repeats))])
 
 
 @composite(np.resize)

@@ -12,6 +12,7 @@ from s2s.rules.numpy.along import (
     as_operand,
     as_positions,
     checked_axes,
+    in_c_order,
     in_mode,
     lined_up,
 )
@@ -28,7 +29,7 @@ def as_mask(condition: Array) -> Array:
 def take(a: Array, indices: Array, axis: Any = None, *, mode: str = "raise") -> Array:
     a, axis = array_and_axis(a, axis)
     picked = a[along(axis, in_mode(as_positions(indices), np.shape(a)[axis], mode))]
-    return picked.copy() if np.ndim(picked) and not np.ndim(indices) else picked
+    return picked.copy() if np.ndim(picked) and not np.ndim(indices) else in_c_order(picked)
 
 
 def lane_index(shape: Any, indices: Array, axis: int) -> tuple[Array, ...]:
