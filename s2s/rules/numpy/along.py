@@ -15,10 +15,10 @@ from s2s.rules.registry import Array, Axes
 
 def checked_axis(axis: int, ndim: int) -> int:
     """`axis`, counted from the front and known at compile time."""
-    axis = literal(axis)
-    if not -ndim <= axis < ndim:
-        raise AxisError(axis, ndim)
-    return axis % ndim
+    known: int = literal(axis)
+    if not -ndim <= known < ndim:
+        raise AxisError(known, ndim)
+    return known % ndim
 
 
 def checked_axes(axis: Axes, ndim: int) -> tuple[int, ...]:

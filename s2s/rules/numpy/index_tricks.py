@@ -41,7 +41,8 @@ def concatenator(self: Any, key: Any) -> Array:
         raise NotImplementedError("it makes an `np.matrix`")
     if isinstance(items[0], str):
         given = [int(word) for word in items[0].split(",")]
-        axis, ndmin, place = (*given, *(axis, ndmin, place)[len(given) :])
+        settings = (*given, *(axis, ndmin, place)[len(given) :])
+        axis, ndmin, place = settings[0], settings[1], settings[2]
         items = items[1:]
     pieces = [_piece(item) for item in items]
     dtype = np.result_type(*pieces) if pieces else None  # Python numbers count for little in it

@@ -176,7 +176,7 @@ def _tiled(A: Value, reps: Tree) -> Dims:
 
 
 def _is_one(count: Any) -> bool:
-    return getattr(count, "value", count) == 1
+    return bool(getattr(count, "value", count) == 1)
 
 
 @linear(np.tile, accepts=_has_fixed_counts, infer=rearranged(_tiled))
