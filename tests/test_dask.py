@@ -93,6 +93,12 @@ def test_futures_are_used_where_they_live(client, cell):
     assert place(1.0)[1] == sum(pids[homes[chunk.key][0]] for chunk in place.chunks)
 
 
+def test_partitions_of_other_collections(client):
+    bag = pytest.importorskip("dask.bag").from_sequence([1.0, 2.0, 3.0], npartitions=2)
+    step = s2s.dask.value_and_grad(lambda w, items: w * sum(items), bag, client=client)
+    assert step(2) == (12, 6)
+
+
 def test_errors_reach_the_caller(client, cell):
     with pytest.raises(ValueError, match="read-only"):
         s2s.dask.value_and_grad(cell["writing"], da.from_array(X, 100), client=client)(W)

@@ -21,10 +21,12 @@ from s2s.dynamic.level import plainly
 from s2s.dynamic.reach import Sealed
 from s2s.dynamic.shadows import Store, Window
 from s2s.dynamic.syntax import Runtime
+from s2s.errors import NotStatic, UnsupportedError
 from s2s.frontend.source import Definition, Node
 from s2s.graphs.parts import Reading
 from s2s.graphs.reading import Binding, Reader
 from s2s.graphs.values import load
+from s2s.specialize.driver import compiling
 
 _PROBE = "__probe__"
 
@@ -146,7 +148,11 @@ class _Probe(Sealed):
 class _Probed:
     def __init__(self, function: Any, reader: Reader) -> None:
         functools.update_wrapper(self, function, updated=())
-        code = rewrite.compile_rewritten(function, _instrumented(reader))
+        try:
+            with compiling():
+                code = rewrite.compile_rewritten(function, _instrumented(reader))
+        except NotStatic as failure:
+            raise UnsupportedError(f"the graph cannot be evaluated: {failure.reason}") from None
         self.run, self.probe = rewrite.with_code(function, code), _Probe(reader)
 
     def __call__(self) -> None:
