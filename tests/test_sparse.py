@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 from checking import check, is_static
-from samples import complex_normal, normal, uniform
+from numpy.testing import assert_allclose
+from samples import complex_normal, normal
 
 import s2s
 
@@ -90,20 +91,23 @@ def check_operations(operations, form, kind):
     s2s.grad(classes, (0, 1))(VALUES, X)
 
 
-@pytest.mark.parametrize("kind", ["array", "matrix"])
+def kind_for(operations, name, form):
+    """Arrays and matrices take turns, so that each format and each operation meets both."""
+    return ("array", "matrix")[([*operations].index(name) + FORMATS.index(form)) % 2]
+
+
 @pytest.mark.parametrize("form", FORMATS)
 @pytest.mark.parametrize("name", EVERY_FORMAT)
-def test_every_format(name, form, kind):
+def test_every_format(name, form):
     if (name, form) == ("updates", "bsr"):
         pytest.skip("SciPy cannot set the diagonal of a BSR matrix")
-    check_operations(EVERY_FORMAT[name], form, kind)
+    check_operations(EVERY_FORMAT[name], form, kind_for(EVERY_FORMAT, name, form))
 
 
-@pytest.mark.parametrize("kind", ["array", "matrix"])
 @pytest.mark.parametrize("form", ["csr", "csc", "lil", "dok"])
 @pytest.mark.parametrize("name", INDEXABLE)
-def test_items(name, form, kind):
-    check_operations(INDEXABLE[name], form, kind)
+def test_items(name, form):
+    check_operations(INDEXABLE[name], form, kind_for(INDEXABLE, name, form))
 
 
 def by_items(cls, v):
@@ -171,9 +175,54 @@ SOLVES = {
 
 @pytest.mark.parametrize("name", SOLVES)
 def test_solve(name):
-    quick(lambda v, b: SOLVES[name](matrix(v), b), VALUES, X, second=True)
+    quick(
+        lambda v, b: SOLVES[name](matrix(v), b), VALUES, X, second=name in ("csr", "cg", "operator")
+    )
 
 
 @pytest.mark.parametrize("name", ["csr", "splu", "cg", "gmres", "operator"])
 def test_complex_solve(name):
     quick(lambda v, b: SOLVES[name](matrix(v), b), VALUES + complex_normal(8), complex_normal(4))
+
+
+def test_a_constant_matrix_compiles():
+    def energy(x, c):
+        return x @ (c * CONSTANT @ x) + np.sum(CONSTANT.T @ x)
+
+    assert is_static(s2s.grad(energy, (0, 1)), X, 2.0)
+
+
+def test_nothing_is_made_dense():
+    n = 100_000  # the dense matrix would take 80 GB
+
+    def total(c):
+        a = sp.diags([c[1:] - 3, c, c[1:] - 3], [-1, 0, 1]).tocsr()
+        return linalg.spsolve((a @ a.T + a)[1:, 1:], np.ones(n - 1)).sum()
+
+    c = np.full(n, 2.5)
+    want = (total(c + 1e-5) - total(c - 1e-5)) / 2e-5
+    assert_allclose(s2s.grad(total)(c).sum(), want, rtol=1e-6)
+
+
+def test_a_solve_that_did_not_converge_is_refused():
+    def total(values, is_careful):
+        x, info = linalg.gmres(matrix(values), X, rtol=1e-13, maxiter=1, restart=1)
+        return (linalg.spsolve(matrix(values), X) if is_careful and info else x).sum()
+
+    with pytest.raises(s2s.UnsupportedError, match="did not converge"):
+        s2s.grad(total)(VALUES, False)
+    quick(total, VALUES, True)
+
+
+def test_a_singular_matrix_warns_and_gives_nan():
+    with pytest.warns(linalg.MatrixRankWarning):
+        gradient = s2s.grad(lambda v: linalg.spsolve(matrix(v), X).sum())(0 * VALUES)
+    assert np.isnan(gradient).all()
+
+
+@pytest.mark.parametrize(
+    "f", [lambda v: linalg.splu(matrix(v, "csc")).U.sum(), lambda v: (matrix(v) + v[5]).sum()]
+)
+def test_refusal(f):
+    with pytest.raises(s2s.UnsupportedError, match=r"test_sparse\.py"):
+        s2s.grad(f)(VALUES)

@@ -1,4 +1,4 @@
-"""The sparse operations that compile. `test_sparse.py` has the others."""
+"""One call for each sparse rule. `test_sparse.py` goes through the formats and classes."""
 
 import numpy as np
 from scipy import sparse
@@ -31,7 +31,38 @@ def solved(f, data, b):
     return f(data, b, LAYOUT, sparse_factors(data, LAYOUT), True)
 
 
+def at_run_time(function, via):
+    """A sample of `via(function, matrix)`, for a matrix whose entries vary."""
+
+    def call(f, data):
+        result = via(f, sparse.csr_array((data, A.indices, A.indptr), copy=True))
+        return result.toarray() if sparse.issparse(result) else result
+
+    return sample(function, A.data, via=call, static=False, second=False, single=False)
+
+
+def changed(change, a, *args):
+    change(a, *args)
+    return a
+
+
+CSR = sparse.csr_array
 SAMPLES = [
+    *at_run_time(CSR.__init__, lambda f, a: CSR(a.toarray())),
+    *at_run_time([CSR.tocoo, CSR.todense, sparse.find], lambda f, a: f(a)),
+    *at_run_time(CSR.__getitem__, lambda f, a: f(a, slice(1, 3))),
+    *at_run_time(CSR.__setitem__, lambda f, a: changed(f, a, (0, 1), a[2, 2])),
+    *at_run_time(CSR.setdiag, lambda f, a: changed(f, a, a.data[4:8])),
+    *at_run_time(CSR.resize, lambda f, a: changed(f, a, (2, 3))),
+    *at_run_time(CSR.sum_duplicates, lambda f, a: changed(f, a[:, [2, 0]])),
+    *at_run_time(CSR.argmax, lambda f, a: f(a) * a),
+    *at_run_time([CSR.multiply, sparse.kron], lambda f, a: f(a, a.T)),
+    *at_run_time(sparse.lil_array.__iadd__, lambda f, a: f(a.tolil(), a.T)),
+    *at_run_time(linalg.inv, lambda f, a: f(a.tocsc())),
+    *at_run_time(linalg.splu, lambda f, a: f(a.tocsc()).solve(X)),
+    *at_run_time(linalg.factorized, lambda f, a: f(a.tocsc())(X)),
+    *at_run_time(linalg.spsolve_triangular, lambda f, a: f(sparse.tril(a, format="csr"), X)),
+    *at_run_time(linalg.gmres, lambda f, a: f(a, X, rtol=1e-13)[0]),
     *sample(sparse_dot, A.data, COLUMNS, via=lambda f, data, x: f(data, x, LAYOUT)),
     *sample(sparse_outer, COLUMNS, COLUMNS**2, via=lambda f, u, v: f(u, v, LAYOUT, A.data.shape)),
     *sample(sparse_solve, A.data, X, via=solved),
