@@ -219,6 +219,18 @@ def test_misuse():
         s2s.graph(eval("lambda x: x"))
 
 
+def test_blocks_are_drawn_but_not_evaluated():
+    @s2s.differentiable
+    def slope(x):
+        with s2s.GradientTape() as tape:
+            y = x**3
+        return tape.gradient(y, x)
+
+    assert {"x", "y"} <= names_before(s2s.graph(slope), "output")
+    with pytest.raises(s2s.UnsupportedError, match="blocks cannot be evaluated"):
+        s2s.graph(slope, 2.0).evaluated()
+
+
 def quoting(x, word):
     if word == '"]; a -> b <i>&lt;\\N`':
         x = x * len("\n}\u2028%%{init}%% #9; \\")

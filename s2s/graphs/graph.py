@@ -15,6 +15,7 @@ from s2s.api import examples, sources, structure
 from s2s.api.derivative import Derivative, name_of
 from s2s.api.examples import Arguments
 from s2s.api.transforms import Argnames, Argnums, Differentiable, Function, request_for
+from s2s.blocks.function import compile_blocks
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.frontend import origins
 from s2s.frontend.source import NoSource, definition_of
@@ -134,6 +135,8 @@ class Graph:
                 f"the graph leaves out a decorator of `{name_of(self._decorator)}`, which may "
                 "change its values.\nTo evaluate the function without it, draw its `__wrapped__`."
             )
+        if compile_blocks(self._function) is not self._function:
+            raise UnsupportedError("a graph with tape or accumulator blocks cannot be evaluated")
         request = request_for("tangent", argnums, argnames)
         wrt = [k + self._supplied * (k >= 0) if type(k) is int else k for k in request.wrt or ()]
         try:
