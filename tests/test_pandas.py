@@ -94,6 +94,13 @@ CASES = {
         grouped(w).p.diff(),
         (X @ w).groupby(KINDS, observed=False).sum(),
     ),
+    "several statistics": lambda w: (
+        grouped(w).agg({"p": ["sum", "count"], "x": "mean"}),
+        grouped(w, as_index=False).agg(low=("p", "min")).low,
+        grouped(w)[["z", "p"]].agg(["mean", "max"]),
+        grouped(w).p.agg(["mean", lambda p: p @ p]),
+    ),
+    "objects": lambda w: pd.Series([w[0], 1, w[1] ** 2], dtype=object).sum(),
     "group functions": lambda w: (
         DATA.groupby("g").apply(lambda part: (part.x * w[ord(part.name) % 3]).sum()),
         grouped(w).p.transform(lambda p: p / p.sum() * p),

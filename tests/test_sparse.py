@@ -185,6 +185,35 @@ def test_complex_solve(name):
     quick(lambda v, b: SOLVES[name](matrix(v), b), VALUES + complex_normal(8), complex_normal(4))
 
 
+def lowest_modes(v, b):
+    a = matrix(v)
+    values, vectors = linalg.eigsh(a + a.T, 2, sp.diags(2 + b**2), sigma=0, v0=X)
+    return values, vectors**2
+
+
+def fitted(v, b):
+    return linalg.lsmr(matrix(v)[:, 1:], b, b[0].real, atol=1e-14, btol=1e-14, maxiter=20)[0]
+
+
+def test_eigenpairs():
+    quick(lowest_modes, VALUES, X, second=True)
+
+
+def test_least_squares():
+    quick(fitted, VALUES + complex_normal(8), complex_normal(4))
+
+
+def test_exponential_at_several_times():
+    quick(lambda v, b, t: linalg.expm_multiply(-matrix(v), b, 0.1, t, 3), VALUES, X, 1.2)
+
+
+@pytest.mark.parametrize("solve", [linalg.expm_multiply, lambda a, b: linalg.lsqr(a, b)[0]])
+def test_an_iteration_that_stops_at_once(solve):
+    a = matrix(VALUES / 4)
+    jacobian = s2s.jacobian(lambda b: solve(a, b))(np.zeros(4))
+    assert_allclose(jacobian @ X, solve(a, X), rtol=1e-5)
+
+
 def test_a_constant_matrix_compiles():
     def energy(x, c):
         return x @ (c * CONSTANT @ x) + np.sum(CONSTANT.T @ x)
@@ -221,7 +250,13 @@ def test_a_singular_matrix_warns_and_gives_nan():
 
 
 @pytest.mark.parametrize(
-    "f", [lambda v: linalg.splu(matrix(v, "csc")).U.sum(), lambda v: (matrix(v) + v[5]).sum()]
+    "f",
+    [
+        lambda v: linalg.splu(matrix(v, "csc")).U.sum(),
+        lambda v: (matrix(v) + v[5]).sum(),
+        lambda v: linalg.eigsh(sp.diags(v[[0, 0, 5, 6]]), 1, v0=X)[0][0],
+        lambda v: linalg.lsqr(matrix(v)[:2], X[:2])[0][0],
+    ],
 )
 def test_refusal(f):
     with pytest.raises(s2s.UnsupportedError, match=r"test_sparse\.py"):

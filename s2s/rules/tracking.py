@@ -15,6 +15,7 @@ import numpy as np
 
 from s2s.dynamic.dispatch import HANDLERS, Dispatcher
 from s2s.dynamic.poison import call_opaque
+from s2s.dynamic.reach import reachable
 from s2s.errors import NotStatic
 from s2s.ir.primitive import Function
 from s2s.rules.registry import STEPS, Array, Rule, composite_of
@@ -87,7 +88,7 @@ def levels(level: Any) -> Iterator[Level]:
 
 def varies(level: Level, *values: Any) -> bool:
     """Whether this derivative, or one that encloses it, reaches anything in `values`."""
-    return any(each.reaches(values) for each in levels(level))
+    return any(each.carries(part) for part in reachable(values) for each in levels(level))
 
 
 def as_array(level: Level, value: Any, dtype: Any = None) -> Array:

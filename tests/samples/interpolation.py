@@ -52,6 +52,7 @@ SAMPLES = [
     *on(SMOOTH, si.UnivariateSpline.integral, 0.3, 4.4),
     *on(GRID, si.RegularGridInterpolator.__call__, POINTS),
     *on(SURFACE, si.RectBivariateSpline.__call__, INSIDE, 0.6, grid=False),
+    *sample(si.splint, 0.3, 2.2, via=lambda f, a, b: f(a, b, TCK)),
     *sample(si.splev, ANY, via=lambda f, x: f(x, TCK, 1)),
     *sample([si.interp1d._prepare_x, si.interp1d._finish_y], INSIDE, via=lambda _, x: LOOKUP(x)),
     *cubic(si.CubicSpline, second=True),

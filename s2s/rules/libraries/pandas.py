@@ -216,6 +216,13 @@ def map_series(level: Level, fn: Function, self: Table, /, *args: Any, **kwargs:
     return with_results(level, functools.partial(fn, na_action=skips), self, results)
 
 
+@replaces(pd.DataFrame.map)
+def map_frame(level: Level, fn: Function, self: Table, func: Any, *args: Any, **kwargs: Any) -> Any:
+    columns = iterated(level, pd.DataFrame.items, self)
+    results = [level.call(column.map, func, *args, **kwargs) for _, column in columns]
+    return with_results(level, pd.DataFrame.apply, self, results)
+
+
 @replaces(*table_methods("apply"))
 def apply(level: Level, fn: Function, self: Table, /, *args: Any, **kwargs: Any) -> Any:
     options = dict(signature_of(fn).bind(self, *args, **kwargs).arguments)

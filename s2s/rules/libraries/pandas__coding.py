@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -238,6 +239,8 @@ def numbers_of(level: Level, value: Any) -> Array:
     elif isinstance(value, (*TABLES, pd.Index)):
         value = moved(level, type(value).to_numpy, value)
     array = as_array(level, value)
+    if array.dtype == object and all(isinstance(item, Number) for item in array.flat):
+        array = moved(level, lambda items: np.array(items.tolist()), array)
     if array.dtype.kind not in "fciub":
         raise NotImplementedError(f"its operand has the dtype {array.dtype}. Select the numbers")
     return array

@@ -39,7 +39,7 @@ from s2s.rules.libraries.pandas__coding import (
     plain_call,
 )
 from s2s.rules.registry import Array
-from s2s.rules.tracking import Level, levels, methods, replaces
+from s2s.rules.tracking import Level, levels, methods, replaces, varies
 
 Groups = Any
 _GROUPS = (SeriesGroupBy, DataFrameGroupBy)
@@ -181,6 +181,34 @@ def _parts(level: Level, fn: Function, groups: Groups) -> list[Table]:
     return list(moved(level, collected, groups))
 
 
+def _requests(groups: Groups, func: Any, named: dict[str, Any]) -> list[tuple[Any, Any]]:
+    """The column and the function for each column of the result of `agg`."""
+    if groups.ndim == 1:
+        return [(None, each) for each in (named.values() if func is None else func)]
+    if func is None:
+        return [tuple(pair) for pair in named.values()]
+    columns = holding(groups, groups.obj)._obj_with_exclusions.columns
+    wanted = func if isinstance(func, dict) else dict.fromkeys(columns, func)
+    return [(c, f) for c, fs in wanted.items() for f in (fs if isinstance(fs, list) else [fs])]
+
+
+def _several(level: Level, fn: Function, groups: Groups, func: Any, named: Any) -> Table:
+    if varies(level, func, named):
+        raise NotImplementedError("give a function that varies an `agg` call of its own")
+    indexed = _indexed(groups)
+    template, columns = plain_call(fn, indexed, func, **named), []
+    for column, each in _requests(groups, func, named):
+        source = indexed if column is None else deferred(level, _column_of, indexed, column)
+        columns.append(numbers_of(level, level.call(source.agg, each)))
+    result = labelled(level, template, level.call(np.stack, columns, 1))
+    return result if groups.as_index else moved(level, pd.DataFrame.reset_index, result)
+
+
+def _column_of(groups: Groups, column: Any) -> Groups:
+    (whole := holding(groups, groups.obj))._selection = None
+    return whole[column]
+
+
 @replaces(*methods(_GROUPS, "agg aggregate apply transform"))
 def applied(
     level: Level, fn: Function, self: Groups, func: Any = None, *args: Any, **kwargs: Any
@@ -193,6 +221,8 @@ def applied(
         return labelled(level, template, level.call(operator.getitem, found, ids))
     if isinstance(func, str) and (fn.__name__ != "transform" or func in (*ACCUMULATORS, *CHANGES)):
         return level.call(getattr(self, func), *args, **kwargs)
+    if fn.__name__ == "aggregate" and not args and (func is None or not (callable(func) or kwargs)):
+        return _several(level, fn, self, func, kwargs)
     if not callable(func) or (fn.__name__ != "apply" and self.ndim == 2):
         raise NotImplementedError("it is followed for the name of one statistic, or one function")
     if "include_groups" in kwargs:

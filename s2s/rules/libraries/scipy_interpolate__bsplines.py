@@ -268,8 +268,15 @@ def evaluate_univariate(self: Interpolant, x: Array, nu: int = 0, ext: Any = Non
 
 @composite(UnivariateSpline.integral)
 def integral(self: Interpolant, a: Array, b: Array) -> Array:
-    t, c, k = self._eval_args
-    return float(_integral(t, c, literal(k), a, b, False))
+    return splint(a, b, self._eval_args)
+
+
+@composite(interpolate.splint)
+def splint(a: Array, b: Array, tck: Any) -> Array:
+    t, c, k = tck.tck if isinstance(tck, BSpline) else tck
+    if np.ndim(c) > 1:
+        raise NotImplementedError("it is differentiated for one curve at a time")
+    return float(_integral(np.asarray(t), np.asarray(c), literal(k), a, b, False))
 
 
 def _through_points(level: Level, tck: Any, x: Any, y: Any) -> tuple[Array, Array, int]:
