@@ -91,7 +91,7 @@ def _module(block: Block, signature: Signature, namespace: Namespace, backend: s
         written = use_python_floats(block, arguments) if settings.optimize else None
     function = write_function(block, signature, namespace, is_final=True)
     if written is not None:
-        names = [namespace.floats, *(signature.sources[value] for value in written)]
+        names = [signature.sources[value] for value in written]
         decorator = namespace.bind(with_python_floats, with_python_floats.__name__)
         function.decorator_list = [ast.Call(decorator, list(map(ast.Constant, names)), [])]
     return ast.Module([*definitions, function], [])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import builtins
-import functools
 import itertools
 import keyword
 import math
@@ -19,6 +18,7 @@ import numpy as np
 
 from s2s.ir.markers import OfFloats
 from s2s.runtime import helpers
+from s2s.runtime.scalars import floats
 
 _PUBLIC = (
     *(
@@ -75,11 +75,6 @@ class Namespace:
         self.bind(made, made.__name__)
         return made
 
-    @functools.cached_property
-    def floats(self) -> str:
-        """The global that `with_python_floats` defines."""
-        return self.reserve("floats").__name__
-
     def imports(self) -> dict[str, Any]:
         """What the text needs from outside."""
         return {name: v for name, v in self.objects.items() if not isinstance(v, Outlined)}
@@ -117,7 +112,7 @@ class Namespace:
     def _object(self, value: Any) -> ast.expr:
         name = getattr(value, "__name__", "")
         if isinstance(value, OfFloats):
-            return dotted(ast.Name(self.floats, ast.Load()), [name])
+            return dotted(self.bind(floats, "floats"), [name])
         if isinstance(value, types.ModuleType):
             return self.module(name)
         if any(

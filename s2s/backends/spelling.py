@@ -130,11 +130,10 @@ class Speller:
             return self.tree(list(args))
         if fn is markers.OWN:
             is_copyable = is_array(args[0]) or isinstance(args[0].type, ListOf)
-            return (
-                self.method(args[0], "copy", (), {})
-                if is_copyable
-                else self.call(np.array, args[0])
-            )
+            keeps_layout = is_array(args[0]) and args[0].number.rank not in (0, 1)
+            if is_copyable and not keeps_layout:
+                return self.method(args[0], "copy", (), {})
+            return self.call(np.copy if keeps_layout else np.array, args[0])
         if fn is markers.METHOD:
             return self.method(args[0], args[1].value, args[2:], kwargs)
         if fn is markers.STORE_FIELD:

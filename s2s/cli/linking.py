@@ -57,7 +57,7 @@ def _global_names(text: str) -> list[str]:
         codes += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
         steps = dis.get_instructions(code)
         names += [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
-    return list(dict.fromkeys(names))
+    return [name for name in dict.fromkeys(names) if name != "__name__"]
 
 
 def _is_importable(module: str) -> bool:

@@ -144,7 +144,9 @@ class _Deriver:
         names: list[str] = []
         for param in block.params:
             wish = identifier(param.label, "value")
-            names.append(wish if wish not in names else f"{wish}_{len(names)}_")
+            while wish in names:
+                wish += f"_{len(names)}"
+            names.append(wish)
         signature = Signature(
             f"{self.name}_{suffix}", names, dict(zip(block.params, names, strict=True))
         )

@@ -26,7 +26,7 @@ from s2s.ir.nodes import (
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import FLOAT64, Number, is_integer
 from s2s.runtime import helpers
-from s2s.runtime.scalars import FUNCTIONS, TRIGONOMETRY
+from s2s.runtime.scalars import numpy_counterparts
 
 _ARITHMETIC = (
     *(operator.add, operator.sub, operator.mul, operator.truediv, operator.neg, operator.pow),
@@ -34,7 +34,7 @@ _ARITHMETIC = (
 )
 _ACCESSES = (operator.getitem, operator.setitem, helpers.add_at)
 _REPEATABLE = (markers.RETURN, markers.RAISE, helpers.check_length)
-_NAMES = {getattr(np, name): name for name in FUNCTIONS + TRIGONOMETRY}
+_NAMES = {fn: name for name, fn in numpy_counterparts().items() if isinstance(fn, np.ufunc)}
 _PLAIN = Primitive("constant")
 _LEAST_OPERATIONS = 4
 

@@ -17,26 +17,32 @@ from typing import Any
 import numpy as np
 
 Function = Callable[..., Any]
-FUNCTIONS = ("exp", "expm1", "log", "log2", "log10", "log1p", "sqrt", "hypot")
-TRIGONOMETRY = ("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh")
+
+
+class floats:
+    """What generated code calls on single numbers."""
+
+    of, view, pow = float, memoryview, math.pow
+    exp, expm1, sqrt, hypot = math.exp, math.expm1, math.sqrt, math.hypot
+    log, log2, log10, log1p = math.log, math.log2, math.log10, math.log1p
+    sin, cos, tan, sinh, cosh, tanh = math.sin, math.cos, math.tan, math.sinh, math.cosh, math.tanh
+    asin, acos, atan, atan2 = math.asin, math.acos, math.atan, math.atan2
+
+
+def numpy_counterparts() -> dict[str, Any]:
+    names = [name for name in vars(floats) if not name.startswith("_")]
+    found = {name: getattr(np, name, unchanged) for name in names}
+    return found | {"pow": operator.pow}
 
 
 def unchanged(value: Any) -> Any:
     return value
 
 
-def float_functions(library: Any, of: Function, view: Function, power: Function) -> Any:
-    floats = types.ModuleType("floats")  # Python finds the attributes of a module fastest
-    vars(floats).update({name: getattr(library, name) for name in FUNCTIONS + TRIGONOMETRY})
-    vars(floats).update(of=of, view=view, pow=power)
-    return floats
-
-
-def with_python_floats(name: str, *written: str) -> Callable[[Function], Function]:
-    """Give a function the global `name`. `written` are the arguments that it writes to."""
+def with_python_floats(*written: str) -> Callable[[Function], Function]:
+    """`written` are the arguments that the function writes to."""
 
     def decorate(function: Any) -> Function:
-        function.__globals__[name] = float_functions(math, float, memoryview, math.pow)
         places = [function.__code__.co_varnames.index(argument) for argument in written]
 
         @functools.wraps(function)
@@ -50,8 +56,8 @@ def with_python_floats(name: str, *written: str) -> Callable[[Function], Functio
             except (ArithmeticError, LookupError, NotImplementedError, TypeError, ValueError):
                 for array, content in saved:
                     array[...] = content
-            floats = float_functions(np, unchanged, unchanged, operator.pow)
-            scope = {**function.__globals__, name: floats}
+            patient = types.SimpleNamespace(**numpy_counterparts())
+            scope = {k: patient if v is floats else v for k, v in function.__globals__.items()}
             careful = types.FunctionType(function.__code__, scope, None, function.__defaults__)
             careful.__kwdefaults__ = function.__kwdefaults__
             return careful(*args, **kwargs)

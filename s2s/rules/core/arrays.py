@@ -135,6 +135,10 @@ def concatenate_anything(
 
 @composite(np.stack)
 def stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Array:
+    if is_fixed(arrays) and len(arrays) and has_rank(arrays[0]) and np.ndim(arrays[0]) > 1:
+        # Joined as NumPy does it, matrices keep their layout.
+        result = np.concatenate([np.expand_dims(part, axis) for part in arrays], axis)
+        return result if dtype is None else result.astype(dtype)
     result = np.array(arrays) if dtype is None else np.array(arrays, dtype)
     return result if literal(axis) == 0 else np.moveaxis(result, 0, axis).copy()
 
