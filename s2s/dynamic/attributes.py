@@ -1,0 +1,126 @@
+"""Get and set attributes as Python does, following properties and descriptors."""
+
+from __future__ import annotations
+
+import functools
+import types
+from typing import Any
+
+import numpy as np
+
+from s2s.dynamic import poison
+from s2s.dynamic.containers import Containers
+from s2s.dynamic.dispatch import python_method
+from s2s.dynamic.reach import reachable
+from s2s.dynamic.shadows import SCALARS
+from s2s.frontend import operators, origins
+from s2s.rules.core.methods import ARRAY_PROPERTIES
+
+_PLAIN_DESCRIPTORS = (
+    *(
+        types.FunctionType,
+        types.MemberDescriptorType,
+        types.GetSetDescriptorType,
+        staticmethod,
+        classmethod,
+    ),
+    *(
+        types.MethodDescriptorType,
+        types.WrapperDescriptorType,
+        types.ClassMethodDescriptorType,
+        functools.partialmethod,
+    ),
+)
+
+
+class Attributes(Containers):
+    def getattr(self, owner: Any, name: Any) -> Any:
+        cls = type(owner)
+        if cls in SCALARS and name in ("T", "real", "imag") and hasattr(owner, name):
+            return self.call(ARRAY_PROPERTIES[name], owner)
+        if cls is super:
+            instance = owner.__self__
+            member = operators.class_attribute(owner.__self_class__, name, owner.__thisclass__)
+            return (
+                self._described(member, instance, name)
+                if _computes(member)
+                else getattr(owner, name)
+            )
+        if not origins.is_python_class(cls) or isinstance(owner, type):
+            return getattr(owner, name)
+        try:
+            if (method := python_method(cls, "__getattribute__")) is not None:
+                return self.call(method, owner, name)
+            return self.plain_attribute(owner, name)
+        except AttributeError:
+            if (method := python_method(cls, "__getattr__")) is None:
+                raise
+        return self.call(method, owner, name)
+
+    def plain_attribute(self, owner: Any, name: Any) -> Any:
+        member = operators.class_attribute(type(owner), name)
+        is_stored = (
+            not hasattr(member, "__set__") and name in getattr(owner, "__dict__", ())
+            if _computes(member)
+            else True
+        )
+        if not is_stored:
+            return self._described(member, owner, name)
+        lookup = next(
+            vars(c)["__getattribute__"]
+            for c in type(owner).__mro__
+            if not origins.is_python_class(c) and "__getattribute__" in vars(c)
+        )
+        return lookup(owner, name)
+
+    def _described(self, member: Any, owner: Any, name: Any) -> Any:
+        if isinstance(member, functools.cached_property):
+            return vars(owner).setdefault(name, self.call(member.func, owner))
+        if (method := python_method(type(member), "__get__")) is not None:
+            return self.call(method, member, owner, type(owner))
+        getter = getattr(member, "fget", None)
+        if getter is not None and (isinstance(member, property) or self.reaches([owner])):
+            return self.call(getter, owner)
+        return member.__get__(owner, type(owner))
+
+    def setattr(self, owner: Any, name: Any, value: Any) -> None:
+        if (method := python_method(type(owner), "__setattr__")) is not None:
+            self.call(method, owner, name, value)
+        elif type(owner) is np.ndarray and name in ("real", "imag", "flat"):
+            self.setitem(getattr(owner, name), slice(None) if name == "flat" else ..., value)
+        else:
+            self.set_plainly(owner, name, value, setattr)
+
+    def set_plainly(self, owner: Any, name: Any, value: Any, store: Any) -> None:
+        member = operators.class_attribute(type(owner), name)
+        if isinstance(member, property) and member.fset is not None:
+            self.call(member.fset, owner, value)
+        elif (method := python_method(type(member), "__set__")) is not None:
+            self.call(method, member, owner, value)
+        elif isinstance(member, types.GetSetDescriptorType) and not name.startswith("__"):
+            poison.call_opaque(
+                self, store, (owner, name, value), {}, may_write=self.reaches([value])
+            )
+        else:
+            store(owner, name, value)
+
+    def check_pattern(self, subject: Any, names: Any) -> Any:
+        """`match` reads attributes by itself, so what a property computes there would be lost."""
+        for value in reachable([subject]):
+            for name in [*names, *getattr(type(value), "__match_args__", ())]:
+                if isinstance(operators.class_attribute(type(value), name), property):
+                    if given := poison.carriers_in(self, [value]):
+                        why = "a class pattern reads the property out of sight."
+                        self.refusals.append(
+                            poison.origin_here(f"the property `{name}`", why, given)
+                        )
+        return subject
+
+
+def _computes(member: Any) -> bool:
+    is_descriptor = hasattr(type(member), "__get__") and not isinstance(member, _PLAIN_DESCRIPTORS)
+    return (
+        is_descriptor
+        and not callable(member)
+        and (hasattr(member, "fget") or origins.is_python_class(type(member)))
+    )

@@ -1,0 +1,213 @@
+"""Read, write and loop over the items of anything, keeping their derivatives."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import types
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from s2s.dynamic import poison
+from s2s.dynamic.dispatch import Dispatcher, python_method
+from s2s.dynamic.shadows import SCALARS
+from s2s.frontend import origins
+
+_SEQUENCES = (list, tuple, range)
+_SUBCLASS = "it is not a plain array."
+
+
+def _field_of(record: Any, key: Any) -> Any:
+    """A view of one field of a record, which is given by name or by position."""
+    return np.asarray(record)[key if isinstance(key, str | list) else record.dtype.names[key]]
+
+
+Shape = Any
+"""The nesting of an assignment's target: None for a name, `...` for a starred one, or a tuple."""
+
+
+class Containers(Dispatcher):
+    # Items
+
+    def getitem(self, container: Any, index: Any) -> Any:
+        cls = type(container)
+        if isinstance(container, np.void) and container.dtype.names:
+            return self.getitem(_field_of(container, index), ())
+        if cls is np.ndarray or cls in SCALARS:
+            if not self.reaches([container]):
+                return self.run(operator.getitem, container, index)
+            if (
+                cls is np.ndarray
+                and is_basic(index)
+                and type(view := container[index]) in (cls, np.void)
+            ):
+                return view
+            return self.by_rule(operator.getitem, (container, _plain_index(index)), {})
+        if cls in _SEQUENCES:
+            return container[index]
+        if (method := python_method(cls, "__getitem__")) is not None:
+            return self.call(types.MethodType(method, container), index)
+        if isinstance(container, dict):
+            return self.looked_up(index, container[index])
+        if cls is np.flatiter:
+            array = container.base.view(np.ndarray)
+            places = np.unravel_index(np.arange(array.size)[index], array.shape or (1,))
+            return self.getitem(np.atleast_1d(array), places)
+        if isinstance(container, np.ndarray):
+            return self.call(np.ndarray.__getitem__, container, index)
+        if isinstance(container, str | bytes | memoryview):
+            return poison.call_opaque(
+                self, operator.getitem, (container, index), {}, _SUBCLASS, False
+            )
+        return container[index]
+
+    def looked_up(self, key: Any, found: Any) -> Any:
+        """What a dict holds under a key that varies depends on the key in a way that is lost."""
+        given = (
+            []
+            if type(key) in (str, int) and not self.table.poisoned
+            else poison.carriers_in(self, [key])
+        )
+        if not given:
+            return found
+        why = "a dict cannot tell how its entry changes with the key."
+        return poison.spread_to(
+            self, found, poison.origin_here("a lookup by a key that varies", why, given)
+        )
+
+    def setitem(self, container: Any, index: Any, value: Any) -> None:
+        cls = type(container)
+        if (method := python_method(cls, "__setitem__")) is not None:
+            self.call(method, container, index, value)
+        elif isinstance(container, np.flatiter):
+            array = container.base
+            places = np.arange(array.size)[index]
+            values = self.call(np.resize, value, np.shape(places)) if np.ndim(value) else value
+            self.setitem(array, np.unravel_index(places, array.shape), values)
+        elif isinstance(container, np.void) and container.dtype.names:
+            self.setitem(_field_of(container, index), ..., value)
+        elif isinstance(container, np.ndarray) and type(index) is str:  # a field
+            self.setitem(container[index], ..., value)
+        elif isinstance(container, np.ndarray) and container.dtype != object:
+            self.by_rule(operator.setitem, (container, _plain_index(index), value), {})
+        elif isinstance(container, list | dict | np.ndarray) or cls.__module__ == "collections":
+            container[index] = (
+                self.iterable(value)
+                if isinstance(container, list) and type(index) is slice
+                else value
+            )
+        else:
+            poison.call_opaque(self, container.__setitem__, (index, value), {})
+
+    # Loops
+
+    def iterable(self, items: Any) -> Any:
+        """Something that yields the items of `items` with their derivatives, to Python itself."""
+        cls = type(items)
+        if cls is np.flatiter:
+            return self._remaining(items)
+        if cls is np.ndarray and not items.dtype.names:
+            is_inexact = items.dtype.kind in "fc"
+            return self._entries(items, len(items)) if is_inexact and items.ndim else items
+        if (method := python_method(cls, "__iter__")) is not None:
+            iterator = self.call(method, items)
+            return (
+                self._advanced(iterator)
+                if python_method(type(iterator), "__next__")
+                else self.iterable(iterator)
+            )
+        if isinstance(items, np.ndarray | np.void):
+            return self._entries(items, len(items))  # type: ignore[arg-type]
+        if python_method(cls, "__getitem__") is not None and not hasattr(cls, "__iter__"):
+            return self._entries(items, None)
+        is_foreign = cls is types.GeneratorType and not _is_rewritten(items.gi_code)
+        is_hidden = cls.__name__ == "iterator" or isinstance(
+            items, np.nditer | np.broadcast | memoryview
+        )
+        if (is_foreign or is_hidden or isinstance(items, str | bytes)) and self.reaches([items]):
+            return self._opaque_items(iter(items))
+        return items
+
+    def _entries(self, items: Any, count: int | None) -> Iterator[Any]:
+        k = 0
+        while k != count:
+            try:
+                item = self.getitem(items, k)
+            except IndexError:
+                return
+            yield item
+            k += 1
+
+    def _remaining(self, entries: Any) -> Iterator[Any]:
+        """The entries that `a.flat` has yet to give, each of which moves it on."""
+        array = entries.base.view(np.ndarray)
+        while entries.index < array.size:
+            place = entries.coords
+            next(entries)
+            yield self.getitem(array, place)
+
+    def _advanced(self, iterator: Any) -> Iterator[Any]:
+        while True:
+            try:
+                item = self.call(type(iterator).__next__, iterator)
+            except StopIteration:
+                return
+            yield item
+
+    def _opaque_items(self, iterator: Any) -> Iterator[Any]:
+        origin = poison.origin_here("an iterator", "it was made out of sight of s2s.", [])
+        for item in iterator:
+            self.table.poison(item, origin) if isinstance(item, str) else None
+            yield poison.spread_to(self, item, origin)
+
+    def unpack(self, value: Any, shape: Shape) -> Any:
+        if not isinstance(shape, tuple):
+            return value
+        if not any(isinstance(part, tuple) for part in shape):
+            return self.iterable(value)
+        items, star = list(self.iterable(value)), shape.index(...) if ... in shape else len(shape)
+        for k, part in enumerate(shape):
+            place = k if k < star else k - len(shape)
+            if isinstance(part, tuple) and -len(items) <= place < len(items):
+                items[place] = self.unpack(items[place], part)
+        return items
+
+    def each(self, items: Any, shape: Shape) -> Any:
+        items = self.iterable(items)
+        return (
+            map(functools.partial(self.unpack, shape=shape), items)
+            if isinstance(shape, tuple)
+            else items
+        )
+
+
+def _is_rewritten(code: types.CodeType) -> bool:
+    return (
+        "__s2s__" in code.co_varnames + code.co_freevars + code.co_cellvars
+        or origins.is_own_file(code.co_filename)
+    )
+
+
+def is_basic(index: Any) -> bool:
+    if type(index) is tuple:
+        return all(map(is_basic, index))
+    return (
+        index is None
+        or index is ...
+        or type(index) in (int, slice, str)
+        or isinstance(index, np.integer)
+    )
+
+
+def _plain_index(index: Any) -> Any:
+    """The index with arrays for its sequences, so that their lengths need no new code."""
+
+    def part(item: Any) -> Any:
+        if isinstance(item, _SEQUENCES) or python_method(type(item), "__array__"):
+            array = np.asarray(item)
+            return array if array.size else array.astype(np.intp)
+        return item
+
+    return tuple(map(part, index)) if type(index) is tuple else part(index)
