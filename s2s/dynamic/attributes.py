@@ -16,6 +16,7 @@ from s2s.dynamic.shadows import SCALARS
 from s2s.frontend import operators, origins
 from s2s.rules.core.methods import ARRAY_PROPERTIES
 
+_POINTERS = type(np.empty(0).ctypes)
 _PLAIN_DESCRIPTORS = (
     *(
         types.FunctionType,
@@ -46,14 +47,16 @@ class Attributes(Containers):
                 if _computes(member)
                 else getattr(owner, name)
             )
+        if cls is _POINTERS and name == "data":
+            poison.refuse(self, "`.ctypes.data`", "an address leads out of sight.", [owner])
         if not origins.is_python_class(cls) or isinstance(owner, type):
-            return getattr(owner, name)
+            return self.read_from(owner, getattr(owner, name))
         try:
             if (method := python_method(cls, "__getattribute__")) is not None:
                 return self.call(method, owner, name)
-            return self.plain_attribute(owner, name)
+            return self.read_from(owner, self.plain_attribute(owner, name))
         except AttributeError:
-            if (method := python_method(cls, "__getattr__")) is None:
+            if (method := operators.class_attribute(cls, "__getattr__")) is None:
                 raise
         return self.call(method, owner, name)
 
@@ -109,11 +112,8 @@ class Attributes(Containers):
         for value in reachable([subject]):
             for name in [*names, *getattr(type(value), "__match_args__", ())]:
                 if isinstance(operators.class_attribute(type(value), name), property):
-                    if given := poison.carriers_in(self, [value]):
-                        why = "a class pattern reads the property out of sight."
-                        self.refusals.append(
-                            poison.origin_here(f"the property `{name}`", why, given)
-                        )
+                    why = "a class pattern reads the property out of sight."
+                    poison.refuse(self, f"the property `{name}`", why, [value])
         return subject
 
 

@@ -10,83 +10,46 @@ import bisect
 import collections
 import functools
 import heapq
+import io
 import itertools
+import json
 import math
 import operator
+import pickle
 import types
+import weakref
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import poison
+from s2s.dynamic import outside, poison
 from s2s.dynamic.dispatch import CALLABLE_HANDLERS, HANDLERS, METHOD_HANDLERS, python_method
 from s2s.dynamic.shadows import NUMBERS
 from s2s.dynamic.syntax import Runtime
 from s2s.frontend import operators
+from s2s.frontend.synthetic import UNSET
 from s2s.rules.python.builtins import SINKS
 from s2s.rules.registry import composite_of
 from s2s.runtime.helpers import detach
 
+Handler = Callable[..., Any]
 _BLIND = (
-    *(
-        isinstance,
-        issubclass,
-        type,
-        id,
-        hash,
-        callable,
-        len,
-        bool,
-        range,
-        slice,
-        vars,
-        dir,
-        super,
-        object,
-    ),
-    *(hasattr, delattr, property, staticmethod, classmethod, functools.partial, types.MethodType),
-    *(
-        operator.itemgetter,
-        operator.attrgetter,
-        operator.methodcaller,
-        operator.index,
-        operator.delitem,
-    ),
-    *(operator.is_, operator.is_not, operator.not_, operator.truth, operator.contains),
-    *operators.COMPARISONS.values(),
-    *(
-        itertools.repeat,
-        heapq.heappush,
-        heapq.heappop,
-        heapq.heapify,
-        heapq.heappushpop,
-        heapq.heapreplace,
-    ),
-    *(bisect.bisect_left, bisect.bisect_right, bisect.insort_left, bisect.insort_right),
-    *(
-        np.shape,
-        np.ndim,
-        np.size,
-        np.result_type,
-        np.iscomplexobj,
-        np.isrealobj,
-        np.isscalar,
-        np.dtype,
-    ),
-    *(
-        np.may_share_memory,
-        np.shares_memory,
-        np.can_cast,
-        np.finfo,
-        np.errstate,
-        np.save,
-        np.savez,
-        np.savetxt,
-    ),
-    *SINKS,
+    *(isinstance, issubclass, type, id, callable, range, slice, vars, dir, super, object, delattr),
+    *(property, staticmethod, classmethod, functools.partial, types.MethodType, weakref.ref),
+    *(operator.itemgetter, operator.attrgetter, operator.methodcaller, operator.index),
+    *(operator.delitem, operator.is_, operator.is_not, itertools.repeat),
+    *(np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj, np.isscalar),
+    *(np.dtype, np.may_share_memory, np.shares_memory, np.can_cast, np.finfo, np.errstate),
+)
+_WITH_HOOKS = (
+    *(hash, operator.contains, heapq.heappush, heapq.heappop, heapq.heapify, heapq.heappushpop),
+    *(heapq.heapreplace, bisect.bisect_left, bisect.bisect_right, bisect.insort_left),
+    *(bisect.insort_right, *SINKS),
 )
 _LOOPING = (
-    *(list, tuple, set, frozenset, zip, enumerate, sorted, any, all, collections.deque),
+    *(list, tuple, set, frozenset, zip, enumerate, any, all, collections.deque),
     *(itertools.chain, itertools.product, itertools.permutations, itertools.combinations),
     *(
         itertools.combinations_with_replacement,
@@ -114,8 +77,8 @@ _LOOPING_METHODS = ("extend", "extendleft", "update", "union", "__init__", "__ia
 _LOOKUPS = ("get", "pop", "setdefault", "__getitem__")
 
 
-def _handles(*functions: Any) -> Any:
-    def register(handler: Any) -> Any:
+def _handles(*functions: Any) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
         HANDLERS.update({fn: functools.partial(handler, fn) for fn in functions})
         return handler
 
@@ -136,8 +99,57 @@ def _as_it_is(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
     return fn(*args, **kwargs)
 
 
+@_handles(*_WITH_HOOKS)
+def _with_hooks(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
+    return poison.call_with_hooks(level, fn, args, kwargs)
+
+
+@_handles(print)
+def _print(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
+    shown = functools.wraps(fn)(functools.partial(_with_hooks, fn, level))
+    return outside.write_file(level, shown, kwargs.get("file"), args, kwargs)
+
+
+@_handles(np.save, np.savez, np.savez_compressed, np.savetxt)
+def _saving(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
+    file = args[0] if args else kwargs.get("file", kwargs.get("fname"))
+    return outside.write_file(level, fn, file, args, kwargs)
+
+
+@_handles(pickle.dump, json.dump)
+def _dumping(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
+    file = args[1] if len(args) > 1 else kwargs.get("file", kwargs.get("fp"))
+    return outside.write_file(level, fn, file, args, kwargs)
+
+
+@_handles(len)
+def _length(fn: Any, level: Runtime, items: Any) -> Any:
+    method = operators.users_method(type(items), "__len__")
+    return len(items) if method is None else level.call(method, items)
+
+
+@_handles(bool, operator.truth, operator.not_)
+def _truth(fn: Any, level: Runtime, /, *args: Any) -> Any:
+    return fn(*map(level.truth, args))
+
+
+@_handles(*operators.COMPARISONS.values())
+def _comparison(fn: Any, level: Runtime, a: Any, b: Any) -> Any:
+    return level.compare(fn.__name__, a, b)
+
+
+@_handles(itertools.count)
+def _count(fn: Any, level: Runtime, start: Any = 0, step: Any = 1) -> Any:
+    if type(start) is type(step) is int:
+        return fn(start, step)
+    add = level.tracked(operator.add)
+    return itertools.accumulate(itertools.repeat(step), add, initial=start)
+
+
 @_handles(*_LOOPING)
 def _looping(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
+    if "iterable" in kwargs:
+        kwargs["iterable"] = level.iterable(kwargs["iterable"])
     return fn(*map(level.iterable, args), **_with_key(level, kwargs))
 
 
@@ -151,9 +163,10 @@ def _by_definition(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any
     return level.rewritten(composite_of(fn), args, kwargs)
 
 
-@_handles(min, max)
-def _extreme(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
-    return fn(*(map(level.iterable, args) if len(args) == 1 else args), **_with_key(level, kwargs))
+@_handles(min, max, sorted)
+def _ordering(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
+    args = (list(level.iterable(*args)),) if len(args) == 1 else args
+    return poison.call_with_hooks(level, fn, args, _with_key(level, kwargs))
 
 
 @_handles(sum, math.fsum, math.prod, np.fromiter)
@@ -165,10 +178,7 @@ def _gathering(fn: Any, level: Runtime, items: Any, /, *args: Any, **kwargs: Any
 
 
 def _pairs(level: Runtime, source: Any) -> Any:
-    if hasattr(source, "keys"):
-        is_plain = python_method(type(source), "__getitem__") is None
-        return source if is_plain else [(key, level.getitem(source, key)) for key in source.keys()]
-    return level.each(source, (None, None))
+    return level.keywords(source) if hasattr(source, "keys") else level.each(source, (None, None))
 
 
 @_handles(dict, collections.OrderedDict)
@@ -214,6 +224,8 @@ HANDLERS[object.__getattribute__] = Runtime.plain_attribute
 HANDLERS[pow] = lambda level, a, b, *mod: (
     pow(a, b, *mod) if mod else level.operate(operator.pow, a, b)
 )
+HANDLERS[hasattr] = lambda level, *args: level.call(getattr, *args, UNSET) is not UNSET
+HANDLERS[ThreadPoolExecutor.submit] = outside.submit_here
 HANDLERS[operator.call] = Runtime.call
 
 
@@ -231,7 +243,11 @@ def _converted(fn: Any, level: Runtime, *args: Any) -> Any:
 
 @_handles(str, repr, format, ascii, str.format)
 def _text(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
-    return poison.call_opaque(level, fn, args, kwargs, "a number does not survive as text.", False)
+    def shown(*args: Any, **kwargs: Any) -> Any:
+        why = "a number does not survive as text."
+        return poison.call_opaque(level, fn, args, kwargs, why, False)
+
+    return poison.call_with_hooks(level, functools.wraps(fn, updated=())(shown), args, kwargs)
 
 
 @_handles(detach)
@@ -247,7 +263,10 @@ def _container_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> An
         return method(*args)
     if is_mapping and name in _LOOKUPS and args and args[0] in method.__self__:
         return level.looked_up(args[0], method(*args))
-    return method(*args, **(_with_key(level, kwargs) if name == "sort" else kwargs))
+    if name == "sort":
+        given = (method.__self__, *args)
+        return poison.call_with_hooks(level, list.sort, given, _with_key(level, kwargs))
+    return method(*args, **kwargs)
 
 
 def _object_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
@@ -259,6 +278,10 @@ def _object_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
 def _number_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
     """A special method of a number, called by name."""
     name, owner = method.__name__, method.__self__
+    if name == "as_integer_ratio":
+        poison.refuse(level, f"`{name}`", "whole numbers have no derivative.", [owner])
+    if name == "tofile":
+        return outside.write_file(level, type(owner).tofile, args[0], (owner, *args), kwargs)
     if type(owner) in NUMBERS and not kwargs:
         if name.startswith("__") and callable(fn := vars(operator).get(name)):
             return level.call(fn, owner, *args)
@@ -274,6 +297,12 @@ def _text_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
     )
 
 
+def _file_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
+    if method.__name__ in ("write", "writelines"):
+        return outside.write_file(level, method, method.__self__, args, kwargs)
+    return poison.call_opaque(level, method, args, kwargs)
+
+
 def _generator_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
     is_tracked = level.iterable(method.__self__) is method.__self__
     return (
@@ -286,6 +315,7 @@ METHOD_HANDLERS.update(
         (list, tuple, dict, set, frozenset, collections.deque, BaseException), _container_method
     )
 )
+METHOD_HANDLERS[io.IOBase.__base__ or io.IOBase] = _file_method
 METHOD_HANDLERS.update(dict.fromkeys((np.ndarray, np.generic, float, complex), _number_method))
 METHOD_HANDLERS.update(
     {object: _object_method, str: _text_method, types.GeneratorType: _generator_method}
@@ -301,4 +331,12 @@ def _getter(level: Runtime, getter: Any, owner: Any) -> Any:
     return found[0] if len(found) == 1 else tuple(found)
 
 
+def _method_caller(level: Runtime, caller: Any, owner: Any) -> Any:
+    make, args = caller.__reduce__()[:2]
+    name, *args = (*getattr(make, "args", ()), *args)
+    return level.call(level.getattr(owner, name), *args, **getattr(make, "keywords", {}))
+
+
 CALLABLE_HANDLERS.update({operator.itemgetter: _getter, operator.attrgetter: _getter})
+CALLABLE_HANDLERS[operator.methodcaller] = _method_caller
+CALLABLE_HANDLERS[weakref.ref] = lambda level, reference: reference()

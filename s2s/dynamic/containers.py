@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 import types
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,8 @@ class Containers(Dispatcher):
         if (method := python_method(cls, "__getitem__")) is not None:
             return self.call(types.MethodType(method, container), index)
         if isinstance(container, dict):
+            if (method := python_method(cls, "__missing__")) and index not in container:
+                return self.call(method, container, index)
             return self.looked_up(index, container[index])
         if cls is np.flatiter:
             array = container.base.view(np.ndarray)
@@ -61,15 +63,23 @@ class Containers(Dispatcher):
             return poison.call_opaque(
                 self, operator.getitem, (container, index), {}, _SUBCLASS, False
             )
-        return container[index]
+        return self.read_from(container, container[index])
+
+    def read_from(self, holder: Any, found: Any) -> Any:
+        """A number has no derivative if the foreign object that it comes from has none."""
+        is_suspect = self.table.poisoned and type(found) in SCALARS
+        origin = self.table.poison_of(holder) if is_suspect else None
+        return found if origin is None else poison.spread_to(self, found, origin)
+
+    def keywords(self, source: Any) -> Any:
+        """What `**source` gives."""
+        is_plain = python_method(type(source), "__getitem__") is None
+        return source if is_plain else {key: self.getitem(source, key) for key in source.keys()}
 
     def looked_up(self, key: Any, found: Any) -> Any:
         """What a dict holds under a key that varies depends on the key in a way that is lost."""
-        given = (
-            []
-            if type(key) in (str, int) and not self.table.poisoned
-            else poison.carriers_in(self, [key])
-        )
+        is_label = type(key) in (str, int) and not self.table.poisoned
+        given = [] if is_label else poison.carriers_in(self, _hashed_parts(key))
         if not given:
             return found
         why = "a dict cannot tell how its entry changes with the key."
@@ -128,6 +138,8 @@ class Containers(Dispatcher):
         )
         if (is_foreign or is_hidden or isinstance(items, str | bytes)) and self.reaches([items]):
             return self._opaque_items(iter(items))
+        if self.table.poisoned and self.table.poison_of(items) and isinstance(items, Iterable):
+            return (self.read_from(items, item) for item in items)
         return items
 
     def _entries(self, items: Any, count: int | None) -> Iterator[Any]:
@@ -181,6 +193,12 @@ class Containers(Dispatcher):
             if isinstance(shape, tuple)
             else items
         )
+
+
+def _hashed_parts(key: Any) -> list[Any]:
+    if isinstance(key, tuple | frozenset):
+        return [part for item in key for part in _hashed_parts(item)]
+    return [] if type(key) is int or type(key).__hash__ is object.__hash__ else [key]
 
 
 def _is_rewritten(code: types.CodeType) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import operator
 import types
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import poison, rewrite, subclasses
+from s2s.dynamic import outside, poison, rewrite, subclasses
 from s2s.dynamic.level import Level
 from s2s.dynamic.pieces import compile_piece
 from s2s.dynamic.reach import reachable
@@ -25,7 +26,8 @@ from s2s.specialize import calls, driver, library
 from s2s.specialize.context import Context
 from s2s.versions import OVERLAP, key_of, versions_for
 
-Args, Kwargs = tuple[Any, ...], dict[str, Any]
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
 HANDLERS: dict[Any, Callable[..., Any]] = {}
 """`handler(level, *args, **kwargs)` stands in for a function."""
 CALLABLE_HANDLERS: dict[type, Callable[..., Any]] = {}
@@ -73,6 +75,8 @@ class Dispatcher(Level):
                 if isinstance(replacement, types.FunctionType)
                 else self.call(replacement, *args, **kwargs)
             )
+        if replacement is not None and not self.reaches([fn]):
+            return self.run(fn, *args, **kwargs)  # the rule may apply to an outer derivative
         if primitive_of(fn) is not None or composite_of(fn) is not None:
             return self.by_rule(fn, args, kwargs)
         return self.by_kind(fn, args, kwargs)
@@ -129,11 +133,14 @@ class Dispatcher(Level):
             ):
                 return METHOD_HANDLERS[base](self, fn, args, kwargs)
         if isinstance(owner, type) and name in ("__new__", "fromkeys", "_make"):
-            return (
-                fn(*args, **kwargs)
-                if not issubclass(owner, np.ndarray | float | complex)
-                else poison.call_opaque(self, fn, args, kwargs)
-            )
+            if issubclass(owner, np.ndarray | float | complex):
+                return poison.call_opaque(self, fn, args, kwargs)
+            place = int(name == "__new__")
+            if len(args) > place and issubclass(owner, tuple | frozenset | dict):
+                is_read = name != "__new__" or not issubclass(owner, dict)
+                items = self.call(list, args[place]) if is_read else args[place]
+                args = (*args[:place], items, *args[place + 1 :])
+            return fn(*args, **kwargs)
         if member is not None and composite_of(member) is not None:
             return self.by_rule(member, (owner, *args), kwargs)
         return poison.call_opaque(self, fn, args, kwargs)
@@ -143,6 +150,7 @@ class Dispatcher(Level):
         if origins.is_library_file(file) or file.startswith("<s2s "):
             if not self.reaches([fn, *args, *kwargs.values()]) and not _calls_back(args):
                 return self.run(fn, *args, **kwargs)
+            outside.check_hand_off(self, fn, args, kwargs)
             if (fn.__module__ or "").partition(".")[0] in _OBSERVERS:
                 return poison.call_opaque(
                     self, fn, args, kwargs, "its result is not computed with NumPy.", False
@@ -175,6 +183,8 @@ class Dispatcher(Level):
     def instantiate(self, cls: Any, args: Args, kwargs: Kwargs) -> Any:
         if hasattr(cls, "__s2s_call__"):
             return cls(*args, **kwargs)
+        if (finalizer := operators.users_method(cls, "__del__")) is not None:
+            poison.refuse(self, "`__del__`", "Python calls it out of sight.", [finalizer])
         new, init = python_method(cls, "__new__"), python_method(cls, "__init__")
         if new is None and init is None and not origins.is_plain_class(cls):
             base = next(
@@ -290,7 +300,8 @@ class Dispatcher(Level):
                     and python_method(type(value), fn.__name__)
                 ):
                     return self.by_kind(fn, args, kwargs)
-            plain = tuple(map(self.as_array, args))
+            is_math = getattr(fn, "__module__", None) == "math"
+            plain = tuple(map(self._as_float if is_math else self.as_array, args))
             if any(a is not b for a, b in zip(args, plain, strict=True)):
                 return self.call(fn, *plain, **kwargs)
             is_usable = composite is not None and self.expanding.count(composite) < 2
@@ -324,7 +335,19 @@ class Dispatcher(Level):
         if type(value) is np.flatiter:
             return self.call(np.ndarray.flatten, value.base)
         hook = None if isinstance(value, np.ndarray) else python_method(type(value), "__array__")
-        return value if hook is None else self.call(hook, value)
+        if hook is not None:
+            return self.call(hook, value)
+        if isinstance(value, collections.deque | list) and type(value) is not list:
+            return self.call(list, value)
+        if isinstance(value, int | float) and type(value) not in NUMBERS:  # such as an `IntEnum`
+            return int.__int__(value) if isinstance(value, int) else self._as_float(value)
+        return value
+
+    def _as_float(self, value: Any) -> Any:
+        if (hook := python_method(type(value), "__float__")) is not None:
+            return self.call(hook, value)
+        is_constant = isinstance(value, int | float) and not self.carries(value)
+        return float(value) if is_constant and type(value) not in NUMBERS else value
 
     def _listed(self, value: Any) -> Any:
         return self.call(np.array, value) if isinstance(value, list | tuple | range) else value

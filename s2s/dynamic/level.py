@@ -76,14 +76,15 @@ class Level(Sealed):
             entry[1].is_written = True
 
     def poison_among(self, values: Any) -> Any:
-        """The origin of the first of a piece's inputs that has no derivative but should."""
+        """The origin of those among a piece's inputs that have no derivative but should."""
+        found = None
         for value in values if self.table.poisoned else ():
             origin = (
                 self.poison_among(value) if type(value) is list else self.table.poison_of(value)
             )
             if origin is not None:
-                return origin
-        return None
+                found = origin if found is None else found.joined(origin)
+        return found
 
     def reinterprets(self, value: Any) -> bool:
         """Whether it is a view that reads the bits of an active array as other numbers."""

@@ -6,9 +6,10 @@ Only poison that reaches a differentiated output is an error, so the user's `exc
 
 from __future__ import annotations
 
+import io
 import itertools
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ import numpy as np
 from s2s.dynamic.reach import reachable
 from s2s.dynamic.shadows import SCALARS, base_of
 from s2s.errors import Position, UnsupportedError
-from s2s.frontend import origins
+from s2s.frontend import operators, origins
 from s2s.runtime.helpers import detach
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 _TEXT = (str, bytes, bytearray, memoryview)
 _CONTAINERS = (list, tuple, dict, set, frozenset)
+_HOOKS = [f"__{name}__" for name in "lt gt eq hash bool len contains repr str format".split()]
 WAY_OUT = (
     "Rewrite it with NumPy, give it a rule with `s2s.custom_jvp` or `s2s.register_jvp`,\n"
     "or wrap its input in `s2s.stop_gradient` if it should count as a constant."
@@ -39,21 +41,38 @@ class Origin:
     carriers: list[str]
     """The variables at that line that hold the values which it was given."""
     earlier: Origin | None = None
+    beside: tuple[Origin, ...] = ()
+    """Other blockers, whose results were combined with this one's."""
+
+    @property
+    def chain(self) -> list[Origin]:
+        return [*(self.earlier.chain if self.earlier else ()), self]
+
+    def joined(self, other: Origin) -> Origin:
+        """The origin of a value that is computed from values of both origins."""
+        known = [origin.chain[0].calls[-1:] for origin in (self, *self.beside)]
+        new = [o for o in (other, *other.beside) if o.chain[0].calls[-1:] not in known]
+        return replace(self, beside=(*self.beside, *new)) if new else self
 
     def refusal(self, inputs: str) -> UnsupportedError:
-        chain: list[Origin] = []
-        origin: Origin | None = self
-        while origin is not None:
-            chain, origin = [origin, *chain], origin.earlier
-        first, where = chain[0], "\n".join(position.excerpt() for position in chain[0].calls)
+        first, *later = self.chain
+        where = "\n".join(position.excerpt() for position in first.calls)
         carriers = ", ".join(f"`{name}`" for name in first.carriers) or "Its input"
         verb = "depend" if len(first.carriers) > 1 else "depends"
-        others = "".join(f"\n{o.calls[-1].excerpt()}" for o in chain[1:] if o.calls)
-        return UnsupportedError(
-            f"no derivative is known for {first.what}\n\n{where}\n\n"
-            f"{carriers} {verb} on {inputs}, which you are differentiating, and\n{first.why}\n{WAY_OUT}"
-            + (f"\n\nThe same value also passes through:{others}" if others else "")
-        )
+        parts = [
+            f"no derivative is known for {first.what}",
+            where,
+            f"{carriers} {verb} on {inputs}, which you are differentiating, and\n"
+            f"{first.why}\n{WAY_OUT}",
+            _listed("The same value also passes through:", later),
+            _listed("Nor is a derivative known for:", [other.chain[0] for other in self.beside]),
+        ]
+        return UnsupportedError("\n\n".join(filter(None, parts)))
+
+
+def _listed(title: str, origins_: list[Origin]) -> str:
+    excerpts = [origin.calls[-1].excerpt() for origin in origins_ if origin.calls]
+    return "\n".join([title, *excerpts]) if excerpts else ""
 
 
 def _position(frame: FrameType) -> Position:
@@ -85,7 +104,7 @@ def origin_here(what: str, why: str, given: list[Any], earlier: Origin | None = 
                 held = frame.f_locals.items()
                 carriers = [n for n, v in held if any(v is g for g in given) and n in position.text]
         frame = frame.f_back
-    return Origin(what, why, calls, carriers, earlier)
+    return Origin(what, why, calls, carriers, earlier, earlier.beside if earlier else ())
 
 
 def name_of(fn: Any) -> str:
@@ -101,6 +120,36 @@ def name_of(fn: Any) -> str:
 def carriers_in(level: Level, roots: Any) -> list[Any]:
     """The values that `roots` lead to and that depend on a differentiated input."""
     return list(filter(level.carries, reachable(roots)))
+
+
+def refuse(level: Level, what: str, why: str, roots: Any) -> None:
+    """Refuse outright if `roots` vary: their derivative is lost where no poison can follow it."""
+    for outer in level.lineage:
+        if given := carriers_in(outer, roots):
+            outer.refusals.append(origin_here(what, why, given))
+
+
+def call_with_hooks(level: Level, fn: Any, args: Any, kwargs: Any) -> Any:
+    """Call a builtin that may run the user's `__lt__` or `__repr__`, and so fill a cache."""
+    values = [*args, *kwargs.values()]
+    if not any(map(_has_hooks, values)):
+        return fn(*args, **kwargs)
+    before = {id(value): value for value in reachable(values)}
+    result = fn(*args, **kwargs)
+    if given := list(filter(level.carries, before.values())):
+        why = "a special method that it called has stored a value out of sight."
+        spread_to(level, values, origin_here(name_of(fn), why, given), before)
+    return result
+
+
+def _has_hooks(value: Any) -> bool:
+    """The first item of a list stands for all, so that this takes constant time."""
+    if isinstance(value, tuple | list):
+        return any(map(_has_hooks, value[: 1 if isinstance(value, list) else 8]))
+    cls = type(value)
+    return origins.is_python_class(cls) and any(
+        operators.users_method(cls, name) for name in _HOOKS
+    )
 
 
 def spread_to(
@@ -120,7 +169,9 @@ def can_carry(value: Any, whole_numbers: bool = False) -> bool:
         return value.dtype.kind != "b" and (whole_numbers or value.dtype.kind not in "iu")
     if isinstance(value, _TEXT):
         return len(value) > 1
-    return not isinstance(value, _CONTAINERS) and not origins.is_plain_class(type(value))
+    return not isinstance(value, (*_CONTAINERS, io.TextIOWrapper)) and not origins.is_plain_class(
+        type(value)
+    )
 
 
 def call_opaque(
@@ -133,7 +184,7 @@ def call_opaque(
         return level.run(fn, *args, **kwargs)
     earlier = next(filter(None, map(level.table.poison_of, given)), None)
     origin = origin_here(name_of(fn), why or "it has no Python source to read.", given, earlier)
-    origin = origin if _depth(earlier) < 4 else earlier or origin
+    origin = earlier if earlier is not None and len(earlier.chain) >= 4 else origin
     arrays = [
         v for v in before.values() if may_write and isinstance(v, np.ndarray) and v.flags.writeable
     ]
@@ -176,7 +227,3 @@ def _keeps_state(value: Any) -> bool:
         and not callable(value)
         and can_carry(value, False)
     )
-
-
-def _depth(origin: Origin | None) -> int:
-    return 0 if origin is None else 1 + _depth(origin.earlier)

@@ -15,7 +15,7 @@ from s2s.dynamic.shadows import SCALARS
 from s2s.frontend import origins
 
 _INERT = frozenset([int, bool, type(None), range, type(...), types.CodeType, type(np.sum)])
-_ENDS = SCALARS | {str, bytes}
+_ENDS = SCALARS | {str, bytes, io.TextIOWrapper}
 
 
 class Sealed:

@@ -1,4 +1,4 @@
-"""Runs of statements in a dynamic function, which are compiled whole once their inputs are known."""
+"""Runs of statements in a dynamic function, compiled whole once their inputs are known."""
 
 from __future__ import annotations
 

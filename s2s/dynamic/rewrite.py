@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import ast
 import copy
-import functools
 import types
 import weakref
 from typing import Any
@@ -17,13 +16,21 @@ import gast
 
 from s2s.backends.namespace import identifier
 from s2s.dynamic import regions
+from s2s.dynamic.expressions import (
+    FRAME_READERS,
+    LEVEL,
+    Expressions,
+    member,
+    on_level,
+    shape_of,
+    variable,
+)
 from s2s.frontend import operators, origins, scopes
 from s2s.frontend.source import Definition, Node, NoSource, definition_of
 from s2s.specialize.driver import compiling
 from s2s.specialize.flow import RESULT
 
-LEVEL, DONE = "__s2s__", "__done__"
-_FRAME_READERS = ("locals", "globals", "vars", "dir")
+DONE = "__done__"
 _STATIC = (
     gast.Assign,
     gast.AugAssign,
@@ -36,29 +43,6 @@ _STATIC = (
     *scopes.LOOPS,
 )
 _FUTURE_ANNOTATIONS = 0x1000000
-_CONVERSIONS = {ord("r"): "repr", ord("s"): "str", ord("a"): "ascii"}
-
-
-def _name(text: str, context: type = gast.Load) -> Node:
-    return gast.Name(text, context(), None, None)
-
-
-def _member(path: str) -> Node:
-    return functools.reduce(
-        lambda owner, part: gast.Attribute(owner, part, gast.Load()), path.split("."), _name(LEVEL)
-    )
-
-
-def _on_level(path: str, *args: Any, like: Node = None) -> Node:
-    nodes = [arg if isinstance(arg, gast.AST) else gast.Constant(arg, None) for arg in args]
-    call = gast.Call(_member(path), nodes, [])
-    return call if like is None else gast.copy_location(call, like)
-
-
-def _shape(target: Node) -> Any:
-    if isinstance(target, gast.Tuple | gast.List):
-        return tuple(map(_shape, target.elts))
-    return ... if isinstance(target, gast.Starred) else None
 
 
 def _does_work(body: list[Node]) -> bool:
@@ -66,101 +50,10 @@ def _does_work(body: list[Node]) -> bool:
     return any(isinstance(node, kinds) for node in scopes.own_nodes(body))
 
 
-class _Expressions(gast.NodeTransformer):  # type: ignore[misc]
-    """Rewrites one statement's own expressions and targets."""
-
-    def __init__(self, first_parameter: str | None) -> None:
-        self.first_parameter = first_parameter
-
-    def visit_BinOp(self, node: Node) -> Node:
-        return _on_level(
-            operators.BINARY[type(node.op)].__name__,
-            self.visit(node.left),
-            self.visit(node.right),
-            like=node,
-        )
-
-    def visit_UnaryOp(self, node: Node) -> Node:
-        if isinstance(node.op, gast.Not) or isinstance(node.operand, gast.Constant):
-            return self.generic_visit(node)
-        return _on_level(
-            operators.UNARY[type(node.op)].__name__, self.visit(node.operand), like=node
-        )
-
-    def visit_Attribute(self, node: Node) -> Node:
-        owner = self.visit(node.value)
-        if isinstance(node.ctx, gast.Load):
-            return _on_level("getattr", owner, node.attr, like=node)
-        node.value = (
-            _on_level("on", owner, like=node) if isinstance(node.ctx, gast.Store) else owner
-        )
-        return node
-
-    def visit_Subscript(self, node: Node) -> Node:
-        self.generic_visit(node)
-        node.value = (
-            node.value if isinstance(node.ctx, gast.Del) else _on_level("at", node.value, like=node)
-        )
-        return node
-
-    def visit_Starred(self, node: Node) -> Node:
-        self.generic_visit(node)
-        node.value = (
-            _on_level("iterable", node.value, like=node)
-            if isinstance(node.ctx, gast.Load)
-            else node.value
-        )
-        return node
-
-    def visit_Call(self, node: Node) -> Node:
-        called = getattr(node.func, "id", None)
-        if called in _FRAME_READERS and not node.args:
-            return node
-        self.generic_visit(node)
-        if called == "super" and not node.args and self.first_parameter:
-            node.args = [_name("__class__"), _name(self.first_parameter)]
-        if called in ("eval", "exec") and len(node.args) == 1:
-            node.args += [_on_level("builtins.globals"), _on_level("builtins.locals")]
-        node.func, node.args = _member("call"), [node.func, *node.args]
-        return node
-
-    def visit_JoinedStr(self, node: Node) -> Node:
-        parts = gast.List([self.visit(part) for part in node.values], gast.Load())
-        return _on_level(
-            "call", gast.Attribute(gast.Constant("", None), "join", gast.Load()), parts, like=node
-        )
-
-    def visit_FormattedValue(self, node: Node) -> Node:
-        value = self.visit(node.value)
-        if node.conversion in _CONVERSIONS:
-            value = _on_level(
-                "call", _member(f"builtins.{_CONVERSIONS[node.conversion]}"), value, like=node
-            )
-        spec = self.visit(node.format_spec) if node.format_spec else ""
-        return _on_level("call", _member("builtins.format"), value, spec, like=node)
-
-    def visit_comprehension(self, node: Node) -> Node:
-        shape = _shape(node.target)
-        self.generic_visit(node)
-        node.iter = _on_level("each", node.iter, shape, like=node.iter)
-        return node
-
-    def visit_YieldFrom(self, node: Node) -> Node:
-        node.value = _on_level("iterable", self.visit(node.value), like=node)
-        return node
-
-    def visit_Lambda(self, node: Node) -> Node:
-        node.args.defaults = list(map(self.visit, node.args.defaults))
-        node.args.kw_defaults = [
-            default and self.visit(default) for default in node.args.kw_defaults
-        ]
-        return node
-
-
 class _Rewriter:
     def __init__(self, definition: Definition, free: tuple[str, ...], has_regions: bool) -> None:
         self.definition, self.has_regions = definition, has_regions
-        self.expression = _Expressions(next(iter(scopes.parameters(definition.node)), None)).visit
+        self.expressions = Expressions(next(iter(scopes.parameters(definition.node)), None))
         self.variables = scopes.scope_of(definition).names | set(free)
         body = definition.body
         deferred = [
@@ -179,8 +72,7 @@ class _Rewriter:
             name for node in deferred if node not in consumed for name in scopes.free_names(node)
         }
         self.has_regions &= not any(
-            getattr(n, "id", "") in (*_FRAME_READERS, "eval", "exec")
-            for n in scopes.own_nodes(body)
+            getattr(n, "id", "") in (*FRAME_READERS, "eval", "exec") for n in scopes.own_nodes(body)
         )
         self.regions: list[regions.Region] = []
 
@@ -249,7 +141,7 @@ class _Rewriter:
         node = copy.copy(original)
 
         def own(part: Node) -> Node:
-            return self.expression(copy.deepcopy(part))
+            return self.expressions.visit(copy.deepcopy(part))
 
         if isinstance(node, (gast.If, *scopes.LOOPS)):
             between = after
@@ -260,13 +152,13 @@ class _Rewriter:
             )
             node.orelse = self.block(node.orelse, after, exits)
             if isinstance(node, gast.For):
-                node.iter = _on_level("each", own(node.iter), _shape(node.target), like=node.iter)
+                node.iter = on_level("each", own(node.iter), shape_of(node.target), like=node.iter)
                 node.target = own(node.target)
             else:
-                node.test = own(node.test)
+                node.test = self.expressions.test(copy.deepcopy(node.test))
         elif isinstance(node, gast.Try | gast.TryStar):
             guard = gast.With(
-                [gast.withitem(_on_level("guarded"), None)],
+                [gast.withitem(on_level("guarded"), None)],
                 self.block(node.body, None, exits),
                 None,
             )
@@ -287,7 +179,7 @@ class _Rewriter:
             )
             node.items = list(map(own, node.items))
             for item in node.items:
-                item.context_expr = _on_level("managed", item.context_expr, like=item.context_expr)
+                item.context_expr = on_level("managed", item.context_expr, like=item.context_expr)
             node.body = self.block(node.body, after if is_quiet else None, exits)
         elif isinstance(node, gast.Match):
             patterns = [
@@ -299,7 +191,7 @@ class _Rewriter:
             node.subject, node.cases = own(node.subject), list(map(copy.copy, node.cases))
             if patterns:
                 names = tuple(name for pattern in patterns for name in pattern.kwd_attrs)
-                node.subject = _on_level("check_pattern", node.subject, names, like=node.subject)
+                node.subject = on_level("check_pattern", node.subject, names, like=node.subject)
             for case in node.cases:
                 case.guard, case.body = (
                     case.guard and own(case.guard),
@@ -309,10 +201,8 @@ class _Rewriter:
             node.body = self.block(node.body, None, exits)
         elif isinstance(node, gast.FunctionDef | gast.AsyncFunctionDef):
             node.args = copy.deepcopy(node.args)
-            _Expressions.visit_Lambda(self.expression.__self__, node)
-            node.decorator_list = [
-                _on_level("tracked", own(d), like=d) for d in node.decorator_list
-            ]
+            self.expressions.visit_Lambda(node)
+            node.decorator_list = [on_level("tracked", own(d), like=d) for d in node.decorator_list]
         else:
             return self.simple(copy.deepcopy(original))
         return [node]
@@ -323,24 +213,26 @@ class _Rewriter:
                 return [node]
             node = gast.copy_location(gast.Assign([node.target], node.value, None), node)
         shapes = (
-            list(map(_shape, getattr(node, "targets", ()))) if isinstance(node, gast.Assign) else []
+            list(map(shape_of, getattr(node, "targets", ())))
+            if isinstance(node, gast.Assign)
+            else []
         )
-        node = self.expression(node)
+        node = self.expressions.visit(node)
         if isinstance(node, gast.AugAssign) and isinstance(node.target, gast.Subscript):
-            node.target.value.func = _member("updating")
+            node.target.value.func = member("updating")
         elif isinstance(node, gast.AugAssign) and isinstance(node.target, gast.Name):
-            update = _on_level(
+            update = on_level(
                 operators.IN_PLACE[type(node.op)].__name__,
-                _name(node.target.id),
+                variable(node.target.id),
                 node.value,
                 like=node,
             )
             node = gast.copy_location(gast.Assign([node.target], update, None), node)
         if not any(shapes):
             return [node]
-        made = [gast.Assign([_name(DONE, gast.Store)], node.value, None)]
+        made = [gast.Assign([variable(DONE, gast.Store)], node.value, None)]
         for target, shape in zip(node.targets, shapes, strict=True):
-            made.append(gast.Assign([target], _on_level("unpack", _name(DONE), shape), None))
+            made.append(gast.Assign([target], on_level("unpack", variable(DONE), shape), None))
         return [gast.copy_location(statement, node) for statement in made]
 
 
@@ -355,7 +247,7 @@ def rewritten_tree(fn: Any, definition: Definition) -> tuple[ast.FunctionDef, li
     )
     rewriter = _Rewriter(definition, code.co_freevars, has_regions)
     args = copy.deepcopy(definition.node.args)
-    args.posonlyargs.insert(0, _name(LEVEL, gast.Param))
+    args.posonlyargs.insert(0, variable(LEVEL, gast.Param))
     args.defaults, args.kw_defaults = [], [None] * len(args.kwonlyargs)
     for param in gast.walk(args):
         param.annotation = None
@@ -395,7 +287,15 @@ def compile_rewritten(fn: Any, definition: Definition) -> types.CodeType:
         weakref.finalize(code, regions.REGIONS.pop, region.key).atexit = False
     (outer,) = (constant for constant in module.co_consts if isinstance(constant, types.CodeType))
     (inner,) = (constant for constant in outer.co_consts if isinstance(constant, types.CodeType))
-    return inner.replace(co_name=code.co_name, co_qualname=code.co_qualname)
+    return _renamed(inner, inner.co_qualname, code.co_qualname).replace(co_name=code.co_name)
+
+
+def _renamed(part: Any, old: str, new: str) -> Any:
+    """Code in which inner functions and classes have the qualified names of the user's."""
+    if isinstance(part, types.CodeType):
+        constants = tuple(_renamed(constant, old, new) for constant in part.co_consts)
+        return part.replace(co_qualname=_renamed(part.co_qualname, old, new), co_consts=constants)
+    return new + part[len(old) :] if isinstance(part, str) and part.startswith(old) else part
 
 
 def rewritten(fn: Any) -> Any:

@@ -7,7 +7,9 @@ shadow of a view is the same view of the shadow.
 
 from __future__ import annotations
 
+import io
 import operator
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -198,6 +200,11 @@ class Items:
 Shadow = Cell | Window | Items
 
 
+def _file_key(name: Any) -> str:
+    """The same for every spelling of a path. NumPy adds a suffix when it saves."""
+    return os.path.abspath(os.fsdecode(name)).removesuffix(".npy").removesuffix(".npz")
+
+
 class Table:
     """The active values of one derivative, and those that are poisoned.
 
@@ -207,6 +214,8 @@ class Table:
     def __init__(self) -> None:
         self.active: dict[int, tuple[Any, Any]] = {}
         self.poisoned: dict[int, tuple[Any, Any]] = {}
+        self.files: dict[str, Any] = {}
+        """The origin of the poison in each file, by `_file_key`."""
         self.store: Store = {}
         """The tangents, in forward mode."""
         self._purge_at = _FIRST_PURGE
@@ -219,7 +228,15 @@ class Table:
             value = base_of(value)
             if id(value) not in self.poisoned and value.base is not None:
                 value = value.base  # the bytes that it was made from
+        elif self.files and isinstance(value, str | os.PathLike | io.IOBase):
+            name = getattr(value, "name", None) if isinstance(value, io.IOBase) else value
+            if isinstance(name, str | os.PathLike) and _file_key(name) in self.files:
+                return self.files[_file_key(name)]
         return self.poisoned[id(value)][1] if id(value) in self.poisoned else None
+
+    def poison_file(self, name: Any, origin: Any) -> None:
+        self.files[_file_key(name)] = origin
+        self.poison(self.files, origin)  # nothing looks for poison while there is none
 
     def poison(self, value: Any, origin: Any) -> None:
         owner = base_of(value) if isinstance(value, np.ndarray) else value
@@ -229,12 +246,12 @@ class Table:
         if type(value) is np.ndarray:
             base = base_of(value)
             entry = self.active.get(id(base))
-            return entry and Window(entry[1], value, base is value)  # type: ignore[return-value]
+            return entry and Window(entry[1], value, base is value)
         if type(value) is list:
             shadows = list(map(self.find, value))
             return Items(shadows, value) if any(shadows) else None
         entry = self.active.get(id(value))
-        return entry and entry[1]  # type: ignore[return-value]
+        return entry and entry[1]
 
     def adopt(self, value: Any, new: set[int]) -> Shadow | None:
         """A shadow for a result, or None if it had one before the step whose results are `new`."""

@@ -58,8 +58,8 @@ class Runtime(Attributes):
             or type(a) in SCALARS
             or type(b) in SCALARS
         ):
-            if not (isinstance(a, list) and fn is operator.iadd) and not isinstance(a, str | bytes):
-                return self.by_rule(fn, (a, b), {})
+            if not isinstance(a, str | bytes):  # only an array is updated in place
+                return self.by_rule(fn if isinstance(a, np.ndarray) else plain, (a, b), {})
         if isinstance(a, str | bytes) or not isinstance(
             a, (list, tuple, dict, set, frozenset, int)
         ):
@@ -67,6 +67,26 @@ class Runtime(Attributes):
                 self, fn, (a, b), {}, "a number does not survive as text.", False
             )
         return fn(a, self.iterable(b) if fn is operator.iadd and isinstance(a, list) else b)
+
+    def compare(self, name: str, a: Any, b: Any) -> Any:
+        fn = getattr(operator, name)
+        if type(a) not in NUMBERS or type(b) not in NUMBERS:
+            own = operators.users_method(type(a), operators.method_name(fn))
+            if own is not None and (result := self.call(own, a, b)) is not NotImplemented:
+                return result
+            reflected = operators.users_method(type(b), operators.reflected_name(fn))
+            if reflected is not None and _defers(a, b, True):
+                if (result := self.call(reflected, b, a)) is not NotImplemented:
+                    return result
+        return fn(a, b)
+
+    def truth(self, value: Any) -> bool:
+        cls = type(value)
+        if origins.is_python_class(cls):
+            name = "__bool__" if hasattr(cls, "__bool__") else "__len__"
+            if (method := operators.users_method(cls, name)) is not None:
+                value = self.call(method, value)
+        return bool(value)
 
     def apply(self, fn: Any, a: Any) -> Any:
         method = python_method(type(a), operators.method_name(fn))
@@ -106,7 +126,7 @@ class Runtime(Attributes):
     def region(
         self, key: int, variables: dict[str, Any], namespace: dict[str, Any]
     ) -> dict[str, Any] | None:
-        """Run some statements as compiled code. Returns what they assigned, or None if it cannot."""
+        """Run statements as compiled code. Returns what they assigned, or None if it cannot."""
         if not settings.specialize:
             return None
         return regions.REGIONS[key].run(self, variables, namespace)

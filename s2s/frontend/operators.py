@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import operator
+import types
 from typing import Any
 
 import gast
+
+from s2s.frontend import origins
 
 _ARITHMETIC = {
     gast.Add: "add",
@@ -59,6 +62,15 @@ def class_attribute(cls: type, name: str, after: type | None = None) -> Any:
         if name in vars(base):
             return vars(base)[name]
     return None
+
+
+def users_method(cls: type, name: str) -> Any:
+    """A special method that the user wrote for the class, or None."""
+    member = class_attribute(cls, name)
+    if not isinstance(member, types.FunctionType):
+        return None
+    file = member.__code__.co_filename
+    return None if file == "<string>" or origins.is_library_file(file) else member
 
 
 def outranks_arrays(cls: type) -> bool:

@@ -175,6 +175,13 @@ def _text(cx: Context, value: Abstract, *spec: Abstract) -> Abstract:
     return operations.format_text(cx, "{}", [value], {})
 
 
+@intrinsic(print)
+def _print(cx: Context, *values: Abstract, **options: Abstract) -> Abstract:
+    if "file" in options and cx.facts.get("piece"):
+        raise NotStatic("what is printed to a file may be read back")
+    return NotImplemented
+
+
 def _verdict(answers: set[bool]) -> Value:
     if len(answers) > 1:
         raise NotStatic("the class of a value depends on the path")

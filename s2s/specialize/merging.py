@@ -123,7 +123,7 @@ class Merger:
                 more = [r for r in y.sources if r not in x.sources and not self._is_new(r)]
                 if x is a and items is x.items and not more:
                     return a
-                return Bundle(x.tag, items, (*x.sources, *y.sources))
+                return Bundle(x.tag, items, tuple(dict.fromkeys(x.sources + y.sources)))
         if container_kind(a) == container_kind(b) == "list":
             return self._lists(a, b)
         return self.conflict("has another structure on each path")

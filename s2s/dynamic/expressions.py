@@ -1,0 +1,167 @@
+"""Rewrite an expression so that its operations are calls on a level."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import gast
+
+from s2s.frontend import operators
+from s2s.frontend.source import Node
+
+LEVEL = "__s2s__"
+FRAME_READERS = ("locals", "globals", "vars", "dir")
+_CONVERSIONS = {ord("r"): "repr", ord("s"): "str", ord("a"): "ascii"}
+
+
+def variable(text: str, context: type = gast.Load) -> Node:
+    return gast.Name(text, context(), None, None)
+
+
+def member(path: str) -> Node:
+    return functools.reduce(
+        lambda owner, part: gast.Attribute(owner, part, gast.Load()),
+        path.split("."),
+        variable(LEVEL),
+    )
+
+
+def on_level(path: str, *args: Any, like: Node = None) -> Node:
+    nodes = [arg if isinstance(arg, gast.AST) else gast.Constant(arg, None) for arg in args]
+    call = gast.Call(member(path), nodes, [])
+    return call if like is None else gast.copy_location(call, like)
+
+
+def shape_of(target: Node) -> Any:
+    if isinstance(target, gast.Tuple | gast.List):
+        return tuple(map(shape_of, target.elts))
+    return ... if isinstance(target, gast.Starred) else None
+
+
+class Expressions(gast.NodeTransformer):  # type: ignore[misc]
+    """Rewrites one statement's own expressions and targets."""
+
+    def __init__(self, first_parameter: str | None) -> None:
+        self.first_parameter = first_parameter
+
+    def visit_BinOp(self, node: Node) -> Node:
+        return on_level(
+            operators.BINARY[type(node.op)].__name__,
+            self.visit(node.left),
+            self.visit(node.right),
+            like=node,
+        )
+
+    def visit_UnaryOp(self, node: Node) -> Node:
+        if isinstance(node.op, gast.Not):
+            node.operand = self.test(node.operand)
+            return node
+        if isinstance(node.operand, gast.Constant):
+            return node
+        return on_level(
+            operators.UNARY[type(node.op)].__name__, self.visit(node.operand), like=node
+        )
+
+    def test(self, node: Node) -> Node:
+        """An expression whose truth is all that counts."""
+        if isinstance(node, gast.BoolOp):
+            node.values = list(map(self.test, node.values))
+            return node
+        is_flag = isinstance(node, gast.Compare | gast.Constant | gast.UnaryOp)
+        return self.visit(node) if is_flag else on_level("truth", self.visit(node), like=node)
+
+    def visit_IfExp(self, node: Node) -> Node:
+        node.test = self.test(node.test)
+        node.body, node.orelse = self.visit(node.body), self.visit(node.orelse)
+        return node
+
+    def visit_Compare(self, node: Node) -> Node:
+        self.generic_visit(node)
+        fn = operators.COMPARISONS.get(type(node.ops[0]))
+        if fn is None or len(node.ops) > 1:
+            return node
+        return on_level("compare", fn.__name__, node.left, *node.comparators, like=node)
+
+    def visit_keyword(self, node: Node) -> Node:
+        value = self.visit(node.value)
+        node.value = value if node.arg else on_level("keywords", value, like=value)
+        return node
+
+    def visit_Dict(self, node: Node) -> Node:
+        self.generic_visit(node)
+        pairs = zip(node.keys, node.values, strict=True)
+        node.values = [v if key else on_level("keywords", v, like=v) for key, v in pairs]
+        return node
+
+    def visit_GeneratorExp(self, node: Node) -> Node:
+        self.generic_visit(node)
+        node.generators[0].ifs.append(variable(LEVEL))  # by which it is known to be rewritten
+        return node
+
+    def visit_Attribute(self, node: Node) -> Node:
+        owner = self.visit(node.value)
+        if isinstance(node.ctx, gast.Load):
+            return on_level("getattr", owner, node.attr, like=node)
+        node.value = on_level("on", owner, like=node) if isinstance(node.ctx, gast.Store) else owner
+        return node
+
+    def visit_Subscript(self, node: Node) -> Node:
+        self.generic_visit(node)
+        node.value = (
+            node.value if isinstance(node.ctx, gast.Del) else on_level("at", node.value, like=node)
+        )
+        return node
+
+    def visit_Starred(self, node: Node) -> Node:
+        self.generic_visit(node)
+        node.value = (
+            on_level("iterable", node.value, like=node)
+            if isinstance(node.ctx, gast.Load)
+            else node.value
+        )
+        return node
+
+    def visit_Call(self, node: Node) -> Node:
+        called = getattr(node.func, "id", None)
+        if called in FRAME_READERS and not node.args:
+            return node
+        self.generic_visit(node)
+        if called == "super" and not node.args and self.first_parameter:
+            node.args = [variable("__class__"), variable(self.first_parameter)]
+        if called in ("eval", "exec") and len(node.args) == 1:
+            node.args += [on_level("builtins.globals"), on_level("builtins.locals")]
+        node.func, node.args = member("call"), [node.func, *node.args]
+        return node
+
+    def visit_JoinedStr(self, node: Node) -> Node:
+        parts = gast.List([self.visit(part) for part in node.values], gast.Load())
+        return on_level(
+            "call", gast.Attribute(gast.Constant("", None), "join", gast.Load()), parts, like=node
+        )
+
+    def visit_FormattedValue(self, node: Node) -> Node:
+        value = self.visit(node.value)
+        if node.conversion in _CONVERSIONS:
+            value = on_level(
+                "call", member(f"builtins.{_CONVERSIONS[node.conversion]}"), value, like=node
+            )
+        spec = self.visit(node.format_spec) if node.format_spec else ""
+        return on_level("call", member("builtins.format"), value, spec, like=node)
+
+    def visit_comprehension(self, node: Node) -> Node:
+        shape = shape_of(node.target)
+        self.generic_visit(node)
+        node.iter = on_level("each", node.iter, shape, like=node.iter)
+        return node
+
+    def visit_YieldFrom(self, node: Node) -> Node:
+        node.value = on_level("iterable", self.visit(node.value), like=node)
+        return node
+
+    def visit_Lambda(self, node: Node) -> Node:
+        node.args.defaults = list(map(self.visit, node.args.defaults))
+        node.args.kw_defaults = [
+            default and self.visit(default) for default in node.args.kw_defaults
+        ]
+        return node

@@ -1,0 +1,72 @@
+"""Values that leave for a file, another thread or another process, and may come back unseen."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import os
+import queue
+import sys
+import threading
+from typing import TYPE_CHECKING, Any
+
+from s2s.dynamic import poison
+from s2s.dynamic.reach import reachable
+
+if TYPE_CHECKING:
+    from s2s.dynamic.level import Level
+
+_HANDING_OFF = (
+    "threading.Thread.start",
+    "multiprocessing.",
+    "concurrent.futures.process.ProcessPoolExecutor.",
+    "joblib.externals.loky.",
+    "distributed.",
+)
+
+
+def write_file(level: Level, fn: Any, file: Any, args: Any, kwargs: Any) -> Any:
+    """Call a function that writes its arguments to `file`, which then has no derivative."""
+    is_path = isinstance(file, str | os.PathLike)
+    name = file if is_path else getattr(file, "name", None)
+    is_kept = isinstance(name, str | os.PathLike) and (is_path or os.path.isfile(name))
+    if is_kept or file not in (None, sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        values = [value for value in [*args, *kwargs.values()] if value is not file]
+        if given := poison.carriers_in(level, values):
+            why = "what is read back from a file counts as a constant."
+            origin = poison.origin_here(poison.name_of(fn), why, given)
+            if is_kept:
+                level.table.poison_file(name, origin)
+            else:
+                level.table.poison(file, origin)
+    return fn(*args, **kwargs)
+
+
+def check_hand_off(level: Level, fn: Any, args: Any, kwargs: Any) -> None:
+    """Refuse the derivative if a library's function sends a value that varies elsewhere."""
+    if fn is queue.Queue.put:
+        roots = args[1:] if _is_shared(args[0]) else ()
+    else:
+        is_sent = f"{fn.__module__}.{fn.__qualname__}".startswith(_HANDING_OFF)
+        roots = [*args, *kwargs.values()] * is_sent
+    why = "derivatives do not follow a value into another thread or process."
+    poison.refuse(level, poison.name_of(fn), why, roots)
+
+
+def _is_shared(channel: Any) -> bool:
+    others = [
+        thread for thread in threading.enumerate() if thread is not threading.current_thread()
+    ]
+    return any(value is channel for value in reachable(others))
+
+
+def submit_here(level: Level, pool: Any, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Do a pool's job at once and in this thread, if a derivative may pass through it."""
+    roots = [fn, *args, *kwargs.values()]
+    if not any(poison.carriers_in(outer, roots) for outer in level.lineage):
+        return pool.submit(fn, *args, **kwargs)
+    future: concurrent.futures.Future[Any] = concurrent.futures.Future()
+    try:
+        future.set_result(level.call(fn, *args, **kwargs))
+    except Exception as error:
+        future.set_exception(error)
+    return future
