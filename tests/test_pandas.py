@@ -45,6 +45,12 @@ def with_items(w):
     return series, before
 
 
+def accumulated(w):
+    total = array = w[0] * np.ones(6)
+    total += DATA.x * w[1]  # NumPy writes to the array, and pandas makes a Series of it
+    return total.std(), array
+
+
 def by_rows(w):
     table = DATA.assign(p=lambda d: d.x * w[0])
     return (
@@ -122,8 +128,10 @@ CASES = {
     ),
     "functions": lambda w: (Y.apply(lambda y: y * w[0]), X.apply(lambda r: r.x * w[1], axis=1)),
     "as arrays": lambda w: (np.linalg.norm(X @ w - Y), np.polyval(w, Y), np.array(X * w)),
+    "numpy functions": lambda w: (np.dot(X, w), np.where(Y > 0, X @ w, w[0]), np.diff(X @ w)),
     "columns": with_columns,
     "items": with_items,
+    "array updated": accumulated,
     "rows": by_rows,
 }
 

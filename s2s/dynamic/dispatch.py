@@ -49,6 +49,15 @@ _OBSERVERS = (
     "traceback",
 )
 """Libraries that read their arguments and never write to them."""
+_IN_PLACE_UFUNCS = {
+    operator.iadd: np.add,
+    operator.isub: np.subtract,
+    operator.imul: np.multiply,
+    operator.itruediv: np.divide,
+    operator.ifloordiv: np.floor_divide,
+    operator.imod: np.remainder,
+    operator.ipow: np.power,
+}
 _CACHE = type(functools.lru_cache(print))
 _BUILT_IN_METHODS = (types.BuiltinMethodType, types.MethodWrapperType)
 _UNBOUND_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
@@ -209,8 +218,8 @@ class Dispatcher(Level):
             and (init is not None or not (args or kwargs))
         ):
             instance = object.__new__(cls)
-        elif new is None and init is None:
-            return cls(*args, **kwargs)
+        elif new is None and init is None:  # its `__init__` is compiled
+            return poison.call_opaque(self, cls, args, kwargs)
         else:
             instance = self.call(cls.__new__, cls, *args, **kwargs)
         if isinstance(instance, cls) and type(instance).__init__ is not object.__init__:
@@ -293,10 +302,13 @@ class Dispatcher(Level):
                     hook := python_method(type(value), "__array_ufunc__")
                 ):
                     return self.call(hook, value, fn, "__call__", *args, **kwargs)
+                if fn in _IN_PLACE_UFUNCS and python_method(type(value), "__array_ufunc__"):
+                    return self.call(_IN_PLACE_UFUNCS[fn], *args, out=(args[0],))
                 is_foreign = python_method(type(value), "__array__") is not None
                 if (
                     is_foreign
                     and isinstance(fn, type(np.sum))
+                    and isinstance(fn.__wrapped__, types.FunctionType)
                     and python_method(type(value), fn.__name__)
                 ):
                     return self.by_kind(fn, args, kwargs)

@@ -51,6 +51,8 @@ def base_of(array: Any) -> Any:
     """The array that owns the memory of `array`."""
     owner = array
     while (below := getattr(owner, "base", None)) is not None or type(owner) is memoryview:
+        if below is owner:  # as Cython's arrays say of themselves
+            break
         owner = owner.obj if below is None else below
         if isinstance(owner, np.ndarray):
             array = owner

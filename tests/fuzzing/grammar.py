@@ -176,8 +176,8 @@ COMPOUND = [
     "for i in range(5):\n    last<n> = <vector>\n<loop>\n<a> = last<n>",
     "grown<n> = x[:1]\nfor i in range(4):\n    grown<n> = np.append(np.sin(grown<n>), <scalar>)\n"
     "<loop>\n<s> = np.mean(grown<n>)",
-    "path<n> = []\nfor i in range(len(x) + j):\n    path<n>.append((<scalar>, <vector>))\n<loop>\n"
-    "<s> = sum(np.sin(u * v[0]) for u, v in path<n>)",
+    "path<n> = []\nfor i in range(len(x) + j):\n    path<n>.append((<scalar>, <vector>))\n"
+    "<loop>\n<s> = sum(np.sin(u * v[0]) for u, v in path<n>)",
     "with np.errstate(all='ignore'):\n<block>",
 ]
 HANDLERS = [

@@ -7,7 +7,6 @@ import sys
 sys.path[0] = str(pathlib.Path(__file__).parents[1])
 
 from fuzzing.search import search  # noqa: E402
-
 from s2s.settings import settings  # noqa: E402
 
 

@@ -1,0 +1,308 @@
+"""Lists, tuples, dicts and their relatives."""
+
+import bisect
+import collections
+import heapq
+import queue
+import random
+
+import numpy as np
+
+
+def history_feeds_back(x):
+    ys = [x[0], x[1]]
+    for k in range(6):
+        ys.append(ys[-1] * x[2] + np.sin(ys[-2]) + ys[k // 2])
+    return np.sum(np.array(ys) ** 2)
+
+
+def list_of_arrays_is_stacked(x):
+    states = [x]
+    for _ in range(5):
+        states.append(np.sin(states[-1]) * x)
+    return np.sum(np.stack(states[1:]))
+
+
+def list_of_tuples(x):
+    path = []
+    for k, v in enumerate(x):
+        path.append((k * 0.5, v * v))
+    times, values = zip(*path)
+    return np.dot(times, values)
+
+
+def list_of_tuples_grows_in_a_while(x):
+    path, t = [], x[0]
+    while t < 5:
+        path.append((t, t * x[1]))
+        t = t * x[3]
+    return sum(a * b for a, b in path)
+
+
+def table_of_lists(x):
+    table = [[0.0] * 4 for _ in range(4)]
+    for i in range(4):
+        for j in range(4):
+            table[i][j] = x[i] * x[j] + (table[i - 1][j - 1] if i and j else 0.0)
+    return table[-1][-1] + table[2][1]
+
+
+def table_as_large_as_the_input(x):
+    n = len(x)
+    table = [[x[i] * j for j in range(n)] for i in range(n)]
+    for i in range(1, n):
+        for j in range(1, n):
+            table[i][j] += min(table[i - 1][j], table[i][j - 1])
+    return table[n - 1][n - 1]
+
+
+def list_under_two_names(x):
+    a = b = []
+    for v in x:
+        a.append(v * len(b))
+    b[1] = b[2] * a[3]
+    return sum(a)
+
+
+def list_chosen_by_the_data(x):
+    positive, negative = [], []
+    for v in x:
+        (positive if v > 0 else negative).append(v * v)
+    return sum(positive) * sum(negative)
+
+
+def lists_swap_on_each_pass(x):
+    old, new = list(x), [0.0] * len(x)
+    for _ in range(5):
+        for i in range(len(x)):
+            new[i] = old[i - 1] * 0.5 + np.sin(old[i])
+        old, new = new, old
+    return old[0] * new[1]
+
+
+def array_in_a_list_is_updated(x):
+    rows = [x * k for k in range(5)]
+    for i in range(1, len(rows)):
+        rows[i] += rows[i - 1] * x
+        rows[i][0] = rows[i][1]
+    return rows[-1] @ rows[2]
+
+
+def snapshots_of_an_array(x):
+    y, shots = x.copy(), []
+    for _ in range(5):
+        y *= x
+        shots.append(y.copy())
+    return np.sum(np.array(shots))
+
+
+def array_is_changed_after_it_was_appended(x):
+    shots = []
+    for v in x:
+        y = x * v
+        shots.append(y)
+        y[0] = v**3
+    return np.sum(np.array(shots) ** 2)
+
+
+def slices_of_lists(x):
+    items = list(x)
+    items[1:3] = x[::-1] ** 2
+    del items[::3]
+    items *= 2
+    return sum(v * k for k, v in enumerate(items[::-1]))
+
+
+def list_methods(x):
+    items = [v * 2 for v in x]
+    items.sort(key=abs, reverse=True)
+    items.remove(max(items))
+    items.insert(1, items.pop(items.index(min(items))) ** 2)
+    items.reverse()
+    return items[0] + 2 * items[1] + 3 * items[2]
+
+
+def bubble_sort(x):
+    items = list(x)
+    for end in range(len(items) - 1, 0, -1):
+        for i in range(end):
+            if items[i] > items[i + 1]:
+                items[i], items[i + 1] = items[i + 1], items[i]
+    return items[0] * items[1] ** 2
+
+
+def sorted_pairs(x):
+    ranked = sorted(zip(x, x**2), reverse=True)
+    return ranked[0][1] * ranked[-1][0]
+
+
+def work_list(x):
+    pending, total = [(x[0], x[3])], 0.0
+    while pending:
+        low, high = pending.pop()
+        if high - low < 0.4:
+            total += np.sin(low) * (high - low)
+        else:
+            middle = (low + high) / 2
+            pending += [(low, middle), (middle, high)]
+    return total
+
+
+def tuple_grows(x):
+    items = ()
+    for v in x:
+        items += (v * len(items),)
+    return items[1] * items[-1]
+
+
+def tuple_indexed_by_a_variable(x):
+    weights, total = (x[0], 2, x[1] * x[2]), 0.0
+    for k in range(7):
+        total += weights[k % 3] * k
+    return total
+
+
+def ints_and_floats_in_one_list(x):
+    items = [0] * 5
+    for k in range(1, 5):
+        items[k] = items[k - 1] / 2 + x[k - 1] ** 2
+    return np.sum(np.array(items) ** 2)
+
+
+def list_plus_an_array(x):
+    items = [x[0], 1.0, 2.0, x[1]]
+    total = items + x
+    items += x
+    return total @ total + items[-1] * len(items)
+
+
+def list_times_a_numpy_int(x):
+    return np.sum(np.array([x[0], x[1]] * np.int64(2)) * x)
+
+
+def keys_made_by_formatting(x):
+    params = {f"w{k}": v for k, v in enumerate(x)}
+    t = 1.0
+    for k in range(len(params)):
+        t = np.tanh(t * params["w" + str(k)] + params["w%d" % (3 - k)])
+    return t
+
+
+def key_added_on_one_path(x):
+    terms = {"fit": x[0] ** 2}
+    if x[1] < 0:
+        terms["penalty"] = x[1] * x[2]
+    return sum(terms.values()) + terms.get("penalty", 0.0)
+
+
+def dict_rebuilt_on_each_pass(x):
+    state = dict(zip("ab", x))
+    for v in x:
+        state = {key: value * v + state["a"] for key, value in state.items()}
+    return state["a"] * state["b"]
+
+
+def views_of_a_dict_are_live(x):
+    entries = {"a": x[0]}
+    values = entries.values()
+    entries["b"] = x[1] * x[2]
+    return sum(values) * ("b" in entries.keys())
+
+
+def sums_by_bin(x):
+    sums, counts = collections.defaultdict(float), collections.Counter()
+    for v in x:
+        sums[int(v > 0)] += v * v
+        counts[int(v > 0)] += v
+    return sums[0] * sums[1] + counts.total() + counts.most_common(1)[0][1]
+
+
+def default_factory_varies(x):
+    entries = collections.defaultdict(lambda: x[0] * x[1])
+    entries["a"] *= x[2]
+    return entries["a"] + entries["b"]
+
+
+def other_mappings(x):
+    ordered = collections.OrderedDict(zip("abcd", x))
+    ordered.move_to_end("a")
+    chain = collections.ChainMap({"b": x[0] ** 2}, ordered)
+    return ordered.popitem()[1] * chain["b"] * chain["c"] * dict.fromkeys("uv", x[3])["v"]
+
+
+def floats_as_keys(x):
+    return sum(key * value for key, value in {v: v * v for v in x}.items())
+
+
+def keys_from_an_array(x):
+    return sum(v * v for v in dict.fromkeys(x)) + x[0]
+
+
+def set_of_numbers(x):
+    return sum(v * v for v in {x[0], x[1]} | set(x[2:]))
+
+
+def set_of_indices(x):
+    seen, total = set(), 0.0
+    for k in (0, 2, 0, 3):
+        if k not in seen:
+            seen.add(k)
+            total += x[k] ** 2
+    return total
+
+
+def delay_line(x):
+    line = collections.deque(x[:2], maxlen=3)
+    line += list(x[2:])
+    line.rotate(1)
+    line.appendleft(line[-1] * line[0])
+    return np.array(line) @ x[:3]
+
+
+def event_queue(x):
+    events = [(v * v, k, v) for k, v in enumerate(x)]
+    heapq.heapify(events)
+    return heapq.heappop(events)[0] * heapq.heappop(events)[2]
+
+
+def thread_safe_queue(x):
+    waiting = queue.Queue()
+    waiting.put(x[0] * x[1])
+    return waiting.get() * x[2]
+
+
+def table_lookup(x):
+    knots = sorted(x)
+    k = bisect.bisect(knots, 0.5)
+    return (0.5 - knots[k - 1]) / (knots[k] - knots[k - 1])
+
+
+def shuffled_and_drawn(x):
+    chance, items = random.Random(1), list(x)
+    chance.shuffle(items)
+    return items[0] * chance.choice(items) * chance.uniform(x[0], x[1]) * chance.gauss(x[2], x[3])
+
+
+def arrays_of_objects(x):
+    cells = np.empty(2, dtype=object)
+    cells[0], cells[1] = x[:1] * 2, x[1:] ** 2
+    return cells[0][0] * cells[1].sum()
+
+
+def every_entry_of_a_matrix(x):
+    matrix = np.outer(x[:2], x[2:])
+    total = sum(matrix[at] ** 2 for at in np.ndindex(matrix.shape))
+    return total + sum(v**3 for v in matrix.flat)
+
+
+def entries_with_their_positions(x):
+    return sum(i * v * v for (i, _), v in np.ndenumerate(x.reshape(2, 2)))
+
+
+def rows_are_unpacked(x):
+    (a, b), (c, *rest) = x.reshape(2, 2)
+    return a * rest[0] - b * c
+
+
+def sequences_are_compared(x):
+    return x[0] * x[1] if (x[0], x[1]) < (x[0], x[2]) and [x[3]] == [x[3]] else x[2]

@@ -1,0 +1,201 @@
+"""`stop_gradient`, `custom_jvp`, `custom_vjp` and `register_jvp`."""
+
+import collections
+import functools
+import math
+import struct
+
+import numpy as np
+import pytest
+from checking import check
+from numpy.testing import assert_allclose
+
+import s2s
+
+X = np.array([0.7, -0.4, 1.3])
+
+
+def hidden(x):
+    """The same number, out of the compiler's sight."""
+    return np.frombuffer(np.asarray(x, float).tobytes()).reshape(np.shape(x))[()]
+
+
+@s2s.custom_jvp
+def sine(x, gain=1.0):
+    return np.sin(hidden(x)) * hidden(gain)
+
+
+@sine.defjvp
+def sine_jvp(primals, tangents):
+    (x, gain), (dx, d_gain) = primals, tangents
+    return sine(x, gain), gain * np.cos(x) * dx + sine(x) * d_gain
+
+
+@s2s.custom_vjp
+def product(a, b):
+    return hidden(a) * hidden(b)
+
+
+product.defvjp(lambda a, b: (product(a, b), (a, b)), lambda ab, g: (g * ab[1], g * ab[0]))
+
+
+@functools.partial(s2s.custom_jvp, nondiff_argnums=(0,))
+def power(n, x):
+    return hidden(x) ** n
+
+
+power.defjvp(lambda n, x, dx: (power(n, *x), n * power(n - 1, *x) * dx[0]))
+
+
+@s2s.custom_vjp
+def polar(point):
+    r, angle = hidden(point["r"]), hidden(point["angle"])
+    return r * np.cos(angle), [r * np.sin(angle)]
+
+
+def polar_backward(saved, cotangent):
+    (r, (u, (v,))), (du, (dv,)) = saved, cotangent
+    return ({"r": (u * du + v * dv) / r, "angle": u * dv - v * du},)
+
+
+polar.defvjp(lambda p: (polar(p), (p["r"], polar(p))), polar_backward)
+
+
+class Scaled:
+    def __init__(self, gain):
+        self.gain = gain
+
+    @s2s.custom_jvp
+    def apply(self, x):
+        return hidden(self.gain) * hidden(x)
+
+    @apply.defjvp
+    def _(primals, tangents):
+        (self, x), (d_self, dx) = primals, tangents
+        return self.apply(x), d_self.gain * x + self.gain * dx
+
+
+def written_afterwards(x):
+    h = x * 2
+    y = product(h, h)
+    h[:] = y
+    y[0] *= x[1]
+    return h * y
+
+
+def in_a_loop(x):
+    for k in range(4):
+        x = sine(x, gain=x[0]) + product(x, np.full(3, 0.1 * k))
+    return x
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        sine,
+        lambda x: sine(x[0], x[1]) * sine(2.0, x[2]),
+        lambda x: product(x, x[::-1]),
+        lambda x: power(3, x),
+        lambda x: polar({"r": x[0], "angle": x[1]}),
+        lambda x: polar({"r": x, "angle": x * x})[0],
+        lambda x: Scaled(x[0]).apply(x),
+        written_afterwards,
+        in_a_loop,
+    ],
+)
+def test_a_rule_gives_both_modes_and_second_order(f):
+    check(f, X)
+
+
+@pytest.mark.parametrize("mode", [s2s.jacfwd, s2s.jacrev])
+def test_jacobians(mode):
+    assert_allclose(mode(lambda x: product(sine(x), x))(X), np.diag(np.sin(X) + X * np.cos(X)))
+
+
+def test_a_backward_rule_need_not_be_linear():
+    clipped = s2s.custom_vjp(lambda x: x)
+    clipped.defvjp(lambda x: (x, None), lambda _, g: (np.clip(g, -1, 1),))
+    assert_allclose(s2s.grad(lambda x: np.sum(clipped(x) ** 2))(X), [1, -0.8, 1])
+
+
+def test_a_rule_runs_once_and_may_be_replaced():
+    calls = collections.Counter()
+    same = s2s.custom_jvp(lambda x: x)
+    gradient = s2s.grad(lambda x: same(x) * 2)
+    for slope in (3.0, 5.0):
+        same.defjvp(lambda x, dx, slope=slope: calls.update([slope]) or (x[0], slope * dx[0]))
+        assert gradient(1.0) == 2 * slope
+    assert calls == {3.0: 1, 5.0: 1}
+
+
+def test_a_registered_rule_applies_to_code_that_was_compiled():
+    def cube(x):
+        return struct.unpack("d", struct.pack("d", x))[0] ** 3
+
+    gradient = s2s.grad(lambda x: math.sin(cube(x)))
+    with pytest.raises(s2s.UnsupportedError, match="register_jvp"):
+        gradient(0.5)
+    s2s.register_jvp(cube, lambda x, dx: (cube(*x), 3 * x[0] ** 2 * dx[0]))
+    assert_allclose(gradient(0.5), math.cos(0.125) * 0.75)
+    check(cube, 0.5)
+
+
+def test_a_closure_over_a_varying_value_is_refused():
+    def f(x):
+        scaled = s2s.custom_jvp(lambda t: t * x)
+        scaled.defjvp(lambda t, dt: (t[0] * x, dt[0] * x))
+        return scaled(x)
+
+    with pytest.raises(s2s.UnsupportedError, match="covers only the numbers and arrays among"):
+        s2s.grad(f)(2.0)
+
+
+def test_a_write_to_an_argument_is_refused():
+    doubled = s2s.custom_jvp(lambda x: x.__imul__(2).sum())
+    doubled.defjvp(lambda x, dx: (doubled(*x), 2 * dx[0].sum()))
+    with pytest.raises(s2s.UnsupportedError, match="writes to an argument"):
+        s2s.grad(lambda x: doubled(x) * x[0])(X.copy())
+
+
+@pytest.mark.parametrize(
+    "mode", [s2s.jacfwd, s2s.jacrev, lambda f: lambda x: s2s.jvp(f, (x,), (x,))]
+)
+@pytest.mark.parametrize(
+    ("kind", "rules", "error", "message"),
+    [
+        ("jvp", (), TypeError, "has no rule yet: call its `defjvp`"),
+        ("vjp", (), TypeError, "has no rule yet: call its `defvjp`"),
+        ("jvp", (lambda x, dx: dx[0],), TypeError, r"must return a pair \(value, tangent\)"),
+        ("jvp", (lambda x, dx: (x[0], dx[0][:2]),), ValueError, r"tangent from the rule.*\(2,\)"),
+        ("vjp", (lambda x: x, lambda _, g: (g,)), TypeError, r"a pair \(value, residuals\)"),
+        ("vjp", (lambda x: (x, ()), lambda _, g: (g, g)), ValueError, "cotangent.*1 items"),
+        ("vjp", (lambda x: (x, ()), lambda _, g: (g[:2],)), ValueError, r"cotangent.*\(2,\)"),
+    ],
+)
+def test_a_faulty_rule_is_named(mode, kind, rules, error, message):
+    f = getattr(s2s, f"custom_{kind}")(lambda x: x)
+    if rules:
+        getattr(f, f"def{kind}")(*rules)
+    with pytest.raises(error, match=message):
+        mode(f)(X)
+
+
+def test_stop_gradient():
+    def f(x):
+        held = s2s.stop_gradient({"all": x, "parts": [x[0], (x[1], "label")]})
+        return np.sum(held["all"] * x) + held["parts"][0] * held["parts"][1][0]
+
+    assert s2s.stop_gradient(X) is X
+    assert_allclose(s2s.grad(f)(X), X)
+    assert_allclose(s2s.jacfwd(f)(X), X)
+    assert_allclose(s2s.hessian(f)(X), np.zeros((3, 3)))
+
+
+def test_stop_gradient_lifts_a_refusal():
+    def before(x):
+        return np.sum(hidden(s2s.stop_gradient(x)) * x)
+
+    def after(x):
+        return np.sum(s2s.stop_gradient(hidden(x)) * x)
+
+    assert_allclose([s2s.grad(before)(X), s2s.grad(after)(X)], [X, X])

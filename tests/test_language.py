@@ -1,0 +1,101 @@
+"""Every public function under `programs/`, compiled whole and with dynamic calls only.
+
+With `S2S_THOROUGH=1` all of them are checked unoptimised and at second order; else one in eight.
+"""
+
+import inspect
+import os
+import zlib
+
+import numpy as np
+import pytest
+from checking import check, compiler, is_static
+from programs import aliasing, classes, containers, control, escapes, functions, protocols
+
+import s2s
+
+X = np.array([0.7, -0.4, 1.3, 2.1])
+REFUSED = {
+    "cache_is_filled_by_printing": "print",
+    "cache_is_filled_by_sorting": "sorted",
+    "coroutine_is_run": "work",
+    "printed_to_memory": "print",
+    "saved_as_text": "savetxt",
+    "saved_to_a_file": "save",
+    "saved_to_memory": "save",
+    "thread_writes_its_result": "Thread.start",
+    "through_a_buffer": "pack_into",
+    "through_a_compiled_class": "ConvexHull",
+    "through_a_context_variable": "ContextVar",
+    "through_a_decimal": "Decimal",
+    "through_a_finalizer": "__del__",
+    "through_a_format": "format",
+    "through_a_fraction": "as_integer_ratio",
+    "through_a_function_without_source": "lambda",
+    "through_a_hashed_key": "a key that varies",
+    "through_a_memory_view": "memoryview",
+    "through_a_percent_format": "mod",
+    "through_a_pointer": "ctypes.data",
+    "through_a_python_ufunc": "frompyfunc",
+    "through_a_ratio": "as_integer_ratio",
+    "through_a_record": "setitem",
+    "through_a_resized_array": "resize",
+    "through_a_simple_queue": "SimpleQueue",
+    "through_a_sliced_text": "str",
+    "through_a_temporary_file": "dump",
+    "through_a_typed_array": "array",
+    "through_an_iterator_over_an_array": "__iter__",
+    "through_arithmetic_on_objects": "array",
+    "through_characters": "an iterator",
+    "through_ctypes": "c_double",
+    "through_evaluated_text": "format",
+    "through_exec": "exec",
+    "through_json": "dumps",
+    "through_split_text": "str",
+    "through_the_environment": "str",
+    "worker_thread_is_fed_by_a_queue": "Queue.put",
+    "written_to_a_file": "write",
+}
+"""What each refusal must name."""
+PROGRAMS = {
+    name: f
+    for module in (aliasing, classes, containers, control, escapes, functions, protocols)
+    for name, f in vars(module).items()
+    if inspect.isfunction(f) and not name.startswith("_")
+}
+
+
+@pytest.mark.parametrize("name", [name for name in PROGRAMS if name not in REFUSED])
+def test_derivative(name):
+    is_thorough = bool(os.environ.get("S2S_THOROUGH")) or zlib.crc32(name.encode()) % 8 == 0
+    switches = [{"specialize": False}] + [{"optimize": False}] * is_thorough
+    check(PROGRAMS[name], X, second=is_thorough, switches=switches)
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_refusal(name):
+    f, message = PROGRAMS[name], f"^no derivative is known for .*{REFUSED[name]}"
+    with compiler(specialize=False), pytest.raises(s2s.UnsupportedError, match=message):
+        s2s.grad(f)(X.copy())
+    if name != "cache_is_filled_by_printing":  # compiled whole, it prints a copy
+        with pytest.raises(s2s.UnsupportedError, match=message):
+            s2s.jvp(f, (X.copy(),), (X,))
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        classes.overloaded_operators,
+        classes.object_replaced_on_each_pass,
+        containers.history_feeds_back,
+        containers.list_of_tuples,
+        control.best_so_far,
+        control.extreme_of_a_generator,
+        control.first_of_an_iterator,
+        control.optional_value_has_a_default,
+        control.rank_from_a_length,
+        functions.two_closures_with_their_own_state,
+    ],
+)
+def test_common_idioms_need_no_dynamic_call(f):
+    assert is_static(s2s.grad(f), X)
