@@ -162,7 +162,7 @@ def example_arguments(
         **dict(enumerate(args)),
         **{k - len(args): value for k, value in enumerate(args)},
         **dict(zip(structure.positional_names(fun), args, strict=False)),
-        **kwargs,
+        **dict[Any, Any](kwargs),
     }
     parts = tuple(_as_direction(everything.get(key)) for key in request.wrt or ())
     like_input = parts[0] if request.is_single else parts

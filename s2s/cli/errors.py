@@ -21,8 +21,10 @@ class WrongUse(Failure):
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing."""
-    close = difflib.get_close_matches(word, sorted(known), n=3)
-    return f" Did you mean {' or '.join(f'`{name}`' for name in close)}?" if close else ""
+    close = difflib.get_close_matches(word, sorted(known), n=10)
+    # A slip of one key keeps the length, which the ratio of similarity does not reward.
+    close.sort(key=lambda name: len(name) != len(word) or sum(map(str.__ne__, name, word)) > 1)
+    return f" Did you mean {' or '.join(f'`{name}`' for name in close[:3])}?" if close else ""
 
 
 def users_part(error: BaseException) -> str:

@@ -84,7 +84,7 @@ def catalogue() -> list[tuple[str, str, str]]:
         for name in sys.modules
         if name.partition(".")[0] in _LIBRARIES and not _PRIVATE.search(name) and sys.modules[name]
     ]
-    found, homes = [], {}
+    found, homes = [], dict[Any, str]()
     for module in sorted(modules, key=lambda name: (name.count("."), name)):
         for name, fn in _members(sys.modules[module]):
             if kind := _kind(fn):

@@ -104,7 +104,7 @@ def load(text: str) -> Target:
         raise WrongUse(f"`{name}` is a class. Name one of its methods{example}.")
     if not callable(value):
         raise WrongUse(f"`{name}` is a {type(value).__name__}, not a function.")
-    return Target(module, name, value, owner)  # type: ignore[arg-type]
+    return Target(module, name, value, owner)
 
 
 def _imported(place: str) -> types.ModuleType:
