@@ -53,7 +53,7 @@ SAMPLES = [
     *sample(lapack.matrix_slope, Z, A, "logm", **FIRST),
     *sample(la.fractional_matrix_power, P, 0.3, via=real_part, **FIRST),
     *sample([la.cosm, la.sinm, la.tanm, la.coshm, la.sinhm, la.tanhm], A, **FIRST),
-    *sample([la.solve_sylvester, lapack.sylvester], Z, normal(2, 2), COLUMNS, **FIRST),
+    *sample([la.solve_sylvester, lapack.sylvester], Z, complex_normal(2, 2), COLUMNS, **FIRST),
     *sample([la.solve_continuous_lyapunov, la.solve_discrete_lyapunov], 0.3 * A, P, single=False),
     *sample(lapack.stein, 0.3 * Z, A, None, **FIRST),
     *sample(

@@ -208,6 +208,6 @@ def solve_circulant(
     if singular == "raise" and np.any(is_lost):
         raise np.linalg.LinAlgError("near singular circulant matrix.")
     ratios = np.fft.fft(np.moveaxis(b, baxis, -1)) / np.where(is_lost, 1.0, gains)
-    x = np.fft.ifft(np.where(is_lost, 0.0, ratios))
+    x: Array = np.fft.ifft(np.where(is_lost, 0.0, ratios))
     x = x if np.iscomplexobj(c) or np.iscomplexobj(b) else x.real
     return np.moveaxis(x, -1, literal(outaxis))

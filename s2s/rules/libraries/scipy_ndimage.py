@@ -1,0 +1,323 @@
+"""`scipy.ndimage`: linear filters.
+
+A filter pads its input as its mode says, and then uses only the windows that fit.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from s2s.ir.nodes import Const, Tree, Value
+from s2s.ir.primitive import Function
+from s2s.ir.types import Number
+from s2s.rules.numpy.along import checked_axes, checked_axis
+from s2s.rules.numpy.matrices import Pair, typed
+from s2s.rules.queries import conj, is_fixed, literal
+from s2s.rules.registry import Array, Axes, Rule, composite, linear, unknown
+from s2s.rules.shapes import given_shape, same_shape
+from s2s.runtime.convolution import convolution_part
+
+
+def _part_type(a: Value, v: Value, start: Tree, shape: Tree, method: Tree) -> Number:
+    return typed(np.result_type(a.number.dtype, v.number.dtype, 1.0), given_shape(shape) or ())
+
+
+def reversed_axes(a: Array) -> Array:
+    return a[(slice(None, None, -1),) * a.ndim]
+
+
+def _opposite_part(g: Array, other: Array, start: Any, shape: Any, method: str) -> Array:
+    start = tuple([n - 1 - k for n, k in zip(other.shape, start, strict=True)])
+    return convolution_part(g, conj(reversed_axes(other)), start, shape, method)
+
+
+@linear(convolution_part, operands=2, infer=_part_type, mixes=True, core_axes=64, literal=())
+def part(g: Array, a: Array, v: Array, start: Any, shape: Any, method: str) -> Pair:
+    return _opposite_part(g, v, start, a.shape, method), _opposite_part(
+        g, a, start, v.shape, method
+    )
+
+
+def image_rule(function: Function) -> Callable[[Rule], Rule]:
+    """A composite for the calls that a derivative reaches. SciPy rounds images of ints itself."""
+    signature = inspect.signature(function)
+
+    def writes_nothing(*args: Tree, **kwargs: Tree) -> bool:
+        try:
+            output = signature.bind(*args, **kwargs).arguments.get("output")
+        except TypeError:
+            return False
+        return bool(args) and (output is None or isinstance(output, Const))
+
+    unknown(function, accepts=writes_nothing, shape=same_shape)
+    return composite(function)
+
+
+def delivered(result: Array, input: Array, output: Any) -> Array:
+    """The result in the dtype of the input, or as the `output` option asks."""
+    if isinstance(output, np.ndarray):
+        output[...] = result
+        return output
+    dtype = input.dtype if output is None else np.dtype(output)
+    return np.asarray(result, np.result_type(dtype, 1j) if np.iscomplexobj(result) else dtype)
+
+
+def per_axis(option: Any, count: int) -> list[Any]:
+    """An option that is given once, or once for each axis."""
+    if option is None or isinstance(option, str) or not (is_fixed(option) or np.ndim(option)):
+        return [option] * count
+    if len(option) != count:
+        raise RuntimeError("sequence argument must have length equal to input rank")
+    return [option[k] for k in range(count)]
+
+
+def extended(a: Array, widths: Any, mode: str, cval: Any) -> Array:
+    """`a`, continued beyond its edges."""
+    mode = literal(mode)
+    if mode in ("constant", "grid-constant"):
+        return np.pad(a, widths, constant_values=cval)
+    names = {"reflect": "symmetric", "grid-mirror": "symmetric", "mirror": "reflect"}
+    names = {**names, "nearest": "edge", "wrap": "wrap", "grid-wrap": "wrap"}
+    if mode not in names:
+        raise RuntimeError("boundary mode not supported")
+    return np.pad(a, widths, names[mode])  # type: ignore[call-overload]
+
+
+def around(a: Array, sizes: Any, origins: Any, mode: str, cval: Any) -> Array:
+    """`a`, with room for a window of these sizes at each entry."""
+    widths = [(n // 2 + k, (n - 1) // 2 - k) for n, k in zip(sizes, origins, strict=True)]
+    for before, after in widths:
+        if before < 0 or after < 0:
+            raise ValueError("Invalid origin: it must lie within the window")
+    return extended(a, tuple(widths), mode, cval)
+
+
+def on_all_axes(values: Any, axes: tuple[int, ...], ndim: int, others: Any) -> list[Any]:
+    given = per_axis(values, len(axes))
+    return [given[axes.index(k)] if k in axes else others for k in range(ndim)]
+
+
+def spread_kernel(kernel: Array, axes: tuple[int, ...], ndim: int) -> Array:
+    """A kernel over some axes, with length 1 along the others."""
+    if kernel.ndim != len(axes):
+        raise RuntimeError("the kernel must have one axis for each axis that is filtered")
+    return kernel[tuple([slice(None) if k in axes else None for k in range(ndim)])]
+
+
+def _correlated(
+    a: Array, weights: Array, origins: Any, mode: str, cval: Any, method: str = "direct"
+) -> Array:
+    a = a if a.dtype.kind in "fc" else a.astype(float)
+    padded = around(a, weights.shape, origins, mode, cval)
+    start = tuple([n - 1 for n in weights.shape])
+    return convolution_part(padded, conj(reversed_axes(weights)), start, a.shape, method)
+
+
+def _along(a: Array, weights: Array, axis: int, mode: str, cval: Any, origin: int = 0) -> Array:
+    axes = (checked_axis(axis, a.ndim),)
+    origins = on_all_axes(origin, axes, a.ndim, 0)
+    return _correlated(a, spread_kernel(weights, axes, a.ndim), origins, mode, cval)
+
+
+def _define_products(name: str, flips: bool) -> None:
+    def oriented(weights: Array, origins: list[Any]) -> Any:
+        if not flips:
+            return weights, origins
+        origins = [n % 2 - 1 - k for n, k in zip(weights.shape, origins, strict=True)]
+        return conj(reversed_axes(weights)), origins
+
+    def line(
+        input: Array,
+        weights: Array,
+        axis: int = -1,
+        output: Any = None,
+        mode: str = "reflect",
+        cval: Any = 0.0,
+        origin: int = 0,
+    ) -> Array:
+        weights, origins = oriented(weights, [origin])
+        return delivered(_along(input, weights, axis, mode, cval, origins[0]), input, output)
+
+    def several(
+        input: Array,
+        weights: Array,
+        output: Any = None,
+        mode: str = "reflect",
+        cval: Any = 0.0,
+        origin: Any = 0,
+        *,
+        axes: Axes = None,
+    ) -> Array:
+        axes = checked_axes(axes, input.ndim)
+        origins = on_all_axes(origin, axes, input.ndim, 0)
+        weights, origins = oriented(spread_kernel(weights, axes, input.ndim), origins)
+        return delivered(_correlated(input, weights, origins, mode, cval, "nonzero"), input, output)
+
+    image_rule(getattr(ndimage, f"{name}1d"))(line)
+    image_rule(getattr(ndimage, name))(several)
+
+
+_define_products("correlate", False)
+_define_products("convolve", True)
+
+
+# Separable filters
+
+
+def _bell(sigma: Array, order: int, radius: int) -> Array:
+    """The weights of a sampled Gaussian, or of one of its derivatives, for a correlation."""
+    t = np.arange(-radius, radius + 1) / sigma
+    weights = np.exp(-0.5 * t * t)
+    weights = weights / np.sum(weights)
+    if order < 0:
+        raise ValueError("order must be non-negative")
+    before = 0.0 * weights
+    for k in range(order):  # Hermite's recurrence
+        before, weights = weights / sigma, (t * weights - k * before) / sigma
+    return weights
+
+
+@image_rule(ndimage.gaussian_filter1d)
+def gaussian_filter1d(
+    input: Array,
+    sigma: Any,
+    axis: int = -1,
+    order: int = 0,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: Any = 0.0,
+    truncate: float = 4.0,
+    *,
+    radius: Any = None,
+) -> Array:
+    radius = int(truncate * sigma + 0.5) if radius is None else radius
+    return delivered(_along(input, _bell(sigma, order, radius), axis, mode, cval), input, output)
+
+
+@image_rule(ndimage.gaussian_filter)
+def gaussian_filter(
+    input: Array,
+    sigma: Any,
+    order: Any = 0,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    truncate: float = 4.0,
+    *,
+    radius: Any = None,
+    axes: Axes = None,
+) -> Array:
+    axes, result = checked_axes(axes, input.ndim), input * 1.0
+    options = [per_axis(option, len(axes)) for option in (sigma, order, mode, radius)]
+    for axis, width, count, ends, reach in zip(axes, *options, strict=True):
+        if width > 1e-15:
+            result = gaussian_filter1d(
+                result, width, axis, count, None, ends, cval, truncate, radius=reach
+            )
+    return delivered(result, input, output)
+
+
+def _gaussian_derivatives(
+    input: Array, sigma: Any, order: int, mode: Any, cval: Any, axes: Axes, options: Any
+) -> list[Array]:
+    axes = checked_axes(axes, input.ndim)
+    orders = [[order * int(j == k) for j in axes] for k in axes]
+    return [
+        gaussian_filter(input, sigma, o, None, mode, cval, axes=axes, **options) for o in orders
+    ]
+
+
+@image_rule(ndimage.gaussian_laplace)
+def gaussian_laplace(
+    input: Array,
+    sigma: Any,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    *,
+    axes: Axes = None,
+    **options: Any,
+) -> Array:
+    terms = _gaussian_derivatives(input, sigma, 2, mode, cval, axes, options)
+    return delivered(sum(terms), input, output)
+
+
+@image_rule(ndimage.gaussian_gradient_magnitude)
+def gaussian_gradient_magnitude(
+    input: Array,
+    sigma: Any,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    *,
+    axes: Axes = None,
+    **options: Any,
+) -> Array:
+    slopes = _gaussian_derivatives(input, sigma, 1, mode, cval, axes, options)
+    return delivered(np.linalg.norm(np.array(slopes), axis=0), input, output)
+
+
+@image_rule(ndimage.uniform_filter1d)
+def uniform_filter1d(
+    input: Array,
+    size: int,
+    axis: int = -1,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: Any = 0.0,
+    origin: int = 0,
+) -> Array:
+    result = _along(input, np.ones(size) / size, axis, mode, cval, origin)
+    return delivered(result, input, output)
+
+
+@image_rule(ndimage.uniform_filter)
+def uniform_filter(
+    input: Array,
+    size: Any = 3,
+    output: Any = None,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+    *,
+    axes: Axes = None,
+) -> Array:
+    axes, result = checked_axes(axes, input.ndim), input * 1.0
+    options = [per_axis(option, len(axes)) for option in (size, mode, origin)]
+    for axis, count, ends, offset in zip(axes, *options, strict=True):
+        if count > 1:
+            result = uniform_filter1d(result, int(count), axis, None, ends, cval, offset)
+    return delivered(result, input, output)
+
+
+def _define_edges(function: Function, middle: float) -> None:
+    def edges(
+        input: Array, axis: int = -1, output: Any = None, mode: Any = "reflect", cval: Any = 0.0
+    ) -> Array:
+        axis, modes = checked_axis(axis, input.ndim), per_axis(mode, input.ndim)
+        result = _along(input, np.array([-1.0, 0.0, 1.0]), axis, modes[axis], cval)
+        for k in range(input.ndim):
+            if k != axis:
+                result = _along(result, np.array([1.0, middle, 1.0]), k, modes[k], cval)
+        return delivered(result, input, output)
+
+    image_rule(function)(edges)
+
+
+_define_edges(ndimage.sobel, 2.0)
+_define_edges(ndimage.prewitt, 1.0)
+
+
+@image_rule(ndimage.laplace)
+def laplace(
+    input: Array, output: Any = None, mode: Any = "reflect", cval: Any = 0.0, *, axes: Axes = None
+) -> Array:
+    axes, weights = checked_axes(axes, input.ndim), np.array([1.0, -2.0, 1.0])
+    pairs = zip(axes, per_axis(mode, len(axes)), strict=True)
+    terms = [_along(input, weights, axis, ends, cval) for axis, ends in pairs]
+    return delivered(sum(terms), input, output)
