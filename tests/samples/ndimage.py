@@ -30,7 +30,9 @@ SAMPLES = [
         )
     ),
     *sample([ndimage.shift, ndimage.zoom], LINE, 1.3, **FIRST),
-    *sample(ndimage.affine_transform, X, np.eye(2, 3) + 0.2 * normal(2, 3), order=1, **FIRST),
+    *sample(
+        ndimage.affine_transform, X, np.eye(2, 3) + 0.2 * normal(2, 3, seed=1), order=1, **FIRST
+    ),
     *sample(ndimage.rotate, X, 21.3, order=1, **FIRST),
     *sample([ndimage.fourier_shift, ndimage.fourier_gaussian], complex_normal(3, 4), 0.7, **FIRST),
     *sample([ndimage.sum_labels, ndimage.mean, ndimage.variance], X, LABELS, [2, 0], **FIRST),

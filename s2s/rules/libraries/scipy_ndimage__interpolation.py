@@ -140,7 +140,7 @@ def _interpolated(
 def _rounded(result: Array, input: Array, output: Any) -> Array:
     """Unlike a filter, an interpolation rounds an image of ints, and keeps it in range."""
     like = input if output is None else output
-    dtype = like.dtype if isinstance(like, np.ndarray) else np.dtype(like)
+    dtype: Any = like.dtype if isinstance(like, np.ndarray) else np.dtype(like)
     if dtype.kind in "iu":
         nearest = np.trunc(result + np.copysign(0.5, result))
         result = np.clip(nearest, np.iinfo(dtype).min, np.iinfo(dtype).max)

@@ -244,7 +244,7 @@ def resample(
     half, result = min(n, num) // 2, np.zeros((*x.shape[:-1], num), spectrum.dtype)
     k = np.arange(-half, half + 1)
     shares = np.where((2 * np.abs(k) == n) & (n <= num), 0.5, 1.0).astype(spectrum.real.dtype)
-    np.add.at(result, (..., k), spectrum[..., k] * shares)
+    np.add.at(result, (..., k), spectrum[..., k] * shares)  # type: ignore[arg-type]
     result = fft.ifft(result) * (num / n)
     result = result.real if domain == "time" and not np.iscomplexobj(x) else result
     result = np.swapaxes(result, axis, -1)

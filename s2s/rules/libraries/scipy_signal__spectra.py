@@ -258,7 +258,7 @@ def istft(
     count = segments.shape[-2]
     places, n = _segment_indices(count, hop, length), length + (count - 1) * hop
     x, cover = np.zeros((*segments.shape[:-2], n), segments.dtype), np.zeros(n, taper.dtype)
-    np.add.at(x, (..., places), segments * (taper * _gain(taper, fs, scaling)))
+    np.add.at(x, (..., places), segments * (taper * _gain(taper, fs, scaling)))  # type: ignore[arg-type]
     np.add.at(cover, places, np.broadcast_to(taper**2, places.shape))
     x = x / np.where(cover > 1e-10, cover, 1.0)
     x = x[..., length // 2 : n - length // 2] if boundary else x
