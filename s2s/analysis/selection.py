@@ -13,10 +13,12 @@ import enum
 import math
 import operator
 
+import numpy as np
+
 from s2s.analysis.activity import Activity, sources_of
 from s2s.analysis.storage import Storage, is_list
 from s2s.ir import indexing
-from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, uses
+from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, uses
 
 
 class Zeros(enum.IntEnum):
@@ -28,6 +30,7 @@ class Zeros(enum.IntEnum):
     ANY = 3
 
 
+_SATURATING = (np.exp, np.tanh, np.arctan, np.reciprocal)
 State = dict[Value, Zeros]
 
 
@@ -48,6 +51,9 @@ class Selection:
         self.storage, self.activity = storage, activity
         self.zeros: dict[Op, Zeros] = {}
         self.least = Zeros.ANY if mentions_infinity(storage.block) else Zeros.NONE
+        self.zeros.update(
+            {op: Zeros.ANY for op, is_huge in overflow_paths(storage.block).items() if is_huge}
+        )
         state: State = {}
         for value in seeds:
             self._use(state, value, zeros)
@@ -133,3 +139,35 @@ def _keeps_all(op: Call) -> bool:
         p for p in indexing.parts_of(op.args[1]) if not (isinstance(p, Const) and p.value is None)
     ]
     return indexing.is_whole(tuple(parts))
+
+
+def _saturates(op: Call, value: Value) -> bool:
+    """Whether the result can be finite, and flat, where the operand `value` is infinite."""
+    if op.fn in (operator.truediv, np.divide):
+        return op.args[1] is value
+    if op.fn is operator.pow:
+        return isinstance(op.args[1], Const) and op.args[1].value.real < 0
+    return op.fn in _SATURATING
+
+
+def overflow_paths(block: Block) -> dict[Op, bool]:
+    """The operations between an overflow and what undoes it, as in `1 / (1 + np.exp(-x))`.
+
+    There a derivative meets `0 * inf`, which is 0. Each maps to whether it may give infinity.
+    """
+    work = [op for op in calls(block) if op.rule.form == "elementwise"]
+    huge: set[Value] = set()
+    for op in work:
+        if op.rule.overflows or any(v in huge and not _saturates(op, v) for v in op.operands()):
+            huge.update(op.results)
+    found: dict[Op, bool] = {}
+    undone: set[Value] = set()
+    for op in reversed(work):
+        is_passed_on = not undone.isdisjoint(op.results)
+        for value in huge.intersection(op.operands()):
+            if is_passed_on or _saturates(op, value):
+                undone.add(value)
+                found[op] = False
+        if is_passed_on:
+            found[op] = True
+    return found

@@ -47,6 +47,8 @@ class Primitive:
     """Every entry of the result depends on many of the operand's, as in a matrix product."""
     singular: bool = False
     """A partial derivative can be infinite where the operands are finite."""
+    overflows: bool = False
+    """It grows or decays exponentially, and so reaches infinity or zero on ordinary operands."""
     absorbs: bool = False
     """In the products of its derivative, zero times infinity is zero."""
     measures: bool = False

@@ -41,6 +41,8 @@ def absorbing_mul(a: Any, b: Any) -> Any:
     """`a * b`, but 0 wherever either is 0, even if the other is infinite or NaN."""
     if type(a) is not np.ndarray and type(b) is not np.ndarray:
         return a * b if a and b else type(a)(0) * type(b)(0)
+    if getattr(a, "shape", ()) == getattr(b, "shape", ()) and math.isfinite(abs(np.vdot(a, b))):
+        return a * b
     with np.errstate(all="ignore"):
         product = a * b
     if math.isfinite(abs(np.vdot(product, product))):

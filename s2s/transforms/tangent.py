@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from s2s.analysis.activity import Activity
-from s2s.analysis.selection import mentions_infinity
+from s2s.analysis.selection import mentions_infinity, overflow_paths
 from s2s.analysis.storage import Storage, aliasing, is_list
 from s2s.ir import markers
 from s2s.ir.builder import Builder
@@ -32,6 +32,7 @@ class Tangent:
         self.tangents = dict(given)
         self.builder = Builder(Block(), primitive_of)
         self.is_careful = mentions_infinity(storage.block)
+        self.overflows = overflow_paths(storage.block)
 
     def run(self) -> None:
         block = self.storage.block
@@ -150,7 +151,7 @@ class Tangent:
         def guard(tangent: Value, factor: Value) -> Any:
             if op.rule.selects:
                 return np.where
-            if op.rule.absorbs or self.is_careful:
+            if op.rule.absorbs or self.is_careful or op in self.overflows:
                 return helpers.absorbing_mul
             return helpers.guarded_mul if is_steep else None
 

@@ -34,17 +34,17 @@ def reciprocal(out: Array, x: Array) -> Array:
     return -(out * out)
 
 
-@elementwise(np.exp, math.exp)
+@elementwise(np.exp, math.exp, overflows=True)
 def exp(out: Array, x: Array) -> Array:
     return out
 
 
-@elementwise(np.exp2, math.exp2)
+@elementwise(np.exp2, math.exp2, overflows=True)
 def exp2(out: Array, x: Array) -> Array:
     return LOG_2 * out
 
 
-@elementwise(np.expm1)
+@elementwise(np.expm1, overflows=True)
 def expm1(out: Array, x: Array) -> Array:
     return np.exp(x)  # `out + 1` loses every digit where x is very negative
 
@@ -113,12 +113,12 @@ def hypot(out: Array, x: Array, y: Array) -> Partials:
     return x / length, y / length
 
 
-@elementwise(np.sinh)
+@elementwise(np.sinh, overflows=True)
 def sinh(out: Array, x: Array) -> Array:
     return np.cosh(x)
 
 
-@elementwise(np.cosh)
+@elementwise(np.cosh, overflows=True)
 def cosh(out: Array, x: Array) -> Array:
     return np.sinh(x)
 
