@@ -63,8 +63,12 @@ def _outside(cx: Context, function: Function, name: str) -> Abstract:
         raise NotStatic(f"`{name}` is not defined")
     if path is None:
         return cx.lift(namespace[name] if name in namespace else getattr(builtins, name))
-    inputs.guard.reject(f"{path.variable}.__globals__ is not {inputs.guard.constant(namespace)}")
-    scope = inputs.guard.fixed(namespace)
+    guard = inputs.guard
+    if "__spec__" in namespace:
+        guard.reject(f"{path.variable}.__globals__ is not {guard.constant(namespace)}")
+        scope = guard.fixed(namespace)
+    else:  # cloudpickle gives each copy of a function its own globals
+        scope = guard.follow(path, "{}.__globals__", namespace, "")
     if name in namespace:
         return inputs.part(scope, f"{{}}[{name!r}]", namespace[name], name, root=True)
     inputs.guard.reject(f"{name!r} in {scope.variable}")
