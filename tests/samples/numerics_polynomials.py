@@ -1,6 +1,7 @@
 import numpy as np
 from numpy.polynomial import (
     Legendre,
+    Polynomial,
     chebyshev,
     hermite,
     hermite_e,
@@ -55,6 +56,7 @@ SAMPLES = [
     *sample([legendre.legmul, polynomial.polysub], P, Q, **DYNAMIC),
     *sample([chebyshev.cheb2poly, laguerre.lagint], P, **DYNAMIC),
     *sample(np.polyval, Q, P, via=lambda f, p, q: f(p, np.poly1d(q)).coeffs, **DYNAMIC),
+    *sample(polyutils.mapdomain, Q, via=lambda _, c: Polynomial(c)(Polynomial(c)).coef, **DYNAMIC),
     # A highest coefficient of zero, which NumPy drops.
     *sample(np.poly1d.__init__, np.zeros(3), Q, via=lambda _, p, x: np.poly1d(p)(x), **TWICE),
     *sample(np.poly1d.__getitem__, np.zeros(3), via=lambda f, p: f(np.poly1d(p), 2), **DYNAMIC),

@@ -33,12 +33,16 @@ _BASES = {
     "herm": hermite,
     "herme": hermite_e,
 }
+(_SERIES,) = np.polynomial.Polynomial.__bases__
 _keeps_zeros = ContextVar("keeps_zeros", default=False)
 
 
 def in_every_basis(*patterns: str) -> list[Function]:
     names = [(module, p.format(basis)) for basis, module in _BASES.items() for p in patterns]
     return [getattr(module, name) for module, name in names if hasattr(module, name)]
+
+
+_PRODUCTS = in_every_basis("{}mul")
 
 
 @replaces(polyutils.trimseq)
@@ -58,6 +62,8 @@ def _define_arithmetic(functions: list[Function], operands: int, is_trimmed: boo
     @replaces(*functions)
     def with_zeros_kept(level: Level, fn: Function, *args: Any, **kwargs: Any) -> Array:
         given, is_inner = arguments(fn, args, kwargs), _keeps_zeros.get()
+        if fn in _PRODUCTS and any(not np.any(c) and not varies(level, c) for c in given):
+            return fn(*given)  # a product with the constant 0, from which Horner's scheme starts
         plain = None if is_inner else fn(*given)
         given[:operands] = [_operand(level, series, is_trimmed) for series in given[:operands]]
         token = _keeps_zeros.set(True)
@@ -76,6 +82,17 @@ _define_arithmetic(in_every_basis("{}der", "{}int"), 1, is_trimmed=False)
 @replaces(*in_every_basis("{}val"))
 def evaluate(level: Level, fn: Function, x: Any, c: Any, tensor: bool = True) -> Any:
     return level.rewritten(fn, (x, whole(c), tensor), {})
+
+
+def _mapped(x: Any, old: Any, new: Any) -> Any:
+    offset, scale = polyutils.mapparms(old, new)
+    return offset + scale * x
+
+
+@replaces(polyutils.mapdomain)
+def mapdomain(level: Level, fn: Function, x: Any, old: Any, new: Any) -> Any:
+    """NumPy would put a series, which is being composed with another, in an array of objects."""
+    return level.rewritten(_mapped if isinstance(x, _SERIES) else fn, (x, old, new), {})
 
 
 # Where nothing was dropped, the source of these compiles as it stands.
