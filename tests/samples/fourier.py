@@ -1,14 +1,11 @@
 import numpy as np
 from scipy import fft, fftpack
 
-from s2s.runtime import fourier
 from samples import complex_normal, normal, sample
 
 X, Z, V = normal(4, 5), complex_normal(3, 4), normal(6)
 FIRST = {"second": False, "single": False}
 SAMPLES = [
-    *sample(fourier.resized, X, 7, 1, **FIRST),
-    *sample(fourier.scale_part, X, via=lambda f, x: f(x, 0.5, 1, 3, 0), **FIRST),
     *sample([np.fft.fft, np.fft.irfft], Z),
     *sample(np.fft.rfft, X),
     *sample([np.fft.ifft, np.fft.irfft, np.fft.hfft], Z, 5, 0, "ortho", **FIRST),

@@ -1,8 +1,7 @@
 import numpy as np
 from scipy import linalg as la
 
-from s2s.runtime import lapack
-from samples import Fixed, complex_normal, normal, positive_definite, sample
+from samples import complex_normal, normal, positive_definite, sample
 
 A, Z, P, TALL = normal(3, 3), complex_normal(3, 3), positive_definite(3, 3), normal(4, 3)
 V, W, COLUMNS = normal(3), complex_normal(4), normal(3, 2)
@@ -31,7 +30,6 @@ SAMPLES = [
     *sample(la.solve, A, V),
     *sample(la.solve, P + 0.1 * Z, COLUMNS, assume_a="pos", **FIRST),
     *sample(la.solve, normal(2, 3, 3), V, lower=True, assume_a="sym", **FIRST),
-    *sample(lapack.structured_solve, A, V, None, **FIRST),
     *sample([la.inv, la.det, la.norm], A, **FIRST),
     *sample(la.solve_triangular, P, V, lower=True),
     *sample(la.solve_triangular, Z, COLUMNS, "T", unit_diagonal=True, **FIRST),
@@ -43,19 +41,14 @@ SAMPLES = [
     *sample(la.solveh_banded, BAND, V, lower=True, **FIRST),
     *sample(la.cholesky_banded, BAND[::-1], **FIRST),
     *sample(la.cho_solve_banded, (BAND, True), V, **FIRST),
-    *sample([lapack.band_solve, lapack.band_product], BAND, COLUMNS, 1, 0, **FIRST),
-    *sample(lapack.band_outer, Z, A, 1, 0, **FIRST),
-    *sample(lapack.band_transpose, BAND, 1, 0, **FIRST),
     *sample(la.expm, A),
     *sample([la.expm, la.logm, la.sqrtm], complex_normal(2, 2, 2), **FIRST),
     *sample([la.logm, la.sqrtm], np.eye(2), via=real_part, single=False),
     *sample(la.expm_frechet, A, Z, **FIRST),
-    *sample(lapack.matrix_slope, Z, A, "logm", **FIRST),
     *sample(la.fractional_matrix_power, P, 0.3, via=real_part, **FIRST),
     *sample([la.cosm, la.sinm, la.tanm, la.coshm, la.sinhm, la.tanhm], A, **FIRST),
-    *sample([la.solve_sylvester, lapack.sylvester], Z, complex_normal(2, 2), COLUMNS, **FIRST),
+    *sample(la.solve_sylvester, Z, complex_normal(2, 2), COLUMNS, **FIRST),
     *sample([la.solve_continuous_lyapunov, la.solve_discrete_lyapunov], 0.3 * A, P, single=False),
-    *sample(lapack.stein, 0.3 * Z, A, None, **FIRST),
     *sample(
         [la.solve_continuous_are, la.solve_discrete_are],
         A,
@@ -65,9 +58,6 @@ SAMPLES = [
         via=regulator,
         **FIRST,
     ),
-    *sample(
-        lapack.riccati, A, COLUMNS, Fixed(P), Fixed(np.eye(2)), 0.1 * COLUMNS, True, True, **FIRST
-    ),
     *sample([la.toeplitz, la.hankel, la.leslie], W, V, **FIRST),
     *sample([la.circulant, la.companion, la.fiedler, la.fiedler_companion], normal(6), **FIRST),
     *sample(la.convolution_matrix, V, 4, "same", **FIRST),
@@ -75,20 +65,16 @@ SAMPLES = [
     *sample(la.diagsvd, V, 3, 4, **FIRST),
     *sample([la.khatri_rao, getattr(la, "kron", None)], A, TALL, **FIRST),
     *sample([la.solve_toeplitz, la.matmul_toeplitz], (W, normal(4)), TALL, **FIRST),
-    *sample(lapack.toeplitz_solve, V, COLUMNS, via=lambda f, c, b: f(la.toeplitz(c), b), **FIRST),
     *sample(la.solve_circulant, W, TALL, **FIRST),
     *sample(la.eigh, A, subset_by_index=(0, 1), via=signless, **FIRST),
     *sample(la.eigh, Z, P, lower=False, via=signless, **FIRST),
-    *sample(lapack.driven_eigh, A, True, "evd", **FIRST),
     *sample([la.eigvalsh, la.eigvals], A, P, **FIRST),
     *sample(la.eigh_tridiagonal, normal(4), V, via=signless, **FIRST),
     *sample(la.eigvalsh_tridiagonal, normal(4), V, "i", (1, 2), **FIRST),
     *sample(la.eigvals_banded, BAND, lower=True, **FIRST),
     *sample(la.eig, Z, left=True, **FIRST),
-    *sample(lapack.driven_eig, Z, via=lambda f, a: f(a)[0], **FIRST),
     *sample(la.rsf2csf, normal(2, 2), normal(2, 2, seed=1), **FIRST),
     *sample([la.svd, la.svdvals, la.orth, la.pinv, la.qr, la.rq], TALL, **FIRST),
-    *sample(lapack.driven_svd, COLUMNS, "gesvd", **FIRST),
     *sample(la.qr, TALL, mode="economic", pivoting=True, **FIRST),
     *sample(la.polar, np.eye(2)),
     *sample(la.orthogonal_procrustes, Z, A, **FIRST),

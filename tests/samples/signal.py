@@ -13,10 +13,6 @@ def with_sections(function, free, *args, **options):
     return function(np.insert(free, 3, 1.0, 1), *args, **options)
 
 
-def from_state(function, b, a, x, state):
-    return function(b, np.concatenate([np.ones(1), a]), x, state)
-
-
 SAMPLES = [
     *sample(convolution.convolution_part, IMAGE, KERNEL, (1, -1), (3, 4), "direct"),
     *sample([signal.convolve, signal.correlate], B, X, "same", "fft", **FIRST),
@@ -24,6 +20,7 @@ SAMPLES = [
     *sample([signal.convolve2d, signal.correlate2d], IMAGE, KERNEL, "same", "symm", **FIRST),
     *sample(signal.savgol_filter, IMAGE, 5, 2, 1, 0.3, **FIRST),
     *sample([signal.medfilt, signal.wiener, signal.hilbert], X, **FIRST),
+    *sample(signal.medfilt2d, IMAGE, **FIRST),
     *sample(signal.detrend, IMAGE, bp=[3], **FIRST),
     *sample(signal.upfirdn, B, IMAGE, 3, 2, **FIRST),
     *sample(signal.resample_poly, X, 3, 2, **FIRST),
@@ -31,7 +28,6 @@ SAMPLES = [
     *sample(signal.lfilter, B, A, X),
     *sample(signal.lfilter, KERNEL[0], A, IMAGE, 0, normal(2, 1), **FIRST),
     *sample(filters.lag_products, KERNEL, normal(2, 3), 2, 1, **FIRST),
-    *sample(filters.filter_from_state, B, A[1:], X, B[1:], via=from_state, **FIRST),
     *sample(signal.lfilter_zi, B, A, **FIRST),
     *sample(signal.lfiltic, B, A, X[:2], X, **FIRST),
     *sample(signal.deconvolve, X, A, **FIRST),

@@ -155,13 +155,20 @@ def savgol_filter(
     return np.swapaxes(np.asarray(np.concatenate(parts, -1), x.dtype), axis, -1)
 
 
-@composite(signal.medfilt, signal.medfilt2d)
+@composite(signal.medfilt)
 def medfilt(volume: Array, kernel_size: Any = None) -> Array:
     sizes = per_axis(3 if kernel_size is None else kernel_size, volume.ndim)
     if any([n % 2 == 0 for n in sizes]):
         raise ValueError("Each element of kernel_size should be odd.")
     windows = neighbours(volume, sizes, None, "constant")
     return ranked(windows, windows.shape[-1] // 2)
+
+
+@composite(signal.medfilt2d)
+def medfilt2d(input: Array, kernel_size: Any = 3) -> Array:
+    if input.ndim != 2:
+        raise ValueError("the input must be 2-D")
+    return medfilt(input, kernel_size)
 
 
 @composite(signal.wiener)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,10 @@ from s2s.rules.queries import literal
 from s2s.rules.registry import Array, composite, constant
 from s2s.runtime.filters import segment_length
 from s2s.runtime.fourier import resized, scale_part
+
+# The spelling of the default windows depends on SciPy's version.
+HANN = inspect.signature(signal.stft).parameters["window"].default
+TUKEY = inspect.signature(signal.spectrogram).parameters["window"].default
 
 constant(segment_length, infer=lambda *_: integer())
 
@@ -99,7 +104,7 @@ def csd(
     x: Array,
     y: Array,
     fs: Any = 1.0,
-    window: Any = "hann",
+    window: Any = HANN,
     nperseg: Any = None,
     noverlap: Any = None,
     nfft: Any = None,
@@ -147,7 +152,7 @@ def coherence(
     x: Array,
     y: Array,
     fs: Any = 1.0,
-    window: Any = "hann",
+    window: Any = HANN,
     nperseg: Any = None,
     noverlap: Any = None,
     nfft: Any = None,
@@ -163,7 +168,7 @@ def coherence(
 def spectrogram(
     x: Array,
     fs: Any = 1.0,
-    window: Any = ("tukey", 0.25),
+    window: Any = TUKEY,
     nperseg: Any = None,
     noverlap: Any = None,
     nfft: Any = None,
@@ -206,7 +211,7 @@ def _with_boundary(x: Array, count: int, boundary: Any) -> Array:
 def stft(
     x: Array,
     fs: Any = 1.0,
-    window: Any = "hann",
+    window: Any = HANN,
     nperseg: Any = 256,
     noverlap: Any = None,
     nfft: Any = None,
@@ -232,7 +237,7 @@ def stft(
 def istft(
     Zxx: Array,
     fs: Any = 1.0,
-    window: Any = "hann",
+    window: Any = HANN,
     nperseg: Any = None,
     noverlap: Any = None,
     nfft: Any = None,
