@@ -112,6 +112,10 @@ def tridiagonal_vectors(d: Any, e: Any, select: str, select_range: Any, driver: 
     return linalg.eigh_tridiagonal(d, e, False, select, select_range, lapack_driver=driver)[1]
 
 
+def band_vectors(band: Any, lower: bool, select: str, select_range: Any) -> Any:
+    return linalg.eig_banded(band, lower, select=select, select_range=select_range)[1]
+
+
 def driven_eig(a: Any) -> tuple[Any, Any]:
     w, v = linalg.eig(a, check_finite=False)
     return w, v + 0j

@@ -46,7 +46,7 @@ SAMPLES = [
     *sample([la.logm, la.sqrtm], np.eye(2), via=real_part, single=False),
     *sample(la.expm_frechet, A, Z, **FIRST),
     *sample(la.fractional_matrix_power, P, 0.3, via=real_part, **FIRST),
-    *sample([la.cosm, la.sinm, la.tanm, la.coshm, la.sinhm, la.tanhm], A, **FIRST),
+    *sample([la.signm, la.cosm, la.sinm, la.tanm, la.coshm, la.sinhm, la.tanhm], A, **FIRST),
     *sample(la.solve_sylvester, Z, complex_normal(2, 2), COLUMNS, **FIRST),
     *sample([la.solve_continuous_lyapunov, la.solve_discrete_lyapunov], 0.3 * A, P, single=False),
     *sample(
@@ -72,6 +72,7 @@ SAMPLES = [
     *sample(la.eigh_tridiagonal, normal(4), V, via=signless, **FIRST),
     *sample(la.eigvalsh_tridiagonal, normal(4), V, "i", (1, 2), **FIRST),
     *sample(la.eigvals_banded, BAND, lower=True, **FIRST),
+    *sample(la.eig_banded, BAND.real, lower=True, via=signless, **FIRST),
     *sample(la.eig, Z, left=True, **FIRST),
     *sample(la.rsf2csf, normal(2, 2), normal(2, 2, seed=1), **FIRST),
     *sample([la.svd, la.svdvals, la.orth, la.pinv, la.qr, la.rq], TALL, **FIRST),

@@ -22,7 +22,7 @@ SAMPLES = [
     *sample([signal.medfilt, signal.wiener, signal.hilbert], X, **FIRST),
     *sample(signal.medfilt2d, IMAGE, **FIRST),
     *sample(signal.detrend, IMAGE, bp=[3], **FIRST),
-    *sample(signal.upfirdn, B, IMAGE, 3, 2, **FIRST),
+    *sample(signal.upfirdn, B, IMAGE, 3, 2, mode="line", **FIRST),
     *sample(signal.resample_poly, X, 3, 2, **FIRST),
     *sample(signal.resample, IMAGE, 4, axis=1, **FIRST),
     *sample(signal.lfilter, B, A, X),

@@ -126,6 +126,12 @@ def fractional_matrix_power(A: Array, t: Any) -> Array:
     return linalg.expm(t * linalg.logm(A))
 
 
+@composite(linalg.signm)
+def signm(A: Array) -> Array:
+    sign = np.linalg.solve(linalg.sqrtm(A @ A), A)
+    return sign if np.iscomplexobj(A) else np.real(sign)
+
+
 @composite(linalg.cosm)
 def cosm(A: Array) -> Array:
     return coshm(1j * A) if np.iscomplexobj(A) else linalg.expm(1j * A).real

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from s2s.ir.nodes import Tree, Value
-from s2s.ir.types import Number, Symbol
+from s2s.ir.types import Number, Symbol, can_vary
 from s2s.rules.libraries.scipy_linalg import checked
 from s2s.rules.libraries.scipy_linalg__banded import whole_band
 from s2s.rules.numpy import linalg_spectral as rules
@@ -36,15 +36,15 @@ general(lapack.driven_eig, infer=rules.general_types, mixes=True, adjoint=rules.
 
 
 def _some_vectors(a: Value, b: Value, *_: Tree) -> Number:
-    stack, n, _columns = matrix_axes(a)
-    return typed(floating(a, *[b] * isinstance(b.type, Number)), (*stack, n, Symbol()))
+    stack, _rows, n = matrix_axes(a)
+    return typed(floating(a, b) if can_vary(b.type) else floating(a), (*stack, n, Symbol()))
 
 
 def _real_vectors(d: Value, e: Value, *_: Tree) -> Number:
     return typed(floating(d, e), (Symbol(), Symbol()))
 
 
-constant(lapack.hermitian_vectors, infer=_some_vectors)
+constant(lapack.hermitian_vectors, lapack.band_vectors, infer=_some_vectors)
 constant(lapack.tridiagonal_vectors, infer=_real_vectors)
 constant(lapack.pencil_vectors, lapack.left_vectors, infer=lambda a, *_: rules.general_types(a)[1])
 constant(lapack.pencil_order, infer=lambda w, *_: positions(w.number.shape))
@@ -159,6 +159,25 @@ def eigvalsh_tridiagonal(d: Array, e: Array, *args: Any, **options: Any) -> Arra
     return eigh_tridiagonal(d, e, True, *args, **options)
 
 
+@composite(linalg.eig_banded)
+def eig_banded(
+    a_band: Array,
+    lower: bool = False,
+    eigvals_only: bool = False,
+    overwrite_a_band: bool = False,
+    select: str = "a",
+    select_range: Any = None,
+    max_ev: int = 0,
+    check_finite: bool = True,
+) -> Any:
+    band, width = whole_band(checked(a_band, check_finite), literal(lower)), a_band.shape[-2] - 1
+    a = lapack.band_product(band, identity_like(band), width, width)
+    w, v = eigh(a, **_subset(select, select_range))
+    if literal(eigvals_only):
+        return w
+    return w, _aligned(v, lapack.band_vectors(a_band, lower, select, select_range))
+
+
 @composite(linalg.eigvals_banded)
 def eigvals_banded(
     a_band: Array,
@@ -168,9 +187,7 @@ def eigvals_banded(
     select_range: Any = None,
     check_finite: bool = True,
 ) -> Array:
-    band, width = whole_band(checked(a_band, check_finite), literal(lower)), a_band.shape[-2] - 1
-    a = lapack.band_product(band, identity_like(band), width, width)
-    return eigvalsh(a, **_subset(select, select_range))
+    return eig_banded(a_band, lower, True, overwrite_a_band, select, select_range, 0, check_finite)
 
 
 # General matrices

@@ -13,10 +13,12 @@ from s2s.rules.libraries.scipy_ndimage import (
     delivered,
     image_rule,
     on_all_axes,
+    per_axis,
+    reversed_axes,
     spread_kernel,
 )
 from s2s.rules.numpy.along import checked_axes
-from s2s.rules.registry import Array, Axes
+from s2s.rules.registry import Array, Axes, composite
 
 
 def neighbours(
@@ -106,3 +108,84 @@ def percentile_filter(
         raise RuntimeError("invalid percentile")
     rank = min(int(windows.shape[-1] * share / 100.0), windows.shape[-1] - 1)
     return delivered(ranked(windows, rank), input, output)
+
+
+@composite(ndimage.generic_filter)
+def generic_filter(
+    input: Array,
+    function: Any,
+    size: Any = None,
+    footprint: Any = None,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+    extra_arguments: Any = (),
+    extra_keywords: Any = None,
+    *,
+    axes: Axes = None,
+) -> Array:
+    windows = neighbours(np.asarray(input, float), size, footprint, mode, cval, origin, axes)
+    keywords, result = extra_keywords or {}, np.zeros(input.size)
+    for k, window in enumerate(windows.reshape(-1, windows.shape[-1])):
+        result[k] = function(window, *extra_arguments, **keywords)
+    return delivered(result.reshape(input.shape), input, output)
+
+
+# Grey morphology
+
+
+def _grey(
+    input: Array,
+    dilates: bool,
+    size: Any = None,
+    footprint: Any = None,
+    structure: Any = None,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+    *,
+    axes: Axes = None,
+) -> Array:
+    count = len(checked_axes(axes, input.ndim))
+    heights = None if structure is None else np.asarray(structure, float)
+    if footprint is not None:
+        chosen = np.asarray(footprint, bool)
+    elif size is None and heights is None:
+        raise ValueError("size, footprint, or structure must be specified")
+    else:
+        chosen = np.ones(tuple(per_axis(size, count)) if heights is None else heights.shape, bool)
+    if dilates:  # a dilation is to an erosion what a convolution is to a correlation
+        chosen, heights = reversed_axes(chosen), None if heights is None else reversed_axes(heights)
+        origin = [n % 2 - 1 - k for n, k in zip(chosen.shape, per_axis(origin, count), strict=True)]
+    windows = neighbours(input, None, chosen, mode, cval, origin, axes)
+    if heights is not None:
+        windows = windows + (heights[chosen] if dilates else -heights[chosen])
+    return delivered((np.max if dilates else np.min)(windows, axis=-1), input, output)
+
+
+def _define_grey(function: Function, steps: tuple[bool, ...]) -> None:
+    """`steps` says for each step whether it dilates."""
+
+    def operation(
+        input: Array,
+        size: Any = None,
+        footprint: Any = None,
+        structure: Any = None,
+        output: Any = None,
+        *args: Any,
+        **options: Any,
+    ) -> Array:
+        result = input
+        for dilates in steps:
+            result = _grey(result, dilates, size, footprint, structure, None, *args, **options)
+        return delivered(result, input, output)
+
+    image_rule(function)(operation)
+
+
+_define_grey(ndimage.grey_dilation, (True,))
+_define_grey(ndimage.grey_erosion, (False,))
+_define_grey(ndimage.grey_opening, (False, True))
+_define_grey(ndimage.grey_closing, (True, False))

@@ -11,7 +11,7 @@ from scipy import fft, ndimage, signal
 from s2s.ir.types import Symbol, type_of_constant
 from s2s.rules.libraries.scipy_ndimage import per_axis, reversed_axes
 from s2s.rules.libraries.scipy_ndimage__ranks import neighbours, ranked
-from s2s.rules.numpy.along import along, checked_axes, checked_axis
+from s2s.rules.numpy.along import along, checked_axes
 from s2s.rules.numpy.matrices import typed
 from s2s.rules.queries import conj, is_literal, literal
 from s2s.rules.registry import Array, Axes, composite, constant
@@ -196,31 +196,70 @@ def detrend(
 # Resampling
 
 
-def _upsampled_part(h: Array, x: Array, up: int, start: int, count: int, axis: int) -> Array:
-    """A stretch of what `h` makes of `x` with `up - 1` zeros after each sample."""
-    x = np.swapaxes(x, axis, -1)
+def _continued(x: Array, count: int, mode: str, cval: Any) -> Array:
+    """`x`, with `count` more samples at each end of its last axis."""
+    widths, k = (
+        ((0, 0),) * (x.ndim - 1) + ((count, count),),
+        np.arange(1, count + 1).astype(x.dtype),
+    )
+    if mode in ("smooth", "line"):
+        first, last = x[..., 1:2] - x[..., :1], x[..., -1:] - x[..., -2:-1]
+        if mode == "line":
+            first = last = (x[..., -1:] - x[..., :1]) / (x.shape[-1] - 1)
+        return np.concatenate([x[..., :1] - k[::-1] * first, x, x[..., -1:] + k * last], -1)
+    if mode == "constant":
+        return np.pad(x, widths, constant_values=cval)
+    if mode not in ("symmetric", "reflect", "edge", "wrap"):
+        raise NotImplementedError("the modes 'antisymmetric' and 'antireflect' have no rule")
+    return np.pad(x, widths, mode)  # type: ignore[call-overload]
+
+
+def _upsampled_part(
+    h: Array, x: Array, up: int, wanted: slice, axis: int, mode: str, cval: Any
+) -> Array:
+    """Some of what `h` makes of `x` with `up - 1` zeros after each sample."""
+    x, start = np.swapaxes(np.asarray(x, np.result_type(x, h, 1.0)), axis, -1), wanted.start
+    if literal(mode) != "constant" or not _is_zero(cval):
+        x, start = _continued(x, len(h) // up + 1, mode, cval), start + (len(h) // up + 1) * up
     spaced = np.zeros((*x.shape[:-1], x.shape[-1] * up), x.dtype)
     spaced[..., ::up] = x
-    kernel, corner = h[(None,) * (x.ndim - 1)], (0,) * (x.ndim - 1)
-    result = convolution_part(spaced, kernel, (*corner, start), (*x.shape[:-1], count), "direct")
-    return np.swapaxes(result, axis, -1)
+    kernel, corner = h[(None,) * (x.ndim - 1)], (*(0,) * (x.ndim - 1), start)
+    shape = (*x.shape[:-1], wanted.stop - wanted.start)
+    result = convolution_part(spaced, kernel, corner, shape, "direct")
+    return np.swapaxes(result[..., :: wanted.step], axis, -1)
 
 
 @composite(signal.upfirdn)
-def upfirdn(h: Array, x: Array, up: int = 1, down: int = 1, axis: int = -1) -> Array:
+def upfirdn(
+    h: Array,
+    x: Array,
+    up: int = 1,
+    down: int = 1,
+    axis: int = -1,
+    mode: str = "constant",
+    cval: Any = 0,
+) -> Array:
     if up < 1 or down < 1 or h.ndim != 1:
         raise ValueError("h must be 1-D, and both up and down must be >= 1")
-    count, axis = (x.shape[axis] - 1) * up + len(h), checked_axis(axis, x.ndim)
-    return _upsampled_part(h, x, up, 0, count, axis)[along(axis, slice(None, None, down))]
+    wanted = slice(0, (x.shape[axis] - 1) * up + len(h), down)
+    return _upsampled_part(h, x, up, wanted, axis, mode, cval)
 
 
 @composite(signal.resample_poly)
 def resample_poly(
-    x: Array, up: int, down: int, axis: int = 0, window: Any = ("kaiser", 5.0)
+    x: Array,
+    up: int,
+    down: int,
+    axis: int = 0,
+    window: Any = ("kaiser", 5.0),
+    padtype: str = "constant",
+    cval: Any = None,
 ) -> Array:
     if up < 1 or down < 1:
         raise ValueError("up and down must be >= 1")
-    common, axis = math.gcd(up, down), checked_axis(axis, x.ndim)
+    if cval is not None and padtype != "constant":
+        raise ValueError("cval has an effect only when padtype is 'constant'")
+    common = math.gcd(up, down)
     up, down = up // common, down // common
     if up == down:
         return x.copy()
@@ -229,8 +268,12 @@ def resample_poly(
     else:
         h = signal.firwin(20 * max(up, down) + 1, 1.0 / max(up, down), window=window)
         h = np.asarray(h, np.result_type(x, 1.0))
-    whole = _upsampled_part(up * h, x, up, (len(h) - 1) // 2, x.shape[axis] * up, axis)
-    return whole[along(axis, slice(None, None, down))]
+    wanted = slice((len(h) - 1) // 2, (len(h) - 1) // 2 + x.shape[axis] * up, down)
+    levels: Any = {"mean": np.mean, "median": np.median, "minimum": np.min, "maximum": np.max}
+    if literal(padtype) in levels:
+        level = levels[padtype](x, axis=axis, keepdims=True)
+        return _upsampled_part(up * h, x - level, up, wanted, axis, "constant", 0) + level
+    return _upsampled_part(up * h, x, up, wanted, axis, padtype, 0 if cval is None else cval)
 
 
 @composite(signal.resample)
