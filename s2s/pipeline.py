@@ -13,7 +13,7 @@ from s2s.analysis import hazards
 from s2s.analysis.storage import Storage, is_list
 from s2s.backends.functions import Signature, origins_by_line, write_function
 from s2s.backends.namespace import Namespace
-from s2s.backends.printer import unparse
+from s2s.backends.printer import unparse, with_short_lines
 from s2s.errors import NotStatic, Position
 from s2s.frontend import synthetic
 from s2s.ir import markers
@@ -106,7 +106,7 @@ def build(block: Block, signature: Signature, is_final: bool, backend: str = "")
         tree = _module(block, signature, namespace, backend)
     else:
         tree = ast.Module([write_function(block, signature, namespace, is_final, True)], [])
-    text, file = unparse(tree), f"<s2s {signature.name} #{next(_serial)}>"
+    text, file = with_short_lines(unparse(tree)), f"<s2s {signature.name} #{next(_serial)}>"
     scope = dict(namespace.objects, __name__="s2s.generated")
     try:
         synthetic.define(text, file, scope)

@@ -10,3 +10,10 @@ settings.verify = True
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_kernel_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("S2S_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -46,6 +46,12 @@ def _overlap(spans: list[Span], others: list[Span]) -> bool:
     return False
 
 
+def _noun(hint: str) -> str:
+    """What a function returns, for a hint that ends in its name."""
+    prefix, mark, last = hint.rpartition("_")
+    return prefix + mark + _NOUNS.get(last, last)
+
+
 def _width(value: Value) -> int:
     if isinstance(value, Const):
         return 1 if value.value is None else min(len(repr(value.value)), 20) + 1
@@ -219,7 +225,7 @@ class Layout:
         stem = next((stem for stem in "tv" if stem not in stems), "tmp")
         for variable in sorted(rest, key=lambda v: (not v.wish, v.spans[0])):
             hint = next((v.hint for v in variable.values if v.hint), "")
-            wish = identifier(variable.wish or _NOUNS.get(hint, hint), "")
+            wish = identifier(variable.wish or _noun(hint), "")
             for k in itertools.count(1):
                 name = wish if k == 1 else f"{wish}{'_' * (len(wish) > 1)}{k}"
                 name = name if wish else f"{stem}{k}"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 import io
+import re
+import textwrap
 import math
 from typing import Any
 
@@ -37,6 +39,12 @@ _BORROWED = (
     ast.ClassDef,
     ast.With,
     ast.ImportFrom,
+)
+
+
+_WIDEST = 100
+_TAPE_LINE = re.compile(
+    r"^(?P<indent> +)(\w+\.append\(\()?(?P<names>\w+(, \w+)+)(\)\)| = \w+\.pop\(\))$", re.MULTILINE
 )
 
 
@@ -188,6 +196,20 @@ def _indented(statement: ast.stmt, depth: int) -> str:
         statement = ast.If(ast.Constant(True), [statement], [])
     lines = ast.unparse(ast.fix_missing_locations(statement)).lstrip("\n").split("\n", depth)
     return lines[-1].lstrip()
+
+
+def with_short_lines(text: str) -> str:
+    """Break the lines on which a tape takes or gives many values."""
+
+    def wrapped(line: re.Match[str]) -> str:
+        indent, names, inner = line["indent"], line["names"], line["indent"] + "    "
+        if len(line[0]) <= _WIDEST:
+            return line[0]
+        rows = textwrap.fill(f"{names},", _WIDEST, initial_indent=inner, subsequent_indent=inner)
+        before, after = line[0][len(indent) :].split(names, 1)
+        return f"{indent}{before or '('}\n{rows}\n{indent}{'' if before else ')'}{after}"
+
+    return _TAPE_LINE.sub(wrapped, text)
 
 
 def unparse(tree: ast.AST) -> str:

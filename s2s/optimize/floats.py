@@ -175,10 +175,9 @@ def _as_numpy(value: Value, ops: list[Op]) -> Value:
 def use_python_floats(block: Block, arguments: set[Value]) -> list[Value] | None:
     """Returns the `arguments` that must be put back before a second run, or None if it did nothing."""
     storage = Storage(block)
-    in_loops = [op for op in walk(block) if storage.loops[op]]
-    if sum(map(_is_scalar_work, in_loops)) < _LEAST_OPERATIONS or any(
-        map(_could_tell, calls(block))
-    ):
+    in_loops = [op for op in calls(block) if storage.loops[op]]
+    work = sum(_is_scalar_work(op) or _is_entry_access(op) for op in in_loops)
+    if work < max(_LEAST_OPERATIONS, len(in_loops) / 4) or any(map(_could_tell, calls(block))):
         return None
     written = written_inputs(block, storage)
     has_lists = any(is_list(v) and storage.is_written((v, "items")) for v in block.params)  # type: ignore[arg-type]

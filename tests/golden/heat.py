@@ -1,0 +1,33 @@
+def heat_value_and_grad(u0, kappa, target, steps):
+    tape = []
+    # workloads.py:211  u = u0.copy()
+    u = u0.copy()
+    # workloads.py:212  for _ in range(steps):
+    for _ in range(steps):
+        # workloads.py:214  u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]  ...
+        t1 = u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:]
+        t1 = t1 + u[1:-1, :-2] - 4.0 * u[1:-1, 1:-1]
+        # workloads.py:213  u[1:-1, 1:-1] += kappa * (
+        u[1:-1, 1:-1] += kappa * t1
+        tape.append(t1)
+    # workloads.py:216  return np.sum((u - target) ** 2)
+    t1 = u - target
+    total = np.vdot(t1, t1)
+
+    # reverse of workloads.py:216
+    d_u = 2.0 * t1
+    # reverse of workloads.py:212
+    d_kappa = 0.0
+    for _ in range(steps):
+        t1 = tape.pop()
+        # reverse of workloads.py:213
+        t2 = d_u[1:-1, 1:-1]
+        t3 = t2 * kappa
+        d_kappa += np.vdot(t2, t1)
+        # reverse of workloads.py:214
+        d_u[1:-1, 1:-1] += -4.0 * t3
+        d_u[1:-1, :-2] += t3
+        d_u[1:-1, 2:] += t3
+        d_u[2:, 1:-1] += t3
+        d_u[:-2, 1:-1] += t3
+    return total, (d_u, d_kappa)

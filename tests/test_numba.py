@@ -1,0 +1,206 @@
+import math
+import os
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pytest
+from programs import kernels as programs
+
+import s2s
+from s2s.api.sources import program_for
+from s2s.cli import main
+
+pytest.importorskip("numba")
+
+from s2s.runtime import kernel_cache, kernels  # noqa: E402
+
+M = np.random.default_rng(3).uniform(-1.0, 1.5, (4, 3))
+PROGRAMS = [f for f in vars(programs).values() if getattr(f, "__module__", "") == programs.__name__]
+pytestmark = pytest.mark.filterwarnings("ignore:invalid value encountered in sqrt")
+
+
+@pytest.fixture
+def finished(monkeypatch):
+    """The kernels that ran to their end."""
+    names, call = [], kernels.Kernel.__call__
+
+    def recorded(self, *args):
+        results = call(self, *args)
+        names.append(self.function.__name__)
+        return results
+
+    monkeypatch.setattr(kernels.Kernel, "__call__", recorded)
+    return names
+
+
+def agree(transform, f, *args, **kwargs):
+    outcomes = []
+    for backend in ("numba", "numpy"):
+        own = [arg.copy("K") if isinstance(arg, np.ndarray) else arg for arg in args]
+        found = transform(f, backend=backend)(*own, **kwargs)
+        outcomes.append([*(found if isinstance(found, tuple) else [found]), *own])
+    for got, want in zip(*outcomes, strict=True):
+        np.testing.assert_allclose(got, want, rtol=1e-11, atol=1e-13, strict=True)
+
+
+@pytest.mark.parametrize("f", PROGRAMS, ids=lambda f: f.__name__)
+def test_gradient(f, finished):
+    agree(s2s.value_and_grad, f, M)
+    source = s2s.value_and_grad(f, backend="numba").source(M)
+    assert len(set(finished)) == source.count("@kernel") > 0
+    assert "\n    for " not in source[source.index("@instead_of") :]
+
+
+@pytest.mark.parametrize("f", [programs.overlapping_writes, programs.lags_behind])
+def test_other_modes(f, finished):
+    agree(s2s.tangent, f, M, tangent=M)
+    agree(s2s.hvp, f, M, M)
+    agree(s2s.jacfwd, f, M)
+    assert len(set(finished)) == 3
+
+
+def chain(x, n):
+    total = 0.0
+    for k in range(n):
+        total = np.sin(total) + x[k % len(x)] * total + 0.1
+    return total
+
+
+def test_the_workspace_grows_and_any_layout_is_read(finished):
+    agree(s2s.grad, chain, 0.3 * M[::-1, 1], 100_000)
+    agree(s2s.grad, programs.lags_behind, np.asfortranarray(M))
+    assert len(finished) == 2
+
+
+def test_a_written_argument_is_put_back_before_another_attempt(finished):
+    agree(s2s.value_and_grad, programs.writes_its_argument, np.tile(M, (3000, 1)))
+    assert finished
+
+
+def test_results_do_not_keep_the_workspace():
+    assert s2s.grad(programs.lags_behind, backend="numba")(M).base is None
+
+
+def test_exponentials_hold_over_their_whole_range(finished):
+    def both(x, n):
+        found = np.empty((2, len(x)))
+        for _ in range(n):
+            found[0], found[1] = np.exp(x), np.tanh(x)
+        return found
+
+    sizes = np.concatenate((np.geomspace(1e-300, 800, 5000), np.linspace(0, 750, 5000)))
+    x = np.concatenate((sizes, -sizes, [np.inf, -np.inf, np.nan]))
+    with np.errstate(all="ignore"):
+        got, _ = s2s.tangent(both, backend="numba")(x, 1, tangent=x)
+        np.testing.assert_allclose(got, both(x, 1), rtol=1e-15, atol=1e-323)
+    assert finished
+
+
+def risky(x, n, divisor):
+    total, seed = 0.0, 1
+    for k in range(n):
+        seed = seed * 1_000_003
+        total += math.log(x[k]) * (seed % 7) + x[0] * (1.0 / divisor)
+    return total
+
+
+@pytest.mark.parametrize(
+    ("args", "error"),
+    [
+        ((np.ones(2), 3, 1.0), IndexError),
+        ((np.ones(2), 2, 0.0), ZeroDivisionError),
+        ((-np.ones(2), 2, 1.0), ValueError),
+    ],
+)
+def test_errors_are_those_of_the_plain_call(args, error):
+    with pytest.raises(error) as plain:
+        risky(*args)
+    with pytest.raises(error) as ours:
+        s2s.value_and_grad(risky, backend="numba")(*args)
+    assert str(ours.value) == str(plain.value)
+
+
+def test_python_ints_do_not_wrap_round(finished):
+    agree(s2s.value_and_grad, risky, np.linspace(1, 2, 9), 9, 2.0)
+    assert not finished
+
+
+def test_lengths_of_one_still_broadcast():
+    def f(a, b):
+        for _ in range(len(a)):
+            a = np.sin(a * b)
+        return a.sum()
+
+    for b in (np.ones(1), np.arange(3.0)):
+        agree(s2s.grad, f, np.ones(1), b)
+
+
+def test_effects_happen_once(capsys):
+    def f(x):
+        total = chain(x, 50_000)
+        print("done")
+        return total
+
+    s2s.grad(f, backend="numba")(0.3 * M[0])
+    assert capsys.readouterr().out == "done\n"
+
+
+def test_other_dtypes_stay_on_numpy():
+    x = M[0].astype(np.float32)
+    assert "@kernel" not in s2s.grad(chain, backend="numba").source(x, 5)
+    agree(s2s.grad, chain, x, 5)
+
+
+class TestCache:
+    @pytest.fixture
+    def folder(self, tmp_path, monkeypatch):
+        monkeypatch.setenv("S2S_CACHE_DIR", str(tmp_path))
+        return tmp_path / "kernels"
+
+    def compiles(self):
+        """Whether Numba had to compile, in a call that gives the right gradient."""
+        gradient = s2s.grad(chain, backend="numba")
+        scope = program_for(gradient, (M[0], 5), {}).function.__globals__
+        found = scope["chain_grad"](M[0], 5)
+        np.testing.assert_allclose(found, s2s.grad(chain)(M[0], 5))
+        return not scope["chain_grad_kernel"].compiled.stats.cache_hits
+
+    def test_hit_and_damage(self, folder):
+        assert self.compiles() and not self.compiles()
+        (code,) = folder.rglob("*.nbc")
+        code.write_bytes(code.read_bytes()[:-200] + bytes(200))
+        assert self.compiles() and not self.compiles()
+
+    def test_a_folder_that_cannot_be_made_only_costs_time(self, folder):
+        folder.write_text("a file is in the way")
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            assert self.compiles() and self.compiles()
+
+    def test_size_is_bounded(self, folder, monkeypatch):
+        (folder / "old").mkdir(parents=True)
+        (folder / "old" / "code").write_bytes(bytes(10**6))
+        os.utime(folder / "old", (0, 0))
+        monkeypatch.setattr(kernel_cache, "MOST_BYTES", 10**6)
+        assert self.compiles() and not self.compiles()
+        assert not (folder / "old").exists()
+
+    def test_processes_share_it(self, folder):
+        code = "import s2s, test_numba as t; s2s.grad(t.chain, backend='numba')(t.M[0], 5)"
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+        racers = [subprocess.Popen([sys.executable, "-c", code], env=environment) for _ in "ab"]
+        assert [racer.wait() for racer in racers] == [0, 0]
+        assert len(list(folder.iterdir())) == 1 and not self.compiles()
+
+
+def test_a_dump_runs_without_s2s(tmp_path):
+    target = f"{programs.__file__}:reductions"
+    options = ["--args", "float64[:, :]", "--backend", "numba", "-o", str(tmp_path / "dumped.py")]
+    assert main(["dump", target, *options]) == 0
+    code = "import sys; sys.modules['s2s'] = None; import dumped, numpy as np; "
+    code += f"print(dumped.reductions_grad(np.array({M.tolist()})).sum())"
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
+    assert "@kernel" in (tmp_path / "dumped.py").read_text()
+    assert float(done.stdout) == pytest.approx(s2s.grad(programs.reductions)(M).sum())
