@@ -63,6 +63,8 @@ SAMPLES = [
         *(DEGREES, X),
         **QUICK,
     ),
+    *sample([sp.chndtr, getattr(sp._ufuncs, "_ncx2_pdf", None)], POSITIVE, 3, OTHER, **QUICK),
+    *sample(named("wright_bessel log_wright_bessel"), Fixed(0.7), 1, POSITIVE, **QUICK),
     *sample(sp.lpmv, np.arange(-4, 5)[:, None], 4, UNIT, **QUICK),
     *sample(named("sph_harm_y"), 2, np.arange(-3, 4)[:, None], np.array([-1.0, 0.4, 4.0]), X),
     *sample([sp.logsumexp, sp.softmax, sp.log_softmax], M, axis=1),

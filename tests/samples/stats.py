@@ -83,6 +83,7 @@ SAMPLES = [
     *formulas("logpdf ppf isf", stats.genextreme, UNIT, 0.0),
     *sample(type(stats.genextreme)._get_support, UNIT, via=upper_end(stats.genextreme), **FIRST),
     *formulas("logpdf logcdf ppf", stats.kappa4, UNIT, 0.0, 0.0, static=None),
+    *formulas("logpdf", stats.geninvgauss, POSITIVE, 2, 1.5, static=None),
     *formulas("pdf", stats.ncx2, POSITIVE, 3, 1.5, static=None),
     *formulas("ppf isf", stats.skewnorm, UNIT, 0.7, static=None, second=True),
     *formulas("logcdf logsf ppf isf", stats.truncnorm, UNIT, -0.5, 1.5),

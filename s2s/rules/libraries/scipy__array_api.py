@@ -36,7 +36,6 @@ def promote(*args: Any, broadcast: bool = False, force_floating: bool = False, x
     if broadcast:
         shape = np.broadcast_shapes(*[np.shape(a) for a in arrays if a is not None])
         arrays = [
-            a if a is None or np.shape(a) == shape else np.broadcast_to(a, shape)
-            for a in arrays
+            a if a is None or np.shape(a) == shape else np.broadcast_to(a, shape) for a in arrays
         ]
     return arrays[0] if len(arrays) == 1 else tuple(arrays)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from s2s.rules.libraries.scipy_special__parameters import Partials, with_parameters
-from s2s.rules.registry import Array, composite, elementwise
+from s2s.rules.registry import Array, composite, elementwise, optional
 from s2s.runtime.helpers import guarded_div, guarded_mul, quiet_div
 from s2s.runtime.special import fixed_parameter
 from s2s.runtime.special_slopes import (
@@ -332,3 +333,27 @@ def bdtrc(out: Array, k: Array, n: Array, p: Array, /) -> Partials:
 @with_parameters(special.bdtr, 2)
 def bdtr(out: Array, k: Array, n: Array, p: Array, /) -> Partials:
     return None, None, -binomial_tail_slope(k, n, p)
+
+
+noncentral_density: Any = optional(special._ufuncs, "_ncx2_pdf")
+
+
+@with_parameters(noncentral_density, 1, start=1, singular=True)
+def noncentral_chi_square(out: Array, x: Array, df: Array, nc: Array, /) -> Partials:
+    higher = noncentral_density(x, df + 2.0, nc)
+    return 0.5 * (guarded_div((df - 2.0) * out + nc * higher, x) - out), None, 0.5 * (higher - out)
+
+
+@with_parameters(noncentral_density and special.chndtr, 1, start=1, singular=True)
+def chndtr(out: Array, x: Array, df: Array, nc: Array, /) -> Partials:
+    return noncentral_density(x, df, nc), None, -noncentral_density(x, df + 2.0, nc)
+
+
+@with_parameters(special.wright_bessel, 2)
+def wright_bessel(out: Array, a: Array, b: Array, x: Array, /) -> Partials:
+    return None, None, special.wright_bessel(a, a + b, x)
+
+
+@with_parameters(optional(special, "log_wright_bessel"), 2, singular=True)
+def log_wright_bessel(out: Array, a: Array, b: Array, x: Array, /) -> Partials:
+    return None, None, np.exp(special.log_wright_bessel(a, a + b, x) - out)

@@ -16,22 +16,26 @@ Partials = tuple[Array, ...]
 unknown(fixed_parameter, shape=same_shape)
 
 
-def with_parameters(function: Any, count: int, **properties: Any) -> Callable[[Rule], Rule]:
-    """As `elementwise`, but a derivative in the first `count` arguments is refused.
+def with_parameters(
+    function: Any, count: int, start: int = 0, **properties: Any
+) -> Callable[[Rule], Rule]:
+    """As `elementwise`, but a derivative in `count` arguments from `start` on is refused.
 
     The rule gives None for them. That would mean zero, so the primitive takes only parameters that
     cannot vary or that come out of `fixed_parameter`, which no derivative can pass through.
     """
+    stop = start + count
 
     def are_fixed(*args: Tree, **_: Tree) -> bool:
         return all(
             isinstance(value, Const) or not can_vary(value.type) or made_by(value, fixed_parameter)
-            for value in leaves(args[:count])
+            for value in leaves(args[start:stop])
         )
 
     @composite(function)
     def with_fixed_parameters(*args: Array) -> Array:
-        return function(*[fixed_parameter(value) for value in args[:count]], *args[count:])
+        fixed = [fixed_parameter(value) for value in args[start:stop]]
+        return function(*args[:start], *fixed, *args[stop:])
 
     return elementwise(function, accepts=are_fixed, **properties)
 

@@ -149,6 +149,14 @@ def ncx2_pdf(self: Any, x: Array, df: Array, nc: Array) -> Array:
     return np.exp(self._logpdf(x, df, nc))
 
 
+@formula(stats.geninvgauss, "_logpdf")
+def geninvgauss_logpdf(self: Any, x: Array, p: Array, b: Array) -> Array:
+    log_norm = np.log(2.0 * special.kve(p, b)) - b
+    inside = np.where(x > 0, x, 1.0)
+    value = (p - 1.0) * np.log(inside) - 0.5 * b * (inside + 1.0 / inside) - log_norm
+    return impossible_where(x <= 0, value)
+
+
 @formula(stats.kappa4, "_logpdf")
 def kappa4_logpdf(self: Any, x: Array, h: Array, k: Array) -> Array:
     return (1.0 - k) * log_inv_boxcox(-x, k) + (1.0 - h) * kappa4_logcdf(self, x, h, k)

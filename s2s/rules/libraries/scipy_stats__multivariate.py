@@ -9,16 +9,20 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 from scipy.stats._multivariate import (
+    _PSD,
     dirichlet_frozen,
     dirichlet_gen,
+    invwishart_gen,
     multivariate_normal_frozen,
     multivariate_normal_gen,
 )
 
 from s2s.ir.nodes import Tree, Value
+from s2s.ir.primitive import Function
 from s2s.ir.types import Number, Symbol, integer, type_of_constant
 from s2s.rules.libraries.scipy_stats import in_double
 from s2s.rules.registry import Array, composite, constant, general
+from s2s.rules.tracking import Level, replaces
 from s2s.runtime.distributions import impossible_where, invert_covariance, is_off_support
 
 LOG_TWO_PI = math.log(2.0 * math.pi)
@@ -140,6 +144,31 @@ def freeze_normal(
 @composite(multivariate_normal_frozen.logpdf)
 def frozen_normal_logpdf(self: Any, x: Array) -> Array:
     return normal_logpdf(None, x, self.mean, self.cov, self.allow_singular)
+
+
+def _cholesky_whitening(matrix: Array) -> tuple[Array, Array]:
+    factor = np.linalg.cholesky(matrix)
+    return np.linalg.inv(factor).T, 2.0 * np.sum(np.log(np.diagonal(factor)))
+
+
+@replaces(_PSD.__init__)
+def decompose(level: Level, function: Function, /, self: Any, *args: Any, **kwargs: Any) -> None:
+    """Eigenvectors have no slope at a tie, as in an identity matrix. Another root serves there."""
+    level.rewritten(function, (self, *args), kwargs)
+    values = np.linalg.eigvalsh(self._M)
+    if self.rank == len(values) and np.any(np.diff(values) < 1e-6 * values[1:]):
+        self.U, self.log_pdet = level.call(_cholesky_whitening, self._M)
+
+
+@composite(invwishart_gen._logpdf)
+def inverse_wishart_logpdf(
+    self: Any, x: Array, dim: int, df: Array, log_det_scale: Array, C: Array
+) -> Array:
+    factors = np.linalg.cholesky(np.moveaxis(x, -1, 0))
+    log_dets = 2.0 * np.sum(np.log(np.diagonal(factors, axis1=1, axis2=2)), axis=1)
+    traces = np.sum((np.linalg.inv(factors) @ C) ** 2, axis=(1, 2))
+    kernel = df * (log_det_scale - dim * math.log(2.0)) - traces - (df + dim + 1) * log_dets
+    return 0.5 * kernel - special.multigammaln(0.5 * df, dim)
 
 
 @composite(dirichlet_gen.logpdf)
