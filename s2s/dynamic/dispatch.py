@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import outside, poison, rewrite, subclasses
+from s2s.dynamic import fallbacks, outside, poison, rewrite, subclasses
 from s2s.dynamic.level import Level
 from s2s.dynamic.pieces import compile_piece
 from s2s.dynamic.reach import reachable
@@ -22,7 +22,7 @@ from s2s.frontend.source import NoSource
 from s2s.rules.core.methods import method_function
 from s2s.rules.registry import array_parameters, composite_of, primitive_of, step_of
 from s2s.settings import settings
-from s2s.specialize import calls, driver, library
+from s2s.specialize import calls, driver, library, stack
 from s2s.specialize.context import Context
 from s2s.versions import OVERLAP, key_of, versions_for
 
@@ -58,6 +58,7 @@ _IN_PLACE_UFUNCS = {
     operator.imod: np.remainder,
     operator.ipow: np.power,
 }
+_SHALLOW = 16
 _CACHE = type(functools.lru_cache(print))
 _BUILT_IN_METHODS = (types.BuiltinMethodType, types.MethodWrapperType)
 _UNBOUND_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
@@ -187,7 +188,16 @@ class Dispatcher(Level):
             if owner is not None and (readable := synthetic.readable(fn, owner)) is not fn:
                 return self.rewritten(readable, args, kwargs)
             return poison.call_opaque(self, fn, args, kwargs, str(failure))
-        return runner(self, *args, **kwargs)
+        self.nesting += 1
+        try:
+            if self.nesting < _SHALLOW:
+                return runner(self, *args, **kwargs)
+            if self.nesting > stack.users_limit():
+                raise RecursionError("maximum recursion depth exceeded")
+            with stack.room():
+                return runner(self, *args, **kwargs)
+        finally:
+            self.nesting -= 1
 
     def instantiate(self, cls: Any, args: Args, kwargs: Kwargs) -> Any:
         if hasattr(cls, "__s2s_call__"):
@@ -264,7 +274,7 @@ class Dispatcher(Level):
         rule, composite = primitive_of(fn), composite_of(fn)
         is_flat = rule is not None and rule.form == "constant" and composite is None
         if is_flat and "out" not in kwargs and len(args) <= getattr(fn, "nin", len(args)):
-            if not any(self._is_encoded(value) for value in values):
+            if not any(fallbacks.is_encoded(self, value) for value in values):
                 return self.run(fn, *args, **kwargs)
         if not self.reaches(values):
             return self.run(fn, *args, **kwargs)
@@ -284,18 +294,13 @@ class Dispatcher(Level):
             return failure[0]
         return self._without_piece(fn, args, kwargs, failure)
 
-    def _is_encoded(self, value: Any) -> bool:
-        """Whether it is an array of ints that holds the bits of an active one."""
-        is_whole = isinstance(value, np.ndarray) and value.dtype.kind in "iu"
-        return is_whole and self.carries(value)
-
     def _without_piece(self, fn: Any, args: Args, kwargs: Kwargs, failure: NotStatic) -> Any:
         values, composite = [*args, *kwargs.values()], composite_of(fn)
         if failure.reason == OVERLAP:
-            return self._with_copies(fn, args, kwargs)
+            return fallbacks.with_copies(self, fn, args, kwargs)
         origin = self.poison_among([v for v in reachable(values) if type(v) is not list])
         if origin is not None:
-            return self._poisoned(fn, args, kwargs, origin)
+            return fallbacks.poisoned(self, fn, args, kwargs, origin)
         if not any(map(self.reinterprets, values)):
             for value in values:  # such as a pandas Series, which NumPy hands the call to
                 if isinstance(fn, np.ufunc) and (
@@ -320,7 +325,7 @@ class Dispatcher(Level):
             if is_usable and not failure.is_refusal and library.fits(composite, args, kwargs):
                 return self._expanded(fn, composite, args, kwargs)
             if fn in (np.array, np.asarray) and isinstance(args[0], list | tuple):
-                return self._nested_array(*args, **kwargs)
+                return fallbacks.nested_array(self, *args, **kwargs)
             if (
                 isinstance(fn, types.FunctionType | types.MethodType | type(np.sum))
                 and composite is not None
@@ -333,8 +338,10 @@ class Dispatcher(Level):
 
     def _expanded(self, fn: Any, composite: Any, args: Args, kwargs: Kwargs) -> Any:
         positions, names = array_parameters(composite)
-        args = tuple(self._listed(a) if k in positions else a for k, a in enumerate(args))
-        kwargs = {name: self._listed(a) if name in names else a for name, a in kwargs.items()}
+        args = tuple(fallbacks.listed(self, a) if k in positions else a for k, a in enumerate(args))
+        kwargs = {
+            name: fallbacks.listed(self, a) if name in names else a for name, a in kwargs.items()
+        }
         # One that reduces a call to its primitive would go on for ever if that fails.
         self.expanding.append(composite if primitive_of(fn) else None)
         try:
@@ -360,62 +367,6 @@ class Dispatcher(Level):
             return self.call(hook, value)
         is_constant = isinstance(value, int | float) and not self.carries(value)
         return float(value) if is_constant and type(value) not in NUMBERS else value
-
-    def _listed(self, value: Any) -> Any:
-        return self.call(np.array, value) if isinstance(value, list | tuple | range) else value
-
-    def _nested_array(self, items: Any, *args: Any, **kwargs: Any) -> Any:
-        """`np.array` of sequences that are too long or too mixed to compile item by item."""
-        result = np.array(items, *args, **kwargs)
-        if result.dtype.kind not in "fc":
-            return (
-                poison.call_opaque(
-                    self, np.array, (items, *args), kwargs, "it makes an array of objects."
-                )
-                if result.dtype == object
-                else result
-            )
-        for k, item in enumerate(items):
-            self.call(
-                operator.setitem,
-                result[(0,) * (result.ndim - np.ndim(items))],
-                k,
-                self._listed(item),
-            )
-        return result
-
-    def _with_copies(self, fn: Any, args: Args, kwargs: Kwargs) -> Any:
-        """NumPy computes as if the operands that overlap the output were copied first."""
-        out = kwargs.get(
-            "out", args[-1] if isinstance(fn, np.ufunc) and len(args) > fn.nin else None
-        )
-        place = 0 if out is None else len(args) - 1 if "out" not in kwargs else -1
-
-        def apart(value: Any) -> Any:
-            if type(value) is tuple:
-                return tuple(map(apart, value))
-            return self.call(np.copy, value) if type(value) is np.ndarray else value
-
-        args = tuple(value if k == place else apart(value) for k, value in enumerate(args))
-        kwargs = {name: value if name == "out" else apart(value) for name, value in kwargs.items()}
-        found = self.piece(fn, args, kwargs, False)
-        return (
-            found[0]
-            if isinstance(found, tuple)
-            else poison.call_opaque(self, fn, args, kwargs, f"{found.reason}.")
-        )
-
-    def _poisoned(self, fn: Any, args: Args, kwargs: Kwargs, origin: poison.Origin) -> Any:
-        result, rule = self.run(fn, *args, **kwargs), primitive_of(fn)
-        is_write = (
-            result is None or (rule is not None and rule.writes) or fn in operators.PLAIN_FORM
-        )
-        for target in [kwargs.get("out"), *args[:is_write], *args[getattr(fn, "nin", len(args)) :]]:
-            if isinstance(target, np.ndarray):
-                self.table.poison(target, origin)
-                self.note_write(target)
-        is_encoded = any(map(self._is_encoded, args))
-        return poison.spread_to(self, result, origin, whole_numbers=is_encoded)
 
 
 def python_method(cls: type, name: str) -> Any:

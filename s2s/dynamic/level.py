@@ -44,6 +44,8 @@ class Level(Sealed):
         self.refusals: list[Any] = []
         """Origins of derivatives that were lost where no poison could mark them."""
         self.expanding: list[Any] = []
+        self.nesting = 0
+        """How many rewritten functions are running."""
         self.handlers = 0
         """How many `try` blocks are open, whose handlers may see a piece's work half done."""
 

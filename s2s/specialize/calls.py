@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import types
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -29,8 +30,11 @@ from s2s.specialize.values import (
     Ref,
 )
 
-Args, Kwargs = tuple[Abstract, ...], dict[str, Abstract]
-_DEEPEST = 400
+Args = tuple[Abstract, ...]
+Kwargs = dict[str, Abstract]
+_DEEPEST, _MOST_INLINED = 400, 4000
+_too_large: weakref.WeakSet[Node] = weakref.WeakSet()
+"""The functions that took much of a budget that ran out. Their callers need not try again."""
 
 
 def call(cx: Context, callee: Abstract, args: Args, kwargs: Kwargs) -> Abstract:
@@ -241,6 +245,9 @@ def _run(cx: Context, frame: Frame) -> Abstract:
         or len(cx.active_calls) > _DEEPEST
     ):
         raise NotStatic(f"`{frame.definition.name}` is recursive")
+    first = cx.inlined = cx.inlined + (frame.function.path is not None)
+    if first > _MOST_INLINED or node in _too_large:
+        raise NotStatic(f"`{frame.definition.name}` is part of too many calls to inline them all")
     cx.active_calls.append((node, depth))
     try:
         with cx.running(frame):
@@ -248,6 +255,9 @@ def _run(cx: Context, frame: Frame) -> Abstract:
             flow.when(cx, (frame, RUNNING), lambda: cx.heap.write((frame, RESULT), NONE))
     finally:
         cx.active_calls.pop()
+        is_spent = cx.inlined > _MOST_INLINED and cx.inlined - first > _MOST_INLINED // 8
+        if is_spent and frame.function.path is not None:
+            _too_large.add(node)
     result = cx.heap.read((frame, RESULT))
     for name in (GOING, RUNNING, RESULT, *(() if frame.is_captured else frame.names)):
         cx.heap.forget((frame, name))

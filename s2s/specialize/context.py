@@ -55,6 +55,8 @@ class Context:
         """The expression that is being evaluated."""
         self.steps = 0
         """How many statements were evaluated."""
+        self.inlined = 0
+        """How many calls of the user's functions were."""
         self.branch_depth = 0
         self.loop_depth = 0
         self.active_calls: list[tuple[Hashable, int]] = []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -13,13 +12,12 @@ from s2s.errors import NotStatic
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Block, Tree
 from s2s.rules import primitive_of
-from s2s.specialize import calls, trees
+from s2s.specialize import calls, stack, trees
 from s2s.specialize.context import Context
 from s2s.specialize.guards import Path
 from s2s.specialize.values import Abstract, Function, Raised, Restart
 
 _MOST_RESTARTS = 200
-_STACK = 40_000
 _lock = threading.RLock()
 
 
@@ -45,15 +43,11 @@ class Explored:
 @contextmanager
 def compiling() -> Iterator[None]:
     """One thread compiles at a time, with room for the recursion that inlining takes."""
-    with _lock:
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(max(limit, _STACK))
+    with _lock, stack.room():
         try:
             yield
         except RecursionError:
             raise NotStatic("the program is nested too deeply to compile as one piece") from None
-        finally:
-            sys.setrecursionlimit(limit)
 
 
 def argument_paths(cx: Context, example: Example) -> list[Path]:

@@ -33,7 +33,8 @@ from s2s.specialize.values import (
     is_runtime_list,
 )
 
-Args, Kwargs = tuple[Abstract, ...], dict[str, Abstract]
+Args = tuple[Abstract, ...]
+Kwargs = dict[str, Abstract]
 KEPT = Primitive("unknown")
 """A composite's own function, called where no derivative seemed to reach it."""
 

@@ -14,7 +14,7 @@ from s2s.ir.nodes import Block, Const, Tree, Value, calls, is_const, leaves, mad
 from s2s.ir.types import ListOf, Number, Opaque, Shape, can_vary, derive, integer, is_integer
 from s2s.rules.python import sequences
 from s2s.runtime import helpers
-from s2s.specialize import flow, iteration, library, lists, methods, objects, trees
+from s2s.specialize import containers, flow, iteration, library, lists, methods, objects, trees
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     FALSE,
@@ -26,19 +26,14 @@ from s2s.specialize.values import (
     Ref,
     container_kind,
     is_bundle,
+    is_list,
     is_number,
     is_runtime_list,
 )
 
-_LONGEST_REPEAT = 32
-
 
 def learn(cx: Context, facts: tuple[Fact, ...]) -> None:
     lists.learn(cx.facts, facts)
-
-
-def _is_list(value: Abstract) -> bool:
-    return container_kind(value) == "list" or is_runtime_list(value)
 
 
 def _is_text(value: Abstract) -> bool:
@@ -78,7 +73,7 @@ def binary(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Any:
         return format_text(cx, "{}{}", [a, b], {})
     if _is_numpy(a) or _is_numpy(b):
         return library.apply(cx, fn, (a, b), {})
-    return _containers(cx, fn, a, b)
+    return containers.combine(cx, fn, a, b)
 
 
 def _arithmetic(cx: Context, fn: Any, a: Value, b: Value) -> Abstract:
@@ -88,42 +83,6 @@ def _arithmetic(cx: Context, fn: Any, a: Value, b: Value) -> Abstract:
         if not (isinstance(b, Const) and b.value >= 0):  # `2 ** -1` is a float
             result.type = Number(result.number.kinds | Const(0.5).number.kinds)
     return result
-
-
-def _containers(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Abstract:
-    if fn is operator.mul and is_number(a):
-        a, b = b, a
-    if fn is operator.or_ and container_kind(a) == container_kind(b) == "dict":
-        return cx.new("dict", dict, cx.content(a) | cx.content(b))
-    left, right = cx.fixed_items(a), cx.fixed_items(b)
-    if fn is operator.mul and is_number(b) and (left is not None or _is_list(a)):
-        if left is not None and _is_short_shape(cx, left, b):
-            b = Const(cx.literal(b))
-        is_short = isinstance(b, Const) and b.value <= _LONGEST_REPEAT
-        if _is_list(a) and (left is None or not is_short):
-            return library.expand(cx, sequences.repeated, (a, b), {})
-        items = left * cx.literal(b)
-        return cx.new_list(items) if _is_list(a) else items
-    if fn is operator.add and _is_list(a) and _is_list(b):
-        return library.expand(cx, sequences.joined, (a, b), {})
-    if fn is operator.add and left is not None and right is not None and _is_list(a) == _is_list(b):
-        return left + right
-    folded = library.fold(cx, fn, (a, b), {})
-    if folded is None:
-        raise NotStatic(f"`{fn.__name__}` is applied to objects that are known only at run time")
-    return folded
-
-
-def _is_short_shape(cx: Context, items: tuple[Abstract, ...], times: Value) -> bool:
-    """Whether `items * times` looks like `[2] * n` or `[slice(None)] * n`, which give a rank."""
-    count = getattr(times.number.length, "example", None)
-    if count is None or count > _LONGEST_REPEAT or not cx.inputs.can_fix(times):
-        return False
-    return all(
-        is_bundle(item, "slice")
-        or (is_number(item) and is_integer(item.type) and not is_const(item, 0))
-        for item in items
-    )
 
 
 def _equal(cx: Context, a: Abstract, b: Abstract) -> Value:
@@ -136,7 +95,7 @@ def _equal(cx: Context, a: Abstract, b: Abstract) -> Value:
 
     left, right = cx.fixed_items(a), cx.fixed_items(b)
     if left is not None and right is not None:
-        if len(left) != len(right) or _is_list(a) != _is_list(b):
+        if len(left) != len(right) or is_list(a) != is_list(b):
             return FALSE
         return every(list(zip(left, right, strict=True)))
     if isinstance(a, Const) and isinstance(b, Const):
@@ -330,8 +289,8 @@ def _is_fixed_axis(shape: Value, index: Value) -> bool:
 
 
 def _fixed_item(cx: Context, container: Abstract, index: Abstract) -> Abstract:
-    is_list = container_kind(container) == "list"
-    items = cx.content(container) if is_list else cx.fixed_items(container)
+    is_fixed_list = container_kind(container) == "list"
+    items = cx.content(container) if is_fixed_list else cx.fixed_items(container)
     if items is None:
         raise NotStatic("an object that is known only at run time is indexed")
     if is_number(index) and not cx.inputs.can_fix(index):
@@ -344,7 +303,7 @@ def _fixed_item(cx: Context, container: Abstract, index: Abstract) -> Abstract:
         cx.fail(type(error), str(error))
     if not is_bundle(index, "slice"):
         return cx.usable(found)
-    return cx.new_list(found) if is_list else found
+    return cx.new_list(found) if is_fixed_list else found
 
 
 def _at_run_time(cx: Context, container: Abstract, items: tuple[Abstract, ...]) -> Value:
@@ -422,11 +381,11 @@ def in_place(cx: Context, fn: Any, target: Abstract, change: Abstract) -> Abstra
     if isinstance(target, Const) and isinstance(target.value, KnownSet):
         raise NotStatic("a set is changed")
     plain = operators.PLAIN_FORM[fn]
-    if _is_list(target) and is_number(change):  # NumPy's `__radd__` comes before `extend`
+    if is_list(target) and is_number(change):  # NumPy's `__radd__` comes before `extend`
         return binary(cx, plain, target, change)
     if objects.is_instance(target) and objects.has_method(target, operators.method_name(fn)):
         return objects.call_method(cx, target, operators.method_name(fn), change)
-    if _is_list(target) or container_kind(target) == "dict":
+    if is_list(target) or container_kind(target) == "dict":
         if fn not in (operator.iadd, operator.ior):
             raise NotStatic("a list is repeated in place")
         objects.call_method(cx, target, "extend" if fn is operator.iadd else "update", change)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +23,7 @@ from s2s.specialize import (
     iteration,
     objects,
     operations,
+    patterns,
     trees,
     variables,
 )
@@ -31,6 +32,8 @@ from s2s.specialize.flow import GOING, MORE, RESULT, RUNNING
 from s2s.specialize.values import FALSE, NONE, TRUE, UNBOUND, Abstract, Ref, Slot, is_number
 
 _MOST_STEPS = 60_000
+_DEEPEST = 16
+"""Each early exit or `elif` nests what follows it. Longer runs of them are taken in halves."""
 _HANDLERS: dict[type, Callable[[Context, Node], None]] = {}
 
 
@@ -40,6 +43,11 @@ def _handles(*kinds: type) -> Callable[[Callable[[Context, Node], None]], Any]:
 
 def run(cx: Context, statements: list[Node]) -> None:
     frame = cx.frame
+    if len(statements) > _DEEPEST and sum(map(scopes.may_exit, statements)) > _DEEPEST:
+        middle = len(statements) // 2
+        run(cx, statements[:middle])
+        _unless_left(cx, lambda: run(cx, statements[middle:]))
+        return
     for index, statement in enumerate(statements):
         cx.steps += 1
         if cx.steps > _MOST_STEPS:
@@ -47,13 +55,15 @@ def run(cx: Context, statements: list[Node]) -> None:
         expressions.locate(cx, statement)
         if isinstance(statement, gast.If) and index + 1 < len(statements):
             exits = scopes.always_exits(statement.body), scopes.always_exits(statement.orelse)
-            if any(exits):  # the rest belongs to the arm that goes on
+            if (
+                any(exits) and len(_chain(statement)) <= _DEEPEST
+            ):  # the rest belongs to the arm that goes on
                 rest = statements[index + 1 :]
                 arms = [
                     statement.body + rest * (not exits[0]),
                     statement.orelse + rest * (not exits[1]),
                 ]
-                _choose(cx, statement.test, *arms)
+                _choose(cx, statement, *(functools.partial(run, cx, arm) for arm in arms))
                 return
         if type(statement) not in _HANDLERS:
             raise NotStatic(f"`{type(statement).__name__.lower()}` is decided at run time")
@@ -91,18 +101,50 @@ def leave_function(cx: Context, value: Abstract) -> None:
         cx.heap.write(slot, FALSE)
 
 
-def _choose(cx: Context, condition: Node, body: list[Node], orelse: list[Node]) -> None:
+def _choose(cx: Context, node: Node, then: flow.Action, otherwise: flow.Action) -> None:
     flow.branch(
         cx,
-        expressions.test(cx, condition),
-        expressions.refined(cx, condition, True, lambda: run(cx, body)),
-        expressions.refined(cx, condition, False, lambda: run(cx, orelse)),
+        expressions.test(cx, node.test),
+        expressions.refined(cx, node.test, True, then),
+        expressions.refined(cx, node.test, False, otherwise),
     )
 
 
 @_handles(gast.If)
 def _if(cx: Context, node: Node) -> None:
-    _choose(cx, node.test, node.body, node.orelse)
+    chain = _chain(node)
+    _first_true(cx, chain, lambda: run(cx, chain[-1].orelse))
+
+
+def _chain(node: Node) -> list[Node]:
+    """An `if` and each of its `elif`s."""
+    chain = [node]
+    while len(chain[-1].orelse) == 1 and isinstance(chain[-1].orelse[0], gast.If):
+        chain += chain[-1].orelse
+    return chain
+
+
+def _first_true(cx: Context, chain: list[Node], otherwise: flow.Action) -> None:
+    if not chain:
+        otherwise()
+    elif len(chain) <= _DEEPEST:
+        expressions.locate(cx, chain[0])
+        _choose(
+            cx,
+            chain[0],
+            lambda: run(cx, chain[0].body),
+            lambda: _first_true(cx, chain[1:], otherwise),
+        )
+    else:
+        undecided, middle = (Ref("loop"), "undecided"), len(chain) // 2
+
+        def second_half() -> None:
+            _resume(cx)
+            _first_true(cx, chain[middle:], otherwise)
+
+        cx.heap.write(undecided, FALSE)
+        _first_true(cx, chain[:middle], lambda: cx.heap.write(undecided, TRUE))
+        flow.when(cx, undecided, second_half)
 
 
 @_handles(gast.Return)
@@ -377,34 +419,4 @@ def _with(cx: Context, node: Node) -> None:
 
 @_handles(gast.Match)
 def _match(cx: Context, node: Node) -> None:
-    subject = expressions.evaluate(cx, node.subject)
-
-    def attempt(cases: list[Node]) -> None:
-        if cases:
-            case = cases[0]
-            matches = _matches(cx, case.pattern, subject)
-            if case.guard is not None:
-                matches = flow.branch(
-                    cx, matches, lambda: expressions.test(cx, case.guard), lambda: FALSE
-                )
-            flow.branch(cx, matches, lambda: run(cx, case.body), lambda: attempt(cases[1:]))
-
-    attempt(node.cases)
-
-
-def _matches(cx: Context, pattern: Node, subject: Abstract) -> Value:
-    if isinstance(pattern, gast.MatchValue):
-        equal = operations.binary(cx, operator.eq, subject, expressions.evaluate(cx, pattern.value))
-        return operations.truth(cx, equal)
-    if isinstance(pattern, gast.MatchSingleton):
-        return operations.identical(cx, subject, Const(pattern.value))
-    if isinstance(pattern, gast.MatchAs) and pattern.pattern is None:
-        if pattern.name:
-            variables.store(cx, pattern.name, subject)
-        return TRUE
-    if isinstance(pattern, gast.MatchOr):
-        found: Value = FALSE
-        for option in pattern.patterns:
-            found = flow.branch(cx, found, lambda: TRUE, lambda p=option: _matches(cx, p, subject))  # type: ignore[misc]
-        return found
-    raise NotStatic("this pattern is matched at run time")
+    patterns.match(cx, node)

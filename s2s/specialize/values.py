@@ -155,3 +155,7 @@ def container_kind(value: Abstract) -> str | None:
     if isinstance(value, Ref):
         return value.kind
     return value.tag[1] if is_bundle(value, "frozen") else None
+
+
+def is_list(value: Abstract) -> bool:
+    return container_kind(value) == "list" or is_runtime_list(value)
