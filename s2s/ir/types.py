@@ -19,7 +19,7 @@ FLOAT64 = np.dtype(np.float64)
 class Symbol:
     """The length of an axis, or the value of an int, known only at run time."""
 
-    __slots__ = ("derived", "example", "formula", "parts", "relied_on", "wide")
+    __slots__ = ("derived", "example", "formula", "is_pinned", "parts", "relied_on", "wide")
 
     def __init__(self, wide: bool = False, formula: str = "", example: int | None = None) -> None:
         self.wide = wide
@@ -28,6 +28,8 @@ class Symbol:
         """How a guard can compute it from the inputs, and what that gave at compile time."""
         self.relied_on = False
         """The code assumes that it exceeds 1, as it did then, so the guard must check that."""
+        self.is_pinned = False
+        """The code assumes that it is what it was then, which the guard must check too."""
         self.parts = frozenset([self])
         """The lengths that were broadcast together to give it."""
         self.derived: dict[Hashable, Symbol] = {}
@@ -209,6 +211,13 @@ def is_wide(dim: Dim) -> bool:
     if not dim.wide and dim.example is not None and dim.example > 1:
         dim.wide = dim.relied_on = True
     return dim.wide
+
+
+def is_exactly(dim: Dim, length: int) -> bool:
+    """Whether an axis is known to have this length. The answer may add to the guard."""
+    if isinstance(dim, Symbol) and dim.example == length:
+        dim.is_pinned = True
+    return dim == length or getattr(dim, "example", None) == length
 
 
 def fills(shape: Dims | None, whole: Dims | None) -> bool:

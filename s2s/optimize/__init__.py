@@ -10,6 +10,7 @@ from s2s.optimize.dead import remove_dead_code
 from s2s.optimize.hoisting import hoist
 from s2s.optimize.simplify import simplify
 from s2s.optimize.tapes import pack_tapes
+from s2s.optimize.vectors import split_short_vectors
 from s2s.settings import settings
 
 
@@ -18,6 +19,9 @@ def tidy(block: Block) -> None:
     if settings.optimize:
         simplify(block)
         remove_dead_code(block)
+        if split_short_vectors(block):
+            simplify(block)
+            remove_dead_code(block)
         hoist(block)
 
 

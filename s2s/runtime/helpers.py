@@ -1,7 +1,8 @@
-"""The helpers of generated code. `s2s dump` copies them, so they need only NumPy and `math`."""
+"""The helpers of generated code. `s2s dump` copies them, so they need only NumPy."""
 
 from __future__ import annotations
 
+import cmath
 import math
 from typing import Any
 
@@ -31,7 +32,7 @@ def spread(value: Any, shape: tuple[int, ...]) -> Any:
 def guarded_mul(g: Any, factor: Any) -> Any:
     """`g * factor`, but 0 wherever `g` is 0, even if the factor is infinite or NaN."""
     size = np.vdot(factor, factor) if type(factor) is np.ndarray else factor
-    if math.isfinite(abs(size)):
+    if cmath.isfinite(size):
         return g * factor
     with np.errstate(all="ignore"):
         return np.where(g == 0, 0, g * factor)[()]
@@ -41,11 +42,11 @@ def absorbing_mul(a: Any, b: Any) -> Any:
     """`a * b`, but 0 wherever either is 0, even if the other is infinite or NaN."""
     if type(a) is not np.ndarray and type(b) is not np.ndarray:
         return a * b if a and b else type(a)(0) * type(b)(0)
-    if getattr(a, "shape", ()) == getattr(b, "shape", ()) and math.isfinite(abs(np.vdot(a, b))):
+    if type(a) is type(b) and a.shape == b.shape and cmath.isfinite(np.vdot(a, b)):
         return a * b
     with np.errstate(all="ignore"):
         product = a * b
-    if math.isfinite(abs(np.vdot(product, product))):
+    if cmath.isfinite(np.vdot(product, product)):
         return product
     return np.where((a == 0) | (b == 0), 0, product)[()]
 
@@ -64,7 +65,7 @@ def guarded_div(g: Any, divisor: Any) -> Any:
         return g / divisor
     with np.errstate(all="ignore"):
         result = np.divide(g, divisor)
-    if math.isfinite(abs(np.vdot(result, result))):
+    if cmath.isfinite(np.vdot(result, result)):
         return result
     return np.where(g == 0, 0, result)[()]
 

@@ -84,7 +84,9 @@ class Guard:
 
     def build(self, found: list[Path]) -> Callable[..., tuple[Any, ...] | None]:
         """A function of `(callee, args, kwargs)` that gives the parts `found`, or else None."""
-        sizes = [f"if {s.formula} <= 1: return" for s in _family(self.symbols) if s.relied_on]
+        family = list(_family(self.symbols))
+        sizes = [f"if {s.formula} <= 1: return" for s in family if s.relied_on]
+        sizes += [f"if {s.formula} != {s.example}: return" for s in family if s.is_pinned]
         sizes += [f"if {condition}: return" for condition in self.conditions]
         sizes += [f"if {condition}: return False" for condition in self.overlaps]
         result = "".join(f"{path.variable}, " for path in found)
