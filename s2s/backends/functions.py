@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from s2s.analysis.storage import aliasing
 from s2s.backends import polish
 from s2s.backends.layout import Layout
 from s2s.backends.namespace import Namespace
@@ -17,8 +18,10 @@ from s2s.backends.spelling import Speller, is_conditional_product, is_scalar
 from s2s.errors import Position
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls
+from s2s.ir.types import Number, example_size
 
 _LONGEST_QUOTE = 78
+_LARGE = 1 << 15
 
 
 @dataclass
@@ -139,6 +142,11 @@ class _Writer:
         return [*before, ast.For(target, span, body or [ast.Pass()], [])]
 
 
+def _is_large(value: Value) -> bool:
+    is_own = not isinstance(value.op, Call) or aliasing(value.op) == "fresh"
+    return is_own and isinstance(value.type, Number) and example_size(value.type.shape) >= _LARGE
+
+
 def write_function(
     block: Block, signature: Signature, namespace: Namespace, is_final: bool, is_piece: bool = False
 ) -> ast.FunctionDef:
@@ -163,6 +171,10 @@ def write_function(
     )
     function = ast.FunctionDef(signature.name, arguments, body or [ast.Pass()], [], None)  # type: ignore[call-arg]
     polish.polish(function)
+    if is_final:
+        large = [v for op in block.ops for v in op.results if _is_large(v)]
+        variables = writer.layout.variables
+        polish.release(function, {variables[v].name for v in large if v in variables})
     return function
 
 

@@ -178,3 +178,17 @@ def _position(statement: Any, items: ast.expr, count: int) -> int:
 
 def polish(function: ast.FunctionDef) -> None:
     function.body = _Polisher(function).body(function.body) or [ast.Pass()]
+
+
+def release(function: ast.FunctionDef, names: set[str]) -> None:
+    """Delete these variables after their last use, unless the function is about to end."""
+    body: list[ast.stmt] = []
+    ending, assigned = _code(function.body)[-2:], set(map(_assigned, function.body))
+    names = names & assigned
+    for statement in reversed(function.body):
+        last = sorted(names & {n.id for n in ast.walk(statement) if isinstance(n, ast.Name)})
+        names -= set(last)
+        if last and statement not in ending:
+            body.append(ast.Delete([ast.Name(name, ast.Del()) for name in last]))
+        body.append(statement)
+    function.body = body[::-1]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 import io
+import math
 import re
 import textwrap
-import math
 from typing import Any
 
 import astunparse

@@ -6,6 +6,7 @@ with the same `Symbol` have the same length, which is how most un-broadcasting i
 
 from __future__ import annotations
 
+import math
 from collections.abc import Container, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -218,6 +219,11 @@ def is_exactly(dim: Dim, length: int) -> bool:
     if isinstance(dim, Symbol) and dim.example == length:
         dim.is_pinned = True
     return dim == length or getattr(dim, "example", None) == length
+
+
+def example_size(shape: Dims | None) -> int:
+    """How many entries an array had at compile time, where a length that is not known is 16."""
+    return math.prod(n if isinstance(n, int) else n.example or 16 for n in shape or ())
 
 
 def fills(shape: Dims | None, whole: Dims | None) -> bool:

@@ -1,9 +1,4 @@
-"""Reverse mode: walk the program backwards and hand each adjoint to the operands.
-
-An adjoint starts as nothing, and is then a sum of SSA values. An array gets an accumulator, which
-is updated in place, only when a part of it is read or written, or when a loop or a branch adds to
-it. A view has no accumulator of its own: it gets the same view of its root's.
-"""
+"""Reverse mode: walk the program backwards and hand each adjoint to the operands."""
 
 from __future__ import annotations
 
@@ -15,18 +10,17 @@ import numpy as np
 
 from s2s.analysis.activity import Activity
 from s2s.analysis.selection import Selection, Zeros
-from s2s.analysis.storage import Storage, is_list, parent_of
+from s2s.analysis.storage import Storage, is_list
 from s2s.errors import NotStatic
 from s2s.ir import indexing, markers
-from s2s.ir.builder import Builder
 from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Tree, Value, leaves, map_tree, substitute
 from s2s.ir.types import Dim, Number, derivative_type, integer, is_complex, is_mutable, renew
-from s2s.rules import primitive_of
 from s2s.runtime import helpers
 from s2s.specialize.driver import expand_rule
 from s2s.transforms import algebra
+from s2s.transforms.accumulation import Accumulation
 from s2s.transforms.algebra import is_absent
-from s2s.transforms.recall import Recall, count_passes
+from s2s.transforms.recall import count_passes
 from s2s.transforms.replay import Replay
 
 
@@ -34,7 +28,7 @@ def _lengths(value: Value) -> set[Dim]:
     return set(getattr(value.type, "shape", None) or ())
 
 
-class Adjoint:
+class Adjoint(Accumulation):
     def __init__(
         self,
         storage: Storage,
@@ -44,16 +38,8 @@ class Adjoint:
         is_deferred: bool = False,
         is_repeated: bool = False,
     ) -> None:
-        self.storage, self.activity = storage, activity
+        super().__init__(storage, activity, is_deferred, is_repeated)
         self.selection = Selection(storage, activity, outputs, zeros)
-        self.builder = Builder(Block(), primitive_of)
-        self.builder.backward = True
-        self.recall = Recall(storage, self.builder, is_deferred, is_repeated)
-        self.sums: dict[Value, Value] = {}
-        self.accumulators: dict[Value, Value] = {}
-        self.current = storage.block
-        self.now: tuple[Op, bool] | None = None
-        """The moment of the forward sweep that is being reversed: an operation, and whether after it."""
 
     def run(self, seeds: Iterable[tuple[Value, Value]], wanted: list[Value]) -> Block:
         """Add what must be saved to the forward block. The reverse block yields `wanted`'s adjoints."""
@@ -66,84 +52,6 @@ class Adjoint:
         reverse.ops[:0] = self.recall.prologue.ops
         self.recall.finish()
         return reverse
-
-    # Adjoints
-
-    def _at_end(self, block: Block) -> None:
-        self.now = (block.ops[-1], True) if block.ops else None
-
-    def _zeros(self, value: Value) -> Value:
-        if self.now is None:
-            return algebra.zeros(self.builder, self.recall.value(value))
-        op, after = self.now
-        found: Value = self.recall.using(
-            op, value, lambda v: [algebra.zeros(self.builder, v)], after
-        )[0]
-        return found
-
-    def _accumulator(self, value: Value) -> Value:
-        parent = parent_of(value) if value in self.storage.home else None
-        if parent is not None:
-            op = value.op
-            assert isinstance(op, Call)
-            options = map_tree(self.recall.value, op.args[1:])
-            return self.builder.emit(
-                op.fn, (self._accumulator(parent), *options), op.kwargs
-            ).results[0]
-        if value not in self.accumulators:
-            so_far = self.sums.pop(value, None)
-            start = self._zeros(value) if so_far is None else algebra.own(self.builder, so_far)
-            self.accumulators[value] = algebra.named(start, value)
-        return self.accumulators[value]
-
-    def _add(self, value: Value, g: Value) -> None:
-        if not self.activity.is_active(value):
-            return
-        is_local = self.storage.home.get(value, self.storage.block) is self.current
-        is_view = self.storage.root(value) is not value
-        in_place = (
-            value in self.accumulators
-            or not is_local
-            or (is_view and self.storage.is_written(value))
-        )
-        if is_list(value):
-            if in_place or value in self.sums or not is_list(g):
-                self._add_items(self._accumulator(value), g)
-            else:
-                self.sums[value] = g
-        elif is_mutable(value.type) and in_place:
-            op = value.op
-            if is_view and isinstance(op, Call) and op.fn is operator.getitem:
-                index = map_tree(self.recall.value, op.args[1])
-                self.builder.do(helpers.add_at, self._accumulator(op.args[0]), index, g)
-            else:
-                self.builder.do(helpers.add_at, self._accumulator(value), ..., g)
-        elif value in self.sums:
-            self.sums[value] = self.builder.call(operator.add, self.sums[value], g)
-        else:
-            self.sums[value] = g
-
-    def _add_items(self, target: Value, items: Value) -> None:
-        builder, k = self.builder, Value(integer(), "k")
-        bounds = (Const(0), builder.call(len, target), Const(1))
-        with builder.inside(Block([k])) as body:
-            self._add_item(target, k, builder.call(operator.getitem, items, k))
-        builder.add(Loop(args=(bounds, []), blocks=[body]))
-
-    def _add_item(self, target: Value, k: Value, g: Value) -> None:
-        total = self.builder.call(operator.add, self.builder.call(operator.getitem, target, k), g)
-        self.builder.do(operator.setitem, target, k, total)
-
-    def _has(self, value: Value) -> bool:
-        root = self.storage.root(value)
-        return root in self.accumulators or root in self.sums
-
-    def _take(self, value: Value) -> Value | None:
-        g = self.accumulators.pop(value, None) or self.sums.pop(value, None)
-        return g and algebra.named(g, value)
-
-    def _take_or_zeros(self, value: Value) -> Value:
-        return self._take(value) or self._zeros(value)
 
     # Control flow
 

@@ -28,7 +28,7 @@ from s2s.backends.native.pointwise import calls_the_c_library
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, clone, free_values, walk
 from s2s.ir.primitive import Primitive
-from s2s.ir.types import Dims, Number
+from s2s.ir.types import Number, example_size
 from s2s.optimize.tapes import pack_tapes
 from s2s.runtime import helpers
 from s2s.runtime.kernels import instead_of
@@ -62,14 +62,9 @@ def _units(ops: list[Op]) -> Iterator[_Unit]:
             pending = []
 
 
-def _size(shape: Dims | None) -> int:
-    """How many entries an array had at compile time, where a length that is not known is 16."""
-    return math.prod(n if isinstance(n, int) else n.example or 16 for n in shape or ())
-
-
 def _sizes(op: Op) -> list[int]:
     values = [*op.operands(), *op.results]
-    return [_size(v.type.shape) for v in values if isinstance(v.type, Number)]
+    return [example_size(v.type.shape) for v in values if isinstance(v.type, Number)]
 
 
 def _numpy_is_quicker(op: Call, is_in_loop: bool) -> bool:
