@@ -44,6 +44,7 @@ REFUSED = {
     "through_a_sliced_text": "str",
     "through_a_temporary_file": "dump",
     "through_a_typed_array": "array",
+    "through_an_array_of_objects": "astype",
     "through_an_iterator_over_an_array": "__iter__",
     "through_arithmetic_on_objects": "array",
     "through_characters": "an iterator",

@@ -35,6 +35,8 @@ class Containers(Dispatcher):
         cls = type(container)
         if isinstance(container, np.void) and container.dtype.names:
             return self.getitem(_field_of(container, index), ())
+        if cls is np.ndarray and container.dtype == object:  # it hands out what it holds
+            return container[index]
         if cls is np.ndarray or cls in SCALARS:
             if not self.reaches([container]):
                 return self.run(operator.getitem, container, index)

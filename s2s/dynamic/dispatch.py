@@ -93,7 +93,7 @@ class Dispatcher(Level):
 
     def reaches(self, roots: Any) -> bool:
         """Whether anything that `roots` lead to depends on a differentiated input."""
-        if all(type(root) in _PLAIN for root in roots):
+        if all(map(_leads_nowhere, roots)):
             return any(map(self.carries, roots))
         return any(map(self.carries, reachable(roots)))
 
@@ -380,6 +380,10 @@ def python_method(cls: type, name: str) -> Any:
         if isinstance(member, types.FunctionType) or hasattr(type(member), "__s2s_call__")
         else None
     )
+
+
+def _leads_nowhere(value: Any) -> bool:
+    return type(value) in _PLAIN and (type(value) is not np.ndarray or not value.dtype.hasobject)
 
 
 def _calls_back(args: Args) -> bool:

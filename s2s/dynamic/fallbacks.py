@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from s2s.dynamic import poison
 from s2s.frontend import operators
-from s2s.rules.registry import primitive_of
+from s2s.rules.registry import composite_of, primitive_of
 
 if TYPE_CHECKING:
     from s2s.dynamic.dispatch import Args, Dispatcher, Kwargs
@@ -46,18 +47,30 @@ def nested_array(level: Dispatcher, items: Any, *args: Any, **kwargs: Any) -> An
     return result
 
 
+def _written(fn: Any, args: Args, kwargs: Kwargs) -> int | str:
+    """The position or the keyword of the argument that a call writes to."""
+    if isinstance(fn, np.ufunc) and len(args) > fn.nin:
+        return len(args) - 1
+    composite = composite_of(fn)
+    names = list(inspect.signature(composite).parameters) if composite else []
+    given = {**dict(zip(names, args, strict=False)), **kwargs}
+    for name in ("out", "output"):
+        if isinstance(given.get(name), np.ndarray | tuple):
+            return name if name in kwargs else names.index(name)
+    return 0
+
+
 def with_copies(level: Dispatcher, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     """NumPy computes as if the operands that overlap the output were copied first."""
-    out = kwargs.get("out", args[-1] if isinstance(fn, np.ufunc) and len(args) > fn.nin else None)
-    place = 0 if out is None else len(args) - 1 if "out" not in kwargs else -1
+    written = _written(fn, args, kwargs)
 
     def apart(value: Any) -> Any:
         if type(value) is tuple:
             return tuple(map(apart, value))
         return level.call(np.copy, value) if type(value) is np.ndarray else value
 
-    args = tuple(value if k == place else apart(value) for k, value in enumerate(args))
-    kwargs = {name: value if name == "out" else apart(value) for name, value in kwargs.items()}
+    args = tuple(value if k == written else apart(value) for k, value in enumerate(args))
+    kwargs = {name: value if name == written else apart(value) for name, value in kwargs.items()}
     found = level.piece(fn, args, kwargs, False)
     return (
         found[0]

@@ -3,6 +3,7 @@
 import types
 
 import numpy as np
+import pytest
 
 WORK = np.zeros(4)
 
@@ -230,3 +231,13 @@ def argument_is_the_work_array(x):
     for k in range(1, 4):
         x[k] *= x[k - 1]
     return x @ x
+
+
+def _filtered(source, target):
+    pytest.importorskip("scipy.ndimage").uniform_filter1d(source, 3, 0, target)
+
+
+def positional_output_is_the_input(x):
+    y = x * x
+    _filtered(y, y)
+    return y @ x

@@ -362,3 +362,9 @@ def beside_a_log_file(x):
             log.write(f"{x[0]}\n")
         np.save(os.path.join(folder, "state"), x)
         return np.load(os.path.join(folder, "data.npy")) @ np.sin(x)
+
+
+def through_an_array_of_objects(x):
+    cells = np.empty(2, object)
+    cells[0], cells[1] = x[0], x[1] ** 2
+    return cells.astype(float).sum()
