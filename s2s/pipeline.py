@@ -107,7 +107,7 @@ def build(block: Block, signature: Signature, is_final: bool, backend: str = "")
     else:
         tree = ast.Module([write_function(block, signature, namespace, is_final, True)], [])
     text, file = with_short_lines(unparse(tree)), f"<s2s {signature.name} #{next(_serial)}>"
-    scope = dict(namespace.objects, __name__="s2s.generated")
+    scope: dict[str, Any] = dict(namespace.objects, __name__="s2s.generated")
     try:
         synthetic.define(text, file, scope)
     except (SyntaxError, MemoryError) as error:

@@ -115,7 +115,7 @@ def versions_for(key: Hashable, budget: int | None = 64) -> Versions[Any]:
     return found
 
 
-def key_of(fn: Any, depth: int = 0) -> Hashable:
+def key_of(fn: Any, depth: int = 0) -> Any:
     """The same for callables with the same code. Only the guard decides what is reused."""
     if isinstance(fn, types.FunctionType):
         if fn.__closure__ is None or depth > 3:

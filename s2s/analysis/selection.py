@@ -105,7 +105,7 @@ class Selection:
                 if result in arm:
                     self._use(arm, yielded, arm.pop(result))
             ends.append(self._block(block, arm))
-        return _join(*ends)
+        return _join(ends[0], ends[1])
 
     def _loop(self, op: Loop, state: State) -> State:
         unused = Zeros.ANY if op.conditional else Zeros.RARE

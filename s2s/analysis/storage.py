@@ -24,7 +24,7 @@ def is_list(value: Value) -> bool:
 
 
 def aliasing(op: Call) -> str:
-    """Whether the result is "fresh", a "view" of the first argument, or perhaps "shared" with it."""
+    """Whether the result is "fresh", a "view" of the first argument, or perhaps "shared"."""
     source = op.args[0] if op.args else None
     if op.rule.result == "fresh" or not isinstance(source, Value) or not op.results:
         return "fresh"

@@ -55,7 +55,7 @@ def check_grads(
         raise ValueError(f"modes must hold 'forward' or 'reverse', not {modes!r}")
     request = transforms.request_for("tangent", argnums, argnames, False, backend)
     if argnums is None and argnames is None:
-        named = [*enumerate(args), *(kwargs or {}).items()]
+        named: list[tuple[Any, Any]] = [*enumerate(args), *(kwargs or {}).items()]
         request = request._replace(wrt=tuple(k for k, a in named if _nested(a).leaves) or (0,))
     call = meanings.Call(_engine(), f, request._replace(is_single=False), tuple(args), kwargs or {})
     if not call.inputs:
@@ -146,7 +146,8 @@ class _Point:
 
     def _noise(self, like: Vector) -> Vector:
         """Random factors, none of them so small that it hides its entry."""
-        return self.rng.uniform(0.5, 1.0, like.size) * self.rng.choice([-1, 1], like.size)
+        signs: Vector = self.rng.choice([-1.0, 1.0], like.size)
+        return self.rng.uniform(0.5, 1.0, like.size) * signs
 
     def _scales(self) -> Vector:
         """How far each entry may move: by its own size, or that of its array if it is tiny."""
@@ -287,7 +288,7 @@ class _Point:
         wrong = np.flatnonzero(~self._is_close(got, want, error, np.abs(want)))
         return (int(wrong[0]), got[wrong[0]], want[wrong[0]]) if wrong.size else None
 
-    def _reverse(self, weights: Vector) -> Callable[[int, int], tuple[float, float] | None]:
+    def _reverse(self, weights: Vector) -> Callable[[int, int], tuple[Any, Any] | None]:
         gradient = functools.cache(lambda: self._pulled(weights))
 
         def compare(start: int, stop: int) -> tuple[float, float] | None:
@@ -355,7 +356,7 @@ class _Point:
             return "\nThe point is on the edge of the function's domain. Check at another."
         right, left = up - here, here - down
         if np.max(np.abs(right - left)) > 0.01 * np.max(np.abs(right) + np.abs(left)):
-            return "\nThe slopes on the two sides differ, so this may be a kink. Check at another point."
+            return "\nThe slopes on the two sides differ, so this may be a kink. Try another point."
         return ""
 
 

@@ -50,7 +50,8 @@ def _by_rows(
     if any(engine.kind(x) == "c" for x in inputs) and any(engine.kind(y) == "c" for y in outputs):
         engine.misuse(
             TypeError(
-                "the Jacobian of a complex result needs real arguments. Pass their real and imaginary parts."
+                "the Jacobian of a complex result needs real arguments. "
+                "Pass their real and imaginary parts."
             )
         )
     found = []

@@ -15,7 +15,7 @@ from s2s.runtime.helpers import check_length
 Leaves = list[Any]
 Invoke = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
 Body = Callable[[Leaves, Invoke], tuple[Leaves, Any]]
-"""Calls the function on the watched inputs. Returns the outputs to differentiate, and its result."""
+"""Calls the function on watched inputs. Returns the outputs to differentiate, and its result."""
 Pullback = Callable[[Leaves], Leaves]
 
 
@@ -58,7 +58,7 @@ class Engine(Protocol):
     def class_of(self, node: Any) -> type: ...
 
     def blank(self, node: Any, is_stand_in: bool) -> Any:
-        """An empty container like a mutable `node`, else None. A stand-in passes writes on to it."""
+        """An empty container like a mutable `node`, else None. A stand-in passes writes on."""
 
     def filled(self, node: Any, blank: Any, children: dict[Hashable, Any]) -> Any: ...
 
@@ -178,7 +178,8 @@ class Nested:
             or not theirs.keys() <= mine.keys()
             or (is_sequence and len(theirs) != len(mine))
         ):
-            wanted = f"{engine.class_of(node).__name__} with {list(mine) if not is_sequence else f'{len(mine)} items'}"
+            content = f"{len(mine)} items" if is_sequence else list(mine)
+            wanted = f"{engine.class_of(node).__name__} with {content}"
             engine.misuse(
                 ValueError(f"{name} does not have the structure of its value, a {wanted}")
             )

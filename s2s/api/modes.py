@@ -12,7 +12,8 @@ from s2s.analysis.selection import Zeros
 from s2s.api.engine import Engine, Invoke, Leaves, Nested, Request, Sweep
 from s2s.runtime.helpers import add_at, as_direction, check_buffer
 
-Args, Kwargs = tuple[Any, ...], dict[str, Any]
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
 
 
 def as_float(value: Any) -> Any:
@@ -202,7 +203,8 @@ def _require_scalar(call: Call) -> None:
     if kind == "c":
         engine.misuse(
             TypeError(
-                "grad needs a real result, and this one is complex. Take its real part or its modulus."
+                "grad needs a real result, and this one is complex. "
+                "Take its real part or its modulus."
             )
         )
     if kind not in ("f", "i", "u", "b") or rank not in (0, None):
@@ -212,8 +214,9 @@ def _require_scalar(call: Call) -> None:
             else f"a {engine.class_of(value).__name__}"
         )
         engine.misuse(TypeError(
-            f"grad needs a scalar result, and this one is {what}. Use `jacobian` for the derivative of "
-            "each entry, `elementwise_grad` for that of their sum, or has_aux=True to return more."
+            f"grad needs a scalar result, and this one is {what}. Use `jacobian` for the "
+            "derivative of each entry, `elementwise_grad` for that of their sum, "
+            "or has_aux=True to return more."
         ))  # fmt: skip
 
 
@@ -293,9 +296,11 @@ def evaluate(engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwar
     if mode in _PLAIN:
         return _PLAIN[mode](Call(engine, fn, request, args, kwargs))
     if mode in ("into", "add_into"):
-        return _grad_into(Call(engine, fn, request, args[1:], kwargs), args[0]) or engine.lift(None)
+        _grad_into(Call(engine, fn, request, args[1:], kwargs), args[0])
+        return engine.lift(None)
     if mode == "jvp":
-        primals = engine.children(args[0]) if engine.class_of(args[0]) in (tuple, list) else None
+        is_sequence = issubclass(engine.class_of(args[0]), tuple | list)
+        primals = engine.children(args[0]) if is_sequence else None
         if primals is None:
             engine.misuse(TypeError("jvp takes a tuple of primals and a tuple of tangents"))
         tangents = engine.children(args[1]) or {}

@@ -31,7 +31,7 @@ class Program:
     compiled: pipeline.Compiled
     signature: Signature
     outside: dict[str, Path]
-    """The parameters that follow the function's own: its globals, closure variables and defaults."""
+    """The parameters after the function's own: its globals, closure variables and defaults."""
     ssa: str
 
     @functools.cached_property

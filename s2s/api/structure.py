@@ -7,7 +7,7 @@ import dataclasses
 import inspect
 import types
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, cast
 
 from s2s.frontend import origins
 from s2s.runtime.helpers import new_object
@@ -99,7 +99,7 @@ def filled(node: Any, target: Any, parts: dict[Any, Any]) -> Any:
             part = (
                 _rebound(part, node, target) if target is not node and _holds(part, node) else part
             )
-            if name in origins.slot_names(type(target)):
+            if name in origins.slot_names(cast(Any, type(target))):
                 object.__setattr__(target, name, part)
             else:
                 object.__getattribute__(target, "__dict__")[name] = part

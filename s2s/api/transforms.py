@@ -41,7 +41,8 @@ def request_for(
         raise ValueError(f"backend must be 'numpy' or 'numba', not {backend!r}")
     if backend == "numba" and importlib.util.find_spec("numba") is None:
         raise ModuleNotFoundError(
-            "backend='numba' needs Numba. Install s2s with its `numba` extra, or run `pip install numba`."
+            "backend='numba' needs Numba. "
+            "Install s2s with its `numba` extra, or run `pip install numba`."
         )
     if argnames is not None and argnums is not None:
         raise TypeError("give argnums or argnames, not both")
@@ -101,7 +102,7 @@ def value_and_grad(
 def elementwise_grad(
     f: Function, argnums: Argnums = None, *, argnames: Argnames = None, backend: str = "numpy"
 ) -> Derivative:
-    """The gradient of the sum of the outputs: each entry's own derivative, if `f` is elementwise."""
+    """The gradient of the outputs' sum: each entry's own derivative, if `f` is elementwise."""
     return Derivative(f, request_for("elementwise_grad", argnums, argnames, False, backend))
 
 
@@ -151,7 +152,7 @@ def hessian(
 def hvp(
     f: Function, argnums: Argnums = None, *, argnames: Argnames = None, backend: str = "numpy"
 ) -> Derivative:
-    """`hvp(f)(x, v, *rest)` is the Hessian times `v`, which follows the differentiated arguments."""
+    """`hvp(f)(x, v, *rest)` is the Hessian times `v`. `v` follows what is differentiated."""
     return Derivative(f, request_for("hvp", argnums, argnames, False, backend))
 
 
@@ -197,7 +198,8 @@ class Differentiable:
             "jacrev",
             "jacobian",
         )
-        return request_for(mode, **self.options | {"has_aux": has_aux})
+        options: dict[str, Any] = self.options | {"has_aux": has_aux}
+        return request_for(mode, **options)
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *MODES]
@@ -238,6 +240,6 @@ def differentiable(
     has_aux: bool = False,
     backend: str = "numpy",
 ) -> Any:
-    """Decorate a function so that it has `.grad`, `.tangent`, `.adjoint` and the other transforms."""
+    """Decorate a function so that it has `.grad`, `.tangent` and the other transforms."""
     options = {"argnums": argnums, "argnames": argnames, "has_aux": has_aux, "backend": backend}
     return (lambda fun: Differentiable(fun, options)) if f is None else Differentiable(f, options)

@@ -169,7 +169,7 @@ def write_function(
     arguments = ast.arguments(
         [], [ast.arg(name) for name in signature.parameters], None, [], [], None, []
     )
-    function = ast.FunctionDef(signature.name, arguments, body or [ast.Pass()], [], None)  # type: ignore[call-arg]
+    function = ast.FunctionDef(signature.name, arguments, body or [ast.Pass()], [], None)
     polish.polish(function)
     if is_final:
         large = [v for op in block.ops for v in op.results if _is_large(v)]

@@ -48,7 +48,7 @@ def is_scalar(tree: Tree) -> bool:
 
 
 def is_conditional_product(op: Call) -> bool:
-    """Whether a guarded product is printed as `g * p if g else 0.0`, which cannot be differentiated."""
+    """Whether it may print as `g * p if g else 0.0`, which cannot be differentiated again."""
     is_on_scalars = op.fn is helpers.guarded_mul and all(map(is_scalar, op.args))
     return is_on_scalars and op.results[0].number.dtype == np.float64
 

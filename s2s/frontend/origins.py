@@ -73,7 +73,8 @@ def slot_names(cls: type) -> tuple[str, ...]:
 def fields_of(instance: object) -> dict[str, Any]:
     """The fields of an instance of a plain class, read without running its code."""
     fields = {}
-    for name in slot_names(type(instance)):
+    cls: Any = type(instance)
+    for name in slot_names(cls):
         try:
             fields[name] = object.__getattribute__(instance, name)
         except AttributeError:

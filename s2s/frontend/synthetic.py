@@ -44,7 +44,8 @@ def _dataclass_init(cls: Any) -> Any:
     stored = {field.name for field in dataclasses.fields(cls)}
     accepted = cls.__init__.__code__.co_varnames
     namespace: dict[str, Any] = {"UNSET": UNSET, "__name__": cls.__module__}
-    positional, named, lines, passed = ["__self__"], [], [], []
+    named: list[str] = []
+    positional, lines, passed = ["__self__"], [], []
     for k, field in enumerate(cls.__dataclass_fields__.values()):
         name, has_factory = field.name, field.default_factory is not dataclasses.MISSING
         namespace[f"default_{k}"] = field.default_factory if has_factory else field.default

@@ -41,7 +41,7 @@ def result_kinds(fn: Any, args: Tree, kwargs: dict[str, Tree], sized: bool = Tru
     return _outcomes[key]
 
 
-def _describe(tree: Tree, sized: bool) -> Hashable:
+def _describe(tree: Tree, sized: bool) -> Any:
     if isinstance(tree, Const) and (sized or not isinstance(tree.type, Number)):
         return type(tree.value), repr(tree.value)
     if isinstance(tree, Value):

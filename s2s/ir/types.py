@@ -144,7 +144,9 @@ class Opaque:
 
 
 Type = Number | ListOf | Shape | Opaque
-_PYTHON_KINDS = {cls: Kind("python", np.dtype(cls)) for cls in (bool, int, float, complex)}
+_PYTHON_KINDS: dict[type, Kind] = {
+    cls: Kind("python", np.dtype(cls)) for cls in (bool, int, float, complex)
+}
 
 
 def kind_of(value: object) -> Kind | None:

@@ -53,8 +53,14 @@ class _Cheapener:
             return None
         if maker not in storage.place or storage.place[maker] is not storage.place[op]:
             return None
-        writes = [w for v in maker.operands() if storage.is_written(v) for w in storage.region(v).writes]
-        return None if any(storage.order[maker] < storage.order[w] < storage.order[op] for w in writes) else maker
+        writes = [
+            w for v in maker.operands() if storage.is_written(v) for w in storage.region(v).writes
+        ]
+        return (
+            None
+            if any(storage.order[maker] < storage.order[w] < storage.order[op] for w in writes)
+            else maker
+        )
 
     def total(self, op: Call) -> Value | None:
         """A sum of products needs no array of them, and a mean is slower than a sum."""
@@ -70,12 +76,19 @@ class _Cheapener:
         # The shapes in a reverse sweep are known to fit, so no error is lost there.
         fits = fills if op.backward else operator.eq
         if factors and all(_is_float_array(f) and fits(f.number.shape, shape) for f in factors):
-            total, terms = builder.call(np.dot if terms.number.rank == 1 else np.vdot, *factors), factors[0]
+            total, terms = (
+                builder.call(np.dot if terms.number.rank == 1 else np.vdot, *factors),
+                factors[0],
+            )
         elif op.fn is np.mean:
             total = builder.call(np.sum, terms)
         else:
             return None
-        return total if op.fn is np.sum else builder.call(operator.truediv, total, builder.call(np.size, terms))
+        return (
+            total
+            if op.fn is np.sum
+            else builder.call(operator.truediv, total, builder.call(np.size, terms))
+        )
 
     def first_write(self, op: Op) -> None:
         """Adding to zeros is assigning."""
@@ -130,7 +143,9 @@ class _Cheapener:
             return None
         for use in self.uses.of[storage.region(target)]:
             is_sum = isinstance(use, Call) and use.fn is helpers.add_at and use.args[0] is target
-            if storage.contains(loop, use) and not (is_sum and storage.root(use.args[2]) is not target):
+            if storage.contains(loop, use) and not (
+                is_sum and storage.root(use.args[2]) is not target
+            ):
                 return None
         column, row = made_by(product.args[0], operator.getitem), product.args[1]
         if not column or not _adds_axis(column.args[1], 1):

@@ -102,7 +102,7 @@ class _Converter:
         return op.define(Value(value.type))
 
     def view_entries(self) -> set[Value]:
-        """Send accesses from inner loops through a `memoryview`. Returns the values that they read."""
+        """Send accesses from inner loops through a `memoryview`. Returns what they read."""
         read = set()
         unpacked = {op.args[0]: op for op in calls(self.block) if op.fn is helpers.check_length}
         for op in filter(_is_entry_access, walk(self.block)):
@@ -173,7 +173,7 @@ def _as_numpy(value: Value, ops: list[Op]) -> Value:
 
 
 def use_python_floats(block: Block, arguments: set[Value]) -> list[Value] | None:
-    """Returns the `arguments` that must be put back before a second run, or None if it did nothing."""
+    """Returns the `arguments` to put back before a second run, or None if it did nothing."""
     storage = Storage(block)
     in_loops = [op for op in calls(block) if storage.loops[op]]
     work = sum(_is_scalar_work(op) or _is_entry_access(op) for op in in_loops)

@@ -44,8 +44,9 @@ def _is_invariant(storage: Storage, op: Call, loop: Loop, inside: set[Value]) ->
     return not any(storage.contains(loop, w) for v in read for w in storage.region(v).writes)
 
 
-def _hoisted(storage: Storage, loop: Loop) -> list[Op]:
-    inside, moved, kept = set(definitions(loop.body)), [], []
+def _hoisted(storage: Storage, loop: Loop) -> list[Call]:
+    kept: list[Op] = []
+    inside, moved = set(definitions(loop.body)), []
     is_reached, settings = True, 0
     for op in loop.body.ops:
         if (

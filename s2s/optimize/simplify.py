@@ -30,7 +30,7 @@ from s2s.optimize.dead import keep_results
 from s2s.rules import primitive_of
 
 
-def _key(tree: Tree) -> Hashable:
+def _key(tree: Tree) -> Any:
     if isinstance(tree, Const):
         return type(tree.value), repr(tree.value) if isinstance(tree.type, Number) else id(
             tree.value

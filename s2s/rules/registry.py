@@ -186,7 +186,7 @@ def composite(*functions: Any) -> Callable[[Rule], Rule]:
 
 
 def compile_time(plan: Rule) -> Rule:
-    """A function that rules call and that runs at compile time, on SSA arguments as `shape=` does."""
+    """A function for rules that runs at compile time, on SSA arguments as `shape=` does."""
     PLANS.add(plan)
     return plan
 

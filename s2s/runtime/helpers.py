@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cmath
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -117,7 +118,7 @@ def check_length(items: Any, count: int) -> None:
 
 def detach(value: Any) -> Any:
     """A copy of `value` that carries no derivative."""
-    return value.copy("K") if type(value) is np.ndarray else -(-value)
+    return value.copy("K") if type(value) is np.ndarray else operator.neg(-value)
 
 
 def new_object(cls: type[Any], fields: dict[str, Any]) -> Any:

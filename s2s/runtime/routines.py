@@ -89,7 +89,7 @@ def multiply(
 
 @routine
 def eliminate(a: Any, n: int, b: Any, m: int) -> float:
-    """Overwrite the n by m matrix `b` with `solve(a, b)`. Spoils `a`, and returns its determinant."""
+    """Overwrite the n by m matrix `b` with `solve(a, b)`. Spoils `a`. Returns its determinant."""
     require(n <= 32)  # LAPACK is quicker from here on
     det = 1.0
     for k in range(n):

@@ -32,7 +32,7 @@ class Accumulation:
         self.accumulators: dict[Value, Value] = {}
         self.current = storage.block
         self.now: tuple[Op, bool] | None = None
-        """The moment of the forward sweep that is being reversed: an operation, and whether after it."""
+        """The moment that is being reversed: a forward operation, and whether after it."""
 
     def _at_end(self, block: Block) -> None:
         self.now = (block.ops[-1], True) if block.ops else None

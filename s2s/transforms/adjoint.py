@@ -42,7 +42,7 @@ class Adjoint(Accumulation):
         self.selection = Selection(storage, activity, outputs, zeros)
 
     def run(self, seeds: Iterable[tuple[Value, Value]], wanted: list[Value]) -> Block:
-        """Add what must be saved to the forward block. The reverse block yields `wanted`'s adjoints."""
+        """Make the forward block save what is needed. The result yields `wanted`'s adjoints."""
         self._at_end(self.current)
         for output, seed in seeds:
             self._add(output, seed)
@@ -345,7 +345,7 @@ class Adjoint(Accumulation):
     def _transposed(
         self, op: Call, gs: list[Value], out: Tree, args: Tree, kwargs: Tree
     ) -> list[Tree]:
-        """The adjoint of a primitive that has only a tangent rule, which is linear in the tangents."""
+        """The adjoint of a primitive with only a tangent rule, which is linear in the tangents."""
         builder, operands = self.builder, args[: op.rule.operands]
         blanks = map_tree(lambda value: algebra.zeros(builder, value), operands)
         tangents = map_tree(lambda value: Value(derivative_type(value.type)), operands)

@@ -73,7 +73,7 @@ class Recall:
 
     @contextmanager
     def inserting(self, where: str, anchor: Op | Block) -> Iterator[Builder]:
-        """Add to the forward sweep: "before" or "after" an operation, at a block's "start" or "end"."""
+        """Add forward code "before" or "after" an operation, or at a block's "start" or "end"."""
         with self.forward.inside(self._inserted[where, anchor]) as block:
             near = (
                 anchor
@@ -197,7 +197,7 @@ class Recall:
     def using(
         self, op: Op, tree: Tree, build: Callable[[Tree], list[Tree]], after: bool = False
     ) -> list[Tree]:
-        """Run `build` on stand-ins for the forward values in `tree`, then recall those that it used."""
+        """Run `build` on stand-ins for the forward values in `tree`, and recall those it used."""
         originals: dict[Value, Value] = {}
 
         def stand_in(value: Value) -> Value:

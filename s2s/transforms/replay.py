@@ -161,7 +161,7 @@ class Replay:
             kept, start = builder.call(len, stacks[0]), params[1]
             stop = builder.call(next_snapshot, start, last, kept, self.snapshots, self.passes)
             stop.name = "stop"
-            _, carried = self._loop((start, stop, Const(1)), params[2:], self.carried, advance)
+            carried = self._loop((start, stop, Const(1)), params[2:], self.carried, advance)[1]
             is_short = builder.call(operator.lt, stop, last)
             self._when(is_short, lambda: self._push(stacks, [stop, *carried, *buffers]))
             return [is_short, stop, *carried]
@@ -179,7 +179,7 @@ class Replay:
             self.builder.do(list.append, stack, value)
 
     def run(self, slots: list[int], scalars: Values, last: Values) -> Values:
-        """From the adjoints after the loop, of some carried values and outer scalars, those before."""
+        """The adjoints of some carried values and outer scalars before the loop, from `last`."""
         builder, adjoint, op = self.builder, self.adjoint, self.op
         stacks = []
         for like, value in zip(
@@ -199,8 +199,8 @@ class Replay:
             }
             return self._reversed(block, slots, [inside[v] for v in scalars], state, arrays, seeds)
 
-        like = list(map(algebra.stand_in, [*(op.carried[k] for k in slots), *scalars]))
-        loop, results = self._loop((Const(0), self.passes, Const(1)), last, like, step_back)
+        forms = list(map(algebra.stand_in, [*(op.carried[k] for k in slots), *scalars]))
+        loop, results = self._loop((Const(0), self.passes, Const(1)), last, forms, step_back)
         loop.descending = True
         return results
 

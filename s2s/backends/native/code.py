@@ -88,11 +88,11 @@ class Code:
     def resolve(self, value: Int) -> Int:
         for scope in self._scopes:
             while value in scope.known:
-                value = scope.known[value]  # type: ignore[index]
+                value = scope.known[value]
         return value if all(value not in s.known for s in self._scopes) else self.resolve(value)
 
     def pure(self, text: Int, wish: str = "n") -> Int:
-        """A variable for int arithmetic that cannot fail. It is computed once, as early as can be."""
+        """A variable for int arithmetic that cannot fail. It is computed once, and early."""
         value = self.resolve(text)
         if is_atom(value):
             return value

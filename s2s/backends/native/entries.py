@@ -48,7 +48,7 @@ class Entries:
 def kind_of(dtype: Any) -> str:
     if np.dtype(dtype) not in (np.float64, np.int64, np.bool_):
         raise NotNative(f"it has dtype {dtype}")
-    return np.dtype(dtype).kind
+    return str(np.dtype(dtype).kind)
 
 
 def scalar(text: Int, kind: str, is_small: bool = False) -> Entries:

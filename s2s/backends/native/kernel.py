@@ -93,6 +93,7 @@ class _Kernel:
             return found.at(()), _class_name(value)
         self.lowering.aim(value)
         found = found if found.memory else arrays.copy(found)
+        assert found.memory is not None
         strides = [f"{1 if found.kind == 'b' else 8} * {n}" for n in found.memory.strides]
         parts = [f"address_of({arrays.pointer(found)})", *map(str, found.shape), *strides]
         axes = ", ".join(":" * len(found.shape))

@@ -1,4 +1,4 @@
-"""What kernels need to know of the whole program: who uses each value, and how long memory lasts."""
+"""What kernels need of the whole program: who uses each value, and how long memory lasts."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ class Lifetimes:
         return region in self.lasting or any(isinstance(m, tuple) for m in region.members)
 
     def may_wait(self, value: Value, op: Op, reads: Iterable[Any]) -> bool:
-        """Whether all that uses `value` is in the block of `op`, and before any write to `reads`."""
+        """Whether each use of `value` is in the block of `op`, before any write to `reads`."""
         storage, uses = self.storage, self.uses[value]
         if any(block is not storage.place[op] for block, _ in uses):
             return False

@@ -184,7 +184,8 @@ class _Partition:
             Value(Const(None).type, "memory"),
         )
         reference, _ = self._function(f"{self.name}_on_numpy", whole)
-        cuts, ops = list(map(self._cut, runs)), []
+        ops: list[Op] = []
+        cuts = list(map(self._cut, runs))
         texts = [
             kernel_text("kernel", cut, self.lifetimes) if run[0].is_native else ""
             for run, cut in zip(runs, cuts, strict=True)

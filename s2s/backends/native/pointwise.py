@@ -15,7 +15,7 @@ from s2s.backends.native.table import numbers
 from s2s.runtime import helpers
 
 _SLOW = 8
-_ARITHMETIC = {
+_ARITHMETIC: dict[Any, str] = {
     **dict.fromkeys((operator.add, np.add), "({0} + {1})"),
     **dict.fromkeys((operator.sub, np.subtract), "({0} - {1})"),
     **dict.fromkeys((operator.mul, np.multiply), "({0} * {1})"),

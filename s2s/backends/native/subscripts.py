@@ -46,7 +46,7 @@ def _sliced(arrays: Arrays, part: slice, length: Int) -> tuple[Int, int, Int]:
     if not step:
         raise NotNative("a step is zero")
     if isinstance(length, int) and not any(isinstance(end, str) for end in ends):
-        span = range(length)[ends[0] : ends[1] : step]  # type: ignore[misc]
+        span = range(length)[slice(*ends, step)]
         return span.start, step, len(span)
     limits = (0, length) if step > 0 else (-1, plus(length, -1))
 
@@ -118,7 +118,8 @@ def _expanded(arrays: Arrays, a: Entries, index: Any) -> list[Any]:
         len(part.shape) if mask else int(part is not None and part is not ...)
         for part, mask in zip(parts, is_mask, strict=True)
     ]
-    found, axis = [], 0
+    found: list[Any] = []
+    axis = 0
     for part, mask, width in zip(parts, is_mask, widths, strict=True):
         width = len(a.shape) - sum(widths) if part is ... else width
         if mask and not width:

@@ -266,7 +266,7 @@ def _stretched(a: Value, shape: Tree) -> Number:
     return number({Kind("array", kind.dtype, rank) for kind in a.number.kinds}, dims)
 
 
-# The transforms undo broadcasting themselves, wherever a derivative has more entries than its value.
+# The transforms undo broadcasting themselves, where a derivative has more entries than its value.
 @linear(np.broadcast_to, result="shared", read_only=True, infer=_stretched)
 @linear(spread, result="shared", infer=_stretched)
 def broadcast_to(g: Array, array: Array, shape: Any) -> Array:
