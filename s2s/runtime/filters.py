@@ -29,6 +29,16 @@ def filter_from_state(b: Any, a: Any, x: Any, state: Any) -> tuple[Any, Any]:
     return y, final
 
 
+def polyphase(h: Any, x: Any, up: int, down: int, start: int, count: int) -> Any:
+    """For each `m` below `count`, the sum of `x[..., n] * h[start + m * down - n * up]`."""
+    result = np.zeros((*x.shape[:-1], count), np.result_type(h, x, 1.0))
+    delay = -start if start < 0 else -start % down
+    delayed = np.concatenate([np.zeros(delay, result.dtype), h])
+    found = signal.upfirdn(delayed, x, up, down)[..., (start + delay) // down :][..., :count]
+    result[..., : found.shape[-1]] = found
+    return result
+
+
 def prefers_fft(a: Any, v: Any, mode: str) -> bool:
     """Whether SciPy would convolve by FFT."""
     return bool(signal.choose_conv_method(a, v, mode) == "fft")
