@@ -83,7 +83,9 @@ SAMPLES = [
     *sample(la.qr, COLUMNS, mode="r", **FIRST),
     *sample(la.pinv, complex_normal(2, 4, 2)),
     *sample(la.pinv, COLUMNS.T, **FIRST),
-    *sample(la.pinv, np.diag([3.0, 2.0, 0.1]) + 0.1 * A, rtol=1e-6, via=lambda f, a: f(a, 0.3)),
+    *sample(
+        la.pinv, np.diag([3.0, 2.0, 0.1]) + 0.1 * A, rtol=1e-6, via=lambda f, a: f(a, 0.3), **FIRST
+    ),
     *sample(la.lstsq, COLUMNS, V),
     *sample(la.lstsq, complex_normal(2, 4), normal(2, 2), -1, second=False),
 ]

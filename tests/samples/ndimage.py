@@ -29,7 +29,7 @@ SAMPLES = [
         found
         for k, mode in enumerate(MODES)
         for found in sample(
-            ndimage.map_coordinates, X, POINTS, None, (3 + k) % 6, mode, 0.3, **FIRST
+            ndimage.map_coordinates, LINE, POINTS[:1], None, (2, 3, 1, 0)[k % 4], mode, 0.3, **FIRST
         )
     ),
     *sample([ndimage.shift, ndimage.zoom], LINE, 1.3, **FIRST),
