@@ -1,11 +1,14 @@
 """A quick slice of the random programs. `python tests/fuzzing/run.py` is the long run."""
 
-from fuzzing.search import search
+import random
+
+import pytest
+from fuzzing.grammar import Writer
+from fuzzing.judge import LAYOUTS, judge
 
 
-def test_both_modes():
-    assert search(20, seed=1, switches=({}, {"optimize": False}, {"specialize": False})) >= 20
-
-
-def test_second_order():
-    assert search(5, seed=2, second=True, switches=()) >= 5
+@pytest.mark.parametrize("seed", range(12))
+def test_random_program(seed):
+    function = Writer(random.Random(seed).choice).function()
+    switches = ({}, {"optimize": False}, {"specialize": False})
+    judge(function, LAYOUTS[seed % 2], second=seed % 4 == 0, switches=switches)

@@ -29,6 +29,7 @@ from s2s.specialize.values import (
     Ref,
     container_kind,
     is_number,
+    is_rows,
     is_runtime_list,
 )
 
@@ -46,7 +47,7 @@ INTRINSICS[object.__init__] = lambda cx, a: NONE
 INTRINSICS[queries.is_literal] = lambda cx, a: Const(isinstance(a, Const))
 INTRINSICS[queries.literal] = lambda cx, a: cx.lift(cx.literal(a))
 INTRINSICS[queries.has_rank] = lambda cx, a: Const(a.number.rank is not None)
-INTRINSICS[queries.is_fixed] = lambda cx, a: Const(cx.fixed_items(a) is not None)
+INTRINSICS[queries.is_fixed] = lambda cx, a: Const(not is_rows(a) and cx.fixed_items(a) is not None)
 INTRINSICS[synthetic.init_fields] = lambda cx, a: cx.lift(synthetic.init_fields(cx.literal(a)))
 
 

@@ -255,7 +255,7 @@ def _run(cx: Context, frame: Frame) -> Abstract:
             flow.when(cx, (frame, RUNNING), lambda: cx.heap.write((frame, RESULT), NONE))
     finally:
         cx.active_calls.pop()
-        is_spent = cx.inlined > _MOST_INLINED and cx.inlined - first > _MOST_INLINED // 8
+        is_spent = cx.inlined > _MOST_INLINED and cx.inlined - first > _MOST_INLINED // 32
         if is_spent and frame.function.path is not None:
             _too_large.add(node)
     result = cx.heap.read((frame, RESULT))

@@ -21,6 +21,8 @@ def combine(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Abstract:
         a, b = b, a
     if fn is operator.or_ and container_kind(a) == container_kind(b) == "dict":
         return cx.new("dict", dict, cx.content(a) | cx.content(b))
+    if fn is operator.add and is_list(a) and is_list(b):
+        return library.expand(cx, sequences.joined, (a, b), {})
     left, right = cx.fixed_items(a), cx.fixed_items(b)
     if fn is operator.mul and is_number(b) and (left is not None or is_list(a)):
         if left is not None and _is_short_shape(cx, left, b):
@@ -30,8 +32,6 @@ def combine(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Abstract:
             return library.expand(cx, sequences.repeated, (a, b), {})
         items = left * cx.literal(b)
         return cx.new_list(items) if is_list(a) else items
-    if fn is operator.add and is_list(a) and is_list(b):
-        return library.expand(cx, sequences.joined, (a, b), {})
     if fn is operator.add and left is not None and right is not None and is_list(a) == is_list(b):
         return left + right
     folded = library.fold(cx, fn, (a, b), {})

@@ -117,6 +117,12 @@ class Context:
 
     def new_list(self, items: Any, site: Hashable = None) -> Abstract:
         site = site or self.site
+        if ("rows", site) in self.facts and ("mixed", site) not in self.facts:
+            form = self.facts["rows", site]
+            rows = [lists.cells(form, self.usable(item)) for item in items]
+            places = range(form if isinstance(form, int) else len(form._fields))
+            columns = [self.new_list([row[k] for row in rows], (site, k)) for k in places]
+            return Bundle(("rows", form), tuple(columns))
         if ("list", site) not in self.facts or ("mixed", site) in self.facts:
             ref = self.new("list", list, tuple(items))
             ref.site = site
@@ -133,6 +139,8 @@ class Context:
             items = value.items
         elif container_kind(value) == "list":
             items = self.content(value)
+        elif is_bundle(value, "rows"):
+            raise NotStatic("a list of tuples has a length that is known only at run time")
         elif isinstance(value, Value) and isinstance(value.type, Shape):
             dims = value.type.dims
             return None if dims is None else tuple(self.axis(value, k) for k in range(len(dims)))

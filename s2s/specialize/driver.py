@@ -12,7 +12,7 @@ from s2s.errors import NotStatic
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Block, Tree
 from s2s.rules import primitive_of
-from s2s.specialize import calls, stack, trees
+from s2s.specialize import calls, lists, stack, trees
 from s2s.specialize.context import Context
 from s2s.specialize.guards import Path
 from s2s.specialize.values import Abstract, Function, Raised, Restart
@@ -93,6 +93,9 @@ class Attempts:
                 continue
             except Raised:
                 raise NotStatic("it always raises") from None
+            except NotStatic:
+                if not lists.give_up_rows(self.facts):
+                    raise
         raise NotStatic("its types do not settle")
 
 
@@ -110,6 +113,10 @@ def expand_rule(builder: Builder, rule: Any, args: Tree, kwargs: dict[str, Tree]
             del builder.block.ops[mark:]
         except Raised:
             break
+        except NotStatic:
+            if not lists.give_up_rows(facts):
+                raise
+            del builder.block.ops[mark:]
     raise NotStatic(
         f"the rule `{rule.__name__}` does not apply to these arguments", is_refusal=True
     )

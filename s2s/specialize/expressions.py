@@ -12,7 +12,7 @@ from s2s.errors import NotStatic
 from s2s.frontend import operators, scopes
 from s2s.frontend.source import Node
 from s2s.ir.nodes import Const, Value, is_const
-from s2s.specialize import calls, flow, iteration, objects, operations, statements, variables
+from s2s.specialize import calls, flow, iteration, objects, operations, rows, statements, variables
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     FALSE,
@@ -23,6 +23,7 @@ from s2s.specialize.values import (
     Frame,
     Maybe,
     container_kind,
+    is_rows,
 )
 
 _HANDLERS: dict[type, Callable[[Context, Node], Abstract]] = {}
@@ -229,7 +230,14 @@ def _dict(cx: Context, node: Node) -> Abstract:
 
 @_handles(gast.Call)
 def _call(cx: Context, node: Node) -> Abstract:
-    callee, args = evaluate(cx, node.func), _spliced(cx, node.args)
+    callee, args = evaluate(cx, node.func), node.args
+    if is_const(callee, zip) and [type(arg) for arg in args] == [gast.Starred]:
+        table = evaluate(cx, args[0].value)
+        if is_rows(table) and not cx.facts.get("piece"):
+            return rows.transposed(cx, table)
+        args = iteration.items_of(cx, table)
+    else:
+        args = _spliced(cx, args)
     kwargs: dict[str, Abstract] = {}
     for keyword in node.keywords:
         value = evaluate(cx, keyword.value)

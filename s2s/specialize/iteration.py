@@ -23,6 +23,7 @@ from s2s.specialize.values import (
     Slot,
     container_kind,
     is_bundle,
+    is_rows,
     is_runtime_list,
 )
 
@@ -91,6 +92,9 @@ def sequence_of(cx: Context, value: Abstract) -> Sequence:
     if container_kind(value) == "list":  # read item by item, as the loop may write to it
         count = len(cx.content(value))
         return Sequence(Const(count), lambda k: operations.subscript(cx, value, k), count, (value,))
+    if is_rows(value):
+        first = sequence_of(cx, value.items[0])
+        return first._replace(item=lambda k: operations.subscript(cx, value, k))
     items = cx.fixed_items(value)
     if items is not None:
         return _fixed(items)

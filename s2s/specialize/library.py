@@ -21,7 +21,7 @@ from s2s.rules.core.outputs import with_output
 from s2s.rules.registry import array_parameters
 from s2s.rules.shapes import same_shape
 from s2s.specialize import calls as calling
-from s2s.specialize import trees
+from s2s.specialize import rows, trees
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     NONE,
@@ -30,6 +30,7 @@ from s2s.specialize.values import (
     container_kind,
     is_bundle,
     is_number,
+    is_rows,
     is_runtime_list,
 )
 
@@ -59,7 +60,7 @@ def is_constant(cx: Context, value: Abstract) -> bool:
         value = value.items
     if isinstance(value, Value):
         return isinstance(value, Const)
-    items = None if getattr(value, "path", None) else cx.fixed_items(value)
+    items = None if getattr(value, "path", None) or is_rows(value) else cx.fixed_items(value)
     return items is not None and all(is_constant(cx, item) for item in items)
 
 
@@ -86,6 +87,8 @@ def has_numbers_only(values: Args) -> bool:
 
 def as_array(cx: Context, value: Abstract) -> Abstract:
     """What NumPy makes of a list, tuple or range that it gets in place of an array."""
+    if is_rows(value):
+        return rows.as_array(cx, value)
     is_sequence = isinstance(value, tuple) or container_kind(value) == "list"
     is_shape = isinstance(value, Value) and not isinstance(value.type, Number | Opaque)
     if is_sequence or is_shape or is_runtime_list(value) or is_bundle(value, "named"):
@@ -132,6 +135,8 @@ def _without_defaults(fn: Any, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs
 
 
 def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
+    if _is_numpys(fn):
+        args = tuple(rows.as_array(cx, arg) if is_rows(arg) else arg for arg in args)
     if isinstance(fn, np.ufunc) and len(args) == fn.nin + 1:
         args, kwargs = args[:-1], {**kwargs, "out": args[-1]}
     if kwargs and _is_numpys(fn):

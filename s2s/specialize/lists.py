@@ -12,7 +12,7 @@ from typing import Any
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Value
 from s2s.ir.types import Kind, ListOf, Number, Symbol, is_wide, type_of_constant
-from s2s.specialize.values import Abstract, Fact, Ref, Restart, force, is_number
+from s2s.specialize.values import Abstract, Fact, Ref, Restart, force, is_bundle, is_number
 
 Summary = tuple[frozenset[Kind], tuple[Any, ...] | None]
 """The kinds of the items, and for each axis its length, "wide" or "any"."""
@@ -63,8 +63,35 @@ def item_type(items: Summary) -> Number:
     return Number(kinds, shape, Symbol() if is_int else None)
 
 
+def _form(row: Abstract) -> Any:
+    """The length of a tuple, the class of a named one, or None."""
+    row = force(row)
+    return len(row) if isinstance(row, tuple) else row.tag[1] if is_bundle(row, "named") else None
+
+
+def cells(form: Any, row: Abstract) -> tuple[Abstract, ...]:
+    if _form(row) != form:
+        raise NotStatic("the items of a list have no common structure")
+    found: tuple[Abstract, ...] = getattr(force(row), "items", force(row))
+    return found
+
+
+def give_up_rows(facts: dict[Hashable, Any]) -> bool:
+    """After a failure, leave lists of tuples to be unrolled. Returns whether there were any."""
+    keys = [key for key in facts if isinstance(key, tuple) and key[0] == "rows"]
+    news = {("mixed", key[1]): True for key in keys if ("mixed", key[1]) not in facts}
+    facts.update(news.items())
+    return bool(news)
+
+
 def promotion(lists: Iterable[Abstract], items: Iterable[Abstract]) -> tuple[Fact, ...]:
     """The facts that make run-time lists of these, all with the same type of item."""
+    lists, items = list(lists), list(items)
+    forms = set(map(_form, items))
+    if len(forms) == 1 and all(forms):
+        refs = [ref for list_ in lists for ref in getattr(list_, "sources", [list_])]
+        is_own = all(isinstance(ref, Ref) and not (ref.path or ref.mirror) for ref in refs)
+        return tuple((("rows", ref.site), *forms) for ref in refs) if is_own else ()
     sites: list[Hashable] = []
     summaries = [summary_of([item]) for item in items]
     for list_ in lists:

@@ -9,7 +9,7 @@ from s2s.errors import NotStatic
 from s2s.ir import markers
 from s2s.ir.nodes import Value, is_const
 from s2s.rules.python import sequences
-from s2s.specialize import iteration, library, lists, operations, trees
+from s2s.specialize import iteration, library, lists, operations, rows, trees
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     NONE,
@@ -18,6 +18,7 @@ from s2s.specialize.values import (
     Ref,
     container_kind,
     is_bundle,
+    is_rows,
     is_runtime_list,
 )
 
@@ -116,6 +117,8 @@ def call(cx: Context, owner: Abstract, name: str, args: Any, kwargs: Any) -> Abs
             return Bundle(owner.tag, tuple((fields | kwargs).values()))
     if not kwargs and name in _WRITTEN_IN_PYTHON:
         return library.expand(cx, _WRITTEN_IN_PYTHON[name], (owner, *args), {})
+    if not kwargs and is_rows(owner):
+        return rows.call(cx, owner, name, args)
     if not kwargs and is_runtime_list(owner):
         return _runtime_list_method(cx, owner, name, args)
     if not kwargs and container_kind(owner) == "list":

@@ -23,11 +23,11 @@ from s2s.specialize.values import (
     KnownSet,
     container_kind,
     is_bundle,
+    is_list,
     is_number,
-    is_runtime_list,
 )
 
-_CLASS_OF_BUNDLE = {"slice": slice, "range": range, "closure": types.FunctionType}
+_CLASS_OF_BUNDLE = {"rows": list, "slice": slice, "range": range, "closure": types.FunctionType}
 _FIXED_ATTRIBUTES = (
     types.ModuleType,
     int,
@@ -153,7 +153,7 @@ def get_attribute(cx: Context, owner: Abstract, name: str) -> Any:
 
 def _call_attribute(cx: Context, method: Bundle, args: Any, kwargs: Any) -> Abstract:
     (owner,), name = method.items, method.tag[1]
-    is_container = container_kind(owner) in ("list", "dict") or is_runtime_list(owner)
+    is_container = container_kind(owner) == "dict" or is_list(owner)
     if is_container or cx.fixed_items(owner) is not None:
         return methods.call(cx, owner, name, args, kwargs)
     return calls.call(cx, get_attribute(cx, owner, name), args, kwargs)

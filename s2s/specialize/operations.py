@@ -14,7 +14,17 @@ from s2s.ir.nodes import Block, Const, Tree, Value, calls, is_const, leaves, mad
 from s2s.ir.types import ListOf, Number, Opaque, Shape, can_vary, derive, integer, is_integer
 from s2s.rules.python import sequences
 from s2s.runtime import helpers
-from s2s.specialize import containers, flow, iteration, library, lists, methods, objects, trees
+from s2s.specialize import (
+    containers,
+    flow,
+    iteration,
+    library,
+    lists,
+    methods,
+    objects,
+    rows,
+    trees,
+)
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     FALSE,
@@ -28,6 +38,7 @@ from s2s.specialize.values import (
     is_bundle,
     is_list,
     is_number,
+    is_rows,
     is_runtime_list,
 )
 
@@ -196,7 +207,7 @@ def length(cx: Context, value: Abstract) -> Value:
         return Const(len(cx.content(value)))
     if isinstance(value, tuple) or is_bundle(value, "named"):
         return Const(len(getattr(value, "items", value)))
-    if is_bundle(value, "view"):
+    if is_bundle(value, "view") or is_rows(value):
         return length(cx, value.items[0])
     if is_bundle(value, "range"):
         return iteration.range_length(cx, value.items)
@@ -260,6 +271,8 @@ def subscript(cx: Context, container: Abstract, index: Abstract) -> Any:
         cx.fail(TypeError, "'NoneType' object is not subscriptable")
     if objects.is_instance(container) and objects.has_method(container, "__getitem__"):
         return objects.call_method(cx, container, "__getitem__", index)
+    if is_rows(container):
+        return rows.item(cx, container, index)
     if is_number(container):
         return cx.builder.call(operator.getitem, container, array_index(cx, index))
     if container_kind(container) == "dict":
@@ -327,6 +340,8 @@ def store_item(cx: Context, container: Abstract, index: Abstract, value: Abstrac
         if not is_number(given):
             raise NotStatic("an object is stored in an array")
         write_array(cx, operator.setitem, container, array_index(cx, index), given)
+    elif is_rows(container):
+        rows.store(cx, container, index, value)
     elif is_runtime_list(container):
         item = lists.check_item(cx.facts, container, value)
         methods.write_list(cx, operator.setitem, container, as_int(cx, index), item)

@@ -12,7 +12,7 @@ from s2s.ir.nodes import Const, Value
 from s2s.ir.types import ListOf, Number
 
 if TYPE_CHECKING:
-    from s2s.specialize.inputs import Path
+    from s2s.specialize.guards import Path
 
 Abstract = Any
 """A `Value`, a tuple of abstract values, or an instance of a class in this module."""
@@ -96,7 +96,7 @@ class Bundle:
 
     The first entry of the tag is one of: slice, range, named (a named tuple), frozen (a list, dict
     or object that is one of several), method, attribute (a built-in method), partial, closure,
-    super, or a kind that the public transforms add.
+    super, rows (a list of tuples, by column), or a kind that the public transforms add.
     """
 
     tag: tuple[Any, ...]
@@ -150,6 +150,10 @@ def is_runtime_list(value: Abstract) -> bool:
     return isinstance(value, Value) and isinstance(value.type, ListOf)
 
 
+def is_rows(value: Abstract) -> bool:
+    return is_bundle(value, "rows")
+
+
 def container_kind(value: Abstract) -> str | None:
     """Whether it is a list, a dict or an object, frozen or not."""
     if isinstance(value, Ref):
@@ -158,4 +162,4 @@ def container_kind(value: Abstract) -> str | None:
 
 
 def is_list(value: Abstract) -> bool:
-    return container_kind(value) == "list" or is_runtime_list(value)
+    return container_kind(value) == "list" or is_runtime_list(value) or is_rows(value)

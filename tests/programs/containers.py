@@ -306,3 +306,33 @@ def rows_are_unpacked(x):
 
 def sequences_are_compared(x):
     return x[0] * x[1] if (x[0], x[1]) < (x[0], x[2]) and [x[3]] == [x[3]] else x[2]
+
+
+_Sample = collections.namedtuple("_Sample", "time state")
+
+
+def path_of_named_tuples(x):
+    path = [_Sample(0, x)]
+    while path[-1].time < 3:
+        path.append(_Sample(path[-1].time + x[0], np.sin(path[-1].state) * x))
+    path[0] = path[1]._replace(time=x[1])
+    times, states = zip(*path[:-1])
+    return np.array(times) @ np.array(states) @ x + max(path, key=lambda s: s.state[0]).time
+
+
+def stack_of_intervals(x):
+    pending, done = [(x[1], x[3])], []
+    while pending:
+        low, high = pending.pop()
+        if high - low < 0.8:
+            done += [(low, (high - low) * np.sin(low))]
+        else:
+            pending.extend([(low, (low + high) / 2), ((low + high) / 2, high)])
+    return np.sum(np.array(done)[:, 1] ** 2) + sum(a * b for a, b in reversed(done + done))
+
+
+def rows_hold_labels(x):
+    entries = []
+    for v in x:
+        entries.append(("square", v * v))
+    return sum(value for label, value in entries if label == "square")

@@ -1,0 +1,58 @@
+"""Imports point one way, from each package to those that come before it."""
+
+import ast
+import pathlib
+import subprocess
+import sys
+
+import s2s
+
+ROOT = pathlib.Path(s2s.__file__).parent
+LAYERS = [
+    "errors settings extras runtime",
+    "frontend ir",
+    "rules analysis",
+    "specialize optimize backends",
+    "transforms pipeline versions",
+    "dynamic",
+    "api blocks",
+    "graphs dask",
+    "solvers rules.tracking rules.array_api rules.numpy rules.libraries",
+    "cli __init__",
+    "__main__",
+]
+"""A package may import from its own line and those above. The registry loads rules as plug-ins."""
+RANKS = {package: rank for rank, line in enumerate(LAYERS) for package in line.split()}
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in ROOT.rglob("*.py")
+}
+
+
+def rank_of(module):
+    owners = [package for package in RANKS if f"{module}.".startswith(f"{package}.")]
+    assert owners, f"{module} is in no layer"
+    return RANKS[max(owners, key=len)]
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            yield from (prefix + alias.name for alias in node.names)
+
+
+def test_imports_point_one_way():
+    upward = [
+        (module, imported)
+        for module, path in MODULES.items()
+        for imported in imports_of(path)
+        if imported.startswith("s2s.") and not imported.startswith("s2s.__")
+        if rank_of(imported.removeprefix("s2s.")) > rank_of(module)
+    ]
+    assert upward == []
+
+
+def test_optional_packages_are_not_imported():
+    code = "import sys, numpy, s2s; s2s.grad(numpy.sin)(1.0); print(*sys.modules)"
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT.parent, text=True)
+    assert not {"scipy", "numba", "pandas", "dask"} & set(output.split())
