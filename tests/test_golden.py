@@ -4,6 +4,7 @@ import os
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import s2s
@@ -20,3 +21,10 @@ def test_source(name):
     if os.environ.get("S2S_REWRITE_GOLDEN"):
         file.write_text(source)
     assert source == file.read_text()
+
+
+def test_the_readme_shows_the_real_gradient():
+    heat = runpy.run_path(str(TESTS.parent / "examples/quickstart.py"))["heat"]
+    lines = heat.grad.source(np.ones(5), 0.1, 20).splitlines()
+    code = "\n".join(line for line in lines if not line.lstrip().startswith("#"))
+    assert code in (TESTS.parent / "README.md").read_text()

@@ -159,7 +159,9 @@ class _Point:
 
     def _run(self, fn: Any, x: Vector, is_wide: bool = False, **more: Any) -> Any:
         """Call `fn` on arguments of its own, and leave the global generators as they were."""
-        arguments = {key: _copied(value) for key, value in self.call.arguments.items()}
+        arguments: dict[Any, Any] = {
+            key: _copied(value) for key, value in self.call.arguments.items()
+        }
         moved = _nested(tuple(arguments[key] for key in self.call.keys))
         parts = moved.rebuilt(_shaped(x, self.inputs.leaves, is_wide), keep=True)
         arguments.update(zip(self.call.keys, parts, strict=True))
@@ -291,7 +293,7 @@ class _Point:
     def _reverse(self, weights: Vector) -> Callable[[int, int], tuple[Any, Any] | None]:
         gradient = functools.cache(lambda: self._pulled(weights))
 
-        def compare(start: int, stop: int) -> tuple[float, float] | None:
+        def compare(start: int, stop: int) -> tuple[Any, Any] | None:
             got = gradient()[start:stop] @ self.direction[start:stop]
             slopes, errors = (part[weights != 0] for part in self._slope(start, stop))
             used = weights[weights != 0]

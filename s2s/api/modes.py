@@ -43,7 +43,7 @@ class Call:
         self, engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwargs
     ) -> None:
         self.engine, self.fn, self.request = engine, fn, request
-        self.arguments: dict[int | str, Any] = {**dict(enumerate(args)), **kwargs}
+        self.arguments: dict[int | str, Any] = dict([*enumerate(args), *kwargs.items()])
         self.count = len(args)
         wrt = range(len(args)) if request.wrt is None else request.wrt
         self.keys = [self._locate(key) for key in wrt]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import importlib.util
 import types
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from s2s.api.derivative import Derivative
@@ -210,7 +210,7 @@ class Differentiable:
     def __s2s_call__(self, level: Any, args: Any, kwargs: Any) -> Any:
         return level.call(self.body, *args, **kwargs)
 
-    def __s2s_key__(self) -> Hashable:
+    def __s2s_key__(self) -> Any:
         return key_of(self.body)
 
     def __reduce__(self) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections import ChainMap, Counter
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 

@@ -41,12 +41,14 @@ def position(arrays: Arrays, index: Int, length: Int) -> Int:
 def _sliced(arrays: Arrays, part: slice, length: Int) -> tuple[Int, int, Int]:
     """Where a slice starts, its step and its length."""
     code, step = arrays.code, 1 if part.step is None else known(part.step)
-    ends = [None if end is None else arrays.whole(end) for end in (part.start, part.stop)]
+    ends: list[Any] = [
+        None if end is None else arrays.whole(end) for end in (part.start, part.stop)
+    ]
     length = code.resolve(length)
     if not step:
         raise NotNative("a step is zero")
     if isinstance(length, int) and not any(isinstance(end, str) for end in ends):
-        span = range(length)[slice(*ends, step)]
+        span = range(length)[ends[0] : ends[1] : step]
         return span.start, step, len(span)
     limits = (0, length) if step > 0 else (-1, plus(length, -1))
 

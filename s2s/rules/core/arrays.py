@@ -147,6 +147,7 @@ def _permuted(a: Value, axes: Tree = None) -> Dims | None:
     shape, order = a.number.shape, constant_of(axes)
     if shape is None or order is None:
         return None if shape is None else shape[::-1]
+    order = order if isinstance(order, tuple | list) else (order,)
     if sorted(k % max(len(shape), 1) for k in order) != list(range(len(shape))):
         raise NotStatic("axes don't match array")
     return tuple(shape[k] for k in order)
@@ -156,7 +157,7 @@ def _permuted(a: Value, axes: Tree = None) -> Dims | None:
 def transpose(g: Array, a: Array, axes: Axes = None) -> Array:
     if axes is None:
         return np.transpose(g)
-    order = axis_tuple(axes, len(axes))
+    order = axis_tuple(axes, len(axes) if is_fixed(axes) else 1)
     return np.transpose(g, tuple([order.index(k) for k in range(len(order))]))
 
 
