@@ -27,6 +27,7 @@ SAMPLES = [
     *sample(distance.cdist, A, via=with_itself),
     *sample(distance.cdist, A, "sqeuclidean", via=with_itself, **QUICK),
     *sample(distance.pdist, A),
+    *sample(distance.pdist, A[[0, 1, 2, 1, 2]], "sqeuclidean", **QUICK),
     *sample(distance.pdist, A[:1], **FIRST),
     *sample(distance.squareform, normal(6), via=there_and_back),
     *sample(helpers.squared_distances, A, B, **QUICK),

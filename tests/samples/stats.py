@@ -77,7 +77,7 @@ SAMPLES = [
     *formulas("logpdf", stats.logistic, X),
     *formulas("logpdf pdf", stats.t, X, 4.5),
     *formulas("logpdf ppf isf", stats.cauchy, UNIT),
-    *formulas("pdf logpdf ppf logcdf logsf", stats.beta, UNIT, 1.5, 2.5),
+    *formulas("pdf logpdf cdf sf ppf logcdf logsf", stats.beta, UNIT, 1.5, 2.5),
     *formulas("pdf logpdf cdf", stats.skewnorm, X, 0.0),
     *formulas("logpdf logsf", stats.genpareto, POSITIVE, 0.0),
     *formulas("logpdf ppf isf", stats.genextreme, UNIT, 0.0),

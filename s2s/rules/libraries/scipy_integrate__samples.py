@@ -32,7 +32,7 @@ def _samples(y: Array, x: Array, dx: Array, axis: int) -> tuple[Array, Array]:
         )
     if np.ndim(x) not in (1, np.ndim(y)):
         raise ValueError("If given, shape of x must be 1-D or the same as y.")
-    places = x if np.ndim(x) == 1 else np.moveaxis(x, literal(axis), -1)
+    places = np.asarray(x) if np.ndim(x) == 1 else np.moveaxis(x, literal(axis), -1)
     if np.shape(places)[-1] != np.shape(heights)[-1]:
         raise ValueError("If given, length of x along axis must be the same as y.")
     return heights, places[..., 1:] - places[..., :-1]

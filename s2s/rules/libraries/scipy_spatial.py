@@ -21,7 +21,10 @@ from s2s.runtime.distances import (
     bounded_cosine,
     centre_of,
     close_pairs,
+    close_pairs_within,
+    slope_of_root,
     squared_distances,
+    squares_within,
     to_condensed,
     to_square,
     unsquared,
@@ -40,9 +43,9 @@ def _square_shape(_: Value) -> Dims:
     return side, side
 
 
-def _indices_type(*_: Value) -> tuple[Number, Number]:
-    indices = number({Kind("array", np.dtype(np.intp), 1)}, (Symbol(),))
-    return indices, indices
+def _vectors(dtype: type, count: int) -> tuple[Number, ...]:
+    """The types of vectors that have the same new length."""
+    return (number({Kind("array", np.dtype(dtype), 1)}, (Symbol(),)),) * count
 
 
 def _centre_type(points: Value) -> Number:
@@ -50,7 +53,8 @@ def _centre_type(points: Value) -> Number:
     return number({Kind("array", np.dtype(np.float64), 1)}, shape[1:] if shape else None)
 
 
-constant(close_pairs, infer=_indices_type)
+constant(close_pairs, infer=lambda squares: _vectors(np.intp, 2))
+constant(close_pairs_within, infer=lambda squares, count: _vectors(np.intp, 3))
 constant(centre_of, infer=_centre_type)
 
 
@@ -80,9 +84,39 @@ def squares(d_a: Array, d_b: Array, out: Array, a: Array, b: Array) -> Partials:
     return 2.0 * from_a, 2.0 * from_b
 
 
+def _within_adjoint(g: Array, out: Array, points: Array) -> Array:
+    close, rows, columns = close_pairs_within(out, len(points))
+    pulls = g[close][:, None] * (points[rows] - points[columns])
+    far, points = np.copy(g), points - centre_of(points)
+    far[close] = 0.0
+    weights = to_square(far)[: len(points), : len(points)]
+    d_points = np.sum(weights, axis=1)[:, None] * points - weights @ points
+    np.add.at(d_points, rows, pulls)
+    np.add.at(d_points, columns, -pulls)
+    return 2.0 * d_points
+
+
+@general(
+    squares_within, infer=lambda points: _vectors(float, 1)[0], mixes=True, adjoint=_within_adjoint
+)
+def condensed_squares(d_points: Array, out: Array, points: Array) -> Array:
+    close, rows, columns = close_pairs_within(out, len(points))
+    centred = points - centre_of(points)
+    from_rows = np.sum(centred * d_points, axis=1)[:, None] - d_points @ centred.T
+    change = to_condensed(from_rows + from_rows.T)
+    gaps = points[rows] - points[columns]
+    change[close] = np.sum(gaps * (d_points[rows] - d_points[columns]), axis=1)
+    return 2.0 * change
+
+
 @elementwise(unsquared, selects=True)
 def root(out: Array, square: Array) -> Array:
-    return (out != 0) / (2.0 * out + (out == 0))
+    return slope_of_root(out)
+
+
+@elementwise(slope_of_root)
+def root_curvature(out: Array, root: Array) -> Array:
+    return -2.0 * out * out
 
 
 @elementwise(bounded_cosine)
@@ -248,6 +282,9 @@ def cdist(XA: Array, XB: Array, metric: Any = "euclidean", **kwargs: Any) -> Arr
 @composite(distance.pdist)
 def pdist(X: Array, metric: Any = "euclidean", **kwargs: Any) -> Array:
     points = _points(X)
+    if isinstance(metric, str) and metric in ("euclidean", "sqeuclidean") and not kwargs:
+        squares = squares_within(points)
+        return unsquared(squares) if metric == "euclidean" else squares
     if isinstance(metric, str):
         return to_condensed(_named_metric((points,), metric, kwargs))
     table = np.zeros((len(points), len(points)))

@@ -23,6 +23,7 @@ from s2s.runtime.distributions import impossible_where, nan_unless
 from s2s.runtime.special import log_inv_boxcox, quiet_log
 from s2s.runtime.special_slopes import beta_density, gamma_density
 
+_BOOST = optional(stats, "_boost")  # SciPy 1.13
 LOG_2, LOG_PI = math.log(2.0), math.log(math.pi)
 LOG_ROOT_TWO_PI, ROOT_TWO_PI = 0.5 * math.log(2.0 * math.pi), math.sqrt(2.0 * math.pi)
 
@@ -95,6 +96,16 @@ def beta_pdf(self: Any, x: Array, a: Array, b: Array) -> Array:
 @formula(stats.beta, "_logpdf")
 def beta_logpdf(self: Any, x: Array, a: Array, b: Array) -> Array:
     return special.xlogy(a - 1.0, x) + special.xlog1py(b - 1.0, -x) - special.betaln(a, b)
+
+
+@formula(stats.beta, "_cdf")
+def beta_cdf(self: Any, x: Array, a: Array, b: Array) -> Array:
+    return special.betainc(a, b, x)
+
+
+@formula(stats.beta, "_sf")
+def beta_sf(self: Any, x: Array, a: Array, b: Array) -> Array:
+    return special.betaincc(a, b, x)
 
 
 @formula(stats.beta, "_ppf")
@@ -300,7 +311,7 @@ def any_discrete_entropy(self: Any, *args: Array) -> Array:
     return np.sum(special.entr(np.where(mass > 1e-150, mass, 1.0)))
 
 
-@with_parameters(optional(_ufuncs, "_binom_pmf"), 2)
+@with_parameters(optional(_ufuncs, "_binom_pmf") or optional(_BOOST, "_binom_pdf"), 2)
 def binomial_mass(out: Array, k: Array, n: Array, p: Array, /) -> Partials:
     return None, None, binomial_tail_slope(k - 1, n, p) - binomial_tail_slope(k, n, p)
 
