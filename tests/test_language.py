@@ -10,7 +10,7 @@ import zlib
 import numpy as np
 import pytest
 from checking import check, compiler, is_static
-from programs import aliasing, classes, containers, control, escapes, functions, protocols
+from programs import aliasing, classes, containers, control, escapes, functions, habits, protocols
 
 import s2s
 
@@ -23,6 +23,7 @@ REFUSED = {
     "saved_as_text": "savetxt",
     "saved_to_a_file": "save",
     "saved_to_memory": "save",
+    "stream_from_outside_reads_a_varying_value": "an iterator",
     "thread_writes_its_result": "Thread.start",
     "through_a_buffer": "pack_into",
     "through_a_compiled_class": "ConvexHull",
@@ -60,7 +61,7 @@ REFUSED = {
 """What each refusal must name."""
 PROGRAMS = {
     name: f
-    for module in (aliasing, classes, containers, control, escapes, functions, protocols)
+    for module in (aliasing, classes, containers, control, escapes, functions, habits, protocols)
     for name, f in vars(module).items()
     if inspect.isfunction(f) and not name.startswith("_")
 }

@@ -43,8 +43,9 @@ class _Switch:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._level, name)
 
-    def managed(self, manager: Any) -> Any:
-        return self._inside(manager) if isinstance(manager, Block) else self._level.managed(manager)
+    def managed(self, manager: Any, shape: Any) -> Any:
+        is_block = isinstance(manager, Block)
+        return self._inside(manager) if is_block else self._level.managed(manager, shape)
 
     @contextlib.contextmanager
     def _inside(self, block: Block) -> Iterator[Block]:

@@ -36,15 +36,15 @@ from s2s.runtime.helpers import detach
 
 Handler = Callable[..., Any]
 _BLIND = (
-    *(isinstance, issubclass, type, id, callable, range, slice, vars, dir, super, object, delattr),
+    *(isinstance, issubclass, type, id, callable, range, slice, vars, dir, super, object),
     *(property, staticmethod, classmethod, functools.partial, types.MethodType, weakref.ref),
     *(operator.itemgetter, operator.attrgetter, operator.methodcaller, operator.index),
-    *(operator.delitem, operator.is_, operator.is_not, itertools.repeat),
+    *(operator.is_, operator.is_not, itertools.repeat),
     *(np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj, np.isscalar),
     *(np.dtype, np.may_share_memory, np.shares_memory, np.can_cast, np.finfo, np.errstate),
 )
 _WITH_HOOKS = (
-    *(hash, operator.contains, heapq.heappush, heapq.heappop, heapq.heapify, heapq.heappushpop),
+    *(hash, heapq.heappush, heapq.heappop, heapq.heapify, heapq.heappushpop),
     *(heapq.heapreplace, bisect.bisect_left, bisect.bisect_right, bisect.insort_left),
     *(bisect.insort_right, *SINKS),
 )
@@ -122,10 +122,9 @@ def _dumping(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
     return outside.write_file(level, fn, file, args, kwargs)
 
 
-@_handles(len)
-def _length(fn: Any, level: Runtime, items: Any) -> Any:
-    method = operators.users_method(type(items), "__len__")
-    return len(items) if method is None else level.call(method, items)
+@_handles(len, delattr, operator.delitem, operator.contains)
+def _special(fn: Any, level: Runtime, /, *args: Any) -> Any:
+    return level.specially(fn, *args)
 
 
 @_handles(bool, operator.truth, operator.not_)
@@ -202,7 +201,7 @@ def _reversed(fn: Any, level: Runtime, items: Any) -> Any:
     if (method := python_method(type(items), "__reversed__")) is not None:
         return level.call(method, items)
     if isinstance(items, np.ndarray) or python_method(type(items), "__getitem__"):
-        return map(functools.partial(level.getitem, items), reversed(range(len(items))))
+        return (level.getitem(items, k) for k in reversed(range(len(items))))
     return reversed(items)
 
 

@@ -136,7 +136,7 @@ class Containers(Dispatcher):
             return self._entries(items, None)
         is_foreign = cls is types.GeneratorType and not _is_rewritten(items.gi_code)
         is_hidden = cls.__name__ == "iterator" or isinstance(
-            items, np.nditer | np.broadcast | memoryview
+            items, map | filter | np.nditer | np.broadcast | memoryview
         )
         if (is_foreign or is_hidden or isinstance(items, str | bytes)) and self.reaches([items]):
             return self._opaque_items(iter(items))

@@ -271,6 +271,9 @@ class Dispatcher(Level):
 
     def by_rule(self, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         values = [*args, *kwargs.values()]
+        if type(fn) is types.BuiltinFunctionType and args and type(args[0]) not in NUMBERS:
+            if hook := operators.users_method(type(args[0]), operators.method_name(fn)):
+                return self.call(hook, *args, **kwargs)  # as `round` and `divmod` do
         rule, composite = primitive_of(fn), composite_of(fn)
         is_flat = rule is not None and rule.form == "constant" and composite is None
         if is_flat and "out" not in kwargs and len(args) <= getattr(fn, "nin", len(args)):

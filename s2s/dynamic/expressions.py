@@ -78,10 +78,13 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
 
     def visit_Compare(self, node: Node) -> Node:
         self.generic_visit(node)
-        fn = operators.COMPARISONS.get(type(node.ops[0]))
-        if fn is None or len(node.ops) > 1:
+        kind, operands = type(node.ops[0]), (node.left, *node.comparators)
+        if kind in (gast.Is, gast.IsNot) or len(operands) > 2:
             return node
-        return on_level("compare", fn.__name__, node.left, *node.comparators, like=node)
+        if kind in operators.COMPARISONS:
+            return on_level("compare", operators.COMPARISONS[kind].__name__, *operands, like=node)
+        found = on_level("is_in", *operands, like=node)
+        return found if kind is gast.In else gast.UnaryOp(gast.Not(), found)
 
     def visit_keyword(self, node: Node) -> Node:
         value = self.visit(node.value)
@@ -103,14 +106,12 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
         owner = self.visit(node.value)
         if isinstance(node.ctx, gast.Load):
             return on_level("getattr", owner, node.attr, like=node)
-        node.value = on_level("on", owner, like=node) if isinstance(node.ctx, gast.Store) else owner
+        node.value = on_level("on", owner, like=node)
         return node
 
     def visit_Subscript(self, node: Node) -> Node:
         self.generic_visit(node)
-        node.value = (
-            node.value if isinstance(node.ctx, gast.Del) else on_level("at", node.value, like=node)
-        )
+        node.value = on_level("at", node.value, like=node)
         return node
 
     def visit_Starred(self, node: Node) -> Node:

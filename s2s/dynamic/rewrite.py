@@ -179,7 +179,8 @@ class _Rewriter:
             )
             node.items = list(map(own, node.items))
             for item in node.items:
-                item.context_expr = on_level("managed", item.context_expr, like=item.context_expr)
+                manager, shape = item.context_expr, shape_of(item.optional_vars)
+                item.context_expr = on_level("managed", manager, shape, like=manager)
             node.body = self.block(node.body, after if is_quiet else None, exits)
         elif isinstance(node, gast.Match):
             patterns = [

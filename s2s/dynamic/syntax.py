@@ -13,7 +13,7 @@ import numpy as np
 
 from s2s.dynamic import poison, regions
 from s2s.dynamic.attributes import Attributes
-from s2s.dynamic.containers import is_basic
+from s2s.dynamic.containers import Shape, is_basic
 from s2s.dynamic.dispatch import python_method
 from s2s.dynamic.reach import Sealed
 from s2s.dynamic.shadows import NUMBERS, SCALARS
@@ -80,6 +80,16 @@ class Runtime(Attributes):
                     return result
         return fn(a, b)
 
+    def is_in(self, item: Any, container: Any) -> bool:
+        return bool(self.specially(operator.contains, container, item))
+
+    def specially(self, fn: Any, owner: Any, *args: Any) -> Any:
+        """`len`, `delattr` or their kin, through the special method if the user wrote one."""
+        cls = type(owner)
+        name = operators.method_name(fn)
+        method = operators.users_method(cls, name) if origins.is_python_class(cls) else None
+        return fn(owner, *args) if method is None else self.call(method, owner, *args)
+
     def truth(self, value: Any) -> bool:
         cls = type(value)
         if origins.is_python_class(cls):
@@ -117,11 +127,11 @@ class Runtime(Attributes):
         finally:
             self.handlers -= 1
 
-    def managed(self, manager: Any) -> Any:
+    def managed(self, manager: Any, shape: Shape = None) -> Any:
         is_simple = python_method(type(manager), "__enter__") is None or isinstance(
             manager, np.errstate
         )
-        return manager if is_simple else _Managed(self, manager)
+        return manager if is_simple else _Managed(self, manager, shape)
 
     def region(
         self, key: int, variables: dict[str, Any], namespace: dict[str, Any]
@@ -151,6 +161,9 @@ class _Items(Sealed):
     def __setitem__(self, index: Any, value: Any) -> None:
         self.level.setitem(self.container, index, value)
 
+    def __delitem__(self, index: Any) -> None:
+        self.level.specially(operator.delitem, self.container, index)
+
 
 class _UpdatedItems(_Items):
     old: Any = None
@@ -177,6 +190,10 @@ class _Fields(Sealed):
         level, owner = object.__getattribute__(self, "parts")
         level.setattr(owner, name, value)
 
+    def __delattr__(self, name: str) -> None:
+        level, owner = object.__getattribute__(self, "parts")
+        level.specially(delattr, owner, name)
+
 
 class _Operand:
     """The old value of a target of `+=` and its kin."""
@@ -186,8 +203,8 @@ class _Operand:
 
 
 class _Managed(Sealed):
-    def __init__(self, level: Runtime, manager: Any) -> None:
-        self.level, self.manager = level, manager
+    def __init__(self, level: Runtime, manager: Any, shape: Shape) -> None:
+        self.level, self.manager, self.shape = level, manager, shape
         # Only a manager that may swallow an exception is like a `try`.
         self.is_handler = (
             not origins.is_library_class(type(manager)) or "contextlib" in type(manager).__module__
@@ -196,7 +213,7 @@ class _Managed(Sealed):
     def __enter__(self) -> Any:
         value = self.level.call(type(self.manager).__enter__, self.manager)
         self.level.handlers += self.is_handler
-        return value
+        return self.level.unpack(value, self.shape)
 
     def __exit__(self, *error: Any) -> Any:
         self.level.handlers -= self.is_handler

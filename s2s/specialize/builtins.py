@@ -86,7 +86,7 @@ def _by_method(name: str) -> Any:
     return call
 
 
-INTRINSICS.update({fn: _by_method(f"__{fn.__name__}__") for fn in (abs, float)})
+INTRINSICS.update({fn: _by_method(f"__{fn.__name__}__") for fn in (abs, float, divmod, round)})
 
 
 @intrinsic(range)

@@ -380,3 +380,24 @@ def temporary_holds_a_carried_value(x):
         c0 = x[-i] - c1
         c1 = held + c1 * x[0]
     return c0 + c1
+
+
+def array_grows_in_a_loop(x):
+    out = np.zeros(1)
+    for v in x:
+        out = np.concatenate([out * v, x[:1]])
+    return np.sum(out**2)
+
+
+def array_shrinks_to_one_entry(x):
+    y = x
+    while len(y) > 1:
+        y = y[1:] * y[:-1] + y[:1]
+    return np.sum(y * x)
+
+
+def scalar_accumulator_becomes_an_array(x):
+    total = 0
+    for k in range(5):
+        total += x * k
+    return total @ x
