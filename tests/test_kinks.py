@@ -18,6 +18,7 @@ KINKS = {
     "complex abs": (lambda x: np.sum(np.abs(x * 1j)), [0.0, -1.0], [0, -1]),
     "math.fabs": (lambda x: math.fabs(x[0]) + abs(x[1]), [0.0, 0.0], [0, 0]),
     "hypot": (lambda x: np.hypot(x[0], x[1]) + math.hypot(*x), [0.0, 0.0], [0, 0]),
+    "angles": (lambda x: np.arctan2(x[0], x[1]) + np.angle(x[0] + 1j * x[1]), [0.0, 0.0], [0, 0]),
     "dist": (lambda x: math.dist(x, (0.0, 0.0)), [0.0, 0.0], [0, 0]),
     "std": (lambda x: np.std(x) + np.nanstd(x) + statistics.stdev(x), [2.0, 2.0], [0, 0]),
     "max": (np.max, [1.0, 3.0, 3.0], [0, 0.5, 0.5]),
@@ -78,6 +79,10 @@ EXTREMES = {
     "softplus": (lambda x: np.sum(np.logaddexp(0, x)), [1e3, -1e3], [1, 0]),
     "tanh": (lambda x: np.sum(np.tanh(x)), [1e3, -INF], [0, 0]),
     "hypot": (lambda x: np.hypot(x[0], x[1]), [3e200, 4e200], [0.6, 0.8]),
+    "arctan2, huge": (lambda x: np.arctan2(x[0], x[1]), [3e200, 4e200], [16e-202, -12e-202]),
+    "atan2, tiny": (lambda x: math.atan2(x[0], x[1]), [3e-200, 4e-200], [16e198, -12e198]),
+    "angle, huge": (lambda x: np.angle(x[1] + 1j * x[0]), [3e200, 4e200], [16e-202, -12e-202]),
+    "angle, tiny": (lambda x: np.angle(x[1] + 1j * x[0]), [3e-200, 4e-200], [16e198, -12e198]),
     "arcsinh": (lambda x: np.sum(np.arcsinh(x)), [1e200], [1e-200]),
     "expm1": (lambda x: np.sum(np.expm1(x)), [-50.0], [math.exp(-50)]),
 }

@@ -103,8 +103,9 @@ def arctan(out: Array, x: Array) -> Array:
 
 @elementwise(np.arctan2, math.atan2, singular=True)
 def arctan2(out: Array, y: Array, x: Array) -> Partials:
-    squared = x * x + y * y
-    return guarded_div(x, squared), -guarded_div(y, squared)
+    length = np.hypot(x, y)  # its square would overflow or vanish long before the slope does
+    cosine, sine = guarded_div(x, length), guarded_div(y, length)
+    return guarded_div(cosine, length), -guarded_div(sine, length)
 
 
 @elementwise(np.hypot)

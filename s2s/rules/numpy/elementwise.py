@@ -49,7 +49,8 @@ def kaiser(M: int, beta: Array) -> Array:
 def angle(out: Array, z: Array, deg: bool = False) -> Array:
     if not np.iscomplexobj(z):
         return None
-    slope = -1j * guarded_div(conj(z), np.real(z * conj(z)))
+    length = np.abs(z)
+    slope = -1j * guarded_div(guarded_div(conj(z), length), length)
     return slope * (180.0 / math.pi) if deg else slope
 
 
