@@ -21,6 +21,22 @@ def with_output(fn: Any, out: Any, /, *args: Any, **options: Any) -> Array:
     return target
 
 
+def with_mask(fn: Any, where: Any, /, *args: Any, **options: Any) -> Array:
+    """With no `out`, NumPy leaves the other entries unset. Here they are zero."""
+    shape = np.broadcast_shapes(np.shape(where), *[np.shape(arg) for arg in args])
+    chosen = np.broadcast_to(where, shape).astype(bool)
+    values = fn(*[_entries(arg, chosen) for arg in args], **options)
+    if isinstance(values, tuple):
+        return tuple([_placed(part, chosen) for part in values])
+    return _placed(values, chosen)
+
+
+def _placed(values: Array, chosen: Array) -> Array:
+    result = np.zeros(np.shape(chosen), np.result_type(values))
+    result[chosen] = values
+    return result[()]
+
+
 def _entries(operand: Any, chosen: Array) -> Array:
     """Only the chosen entries are computed, so the others cannot warn."""
     return operand if np.ndim(operand) == 0 else np.broadcast_to(operand, np.shape(chosen))[chosen]
