@@ -19,6 +19,7 @@ REFUSED = {
     "cache_is_filled_by_printing": "print",
     "cache_is_filled_by_sorting": "sorted",
     "coroutine_is_run": "work",
+    "pool_of_workers": "Pool.map",
     "printed_to_memory": "print",
     "saved_as_text": "savetxt",
     "saved_to_a_file": "save",
@@ -56,6 +57,7 @@ REFUSED = {
     "through_split_text": "str",
     "through_the_environment": "str",
     "worker_thread_is_fed_by_a_queue": "Queue.put",
+    "written_as_a_table": "writerow",
     "written_to_a_file": "write",
 }
 """What each refusal must name."""

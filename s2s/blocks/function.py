@@ -88,7 +88,8 @@ class WithBlocks:
         return self.__s2s_call__(Idle(None, False), args, kwargs)
 
     def __s2s_key__(self) -> Hashable:
-        return key_of(self.fn)
+        key: Hashable = key_of(self.fn)
+        return key
 
 
 EXPLORERS[WithBlocks] = lambda inputs, path: inputs.handle(path)

@@ -178,7 +178,8 @@ class Lowering:
             node.items, node.body = [item], [_located(gast.With(others, node.body, None), node)]
         if scopes.is_generator(node.body):
             self._refuse(node, "a block cannot be left by `yield`.")
-        watches, releases = [], []
+        watches: list[Node] = []
+        releases: list[Node] = []
         for place in self.blocks[item].places if item in self.blocks else ():
             owner, root = item.optional_vars.id, root_of(place)
             assert root is not None

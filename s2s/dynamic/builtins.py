@@ -332,8 +332,8 @@ def _getter(level: Runtime, getter: Any, owner: Any) -> Any:
 
 def _method_caller(level: Runtime, caller: Any, owner: Any) -> Any:
     make, args = caller.__reduce__()[:2]
-    name, *args = (*getattr(make, "args", ()), *args)
-    return level.call(level.getattr(owner, name), *args, **getattr(make, "keywords", {}))
+    given = [*getattr(make, "args", ()), *args]
+    return level.call(level.getattr(owner, given[0]), *given[1:], **getattr(make, "keywords", {}))
 
 
 CALLABLE_HANDLERS.update({operator.itemgetter: _getter, operator.attrgetter: _getter})

@@ -13,7 +13,7 @@ import numpy as np
 from s2s.dynamic import poison
 from s2s.dynamic.dispatch import Dispatcher, python_method
 from s2s.dynamic.shadows import SCALARS
-from s2s.frontend import origins
+from s2s.frontend import operators, origins
 
 _SEQUENCES = (list, tuple, range)
 _SUBCLASS = "it is not a plain array."
@@ -200,7 +200,8 @@ class Containers(Dispatcher):
 def _hashed_parts(key: Any) -> list[Any]:
     if isinstance(key, tuple | frozenset):
         return [part for item in key for part in _hashed_parts(item)]
-    return [] if type(key) is int or type(key).__hash__ is object.__hash__ else [key]
+    is_by_identity = operators.class_attribute(type(key), "__hash__") is object.__hash__
+    return [] if is_by_identity else [key]
 
 
 def _is_rewritten(code: types.CodeType) -> bool:

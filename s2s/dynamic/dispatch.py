@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import inspect
 import operator
 import types
 from collections.abc import Callable
@@ -316,7 +317,7 @@ class Dispatcher(Level):
                 if (
                     is_foreign
                     and isinstance(fn, type(np.sum))
-                    and isinstance(fn.__wrapped__, types.FunctionType)
+                    and isinstance(inspect.unwrap(fn), types.FunctionType)
                     and python_method(type(value), fn.__name__)
                 ):
                     return self.by_kind(fn, args, kwargs)

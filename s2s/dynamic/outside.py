@@ -26,15 +26,13 @@ _HANDING_OFF = (
 
 def write_file(level: Level, fn: Any, file: Any, args: Any, kwargs: Any) -> Any:
     """Call a function that writes its arguments to `file`, which then has no derivative."""
-    is_path = isinstance(file, str | os.PathLike)
-    name = file if is_path else getattr(file, "name", None)
-    is_kept = isinstance(name, str | os.PathLike) and (is_path or os.path.isfile(name))
-    if is_kept or file not in (None, sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+    name = file if isinstance(file, str | os.PathLike) else poison.name_of_written_file(file)
+    if name or file not in (None, sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
         values = [value for value in [*args, *kwargs.values()] if value is not file]
         if given := poison.carriers_in(level, values):
             why = "what is read back from a file counts as a constant."
             origin = poison.origin_here(poison.name_of(fn), why, given)
-            if is_kept:
+            if name:
                 level.table.poison_file(name, origin)
             else:
                 level.table.poison(file, origin)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import io
 import itertools
+import os
 import sys
 from dataclasses import dataclass, replace
 from types import FrameType
@@ -204,6 +205,8 @@ def call_opaque(
                 level.note_write(array)
         if may_write:
             spread_to(level, roots, origin, before)
+            for name in filter(None, map(name_of_written_file, before.values())):
+                level.table.poison_file(name, origin)
             for holder in [getattr(fn, "__self__", None), *args]:
                 if id(holder) in before and _keeps_state(holder):
                     level.table.poison(holder, origin)
@@ -219,6 +222,13 @@ def call_opaque(
         if not isinstance(value, np.ndarray) or level.carries(value)
     }
     return spread_to(level, result, origin, views | kept, is_encoded)
+
+
+def name_of_written_file(file: Any) -> Any:
+    """The path of a file on disk that is open for writing, or None for anything else."""
+    is_open = isinstance(file, io.IOBase) and not file.closed and file.writable()
+    name = getattr(file, "name", None) if is_open else None
+    return name if isinstance(name, str | os.PathLike) and os.path.isfile(name) else None
 
 
 def _keeps_state(value: Any) -> bool:

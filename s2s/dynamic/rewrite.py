@@ -288,7 +288,8 @@ def compile_rewritten(fn: Any, definition: Definition) -> types.CodeType:
         weakref.finalize(code, regions.REGIONS.pop, region.key).atexit = False
     (outer,) = (constant for constant in module.co_consts if isinstance(constant, types.CodeType))
     (inner,) = (constant for constant in outer.co_consts if isinstance(constant, types.CodeType))
-    return _renamed(inner, inner.co_qualname, code.co_qualname).replace(co_name=code.co_name)
+    renamed: types.CodeType = _renamed(inner, inner.co_qualname, code.co_qualname)
+    return renamed.replace(co_name=code.co_name)
 
 
 def _renamed(part: Any, old: str, new: str) -> Any:

@@ -8,11 +8,17 @@ import os
 import sys
 import sysconfig
 import types
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
+Answer = TypeVar("Answer")
 _OWN = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD = sysconfig.get_paths()["stdlib"] + os.sep
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
+
+
+def _for_each_class(question: Callable[[type], Answer]) -> Callable[[type], Answer]:
+    return functools.lru_cache(maxsize=1024)(question)
 
 
 def is_own_file(file: str) -> bool:
@@ -39,7 +45,7 @@ def is_python_class(cls: type) -> bool:
     return bool(cls.__flags__ & _HEAP_TYPE) and not cls.__flags__ & _IMMUTABLE_TYPE
 
 
-@functools.lru_cache(maxsize=1024)
+@_for_each_class
 def is_plain_class(cls: type) -> bool:
     """Whether an instance is nothing but its fields."""
     if cls is types.SimpleNamespace:
@@ -60,7 +66,7 @@ def is_named_tuple(cls: type) -> bool:
     return issubclass(cls, tuple) and hasattr(cls, "_fields") and hasattr(cls, "_make")
 
 
-@functools.lru_cache(maxsize=1024)
+@_for_each_class
 def slot_names(cls: type) -> tuple[str, ...]:
     return tuple(
         name

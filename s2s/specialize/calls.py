@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import types
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import gast
@@ -57,7 +57,7 @@ def call(cx: Context, callee: Abstract, args: Args, kwargs: Kwargs) -> Abstract:
 
 
 def _intrinsic(fn: Any) -> Callable[..., Abstract] | None:
-    return INTRINSICS.get(fn) if type(fn).__hash__ else None
+    return INTRINSICS.get(fn) if isinstance(fn, Hashable) else None
 
 
 def _call_constant(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:

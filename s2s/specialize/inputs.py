@@ -177,7 +177,7 @@ class Inputs:
         elif ("list", site) in self.facts:
             found = self._runtime_list(path, site)
         else:
-            kind: Any = {list: "list", dict: "dict"}.get(type(example), "object")
+            kind: Any = type(example).__name__ if type(example) in (list, dict) else "object"
             found = Ref(kind, type(example), site, -1, path)
             found.load = functools.cache(lambda: self._content(found, path))
         self.objects[id(example)] = found, path

@@ -182,7 +182,8 @@ def for_each(
     if _kind(value) == "generator":
         _consume(cx, value)[1](body, control)
     elif _kind(value) == "enumerate" and _kind(value.site[1]) == "generator":
-        _enumerate_generator(cx, *_consume(cx, value)[1:], body, control)
+        _, items, start = _consume(cx, value)
+        _enumerate_generator(cx, items, start, body, control)
     elif _kind(value) == "checkpointed":
         _, steps, snapshots = _consume(cx, value)
         sequence = sequence_of(cx, steps)

@@ -72,8 +72,8 @@ def _form(row: Abstract) -> Any:
 def cells(form: Any, row: Abstract) -> tuple[Abstract, ...]:
     if _form(row) != form:
         raise NotStatic("the items of a list have no common structure")
-    found: tuple[Abstract, ...] = getattr(force(row), "items", force(row))
-    return found
+    row = force(row)
+    return row if isinstance(row, tuple) else tuple(row.items)
 
 
 def give_up_rows(facts: dict[Hashable, Any]) -> bool:
@@ -91,7 +91,7 @@ def promotion(lists: Iterable[Abstract], items: Iterable[Abstract]) -> tuple[Fac
     if len(forms) == 1 and all(forms):
         refs = [ref for list_ in lists for ref in getattr(list_, "sources", [list_])]
         is_own = all(isinstance(ref, Ref) and not (ref.path or ref.mirror) for ref in refs)
-        return tuple((("rows", ref.site), *forms) for ref in refs) if is_own else ()
+        return tuple((("rows", ref.site), _form(items[0])) for ref in refs) if is_own else ()
     sites: list[Hashable] = []
     summaries = [summary_of([item]) for item in items]
     for list_ in lists:

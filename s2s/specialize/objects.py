@@ -59,7 +59,7 @@ def is_callable(value: Abstract) -> bool:
 
 
 def _class(value: Abstract) -> type:
-    return value.tag[1] if is_bundle(value, "named") else trees.class_of_container(value)  # type: ignore[no-any-return]
+    return value.tag[1] if is_bundle(value, "named") else trees.class_of_container(value)
 
 
 def classes_of(cx: Context, value: Abstract) -> set[type]:
@@ -317,14 +317,13 @@ def set_attribute(
         raise NotStatic(f"`{name}` is set at run time")
 
 
-def instantiate(cx: Context, cls: type, args: Any, kwargs: Any) -> Abstract:
+def instantiate(cx: Context, cls: Any, args: Any, kwargs: Any) -> Abstract:
     if origins.is_named_tuple(cls) and synthetic.has_plain_constructor(cls):
-        named: Any = cls
-        given = dict(zip(named._fields, args, strict=False)) | kwargs
-        defaults = {k: cx.lift(v) for k, v in named._field_defaults.items() if k not in given}
-        if len(given) != len(args) + len(kwargs) or set(given | defaults) != set(named._fields):
+        given = dict(zip(cls._fields, args, strict=False)) | kwargs
+        defaults = {k: cx.lift(v) for k, v in cls._field_defaults.items() if k not in given}
+        if len(given) != len(args) + len(kwargs) or set(given | defaults) != set(cls._fields):
             raise NotStatic(f"the arguments do not fit `{cls.__name__}`")
-        return Bundle(("named", cls), tuple((given | defaults)[name] for name in named._fields))
+        return Bundle(("named", cls), tuple((given | defaults)[name] for name in cls._fields))
     if cls is types.SimpleNamespace and not args:
         return cx.new("object", cls, dict(kwargs))
     is_usual = cls.__new__ is object.__new__ and type(cls).__call__ is type.__call__

@@ -206,7 +206,7 @@ def length(cx: Context, value: Abstract) -> Value:
     if container_kind(value) in ("list", "dict"):
         return Const(len(cx.content(value)))
     if isinstance(value, tuple) or is_bundle(value, "named"):
-        return Const(len(getattr(value, "items", value)))
+        return Const(len(value if isinstance(value, tuple) else value.items))
     if is_bundle(value, "view") or is_rows(value):
         return length(cx, value.items[0])
     if is_bundle(value, "range"):

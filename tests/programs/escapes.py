@@ -4,12 +4,14 @@ import array
 import asyncio
 import concurrent.futures
 import contextvars
+import csv
 import ctypes
 import decimal
 import fractions
 import io
 import json
 import math
+import multiprocessing.pool
 import os
 import pickle
 import queue
@@ -368,3 +370,16 @@ def through_an_array_of_objects(x):
     cells = np.empty(2, object)
     cells[0], cells[1] = x[0], x[1] ** 2
     return cells.astype(float).sum()
+
+
+def written_as_a_table(x):
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "state.csv")
+        with open(path, "w") as file:
+            csv.writer(file).writerow(x * x)
+        return np.loadtxt(path, delimiter=",").sum() + x[0]
+
+
+def pool_of_workers(x):
+    with multiprocessing.pool.ThreadPool(1) as pool:
+        return sum(pool.map(_square, x)) + x[0]
