@@ -17,7 +17,7 @@ from s2s.ir.nodes import Block, Call, Const, Tree, Value, calls, definitions, is
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import Number, Opaque, is_mutable
 from s2s.rules import composite_of, primitive_of
-from s2s.rules.core.outputs import with_output
+from s2s.rules.core.outputs import with_mask, with_output
 from s2s.rules.registry import array_parameters
 from s2s.rules.shapes import same_shape
 from s2s.specialize import calls as calling
@@ -146,6 +146,10 @@ def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
         kwargs = dict(kwargs)
         if not is_const(out := kwargs.pop("out"), None):
             return calling.call(cx, Const(with_output), (Const(fn), out, *args), kwargs)
+    if isinstance(fn, np.ufunc) and "where" in kwargs:
+        kwargs = dict(kwargs)
+        if not _is_exactly(where := kwargs.pop("where"), True):
+            return calling.call(cx, Const(with_mask), (Const(fn), where, *args), kwargs)
     if isinstance(fn, np.ufunc) and kwargs.keys() == {"casting"}:
         if any(_is_exactly(kwargs["casting"], rule) for rule in ("safe", "same_kind", "unsafe")):
             kwargs = {}  # the loop that NumPy picks by itself needs only safe casts
