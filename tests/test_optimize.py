@@ -117,3 +117,26 @@ def test_second_derivative_of_a_write_with_spare_axes():
         return np.sum(a**3)
 
     check(f, np.arange(3.0))
+
+
+def test_short_vectors_are_split_only_for_their_own_length():
+    def f(y, n):
+        for _ in range(n):
+            y = y + 0.1 * np.array([y[-1], -y[0]]) / y**2
+        return np.sum(y) + np.max(y)
+
+    gradient = s2s.grad(f)
+    assert "y_1" in gradient.source(np.ones(2), 3)
+    for y in ([1.0, 2.0], [1.5]):
+        check(f, np.array(y), 3)
+    with pytest.raises(ValueError, match="broadcast"):
+        gradient(np.ones(3), 3)
+
+
+def test_an_error_in_the_returned_expression_leads_to_its_line():
+    def f(x):
+        return np.sum(x + np.ones(len(x) + 1))
+
+    with pytest.raises(ValueError) as caught:
+        s2s.value_and_grad(f)(np.ones(2))
+    assert f.__code__.co_firstlineno in [entry.lineno for entry in caught.traceback]

@@ -107,9 +107,14 @@ class _Writer:
                 nested.append(statement.body)
                 continue
             for made in self.operation(op):
-                made.origin = op.position  # type: ignore[attr-defined]
+                made.origin = self.origin(op)  # type: ignore[attr-defined]
                 nested[-1].append(made)
         return nested[0]
+
+    def origin(self, op: Op) -> Position | None:
+        """A statement of the compiler's own stands for the first expression folded into it."""
+        folded = (v.op for v in op.operands() if v.op and v in self.layout.inlined)
+        return op.position or next(filter(None, map(self.origin, folded)), None)
 
     def operation(self, op: Op) -> list[ast.stmt]:
         if isinstance(op, Loop):

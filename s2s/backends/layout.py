@@ -21,6 +21,8 @@ from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Value, calls, flows, 
 from s2s.ir.types import is_mutable
 
 _WIDEST = 72
+_MOST_TRIED = 12
+"""How many of the oldest and of the newest numbered names are looked at for reuse."""
 _NOUNS = {"sum": "total", "max": "largest", "min": "smallest", "concatenate": "joined"}
 _NOUNS |= {"abs": "size", "len": "length", "transpose": "transposed"}
 Span = tuple[int, int]
@@ -32,9 +34,8 @@ class Variable:
     spans: list[Span] = field(default_factory=list)
     name: str = ""
 
-    @property
-    def wish(self) -> str:
-        return next((v.name for v in self.values if v.name), "")
+    def __post_init__(self) -> None:
+        self.wish = next((value.name for value in self.values if value.name), "")
 
 
 def _overlap(spans: list[Span], others: list[Span]) -> bool:
@@ -205,15 +206,20 @@ class Layout:
             variable.spans = _merged(variable.spans)
         for source, target in self._transfers:
             a, b = self.variables.get(source), self.variables[target]
-            if a is not None and a is not b and not _overlap(a.spans, b.spans):
-                if a.wish == b.wish or not a.wish or not b.wish:
-                    b.values += a.values
-                    b.spans = _merged(a.spans + b.spans)
-                    self.variables.update(dict.fromkeys(a.values, b))
+            if a is None or a is b or (a.wish and b.wish and a.wish != b.wish):
+                continue
+            small, large = sorted((a, b), key=lambda variable: len(variable.spans))
+            if not _overlap(small.spans, large.spans):
+                large.values += small.values
+                large.wish = large.wish or small.wish
+                for span in small.spans:
+                    bisect.insort(large.spans, span)
+                self.variables.update(dict.fromkeys(small.values, large))
 
     def assign_names(self, fixed: dict[Value, str], reserved: set[str]) -> None:
         """Two variables get the same name if they wish for it and their lifetimes are apart."""
         occupied: dict[str, list[Span]] = {}
+        counts: dict[str, int] = {}
         for value, name in fixed.items():
             self.variables[value].name = name
             occupied[name] = list(self.variables[value].spans)
@@ -226,14 +232,16 @@ class Layout:
         for variable in sorted(rest, key=lambda v: (not v.wish, v.spans[0])):
             hint = next((v.hint for v in variable.values if v.hint), "")
             wish = identifier(variable.wish or _noun(hint), "")
-            for k in itertools.count(1):
+            newest = counts.get(wish, 0)
+            older = range(1, min(_MOST_TRIED, newest - _MOST_TRIED))
+            for k in itertools.chain(older, itertools.count(max(newest - _MOST_TRIED, 1))):
                 name = wish if k == 1 else f"{wish}{'_' * (len(wish) > 1)}{k}"
                 name = name if wish else f"{stem}{k}"
                 if not variable.wish and (name in wishes or hasattr(builtins, name)):
                     continue
                 if name not in reserved and not _overlap(variable.spans, occupied.get(name, [])):
                     break
-            variable.name = name
+            variable.name, counts[wish] = name, max(k, newest)
             for span in variable.spans:
                 bisect.insort(occupied.setdefault(name, []), span)
 

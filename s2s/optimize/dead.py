@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+
 from s2s.analysis.storage import Region, Storage, aliasing, is_list, items_of
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, blocks_under, calls
@@ -15,7 +17,7 @@ class _Liveness:
         self.pending: list[Value] = []
         self.unread: dict[Region, list[Op]] = {}
         """The writes to each region that no live read is known to follow."""
-        self.readers: list[tuple[Op | None, Region]] = []
+        self.readers: list[tuple[Op, Region]] = []
         self.pending += block.yields
         for op in calls(block):
             is_seen = (
@@ -31,15 +33,17 @@ class _Liveness:
             else:
                 self.read(*self.readers.pop())
 
-    def read(self, reader: Op | None, region: Region) -> None:
-        writes = self.unread.get(region, region.writes)
-        if writes:
-            seen = {
-                w for w in writes if reader is None or self.storage.may_follow(reader, w, region)
-            }
-            self.unread[region] = [write for write in writes if write not in seen]
-            for write in seen:
-                self.keep(write)
+    def read(self, reader: Op, region: Region) -> None:
+        storage = self.storage
+        if region not in self.unread:
+            self.unread[region] = sorted(region.writes, key=storage.order.__getitem__)
+        # No write after the reader's outermost loop can come before it.
+        writes, last = self.unread[region], storage.end[(*storage.loops[reader], reader)[0]]
+        count = bisect.bisect_right(writes, last, key=storage.order.__getitem__)
+        seen = {write for write in writes[:count] if storage.may_follow(reader, write, region)}
+        writes[:count] = [write for write in writes[:count] if write not in seen]
+        for write in seen:
+            self.keep(write)
 
     def keep(self, op: Op) -> None:
         while op not in self.ops:

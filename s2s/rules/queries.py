@@ -41,4 +41,8 @@ def axis_tuple(axis: Axes, ndim: int) -> tuple[int, ...]:
     axis = literal(axis)
     if axis is None:
         return tuple(range(ndim))
-    return tuple([k % ndim for k in axis]) if isinstance(axis, tuple | list) else (axis % ndim,)
+    return (
+        tuple([k % ndim for k in axis])
+        if isinstance(axis, tuple | list | range)
+        else (axis % ndim,)
+    )
