@@ -31,6 +31,7 @@ REAL_BINARY = [
     *(helpers.guarded_mul, helpers.guarded_div, helpers.quiet_div, np.divmod),
 ]
 ANY_RANK = [helpers.matmul_left, helpers.matmul_right]
+CHOOSING = [itertools.combinations, itertools.combinations_with_replacement, itertools.permutations]
 REDUCTIONS = [np.sum, np.mean, np.max, np.min, np.nanmax]
 
 
@@ -129,6 +130,18 @@ SAMPLES = [
     *sample(
         itertools.starmap, Y, via=lambda f, a: sum(f(operator.mul, enumerate(a * a))), static=None
     ),
+    *sample(CHOOSING, Y, via=lambda f, a: np.array([u * v * v for u, v in f(a, 2)])),
+    *sample(CHOOSING, X, via=lambda f, a: sum(u @ v**2 for u, v in f(a, r=2))),
+    *sample(CHOOSING, Y, via=lambda f, a: sum(a[i] * a[j] ** k for i, j, k in f(range(len(a)), 3))),
+    *sample(itertools.permutations, 0.3, 0.7, via=lambda f, *a: [u / v for u, v in f(a)]),
+    *sample(itertools.pairwise, Y, via=lambda f, a: np.array([u / v for u, v in f(a)])),
+    *sample(itertools.pairwise, X.T, via=lambda f, a: sum(u @ v for u, v in f(a))),
+    *sample(
+        itertools.pairwise, Y, via=lambda f, a: sum(u / v for u, v in f(map(abs, a))), static=None
+    ),
+    *sample(operator.itemgetter, X, via=lambda f, a: f(1)(a) * f("k", "j")({"j": 1, "k": a})[0]),
+    *sample(operator.attrgetter, Z, via=lambda f, a: f("imag")(a) * f("T.real", "size")(a)[0]),
+    *sample(operator.methodcaller, X, via=lambda f, a: f("clip", a[0, 0], max=9)(a * a)),
     *sample(itertools.accumulate, Y, via=lambda f, a: sum(f(a, operator.mul))),
     *sample(dataclasses.replace, Y, via=lambda f, a: f(Pair(a, a), right=a * a).product()),
     *sample(helpers.zeros_like_list, Y, via=lambda f, a: a * a + f([a, 0.5])[0]),

@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import itertools
 import logging
+import operator
 import time
 import warnings
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ import numpy as np
 
 from s2s.frontend.synthetic import UNSET, init_fields
 from s2s.ir.types import FLOAT
-from s2s.rules.queries import is_fixed
+from s2s.rules.queries import is_fixed, literal
 from s2s.rules.registry import composite, constant
 
 _LEVELS = ("debug", "info", "warning", "error", "critical", "log")
@@ -124,6 +125,58 @@ def _nested(pools: tuple[Any, ...], chosen: tuple[Any, ...]) -> Iterator[Any]:
             yield from _nested(pools[1:], (*chosen, item))
 
 
+@composite(itertools.combinations)
+def combinations(iterable: Any, r: int) -> Iterator[Any]:
+    return _rising(list(iterable), _size(r), 1, 0, ())
+
+
+@composite(itertools.combinations_with_replacement)
+def combinations_with_replacement(iterable: Any, r: int) -> Iterator[Any]:
+    return _rising(list(iterable), _size(r), 0, 0, ())
+
+
+def _size(r: int) -> int:
+    size: int = operator.index(literal(r))
+    if size < 0:
+        raise ValueError("r must be non-negative")
+    return size
+
+
+def _rising(pool: Any, size: int, gap: int, start: int, chosen: tuple[Any, ...]) -> Iterator[Any]:
+    if len(chosen) == size:
+        yield chosen
+    else:
+        for k in range(start, len(pool)):
+            yield from _rising(pool, size, gap, k + gap, (*chosen, pool[k]))
+
+
+@composite(itertools.permutations)
+def permutations(iterable: Any, r: Any = None) -> Iterator[Any]:
+    pool = list(iterable)
+    return _distinct(pool, _size(len(pool) if r is None else r), ())
+
+
+def _distinct(pool: Any, size: int, places: tuple[int, ...]) -> Iterator[Any]:
+    if len(places) == size:
+        yield tuple([pool[k] for k in places])
+    else:
+        for k in range(len(pool)):
+            if k not in places:
+                yield from _distinct(pool, size, (*places, k))
+
+
+@composite(itertools.pairwise)
+def pairwise(iterable: Any, /) -> Iterator[Any]:
+    if not isinstance(iterable, tuple | list | range | np.ndarray):
+        raise NotImplementedError("an iterator is paired at run time")
+    if len(iterable) > 0:
+        before = iterable[0]
+        for k in range(1, len(iterable)):
+            after = iterable[k]
+            yield before, after
+            before = after
+
+
 @composite(np.ndindex)
 def ndindex(*shape: Any) -> Iterator[Any]:
     lengths = shape[0] if len(shape) == 1 and is_fixed(shape[0]) else shape
@@ -162,6 +215,26 @@ def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Itera
     for item in iterable:
         total = item if total is None else total + item if func is None else func(total, item)
         yield total
+
+
+@composite(operator.itemgetter)
+def itemgetter(item: Any, /, *items: Any) -> Any:
+    return lambda owner: tuple([owner[key] for key in (item, *items)]) if items else owner[item]
+
+
+@composite(operator.attrgetter)
+def attrgetter(attr: str, /, *attrs: str) -> Any:
+    def follow(owner: Any, path: str) -> Any:
+        return functools.reduce(getattr, path.split("."), owner)
+
+    return lambda o: (
+        tuple([follow(o, path) for path in (attr, *attrs)]) if attrs else follow(o, attr)
+    )
+
+
+@composite(operator.methodcaller)
+def methodcaller(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    return lambda owner: getattr(owner, name)(*args, **kwargs)
 
 
 @composite(dataclasses.replace)
