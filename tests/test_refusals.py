@@ -130,6 +130,14 @@ def out_of_range(x):
     return x[0] * x[len(x)]  # here
 
 
+def divides_by_zero(x):
+    return float(x[0]) / (len(x) - 3)  # here
+
+
+def shapes_differ(x):
+    return np.sum(x + np.ones(len(x) + 1))  # here
+
+
 def key_is_missing(x):
     return {"a": x[0]}["b"]  # here
 
@@ -181,6 +189,8 @@ def iterator_is_empty(x):
     [
         checked,
         out_of_range,
+        divides_by_zero,
+        shapes_differ,
         key_is_missing,
         name_is_missing,
         attribute_is_missing,
