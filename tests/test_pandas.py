@@ -65,7 +65,24 @@ def grouped(w, **options):
     return DATA.assign(p=X @ w).groupby("g", **options)
 
 
+def from_labels(w):
+    decay = np.exp(-(w[0] * DATA.index)) + w[1]
+    table = DATA.assign(p=decay)
+    table["q"] = abs(decay - 1) * DATA.x
+    return (
+        table.p,
+        table.q,
+        Y * decay,
+        decay.to_numpy(),
+        decay.values,
+        np.sum(decay),
+        decay[1:],
+        decay[2],
+    )
+
+
 CASES = {
+    "arithmetic on labels": from_labels,
     "arithmetic": lambda w: (
         w[0] + w[1] * DATA["x"] - Y,
         2 ** (X @ w),
@@ -179,6 +196,8 @@ def test_the_callers_table_gets_its_column():
     [
         lambda w: DATA.assign(p=X @ w).set_index(["g", "p"]).reset_index().p.sum(),
         lambda w: Y.groupby(X @ w).sum().reset_index()["index"].sum(),
+        lambda w: Y.set_axis(w[0] * Y.index).reset_index()["index"].sum(),
+        lambda w: pd.Series(Y.values, w[0] * Y.index).reset_index()["index"].sum(),
         lambda w: (X @ w).astype("Float64").sum(),
         lambda w: (X @ w).astype(str).astype(float).sum(),
         lambda w: (pd.Series(w, [1, 1, 2]) * pd.Series(w, [2, 1, 1])).sum(),

@@ -38,6 +38,7 @@ SAMPLES = [
     *on_series(Series.__init__, lambda f, s: Series({"a": s[3], "b": 1.0})),
     *on_series(Series.__iter__, lambda f, s: list(f(s))),
     *on_series(Series.__setitem__, written),
+    *on_series(pd.Index._getitem_slice, lambda f, s: (s[3] * s.index)[1:]),
     *on_series(Series.__array_ufunc__, lambda f, s: np.sin(s)),
     *on_series(Series.agg, lambda f, s: f(s, "mean")),
     *on_series(DataFrame.assign, lambda f, s: f(DATA.to_frame(), p=s)),

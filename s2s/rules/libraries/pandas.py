@@ -253,3 +253,9 @@ def by_name(
     if not isinstance(func, str):
         raise NotImplementedError("it is followed for the name of one method")
     return level.call(getattr(self, func), *args, **kwargs)
+
+
+@replaces(pd.Index._getitem_slice)
+def sliced_labels(level: Level, fn: Function, self: Any, slobj: slice) -> Any:
+    """A slice is a view, so it has its derivatives already."""
+    return fn(self, slobj)

@@ -18,13 +18,14 @@ from s2s.rules.libraries.pandas import table_methods
 from s2s.rules.libraries.pandas__coding import (
     TABLES,
     Table,
+    is_inexact_index,
     labelled,
     moved,
     numbers_of,
     plain_call,
 )
 from s2s.rules.registry import Array
-from s2s.rules.tracking import Level, as_array, replaces, signature_of
+from s2s.rules.tracking import Level, as_array, methods, replaces, signature_of
 
 _BINARY = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
 _UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.abs}
@@ -46,6 +47,8 @@ def _reindexed(level: Level, table: Table, labels: Any, axis: int, depth: Any = 
 
 def aligned(level: Level, operand: Any, template: Table, axis: Any = 1, depth: Any = None) -> Array:
     """The numbers of an operand, ready to broadcast. A vector runs along `axis` of a DataFrame."""
+    if is_inexact_index(template):
+        return numbers_of(level, operand)
     if not isinstance(template, TABLES):
         raise NotImplementedError(f"its result is a {type(template).__name__}")
     along = int(template.ndim == 2 and axis not in (0, "index", "rows"))
@@ -91,13 +94,13 @@ def in_place(level: Level, fn: Function, self: Table, other: Any) -> Table:
     return self
 
 
-@replaces(*table_methods("__neg__ __pos__ __abs__ abs"))
+@replaces(*methods([*TABLES, pd.Index], "__neg__ __pos__ __abs__ abs"))
 def unary(level: Level, fn: Function, self: Table) -> Table:
     values = level.call(_UNARY[fn.__name__.strip("_")], numbers_of(level, self))
     return labelled(level, plain_call(fn, self), values)
 
 
-@replaces(*table_methods("__array_ufunc__"))
+@replaces(*methods([*TABLES, pd.Index], "__array_ufunc__"))
 def array_ufunc(
     level: Level, fn: Function, self: Table, ufunc: Any, method: str, *inputs: Any, **kwargs: Any
 ) -> Any:
@@ -106,6 +109,11 @@ def array_ufunc(
         return level.call(self.__matmul__ if is_first else self.__rmatmul__, inputs[is_first])
     out = kwargs.pop("out", None)
     out = out[0] if isinstance(out, tuple) else out
+    if isinstance(self, pd.Index) and (method != "__call__" or out is not None):
+        inputs = tuple(numbers_of(level, operand) for operand in inputs)
+        if method == "reduce" and out is None:
+            return level.call(ufunc.reduce, *inputs, **kwargs)
+        raise NotImplementedError("only plain calls of ufuncs are followed on an Index")
     if method != "__call__" or kwargs or ufunc.nout > 1 or not isinstance(out, np.ndarray | None):
         raise NotImplementedError("only plain calls of ufuncs are followed on pandas objects")
     template = plain_call(ufunc, *inputs)

@@ -36,6 +36,15 @@ def is_inexact(values: Any) -> bool:
     return isinstance(values, np.ndarray) and values.dtype.kind in "fc"
 
 
+def is_inexact_index(value: Any) -> bool:
+    """Arithmetic on a table's labels, as in `rate * table.index`, makes such an Index."""
+    return type(value) is pd.Index and is_inexact(value._values)
+
+
+def _index_like(index: Any, values: Array) -> Any:
+    return pd.Index(values, name=index.name, copy=False)
+
+
 def columns_of(table: Table) -> list[Any]:
     """Views of the table's own memory, by which their derivatives are found."""
     return [table._values] if table.ndim == 1 else list(table._iter_column_arrays())
@@ -105,8 +114,8 @@ class _Numbering:
             twin = value.copy(False)
             for block in twin._mgr.blocks:
                 block.values = self.encoded(block.values)
-            for labels in twin.axes:
-                self.encoded(labels)
+            if any(self.encoded(labels) is not labels for labels in twin.axes):
+                raise NotImplementedError(_NOT_MOVED)
             return twin
         if isinstance(getattr(value, "dtype", None), pd.StringDtype):
             return value
@@ -114,6 +123,8 @@ class _Numbering:
             return value
         if is_inexact(value):
             return self.numbers(value)
+        if is_inexact_index(value):
+            return _index_like(value, self.numbers(value._values))
         if type(value) in SCALARS:
             return type(value)(self.numbers(as_array(self.level, value)))
         if isinstance(value, np.ndarray) and value.dtype == object:
@@ -234,7 +245,7 @@ def numbers_of(level: Level, value: Any) -> Array:
     """The array of numbers behind a table, a sequence or a scalar."""
     if type(value) in SCALARS or isinstance(value, int):
         return value
-    if isinstance(value, pd.Series) and isinstance(value._values, np.ndarray):
+    if isinstance(value, pd.Series | pd.Index) and isinstance(value._values, np.ndarray):
         value = value._values
     elif isinstance(value, (*TABLES, pd.Index)):
         value = moved(level, type(value).to_numpy, value)
@@ -279,6 +290,8 @@ def labelled(level: Level, template: Any, values: Array) -> Any:
         return level.call(_item, _checked(level, values, np.asarray(template)), 0, type(template))
     if is_inexact(template):
         return _checked(level, values, template)
+    if is_inexact_index(template):
+        return _index_like(template, _checked(level, values, template._values))
     if not isinstance(template, TABLES):
         raise NotImplementedError(f"its result is a {type(template).__name__}")
     if np.size(values) != template.size:
