@@ -261,3 +261,12 @@ def test_a_singular_matrix_warns_and_gives_nan():
 def test_refusal(f):
     with pytest.raises(s2s.UnsupportedError, match=r"test_sparse\.py"):
         s2s.grad(f)(VALUES)
+
+
+@pytest.mark.parametrize("name", ["shortest_path", "connected_components"])
+def test_graph_with_zeros_that_vary_is_refused(name):
+    def loss(dense):
+        return dense.sum() * np.sum(getattr(sp.csgraph, name)(sp.csr_array(dense))[0])
+
+    with pytest.raises(s2s.UnsupportedError, match="stores zeros"):
+        s2s.grad(loss)(np.array([[0.0, 1, 0], [0, 0, 2], [0, 0, 0]]))

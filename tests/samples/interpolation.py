@@ -80,6 +80,13 @@ SAMPLES = [
     ),
     *made(si.make_interp_spline, X, Y, via=lambda f, x, y: f(x, y)(ANY)),
     *made(si.make_lsq_spline, X, Y, KNOTS, 1 + X, via=lambda f, x, y, t, w: f(x, y, t, w=w)(ANY)),
+    *made(si.sproot, X, Y, via=lambda f, x, y: f(si.splrep(x, y - y.mean())), second=True),
+    *made(si.sproot, Y, via=lambda f, y: f(si.make_interp_spline(X, y - y.mean()))),
+    *made(
+        si.UnivariateSpline.roots,
+        Y,
+        via=lambda _, y: si.UnivariateSpline(X, y - y.mean(), s=0).roots(),
+    ),
     *made(si.splrep, X, Y, via=lambda f, x, y: si.splev(ANY, f(x, y, k=2))),
     *made(si.UnivariateSpline.__init__, Y, via=lambda _, y: si.UnivariateSpline(X, y, s=0)(ANY)),
     *made(

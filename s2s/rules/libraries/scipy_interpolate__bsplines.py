@@ -23,6 +23,7 @@ from s2s.rules.libraries.scipy_interpolate import (
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, composite
 from s2s.rules.tracking import Level, replaces, signature_of, varies
+from s2s.runtime.helpers import detach
 
 BSpline, UnivariateSpline = interpolate.BSpline, interpolate.UnivariateSpline
 SMOOTHING = "a smoothing spline chooses its own knots. Fix them, as `make_lsq_spline` does."
@@ -277,6 +278,26 @@ def splint(a: Array, b: Array, tck: Any) -> Array:
     if np.ndim(c) > 1:
         raise NotImplementedError("it is differentiated for one curve at a time")
     return float(_integral(np.asarray(t), np.asarray(c), literal(k), a, b, False))
+
+
+def _moved_roots(roots: Array, tck: Any, slopes: Array) -> Array:
+    """A Newton step of length zero. Each one makes the derivatives of one more order right."""
+    miss = _as_fitpack(roots, tck, 0, 0)
+    return roots - (miss - detach(miss)) / slopes
+
+
+@replaces(UnivariateSpline.roots, interpolate.sproot)
+def spline_roots(level: Level, fn: Function, /, tck: Any, *args: Any, **kwargs: Any) -> Array:
+    roots = fn(tck, *args, **kwargs)
+    t, c, k = tck.tck if isinstance(tck, BSpline) else getattr(tck, "_eval_args", tck)
+    if np.ndim(c) > 1:
+        raise NotImplementedError("it is differentiated for one curve at a time")
+    slopes = _as_fitpack(roots, (t, c, k), 1, 0)
+    if np.any(np.abs(slopes) * np.ptp(t) <= 1e-8 * np.abs(c).max()):
+        raise NotImplementedError("a root lies where the slope is zero")
+    for _ in range(level.depth):
+        roots = level.call(_moved_roots, roots, (t, c, k), slopes)
+    return roots
 
 
 def _through_points(level: Level, tck: Any, x: Any, y: Any) -> tuple[Array, Array, int]:
