@@ -58,9 +58,12 @@ class Lifetimes:
         is_fresh = isinstance(op, Call) and aliasing(op) == "fresh" and not is_item
         return is_fresh and self.storage.home.get(value) is block
 
+    def is_item(self, value: Value) -> bool:
+        """Whether a list may hold it."""
+        return any(isinstance(member, tuple) for member in self.storage.region(value).members)
+
     def is_lasting(self, value: Value) -> bool:
-        region = self.storage.region(value)
-        return region in self.lasting or any(isinstance(m, tuple) for m in region.members)
+        return self.storage.region(value) in self.lasting or self.is_item(value)
 
     def may_wait(self, value: Value, op: Op, reads: Iterable[Any]) -> bool:
         """Whether each use of `value` is in the block of `op`, before any write to `reads`."""

@@ -123,10 +123,16 @@ class _Partition:
         needed = set(free_values(Block(ops=[op for unit in later for op in unit.ops])))
         return Block(self._inputs(ops), ops, [v for op in ops for v in op.results if v in needed])
 
+    def _is_final(self, unit: _Unit) -> bool:
+        """Whether it cannot be undone. Only arrays that a stretch is given are put back."""
+        targets = [op.args[0] for op in calls(Block(ops=unit.ops)) if op.rule.writes]
+        in_lists = any(is_list(v) or self.lifetimes.is_item(v) for v in targets)
+        return unit.has_effect or (in_lists and not unit.is_native)
+
     def _stretches(self) -> list[list[list[_Unit]]]:
         """Each stretch, as runs of units that are native or not."""
         found = []
-        for _, group in itertools.groupby(self.units, lambda unit: unit.has_effect):
+        for _, group in itertools.groupby(self.units, self._is_final):
             runs = [list(run) for _, run in itertools.groupby(group, lambda unit: unit.is_native)]
             places = [k for k, run in enumerate(runs) if run[0].is_native]
             found += [runs[places[0] : places[-1] + 1]] if places else []
