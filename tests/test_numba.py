@@ -61,6 +61,17 @@ def test_other_modes(f, finished):
     assert len(set(finished)) == 3
 
 
+def test_a_list_that_numpy_code_fills_is_filled_once(finished):
+    def f(m):
+        parts, a = [np.sort(row) for row in m[:4]], m * 1.0
+        total = chain(0.3 * m[0], 20_000)
+        parts.append(np.sort(a[0] * total))
+        return chain(0.1 * np.sort(np.array(parts), axis=0)[1], 20_000) + len(parts)
+
+    agree(s2s.tangent, f, M, tangent=M)
+    assert finished
+
+
 def chain(x, n):
     total = 0.0
     for k in range(n):

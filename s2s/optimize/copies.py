@@ -57,7 +57,8 @@ def _precedes_use(storage: Storage, write: Op, use: Op, copy: Op, region: Region
     is_same_pass = len(storage.loops[copy]) == len(region.nest or ())
     if is_same_pass and storage.order[write] < storage.order[copy]:
         return False  # the write comes in a later pass, which has its own copy
-    return storage.may_follow(use, write, region) or (use is write and use.args[0] is use.args[-1])
+    # NumPy does not notice every overlap of the two sides of an assignment.
+    return storage.may_follow(use, write, region) or use is write
 
 
 def elide_copies(block: Block) -> None:

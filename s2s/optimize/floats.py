@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
+from types import MethodDescriptorType
 
 import numpy as np
 
@@ -69,9 +70,11 @@ def _is_entry_access(op: Op) -> bool:
 
 
 def _could_tell(op: Call) -> bool:
-    """Whether the call may act on Python's numbers otherwise than on NumPy's, without raising."""
+    """Whether the call may act on Python's numbers otherwise than on NumPy's."""
     types = [v.type for v in (*op.operands(), *op.results) if isinstance(v.type, Number)]
     if any(k.dtype.kind in "fc" and k.dtype != FLOAT64 for type_ in types for k in type_.kinds):
+        return True
+    if isinstance(op.fn, MethodDescriptorType) and _is_float(op.operands()[0]):
         return True
     is_on_flags = bool(types) and all(t.is_scalar and t.dtype.kind == "b" for t in types)
     if is_on_flags and op.fn in (operator.invert, operator.add, operator.mul):

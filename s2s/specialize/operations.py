@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import operator
 from typing import Any
 
@@ -241,7 +242,16 @@ def format_text(cx: Context, template: str, args: Any, kwargs: dict[str, Abstrac
     return cx.builder.call(str.format, template, *fields, **named)
 
 
+def _plain_int(value: Any) -> Any:
+    """A member of an `IntEnum` as its number. Anything else is left as it is."""
+    member = value.value if isinstance(value, Const) else None
+    return (
+        Const(int(member)) if isinstance(member, enum.Enum) and isinstance(member, int) else value
+    )
+
+
 def as_int(cx: Context, value: Abstract) -> Value:
+    value = _plain_int(value)
     if not is_number(value):
         raise NotStatic("an int is expected")
     result: Value = value if is_integer(value.type) else unary(cx, operator.index, value)
@@ -259,7 +269,7 @@ def key_of(cx: Context, key: Abstract) -> Any:
 def array_index(cx: Context, index: Abstract) -> Tree:
     def position(value: Value) -> Value:
         is_inexact = is_number(value) and value.number.is_scalar and can_vary(value.type)
-        return as_int(cx, value) if is_inexact else value
+        return as_int(cx, value) if is_inexact else _plain_int(value)
 
     return map_tree(position, trees.to_tree(cx, index))
 

@@ -38,27 +38,10 @@ def lstm_value_and_grad(w, b, w_out, xs, ys):
         # workloads.py:145  loss += (np.dot(w_out, h) - ys[t]) ** 2
         v7 = w_out.dot(h) - ys[t]
         loss += v7**2
-        tape.append(
-            (
-                c,
-                h_shape,
-                joined,
-                gates_shape,
-                exp,
-                v4,
-                i,
-                exp_2,
-                v5,
-                f,
-                exp_3,
-                v6,
-                o,
-                tanh,
-                tanh_2,
-                h,
-                v7,
-            )
-        )
+        tape.append((
+            c, h_shape, joined, gates_shape, exp, v4, i, exp_2, v5, f, exp_3, v6, o, tanh, tanh_2,
+            h, v7,
+        ))
         c = c2
 
     # reverse of workloads.py:146
@@ -79,23 +62,8 @@ def lstm_value_and_grad(w, b, w_out, xs, ys):
     # reverse of workloads.py:138
     for _ in range(v1):
         (
-            c,
-            h_shape,
-            joined,
-            gates_shape,
-            exp,
-            v4,
-            i,
-            exp_2,
-            v5,
-            f,
-            exp_3,
-            v6,
-            o,
-            tanh,
-            tanh_2,
-            h,
-            v7,
+            c, h_shape, joined, gates_shape, exp, v4, i, exp_2, v5, f, exp_3, v6, o, tanh, tanh_2,
+            h, v7,
         ) = tape.pop()
         # reverse of workloads.py:145
         d_dot = v8 * v7
@@ -122,7 +90,7 @@ def lstm_value_and_grad(w, b, w_out, xs, ys):
         d_joined = transposed.dot(d_gates)
         each_d_gates.append(d_gates)
         each_joined.append(joined)
-        d_h = d_joined[stop : stop + h_shape[0]]
+        d_h = d_joined[stop:stop + h_shape[0]]
     v2 = np.array(each_d_gates).T.dot(np.array(each_joined))
     d_w += v2
     return loss / v1, (d_w, d_b, d_w_out)

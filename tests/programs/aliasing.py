@@ -241,3 +241,9 @@ def positional_output_is_the_input(x):
     y = x * x
     _filtered(y, y)
     return y @ x
+
+
+def copy_of_a_row_goes_into_a_column(x):
+    grid = np.sin(np.outer(x, x + 1).T)
+    grid[:, 1][:] = grid[2].copy()
+    return np.sum(np.sin(grid))

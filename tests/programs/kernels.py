@@ -96,12 +96,3 @@ def writes_its_argument(m):
     for i in range(1, len(m)):
         m[i] += np.sin(m[i - 1])
     return np.sum(m * m)
-
-
-def list_outlives_a_kernel(m):
-    parts = [np.sort(row) for row in m]
-    a = m * 1.0
-    for _ in range(len(m)):
-        a = a + 0.5 * a[::-1] + 1.0
-    parts.append(np.sort(a[0]))
-    return np.sum(np.sort(np.array(parts), axis=0)[1] ** 2)

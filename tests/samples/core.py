@@ -1,4 +1,5 @@
 import dataclasses
+import enum
 import functools
 import itertools
 import math
@@ -37,6 +38,17 @@ REDUCTIONS = [np.sum, np.mean, np.max, np.min, np.nanmax]
 
 def flattened(function, *args):
     return np.ravel(function(*args))
+
+
+class Row(enum.IntEnum):
+    TOP = 0
+    BOTTOM = 1
+
+
+def by_named_rows(get, a):
+    b = a * get(a, (Row.BOTTOM, 0))
+    b[Row.TOP, Row.BOTTOM :] += a[[Row.BOTTOM, Row.TOP], 2]
+    return b[Row.TOP] * [a, b][Row.BOTTOM]
 
 
 @dataclasses.dataclass
@@ -142,6 +154,7 @@ SAMPLES = [
     *sample(operator.itemgetter, X, via=lambda f, a: f(1)(a) * f("k", "j")({"j": 1, "k": a})[0]),
     *sample(operator.attrgetter, Z, via=lambda f, a: f("imag")(a) * f("T.real", "size")(a)[0]),
     *sample(operator.methodcaller, X, via=lambda f, a: f("clip", a[0, 0], max=9)(a * a)),
+    *sample(operator.getitem, X, via=by_named_rows),
     *sample(itertools.accumulate, Y, via=lambda f, a: sum(f(a, operator.mul))),
     *sample(dataclasses.replace, Y, via=lambda f, a: f(Pair(a, a), right=a * a).product()),
     *sample(helpers.zeros_like_list, Y, via=lambda f, a: a * a + f([a, 0.5])[0]),
