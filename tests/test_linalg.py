@@ -112,3 +112,9 @@ def test_bad_input_raises_what_the_library_raises(f, x, error):
 def test_schur_forms_are_refused():
     with pytest.raises(s2s.UnsupportedError, match="schur"):
         s2s.grad(lambda a: np.sum(linalg.schur(a)[0]))(WEIGHTS)
+
+
+def test_a_result_that_is_real_at_run_time_has_a_real_tangent():
+    a = np.diag([1.0, 2.0])
+    _, tangent = s2s.jvp(lambda m: np.linalg.eigvals(m), (a,), (a,))
+    np.testing.assert_allclose(tangent, np.array([1.0, 2.0]), strict=True)

@@ -152,7 +152,11 @@ class Emitter:
     def kind(self, value: Any) -> str:
         if isinstance(value, Value) and isinstance(value.type, ListOf):
             return "list" if can_vary(value.type) else "int list"
-        return value.number.dtype.kind if is_number(value) else ""
+        if not is_number(value):
+            return ""
+        if {kind.dtype.kind for kind in value.number.kinds if kind.form != "python"} >= {"f", "c"}:
+            raise NotStatic("a result is real or complex, depending on the values")
+        return str(value.number.dtype.kind)
 
     def rank(self, value: Any) -> int | None:
         return value.number.rank if is_number(value) else None

@@ -82,7 +82,9 @@ SAMPLES = [
         lambda f, a: f(lambda y, x: bell(x + y, a), 0, 1, 0, lambda x: a * x)[0],
         0.8,
     ),
-    *solved(integrate.tplquad, lambda f, a: f(lambda z, y, x: a * a * x, 0, 1, 0, 1, 0, 1)[0], 0.8),
+    *solved(
+        integrate.tplquad, lambda f, a: f(lambda z, y, x: x + y * z, 0.8, a, 0, 1, 0, 1)[0], 0.8
+    ),
     *solved(integrate.nquad, lambda f, a: f(bell, [(0, a)], args=(a,))[0], 0.8),
     *solved(
         integrate.solve_ivp,
