@@ -33,6 +33,10 @@ def with_a_coefficient_set(_, p, value):
     return series(0.7)
 
 
+def on_a_line(_, x, c):
+    return legendre.legval3d(x, 2 * x, [0.1, 0.2, 0.3], c)
+
+
 SAMPLES = [
     *sample(np.polyval, P, X),
     *sample(np.polyval, [0.5, 2, -1.5], 0.3 + 0.4j),
@@ -57,6 +61,11 @@ SAMPLES = [
     *sample([chebyshev.cheb2poly, laguerre.lagint], P, **DYNAMIC),
     *sample(np.polyval, Q, P, via=lambda f, p, q: f(p, np.poly1d(q)).coeffs, **DYNAMIC),
     *sample(polyutils.mapdomain, Q, via=lambda _, c: Polynomial(c)(Polynomial(c)).coef, **DYNAMIC),
+    *sample(Polynomial.__init__, P, X, via=lambda _, c, x: Polynomial(c)(x)),
+    *sample(Polynomial.__init__, Q, 0.3, via=lambda _, c, x: Legendre(c, [0, 2 + x], (-1, 2))(x)),
+    *sample(Polynomial.__init__, Q, via=lambda _, x: Polynomial([1, 2, 3])([x[0], x[1]])),
+    *sample([polynomial.polyval2d, polynomial.polygrid2d, chebyshev.chebval2d], Q, Q * Q, X),
+    *sample(getattr(polyutils, "_valnd", None), Q, normal(2, 2, 3), via=on_a_line),
     # A highest coefficient of zero, which NumPy drops.
     *sample(np.poly1d.__init__, np.zeros(3), Q, via=lambda _, p, x: np.poly1d(p)(x), **TWICE),
     *sample(np.poly1d.__getitem__, np.zeros(3), via=lambda f, p: f(np.poly1d(p), 2), **DYNAMIC),

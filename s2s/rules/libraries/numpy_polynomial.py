@@ -23,7 +23,7 @@ from s2s.ir.types import Kind, Number, number
 from s2s.rules.numpy.short_series import arguments, shortened, whole, without_fixed_zeros
 from s2s.rules.registry import Array, composite, constant, optional
 from s2s.rules.shapes import length_of
-from s2s.rules.tracking import Level, replaces, varies
+from s2s.rules.tracking import Level, at_run_time, replaces, varies
 
 _BASES = {
     "poly": polynomial,
@@ -100,6 +100,20 @@ for _function in in_every_basis("{}val"):
     composite(_function)(_function)
 
 
+for _function in in_every_basis("{}val2d", "{}val3d", "{}grid2d", "{}grid3d"):
+    if hasattr(_function, "__wrapped__"):  # it only looks for overrides, then calls its source
+        composite(_function)(_function.__wrapped__)
+
+
+@composite(optional(polyutils, "_valnd"))
+def at_points(val_f: Any, c: Array, *args: Any) -> Array:
+    for k in range(len(args)):
+        if np.shape(args[k]) != np.shape(args[0]):
+            raise ValueError("the coordinates differ in shape")
+        c = val_f(np.asarray(args[k]), c, tensor=k == 0)
+    return c
+
+
 @composite(optional(polyutils, "_as_int"))
 def as_int(x: Any, desc: str) -> int:
     return operator.index(x)
@@ -111,6 +125,38 @@ def _nodes_and_weights(deg: Value) -> tuple[Number, Number]:
 
 
 constant(*in_every_basis("{}gauss"), infer=_nodes_and_weights)
+
+
+def _floats(values: Any) -> Array:
+    array = np.array(values, ndmin=1)
+    if array.ndim != 1 or array.size == 0:
+        raise ValueError("Coefficient array is empty or not 1-d")
+    return array if np.issubdtype(array.dtype, np.inexact) else array.astype(float)
+
+
+def _interval(ends: Any) -> Array:
+    if len(array := _floats(ends)) != 2:
+        raise ValueError("Domain or window has wrong number of elements.")
+    return array
+
+
+@composite(np.polynomial.Polynomial.__init__)
+def new_whole_series(
+    self: Any, coef: Any, domain: Any = None, window: Any = None, symbol: str = "x"
+) -> None:
+    if not isinstance(symbol, str) or not symbol.isidentifier() or np.asarray(coef).dtype == bool:
+        at_run_time()
+    self.coef = _floats(coef)
+    if domain is not None:
+        self.domain = _interval(domain)
+    if window is not None:
+        self.window = _interval(window)
+    self._symbol = symbol
+
+
+@composite(polyutils.mapdomain)
+def mapped_numbers(x: Array, old: Any, new: Any) -> Array:
+    return _mapped(x if np.isscalar(x) else np.asarray(x), old, new)
 
 
 @replaces(np.polynomial.Polynomial.__init__)
