@@ -87,6 +87,8 @@ SAMPLES = [
         Y,
         via=lambda _, y: si.UnivariateSpline(X, y - y.mean(), s=0).roots(),
     ),
+    *made(si.splprep, X, Y, via=lambda f, x, y: si.splev([0.2, 0.7], f([x, y], s=0)[0], 1)),
+    *made(si.splprep, X, Y, via=lambda f, x, y: si.splev(ANY, f([y, y * y], u=x, k=2, s=0)[0])),
     *made(si.splrep, X, Y, via=lambda f, x, y: si.splev(ANY, f(x, y, k=2))),
     *made(si.UnivariateSpline.__init__, Y, via=lambda _, y: si.UnivariateSpline(X, y, s=0)(ANY)),
     *made(

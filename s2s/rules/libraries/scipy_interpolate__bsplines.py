@@ -318,6 +318,27 @@ def splrep(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     return _through_points(level, fn(*args, **kwargs), given["x"], given["y"])
 
 
+def _chord_lengths(points: Array) -> Array:
+    along = np.cumsum(np.linalg.norm(np.diff(points), axis=0))
+    return np.append(0.0, along / along[-1])
+
+
+@replaces(interpolate.splprep)
+def splprep(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+    given = signature_of(fn).bind(*args, **kwargs).arguments
+    if given.get("s") is None or given["s"]:
+        raise NotImplementedError(SMOOTHING)
+    if given.get("t") is not None or any(map(given.get, ("task", "per", "full_output"))):
+        raise NotImplementedError("`make_interp_spline` and `make_lsq_spline` cover these options")
+    if varies(level, given.get("ub"), given.get("ue")):
+        raise NotImplementedError("the ends of its interval vary")
+    (t, _, k), _ = fn(*args, **kwargs)
+    points, u = as_doubles(level, given["x"]), given.get("u")
+    u = level.call(_chord_lengths, points) if u is None else as_doubles(level, u)
+    t = knots_for(level, t, u, k)
+    return [t, list(level.call(interpolated, t, k, u, points.T).T), k], u
+
+
 def require_interpolation(level: Level, given: dict[str, Any]) -> None:
     if given.get("s", 0) != 0:
         raise NotImplementedError(SMOOTHING)
