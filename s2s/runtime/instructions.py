@@ -43,8 +43,21 @@ def word(number: int) -> Any:
 
 
 def stop_unless(cx: Any, code: Any, condition: Any, error: type[Exception] = LookupError) -> None:
-    with cgutils.if_unlikely(code, code.not_(condition)):
-        cx.call_conv.return_user_exc(code, error, ())
+    exits = vars(code.function).setdefault("exits", {})  # one for each error compiles quicker
+    if error not in exits:
+        exits[error] = code.append_basic_block("give_up")
+        with code.goto_block(exits[error]):
+            cx.call_conv.return_user_exc(code, error, ())
+    onward = code.append_basic_block("go")
+    code.cbranch(condition, onward, exits[error]).set_weights([1000, 1])
+    code.position_at_end(onward)
+
+
+@instruction(types.none())
+def stay_apart(cx: Any, code: Any) -> Any:
+    """Keep LLVM from copying the function into each of its callers."""
+    code.function.attributes.add("noinline")
+    return cx.get_dummy_value()
 
 
 @instruction(types.none(BOOL))
@@ -157,8 +170,12 @@ def push(cx: Any, code: Any, memory: Any, items: Any, width: Any) -> Any:
     needed = code.add(used, width)
     with cgutils.if_unlikely(code, code.icmp_signed(">", needed, code.load(room))):
         larger = code.add(code.add(needed, needed), word(64))
-        new, old = claim(cx, code, memory, larger, True), code.load(data)
-        cgutils.raw_memcpy(code, flags(cx, code, new), flags(cx, code, old), used, 8)
+        old, extent = code.load(data), code.shl(code.load(room), word(3))
+        is_topmost = code.icmp_signed("==", code.add(old, extent), code.load(memory))
+        code.store(code.select(is_topmost, old, code.load(memory)), memory)  # it grows in place
+        new = claim(cx, code, memory, larger, True)
+        moved = code.select(is_topmost, word(0), used)
+        cgutils.raw_memcpy(code, flags(cx, code, new), flags(cx, code, old), moved, 8)
         code.store(new, data)
         code.store(larger, room)
     code.store(needed, length)

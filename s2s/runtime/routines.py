@@ -11,7 +11,7 @@ from typing import Any
 
 import numba
 
-from s2s.runtime.instructions import accumulate, choose, from_bits, require, to_bits
+from s2s.runtime.instructions import accumulate, choose, from_bits, require, stay_apart, to_bits
 
 Routine = Callable[..., Any]
 LN2_HIGH, LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
@@ -62,6 +62,7 @@ def multiply(
     out: Any, m: int, k: int, n: int, a: Any, a0: int, a1: int, b: Any, b0: int, b1: int
 ) -> None:
     """`out = a @ b` for an m by k and a k by n matrix, with strides."""
+    stay_apart()
     require(float(m) * k * n < 2e5)  # BLAS is quicker from here on
     if b1 == 1 and n >= 8:
         for i in range(m):
@@ -90,6 +91,7 @@ def multiply(
 @routine
 def eliminate(a: Any, n: int, b: Any, m: int) -> float:
     """Overwrite the n by m matrix `b` with `solve(a, b)`. Spoils `a`. Returns its determinant."""
+    stay_apart()
     require(n <= 32)  # LAPACK is quicker from here on
     det = 1.0
     for k in range(n):

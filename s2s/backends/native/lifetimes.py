@@ -18,6 +18,8 @@ class Lifetimes:
         self.storage = storage
         self.uses: dict[Value, list[tuple[Block, float]]] = defaultdict(list)
         """The block and the order of each operation that needs a value's entries."""
+        self.in_memory: set[Value] = set()
+        """The values that some operation cannot take as formulas."""
         self.lasting: set[Region] = set()
         """Regions whose arrays may be needed, by reference, after the pass that made them."""
         self.fields: dict[Region, list[Type]] = {}
@@ -28,6 +30,8 @@ class Lifetimes:
                 if not (isinstance(op, Call) and op.rule.measures):
                     for value in op.operands():
                         self.uses[value].append((inner, storage.order[op]))
+                if isinstance(op, Call) and (op.rule.mixes or op.fn is list.append):
+                    self.in_memory.update(op.operands())
             for value in inner.yields:
                 self.uses[value].append((inner, storage.end[storage.owner[inner]] + 0.5))
         for op in walk(block):

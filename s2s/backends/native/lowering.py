@@ -88,7 +88,8 @@ class Lowering:
         if is_written and not value.number.is_array:
             raise NotNative("what is written may be a number")
         is_free = form.rank and not found.cost and not found.reads
-        is_cheap = len(uses) <= 1 or (form.rank and found.cost <= _DEAREST_REPEATED)
+        is_repeatable = found.cost <= _DEAREST_REPEATED and value not in self.lifetimes.in_memory
+        is_cheap = len(uses) <= 1 or (form.rank and is_repeatable)
         may_wait = is_free or self.lifetimes.may_wait(value, op, found.reads)
         if (
             is_written

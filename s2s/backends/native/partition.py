@@ -35,7 +35,7 @@ from s2s.runtime.kernels import instead_of
 
 _HARMLESS = (markers.ENTER, markers.EXIT, markers.RAISE, helpers.check_length, helpers.check_buffer)
 _PRODUCTS = (operator.matmul, np.matmul, np.dot)
-_LEAST_OPERATIONS = 10
+_CALL = 1000
 _LARGE = 2000
 _RULE = Primitive("constant", effect=True)
 
@@ -76,14 +76,21 @@ def _numpy_is_quicker(op: Call, is_in_loop: bool) -> bool:
     return not is_in_loop and calls_the_c_library(op.fn) and max(sizes) > _LARGE
 
 
-def _is_worthwhile(ops: list[Op]) -> bool:
-    """A kernel costs a call and a compilation, so it must save several of NumPy's calls."""
-    work = [
-        op for op in calls(Block(ops=ops)) if op.rule.result == "fresh" and not op.rule.measures
-    ]
-    saved = sum(1 + (size > _LARGE) for op in work if (size := max(_sizes(op), default=0)) > 1)
+def _effort(ops: list[Op]) -> float:
+    """Roughly how long NumPy takes, in units of the time for one entry of a sum."""
+    total = 0.0
+    for op in calls(Block(ops=ops)):
+        if op.rule.result == "fresh" and not op.rule.measures:
+            sizes = _sizes(op) or [1]
+            total += _CALL / 10 if max(sizes) == 1 else _CALL + max(sizes)
+            total += math.sqrt(math.prod(sizes)) / 8 * (op.fn in _PRODUCTS)
+    return total
+
+
+def _is_worthwhile(ops: list[Op], whole: float) -> bool:
+    """A kernel costs a call and a compilation, so it must save a fair part of `whole`."""
     has_loop = any(isinstance(op, Loop) for op in walk(Block(ops=ops)))
-    return has_loop or saved + len(work) / 10 >= _LEAST_OPERATIONS
+    return has_loop or _effort(ops) >= max(10 * _CALL, whole / 8)
 
 
 def _lists(ops: list[Op]) -> list[Value]:
@@ -98,6 +105,7 @@ class _Partition:
         pack_tapes(block)
         self.lifetimes = Lifetimes(block, self.storage)
         self.units = list(_units(block.ops))
+        self.effort = _effort(block.ops)
         self.definitions: list[ast.stmt] = []
         for unit in self.units:
             unit.is_native = not unit.has_effect and self._suits(unit.ops)
@@ -158,7 +166,7 @@ class _Partition:
         for run in [] if demoted else [r for runs in stretches for r in runs if r[0].is_native]:
             ops = [op for unit in run for op in unit.ops]
             try:
-                if not _is_worthwhile(ops) and not any(
+                if not _is_worthwhile(ops, self.effort) and not any(
                     map(is_list, self._cut(run).params + self._cut(run).yields)
                 ):
                     raise NotNative("it is too small")
