@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -44,10 +45,16 @@ class Explored:
 def compiling() -> Iterator[None]:
     """One thread compiles at a time, with room for the recursion that inlining takes."""
     with _lock, stack.room():
+        # Collections find little while a program is built, and take a fifth of the time.
+        was_collecting = gc.isenabled()
         try:
+            gc.disable()
             yield
         except RecursionError:
             raise NotStatic("the program is nested too deeply to compile as one piece") from None
+        finally:
+            if was_collecting:
+                gc.enable()
 
 
 def argument_paths(cx: Context, example: Example) -> list[Path]:
