@@ -232,11 +232,13 @@ def _define_folds(ufunc: Any, reduction: Any = None, accumulation: Any = None) -
         return _front(_fold_groups(ufunc, rows[indices], rows[tails], labels), axis)
 
 
-def _define_pairings(ufunc: Any) -> None:
+def _define_outer(ufunc: Any) -> None:
     @composite(ufunc.outer)
     def outer(A: Array, B: Array, /) -> Array:
         return ufunc(np.asarray(A)[(..., *(None,) * np.ndim(B))], np.asarray(B))
 
+
+def _define_at(ufunc: Any) -> None:
     @composite(None if ufunc is np.add else ufunc.at)
     def at(a: Array, indices: Any, b: Array, /) -> None:
         if ufunc is np.subtract:
@@ -259,4 +261,6 @@ _SHORTCUTS: dict[Any, tuple[Any, ...]] = {
 for _ufunc in FOLDING:
     _define_folds(_ufunc, *_SHORTCUTS.get(_ufunc, ()))
 for _ufunc in PAIRING:
-    _define_pairings(_ufunc)
+    _define_at(_ufunc)
+for _ufunc in (*PAIRING, *_FLAT):
+    _define_outer(_ufunc)
