@@ -1,6 +1,6 @@
 import numpy as np
 
-from s2s.rules.numpy.ufunc_methods import FOLDING, PAIRING
+from s2s.rules.numpy.ufunc_methods import FLAT, FOLDING, PAIRING
 from s2s.runtime import groups
 from samples import Fixed, normal, sample, uniform
 
@@ -32,7 +32,9 @@ SAMPLES = [
     *of_each(FOLDING, "accumulate", X),
     *of_each(FOLDING, "reduceat", X, [0, 3, 1]),
     *of_each(PAIRING, "outer", X, W[:2]),
-    *sample(np.equal.outer, X, via=lambda f, a: a.sum() * f([0, 1], (0, 1, 1))),
+    *sample(
+        [u.outer for u in FLAT], X, via=lambda f, a: a.sum() * f([0, 1], (0, 1, 1)), second=False
+    ),
     *of_each(PAIRING, "at", X, W, via=written),
     *sample(np.logaddexp.reduce, X, -1, where=np.array([True, False]), initial=0.3),
     *sample(groups.group_extremes, normal(4), V, LABELS, np.minimum),

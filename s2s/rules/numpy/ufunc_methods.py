@@ -30,7 +30,7 @@ FOLDING: tuple[Any, ...] = (
 )
 PAIRING = (*FOLDING, np.power, np.arctan2)
 """NumPy's vectorised loops for the last two do not reduce from left to right."""
-_FLAT = (
+FLAT = (
     *(np.logical_and, np.logical_or, np.logical_xor, np.bitwise_and, np.bitwise_or, np.bitwise_xor),
     *(np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal),
 )
@@ -62,9 +62,9 @@ def _are_numbers(*operands: Tree, **_: Tree) -> bool:
 
 constant(slot_labels, infer=_positions(1))
 constant(segment_tails, rounds, infer=_positions(2))
-constant(*(ufunc.reduce for ufunc in _FLAT))
-constant(*(ufunc.accumulate for ufunc in _FLAT))
-constant(*(ufunc.outer for ufunc in _FLAT), shape=_side_by_side, accepts=_are_numbers)
+constant(*(ufunc.reduce for ufunc in FLAT))
+constant(*(ufunc.accumulate for ufunc in FLAT))
+constant(*(ufunc.outer for ufunc in FLAT), shape=_side_by_side, accepts=_are_numbers)
 
 
 def _exp_of_gap(a: Array, out: Array, is_binary: bool) -> Array:
@@ -262,5 +262,5 @@ for _ufunc in FOLDING:
     _define_folds(_ufunc, *_SHORTCUTS.get(_ufunc, ()))
 for _ufunc in PAIRING:
     _define_at(_ufunc)
-for _ufunc in (*PAIRING, *_FLAT):
+for _ufunc in (*PAIRING, *FLAT):
     _define_outer(_ufunc)
