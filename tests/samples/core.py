@@ -1,3 +1,4 @@
+import copy
 import dataclasses
 import enum
 import functools
@@ -58,6 +59,14 @@ class Pair:
 
     def product(self):
         return self.left * self.right
+
+
+def with_copies(_, a):
+    pair = Pair(a, np.ones(3))
+    deep, shallow = copy.deepcopy(pair), copy.copy(pair)
+    deep.right += a
+    shallow.right *= a
+    return deep.product() + pair.product()
 
 
 SAMPLES = [
@@ -155,6 +164,7 @@ SAMPLES = [
     *sample(operator.attrgetter, Z, via=lambda f, a: f("imag")(a) * f("T.real", "size")(a)[0]),
     *sample(operator.methodcaller, X, via=lambda f, a: f("clip", a[0, 0], max=9)(a * a)),
     *sample(operator.getitem, X, via=by_named_rows),
+    *sample(object.__reduce_ex__, Y, via=with_copies, static=None),
     *sample(itertools.accumulate, Y, via=lambda f, a: sum(f(a, operator.mul))),
     *sample(dataclasses.replace, Y, via=lambda f, a: f(Pair(a, a), right=a * a).product()),
     *sample(helpers.zeros_like_list, Y, via=lambda f, a: a * a + f([a, 0.5])[0]),
