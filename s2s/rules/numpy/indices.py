@@ -9,7 +9,7 @@ import numpy as np
 from s2s.errors import NotStatic
 from s2s.ir.builder import broadcast_shape
 from s2s.ir.nodes import Tree
-from s2s.ir.types import BOOL, Dims, Number, Symbol
+from s2s.ir.types import BOOL, Dims, Number, Symbol, broadcast
 from s2s.rules.numpy.along import as_positions, positions
 from s2s.rules.queries import is_fixed, literal
 from s2s.rules.registry import Array, composite, constant, optional
@@ -29,6 +29,12 @@ def _coordinates(count: int) -> tuple[Number, ...]:
 
 def _unravelled(indices: Tree, shape: Tree, order: Tree = None) -> tuple[Number, ...]:
     return (positions(_known(nested_shape(indices))),) * len(_known(given_shape(shape)))
+
+
+def _ravelled(multi_index: Tree, *_: Tree, **__: Tree) -> Number:
+    if isinstance(multi_index, tuple | list):
+        return positions(_known(broadcast([nested_shape(part) for part in multi_index])))
+    return positions(_known(nested_shape(multi_index))[1:])
 
 
 def _grid(dimensions: Tree, dtype: Tree = None, sparse: Tree = False) -> Dims | None:
@@ -58,7 +64,8 @@ constant(np.flatnonzero, infer=lambda a: positions((Symbol(),)))
 constant(np.argwhere, shape=_listed_coordinates)
 constant(np.searchsorted, shape=_searched)
 constant(np.digitize, np.isin, shape=_like_first)
-constant(np.lexsort, np.ravel_multi_index, np.packbits, np.unpackbits)
+constant(np.ravel_multi_index, infer=_ravelled)
+constant(np.lexsort, np.packbits, np.unpackbits)
 constant(np.unravel_index, infer=_unravelled)
 constant(np.indices, shape=_grid, literal=("sparse",))
 constant(np.triu_indices, np.tril_indices, infer=lambda *_, **__: _coordinates(2))
