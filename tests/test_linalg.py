@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from checking import check, close, slope
+from checking import check, close, compiler, slope
 from samples import normal, positive_definite
 from scipy import linalg, ndimage, signal
 
@@ -118,3 +118,15 @@ def test_a_result_that_is_real_at_run_time_has_a_real_tangent():
     a = np.diag([1.0, 2.0])
     _, tangent = s2s.jvp(lambda m: np.linalg.eigvals(m), (a,), (a,))
     np.testing.assert_allclose(tangent, np.array([1.0, 2.0]), strict=True)
+
+
+@pytest.mark.filterwarnings("error")
+def test_second_order_through_a_logarithm_that_turns_out_real():
+    def loss(a):
+        product = np.tensordot(np.multiply.outer(a, a), linalg.logm(a))
+        return np.sqrt((product**2).sum())
+
+    with compiler(specialize=False):
+        at = np.eye(2) + 0.1
+        assert np.isrealobj(s2s.jvp(loss, (at,), (at,))[1])
+        s2s.check_grads(loss, (at,), order=2)

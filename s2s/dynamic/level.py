@@ -128,6 +128,8 @@ class Level(Sealed):
             new = set()
             for output, tangent in zip(outputs, tangents, strict=True):
                 if (shadow := table.adopt(output, new)) is not None:
+                    if np.iscomplexobj(tangent) and not np.iscomplexobj(output):
+                        tangent = self.run(np.real, tangent)  # as for a `logm` that came out real
                     shadow.put(table.store, self.run, tangent)
         table.purge()
         return (result,)

@@ -145,8 +145,6 @@ class Window:
         return taken
 
     def put(self, store: Store, run: Run, value: Any) -> None:
-        if self.dtype.kind != "c" and np.iscomplexobj(value):  # as from `eig`, which may be either
-            value = run(np.real, value)
         run(operator.setitem, self.read(store, run), ..., value)
 
     def add(self, store: Store, run: Run, value: Any) -> None:
