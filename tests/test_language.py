@@ -27,7 +27,7 @@ REFUSED = {
     "stream_from_outside_reads_a_varying_value": "an iterator",
     "thread_writes_its_result": "Thread.start",
     "through_a_buffer": "pack_into",
-    "through_a_compiled_class": "ConvexHull",
+    "through_a_compiled_class": "Voronoi",
     "through_a_context_variable": "ContextVar",
     "through_a_decimal": "Decimal",
     "through_a_finalizer": "__del__",

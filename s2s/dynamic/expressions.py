@@ -9,6 +9,7 @@ import gast
 
 from s2s.frontend import operators
 from s2s.frontend.source import Node
+from s2s.specialize.flow import RESULT
 
 LEVEL = "__s2s__"
 FRAME_READERS = ("locals", "globals", "vars", "dir")
@@ -44,6 +45,19 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
 
     def __init__(self, first_parameter: str | None) -> None:
         self.first_parameter = first_parameter
+        self.regions: dict[Node, int] = {}
+        """The expressions that are first tried as one piece, with the keys of their regions."""
+
+    def visit(self, node: Node) -> Node:
+        key, slow = self.regions.pop(node, None), super().visit(node)
+        if key is None:
+            return slow
+        frame = (gast.Call(member(f"builtins.{name}"), [], []) for name in ("locals", "globals"))
+        result = gast.Constant(RESULT, None)
+        either = gast.BoolOp(
+            gast.Or(), [on_level("region", key, *frame), gast.Dict([result], [slow])]
+        )
+        return gast.copy_location(gast.Subscript(either, result, gast.Load()), node)
 
     def visit_BinOp(self, node: Node) -> Node:
         return on_level(

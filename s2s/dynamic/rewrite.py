@@ -10,6 +10,7 @@ import ast
 import copy
 import types
 import weakref
+from collections.abc import Iterator
 from typing import Any
 
 import gast
@@ -42,12 +43,42 @@ _STATIC = (
     gast.Pass,
     *scopes.LOOPS,
 )
+_ARITHMETIC = (
+    *(gast.BinOp, gast.UnaryOp, gast.Compare, gast.Call, gast.Name, gast.Constant),
+    *(gast.Attribute, gast.Subscript, gast.Slice, gast.Tuple),
+)
+_OWN_SCOPES = (
+    *(gast.Lambda, gast.ClassDef, gast.JoinedStr),
+    *(gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp),
+)
 _FUTURE_ANNOTATIONS = 0x1000000
 
 
 def _does_work(body: list[Node]) -> bool:
     kinds = (gast.BinOp, gast.Call, gast.Subscript, gast.AugAssign, *scopes.LOOPS)
     return any(isinstance(node, kinds) for node in scopes.own_nodes(body))
+
+
+def _is_formula(node: Node) -> bool:
+    """Whether it is several operations, of the kinds that nearly always compile as one piece."""
+    parts = [part for part in gast.walk(node) if isinstance(part, gast.expr)]
+    callees = [getattr(part.func, "value", None) for part in parts if isinstance(part, gast.Call)]
+    return (
+        all(isinstance(part, _ARITHMETIC) for part in parts)
+        and all(getattr(owner, "id", "") in ("np", "numpy", "math") for owner in callees)
+        and sum(isinstance(part, gast.BinOp | gast.Call | gast.Subscript) for part in parts) > 1
+    )
+
+
+def _formulas(node: Node, is_region: bool = False) -> Iterator[Node]:
+    """The largest formulas inside a statement, other than one that is all of its region."""
+    is_plain = isinstance(node, gast.Assign | gast.Return)
+    is_whole = is_region and is_plain and not _does_work(getattr(node, "targets", []))
+    for child in gast.iter_child_nodes(node):
+        if isinstance(child, gast.BinOp | gast.Call) and not is_whole and _is_formula(child):
+            yield child
+        elif not isinstance(child, _OWN_SCOPES):
+            yield from _formulas(child)
 
 
 class _Rewriter:
@@ -104,6 +135,11 @@ class _Rewriter:
             start = max(end, start + 1)
         return result
 
+    def new_region(self, body: list[Node], outputs: list[str]) -> regions.Region:
+        inputs = regions.live_before(body, set(), set()) & self.variables
+        self.regions.append(regions.Region(self.definition, body, sorted(inputs), outputs))
+        return self.regions[-1]
+
     def region(
         self, body: list[Node], lives: list[set[str]], start: int, end: int, exits: set[str]
     ) -> list[Node]:
@@ -119,12 +155,8 @@ class _Rewriter:
         if not _does_work(statements):
             return slow
         bound = scopes.bound_names(statements)
-        inputs = [
-            name for name in regions.live_before(statements, set(), set()) if name in self.variables
-        ]
         outputs = [name for name in bound if name in lives[end]]
-        region = regions.Region(self.definition, statements, sorted(inputs), outputs)
-        self.regions.append(region)
+        region = self.new_region(statements, outputs)
         returns = any(isinstance(node, gast.Return) for node in scopes.own_nodes(statements))
         lines = [f"if {RESULT!r} in {DONE}: return {DONE}[{RESULT!r}]"] * returns
         lines += [f"if {name!r} in {DONE}: {name} = {DONE}[{name!r}]" for name in outputs]
@@ -205,7 +237,12 @@ class _Rewriter:
             self.expressions.visit_Lambda(node)
             node.decorator_list = [on_level("tracked", own(d), like=d) for d in node.decorator_list]
         else:
-            return self.simple(copy.deepcopy(original))
+            node = copy.deepcopy(original)
+            # A formula binds nothing, so it can be a region even under `try`.
+            for part in _formulas(node, after is not None) if self.has_regions else ():
+                result = gast.copy_location(gast.Return(copy.deepcopy(part)), part)
+                self.expressions.regions[part] = self.new_region([result], []).key
+            return self.simple(node)
         return [node]
 
     def simple(self, node: Node) -> list[Node]:

@@ -46,6 +46,8 @@ def load() -> None:
     `libraries/scipy_linalg.py` and `libraries/scipy_linalg__banded.py` wait for `scipy.linalg`.
     """
     with _lock:
+        if _waiting.keys().isdisjoint(sys.modules.keys()):
+            return
         if _waiting.pop("s2s", None) is not None:
             for module in _modules("libraries"):
                 library = module.rpartition(".")[2].partition("__")[0].replace("_", ".")

@@ -346,7 +346,7 @@ def through_a_cache_that_compares_arguments(x):
 
 def through_a_compiled_class(x):
     spatial = pytest.importorskip("scipy.spatial")
-    return spatial.ConvexHull(np.array([x[:2], x[2:], x[1:3]])).volume
+    return spatial.Voronoi(np.array([x[:2], x[2:], x[1:3]])).vertices.sum()
 
 
 def through_a_temporary_file(x):
