@@ -178,3 +178,10 @@ def test_a_wrong_signature_is_noticed():
         "`axis` defaults to 0, not None",
         "`keepdims` stands in the place of `dtype`",
     ]
+
+
+def test_rules_that_do_not_fit_their_library_leave_the_rest_working(monkeypatch):
+    monkeypatch.setitem(registry._waiting, "numpy", ["s2s.rules.libraries.numpy__moved"])
+    with pytest.warns(RuntimeWarning, match="lacks some rules for this version of numpy"):
+        registry.load()
+    assert registry.primitive_of(abs) is not None

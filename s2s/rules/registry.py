@@ -12,6 +12,7 @@ import inspect
 import pkgutil
 import sys
 import threading
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -57,7 +58,16 @@ def load() -> None:
                     importlib.import_module(module)
         for library in [name for name in _waiting if name in sys.modules]:
             for module in _waiting.pop(library, []):
-                importlib.import_module(module)
+                _load_for(library, module)
+
+
+def _load_for(library: str, module: str) -> None:
+    """A library that has moved its private parts loses some rules, and nothing else."""
+    try:
+        importlib.import_module(module)
+    except (ImportError, AttributeError) as error:
+        message = f"s2s lacks some rules for this version of {library}: {error}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 def load_everything() -> None:

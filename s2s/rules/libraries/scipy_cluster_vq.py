@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import sys
+
 import numpy as np
-from scipy.cluster import _vq
+from scipy.cluster import vq
 
 from s2s.api.implicit import constant_call
 from s2s.rules.registry import Array, step
+
+# The compiled module has moved between versions, but its user always knows it by this name.
+_vq = sys.modules[vq.vq.__module__]._vq
 
 
 @step(_vq.vq)
