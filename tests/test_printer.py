@@ -9,6 +9,7 @@ import pytest
 from hypothesis import strategies
 
 import s2s
+from s2s.backends.polish import polish
 from s2s.backends.printer import Comment, unparse
 
 SOURCES = [
@@ -67,3 +68,10 @@ def test_constants_that_no_literal_spells(value, form):
 def test_text_stays_inside_a_comment(text):
     printed = unparse(ast.Module([Comment(text), ast.Pass()], []))
     assert ast.dump(ast.parse(printed)) == ast.dump(ast.parse("pass"))
+
+
+@pytest.mark.parametrize("head", ["for k in range(3)", "with manager"])
+def test_a_body_that_polishing_empties_stays_valid(head):
+    function = ast.parse(f"def f(x):\n    {head}:\n        x = x\n    return x").body[0]
+    polish(function)
+    assert unparse(function) == f"def f(x):\n    {head}:\n        pass\n    return x\n"
