@@ -73,5 +73,6 @@ def test_text_stays_inside_a_comment(text):
 @pytest.mark.parametrize("head", ["for k in range(3)", "with manager"])
 def test_a_body_that_polishing_empties_stays_valid(head):
     function = ast.parse(f"def f(x):\n    {head}:\n        x = x\n    return x").body[0]
+    function.body[0].body[0].targets[0].ctx = ast.Load()  # as the backend makes them
     polish(function)
     assert unparse(function) == f"def f(x):\n    {head}:\n        pass\n    return x\n"
