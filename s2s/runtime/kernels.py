@@ -38,9 +38,18 @@ class Kernel:
     """
 
     def __init__(self, function: Function, parameters: str, results: str) -> None:
-        self.function, self.results = function, parse_kinds(results)
-        self.parameters = parse_kinds(parameters)
-        self.written = ["!" in part for part in parameters.split(";")]
+        self.function, self.parameters = function, parse_kinds(parameters)
+        self.results = [(k, cls, rank) for k, (cls, rank, _) in enumerate(parse_kinds(results))]
+        self.numbers: list[tuple[int, Any]] = []
+        self.written: list[tuple[int, bool]] = []
+        self.read: list[int] = []
+        for k, (cls, rank, is_strided) in enumerate(self.parameters):
+            if rank is None:
+                self.numbers.append((k, cls))
+            elif "!" in parameters.split(";")[k]:
+                self.written.append((k, is_strided))
+            elif cls is not tuple:
+                self.read.append(k)
         self.compiled: Function | None = None
 
     def compile(self) -> Function:
@@ -58,27 +67,21 @@ class Kernel:
 
     def __call__(self, memory: Any, *given: Any) -> Any:
         args = list(given)
-        for k, (cls, rank, is_strided) in enumerate(self.parameters):
-            arg = args[k]
-            if cls is tuple:
-                continue
-            if rank is None:
-                args[k] = arg = cls(arg)
-                is_fit = isinstance(arg, float) or -LARGEST_INT < arg < LARGEST_INT
-            elif self.written[k]:
-                layout = arg.flags
-                is_fit = layout.aligned and layout.writeable
-                is_fit = is_fit and (layout.c_contiguous or is_strided)
-            else:
-                layout, is_fit = arg.flags, True
-                args[k] = arg if layout.c_contiguous and layout.aligned else arg.copy()
-            if not is_fit:
+        for k in self.read:
+            if not args[k].flags.carray:
+                args[k] = np.require(args[k], requirements=["C", "A"])
+        for k, is_strided in self.written:
+            if not (args[k].flags.behaved if is_strided else args[k].flags.carray):
                 raise LookupError
-        found = (self.compiled or self.compile())(memory, *args)
-        return [
-            cls(item) if rank is None else array_at(item, cls, rank, memory, found[0], args)
-            for item, (cls, rank, _) in zip(found[1:], self.results, strict=True)
-        ]
+        for k, cls in self.numbers:
+            args[k] = number = cls(args[k])
+            if not isinstance(number, float) and not -LARGEST_INT < number < LARGEST_INT:
+                raise LookupError
+        start, *found = (self.compiled or self.compile())(memory, *args)
+        for k, cls, rank in self.results:
+            item = found[k]
+            found[k] = cls(item) if rank is None else array_at(item, cls, rank, memory, start, args)
+        return found
 
 
 def array_at(place: Any, cls: Any, rank: int, memory: Any, start: int, args: Any) -> Any:
@@ -94,8 +97,12 @@ def kernel(parameters: str, results: str) -> Callable[[Function], Kernel]:
     return lambda function: Kernel(function, parameters, results)
 
 
-def moved_out(item: Any, memory: Any) -> Any:
-    return item.copy() if type(item) is np.ndarray and item.base is memory else item
+def moved_out(results: Any, memory: Any, shared: tuple[int, ...]) -> list[Any]:
+    found = list(results)
+    for k, item in enumerate(found):
+        if type(item) is np.ndarray and item.base is memory and k not in shared:
+            found[k] = item.copy()
+    return found
 
 
 def instead_of(
@@ -128,10 +135,7 @@ def instead_of(
                     pause, patience = patience, min(2 * patience, 64)
                 else:
                     patience = 1
-                    return [
-                        item if k in shared else moved_out(item, memory)
-                        for k, item in enumerate(found)
-                    ]
+                    return moved_out(found, memory, shared)
                 for array, content in saved:
                     array[...] = content
             return reference(*args)
