@@ -68,17 +68,17 @@ def _getter(cls: type, name: str) -> Any:
 
 @composite(*(_getter(getattr(interpolate, cls), "c") for cls in ("PPoly", "BSpline", "NdBSpline")))
 def coefficients(self: Interpolant) -> Array:
-    return self._c
+    return self._delegate_to.c if hasattr(self, "_delegate_to") else self._c
 
 
 @composite(_getter(interpolate.PPoly, "x"))
 def breakpoints(self: Interpolant) -> Array:
-    return self._x
+    return self._delegate_to.x if hasattr(self, "_delegate_to") else self._x
 
 
 @composite(_getter(interpolate.BSpline, "t"))
 def knots(self: Interpolant) -> Array:
-    return self._t
+    return self._delegate_to.t if hasattr(self, "_delegate_to") else self._t
 
 
 @composite(_getter(interpolate.RegularGridInterpolator, "values"))
@@ -92,8 +92,11 @@ def grid_points(self: Interpolant) -> Any:
 
 
 def store(interpolant: Interpolant, **fields: Any) -> None:
+    holder = getattr(interpolant, "_delegate_to", interpolant)  # since SciPy 1.18
     for name, value in fields.items():
-        setattr(interpolant, f"_{name}" if _getter(type(interpolant), name) else name, value)
+        setattr(holder, f"_{name}" if _getter(type(holder), name) else name, value)
+        if isinstance(value, np.ndarray) and getattr(interpolant, name) is not value:
+            raise NotImplementedError("this version of SciPy keeps its interpolants in another way")
 
 
 @composite(optional(interpolate.interp1d, "_prepare_x"))
