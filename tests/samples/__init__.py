@@ -36,6 +36,11 @@ def sample(functions, *args, via=None, second=True, single=True, static=True, rt
     return [Sample(fn, args, kwargs, via, options) for fn in every if fn is not None]
 
 
+def since(version, function):
+    """The function, if the installed NumPy is new enough for its sample."""
+    return function if np.lib.NumpyVersion(np.__version__) >= f"{version}.0" else None
+
+
 def by_family():
     names = [found.name for found in pkgutil.iter_modules(__path__)]
     return {name: importlib.import_module(f"{__name__}.{name}").SAMPLES for name in names}

@@ -2,7 +2,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from s2s.runtime import arrays
-from samples import complex_normal, normal, sample, uniform
+from samples import complex_normal, normal, sample, since, uniform
 
 V, W, M, T = normal(4), normal(4, seed=1), normal(3, 4), normal(2, 3, 4)
 Z, EMPTY = complex_normal(3, 4), np.zeros((0, 4))
@@ -88,7 +88,7 @@ SAMPLES = [
     *sample(np.partition, normal(2, 9), 4),
     *sample(np.partition, M, (2, 5), None, **FIRST_ORDER),
     *sample(np.unique, M, return_counts=True),
-    *sample(np.unique, M, axis=0, sorted=True, **FIRST_ORDER),
+    *sample(since("2.3", np.unique), M, axis=0, sorted=True, **FIRST_ORDER),
     *sample([np.unique_all, np.unique_counts, np.unique_inverse], V, **FIRST_ORDER),
     *sample([np.union1d, np.setdiff1d, np.setxor1d], V, W, **FIRST_ORDER),
     *sample(np.ndarray.sort, M, 0, via=written),

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from samples import complex_normal, normal, sample
+from samples import complex_normal, normal, sample, since
 
 V, M, T = normal(4), normal(3, 4), normal(2, 3, 4)
 FIRST_ORDER = {"second": False, "single": False}
@@ -65,7 +65,7 @@ SAMPLES = [
     ),
     *sample(np.nditer, M, V, via=allocated, static=None, **FIRST_ORDER),
     *sample(np.broadcast, M, V, via=lambda f, m, v: sum(a * b for a, b in f(m, v)), **FIRST_ORDER),
-    *sample(np.reshape, M.T, (2, -1), "A", copy=True, **FIRST_ORDER),
+    *sample(since("2.1", np.reshape), M.T, (2, -1), "A", copy=True, **FIRST_ORDER),
     *sample(np.require, M, np.float64, ["F", "W"], **FIRST_ORDER),
     *sample(np.ndarray.view, M, complex, via=written_through, static=None, single=False),
     *sample(np.ndarray.view, complex_normal(2, 3), float, single=False),
