@@ -17,7 +17,7 @@ LAYERS = [
     "dynamic",
     "api blocks",
     "graphs dask",
-    "solvers rules.tracking rules.array_api rules.numpy rules.libraries",
+    "solvers rules.tracking rules.array_api rules.numpy rules.python.copying rules.libraries",
     "cli __init__",
     "__main__",
 ]

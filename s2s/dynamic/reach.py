@@ -86,7 +86,7 @@ def _parts(value: Any) -> list[Any]:
     if isinstance(value, np.ufunc) and not value.__name__.endswith("(vectorized)"):
         return []
     if type(value) is dict:  # from Python 3.13 the collector does not see into an object's own dict
-        return [*value, *value.values()]
+        return [*gc.get_referents(value), *value.values()]
     if isinstance(value, np.flatiter):
         return [value.base]
     if isinstance(value, np.nditer | np.broadcast):
