@@ -92,7 +92,7 @@ def _find(code: CodeType, file: str) -> Definition | str:
             f"`{code.co_name}` came from another process without its source.\n"
             "Make the derivative there and send that, or define the function in a module."
         )
-    if not _text(file):
+    if file in ("<string>", "<stdin>") or not _text(file):  # many texts share these two names
         return (
             f"`{code.co_name}` has no source to read: it came from `exec`, standard input or a "
             "compiled file.\nDefine it in a file or a notebook cell."
