@@ -1,7 +1,7 @@
 """s2s: a source-to-source differentiating compiler for Python and NumPy."""
 
 from s2s import dask as dask  # imports Dask only when it is used
-from s2s.api import nesting as _nesting  # noqa: F401  (lets transforms be used inside each other)
+from s2s.api import intrinsics as _intrinsics  # noqa: F401  (lets transforms nest)
 from s2s.api.checking import check_grads
 from s2s.api.checkpoints import checkpoint, checkpointed
 from s2s.api.custom import custom_jvp, custom_vjp, register_jvp, stop_gradient

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from s2s import extras
-from s2s.api import modes, pickling, transforms
+from s2s.api import pickling, transforms
+from s2s.api.call import Call
 from s2s.api.derivative import Derivative
-from s2s.api.engine import Nested
-from s2s.api.running import Runner
+from s2s.api.running import Runner, nested
 
 __all__ = ["ChunkedGradient", "value_and_grad"]
 
@@ -94,7 +94,7 @@ def _on_chunk(message: tuple[bytes], chunk: tuple[Any, ...]) -> Any:
     parameters, args, kwargs = copy.deepcopy(arguments)
     value, gradient = derivative(parameters, *map(_read_only, chunk), *args, **kwargs)
     # Only numbers go back: cloudpickle would overwrite the methods of the caller's own classes.
-    return [value, *Nested(Runner(None, Derivative), gradient).leaves]
+    return [value, *nested(gradient).leaves]
 
 
 def _summed(*results: list[Any]) -> list[Any]:
@@ -118,7 +118,7 @@ class ChunkedGradient:
     def __call__(self, parameters: Any, /, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
         client, arguments = self.client, (parameters, args, kwargs)
         fun, request = self.derivative.fun, self.derivative.request
-        call = modes.Call(Runner(None, Derivative), fun, request, (parameters,), {})
+        call = Call(Runner(), fun, request, (parameters,), {})
         payload = (self.derivative, arguments, pickling.texts_for(arguments))
         # As a task and not as scattered data, so that it outlives any worker.
         message = client.submit(_together, _require("cloudpickle").dumps(payload), pure=False)

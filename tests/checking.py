@@ -7,14 +7,8 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import s2s
-from s2s.api.derivative import Derivative
-from s2s.api.engine import Nested
-from s2s.api.running import Runner
+from s2s.api.running import nested
 from s2s.settings import settings
-
-
-def nested(value):
-    return Nested(Runner(None, Derivative), value)
 
 
 def leaves(value):

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from s2s.api import modes as meanings
-from s2s.api import structure, transforms
+from s2s.api import structure
+from s2s.api.call import Call
 from s2s.api.derivative import Derivative
-from s2s.api.engine import Leaves, Nested
-from s2s.api.running import Runner
-from s2s.api.transforms import Argnames, Argnums
+from s2s.api.engine import Leaves
+from s2s.api.request import Argnames, Argnums, request_for
+from s2s.api.running import Runner, nested
 
 Vector = np.ndarray[Any, np.dtype[np.float64]]
 _MODES = {"forward": "forward", "fwd": "forward", "reverse": "reverse", "rev": "reverse"}
@@ -53,11 +53,11 @@ def check_grads(
     chosen = [modes] if isinstance(modes, str) else list(modes)
     if not chosen or not all(mode in _MODES for mode in chosen):
         raise ValueError(f"modes must hold 'forward' or 'reverse', not {modes!r}")
-    request = transforms.request_for("tangent", argnums, argnames, False, backend)
+    request = request_for("tangent", argnums, argnames, False, backend)
     if argnums is None and argnames is None:
         named: list[tuple[Any, Any]] = [*enumerate(args), *(kwargs or {}).items()]
-        request = request._replace(wrt=tuple(k for k, a in named if _nested(a).leaves) or (0,))
-    call = meanings.Call(_engine(), f, request._replace(is_single=False), tuple(args), kwargs or {})
+        request = request._replace(wrt=tuple(k for k, a in named if nested(a).leaves) or (0,))
+    call = Call(Runner(), f, request._replace(is_single=False), tuple(args), kwargs or {})
     if not call.inputs:
         raise TypeError(f"{call.names} holds no float to differentiate with respect to")
     pending: list[tuple[Any, str]] = [(f, "")]
@@ -68,14 +68,6 @@ def check_grads(
             for mode in dict.fromkeys(_MODES[mode] for mode in chosen):
                 point.check(mode, f"{mode}{inner} mode")
                 pending.append((point.derived(mode), f" over {mode}{inner}"))
-
-
-def _engine() -> Runner:
-    return Runner(None, Derivative)
-
-
-def _nested(value: Any) -> Nested:
-    return Nested(_engine(), value)
 
 
 def _real(leaf: Any) -> Vector:
@@ -104,7 +96,7 @@ def _shaped(vector: Vector, like: Leaves, is_wide: bool = False) -> Leaves:
 
 def _leaf_names(value: Any, name: str, seen: set[int]) -> Iterator[str]:
     """A name for each leaf, in the order of `Nested`."""
-    if _engine().kind(value) in ("f", "c"):
+    if Runner().kind(value) in ("f", "c"):
         yield name
     elif id(value) not in seen or isinstance(value, tuple):
         seen.add(id(value))
@@ -131,11 +123,11 @@ def _precision(leaves: Leaves) -> float:
 class _Point:
     """A function near its arguments, as a map between real vectors."""
 
-    def __init__(self, fn: Any, call: meanings.Call, rtol: float | None, atol: float) -> None:
+    def __init__(self, fn: Any, call: Call, rtol: float | None, atol: float) -> None:
         self.fn, self.call, self.atol = fn, call, atol
-        self.inputs = _nested(tuple(call.arguments[key] for key in call.keys))
+        self.inputs = nested(tuple(call.arguments[key] for key in call.keys))
         self.x, self.rng = _flat(self.inputs.leaves), np.random.default_rng(0)
-        self.output = _nested(self._run(fn, self.x))
+        self.output = nested(self._run(fn, self.x))
         if not self.output.leaves:
             raise TypeError("the function returns no float, so it has no derivative to check")
         self.y = _flat(self.output.leaves)
@@ -162,7 +154,7 @@ class _Point:
         arguments: dict[Any, Any] = {
             key: _copied(value) for key, value in self.call.arguments.items()
         }
-        moved = _nested(tuple(arguments[key] for key in self.call.keys))
+        moved = nested(tuple(arguments[key] for key in self.call.keys))
         parts = moved.rebuilt(_shaped(x, self.inputs.leaves, is_wide), keep=True)
         arguments.update(zip(self.call.keys, parts, strict=True))
         args = [arguments.pop(k) for k in range(self.call.count)]
@@ -200,7 +192,7 @@ class _Point:
         """The result and its precision. Outside the function's domain it is NaN."""
         try:
             with np.errstate(all="ignore"):
-                leaves = _nested(self._run(self.fn, x, is_wide=True)).leaves
+                leaves = nested(self._run(self.fn, x, is_wide=True)).leaves
         except (ArithmeticError, AssertionError, ValueError):
             leaves = []
         y = _flat(leaves)
@@ -245,7 +237,7 @@ class _Point:
         return _flat(self.inputs.matched(gradient, "gradient"))
 
     def _compare_value(self, value: Any, mode: str) -> None:
-        y = _flat(_nested(value).leaves)
+        y = _flat(nested(value).leaves)
         floor = self.rtol * np.max(np.abs(self.y), initial=0, where=np.isfinite(self.y)) + self.atol
         if y.shape != self.y.shape or not np.allclose(y, self.y, self.rtol, floor, equal_nan=True):
             raise Disagreement(

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from s2s.dynamic import poison
 from s2s.dynamic.dispatch import HANDLERS, Dispatcher
-from s2s.ir.nodes import Const
+from s2s.ir.nodes import Const, is_const
 from s2s.specialize import calls, iteration, operations
 from s2s.specialize.context import BUNDLE_CALLS, Context, intrinsic
 from s2s.specialize.values import NONE, Abstract, Bundle
@@ -24,8 +24,8 @@ def checkpointed(steps: Items, snapshots: int | None = None) -> Items:
 
     The default is the square root of `n`. In a plain call it returns `steps`.
     """
-    if snapshots is not None and operator.index(snapshots) < 1:
-        raise ValueError(f"snapshots must be at least 1, not {snapshots}")
+    if snapshots is not None:
+        _require_positive(operator.index(snapshots))
     return steps
 
 
@@ -51,12 +51,10 @@ def _as_loop(f: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 @intrinsic(checkpointed)
 def _checkpointed(cx: Context, steps: Abstract, snapshots: Abstract = NONE) -> Abstract:
-    budget = Const(0) if snapshots is NONE or getattr(snapshots, "value", 0) is None else None
-    if budget is None:
-        calls.call(cx, Const(_require_positive), (snapshots,), {})
-    return iteration.new_iterator(
-        cx, "checkpointed", steps, budget or operations.as_int(cx, snapshots)
-    )
+    if is_const(snapshots, None):
+        return iteration.new_iterator(cx, "checkpointed", steps, Const(0))
+    calls.call(cx, Const(_require_positive), (snapshots,), {})
+    return iteration.new_iterator(cx, "checkpointed", steps, operations.as_int(cx, snapshots))
 
 
 def _require_positive(snapshots: int) -> None:

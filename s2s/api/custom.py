@@ -13,9 +13,9 @@ import numpy as np
 
 from s2s import versions
 from s2s.analysis.selection import Zeros
-from s2s.api.derivative import Derivative
 from s2s.api.emitting import Emitter
-from s2s.api.engine import Engine, Leaves, Nested, Sweep
+from s2s.api.engine import Engine, Leaves, Sweep
+from s2s.api.nested import Nested
 from s2s.api.running import Runner
 from s2s.dynamic import poison
 from s2s.dynamic.dispatch import HANDLERS, Dispatcher
@@ -50,7 +50,7 @@ def _detach_leaf(leaf: Any) -> Any:
 
 
 INTRINSICS[stop_gradient] = lambda cx, x: _detached(Emitter(cx), x)
-HANDLERS[stop_gradient] = lambda level, x: _detached(Runner(None, Derivative), x)
+HANDLERS[stop_gradient] = lambda level, x: _detached(Runner(), x)
 
 
 def _zeros(leaf: Any) -> Any:
@@ -70,7 +70,7 @@ class Application:
 
     def __init__(self, level: Dispatcher, name: str, args: tuple[Any, ...]) -> None:
         self.level, self.name, self.args = level, name, args
-        self.engine = Runner(level.parent, Derivative)
+        self.engine = Runner(level.parent)
         self.inputs = Nested(self.engine, args)
         self.shadows = list(map(level.table.find, self.inputs.leaves))
         self.output: Nested

@@ -9,8 +9,8 @@ from typing import Any
 
 from s2s import pipeline
 from s2s.api import modes, structure
-from s2s.api.engine import Request
 from s2s.api.program import Program, compile_program
+from s2s.api.request import DIRECTIONS, Request
 from s2s.api.running import Runner
 from s2s.backends.namespace import identifier
 from s2s.dynamic.dispatch import Dispatcher
@@ -21,6 +21,7 @@ from s2s.specialize.driver import Example
 from s2s.versions import Version, Versions, key_of, versions_for
 
 _is_debugging = DEBUGGING.get
+_SWITCHED_OFF = "S2S_DEBUG has `no-specialize`"
 _DESCRIPTIONS = {
     "tangent": "The value and forward tangent",
     "adjoint": "The value and reverse adjoint",
@@ -50,6 +51,7 @@ class Derivative:
             )
         self.fun, self.request = fun, request
         self._versions: Versions[Program] = versions_for((key_of(fun), request))
+        self._variants: dict[str, Derivative] = {}
         self.__name__ = self.__qualname__ = f"{name_of(fun)}_{request.mode}"
         summary = f"{_DESCRIPTIONS.get(request.mode, 'The Jacobian')} of `{name_of(fun)}`."
         own = inspect.getdoc(fun) if getattr(fun, "__doc__", None) else None
@@ -64,14 +66,15 @@ class Derivative:
                 version, found = self._find(args, kwargs)
                 if version.code is not None:
                     return version.code.function(*found)
-            return modes.evaluate(Runner(None, Derivative), self.fun, self.request, args, kwargs)
+            return modes.evaluate(Runner(), self.fun, self.request, args, kwargs)
         except Exception as error:
             pipeline.blame(error)
             raise
 
     def _find(self, args: Any, kwargs: Any) -> tuple[Version[Program], tuple[Any, ...]]:
         if self.request.mode == "vjp" or not settings.specialize:
-            return Version(print, None, NotStatic("a pullback outlives the call")), ()
+            reason = "a pullback outlives the call" if settings.specialize else _SWITCHED_OFF
+            return Version(lambda *_: None, None, NotStatic(reason)), ()
 
         def make(attempts: Any) -> Any:
             return compile_program(
@@ -93,7 +96,7 @@ class Derivative:
             found := level.piece(self, args, kwargs, True), tuple
         ):
             return found[0]
-        return modes.evaluate(Runner(level, Derivative), self.fun, self.request, args, kwargs)
+        return modes.evaluate(Runner(level), self.fun, self.request, args, kwargs)
 
     def __s2s_key__(self) -> Hashable:
         return key_of(self.fun), self.request
@@ -103,7 +106,7 @@ class Derivative:
         parameters = list(structure.signature_of(self.fun).parameters.values())
         taken, mode = {p.name for p in parameters}, self.request.mode
         if mode == "hvp":
-            place = modes.direction_place(Runner(None, Derivative), self.fun, self.request)
+            place = modes.direction_place(Runner(), self.fun, self.request)
             before = parameters[:place]
             if (
                 all(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in before)
@@ -114,7 +117,7 @@ class Derivative:
         if mode in ("into", "add_into"):
             name = "buffers" if "buffers" not in taken else "buffers_"
             parameters.insert(0, inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY))
-        word = {"tangent": "tangent", "adjoint": "cotangent"}.get(mode)
+        word = DIRECTIONS.get(mode)
         if word is not None and word not in taken:
             place = sum(p.kind is not p.VAR_KEYWORD for p in parameters)
             parameters.insert(place, inspect.Parameter(word, inspect.Parameter.KEYWORD_ONLY))
@@ -146,10 +149,9 @@ class Derivative:
     def _buffered(self, mode: str) -> Derivative:
         if self.request.mode != "grad" or self.request.has_aux:
             raise TypeError(f"only `grad` without has_aux has `.{mode}`")
-        if mode not in vars(self).setdefault("_variants", {}):
-            vars(self)["_variants"][mode] = Derivative(self.fun, self.request._replace(mode=mode))
-        variant: Derivative = vars(self)["_variants"][mode]
-        return variant
+        if mode not in self._variants:
+            self._variants[mode] = Derivative(self.fun, self.request._replace(mode=mode))
+        return self._variants[mode]
 
     def __reduce__(self) -> tuple[Any, ...]:
         from s2s.api import pickling

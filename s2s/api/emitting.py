@@ -14,7 +14,8 @@ from s2s.analysis.activity import ActiveUnknown, Activity
 from s2s.analysis.selection import Zeros
 from s2s.analysis.storage import Storage, aliasing, is_list
 from s2s.api import dense
-from s2s.api.engine import Body, Engine, Leaves, Pullback, Request, Sweep
+from s2s.api.engine import Body, Leaves, Pullback, Sweep
+from s2s.api.request import Request
 from s2s.api.structure import is_followed, positional_names, refers_to
 from s2s.errors import NotStatic
 from s2s.frontend import scopes
@@ -241,7 +242,7 @@ class Emitter:
     def misuse(self, error: Exception) -> NoReturn:
         raise Misuse(error)
 
-    def callable(self, pullback: Callable[[Engine, Any], Any]) -> Any:
+    def callable(self, pullback: Callable[[Any], Any]) -> Any:
         return Bundle(("pullback", pullback, self.builder.block), ())
 
     def finished(self, derivative: Value | None, value: Value) -> Value:
@@ -326,7 +327,7 @@ def _copies(items: Any) -> Any:
 def _call_pullback(cx: Context, pullback: Bundle, args: Any, kwargs: Any) -> Abstract:
     if len(args) != 1 or kwargs or pullback.tag[2] not in cx.builder.open_blocks:
         raise NotStatic("a pullback is called outside the block that made it")
-    return pullback.tag[1](Emitter(cx), args[0])
+    return pullback.tag[1](args[0])
 
 
 BUNDLE_CALLS["pullback"] = _call_pullback

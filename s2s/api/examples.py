@@ -14,6 +14,7 @@ import numpy as np
 
 from s2s.api import modes, structure
 from s2s.api.derivative import Derivative
+from s2s.api.request import DIRECTIONS
 from s2s.api.running import Runner
 from s2s.errors import NotStatic
 from s2s.frontend.source import NoSource, definition_of
@@ -27,7 +28,6 @@ from s2s.specialize.inputs import Specimen
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 ANY_FLOATS = Specimen(number([*FLOAT.kinds, Kind("scalar", FLOAT64), Kind("array", FLOAT64, None)]))
-DIRECTIONS = {"tangent": "tangent", "adjoint": "cotangent"}
 _LONGEST_SPELLED_OUT = 16
 
 
@@ -167,7 +167,7 @@ def example_arguments(
     parts = tuple(_as_direction(everything.get(key)) for key in request.wrt or ())
     like_input = parts[0] if request.is_single else parts
     if request.mode == "hvp":
-        place = modes.direction_place(Runner(None, Derivative), fun, request)
+        place = modes.direction_place(Runner(), fun, request)
         args = (*args[:place], like_input, *args[place:])
     elif request.mode == "tangent" and not direction:
         direction = {word: like_input}

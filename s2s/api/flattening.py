@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from s2s.api import modes
-from s2s.api.derivative import Derivative
+from s2s.api.call import Call
 from s2s.api.emitting import Emitter
-from s2s.api.engine import Engine, Nested, Request
+from s2s.api.engine import Engine
+from s2s.api.nested import Nested
+from s2s.api.request import Request
 from s2s.api.running import Runner
 from s2s.dynamic.dispatch import HANDLERS
 from s2s.specialize.context import INTRINSICS
@@ -24,12 +25,12 @@ def flatten(parameters: Any) -> tuple[np.ndarray[Any, Any], Callable[[Any], Any]
     A complex array takes its real parts and then its imaginary parts. What cannot vary, such as
     an int or a string, comes back as it was. Both directions can be differentiated.
     """
-    return _flattened(Runner(None, Derivative), parameters)
+    return _flattened(Runner(), parameters)
 
 
 def unflatten(like: Any, vector: Any) -> Any:
     """The numbers of `vector`, in the structure, shapes and dtypes of `like`."""
-    return _unflattened(Runner(None, Derivative), like, vector)
+    return _unflattened(Runner(), like, vector)
 
 
 def _entries(leaf: Any) -> Any:
@@ -80,7 +81,7 @@ def _parts(vector: Any, start: int, like: Any) -> Any:
 
 def _flattened(engine: Engine, parameters: Any) -> tuple[Any, Any]:
     # What can vary is what `grad` would differentiate.
-    (nested,) = modes.Call(engine, engine.lift(flatten), Request("grad"), (parameters,), {}).nested
+    (nested,) = Call(engine, engine.lift(flatten), Request("grad"), (parameters,), {}).nested
     parts = [
         engine.call(_list_entries if engine.kind(leaf) == "list" else _entries, leaf)
         for leaf in nested.leaves
@@ -105,7 +106,5 @@ def _unflattened(engine: Engine, like: Any, vector: Any) -> Any:
 
 INTRINSICS[flatten] = lambda cx, parameters: _flattened(Emitter(cx), parameters)
 INTRINSICS[unflatten] = lambda cx, like, vector: _unflattened(Emitter(cx), like, vector)
-HANDLERS[flatten] = lambda level, parameters: _flattened(Runner(level, Derivative), parameters)
-HANDLERS[unflatten] = lambda level, like, vector: _unflattened(
-    Runner(level, Derivative), like, vector
-)
+HANDLERS[flatten] = lambda level, parameters: _flattened(Runner(level), parameters)
+HANDLERS[unflatten] = lambda level, like, vector: _unflattened(Runner(level), like, vector)

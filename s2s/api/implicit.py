@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.api.derivative import Derivative
-from s2s.api.engine import Nested
-from s2s.api.running import Runner
+from s2s.api.running import nested
 from s2s.dynamic import poison
 from s2s.dynamic.dispatch import HANDLERS
 from s2s.dynamic.level import Level
@@ -90,8 +88,8 @@ class Solve(Opaque):
 
     def constant(self, value: Any) -> Any:
         """A copy of `value` that has no derivative, at any order."""
-        nested = Nested(Runner(None, Derivative), value)
-        return nested.rebuilt(list(map(detach, nested.leaves)), keep=True)
+        parts = nested(value)
+        return parts.rebuilt(list(map(detach, parts.leaves)), keep=True)
 
     def refused(self, value: Any, why: Any) -> Any:
         """A copy of `value`, marked so that a derivative which depends on it is refused.
@@ -103,7 +101,7 @@ class Solve(Opaque):
         else:
             origin = next(filter(None, (level.table.poison_of(why) for level in self._levels)))
         value = self.constant(value)
-        own = set(map(id, Nested(Runner(None, Derivative), value).leaves))
+        own = set(map(id, nested(value).leaves))
         parts = [part for part in reachable([value]) if id(part) in own or type(part) is np.ndarray]
         self._poison(parts, origin)
         return value

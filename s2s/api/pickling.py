@@ -16,10 +16,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from s2s.api import structure
+from s2s.api.decorator import Differentiable
 from s2s.api.derivative import Derivative
-from s2s.api.transforms import Differentiable, request_for
+from s2s.api.request import request_for
 from s2s.blocks.function import WithBlocks
-from s2s.frontend import source
+from s2s.frontend import bytecode, source
 
 Texts = dict[str, tuple[list[str], list[str]]]
 """By file name: parts of its text, and the fingerprints of the code that came from it."""
@@ -51,7 +52,7 @@ def _is_imported(named: Any) -> bool:
 
 
 def _global_names(code: types.CodeType) -> set[str]:
-    return {name for inner in (code, *source.codes_in(code)) for name in inner.co_names}
+    return {name for inner in (code, *bytecode.codes_in(code)) for name in inner.co_names}
 
 
 def _parts(value: Any) -> list[Any]:
@@ -130,15 +131,8 @@ def _portable(fun: Any) -> Any:
 
 
 def reduce(derivative: Derivative) -> tuple[Any, ...]:
-    request, options = derivative.request, dict[str, Any]()
-    if request.wrt is not None and (request.wrt, request.is_single) != ((0,), True):
-        word = "argnames" if isinstance(request.wrt[0], str) else "argnums"
-        options[word] = request.wrt[0] if request.is_single else request.wrt
-    if request.has_aux:
-        options["has_aux"] = True
-    if request.backend != "numpy":
-        options["backend"] = request.backend
-    return restore, (_portable(derivative.fun), request.mode, options, texts_for(derivative.fun))
+    fun, request = derivative.fun, derivative.request
+    return restore, (_portable(fun), request.mode, request.options(), texts_for(fun))
 
 
 def restore(fun: Any, mode: str, options: dict[str, Any], texts: Texts) -> Derivative:

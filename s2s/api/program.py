@@ -11,7 +11,7 @@ from s2s import pipeline
 from s2s.analysis.storage import Storage
 from s2s.api import modes
 from s2s.api.emitting import Emitter
-from s2s.api.engine import Request
+from s2s.api.request import Request
 from s2s.backends.functions import Signature
 from s2s.backends.namespace import identifier
 from s2s.ir import markers

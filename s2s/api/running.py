@@ -10,7 +10,9 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from s2s.api import dense, structure
-from s2s.api.engine import Body, Engine, Leaves, Pullback, Request, Sweep
+from s2s.api.engine import Body, Leaves, Pullback, Sweep
+from s2s.api.nested import Nested
+from s2s.api.request import Request
 from s2s.dynamic.level import Level, plainly
 from s2s.dynamic.nans import DEBUGGING, Inspector
 from s2s.dynamic.reach import Sealed, reachable
@@ -24,11 +26,11 @@ from s2s.specialize.guards import overlap
 class UserPullback(Sealed):
     """Maps a cotangent of the result to those of the arguments. It can be called many times."""
 
-    def __init__(self, engine: Runner, pullback: Callable[[Engine, Any], Any]) -> None:
+    def __init__(self, engine: Runner, pullback: Callable[[Any], Any]) -> None:
         self._engine, self._pullback = engine, pullback
 
     def __call__(self, cotangent: Any) -> Any:
-        return self._pullback(self._engine, cotangent)
+        return self._pullback(cotangent)
 
     def __s2s_call__(self, level: Level, args: Any, kwargs: Any) -> Any:
         engine = self._engine
@@ -40,12 +42,9 @@ class UserPullback(Sealed):
 
 
 class Runner:
-    make_derivative: Callable[[Any, Request], Any]
-
-    def __init__(
-        self, parent: Level | None, make_derivative: Callable[[Any, Request], Any]
-    ) -> None:
-        self.parent, self.make_derivative = parent, make_derivative
+    def __init__(self, parent: Level | None = None) -> None:
+        """`parent` is the derivative that is in progress around this one."""
+        self.parent = parent
         self.run = plainly if parent is None else parent.call
         self.stand_ins: list[tuple[Any, Any, dict[Hashable, Any]]] = []
         """Each container of the caller's, the copy that the function gets, and what that held."""
@@ -98,12 +97,14 @@ class Runner:
         )
 
     def derivative(self, fn: Any, request: Request) -> Any:
-        return self.make_derivative(fn, request)
+        from s2s.api.derivative import Derivative
+
+        return Derivative(fn, request)
 
     def misuse(self, error: Exception) -> NoReturn:
         raise error
 
-    def callable(self, pullback: Callable[[Engine, Any], Any]) -> Any:
+    def callable(self, pullback: Callable[[Any], Any]) -> Any:
         return UserPullback(self, pullback)
 
     def twin(self, leaf: Any) -> Any:
@@ -218,6 +219,10 @@ class Runner:
         self, body: Body, inputs: Leaves, mode: str, names: str
     ) -> tuple[list[Leaves], Any]:
         return dense.run_jacobians(self, body, inputs, names)
+
+
+def nested(value: Any) -> Nested:
+    return Nested(Runner(), value)
 
 
 def new_level(parent: Level | None, is_reverse: bool) -> Runtime:

@@ -12,8 +12,9 @@ from typing import Any
 from s2s.api.derivative import Derivative
 from s2s.api.display import Source
 from s2s.api.emitting import Misuse
-from s2s.api.examples import DIRECTIONS, example_arguments
+from s2s.api.examples import example_arguments
 from s2s.api.program import Program, compile_program
+from s2s.api.request import DIRECTIONS
 from s2s.backends.printer import Comment, unparse
 from s2s.dynamic import rewrite
 from s2s.errors import NotStatic, S2SError, UnsupportedError

@@ -10,8 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from s2s.api import modes, structure
-from s2s.api.derivative import Derivative
-from s2s.api.engine import Nested
+from s2s.api.nested import Nested
 from s2s.api.running import Runner, check_outputs, form_of
 from s2s.dynamic import poison
 from s2s.dynamic.dispatch import HANDLERS
@@ -24,6 +23,7 @@ from s2s.runtime.helpers import as_direction
 from s2s.specialize.inputs import EXPLORERS
 
 _WATCHED = "what the block watches"
+_SEEDS = "output_gradients"
 
 
 class UnconnectedGradients(enum.StrEnum):
@@ -48,6 +48,10 @@ class Idle(Runtime):
 
     def region(self, *_: Any) -> None:
         return None
+
+
+def _unless_idle(level: Level) -> Level | None:
+    return None if isinstance(level, Idle) else level
 
 
 def _wants_zeros(unconnected_gradients: Any) -> bool:
@@ -81,8 +85,8 @@ class Block(Sealed):
 
     @classmethod
     def _open(cls, level: Level, *args: Any, **kwargs: Any) -> Block:
-        block, parent = object.__new__(cls), None if isinstance(level, Idle) else level
-        block.level, block.engine = Runtime(parent, cls is GradientTape), Runner(parent, Derivative)
+        block, parent = object.__new__(cls), _unless_idle(level)
+        block.level, block.engine = Runtime(parent, cls is GradientTape), Runner(parent)
         block._start(*args, **kwargs)
         return block
 
@@ -245,9 +249,9 @@ class GradientTape(Block):
         unconnected_gradients: Any = "none",
     ) -> Any:
         is_inside = self.level in level.lineage
-        engine = Runner(None if isinstance(level, Idle) else level, Derivative)
-        engine, results = self.engine if is_inside else engine, Nested(self.engine, target)
-        given = results.matched(output_gradients, "output_gradients")
+        engine = self.engine if is_inside else Runner(_unless_idle(level))
+        results = Nested(self.engine, target)
+        given = results.matched(output_gradients, _SEEDS)
         seeds = [
             (end, modes.ones_for(y) if g is None else engine.run(as_direction, g, y, _SEEDS))
             for end, y, g in zip(self._inside(results), results.leaves, given, strict=True)
@@ -278,9 +282,6 @@ class GradientTape(Block):
             for gradient in gradients:
                 inner.table.poison(gradient, origin)
         return gradients
-
-
-_SEEDS = "output_gradients"
 
 
 def _with_level(method: Any) -> None:

@@ -14,7 +14,7 @@ from s2s.api import examples, sources, structure
 from s2s.api.checking import Disagreement
 from s2s.api.derivative import Derivative
 from s2s.api.examples import Arguments
-from s2s.api.transforms import request_for
+from s2s.api.request import DIRECTIONS, request_for
 from s2s.cli import arguments, standalone, targets
 from s2s.cli import rules as catalogue
 from s2s.cli.errors import Failure, WrongUse, suggestion, users_part
@@ -60,7 +60,7 @@ def _given(target: Target, options: Namespace) -> Arguments:
             name = target.owner.__name__
             raise WrongUse(f"`{name}` needs arguments, so begin --at with one: '{name}(...), ...'")
         args = (instance, *args)
-    direction = examples.DIRECTIONS.get(getattr(options, "mode", ""))
+    direction = DIRECTIONS.get(getattr(options, "mode", ""))
     own = {name: value for name, value in kwargs.items() if name != direction}
     if error := _fits(target, args, own, is_point):
         signature = structure.signature_of(target.function)

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from s2s.api import examples, structure
-from s2s.api.transforms import Differentiable
+from s2s.api.decorator import Differentiable
 from s2s.cli.errors import WrongUse, suggestion, users_part
 
 

@@ -85,24 +85,20 @@ def scope_of(definition: Definition) -> Scope:
     return Scope(frozenset(names), frozenset(declared(body, gast.Global)), is_generator(body))
 
 
+def _jumps(statement: Node, kinds: tuple[type, ...]) -> bool:
+    inner = statement.orelse if isinstance(statement, LOOPS) else gast.iter_child_nodes(statement)
+    inside = (node for node in inner if not isinstance(node, gast.expr))
+    return isinstance(statement, kinds) or any(_jumps(node, kinds) for node in inside)
+
+
 def has_break(statements: list[Node]) -> bool:
     """Whether a `break` among these statements ends the loop around them."""
-    for statement in statements:
-        inner = (
-            statement.orelse if isinstance(statement, LOOPS) else gast.iter_child_nodes(statement)
-        )
-        if isinstance(statement, gast.Break) or has_break(
-            [n for n in inner if not isinstance(n, gast.expr)]
-        ):
-            return True
-    return False
+    return any(_jumps(statement, (gast.Break,)) for statement in statements)
 
 
 def leaves_loop(statement: Node) -> bool:
     """Whether a `break` or `continue` in the statement belongs to a loop around it."""
-    inner = statement.orelse if isinstance(statement, LOOPS) else gast.iter_child_nodes(statement)
-    inside = any(leaves_loop(node) for node in inner if not isinstance(node, gast.expr))
-    return inside or isinstance(statement, gast.Break | gast.Continue)
+    return _jumps(statement, (gast.Break, gast.Continue))
 
 
 def free_names(node: Node) -> set[str]:

@@ -6,7 +6,6 @@ because the file may have been edited since it was imported.
 """
 
 from __future__ import annotations
-import __future__
 
 import ast
 import functools
@@ -26,12 +25,11 @@ from typing import Any
 import gast
 
 from s2s.errors import Position
-from s2s.frontend import typed_in
+from s2s.frontend import bytecode, typed_in
 
 Node = Any
 """A node of a `gast` tree."""
 
-_ATTRIBUTES = ("co_argcount", "co_kwonlyargcount", "co_varnames", "co_freevars", "co_cellvars")
 _supplied: dict[str, list[str]] = {}
 """Texts that came with pickled functions, by the name of their file."""
 _files: dict[str, str] = {}
@@ -167,11 +165,15 @@ def excerpts(file: str, codes: Collection[CodeType]) -> list[str]:
 def _excerpt(file: str, text: str, wanted: tuple[int, ...]) -> str:
     lines, kept = _lines(text), set[int]()
     for node in _tree(text, file).body:
-        start = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
+        start = _first_line(node)
         span = range(start, (node.end_lineno or start) + 1)
         if _imports(node) or any(line in span for line in wanted):
             kept.update(span)
     return "".join(lines[k - 1] if k in kept else "\n" for k in range(1, max(kept) + 1))
+
+
+def _first_line(node: Any) -> int:
+    return int(min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]))
 
 
 def _imports(node: ast.AST) -> bool:
@@ -208,18 +210,11 @@ def _parse(text: str, file: str) -> tuple[dict[int, list[tuple[Any, str]]], list
     while pending:
         node, owner = pending.pop()
         if isinstance(node, ast.FunctionDef | ast.Lambda):
-            first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
+            first = _first_line(node)
             nodes.setdefault(first, []).append((node, owner))
         owner = node.name if isinstance(node, ast.ClassDef) else owner
         pending += [(child, owner) for child in ast.iter_child_nodes(node)]
-    return nodes, list(codes_in(module))
-
-
-def codes_in(code: CodeType) -> Iterator[CodeType]:
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield constant
-            yield from codes_in(constant)
+    return nodes, list(bytecode.codes_in(module))
 
 
 def _match(code: CodeType, text: str, file: str) -> Definition | None:
@@ -227,99 +222,17 @@ def _match(code: CodeType, text: str, file: str) -> Definition | None:
     candidates = [
         (node, owner)
         for node, owner in nodes.get(code.co_firstlineno, [])
-        if getattr(node, "name", "<lambda>") == code.co_name and _covers(node, code)
+        if getattr(node, "name", "<lambda>") == code.co_name and bytecode.covers(node, code)
     ]
     if not candidates:
         return None
     # Of nested lambdas that cover the code, the innermost is its own.
     node, owner = max(candidates, key=lambda pair: pair[0].col_offset)
-    if any(_same_code(code, other) for other in codes if other.co_name == code.co_name) or (
-        _same_but_for_context(code, node, owner)
+    if any(bytecode.same_code(code, other) for other in codes if other.co_name == code.co_name) or (
+        bytecode.same_but_for_context(code, node, owner)
     ):
         return Definition(code.co_name, file, _mangle(gast.ast_to_gast(node), owner), text)
     return None
-
-
-def _covers(node: Any, code: CodeType) -> bool:
-    if not isinstance(node, ast.Lambda):
-        return True
-    body = node.body
-    start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
-    spans = [
-        ((line, column), (end_line, end_column))
-        for line, end_line, column, end_column in code.co_positions()
-        if None not in (line, end_line, column, end_column) and (column, end_column) != (0, 0)
-    ]
-    whole = ((node.lineno, node.col_offset), end)
-    inside = [start <= first and last <= end for first, last in spans if (first, last) != whole]
-    return all(inside) and (bool(inside) or not spans or spans[0] == (start, end))
-
-
-def _same_code(a: CodeType, b: CodeType) -> bool:
-    if (a.co_firstlineno, a.co_code, a.co_names) != (b.co_firstlineno, b.co_code, b.co_names):
-        return False
-    if any(getattr(a, name) != getattr(b, name) for name in _ATTRIBUTES):
-        return False
-    return len(a.co_consts) == len(b.co_consts) and all(
-        _same_code(x, y) if isinstance(x, CodeType) and isinstance(y, CodeType) else _equal(x, y)
-        for x, y in zip(a.co_consts, b.co_consts, strict=True)
-    )
-
-
-def _equal(a: object, b: object) -> bool:
-    # A class body holds its own qualified name, which depends on what surrounds it.
-    if isinstance(a, str) and isinstance(b, str) and "<locals>" in a:
-        return a.rpartition(".")[2] == b.rpartition(".")[2]
-    return type(a) is type(b) and (a == b or repr(a) == repr(b))
-
-
-def _same_but_for_context(code: CodeType, node: Any, owner: str) -> bool:
-    """Compare with the definition compiled alone.
-
-    Bytecode depends on whether a name was imported in the same file, which a notebook that runs a
-    cell statement by statement hides. Pytest compiles asserts in its own way.
-    """
-    statement = node if isinstance(node, ast.stmt) else ast.Expr(node)
-    scope: Any = ast.parse(f"def scope({', '.join(code.co_freevars)}): pass").body[0]
-    scope.body = [statement]
-    if owner:
-        outer: Any = ast.parse(f"class {owner}: pass").body[0]
-        outer.body, scope = [scope], outer
-    module = ast.fix_missing_locations(ast.Module([scope], []))
-    flags = code.co_flags & __future__.annotations.compiler_flag
-    try:
-        compiled = compile(module, code.co_filename, "exec", flags, dont_inherit=True)
-    except SyntaxError:
-        return False
-    others = [other for other in codes_in(compiled) if other.co_name == code.co_name]
-    if any("@pytest_ar" in inner.co_names for inner in [code, *codes_in(code)]):
-        return any(_same_but_for_asserts(code, other, node) for other in others)
-    return any(_same_code(code, other) for other in others)
-
-
-def _same_but_for_asserts(a: CodeType, b: CodeType, node: Any) -> bool:
-    import dis
-
-    asserts = {
-        line
-        for inner in ast.walk(node)
-        if isinstance(inner, ast.Assert)
-        for line in range(inner.lineno, (inner.end_lineno or inner.lineno) + 1)
-    }
-
-    def outline(code: CodeType) -> set[tuple[Any, str]]:
-        return {
-            (step.positions, step.argrepr)
-            for inner in [code, *codes_in(code)]
-            for step in dis.get_instructions(inner)
-            if step.positions and step.positions.lineno not in (None, *asserts)
-            if step.opname.startswith(("LOAD_", "STORE_", "BINARY_OP", "COMPARE_OP"))
-            if not isinstance(step.argval, CodeType) and step.opname.count("_FAST") < 2
-        }
-
-    return {(at, what.replace("NULL + ", "")) for at, what in outline(b) if what != "None"} <= {
-        (at, what.replace("NULL + ", "")) for at, what in outline(a)
-    }
 
 
 def _mangle(tree: Node, owner: str) -> Node:

@@ -12,9 +12,11 @@ import types
 from typing import Any
 
 from s2s.api import examples, sources, structure
+from s2s.api.decorator import Differentiable
 from s2s.api.derivative import Derivative, name_of
 from s2s.api.examples import Arguments
-from s2s.api.transforms import Argnames, Argnums, Differentiable, Function, request_for
+from s2s.api.request import Argnames, Argnums, request_for
+from s2s.api.transforms import Function
 from s2s.blocks.function import compile_blocks
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.frontend import origins

@@ -13,8 +13,10 @@ import numpy as np
 
 from s2s.analysis.selection import Zeros
 from s2s.api import modes
-from s2s.api.derivative import Derivative
-from s2s.api.engine import Nested, Request, Sweep
+from s2s.api.call import Call
+from s2s.api.engine import Sweep
+from s2s.api.nested import Nested
+from s2s.api.request import Request
 from s2s.api.running import Runner
 from s2s.dynamic import rewrite
 from s2s.dynamic.level import plainly
@@ -99,7 +101,7 @@ class _Probe(Sealed):
     """Notes each value and its derivative, as the level that runs the function sees them."""
 
     def __init__(self, reader: Reader) -> None:
-        self.reader, self.engine = reader, Runner(None, Derivative)
+        self.reader, self.engine = reader, Runner()
         self.readings: dict[int, Reading] = {}
         self.buffers: defaultdict[int, set[Any]] = defaultdict(set)
         """The memory behind each node, in the forward run."""
@@ -131,7 +133,7 @@ class _Probe(Sealed):
         is_state = self.reader.vertices[number].role in ("input", "global", "write")
         if level.table.is_active(value) and self.engine.kind(value):
             if not is_written or number in self.reader.operands:
-                value, is_state = Runner(level, Derivative).twin(value), True
+                value, is_state = Runner(level).twin(value), True
         nested = Nested(self.engine, value)
         shadows = list(map(level.table.find, nested.leaves))
         is_own = is_state or all(self.owners[part] == number for part in memory)
@@ -164,7 +166,7 @@ class _Probed:
 
 def _own_copy(value: Any) -> Any:
     """A deep copy whose arrays have the same strides, which decide what is a view."""
-    engine = Runner(None, Derivative)
+    engine = Runner()
     leaves = Nested(engine, value).leaves
     twins = {id(leaf): engine.twin(leaf) for leaf in leaves if isinstance(leaf, np.ndarray)}
     try:
@@ -188,9 +190,9 @@ def readings(
     """The value, tangent and adjoint of each node that runs. The arguments are left as they are."""
     probed, draws = _Probed(function, reader), np.random.get_state()
 
-    def new_call() -> modes.Call:
+    def new_call() -> Call:
         np.random.set_state(draws)
-        return modes.Call(Runner(None, Derivative), probed, request, *_own_copy(arguments))
+        return Call(Runner(), probed, request, *_own_copy(arguments))
 
     forward = new_call()
     if tangent is None:

@@ -20,7 +20,6 @@ Holdings = dict[str, frozenset[int]]
 
 _OPERATORS = (gast.BinOp, gast.UnaryOp, gast.Compare)
 _COMPUTED = (*_OPERATORS, gast.Call, gast.Subscript, gast.Attribute, gast.BoolOp, gast.IfExp)
-_COMPREHENSIONS = (gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
 _VIEWS = {
     *("reshape", "ravel", "view", "transpose", "swapaxes", "moveaxis", "squeeze", "asarray"),
     *("enumerate", "zip", "reversed", "values", "items"),
@@ -136,7 +135,7 @@ class Values:
             self.holdings[vertex.name] = frozenset([vertex.number])
         else:
             term = self._parts(node)
-            is_computed = isinstance(node, (*_COMPUTED, *_COMPREHENSIONS))
+            is_computed = isinstance(node, (*_COMPUTED, *scopes.COMPREHENSIONS))
             if not is_computed or not (term.sources or isinstance(node, gast.Call)):
                 return term
             vertex = self.vertex(node, node, "operation", term.sources)
@@ -161,7 +160,7 @@ class Values:
             return Term(node, self.read([node.id], node))
         if isinstance(node, gast.Lambda | gast.JoinedStr):
             return Term(node, self.read(scopes.free_names(node), node))
-        if isinstance(node, _COMPREHENSIONS):
+        if isinstance(node, scopes.COMPREHENSIONS):
             return self._comprehension(node)
         if isinstance(node, gast.NamedExpr):
             return self.term(node)

@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from s2s.api import modes, transforms
+from s2s.api.decorator import Differentiable
 from s2s.api.derivative import Derivative
 from s2s.api.emitting import Emitter
-from s2s.api.transforms import MODES, Differentiable, request_for
+from s2s.api.request import MODES, request_for
+from s2s.api.transforms import differentiable
 from s2s.dynamic.dispatch import HANDLERS
 from s2s.errors import NotStatic
 from s2s.specialize import calls
@@ -79,6 +81,4 @@ BUNDLE_CALLS["differentiable"] = lambda cx, d, args, kwargs: calls.call(
     cx, d.items[0], args, kwargs
 )
 BUNDLE_ATTRIBUTES["differentiable"] = _derivative_attribute
-HANDLERS[transforms.differentiable] = lambda level, *args, **kwargs: transforms.differentiable(
-    *args, **kwargs
-)
+HANDLERS[differentiable] = lambda level, *args, **kwargs: differentiable(*args, **kwargs)

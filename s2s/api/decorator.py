@@ -1,0 +1,72 @@
+"""What the `differentiable` decorator makes of a function."""
+
+from __future__ import annotations
+
+import functools
+import types
+from typing import Any
+
+from s2s.api.derivative import Derivative
+from s2s.api.request import MODES, Request, request_for
+from s2s.blocks.function import compile_blocks
+from s2s.versions import key_of
+
+Function = Callable[..., Any]
+_WITH_AUX = ("grad", "value_and_grad", "jacfwd", "jacrev", "jacobian")
+
+
+class Differentiable:
+    """A function that has its derivatives as attributes, such as `.grad` and `.hessian`."""
+
+    __module__ = "s2s"
+    __wrapped__: Function
+
+    def __init__(self, fun: Function, options: dict[str, Any]) -> None:
+        functools.update_wrapper(self, fun)
+        self.fun, self.options = fun, options
+        self.body = compile_blocks(fun)
+        """The function with its `ForwardAccumulator` and `GradientTape` blocks compiled away."""
+        request_for("grad", **options)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.body(*args, **kwargs)
+
+    def __getattr__(self, mode: str) -> Derivative:
+        if mode not in MODES:
+            raise AttributeError(f"a differentiable function has no attribute {mode!r}")
+        derivative = vars(self)[mode] = Derivative(self.body, self.request(mode))
+        return derivative
+
+    def request(self, mode: str) -> Request:
+        has_aux = self.options.get("has_aux", False) and mode in _WITH_AUX
+        options: dict[str, Any] = self.options | {"has_aux": has_aux}
+        return request_for(mode, **options)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *MODES]
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else _Method(self, instance)
+
+    def __s2s_call__(self, level: Any, args: Any, kwargs: Any) -> Any:
+        return level.call(self.body, *args, **kwargs)
+
+    def __s2s_key__(self) -> Any:
+        return key_of(self.body)
+
+    def __reduce__(self) -> Any:
+        from s2s.api import pickling
+
+        return pickling.reduce_decorated(self)
+
+    def __repr__(self) -> str:
+        return f"<differentiable {self.fun!r}>"
+
+
+class _Method(Differentiable):
+    """A decorated method of one instance. Argument numbers do not count `self`."""
+
+    def __init__(self, function: Differentiable, instance: Any) -> None:
+        self.fun, self.options = types.MethodType(function.fun, instance), function.options
+        self.body = types.MethodType(function.body, instance)
+        functools.update_wrapper(self, self.fun, updated=())
