@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from s2s.analysis.storage import aliasing
 from s2s.backends import polish
 from s2s.backends.layout import Layout
-from s2s.backends.namespace import Namespace
+from s2s.backends.namespace import Namespace, claim_name
 from s2s.backends.printer import Comment
 from s2s.backends.spelling import Speller, is_conditional_product, is_scalar
 from s2s.errors import Position
@@ -32,6 +32,13 @@ class Signature:
     """For each of the block's parameters, an expression in terms of the function's."""
     arguments: Sequence[str] = ()
     """The parameters that every caller passes, which excludes globals and defaults."""
+
+    @classmethod
+    def of(cls, name: str, params: list[Value], reserved: Iterable[str] = ()) -> Signature:
+        """With one parameter for each value."""
+        taken = {name, *reserved}
+        names = [claim_name(param.label, taken) for param in params]
+        return cls(name, names, dict(zip(params, names, strict=True)))
 
 
 class Headings:

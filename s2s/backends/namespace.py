@@ -42,6 +42,15 @@ def identifier(text: str, fallback: str = "t") -> str:
     return f"{name}_" if keyword.iskeyword(name) else name if name.isidentifier() else fallback
 
 
+def claim_name(wish: str, taken: set[str]) -> str:
+    """A name for a parameter, which is then taken too."""
+    name = stem = identifier(wish, "value")
+    while name in taken:
+        name = f"{stem}_{len(taken)}" if name == stem else f"{name}_"
+    taken.add(name)
+    return name
+
+
 def dotted(base: ast.expr, path: Iterable[str]) -> ast.expr:
     for part in path:
         base = ast.Attribute(base, part, ast.Load())

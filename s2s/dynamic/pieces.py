@@ -141,15 +141,7 @@ class _Deriver:
         return self.reverse() if is_reverse else self.forward()
 
     def function(self, block: Block, suffix: str, is_final: bool) -> Function:
-        names: list[str] = []
-        for param in block.params:
-            wish = identifier(param.label, "value")
-            while wish in names:
-                wish += f"_{len(names)}"
-            names.append(wish)
-        signature = Signature(
-            f"{self.name}_{suffix}", names, dict(zip(block.params, names, strict=True))
-        )
+        signature = Signature.of(f"{self.name}_{suffix}", block.params)
         return pipeline.build(block, signature, is_final).function
 
     def forward(self) -> Derived:

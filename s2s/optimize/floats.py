@@ -82,10 +82,6 @@ def _could_tell(op: Call) -> bool:
     return op.rule.effect and op.fn not in _REPEATABLE
 
 
-def written_inputs(block: Block, storage: Storage) -> list[Value]:
-    return [value for value in block.params if storage.is_written(value)]
-
-
 class _Converter:
     def __init__(self, block: Block, storage: Storage) -> None:
         self.block, self.storage = block, storage
@@ -182,7 +178,7 @@ def use_python_floats(block: Block, arguments: set[Value]) -> list[Value] | None
     work = sum(_is_scalar_work(op) or _is_entry_access(op) for op in in_loops)
     if work < max(_LEAST_OPERATIONS, len(in_loops) / 4) or any(map(_could_tell, calls(block))):
         return None
-    written = written_inputs(block, storage)
+    written = [value for value in block.params if storage.is_written(value)]
     has_lists = any(is_list(v) and storage.is_written((v, "items")) for v in block.params)  # type: ignore[arg-type]
     if has_lists or any(is_list(value) or value not in arguments for value in written):
         return None

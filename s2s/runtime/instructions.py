@@ -4,7 +4,8 @@ A kernel does not explain a failed check. It raises `LookupError`, and the NumPy
 stands for runs instead. It raises `MemoryError` to ask for a larger workspace.
 
 The workspace is an array of words. Its first two hold the ends of the free part: lasting memory
-grows from below, and scratch memory, which a loop releases after each pass, from above.
+grows from below, and scratch memory, which a loop releases after each pass, from above. The next
+few are described in `teams`.
 """
 
 from __future__ import annotations
@@ -17,6 +18,8 @@ from numba import types
 from numba.core import cgutils, imputils
 from numba.core.typing import templates
 from numba.extending import intrinsic
+
+from s2s.runtime.teams import Header, Request
 
 FLOAT, INT, BOOL = types.float64, types.int64, types.boolean
 FLOATS, INTS, FLAGS = types.CPointer(FLOAT), types.CPointer(INT), types.CPointer(types.uint8)
@@ -196,10 +199,71 @@ def open_workspace(cx: Any, code: Any, workspace: Any) -> Any:
     """A pointer to the workspace. A first word of 0 says that all of it is free."""
     array = cx.make_array(types.int64[::1])(cx, code, workspace)
     with code.if_then(code.icmp_signed("==", code.load(array.data), word(0))):
-        for k, end in enumerate([word(2), array.nitems]):
+        for k, end in enumerate([word(Header.END), array.nitems]):
             free = address_of(cx, code, code.gep(array.data, [end]))
             code.store(free, code.gep(array.data, [word(k)]))
+        for k, number in [(Header.RANK, 0), (Header.SIZE, 1)]:
+            code.store(word(number), code.gep(array.data, [word(k)]))
     return array.data
+
+
+def header_word(code: Any, memory: Any, k: int) -> Any:
+    return code.load(code.gep(memory, [word(k)]))
+
+
+@instruction(types.range_state64_type(INTS, INT))
+def share(cx: Any, code: Any, memory: Any, count: Any) -> Any:
+    """The part of `range(count)` that this thread takes."""
+    rank, size = (header_word(code, memory, k) for k in (Header.RANK, Header.SIZE))
+    ends = [code.sdiv(code.mul(count, code.add(rank, word(k))), size) for k in (0, 1)]
+    return cgutils.make_anonymous_struct(code, [*ends, word(1)])
+
+
+@instruction(BOOL(INTS))
+def is_first(cx: Any, code: Any, memory: Any) -> Any:
+    return code.icmp_signed("==", header_word(code, memory, Header.RANK), word(0))
+
+
+def ask_team(cx: Any, code: Any, memory: Any, request: int, pointer: Any, count: Any) -> Any:
+    """The pointer that `Team.serve` answers with. A thread that is alone keeps its own."""
+    address = address_of(cx, code, pointer)
+    answer = cgutils.alloca_once_value(code, address)
+    with code.if_then(code.icmp_signed(">", header_word(code, memory, Header.SIZE), word(1))):
+        form = ir.FunctionType(ir.IntType(64), [ir.IntType(64)] * 4).as_pointer()
+        serve = code.inttoptr(header_word(code, memory, Header.SERVICE), form)
+        found = code.call(
+            serve, [word(request), header_word(code, memory, Header.RANK), address, count]
+        )
+        stop_unless(cx, code, code.icmp_signed("!=", found, word(0)))
+        code.store(found, answer)
+    return floats(cx, code, code.load(answer))
+
+
+@instruction(types.none(INTS))
+def meet(cx: Any, code: Any, memory: Any) -> Any:
+    """Wait for the other threads."""
+    ask_team(cx, code, memory, Request.POOL, memory, word(0))
+    return cx.get_dummy_value()
+
+
+@instruction(FLOAT(INTS, FLOAT))
+def pooled(cx: Any, code: Any, memory: Any, total: Any) -> Any:
+    """Meet, and add up the totals of all threads."""
+    code.store(to_bits(cx, code, total), slot := code.gep(memory, [word(Header.NUMBER)]))
+    ask_team(cx, code, memory, Request.POOL, slot, word(1))
+    return from_bits(cx, code, code.load(slot))
+
+
+@instruction(FLOATS(INTS, FLOATS, INT))
+def own_sums(cx: Any, code: Any, memory: Any, sums: Any, count: Any) -> Any:
+    """Where this thread adds its terms: `sums` for the first, and new zeros for the others."""
+    return ask_team(cx, code, memory, Request.LEND, sums, count)
+
+
+@instruction(FLOATS(INTS, FLOATS, INT))
+def pooled_sums(cx: Any, code: Any, memory: Any, sums: Any, count: Any) -> Any:
+    """Meet, and gather what all threads have added in the first one's sums."""
+    return ask_team(cx, code, memory, Request.POOL, sums, count)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

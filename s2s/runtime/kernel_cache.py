@@ -25,6 +25,7 @@ import numpy as np
 
 from s2s.runtime.instructions import require
 from s2s.runtime.routines import routine
+from s2s.runtime.teams import Team
 
 MOST_BYTES = 256 * 2**20
 SEAL = "checksum"
@@ -39,7 +40,7 @@ def cache_folder() -> Path:
 
 @functools.cache
 def toolchain() -> str:
-    helpers = [Path(inspect.getfile(helper)).read_bytes() for helper in (require, routine)]
+    helpers = [Path(inspect.getfile(helper)).read_bytes() for helper in (require, routine, Team)]
     return repr((sys.version, numba.__version__, llvmlite.__version__, np.__version__, helpers))
 
 

@@ -12,6 +12,7 @@ import numba
 import numpy as np
 
 from s2s.runtime.kernel_cache import compile_cached
+from s2s.runtime.teams import Team, team_size
 
 Function = Callable[..., Any]
 SCALARS: dict[str, Any] = {
@@ -34,10 +35,12 @@ class Kernel:
     """Compiles on its first call.
 
     An array goes in as itself, and comes out as its address, its shape and its strides. A `!`
-    after a parameter says that its memory is written, so that a copy will not do.
+    after a parameter says that its memory is written, so that a copy will not do. With `meetings`
+    it can run on a team of threads, which wait for each other so many times.
     """
 
-    def __init__(self, function: Function, parameters: str, results: str) -> None:
+    def __init__(self, function: Function, parameters: str, results: str, meetings: int) -> None:
+        self.meetings = meetings
         self.function, self.parameters = function, parse_kinds(parameters)
         self.results = [(k, cls, rank) for k, (cls, rank, _) in enumerate(parse_kinds(results))]
         self.numbers: list[tuple[int, Any]] = []
@@ -77,7 +80,13 @@ class Kernel:
             args[k] = number = cls(args[k])
             if not isinstance(number, float) and not -LARGEST_INT < number < LARGEST_INT:
                 raise LookupError
-        start, *found = (self.compiled or self.compile())(memory, *args)
+        compiled, threads = self.compiled or self.compile(), 1
+        if self.meetings:
+            threads = team_size(sum(getattr(arg, "size", 0) for arg in args), self.meetings)
+        is_alone = threads == 1
+        start, *found = (
+            compiled(memory, *args) if is_alone else Team(threads).run(compiled, memory, args)
+        )
         for k, cls, rank in self.results:
             item = found[k]
             found[k] = cls(item) if rank is None else array_at(item, cls, rank, memory, start, args)
@@ -93,8 +102,8 @@ def array_at(place: Any, cls: Any, rank: int, memory: Any, start: int, args: Any
     return np.asarray(types.SimpleNamespace(__array_interface__=interface, owners=(memory, args)))
 
 
-def kernel(parameters: str, results: str) -> Callable[[Function], Kernel]:
-    return lambda function: Kernel(function, parameters, results)
+def kernel(parameters: str, results: str, meetings: int = 0) -> Callable[[Function], Kernel]:
+    return lambda function: Kernel(function, parameters, results, meetings)
 
 
 def moved_out(results: Any, memory: Any, shared: tuple[int, ...]) -> list[Any]:

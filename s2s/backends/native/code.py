@@ -28,6 +28,16 @@ class _Scope:
     """For an expression, or a length, the variable or number that it is known to equal."""
 
 
+@dataclass(eq=False)
+class Passes:
+    """The passes of a loop that write different entries, or else only add to `total`."""
+
+    total: str = ""
+    size: Int | None = None
+    """How many floats `total` points to, if it is not a float itself."""
+    count: Int = 0
+
+
 class Code:
     def __init__(self, reserved: Iterable[str]) -> None:
         self._scopes = [_Scope()]
@@ -35,6 +45,8 @@ class Code:
         self._counts: dict[str, int] = {}
         self._depths: dict[str, int] = {}
         self._closed = self.allocations = 0
+        self.independent: dict[str, Passes] = {}
+        """By their first lines, the loops whose passes may run at the same time."""
 
     @property
     def lines(self) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from s2s.backends.native.arranging import eye, lengths, ravel
-from s2s.backends.native.code import NotNative
+from s2s.backends.native.code import NotNative, Passes
 from s2s.backends.native.entries import (
     Arrays,
     Entries,
@@ -46,17 +46,18 @@ def reduce(fn: Any, arrays: Arrays, a: Any, axis: Any = None, *, keepdims: Any =
         for k in axes:
             code.require(f"{a.shape[k]} > 0")
     a, start = cast(a, kind), cast(literal(neutral), kind)
+    is_sum = fn is np.sum and kind == "f"
 
     def total(outer: Index) -> str:
         code.add(f"{(name := code.name('total'))} = {start.at(())}")
-        update = "accumulate({0}, {1})" if fn is np.sum and kind == "f" else step
+        update = "accumulate({0}, {1})" if is_sum else step
 
         def add(inner: Index) -> None:
             term = a.at(outer + inner)
             term = code.let(term) if update.count("{1}") > 1 else term
             code.add(f"{name} = {update.format(name, term)}")
 
-        arrays.each(a.shape[len(outer) :], add)
+        arrays.each(a.shape[len(outer) :], add, Passes(name) if is_sum else None)
         return name
 
     def spread_over(index: Index) -> None:
@@ -67,10 +68,12 @@ def reduce(fn: Any, arrays: Arrays, a: Any, axis: Any = None, *, keepdims: Any =
         return scalar(total(()), kind)
     result = arrays.allocate(tuple(a.shape[k] for k in kept), kind)
     if kept == list(range(len(kept))):
-        arrays.each(result.shape, lambda k: code.add(f"{cell(result, k)} = {total(k)}"))
+        arrays.each(result.shape, lambda k: code.add(f"{cell(result, k)} = {total(k)}"), Passes())
     else:  # the entries are visited in the order of memory
         arrays.fill(result, start)
-        arrays.each(a.shape, spread_over)
+        outermost = next((k for k in range(rank) if code.resolve(a.shape[k]) != 1), 0)
+        sums = Passes(arrays.pointer(result), code.size(result.shape)) if is_sum else None
+        arrays.each(a.shape, spread_over, Passes() if outermost in kept else sums)
     order = [kept.index(k) if k in kept else None for k in range(rank)]
     return permuted(result, order) if known(keepdims) else result
 
@@ -157,7 +160,7 @@ def cumsum(arrays: Arrays, a: Any, axis: Any = None) -> Entries:
 
         arrays.each(a.shape[k : k + 1], step)
 
-    arrays.each(a.shape[:k] + a.shape[k + 1 :], line)
+    arrays.each(a.shape[:k] + a.shape[k + 1 :], line, Passes())
     return result
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.backends.native.code import Code, Int, NotNative, plus, times
+from s2s.backends.native.code import Code, Int, NotNative, Passes, plus, times
 
 Index = tuple[Int, ...]
 POINTERS = {"f": "floats", "i": "ints", "b": "flags"}
@@ -164,25 +164,31 @@ class Arrays:
         pointer = code.let(f"{POINTERS[kind]}({text})", self.wish if is_result else "work")
         return self.at_pointer(pointer, shape, kind)
 
-    def each(self, shape: Index, body: Callable[[Index], object], done: Index = ()) -> None:
+    def each(
+        self,
+        shape: Index,
+        body: Callable[[Index], object],
+        passes: Passes | None = None,
+        done: Index = (),
+    ) -> None:
+        """With `passes`, those of the outermost loop are independent."""
         shape = tuple(map(self.code.resolve, shape))
         known = [length for length in shape if isinstance(length, int)]
         if len(known) == len(shape) and math.prod(known) <= _MOST_UNROLLED:
             for rest in itertools.product(*map(range, known)):
                 body(done + rest)
         elif shape[0] == 1:
-            self.each(shape[1:], body, (*done, 0))
+            self.each(shape[1:], body, passes, (*done, 0))
         else:
             counter = self.code.name("ijk"[len(done) % 3], inner=True)
-            with self.code.scope(f"for {counter} in range({shape[0]})"):
-                self.each(shape[1:], body, (*done, counter))
+            with self.code.scope(header := f"for {counter} in range({shape[0]})"):
+                self.each(shape[1:], body, None, (*done, counter))
+            if passes is not None:
+                self.code.independent[f"{header}:"] = replace(passes, count=shape[0])
 
-    def fill(self, target: Entries, source: Entries, operator: str = "=") -> Entries:
-        source = self.stretched(cast(source, target.kind), target.shape)
-        if operator != "=" and target.kind == "b":
-            raise NotNative("flags are added")
-        add = self.code.add
-        self.each(target.shape, lambda k: add(f"{cell(target, k)} {operator} {source.at(k)}"))
+    def fill(self, target: Entries, source: Entries) -> Entries:
+        source, add = self.stretched(cast(source, target.kind), target.shape), self.code.add
+        self.each(target.shape, lambda k: add(f"{cell(target, k)} = {source.at(k)}"), Passes())
         return target
 
     def copy(self, a: Entries, is_result: bool = True) -> Entries:

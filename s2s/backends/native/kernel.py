@@ -15,6 +15,7 @@ from s2s.backends.native.entries import POINTERS, Memory, scalar, stored
 from s2s.backends.native.lifetimes import Lifetimes
 from s2s.backends.native.lists import form_of
 from s2s.backends.native.lowering import Lowering
+from s2s.backends.native.sharing import shared_out
 from s2s.backends.printer import Comment
 from s2s.ir.nodes import Block, Value
 from s2s.ir.types import Shape
@@ -111,8 +112,13 @@ def kernel_text(name: str, block: Block, lifetimes: Lifetimes) -> str:
     ending = "return " + "".join(
         f"{text}, " for text in ["address_of(memory)", *(t for t, _ in results)]
     )
-    body = "".join(f" {line}\n" for line in [*kernel.code.lines, ending])
-    return f"@kernel({kinds[0]!r}, {kinds[1]!r})\ndef {name}({names}):\n{body}"
+    is_straight = not any(
+        op.blocks or any(map(is_list, op.operands() + op.results)) for op in block.ops
+    )
+    lines, meetings = shared_out(kernel.code, ending) if is_straight else (kernel.code.lines, 0)
+    options = ", ".join([*map(repr, kinds), *[f"meetings={meetings}"] * bool(meetings)])
+    body = "".join(f" {line}\n" for line in [*lines, ending])
+    return f"@kernel({options})\ndef {name}({names}):\n{body}"
 
 
 class _Finisher(ast.NodeTransformer):

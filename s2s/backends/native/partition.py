@@ -19,7 +19,7 @@ import numpy as np
 
 from s2s.analysis.storage import Storage, is_list
 from s2s.backends.functions import Signature, write_function
-from s2s.backends.namespace import Namespace, Outlined, identifier
+from s2s.backends.namespace import Namespace, Outlined
 from s2s.backends.native.code import NotNative
 from s2s.backends.native.kernel import kernel_definition, kernel_text
 from s2s.backends.native.lifetimes import Lifetimes
@@ -107,17 +107,33 @@ class _Partition:
         self.units = list(_units(block.ops))
         self.effort = _effort(block.ops)
         self.definitions: list[ast.stmt] = []
+        self.texts: dict[tuple[object, ...], str] = {}
         for unit in self.units:
             unit.is_native = not unit.has_effect and self._suits(unit.ops)
 
     def _suits(self, ops: list[Op]) -> bool:
         if any(_numpy_is_quicker(op, bool(self.storage.loops[op])) for op in calls(Block(ops=ops))):
             return False
+        return self._translates(Block(self._inputs(ops), ops))
+
+    def _stands(self, run: list[_Unit]) -> bool:
+        """Whether these units make a kernel. One that shares a tape is needed, however small."""
+        cut = self._cut(run)
+        is_needed = any(map(is_list, cut.params + cut.yields))
+        return (is_needed or _is_worthwhile(cut.ops, self.effort)) and self._translates(cut)
+
+    def _translates(self, block: Block) -> bool:
         try:
-            kernel_text("trial", Block(self._inputs(ops), ops), self.lifetimes)
+            self._text(block)
         except NotNative:
             return False
         return True
+
+    def _text(self, block: Block) -> str:
+        key = (*block.ops, *block.yields)
+        if key not in self.texts:
+            self.texts[key] = kernel_text("kernel", block, self.lifetimes)
+        return self.texts[key]
 
     def _inputs(self, ops: list[Op]) -> list[Value]:
         used = [value for op in walk(Block(ops=ops)) for value in op.operands()]
@@ -163,16 +179,8 @@ class _Partition:
         for region, units in users.items():
             if region.is_external or len({homes.get(unit) for unit in units}) > 1:
                 demoted += [unit for unit in units if unit.is_native]
-        for run in [] if demoted else [r for runs in stretches for r in runs if r[0].is_native]:
-            ops = [op for unit in run for op in unit.ops]
-            try:
-                if not _is_worthwhile(ops, self.effort) and not any(
-                    map(is_list, self._cut(run).params + self._cut(run).yields)
-                ):
-                    raise NotNative("it is too small")
-                kernel_text("trial", self._cut(run), self.lifetimes)
-            except NotNative:
-                demoted += run
+        kernels = [] if demoted else [run for runs in stretches for run in runs if run[0].is_native]
+        demoted += [unit for run in kernels if not self._stands(run) for unit in run]
         for unit in demoted:
             unit.is_native = False
         return bool(demoted)
@@ -182,27 +190,19 @@ class _Partition:
         mapping = {value: Value(value.type, value.label) for value in block.params}
         twin, callee = clone(block, mapping), self.namespace.reserve(wish)
         twin.ops.append(Call(fn=markers.RETURN, rule=_RULE, args=(tuple(twin.yields),)))
-        twin.yields, names = [], []
-        for param in twin.params:
-            name = identifier(param.name, "given")
-            while name in names or name in self.namespace.objects:
-                name += "_"
-            names.append(name)
-        signature = Signature(callee.__name__, names, dict(zip(twin.params, names, strict=True)))
+        twin.yields = []
+        signature = Signature.of(callee.__name__, twin.params, self.namespace.objects)
         self.definitions.append(function := write_function(twin, signature, self.namespace, True))
         return callee, function
 
     def _stretch(self, runs: list[list[_Unit]]) -> Op:
-        whole, memory = (
-            self._cut([unit for run in runs for unit in run]),
-            Value(Const(None).type, "memory"),
-        )
+        whole = self._cut([unit for run in runs for unit in run])
+        memory = Value(Const(None).type, "memory")
         reference, _ = self._function(f"{self.name}_on_numpy", whole)
         ops: list[Op] = []
         cuts = list(map(self._cut, runs))
         texts = [
-            kernel_text("kernel", cut, self.lifetimes) if run[0].is_native else ""
-            for run, cut in zip(runs, cuts, strict=True)
+            self._text(cut) if run[0].is_native else "" for run, cut in zip(runs, cuts, strict=True)
         ]
         for cut, text in zip(cuts, texts, strict=True):
             if text:
@@ -235,25 +235,22 @@ class _Partition:
     def run(self) -> None:
         while self._demote():
             pass
-        stretches = {runs[0][0]: runs for runs in self._stretches()}
-        inside = {unit for runs in stretches.values() for run in runs for unit in run}
-        self.block.ops = [
-            op
-            for unit in self.units
-            for op in (
-                [self._stretch(stretches[unit])]
-                if unit in stretches
-                else []
-                if unit in inside
-                else unit.ops
-            )
-        ]
+        ops = {unit: unit.ops for unit in self.units}
+        for runs in self._stretches():
+            ops.update({unit: [] for run in runs for unit in run})
+            ops[runs[0][0]] = [self._stretch(runs)]
+        self.block.ops = list(itertools.chain(*ops.values()))
 
 
 def partition(block: Block, name: str, namespace: Namespace) -> list[ast.stmt]:
-    """Replace operations of `block` by calls. Returns the definitions of what they call."""
+    """Replace operations of `block` by calls. Returns the definitions of what they call.
+
+    If nothing goes native, the block stays as it is.
+    """
     if any(op.fn is helpers.memory_order for op in calls(block)):  # kernels keep all in C order
         return []
-    cutter = _Partition(block, name, namespace)
+    cutter = _Partition(clone(block, {value: value for value in block.params}), name, namespace)
     cutter.run()
+    if cutter.definitions:
+        block.ops = cutter.block.ops
     return cutter.definitions

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2s.backends.native.arranging import array, ravel
-from s2s.backends.native.code import Int, NotNative, minus, plus
+from s2s.backends.native.code import Int, NotNative, Passes, minus, plus
 from s2s.backends.native.entries import (
     Arrays,
     Entries,
@@ -215,7 +215,8 @@ def _write(arrays: Arrays, a: Any, index: Any, value: Any, symbol: str) -> None:
         text = source.at(k)
         arrays.code.add(f"{target(k)} {symbol} {text}")
 
-    arrays.each(entries.shape, assign)
+    is_view = entries.memory is not None  # an index of arrays may repeat an entry
+    arrays.each(entries.shape, assign, Passes() if is_view else None)
 
 
 @translates(operator.setitem)
