@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from s2s.analysis.storage import aliasing
+from s2s.analysis.storage import aliasing, is_list
 from s2s.backends import polish
 from s2s.backends.layout import Layout
 from s2s.backends.namespace import Namespace, claim_name
@@ -75,6 +75,7 @@ class _Writer:
 
     def name(self, value: Value) -> ast.Name:
         self.mentions.append((node := ast.Name("", ast.Load()), value))
+        vars(node).update(is_list=is_list(value))
         return node
 
     def targets(self, values: list[Value], is_tuple: bool) -> ast.expr:
@@ -114,7 +115,7 @@ class _Writer:
                 nested.append(statement.body)
                 continue
             for made in self.operation(op):
-                made.origin = self.origin(op)  # type: ignore[attr-defined]
+                vars(made).update(origin=self.origin(op), fn=fn)
                 nested[-1].append(made)
         return nested[0]
 

@@ -7,6 +7,7 @@ from collections import Counter
 from typing import Any
 
 from s2s.backends.printer import Comment
+from s2s.runtime.helpers import check_length
 
 
 def _code(body: list[ast.stmt]) -> list[Any]:
@@ -22,17 +23,13 @@ def _assigned(statement: Any) -> str | None:
     return statement.targets[0].id if is_simple else None
 
 
-def _reads(node: ast.AST, name: str) -> bool:
-    return any(isinstance(inner, ast.Name) and inner.id == name for inner in ast.walk(node))
-
-
 def _negated(test: ast.expr) -> ast.expr:
     is_negation = isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not)
     return test.operand if is_negation else ast.UnaryOp(ast.Not(), test)  # type: ignore[attr-defined]
 
 
 def _like(new: ast.stmt, old: ast.stmt) -> ast.stmt:
-    new.origin = getattr(old, "origin", None)  # type: ignore[attr-defined]
+    vars(new).update({key: getattr(old, key, None) for key in ("origin", "is_scalar")})
     return new
 
 
@@ -122,27 +119,31 @@ class _Polisher:
                 last.test = _negated(final.value)
 
 
+def _changed_by(statement: Any) -> str | None:
+    """The one variable that a statement changes, if it calls nothing that could have an effect."""
+    if isinstance(statement, ast.AugAssign) and getattr(statement, "is_scalar", False):
+        return getattr(statement.target, "id", None) if _is_atom(statement.value) else None
+    return _assigned(statement) if _assigned(statement) and _is_atom(statement.value) else None
+
+
+def _is_atom(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant | ast.Name)
+
+
 def _last_assignment(body: list[ast.stmt], name: str) -> Any:
     """The assignment of `name`, if it could as well be the last statement."""
-    later: list[str] = []
+    changed: set[str | None] = set()
+    has_push = False
     for statement in reversed(_code(body)):
         if _assigned(statement) == name:
-            return None if any(_reads(statement.value, other) for other in later) else statement
-        is_update = isinstance(statement, ast.AugAssign) and isinstance(
-            statement.value, ast.Constant
-        )
-        is_push = isinstance(statement, ast.Expr) and ast.unparse(statement).startswith("tape")
-        if (
-            is_update
-            and isinstance(statement.target, ast.Name)
-            and statement.target.id.startswith("passes")
-        ):
-            continue
-        if not is_push and not (
-            _assigned(statement) and isinstance(statement.value, ast.Constant | ast.Name)
-        ):
+            read = [node for node in ast.walk(statement.value) if isinstance(node, ast.Name)]
+            sees_push = has_push and any(getattr(node, "is_list", False) for node in read)
+            return None if sees_push or any(node.id in changed for node in read) else statement
+        if getattr(statement, "fn", None) is list.append:
+            has_push = True
+        elif _changed_by(statement) is None:
             return None
-        later += [] if is_push else [statement.targets[0].id]
+        changed.add(_changed_by(statement))
     return None
 
 
@@ -151,9 +152,9 @@ def _unpacked(body: list[ast.stmt]) -> list[ast.stmt]:
     result, k = [], 0
     while k < len(body):
         statement, k = body[k], k + 1
-        call = statement.value if isinstance(statement, ast.Expr) else None
-        if isinstance(call, ast.Call) and getattr(call.func, "id", "").startswith("check_length"):
-            items, count = call.args[0], call.args[1].value  # type: ignore[attr-defined]
+        if getattr(statement, "fn", None) is check_length:
+            call: Any = statement.value  # type: ignore[attr-defined]
+            items, count = call.args[0], call.args[1].value
             targets: list[ast.expr] = [ast.Name("_", ast.Load()) for _ in range(count)]
             done = -1
             while k < len(body) and done < (position := _position(body[k], items, count)):

@@ -49,7 +49,13 @@ class Attributes(Containers):
             )
         if cls is _POINTERS and name == "data":
             poison.refuse(self, "`.ctypes.data`", "an address leads out of sight.", [owner])
-        if not origins.is_python_class(cls) or isinstance(owner, type):
+        if isinstance(owner, type) and not origins.is_library_class(owner):
+            member = operators.class_attribute(owner, name)
+            if (method := operators.users_method(type(member), "__get__")) is not None:
+                return self.call(method, member, None, owner)
+            if member is not None or origins.is_library_class(cls):
+                return getattr(owner, name)
+        elif not origins.is_python_class(cls) or isinstance(owner, type):
             return self.read_from(owner, getattr(owner, name))
         try:
             if (method := python_method(cls, "__getattribute__")) is not None:

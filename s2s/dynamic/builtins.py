@@ -59,12 +59,7 @@ _LOOPING = (
     ),
     *(itertools.tee, itertools.zip_longest, itertools.compress, itertools.groupby),
 )
-_CALLING_BACK = (
-    itertools.takewhile,
-    itertools.dropwhile,
-    itertools.filterfalse,
-    collections.defaultdict,
-)
+_CALLING_BACK = (itertools.takewhile, itertools.dropwhile, itertools.filterfalse)
 _WRITTEN_IN_PYTHON = (
     map,
     filter,
@@ -73,7 +68,8 @@ _WRITTEN_IN_PYTHON = (
     itertools.accumulate,
     itertools.chain.from_iterable,
 )
-_LOOPING_METHODS = ("extend", "extendleft", "update", "union", "__init__", "__iadd__")
+_LOOPING_METHODS = ("extend", "update", "union", "intersection", "symmetric", "__init", "__iadd")
+"""How their names start."""
 _LOOKUPS = ("get", "pop", "setdefault", "__getitem__")
 
 
@@ -94,7 +90,7 @@ def _with_key(level: Runtime, kwargs: dict[str, Any]) -> dict[str, Any]:
     return kwargs | {"key": _tracked(level, kwargs["key"])} if "key" in kwargs else kwargs
 
 
-@_handles(*_BLIND)
+@_handles(*_BLIND, detach)
 def _as_it_is(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
     return fn(*args, **kwargs)
 
@@ -185,6 +181,11 @@ def _mapping(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
     return fn(*[_pairs(level, arg) for arg in args], **kwargs)
 
 
+@_handles(collections.defaultdict)
+def _with_factory(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
+    return fn(*args[:1], *[_pairs(level, arg) for arg in args[1:]], **kwargs)
+
+
 @_handles(iter)
 def _iterator(fn: Any, level: Runtime, items: Any, *end: Any) -> Any:
     return iter(_tracked(level, items), *end) if end else iter(level.iterable(items))
@@ -200,7 +201,8 @@ def _next(fn: Any, level: Runtime, iterator: Any, *default: Any) -> Any:
 def _reversed(fn: Any, level: Runtime, items: Any) -> Any:
     if (method := python_method(type(items), "__reversed__")) is not None:
         return level.call(method, items)
-    if isinstance(items, np.ndarray) or python_method(type(items), "__getitem__"):
+    is_foreign = level.table.poison_of(items) is not None
+    if is_foreign or isinstance(items, np.ndarray) or python_method(type(items), "__getitem__"):
         return (level.getitem(items, k) for k in reversed(range(len(items))))
     return reversed(items)
 
@@ -237,27 +239,28 @@ def _operator(fn: Any, level: Runtime, a: Any, b: Any) -> Any:
 def _converted(fn: Any, level: Runtime, *args: Any) -> Any:
     if len(args) == 1 and not isinstance(args[0], str | bytes):
         return level.apply(fn, *args)
-    return poison.call_opaque(level, fn, args, {}, "a number does not survive as text.", False)
+    return poison.call_opaque(level, fn, args, {}, poison.AS_TEXT, False)
 
 
 @_handles(str, repr, format, ascii, str.format)
 def _text(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
     def shown(*args: Any, **kwargs: Any) -> Any:
-        why = "a number does not survive as text."
-        return poison.call_opaque(level, fn, args, kwargs, why, False)
+        return poison.call_opaque(level, fn, args, kwargs, poison.AS_TEXT, False)
 
     return poison.call_with_hooks(level, functools.wraps(fn, updated=())(shown), args, kwargs)
 
 
-@_handles(detach)
-def _detached(fn: Any, level: Runtime, value: Any) -> Any:
-    return detach(value)
-
-
 def _container_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
     name, is_mapping = method.__name__, isinstance(method.__self__, dict)
-    if name in _LOOPING_METHODS:
+    if name.startswith(_LOOPING_METHODS):
         args = [_pairs(level, arg) if is_mapping else level.iterable(arg) for arg in args]
+    if name == "__setitem__" and isinstance(args[0], slice):
+        args = [args[0], level.iterable(args[1])]
+    if name in ("__getitem__", "__missing__") and isinstance(
+        method.__self__, collections.defaultdict
+    ):
+        level.supply(method.__self__, *args)
+        return level.looked_up(args[0], dict.__getitem__(method.__self__, *args))
     if name == "setdefault" and args and args[0] not in method.__self__:
         return method(*args)
     if is_mapping and name in _LOOKUPS and args and args[0] in method.__self__:
@@ -291,9 +294,7 @@ def _number_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
 
 def _text_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
     args = [list(level.iterable(arg)) for arg in args] if method.__name__ == "join" else args
-    return poison.call_opaque(
-        level, method, args, kwargs, "a number does not survive as text.", False
-    )
+    return poison.call_opaque(level, method, args, kwargs, poison.AS_TEXT, False)
 
 
 def _file_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import operator
 import types
@@ -54,6 +55,7 @@ class Containers(Dispatcher):
         if isinstance(container, dict):
             if (method := python_method(cls, "__missing__")) and index not in container:
                 return self.call(method, container, index)
+            self.supply(container, index)
             return self.looked_up(index, container[index])
         if cls is np.flatiter:
             array = container.base.view(np.ndarray)
@@ -68,10 +70,19 @@ class Containers(Dispatcher):
         return self.read_from(container, container[index])
 
     def read_from(self, holder: Any, found: Any) -> Any:
-        """A number has no derivative if the foreign object that it comes from has none."""
-        is_suspect = self.table.poisoned and type(found) in SCALARS
-        origin = self.table.poison_of(holder) if is_suspect else None
-        return found if origin is None else poison.spread_to(self, found, origin)
+        """What comes out of a foreign object has no derivative if the object has none."""
+        origin = self.table.poison_of(holder) if self.table.poisoned else None
+        if origin is None or callable(found):
+            return found
+        return poison.spread_to(
+            self, found, origin, set(map(id, poison.carriers_in(self, [found])))
+        )
+
+    def supply(self, mapping: Any, key: Any) -> None:
+        """Make what a `defaultdict` lacks, which it would do out of sight."""
+        if isinstance(mapping, collections.defaultdict) and key not in mapping:
+            if mapping.default_factory is not None:
+                mapping[key] = self.call(mapping.default_factory)
 
     def keywords(self, source: Any) -> Any:
         """What `**source` gives."""

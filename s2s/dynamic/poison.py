@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _TEXT = (str, bytes, bytearray, memoryview)
 _CONTAINERS = (list, tuple, dict, set, frozenset)
 _HOOKS = [f"__{name}__" for name in "lt gt eq hash bool len contains repr str format".split()]
+AS_TEXT = "a number does not survive as text."
 WAY_OUT = (
     "Rewrite it with NumPy, give it a rule with `s2s.custom_jvp` or `s2s.register_jvp`,\n"
     "or wrap its input in `s2s.stop_gradient` if it should count as a constant."

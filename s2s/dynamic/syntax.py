@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import collections
 import contextlib
 import functools
 import operator
@@ -19,6 +20,9 @@ from s2s.dynamic.reach import Sealed
 from s2s.dynamic.shadows import NUMBERS, SCALARS
 from s2s.frontend import operators, origins
 from s2s.settings import settings
+
+_MOVERS = (list, tuple, dict, set, frozenset, int)
+"""Their operators only move objects about."""
 
 
 class Runtime(Attributes):
@@ -60,13 +64,12 @@ class Runtime(Attributes):
         ):
             if not isinstance(a, str | bytes):  # only an array is updated in place
                 return self.by_rule(fn if isinstance(a, np.ndarray) else plain, (a, b), {})
-        if isinstance(a, str | bytes) or not isinstance(
-            a, (list, tuple, dict, set, frozenset, int)
-        ):
-            return poison.call_opaque(
-                self, fn, (a, b), {}, "a number does not survive as text.", False
-            )
-        return fn(a, self.iterable(b) if fn is operator.iadd and isinstance(a, list) else b)
+        if fn is operator.iadd and isinstance(a, list | collections.deque):
+            return fn(a, self.iterable(b))
+        if isinstance(a, _MOVERS) and (isinstance(b, _MOVERS) or not isinstance(a, int)):
+            return fn(a, b)
+        why = poison.AS_TEXT if isinstance(a, str | bytes) else ""
+        return poison.call_opaque(self, fn, (a, b), {}, why, False)
 
     def compare(self, name: str, a: Any, b: Any) -> Any:
         fn = getattr(operator, name)

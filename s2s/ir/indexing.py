@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from s2s.errors import NotStatic
-from s2s.ir.nodes import Const, Tree, Value, is_const, leaves
+from s2s.ir.nodes import Tree, Value, is_const, leaves
 from s2s.ir.types import Dim, Dims, Kind, ListOf, Number, Symbol, broadcast, derive, number
 
 
@@ -55,10 +55,6 @@ def _as_array(part: Tree) -> tuple[bool, Dims]:
     return type_.dtype.kind == "b", (*outer, *type_.shape)
 
 
-def has_mask(index: Tree) -> bool:
-    return any(not _is_basic(part) and _as_array(part)[0] for part in parts_of(index))
-
-
 def may_repeat(index: Tree) -> bool:
     """Whether the index can name an entry twice."""
     advanced = [part for part in parts_of(index) if not _is_basic(part)]
@@ -75,7 +71,7 @@ def _sliced(length: Dim, part: slice) -> Dim:
     ends: list[Any] = []
     for end in leaves(part):
         ends.append(None if is_const(end, None) else getattr(end.type, "length", None))
-        if ends[-1] is None and not isinstance(end, Const):
+        if ends[-1] is None and not is_const(end, None):
             return Symbol()
     if ends == [None, None, -1]:
         return length

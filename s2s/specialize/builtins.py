@@ -116,7 +116,7 @@ def _enumerate(cx: Context, iterable: Abstract, start: Abstract = None) -> Abstr
 
 @intrinsic(reversed)
 def _reversed(cx: Context, items: Abstract) -> Abstract:
-    return iteration.new_iterator(cx, "reversed", items)
+    return iteration.new_iterator(cx, "reversed", items, iteration.size_mark(cx, items))
 
 
 @intrinsic(itertools.count)

@@ -38,7 +38,7 @@ EXPLORERS: dict[type, Callable[[Inputs, Path], Abstract]] = {}
 """How to explore the objects of the public interface, by class."""
 
 _LONGEST_FIXED_NUMBERS, _LONGEST_FIXED = 16, 256
-_EQUAL = (str, bytes, bool, np.dtype, frozenset)
+_EQUAL = (str, bytes, bool, np.dtype)
 _IDENTICAL = (
     *(type, types.ModuleType, types.NoneType, types.EllipsisType, types.NotImplementedType),
     *(enum.Enum, np.ufunc, type(np.sum), types.MethodDescriptorType, types.WrapperDescriptorType),
@@ -92,7 +92,15 @@ class Inputs:
         example, cls = path.example, type(path.example)
         if isinstance(example, Specimen):
             return self.leaf(path, number(example.type.kinds))
-        if isinstance(example, _EQUAL) and kind_of(example) in (None, kind_of(True)):
+        if cls is frozenset:  # a float among its items may have a derivative
+            is_simple = _is_simple_key(tuple(example))
+            test = f"{self.guard.constant(_is_simple_key)}(tuple({path.variable}))"
+            self.guard.require_type(path)
+            self.guard.reject(f"{test} is not {is_simple}")
+            if is_simple:
+                self.guard.require_equal(path)
+                return Const(example)
+        if isinstance(example, _EQUAL) and not origins.is_python_class(cls):
             self.guard.require_equal(path)
             self.texts += [path] * isinstance(example, str | bytes)
             return Const(example)

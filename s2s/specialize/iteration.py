@@ -131,6 +131,8 @@ def sequence_of(cx: Context, value: Abstract) -> Sequence:
         inner = sequence_of(cx, parts[0])
         if kind == "enumerate":
             return inner._replace(item=lambda k: (add(parts[1], k), inner.item(k)))
+        if size_mark(cx, parts[0]) != parts[1]:
+            raise NotStatic("a list changes size after it is reversed")
         last = operations.binary(cx, operator.sub, inner.length, Const(1))
         return inner._replace(
             item=lambda k: inner.item(operations.binary(cx, operator.sub, last, k))
@@ -226,7 +228,7 @@ def _by_position(
     size = known if isinstance(known, int) else getattr(known, "example", None)
     can_unroll = length is not None and cx.inputs.can_fix(length) and size <= _LONGEST_UNROLLED  # type: ignore[operator]
     is_short = isinstance(known, int) and known <= (_SHORT_IN_RULE if cx.in_rule else _SHORT)
-    sizes = _sizes(cx, sequence)
+    sizes = [size_mark(cx, behind) for behind in sequence.lists]
     if sequence.most is not None:
         _unrolled(cx, sequence, sequence.most, body, control)
     elif is_short or (can_unroll and ("unroll", site) in cx.facts):
@@ -243,18 +245,17 @@ def _by_position(
             if failure.needs_position:
                 operations.learn(cx, facts)
             raise
-    if _sizes(cx, sequence) != sizes:
+    if sizes != [size_mark(cx, behind) for behind in sequence.lists]:
         raise NotStatic("a container changes size while it is looped over")
 
 
-def _sizes(cx: Context, sequence: Sequence) -> list[int]:
-    def size(container: Abstract) -> int:
-        if not isinstance(container, Value):
-            return len(cx.content(container))
-        sites = container.type.sites  # type: ignore[union-attr]
-        return sum(bool(sites & other.type.sites) for other in cx.resized)  # type: ignore[union-attr]
-
-    return list(map(size, sequence.lists))
+def size_mark(cx: Context, container: Abstract) -> int:
+    """A number that changes when the size of a list or dict may have."""
+    if is_rows(container):
+        return size_mark(cx, container.items[0])
+    if is_runtime_list(container):
+        return sum(bool(container.type.sites & other.type.sites) for other in cx.resized)  # type: ignore[union-attr]
+    return len(cx.content(container)) if container_kind(container) in ("list", "dict") else 0
 
 
 def _unrolled(cx: Context, sequence: Sequence, count: int, body: Body, control: Ref) -> None:

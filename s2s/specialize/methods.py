@@ -9,7 +9,7 @@ from s2s.errors import NotStatic
 from s2s.ir import markers
 from s2s.ir.nodes import Value, is_const
 from s2s.rules.python import sequences
-from s2s.specialize import iteration, library, lists, operations, rows, trees
+from s2s.specialize import iteration, library, lists, objects, operations, rows, trees
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     NONE,
@@ -183,6 +183,8 @@ def entries_of(cx: Context, source: Abstract = (), /, **named: Abstract) -> dict
     """What `dict(source, **named)` holds."""
     if container_kind(source) == "dict":
         return {key: cx.usable(item) for key, item in cx.content(source).items()} | named
+    if objects.is_instance(source) and objects.has_method(source, "keys"):
+        raise NotStatic("a dict is made from a mapping of another class")
     pairs = [iteration.items_of(cx, pair) for pair in iteration.items_of(cx, source)]
     if any(len(pair) != 2 for pair in pairs):
         raise NotStatic("a dict is made from something other than pairs")

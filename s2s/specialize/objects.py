@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import types
 from typing import Any
@@ -166,6 +167,8 @@ def _number_attribute(cx: Context, owner: Value, name: str) -> Abstract:
     present = {hasattr(cls, name) for cls in classes_of(cx, owner)}
     if present == {False} and not cx.in_rule:
         raise Missing(f"a number has no attribute `{name}`")
+    if name == "imag" and float in classes_of(cx, owner) and not cx.in_rule:
+        raise NotStatic("a power of Python's floats may be complex")
     if name == "dtype":
         dtypes = {kind.dtype for kind in owner.number.kinds}
         if len(dtypes) > 1:
@@ -182,8 +185,24 @@ def _number_attribute(cx: Context, owner: Value, name: str) -> Abstract:
 def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
     if isinstance(owner, KnownSet):
         raise NotStatic(f"`{name}` of a set is called at run time")
+    cls = type(owner)
+    if origins.is_python_class(cls) and not origins.is_library_class(cls):  # an enum, a metaclass
+        member = operators.class_attribute(cls, name)
+        if isinstance(member, property):
+            return calls.call(cx, _class_member(cx, cls, name, ".fget"), (Const(owner),), {})
+        if operators.users_method(type(member), "__get__") or hasattr(member, "attrname"):
+            raise NotStatic(f"`{name}` is a descriptor that runs at run time")
+        if isinstance(owner, enum.Enum) and name in vars(owner):
+            path = cx.inputs.guard.fixed(owner)
+            return cx.inputs.part(path, f"{{}}.{name}", vars(owner)[name], name, root=True)
+        if isinstance(owner, enum.Enum) and isinstance(member, types.FunctionType):
+            return Bundle(("method",), (_class_member(cx, cls, name), Const(owner)))
+        if member is None and operators.users_method(cls, "__getattr__"):
+            raise NotStatic(f"attributes of `{cls.__name__}` are looked up at run time")
     if isinstance(owner, type) and origins.is_python_class(owner) and not name.startswith("__"):
         member = operators.class_attribute(owner, name)
+        if operators.users_method(type(member), "__get__"):
+            raise NotStatic(f"`{name}` is a descriptor that runs at run time")
         if isinstance(member, classmethod):
             return Bundle(("method",), (_class_member(cx, owner, name, ".__func__"), Const(owner)))
         if (

@@ -406,7 +406,7 @@ def in_place(cx: Context, fn: Any, target: Abstract, change: Abstract) -> Abstra
     if isinstance(target, Const) and isinstance(target.value, KnownSet):
         raise NotStatic("a set is changed")
     plain = operators.PLAIN_FORM[fn]
-    if is_list(target) and is_number(change):  # NumPy's `__radd__` comes before `extend`
+    if is_list(target) and is_number(change) and fn is not operator.imul:  # NumPy's `__radd__`
         return binary(cx, plain, target, change)
     if objects.is_instance(target) and objects.has_method(target, operators.method_name(fn)):
         return objects.call_method(cx, target, operators.method_name(fn), change)

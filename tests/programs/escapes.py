@@ -383,3 +383,15 @@ def written_as_a_table(x):
 def pool_of_workers(x):
     with multiprocessing.pool.ThreadPool(1) as pool:
         return sum(pool.map(_square, x)) + x[0]
+
+
+def through_a_reflected_operator(x):
+    return float(2 * decimal.Decimal(float(x[0]))) + x[1]
+
+
+def through_a_slice_of_a_typed_array(x):
+    return array.array("d", [x[0], x[1]])[:1][0] + x[2]
+
+
+def through_a_typed_array_in_reverse(x):
+    return next(reversed(array.array("d", [x[0], x[1]]))) + x[2]

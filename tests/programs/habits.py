@@ -281,3 +281,55 @@ _STREAM = map(lambda k: _SOURCE.gain * k, itertools.repeat(2.0))
 def stream_from_outside_reads_a_varying_value(x):
     _SOURCE.gain = x[0] * x[1]
     return next(_STREAM) + x[2]
+
+
+def list_is_repeated_in_place(x):
+    short = alias = [x[0], x[1]]
+    short *= 2
+    return sum(alias) * x[2]
+
+
+def flag_is_the_start_of_a_slice(x, skip=True):
+    kept = np.array([x[0], x[1], x[2]])[skip:]
+    return kept.sum() / len(kept) + np.sum(x[:2][skip:] * x[2:])
+
+
+def frozen_set_of_numbers(x):
+    values, total = frozenset([x[0], x[1]]), 0.0
+    for value in values:
+        total += value * value
+    return total
+
+
+def counter_moves_after_the_test(x, limit=np.int64(3)):  # noqa: B008
+    passes, y = int(x[0]), x[0]
+    more = passes < limit
+    while more:
+        y = y * x[1]
+        more = passes < limit
+        passes += 1
+    return y
+
+
+def list_grows_after_the_test(x):
+    tape = [x[0]]
+    more = len(tape) < len(x)
+    while more:
+        y = tape[-1] * x[1]
+        more = len(tape) < len(x)
+        tape.append(y)
+    return tape[-1]
+
+
+def list_grows_after_it_is_reversed(x):
+    items = [x[0], x[1]]
+    backwards = reversed(items)
+    items.append(x[2])
+    return sum(item * item for item in backwards)
+
+
+def methods_that_loop_over_an_array(x):
+    items, members = [0.0, 0.0], set()
+    items.__setitem__(slice(0, 2), x[:2])
+    members.symmetric_difference_update(x)
+    return items[0] * items[1] + sum(members)

@@ -2,6 +2,7 @@
 
 import collections
 import collections.abc
+import enum
 import functools
 import math
 import types
@@ -183,3 +184,89 @@ def fields_as_a_dict(x):
     space = types.SimpleNamespace(a=x[0])
     vars(space).update(b=x[1] * x[2])
     return math.prod(space.__dict__.values())
+
+
+_SETTINGS = {"rate": 1.0}
+
+
+class _Planet(enum.Enum):
+    EARTH, MARS = (2.0,), (0.2,)
+
+    def __init__(self, mass):
+        self.mass = mass
+
+    @property
+    def pull(self):
+        return _SETTINGS["rate"] * self.mass
+
+    def weigh(self, amount):
+        return self.pull * amount
+
+
+class _OfTheClass:
+    def __get__(self, instance, cls):
+        return _SETTINGS["rate"] ** 2
+
+
+class _Configured(type):
+    @property
+    def rate(cls):
+        return 2 * _SETTINGS["rate"]
+
+
+class _Model(metaclass=_Configured):
+    squared_rate = _OfTheClass()
+
+
+def members_of_an_enum_compute(x):
+    _SETTINGS["rate"], _Planet.MARS.mass = x[0], x[1]
+    return _Planet.MARS.weigh(x[2])
+
+
+def property_of_an_enum(x):
+    _SETTINGS["rate"] = x[0]
+    return _Planet.EARTH.weigh(x[2])
+
+
+def property_of_a_metaclass(x):
+    _SETTINGS["rate"] = x[0]
+    return _Model.rate * x[1]
+
+
+def descriptor_read_from_its_class(x):
+    _SETTINGS["rate"] = x[0]
+    return _Model.squared_rate * x[1]
+
+
+_MADE = collections.defaultdict(lambda: 3 * _SETTINGS["rate"])
+
+
+def factory_from_outside(x):
+    _MADE.clear()
+    _SETTINGS["rate"] = x[0]
+    return _MADE["a"] * _MADE.__getitem__("b") * x[1]
+
+
+class _Label(str):
+    pass
+
+
+def text_with_an_attribute(x):
+    label = _Label("a")
+    label.weight = x[0]
+    return label.weight * label.weight + x[1]
+
+
+class _Pairs:
+    def keys(self):
+        return ["ab"]
+
+    def __iter__(self):
+        yield "ab"
+
+    def __getitem__(self, key):
+        return 3.0
+
+
+def dict_of_a_mapping(x):
+    return dict(_Pairs()).get("ab", 1.0) * x[0]
