@@ -12,6 +12,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from s2s.errors import InternalError, NotStatic, UnsupportedError
 from s2s.settings import settings
 from s2s.specialize.driver import Attempts, compiling
+from s2s.specialize.options import Options
 
 Code = TypeVar("Code")
 Guard = Callable[..., Any]
@@ -20,6 +21,7 @@ Guard = Callable[..., Any]
 _FIXED_SIZES, _MOST_KEPT = 8, 32
 """After this many versions sizes are no longer fixed, and beyond this many the oldest go."""
 _MOST_FUNCTIONS = 2048
+_WHOLE_PROGRAM = Options()
 OVERLAP = "its arguments share memory that it writes"
 
 
@@ -43,7 +45,7 @@ class Versions(Generic[Code]):
         args: Any,
         kwargs: Any,
         make: Callable[[Attempts], tuple[Guard, Code]],
-        **facts: Any,
+        options: Options = _WHOLE_PROGRAM,
     ) -> tuple[Version[Code], tuple[Any, ...]]:
         """The version for a call, and its inputs. `make` compiles one if there is none."""
         entries = self.entries
@@ -54,11 +56,11 @@ class Versions(Generic[Code]):
                 return _checked(version, found)
         with compiling():
             if self.entries is not entries:  # another thread was quicker
-                return self.find(callee, args, kwargs, make, **facts)
+                return self.find(callee, args, kwargs, make, options)
             if self.budget is not None and self.compiled >= self.budget:
                 return _declined("it is called with too many kinds of arguments"), ()
             any_sizes = self.budget is not None and self.compiled >= _FIXED_SIZES
-            version = _compile(Attempts(any_sizes=any_sizes, **facts), make)
+            version = _compile(Attempts(options._replace(any_sizes=any_sizes)), make)
             found = version.guard(callee, args, kwargs)
             self.compiled += 1
             self.entries = (version, *entries[: _MOST_KEPT - 1])

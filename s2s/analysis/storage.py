@@ -48,6 +48,11 @@ def items_of(list_: Value) -> Hashable:
     return (list_, "items")
 
 
+def nodes_of(value: Value) -> tuple[Hashable, ...]:
+    """What stands for the memory that `value` leads to."""
+    return (value, items_of(value)) if is_list(value) else (value,) * is_mutable(value.type)
+
+
 def stored_in_list(op: Call) -> list[Value]:
     if op.fn is markers.NEW_LIST:
         return list(op.args)
@@ -124,7 +129,7 @@ class Storage:
     def root(self, value: Value) -> Value:
         return self._roots.get(value, value)
 
-    def is_written(self, value: Value) -> bool:
+    def is_written(self, value: Hashable) -> bool:
         return value in self._regions and bool(self._regions[value].writes)
 
     def join(self, a: Hashable, b: Hashable) -> None:
@@ -143,24 +148,18 @@ class Storage:
         self._regions.update(dict.fromkeys(small.members, big))
 
     def _born(self, value: Value, loops: tuple[Loop, ...]) -> None:
-        for node in (
-            (value, items_of(value)) if is_list(value) else (value,) * is_mutable(value.type)
-        ):
+        for node in nodes_of(value):
             region = self.region(node)
             region.nest = loops if region.nest is None else common_loops(region.nest, loops)
 
     def _external(self, value: Value) -> None:
         self.externals[value] = None
         self._born(value, ())
-        for node in (
-            (value, items_of(value)) if is_list(value) else (value,) * is_mutable(value.type)
-        ):
+        for node in nodes_of(value):
             self.region(node).is_external = True
 
     def _escape(self, value: Value) -> None:
-        for node in (
-            (value, items_of(value)) if is_list(value) else (value,) * is_mutable(value.type)
-        ):
+        for node in nodes_of(value):
             self.region(node).escapes = True
 
     def _use(self, values: list[Value]) -> None:
@@ -213,6 +212,11 @@ class Storage:
 
     def contains(self, outer: Op, op: Op) -> bool:
         return self.order[outer] <= self.order[op] <= self.end[outer]
+
+    def is_local(self, value: Value, op: Op) -> bool:
+        """Whether `value` is defined in one of the blocks under `op`."""
+        owner = self.owner.get(self.home.get(value, self.block))
+        return owner is not None and self.contains(op, owner)
 
     def may_follow(self, later: Op, op: Op, region: Region) -> bool:
         """Whether `later` can run after `op`, on the same memory of the region."""

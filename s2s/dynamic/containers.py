@@ -13,6 +13,7 @@ import numpy as np
 
 from s2s.dynamic import poison
 from s2s.dynamic.dispatch import Dispatcher, python_method
+from s2s.dynamic.expressions import has_level
 from s2s.dynamic.shadows import SCALARS
 from s2s.frontend import operators, origins
 
@@ -216,10 +217,7 @@ def _hashed_parts(key: Any) -> list[Any]:
 
 
 def _is_rewritten(code: types.CodeType) -> bool:
-    return (
-        "__s2s__" in code.co_varnames + code.co_freevars + code.co_cellvars
-        or origins.is_own_file(code.co_filename)
-    )
+    return has_level(code) or origins.is_own_file(code.co_filename)
 
 
 def is_basic(index: Any) -> bool:

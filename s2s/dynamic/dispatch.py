@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import inspect
+import itertools
 import operator
 import types
 from collections.abc import Callable
@@ -25,6 +26,7 @@ from s2s.rules.registry import array_parameters, composite_of, primitive_of, ste
 from s2s.settings import settings
 from s2s.specialize import calls, driver, library, stack
 from s2s.specialize.context import Context
+from s2s.specialize.options import Options
 from s2s.versions import OVERLAP, key_of, versions_for
 
 Args = tuple[Any, ...]
@@ -50,15 +52,7 @@ _OBSERVERS = (
     "traceback",
 )
 """Libraries that read their arguments and never write to them."""
-_IN_PLACE_UFUNCS = {
-    operator.iadd: np.add,
-    operator.isub: np.subtract,
-    operator.imul: np.multiply,
-    operator.itruediv: np.divide,
-    operator.ifloordiv: np.floor_divide,
-    operator.imod: np.remainder,
-    operator.ipow: np.power,
-}
+_PIECES = {flags: Options(True, *flags) for flags in itertools.product((False, True), repeat=2)}
 _SHALLOW = 16
 _CACHE = type(functools.lru_cache(print))
 _BUILT_IN_METHODS = (types.BuiltinMethodType, types.MethodWrapperType)
@@ -259,10 +253,8 @@ class Dispatcher(Level):
     ) -> tuple[Any] | NotStatic:
         is_guarded = self.is_guarded
         versions = versions_for((key, "piece", is_guarded), 16 if is_whole else None)
-        version, found = versions.find(
-            callee, args, kwargs, functools.partial(compile_piece, name, trace),
-            piece=True, whole=is_whole, guarded=is_guarded, inputs_vary=True,
-        )  # fmt: skip
+        make = functools.partial(compile_piece, name, trace)
+        version, found = versions.find(callee, args, kwargs, make, _PIECES[is_whole, is_guarded])
         if version.code is None:
             assert version.failure is not None
             return version.failure
@@ -311,8 +303,9 @@ class Dispatcher(Level):
                     hook := python_method(type(value), "__array_ufunc__")
                 ):
                     return self.call(hook, value, fn, "__call__", *args, **kwargs)
-                if fn in _IN_PLACE_UFUNCS and python_method(type(value), "__array_ufunc__"):
-                    return self.call(_IN_PLACE_UFUNCS[fn], *args, out=(args[0],))
+                update = subclasses.UFUNCS.get(operators.PLAIN_FORM.get(fn))
+                if update is not None and python_method(type(value), "__array_ufunc__"):
+                    return self.call(update, *args, out=(args[0],))
                 is_foreign = python_method(type(value), "__array__") is not None
                 if (
                     is_foreign

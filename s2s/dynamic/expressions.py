@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import types
 from typing import Any
 
 import gast
@@ -14,6 +15,11 @@ from s2s.specialize.flow import RESULT
 LEVEL = "__s2s__"
 FRAME_READERS = ("locals", "globals", "vars", "dir")
 _CONVERSIONS = {ord("r"): "repr", ord("s"): "str", ord("a"): "ascii"}
+
+
+def has_level(code: types.CodeType) -> bool:
+    """Whether the code has been rewritten."""
+    return LEVEL in code.co_varnames + code.co_freevars + code.co_cellvars
 
 
 def variable(text: str, context: type = gast.Load) -> Node:

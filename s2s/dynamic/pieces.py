@@ -95,13 +95,13 @@ def compile_piece(
     if any(value.type == Opaque(str) and value.op is not None for value in block.yields):
         raise NotStatic("it makes a string, which may hold the digits of a number")
     storage = pipeline.analyse(block, externals_are_read=True)
-    if cx.facts.get("guarded") and cx.facts.get("whole") and _changes_anything(storage):
+    if cx.options.is_guarded and cx.options.is_whole and _changes_anything(storage):
         raise NotStatic("an exception could leave its writes half done")
     pipeline.require_no_overlap(cx.inputs, storage)
     for value in block.params:
         if (
             is_list(value)
-            and cx.facts.get("whole")
+            and cx.options.is_whole
             and not any(isinstance(op, Loop) for op in block.ops)
         ):
             if all(

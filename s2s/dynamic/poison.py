@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from s2s.dynamic.expressions import has_level
 from s2s.dynamic.reach import reachable
 from s2s.dynamic.shadows import SCALARS, base_of
 from s2s.errors import Position, UnsupportedError
@@ -97,10 +98,7 @@ def origin_here(what: str, why: str, given: list[Any], earlier: Origin | None = 
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         code = frame.f_code
-        if (
-            "__s2s__" in code.co_varnames + code.co_freevars + code.co_cellvars
-            and not origins.is_own_file(code.co_filename)
-        ):
+        if has_level(code) and not origins.is_own_file(code.co_filename):
             calls.insert(0, position := _position(frame))
             if len(calls) == 1:
                 held = frame.f_locals.items()

@@ -6,8 +6,6 @@ import operator
 import types
 from typing import TYPE_CHECKING, Any
 
-import gast
-
 from s2s.errors import NotStatic
 from s2s.frontend import scopes
 from s2s.frontend.source import Definition, Node
@@ -15,7 +13,7 @@ from s2s.frontend.synthetic import UNSET
 from s2s.ir.nodes import is_const
 from s2s.specialize import driver, operations, statements
 from s2s.specialize.context import Context
-from s2s.specialize.flow import GOING, RESULT, RUNNING
+from s2s.specialize.flow import AT_ENTRY, RESULT, RUNNING
 from s2s.specialize.guards import Path
 from s2s.specialize.values import (
     FALSE,
@@ -96,7 +94,7 @@ class Region:
             )
 
         given = {name: lazily(path) for name, path in zip(self.inputs, paths, strict=True)}
-        for name, value in {**given, GOING: TRUE, RUNNING: TRUE, RESULT: IRRELEVANT}.items():
+        for name, value in (given | AT_ENTRY).items():
             cx.heap.write((frame, name), value)
         cx.active_calls.append((self, 0))
         with cx.running(frame):
@@ -117,40 +115,3 @@ class Region:
             else (operations.unary(cx, operator.not_, running), cx.usable(result))
         )
         return (*map(assigned, self.outputs), returned)
-
-
-def live_before(body: list[Node], after: set[str], exits: set[str]) -> set[str]:
-    """The names whose values may be read. `exits` are those live after a `break` or `continue`."""
-    live = set(after)
-    for statement in reversed(body):
-        live = live_before_statement(statement, live, exits)
-    return live
-
-
-def live_before_statement(node: Node, after: set[str], exits: set[str]) -> set[str]:
-    if isinstance(node, gast.Assign):
-        is_partial = any(isinstance(n, gast.NamedExpr) for n in gast.walk(node.value))
-        return (after - set(() if is_partial else scopes.bound_names(node.targets))) | set(
-            scopes.read_names([node])
-        )
-    if isinstance(node, gast.If):
-        arms = live_before(node.body, after, exits) | live_before(node.orelse, after, exits)
-        return arms | set(scopes.read_names([node.test]))
-    if isinstance(node, scopes.LOOPS):
-        head = node.iter if isinstance(node, gast.For) else node.test
-        return live_in_loop(node, after, exits) | set(scopes.read_names([head]))
-    if isinstance(node, gast.Return):
-        return set(scopes.read_names([node]))
-    return after | set(scopes.read_names([node])) | (exits if scopes.may_exit(node) else set())
-
-
-def live_in_loop(node: Node, after: set[str], exits: set[str]) -> set[str]:
-    """The names that are live between two passes."""
-    inside = live_before(node.body, set(), set())
-    if isinstance(node, gast.For):
-        inside = (inside - set(scopes.bound_names([node.target]))) | set(
-            scopes.read_names([node.target])
-        )
-    else:
-        inside |= set(scopes.read_names([node.test]))
-    return inside | after | live_before(node.orelse, after, exits)

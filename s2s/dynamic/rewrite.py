@@ -26,7 +26,7 @@ from s2s.dynamic.expressions import (
     shape_of,
     variable,
 )
-from s2s.frontend import operators, origins, scopes
+from s2s.frontend import liveness, operators, origins, scopes
 from s2s.frontend.source import Definition, Node, NoSource, definition_of
 from s2s.specialize.driver import compiling
 from s2s.specialize.flow import RESULT
@@ -122,7 +122,7 @@ class _Rewriter:
             return [made for statement in body for made in self.statement(statement, None, exits)]
         lives = [after]
         for statement in reversed(body):
-            lives.insert(0, regions.live_before_statement(statement, lives[0], exits))
+            lives.insert(0, liveness.live_before_statement(statement, lives[0], exits))
         result, start = [], 0
         while start < len(body):
             end = start
@@ -136,7 +136,7 @@ class _Rewriter:
         return result
 
     def new_region(self, body: list[Node], outputs: list[str]) -> regions.Region:
-        inputs = regions.live_before(body, set(), set()) & self.variables
+        inputs = liveness.live_before(body, set(), set()) & self.variables
         self.regions.append(regions.Region(self.definition, body, sorted(inputs), outputs))
         return self.regions[-1]
 
@@ -178,7 +178,7 @@ class _Rewriter:
         if isinstance(node, (gast.If, *scopes.LOOPS)):
             between = after
             if isinstance(node, scopes.LOOPS) and after is not None:
-                between = regions.live_in_loop(node, after, exits)
+                between = liveness.live_in_loop(node, after, exits)
             node.body = self.block(
                 node.body, between, exits if isinstance(node, gast.If) else between or set()
             )

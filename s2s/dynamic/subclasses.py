@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
 
-_UFUNCS: dict[Any, Any] = {
+UFUNCS: dict[Any, Any] = {
     **{operator.add: np.add, operator.sub: np.subtract, operator.mul: np.multiply},
     **{operator.truediv: np.divide, operator.mod: np.remainder, operator.pow: np.power},
     **{operator.neg: np.negative, operator.pos: np.positive, operator.matmul: np.matmul},
@@ -80,9 +80,9 @@ def _overriding(arrays: list[Any], name: str) -> Any:
 
 def call(level: Dispatcher, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     arrays = among([*args, *kwargs.values()])
-    if operators.PLAIN_FORM.get(fn) in _UFUNCS:
+    if operators.PLAIN_FORM.get(fn) in UFUNCS:
         fn, kwargs = operators.PLAIN_FORM[fn], {"out": args[0]}
-    fn = _UFUNCS.get(fn, fn)
+    fn = UFUNCS.get(fn, fn)
     ufunc = getattr(fn, "__self__", fn)
     if isinstance(ufunc, np.ufunc):
         if fn is ufunc and len(args) > fn.nin:
@@ -173,7 +173,7 @@ def call_method(level: Dispatcher, method: Any, args: Args, kwargs: Kwargs) -> A
         return level.call(ufunc if kind == "__call__" else getattr(ufunc, kind), *inputs, **kwargs)
     if name == "__array_function__":
         return _implemented(level, args[0], args[2], args[3])
-    for fn in [*_UFUNCS, *operators.PLAIN_FORM]:
+    for fn in [*UFUNCS, *operators.PLAIN_FORM]:
         if name == operators.method_name(fn):
             return call(level, fn, (owner, *args), {})
         if name == operators.reflected_name(fn):

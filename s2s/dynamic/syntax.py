@@ -65,7 +65,7 @@ class Runtime(Attributes):
             if not isinstance(a, str | bytes):  # only an array is updated in place
                 return self.by_rule(fn if isinstance(a, np.ndarray) else plain, (a, b), {})
         if fn is operator.iadd and isinstance(a, list | collections.deque):
-            return fn(a, self.iterable(b))
+            return a.__iadd__(self.iterable(b))
         if isinstance(a, _MOVERS) and (isinstance(b, _MOVERS) or not isinstance(a, int)):
             return fn(a, b)
         why = poison.AS_TEXT if isinstance(a, str | bytes) else ""

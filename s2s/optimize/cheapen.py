@@ -138,8 +138,7 @@ class _Cheapener:
         product = self.only_for(op, term, operator.mul)
         if not product or not indexing.is_whole(index) or not _is_float_array(target, 2):
             return None
-        owner = storage.owner.get(storage.home.get(target, storage.block))
-        if storage.root(target) is not target or (owner and storage.contains(loop, owner)):
+        if storage.root(target) is not target or storage.is_local(target, loop):
             return None
         for use in self.uses.of[storage.region(target)]:
             is_sum = isinstance(use, Call) and use.fn is helpers.add_at and use.args[0] is target

@@ -8,7 +8,7 @@ from types import MethodDescriptorType
 
 import numpy as np
 
-from s2s.analysis.storage import Storage, is_list
+from s2s.analysis.storage import Storage, is_list, items_of
 from s2s.ir import indexing, markers
 from s2s.ir.markers import OfFloats
 from s2s.ir.nodes import (
@@ -179,7 +179,7 @@ def use_python_floats(block: Block, arguments: set[Value]) -> list[Value] | None
     if work < max(_LEAST_OPERATIONS, len(in_loops) / 4) or any(map(_could_tell, calls(block))):
         return None
     written = [value for value in block.params if storage.is_written(value)]
-    has_lists = any(is_list(v) and storage.is_written((v, "items")) for v in block.params)  # type: ignore[arg-type]
+    has_lists = any(is_list(v) and storage.is_written(items_of(v)) for v in block.params)
     if has_lists or any(is_list(value) or value not in arguments for value in written):
         return None
     converter = _Converter(block, storage)

@@ -26,6 +26,7 @@ from s2s.runtime.helpers import as_direction, detach
 from s2s.settings import settings
 from s2s.specialize import calls, driver
 from s2s.specialize.context import Context
+from s2s.specialize.options import Options
 from s2s.versions import versions_for
 
 Function = Callable[..., Any]
@@ -59,7 +60,7 @@ def convert(fn: Any, args: tuple[Any, ...], key: Hashable, is_final: bool) -> Co
 
     make = functools.partial(compile_piece, "callback", trace)
     version, found = versions_for((key, "callback")).find(
-        fn, args, {}, make, piece=True, whole=True, guarded=False, inputs_vary=True
+        fn, args, {}, make, Options(is_piece=True, is_whole=True)
     )
     if version.code is None:
         return None

@@ -17,7 +17,16 @@ from s2s.ir.types import Number, Opaque
 from s2s.rules import queries
 from s2s.rules.python import sequences
 from s2s.runtime import helpers
-from s2s.specialize import calls, iteration, library, methods, objects, operations, variables
+from s2s.specialize import (
+    calls,
+    iteration,
+    library,
+    methods,
+    objects,
+    operations,
+    subscripts,
+    variables,
+)
 from s2s.specialize.context import INTRINSICS, Context, intrinsic
 from s2s.specialize.values import (
     FALSE,
@@ -36,10 +45,10 @@ from s2s.specialize.values import (
 for _fn in [*operators.BINARY.values(), *operators.COMPARISONS.values()]:
     INTRINSICS[_fn] = lambda cx, a, b, *, fn=_fn: operations.binary(cx, fn, a, b)
 for _fn in operators.IN_PLACE.values():
-    INTRINSICS[_fn] = lambda cx, a, b, *, fn=_fn: operations.in_place(cx, fn, a, b)
+    INTRINSICS[_fn] = lambda cx, a, b, *, fn=_fn: subscripts.in_place(cx, fn, a, b)
 for _fn in (operator.neg, operator.pos, operator.invert):
     INTRINSICS[_fn] = lambda cx, a, *, fn=_fn: operations.unary(cx, fn, a)
-INTRINSICS[operator.getitem] = lambda cx, a, b: operations.subscript(cx, a, b)
+INTRINSICS[operator.getitem] = lambda cx, a, b: subscripts.subscript(cx, a, b)
 INTRINSICS[len] = lambda cx, a: operations.length(cx, a)
 INTRINSICS[pow] = lambda cx, a, b: operations.binary(cx, operator.pow, a, b)
 INTRINSICS[callable] = lambda cx, a: Const(objects.is_callable(a))
@@ -53,7 +62,7 @@ INTRINSICS[synthetic.init_fields] = lambda cx, a: cx.lift(synthetic.init_fields(
 
 @intrinsic(operator.setitem)
 def _setitem(cx: Context, container: Abstract, index: Abstract, value: Abstract) -> Abstract:
-    operations.store_item(cx, container, index, value)
+    subscripts.store_item(cx, container, index, value)
     return NONE
 
 
@@ -62,7 +71,7 @@ def _scatter(fn: Any) -> Any:
         value = library.as_array(cx, value)
         if not is_number(array) or not is_number(value):
             raise NotStatic("an object is added to an array")
-        operations.write_array(cx, fn, array, operations.array_index(cx, index), value)
+        subscripts.write_array(cx, fn, array, subscripts.array_index(cx, index), value)
         return NONE
 
     return scatter
@@ -178,7 +187,7 @@ def _text(cx: Context, value: Abstract, *spec: Abstract) -> Abstract:
 
 @intrinsic(print)
 def _print(cx: Context, *values: Abstract, **options: Abstract) -> Abstract:
-    if "file" in options and cx.facts.get("piece"):
+    if "file" in options and cx.options.is_piece:
         raise NotStatic("what is printed to a file may be read back")
     return NotImplemented
 
@@ -288,7 +297,7 @@ def _ndim(cx: Context, a: Abstract) -> Abstract:
 @intrinsic(np.size)
 def _size(cx: Context, a: Abstract, axis: Abstract = NONE) -> Abstract:
     if not is_const(axis, None):
-        return operations.subscript(cx, _shape(cx, a), axis)
+        return subscripts.subscript(cx, _shape(cx, a), axis)
     size = cx.builder.call(np.size, _measured(cx, a))
     return Const(size.number.length) if isinstance(size.number.length, int) else size
 

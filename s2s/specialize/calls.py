@@ -19,9 +19,7 @@ from s2s.specialize import expressions, flow, iteration, library, objects, state
 from s2s.specialize.context import BUNDLE_CALLS, INTRINSICS, Context
 from s2s.specialize.flow import GOING, MORE, RESULT, RUNNING
 from s2s.specialize.values import (
-    IRRELEVANT,
     NONE,
-    TRUE,
     Abstract,
     Bundle,
     Frame,
@@ -212,7 +210,7 @@ def enter(
             function=function,
             stack=stack,
         )
-        for name, value in {**bound, GOING: TRUE, RUNNING: TRUE, RESULT: IRRELEVANT}.items():
+        for name, value in (bound | flow.AT_ENTRY).items():
             cx.heap.write((frame, name), value)
             if isinstance(value, Value) and not isinstance(value, Const) and function.path:
                 value.hint = value.hint or name

@@ -15,6 +15,7 @@ from s2s.ir.types import ListOf, Shape
 from s2s.specialize import lists
 from s2s.specialize.heap import Heap
 from s2s.specialize.inputs import Inputs
+from s2s.specialize.options import Options
 from s2s.specialize.values import (
     Abstract,
     Bundle,
@@ -46,11 +47,12 @@ def intrinsic(*functions: Any) -> Callable[[Intrinsic], Intrinsic]:
 class Context:
     frame: Frame
 
-    def __init__(self, builder: Builder, facts: dict[Hashable, Any]) -> None:
-        self.builder = builder
+    def __init__(self, builder: Builder, facts: dict[Hashable, Any], options: Options) -> None:
+        self.builder, self.options = builder, options
         self.facts = facts
+        """What earlier runs have learnt."""
         self.heap = Heap()
-        self.inputs = Inputs(facts)
+        self.inputs = Inputs(facts, options)
         self.node: Hashable = None
         """The expression that is being evaluated."""
         self.steps = 0

@@ -16,6 +16,7 @@ from s2s.rules import primitive_of
 from s2s.specialize import calls, lists, stack, trees
 from s2s.specialize.context import Context
 from s2s.specialize.guards import Path
+from s2s.specialize.options import Options
 from s2s.specialize.values import Abstract, Function, Raised, Restart
 
 _MOST_RESTARTS = 200
@@ -87,13 +88,17 @@ class Attempts:
 
     cx: Context
 
-    def __init__(self, **facts: Any) -> None:
-        self.facts: dict[Hashable, Any] = {k.replace("_", " "): v for k, v in facts.items()}
+    def __init__(self, options: Options | None = None) -> None:
+        self.options = options or Options()
+        self.facts: dict[Hashable, Any] = {}
 
-    def run(self, action: Callable[[Context], Any]) -> Any:
+    def run(self, action: Callable[[Context], Any], builder: Builder | None = None) -> Any:
+        """Each run gets a new block, or else goes on from the present end of `builder`'s."""
+        mark = len(builder.block.ops) if builder else 0
         for _ in range(_MOST_RESTARTS):
-            self.cx = Context(Builder(Block(), primitive_of), self.facts)
-            self.cx.builder.pinned = bool(self.facts.get("guarded"))
+            self.cx = Context(builder or Builder(Block(), primitive_of), self.facts, self.options)
+            self.cx.builder.pinned |= self.options.is_guarded
+            del self.cx.builder.block.ops[mark:]
             try:
                 return action(self.cx)
             except Restart:
@@ -108,22 +113,14 @@ class Attempts:
 
 def expand_rule(builder: Builder, rule: Any, args: Tree, kwargs: dict[str, Tree]) -> Tree:
     """Inline a rule at the end of the builder's block. Returns a tree, with None for `None`."""
-    facts: dict[Hashable, Any] = {}
-    mark = len(builder.block.ops)
-    for _ in range(_MOST_RESTARTS):
-        cx = Context(builder, facts)
+
+    def expand(cx: Context) -> Tree:
+        named = {name: trees.from_tree(tree) for name, tree in kwargs.items()}
         try:
-            named = {name: trees.from_tree(tree) for name, tree in kwargs.items()}
             result = calls.inline(cx, Function(rule, None), trees.from_tree(args), named)
-            return trees.to_tree(cx, result)
-        except Restart:
-            del builder.block.ops[mark:]
         except Raised:
-            break
-        except NotStatic:
-            if not lists.give_up_rows(facts):
-                raise
-            del builder.block.ops[mark:]
-    raise NotStatic(
-        f"the rule `{rule.__name__}` does not apply to these arguments", is_refusal=True
-    )
+            reason = f"the rule `{rule.__name__}` does not apply to these arguments"
+            raise NotStatic(reason, is_refusal=True) from None
+        return trees.to_tree(cx, result)
+
+    return Attempts().run(expand, builder)

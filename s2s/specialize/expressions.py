@@ -12,7 +12,17 @@ from s2s.errors import NotStatic
 from s2s.frontend import operators, scopes
 from s2s.frontend.source import Node
 from s2s.ir.nodes import Const, Value, is_const
-from s2s.specialize import calls, flow, iteration, objects, operations, rows, statements, variables
+from s2s.specialize import (
+    calls,
+    flow,
+    iteration,
+    objects,
+    operations,
+    rows,
+    statements,
+    subscripts,
+    variables,
+)
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     FALSE,
@@ -129,7 +139,7 @@ def _attribute(cx: Context, node: Node) -> Abstract:
 def _subscript(cx: Context, node: Node) -> Abstract:
     container, index = evaluate(cx, node.value), evaluate(cx, node.slice)
     locate(cx, node)
-    return operations.subscript(cx, container, index)
+    return subscripts.subscript(cx, container, index)
 
 
 @_handles(gast.Slice)
@@ -233,7 +243,7 @@ def _call(cx: Context, node: Node) -> Abstract:
     callee, args = evaluate(cx, node.func), node.args
     if is_const(callee, zip) and [type(arg) for arg in args] == [gast.Starred]:
         table = evaluate(cx, args[0].value)
-        if is_rows(table) and not cx.facts.get("piece"):
+        if is_rows(table) and not cx.options.is_piece:
             return rows.transposed(cx, table)
         args = iteration.items_of(cx, table)
     else:
@@ -310,7 +320,6 @@ def _scope(cx: Context, node: Node) -> Frame:
         parent=outer,
         function=outer.function,
         stack=outer.stack,
-        is_comprehension=True,
     )
 
 
@@ -325,7 +334,7 @@ def _comprehension(cx: Context, node: Node) -> Abstract:
         if is_list:
             objects.call_method(cx, result, "append", evaluate(cx, node.elt))
         else:
-            operations.store_item(cx, result, evaluate(cx, node.key), evaluate(cx, node.value))
+            subscripts.store_item(cx, result, evaluate(cx, node.key), evaluate(cx, node.value))
 
     _clauses(cx, node, first, each, _scope(cx, node))
     return result

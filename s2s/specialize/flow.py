@@ -30,6 +30,7 @@ from s2s.specialize.values import (
 Action = Callable[[], Abstract]
 GOING, RUNNING, RESULT, MORE = "<going>", "<running>", "<result>", "<more>"
 """No exit has cut these statements short; no `return` has run; its value; the loop goes on."""
+AT_ENTRY = {GOING: TRUE, RUNNING: TRUE, RESULT: IRRELEVANT}
 _MOST_PASSES = 24
 
 

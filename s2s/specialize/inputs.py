@@ -32,6 +32,7 @@ from s2s.ir.types import (
 from s2s.rules.registry import has_rule, step_of
 from s2s.specialize import lists
 from s2s.specialize.guards import Guard, Path
+from s2s.specialize.options import Options
 from s2s.specialize.values import Abstract, Bundle, Function, Lazy, Ref, Restart
 
 EXPLORERS: dict[type, Callable[[Inputs, Path], Abstract]] = {}
@@ -53,8 +54,8 @@ class Specimen:
 
 
 class Inputs:
-    def __init__(self, facts: dict[Hashable, Any]) -> None:
-        self.facts = facts
+    def __init__(self, facts: dict[Hashable, Any], options: Options) -> None:
+        self.facts, self.options = facts, options
         self.guard = Guard()
         self.leaves: dict[Value, Path] = {}
         self.texts: list[Path] = []
@@ -66,7 +67,7 @@ class Inputs:
 
     def leaf(self, path: Path, type_: Type) -> Value:
         value = Value(type_, path.name)
-        value.varied = bool(self.facts.get("inputs vary"))
+        value.varied = self.options.is_piece
         self.leaves[value] = path
         return value
 
@@ -262,7 +263,7 @@ class Inputs:
     def can_fix(self, value: Value) -> bool:
         length = getattr(value.type, "length", None)
         if isinstance(length, Symbol):
-            return length.example is not None and not self.facts.get("any sizes")
+            return length.example is not None and not self.options.any_sizes
         return length is not None
 
     def require_distinct(self) -> None:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Const, Value, is_const
 from s2s.ir.types import ListOf, Number, Shape, Symbol, derive, integer
-from s2s.specialize import flow, methods, objects, operations
+from s2s.specialize import flow, lists, methods, objects, operations, subscripts
 from s2s.specialize.context import Context
 from s2s.specialize.flow import MORE
 from s2s.specialize.values import (
@@ -80,8 +80,8 @@ def range_length(cx: Context, bounds: tuple[Value, ...]) -> Value:
     return cx.builder.typed(len, (span,), {}, integer(length)).results[0]
 
 
-def _fixed(items: tuple[Abstract, ...], *lists: Abstract) -> Sequence:
-    return Sequence(Const(len(items)), lambda k: items[k.value], len(items), lists)  # type: ignore[attr-defined]
+def _fixed(items: tuple[Abstract, ...], *behind: Abstract) -> Sequence:
+    return Sequence(Const(len(items)), lambda k: items[k.value], len(items), behind)  # type: ignore[attr-defined]
 
 
 def sequence_of(cx: Context, value: Abstract) -> Sequence:
@@ -91,10 +91,10 @@ def sequence_of(cx: Context, value: Abstract) -> Sequence:
 
     if container_kind(value) == "list":  # read item by item, as the loop may write to it
         count = len(cx.content(value))
-        return Sequence(Const(count), lambda k: operations.subscript(cx, value, k), count, (value,))
+        return Sequence(Const(count), lambda k: subscripts.subscript(cx, value, k), count, (value,))
     if is_rows(value):
         first = sequence_of(cx, value.items[0])
-        return first._replace(item=lambda k: operations.subscript(cx, value, k))
+        return first._replace(item=lambda k: subscripts.subscript(cx, value, k))
     items = cx.fixed_items(value)
     if items is not None:
         return _fixed(items)
@@ -121,7 +121,7 @@ def sequence_of(cx: Context, value: Abstract) -> Sequence:
     if isinstance(value, Value) and isinstance(value.type, Number | ListOf | Shape):
         length = operations.length(cx, value)
         behind = (value,) * is_runtime_list(value)
-        return Sequence(length, lambda k: operations.subscript(cx, value, k), None, behind)
+        return Sequence(length, lambda k: subscripts.subscript(cx, value, k), None, behind)
     if _kind(value) in ("zip", "enumerate", "reversed", "count"):
         kind, *parts = _consume(cx, value)
         if kind == "zip":
@@ -243,7 +243,7 @@ def _by_position(
             _rolled(cx, value, sequence, body, control, assigned, descending, facts)
         except NotStatic as failure:
             if failure.needs_position:
-                operations.learn(cx, facts)
+                lists.learn(cx.facts, facts)
             raise
     if sizes != [size_mark(cx, behind) for behind in sequence.lists]:
         raise NotStatic("a container changes size while it is looped over")

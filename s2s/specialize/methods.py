@@ -9,7 +9,7 @@ from s2s.errors import NotStatic
 from s2s.ir import markers
 from s2s.ir.nodes import Value, is_const
 from s2s.rules.python import sequences
-from s2s.specialize import iteration, library, lists, objects, operations, rows, trees
+from s2s.specialize import iteration, library, lists, objects, rows, subscripts, trees
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     NONE,
@@ -36,7 +36,7 @@ def _callers(cx: Context, container: Abstract) -> Value | None:
         container = container.mirror
     if not isinstance(container, Ref) or container.path is None:
         return None
-    if cx.facts.get("piece"):
+    if cx.options.is_piece:
         raise NotStatic("a container from outside is changed")
     cx.inputs.changed.append(container.path)
     return cx.inputs.handle(container.path)
@@ -97,7 +97,7 @@ def _append(cx: Context, container: Abstract, value: Abstract) -> None:
 
 def write_list(cx: Context, fn: Any, list_: Value, *args: Any) -> Abstract:
     if list_ in cx.inputs.leaves:
-        if cx.facts.get("piece"):
+        if cx.options.is_piece:
             raise NotStatic("a list from outside is changed")
         cx.inputs.changed.append(cx.inputs.leaves[list_])
     if fn is not operator.setitem:
@@ -167,7 +167,7 @@ def _dict_method(cx: Context, owner: Abstract, name: str, args: Any, kwargs: Any
         return NONE
     if name not in ("get", "setdefault", "pop", "__delitem__") or not args:
         raise NotStatic(f"`{name}` is called at run time")
-    key, default = operations.key_of(cx, args[0]), args[1] if len(args) > 1 else NONE
+    key, default = subscripts.key_of(cx, args[0]), args[1] if len(args) > 1 else NONE
     if key not in entries:
         if name == "setdefault":
             store(cx, owner, key, default)

@@ -1,4 +1,4 @@
-"""Operators, truth and subscripts, on whatever they are applied to."""
+"""Operators, truth and lengths, on whatever they are applied to."""
 
 from __future__ import annotations
 
@@ -6,24 +6,18 @@ import enum
 import operator
 from typing import Any
 
-import numpy as np
-
 from s2s.errors import NotStatic
 from s2s.frontend import operators
-from s2s.ir import indexing, markers
-from s2s.ir.nodes import Block, Const, Tree, Value, calls, is_const, leaves, made_by, map_tree
-from s2s.ir.types import ListOf, Number, Opaque, Shape, can_vary, derive, integer, is_integer
+from s2s.ir.nodes import Const, Value, is_const, leaves
+from s2s.ir.types import ListOf, Number, Opaque, Shape, derive, integer, is_integer
 from s2s.rules.python import sequences
-from s2s.runtime import helpers
 from s2s.specialize import (
     containers,
     flow,
     iteration,
     library,
-    lists,
-    methods,
     objects,
-    rows,
+    subscripts,
     trees,
 )
 from s2s.specialize.context import Context
@@ -31,8 +25,6 @@ from s2s.specialize.values import (
     FALSE,
     TRUE,
     Abstract,
-    Fact,
-    KnownSet,
     Maybe,
     Ref,
     container_kind,
@@ -40,12 +32,7 @@ from s2s.specialize.values import (
     is_list,
     is_number,
     is_rows,
-    is_runtime_list,
 )
-
-
-def learn(cx: Context, facts: tuple[Fact, ...]) -> None:
-    lists.learn(cx.facts, facts)
 
 
 def _is_text(value: Abstract) -> bool:
@@ -192,7 +179,7 @@ def identical(cx: Context, a: Abstract, b: Abstract) -> Value:
 
 def is_in(cx: Context, item: Abstract, container: Abstract) -> Value:
     if container_kind(container) == "dict":
-        return Const(key_of(cx, item) in cx.content(container))
+        return Const(subscripts.key_of(cx, item) in cx.content(container))
     if isinstance(container, Const) and isinstance(item, Const):
         return Const(item.value in container.value)
     if objects.is_instance(container) and objects.has_method(container, "__contains__"):
@@ -242,7 +229,7 @@ def format_text(cx: Context, template: str, args: Any, kwargs: dict[str, Abstrac
     return cx.builder.call(str.format, template, *fields, **named)
 
 
-def _plain_int(value: Any) -> Any:
+def plain_int(value: Any) -> Any:
     """A member of an `IntEnum` as its number. Anything else is left as it is."""
     member = value.value if isinstance(value, Const) else None
     return (
@@ -251,187 +238,8 @@ def _plain_int(value: Any) -> Any:
 
 
 def as_int(cx: Context, value: Abstract) -> Value:
-    value = _plain_int(value)
+    value = plain_int(value)
     if not is_number(value):
         raise NotStatic("an int is expected")
     result: Value = value if is_integer(value.type) else unary(cx, operator.index, value)
-    return result
-
-
-def key_of(cx: Context, key: Abstract) -> Any:
-    try:
-        return cx.literal(key)
-    except NotStatic as failure:
-        failure.needs_position = True
-        raise
-
-
-def array_index(cx: Context, index: Abstract) -> Tree:
-    def position(value: Value) -> Value:
-        is_inexact = is_number(value) and value.number.is_scalar and can_vary(value.type)
-        return as_int(cx, value) if is_inexact else _plain_int(value)
-
-    return map_tree(position, trees.to_tree(cx, index))
-
-
-def subscript(cx: Context, container: Abstract, index: Abstract) -> Any:
-    if isinstance(container, Maybe) or isinstance(index, Maybe):
-        return flow.by_presence(cx, (container, index), lambda *known: subscript(cx, *known))
-    if is_const(container, None):
-        cx.fail(TypeError, "'NoneType' object is not subscriptable")
-    if objects.is_instance(container) and objects.has_method(container, "__getitem__"):
-        return objects.call_method(cx, container, "__getitem__", index)
-    if is_rows(container):
-        return rows.item(cx, container, index)
-    if is_number(container):
-        return cx.builder.call(operator.getitem, container, array_index(cx, index))
-    if container_kind(container) == "dict":
-        key, entries = key_of(cx, index), cx.content(container)
-        return (
-            cx.usable(entries[key])
-            if key in entries
-            else cx.fail(KeyError, trees.to_tree(cx, index))
-        )
-    if isinstance(container, Const) or is_bundle(container, "range"):
-        found = library.fold(cx, operator.getitem, (container, cx.lift(key_of(cx, index))), {})
-        if found is None:
-            raise NotStatic("a range is indexed")
-        return found
-    if is_runtime_list(container) and is_bundle(index, "slice"):
-        return library.expand(cx, sequences.sliced, (container, *index.items), {})
-    is_shape = isinstance(container, Value) and isinstance(container.type, Shape)
-    if is_runtime_list(container) or (
-        is_shape and is_number(index) and not _is_fixed_axis(container, index)
-    ):
-        return cx.builder.call(operator.getitem, container, as_int(cx, index))
-    return _fixed_item(cx, container, index)
-
-
-def _is_fixed_axis(shape: Value, index: Value) -> bool:
-    return isinstance(index, Const) and getattr(shape.type, "dims", None) is not None
-
-
-def _fixed_item(cx: Context, container: Abstract, index: Abstract) -> Abstract:
-    is_fixed_list = container_kind(container) == "list"
-    items = cx.content(container) if is_fixed_list else cx.fixed_items(container)
-    if items is None:
-        raise NotStatic("an object that is known only at run time is indexed")
-    if is_number(index) and not cx.inputs.can_fix(index):
-        return cx.builder.call(
-            operator.getitem, _at_run_time(cx, container, items), as_int(cx, index)
-        )
-    try:
-        found = items[key_of(cx, index)]
-    except (IndexError, TypeError) as error:
-        cx.fail(type(error), str(error))
-    if not is_bundle(index, "slice"):
-        return cx.usable(found)
-    return cx.new_list(found) if is_fixed_list else found
-
-
-def _at_run_time(cx: Context, container: Abstract, items: tuple[Abstract, ...]) -> Value:
-    """A fixed sequence that is indexed by a variable, as a run-time list."""
-    if not items:
-        cx.fail(IndexError, "index out of range")
-    summary = lists.summary_of(items)
-    if isinstance(container, Ref) and ("mixed", container.site) not in cx.facts:
-        learn(cx, lists.promotion([container], items))
-    if summary is None or isinstance(container, Ref):
-        raise NotStatic("a sequence of objects is indexed by a variable", needs_position=True)
-    values = tuple(map(cx.usable, items))
-    return cx.builder.typed(markers.NEW_LIST, values, {}, ListOf(lists.item_type(summary))).results[
-        0
-    ]
-
-
-def store_item(cx: Context, container: Abstract, index: Abstract, value: Abstract) -> None:
-    if is_number(container):
-        given = library.as_array(cx, value)
-        if not is_number(given):
-            raise NotStatic("an object is stored in an array")
-        write_array(cx, operator.setitem, container, array_index(cx, index), given)
-    elif is_rows(container):
-        rows.store(cx, container, index, value)
-    elif is_runtime_list(container):
-        item = lists.check_item(cx.facts, container, value)
-        methods.write_list(cx, operator.setitem, container, as_int(cx, index), item)
-    elif container_kind(container) == "dict":
-        methods.store(cx, container, key_of(cx, index), value)
-    elif container_kind(container) == "list":
-        if is_number(index) and not cx.inputs.can_fix(index):
-            _at_run_time(cx, container, (*cx.content(container), value))
-        position = key_of(cx, index)
-        methods.store(
-            cx,
-            container,
-            position,
-            iteration.items_of(cx, value) if isinstance(position, slice) else value,
-        )
-    else:
-        objects.call_method(cx, container, "__setitem__", index, value)
-
-
-def write_array(cx: Context, fn: Any, array: Value, index: Tree, value: Value) -> None:
-    dtypes = {kind.dtype for kind in array.number.kinds if kind.form == "array"}
-    if len(dtypes) != 1:
-        raise NotStatic("the dtype of an array that is written depends on the path")
-    indexing.indexed_type(array, index)
-    cx.builder.do(fn, array, index, value)
-
-
-def is_view(value: Abstract) -> bool:
-    op = made_by(value, operator.getitem)
-    return op is not None and value.number.is_array and indexing.is_basic(op.args[1])
-
-
-def add_in_place(
-    cx: Context, fn: Any, array: Abstract, index: Abstract, change: Abstract, mark: int
-) -> bool:
-    """Emit `array[index] += change` as one operation, if nothing was written since `mark`."""
-    if fn not in (operator.iadd, operator.isub) or not (is_number(array) and is_number(change)):
-        return False
-    where, since = array_index(cx, index), Block(ops=cx.builder.block.ops[mark:])
-    if not can_vary(array.type) or not can_vary(change.type) or indexing.may_repeat(where):
-        return False
-    if any(op.rule.writes for op in calls(since)):
-        return False
-    change = change if fn is operator.iadd else unary(cx, operator.neg, change)
-    write_array(cx, helpers.add_at, array, where, change)
-    return True
-
-
-def in_place(cx: Context, fn: Any, target: Abstract, change: Abstract) -> Abstract:
-    if isinstance(target, Maybe) or isinstance(change, Maybe):
-        return flow.by_presence(cx, (target, change), lambda *known: in_place(cx, fn, *known))
-    if isinstance(target, Const) and isinstance(target.value, KnownSet):
-        raise NotStatic("a set is changed")
-    plain = operators.PLAIN_FORM[fn]
-    if is_list(target) and is_number(change) and fn is not operator.imul:  # NumPy's `__radd__`
-        return binary(cx, plain, target, change)
-    if objects.is_instance(target) and objects.has_method(target, operators.method_name(fn)):
-        return objects.call_method(cx, target, operators.method_name(fn), change)
-    if is_list(target) or container_kind(target) == "dict":
-        if fn not in (operator.iadd, operator.ior):
-            raise NotStatic("a list is repeated in place")
-        objects.call_method(cx, target, "extend" if fn is operator.iadd else "update", change)
-        return target
-    if not is_number(target) or target.number.is_scalar:
-        return binary(cx, plain, target, change)
-    change = library.as_array(cx, change)
-    if not is_number(change):
-        raise NotStatic("an array is updated with an object")
-    if target.number.is_array and add_in_place(
-        cx, fn, target, Const(...), change, len(cx.builder.block.ops)
-    ):
-        return target
-    result = binary(cx, plain, target, change)
-    arrays = Number(frozenset(k for k in target.number.kinds if k.form == "array"), None)
-    if not np.can_cast(result.number.dtype, arrays.dtype, "same_kind"):
-        raise NotStatic("the result of an update does not fit its array")
-    if target.number.is_array:
-        write_array(cx, operator.setitem, target, Const(...), result)
-        return target
-    if result.number.dtype != arrays.dtype:
-        raise NotStatic("an update casts its result on some paths only")
-    cx.builder.do(markers.CLOBBER, target)
     return result

@@ -9,7 +9,7 @@ import numpy as np
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Const
 from s2s.rules.python import sequences
-from s2s.specialize import library, lists, methods, operations
+from s2s.specialize import library, lists, methods, operations, subscripts
 from s2s.specialize.context import Context
 from s2s.specialize.values import NONE, Abstract, Bundle, is_bundle
 
@@ -20,13 +20,13 @@ def _row(rows: Bundle, cells: list[Abstract]) -> Abstract:
 
 
 def item(cx: Context, rows: Bundle, index: Abstract) -> Abstract:
-    cells = [operations.subscript(cx, column, index) for column in rows.items]
+    cells = [subscripts.subscript(cx, column, index) for column in rows.items]
     return Bundle(rows.tag, tuple(cells)) if is_bundle(index, "slice") else _row(rows, cells)
 
 
 def store(cx: Context, rows: Bundle, index: Abstract, row: Abstract) -> None:
     for column, cell in zip(rows.items, lists.cells(rows.tag[1], row), strict=True):
-        operations.store_item(cx, column, operations.as_int(cx, index), cx.usable(cell))
+        subscripts.store_item(cx, column, operations.as_int(cx, index), cx.usable(cell))
 
 
 def call(cx: Context, rows: Bundle, name: str, args: Any) -> Abstract:

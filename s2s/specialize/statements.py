@@ -24,6 +24,7 @@ from s2s.specialize import (
     objects,
     operations,
     patterns,
+    subscripts,
     trees,
     variables,
 )
@@ -88,16 +89,20 @@ def _unless_left(cx: Context, action: Callable[[], None]) -> None:
     flow.when(cx, (frame, GOING), go_on, skip)
 
 
+def _exit_flags(cx: Context) -> list[Slot]:
+    return [(cx.frame, GOING), (cx.frame, RUNNING), *((loop, MORE) for loop in cx.frame.loops)]
+
+
 def _resume(cx: Context) -> None:
     """Control is here, so no exit has been taken."""
-    for slot in [(cx.frame, GOING), (cx.frame, RUNNING), *((c, MORE) for c in cx.frame.loops)]:
+    for slot in _exit_flags(cx):
         if not is_const(cx.heap.peek(slot), True):
             cx.heap.write(slot, TRUE)
 
 
 def leave_function(cx: Context, value: Abstract) -> None:
     cx.heap.write((cx.frame, RESULT), value)
-    for slot in [(cx.frame, GOING), (cx.frame, RUNNING), *((c, MORE) for c in cx.frame.loops)]:
+    for slot in _exit_flags(cx):
         cx.heap.write(slot, FALSE)
 
 
@@ -203,7 +208,7 @@ def _assigned(cx: Context, node: Node) -> list[Slot]:
 def _never_ends(cx: Context, node: Node) -> None:
     """After an endless loop with no `break`, the function has returned."""
     if not scopes.has_break(node.body):
-        for slot in [(cx.frame, GOING), (cx.frame, RUNNING), *((c, MORE) for c in cx.frame.loops)]:
+        for slot in _exit_flags(cx):
             cx.heap.write(slot, FALSE)
 
 
@@ -276,7 +281,7 @@ def assign(cx: Context, target: Node, value: Abstract) -> None:
         objects.set_attribute(cx, expressions.evaluate(cx, target.value), target.attr, value)
     elif isinstance(target, gast.Subscript):
         container = expressions.evaluate(cx, target.value)
-        operations.store_item(cx, container, expressions.evaluate(cx, target.slice), value)
+        subscripts.store_item(cx, container, expressions.evaluate(cx, target.slice), value)
     else:
         for part, item in zip(target.elts, _unpack(cx, target.elts, value), strict=True):
             assign(cx, part.value if isinstance(part, gast.Starred) else part, item)
@@ -289,7 +294,7 @@ def _unpack(cx: Context, targets: list[Node], value: Abstract) -> list[Abstract]
         if not isinstance(value, Const):
             if not is_const(operations.length(cx, value), count):
                 cx.builder.do(helpers.check_length, value, count)
-            return [operations.subscript(cx, value, Const(k)) for k in range(count)]
+            return [subscripts.subscript(cx, value, Const(k)) for k in range(count)]
     items = list(iteration.items_of(cx, value))
     if len(items) != count if star is None else len(items) < count - 1:
         cx.fail(ValueError, f"cannot unpack {len(items)} values into {count} names")
@@ -306,7 +311,7 @@ def _augmented(cx: Context, node: Node) -> None:
     def updated(old: Abstract) -> Abstract:
         change = expressions.evaluate(cx, node.value)
         expressions.locate(cx, node)
-        return operations.in_place(cx, update, old, change)
+        return subscripts.in_place(cx, update, old, change)
 
     if isinstance(target, gast.Name):
         variables.store(cx, target.id, updated(variables.load(cx, target.id)))
@@ -317,13 +322,13 @@ def _augmented(cx: Context, node: Node) -> None:
         objects.set_attribute(cx, owner, target.attr, new)
         return
     index = expressions.evaluate(cx, target.slice)
-    old, mark = operations.subscript(cx, owner, index), len(cx.builder.block.ops)
+    old, mark = subscripts.subscript(cx, owner, index), len(cx.builder.block.ops)
     change = expressions.evaluate(cx, node.value)
     expressions.locate(cx, node)
-    if not operations.add_in_place(cx, update, owner, index, change, mark):
-        new = operations.in_place(cx, update, old, change)
-        if not (new is old and is_number(owner) and operations.is_view(old)):
-            operations.store_item(cx, owner, index, new)
+    if not subscripts.add_in_place(cx, update, owner, index, change, mark):
+        new = subscripts.in_place(cx, update, old, change)
+        if not (new is old and is_number(owner) and subscripts.is_view(old)):
+            subscripts.store_item(cx, owner, index, new)
 
 
 @_handles(gast.Delete)
@@ -394,7 +399,7 @@ def _raise(cx: Context, node: Node) -> None:
     args = [expressions.evaluate(cx, arg) for arg in node.exc.args] if is_call else []
     if cx.in_rule and cls is NotImplementedError:
         raise NotStatic(" ".join(map(cx.literal, args)), is_refusal=True)
-    if cx.facts.get("piece") and cx.facts.get("guarded"):
+    if cx.options.is_guarded:
         raise NotStatic("a handler may read what the exception carries")
     cx.fail(cls, *(trees.to_tree(cx, arg) for arg in args))
 

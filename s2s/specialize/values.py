@@ -87,7 +87,6 @@ class Frame(Ref):
     loops: list[Ref] = field(default_factory=list)
     on_yield: Callable[[Abstract], None] | None = None
     is_captured: bool = False
-    is_comprehension: bool = False
 
 
 @dataclass(frozen=True, eq=False)

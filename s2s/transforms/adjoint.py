@@ -74,8 +74,7 @@ class Adjoint(Accumulation):
         initial = set(op.initial) - set(self._used_inside(op)) if isinstance(op, Loop) else set()
         for value in self.activity.used_in(op):
             root = storage.root(value)
-            owner = storage.owner.get(storage.home.get(root, storage.block))
-            if value not in initial and not (owner is not None and storage.contains(op, owner)):
+            if value not in initial and not storage.is_local(root, op):
                 if is_mutable(value.type):
                     self._accumulator(root)
                 else:

@@ -160,13 +160,7 @@ class Recall:
         if not is_exposed and not storage.is_overwritten(value, op, after):
             return self.value(value)
         for loop in storage.loops[op]:  # copy it once, outside the loops that leave it alone
-            is_inside = (
-                value.op is not None
-                and value.op in storage.order
-                and storage.contains(loop, value.op)
-            )
-            owner = storage.owner.get(storage.home.get(value, storage.block))
-            is_inside |= owner is not None and storage.contains(loop, owner)
+            is_inside = value.op is loop or storage.is_local(value, loop)
             if not is_inside and not any(storage.contains(loop, write) for write in region.writes):
                 op, after = loop, False
                 break

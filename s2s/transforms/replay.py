@@ -32,6 +32,7 @@ from s2s.ir.nodes import (
     clone,
     free_values,
     map_tree,
+    uses,
 )
 from s2s.ir.types import BOOL, ListOf, integer, is_mutable
 from s2s.runtime.schedule import next_snapshot
@@ -46,8 +47,9 @@ Values = list[Value]
 
 def _repeatable(body: Block) -> Block:
     """A copy without the effects, which have happened."""
+    used = set(uses(body))
     for op in calls(body):
-        if op.rule.effect and any(result in set(_used(body)) for result in op.results):
+        if op.rule.effect and used.intersection(op.results):
             where = f"\n\n{op.position.excerpt()}\n" if op.position else ""
             raise UnsupportedError(
                 f"checkpointed code runs again, and `{op.fn.__name__}` would not give the same "
@@ -62,12 +64,6 @@ def _repeatable(body: Block) -> Block:
             or op.fn in (markers.ENTER, markers.EXIT)
         ]
     return copy
-
-
-def _used(body: Block) -> Values:
-    blocks = blocks_under(body)
-    operands = [value for block in blocks for op in block.ops for value in op.operands()]
-    return operands + [value for block in blocks for value in block.yields]
 
 
 class Replay:
