@@ -5,10 +5,13 @@ import __future__
 
 import ast
 import dis
+import re
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
+_CALL_MARK = re.compile(r"NULL(\|self)? \+ | \+ NULL(\|self)?")
+"""How `dis` shows that what is loaded will be called."""
 _ATTRIBUTES = ("co_argcount", "co_kwonlyargcount", "co_varnames", "co_freevars", "co_cellvars")
 
 
@@ -86,7 +89,7 @@ def _same_but_for_asserts(a: CodeType, b: CodeType, node: Any) -> bool:
 
     def outline(code: CodeType) -> set[tuple[Any, str]]:
         return {
-            (step.positions, step.argrepr)
+            (step.positions, _CALL_MARK.sub("", step.argrepr))
             for inner in [code, *codes_in(code)]
             for step in dis.get_instructions(inner)
             if step.positions and step.positions.lineno not in (None, *asserts)
@@ -94,6 +97,4 @@ def _same_but_for_asserts(a: CodeType, b: CodeType, node: Any) -> bool:
             if not isinstance(step.argval, CodeType) and step.opname.count("_FAST") < 2
         }
 
-    return {(at, what.replace("NULL + ", "")) for at, what in outline(b) if what != "None"} <= {
-        (at, what.replace("NULL + ", "")) for at, what in outline(a)
-    }
+    return {(at, what) for at, what in outline(b) if what != "None"} <= outline(a)

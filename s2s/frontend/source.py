@@ -202,7 +202,8 @@ def _parse(text: str, file: str) -> tuple[dict[int, list[tuple[Any, str]]], list
             warnings.simplefilter("ignore")
             tree = ast.parse(text, file)
             flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-            module = compile(tree, file, "exec", flags, dont_inherit=True)
+            # Python 3.12 takes deeper expressions as text than as a tree.
+            module = compile(text, file, "exec", flags, dont_inherit=True)
     except (SyntaxError, ValueError):
         return {}, []
     nodes: dict[int, list[tuple[Any, str]]] = {}
