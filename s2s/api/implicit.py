@@ -14,7 +14,7 @@ from s2s.dynamic import poison
 from s2s.dynamic.dispatch import HANDLERS
 from s2s.dynamic.level import Level
 from s2s.dynamic.reach import Sealed, reachable
-from s2s.dynamic.shadows import SCALARS
+from s2s.dynamic.shadows import SCALARS, address
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.rules.registry import step
 from s2s.runtime.helpers import detach
@@ -82,7 +82,8 @@ class Solve(Opaque):
         try:
             return fn(*args, **kwargs)
         finally:
-            stored = [value for value in reachable([fn, given]) if id(value) not in before]
+            known = {*before, *(_place(array) for array, _ in contents)}
+            stored = [value for value in reachable([fn, given]) if _place(value) not in known]
             stored += [array for array, content in contents if array.tobytes() != content]
             self._poison(stored, self.site.origin(_OUT_OF_SIGHT))
 
@@ -120,6 +121,13 @@ class Solve(Opaque):
             if type(value) in SCALARS or (type(value) is np.ndarray and value.dtype.kind in "fc"):
                 for level in self._levels:
                     level.table.poison(value, origin)
+
+
+def _place(value: Any) -> Any:
+    """What tells a value from others. A new view of the very same entries holds nothing new."""
+    if type(value) is np.ndarray:
+        return address(value), value.shape, value.strides, value.dtype
+    return id(value)
 
 
 def _unless_nan(hand_out: Function, origin: poison.Origin, derivatives: list[Any]) -> Any:
