@@ -18,7 +18,11 @@ registry.load_everything()
 TABLES = (registry.PRIMITIVES, registry.COMPOSITES, registry.STEPS)
 POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
-SAME_MEANING = {"arange: `step` defaults to None, not 1"}
+SAME_MEANING = {
+    "arange: `step` defaults to None, not 1",
+    "median_abs_deviation: `center` defaults to None, not median",
+    "solve: `assume_a` defaults to None, not 'gen'",
+}
 
 
 def is_ours(fn):
@@ -145,7 +149,7 @@ def differences(ours, theirs, read, accepted):
         else:
             continue
         if mine.name in read and not same_default(mine.default, other.default):
-            yield f"`{mine.name}` defaults to {mine.default!r}, not {other.default!r}"
+            yield f"`{mine.name}` defaults to {name_of(mine.default)}, not {name_of(other.default)}"
 
 
 def keywords_of(fn):

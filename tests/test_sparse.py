@@ -66,7 +66,7 @@ EVERY_FORMAT = {
 }
 INDEXABLE = {
     "reads": lambda a, x: (a[0, 2], a[3, 1], a[1:, :3], a[[3, 0]], a[:, [2, 0]], a[[0, 3], [2, 1]]),
-    "more reads": lambda a, x: (a[0], a[:, 1], a[np.ix_([0, 3], [1, 2])], a[X > 0][:, X > 0]),
+    "more reads": lambda a, x: (a[np.ix_([0, 3], [1, 2])], a[X > 0][:, X > 0]),
     "writes": lambda a, x: (
         assigned(a.copy(), (2, 0), 0 * x[0] + x[1] - X[1]),
         assigned(a.copy(), (0, slice(None)), 0),
@@ -75,6 +75,7 @@ INDEXABLE = {
         increased(a.copy(), (3, 1), x[0]),
         increased(a, np.ix_([0, 1], [0, 2]), x.reshape(2, 2)),
     ),
+    "lines": lambda a, x: (a[0], a[:, 1]),
 }
 
 
@@ -107,7 +108,12 @@ def test_every_format(name, form):
 @pytest.mark.parametrize("form", ["csr", "csc", "lil", "dok"])
 @pytest.mark.parametrize("name", INDEXABLE)
 def test_items(name, form):
-    check_operations(INDEXABLE[name], form, kind_for(INDEXABLE, name, form))
+    kind = kind_for(INDEXABLE, name, form)
+    try:
+        INDEXABLE[name](matrix(VALUES, form, kind), X)
+    except NotImplementedError:
+        pytest.skip("this version of SciPy has no sparse slices with one axis")
+    check_operations(INDEXABLE[name], form, kind)
 
 
 def by_items(cls, v):

@@ -32,6 +32,11 @@ def is_fixed(items: Any) -> bool:
     return isinstance(items, tuple | list)
 
 
+def is_sequence(value: Any) -> bool:
+    """Whether an option holds several values: as a tuple, a list or an array."""
+    return is_fixed(value) or np.ndim(value) > 0
+
+
 def conj(a: Array) -> Array:
     return np.conj(a) if np.iscomplexobj(a) else a
 

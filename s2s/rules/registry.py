@@ -123,6 +123,12 @@ def optional(module: Any, name: str) -> Any:
     return getattr(module, name, None)
 
 
+def observed(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """A trial call, which tells a rule what the installed version of its library does."""
+    with warnings.catch_warnings(action="ignore"):
+        return function(*args, **kwargs)
+
+
 def define(*functions: Any, **properties: Any) -> Primitive:
     primitive = Primitive(**properties)
     PRIMITIVES.update({fn: primitive for fn in functions if fn is not None})

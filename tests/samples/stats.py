@@ -59,6 +59,7 @@ def omitting(function, gaps, a):
     return function(a + gaps, nan_policy="omit")
 
 
+BINOMIAL_MASS = getattr(_ufuncs, "_binom_pmf", None) or stats._boost._binom_pdf
 SAMPLES = [
     *methods("pdf logpdf cdf logcdf sf logsf", stats.norm, X, 0.3, scale=POSITIVE, **QUICK),
     *methods("ppf isf", stats.norm, UNIT, loc=0.3, scale=1.5, **QUICK),
@@ -68,7 +69,7 @@ SAMPLES = [
     *methods("pmf logpmf cdf", stats.poisson, COUNTS, POSITIVE, **QUICK),
     *sample([_continuous_distns._norm_pdf, _continuous_distns._norm_logpdf], X, **FIRST),
     *sample(_continuous_distns._log_gauss_mass, X, X + POSITIVE, **QUICK),
-    *sample(getattr(_ufuncs, "_binom_pmf", None), COUNTS, 5, UNIT, **QUICK),
+    *sample(BINOMIAL_MASS, COUNTS, 5, UNIT, **QUICK),
     *sample(helpers.nan_unless, np.ones(4, bool), X, **FIRST),
     *sample(helpers.impossible_where, np.zeros(4, bool), X, **FIRST),
     *sample(helpers.with_ends, X, Fixed(UNIT), 0, 1, **FIRST),

@@ -148,6 +148,11 @@ def complex_from_parts(real: Array = 0.0, imag: Array = 0.0) -> Array:
     return complex(real + 1j * imag)
 
 
+@composite(np.complex128)
+def double_from_parts(real: Array = 0.0, imag: Array = 0.0) -> Array:
+    return np.complex128(real + 1j * imag)
+
+
 @elementwise(np.ndarray.astype, operands=1, accepts=lambda *_, copy=None, **__: copy is None)
 def astype(out: Array, a: Array, dtype: Any, *, casting: str = "unsafe", copy: Any = None) -> Array:
     return 1.0

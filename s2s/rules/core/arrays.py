@@ -9,6 +9,7 @@ import numpy as np
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Tree, Value, is_const
 from s2s.ir.types import Dims, Kind, Number, Symbol, derivative_type, derive, is_wide, number
+from s2s.rules.core.outputs import with_output
 from s2s.rules.queries import axis_tuple, has_rank, is_fixed, literal
 from s2s.rules.registry import Array, Axes, composite, constant, general, linear, unknown
 from s2s.rules.shapes import (
@@ -124,8 +125,10 @@ def concatenate(g: Array, arrays: Any, /, axis: int = 0) -> Any:
 
 @composite(np.concatenate)
 def concatenate_anything(
-    arrays: Any, /, axis: Any = 0, *, dtype: Any = None, casting: Any = "same_kind"
+    arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
 ) -> Array:
+    if out is not None:  # older versions of NumPy have no signature that tells its position
+        return with_output(np.concatenate, out, arrays, axis, dtype=dtype, casting=casting)
     if axis is None:
         result = np.concatenate([np.ravel(part) for part in arrays])
     else:

@@ -8,6 +8,7 @@ import numpy as np
 
 from s2s.ir.nodes import Value
 from s2s.ir.types import Dims, Kind, Number, Symbol, number
+from s2s.rules.core.outputs import with_output
 from s2s.rules.queries import conj, has_rank
 from s2s.rules.registry import Array, composite, general, linear
 from s2s.rules.shapes import multiplied, size_of
@@ -51,7 +52,9 @@ def dot(g: Array, a: Array, b: Array) -> tuple[Array, Array]:
 
 
 @composite(np.dot)
-def dot_of_any_rank(a: Array, b: Array) -> Array:
+def dot_of_any_rank(a: Array, b: Array, out: Array = None) -> Array:
+    if out is not None:  # older versions of NumPy have no signature that tells its position
+        return with_output(np.dot, out, a, b)
     a, b = np.asarray(a), np.asarray(b)
     if np.ndim(a) == 0 or np.ndim(b) == 0:
         return a * b

@@ -35,7 +35,7 @@ from s2s.rules.numpy.matrices import (
     typed,
 )
 from s2s.rules.queries import conj, literal
-from s2s.rules.registry import Array, composite, constant, general, optional
+from s2s.rules.registry import Array, composite, constant, general, observed, optional
 from s2s.rules.shapes import length_of
 from s2s.runtime.lapack import require_finite, row_order, structured_solve
 from s2s.runtime.linalg import inverse_or_nan
@@ -203,10 +203,6 @@ def solve_triangular(
     )
 
 
-def _one_after_another(first: Any, second: Any, a: Array, b: Array) -> Array:
-    return apply_to_columns(second, a, first(a, b), b)
-
-
 # Cholesky factors
 
 
@@ -231,6 +227,10 @@ def cholesky(
     return linalg.cholesky(as_matrix(a), lower, check_finite=check_finite)
 
 
+# SciPy leaves the other triangle as it was, or since version 1.18 clears it.
+_KEEPS_OTHER_TRIANGLE = bool(observed(linalg.cho_factor, np.eye(2) + 1.0)[0][1, 0])
+
+
 @composite(linalg.cho_factor)
 def cho_factor(
     a: Array, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
@@ -238,18 +238,25 @@ def cho_factor(
     a, lower = as_matrix(a), literal(lower)
     if a.ndim > 2:
         raise NotImplementedError("use `cholesky` for a stack of matrices")
-    # LAPACK leaves the other triangle as it was.
-    return cholesky(a, lower, False, check_finite) + triangle(a, not lower, 1), lower
+    factor = cholesky(a, lower, False, check_finite)
+    return factor + triangle(a, not lower, 1) if _KEEPS_OTHER_TRIANGLE else factor, lower
+
+
+def _by_factor(c: Array, b: Array, lower: bool) -> Array:
+    first, second = (0, 2) if lower else (2, 0)
+    half = _substitution(first, lower, False)(c, b)
+    return apply_to_columns(_substitution(second, lower, False), c, half, b)
 
 
 @composite(linalg.cho_solve)
 def cho_solve(
     c_and_lower: Any, b: Array, overwrite_b: bool = False, check_finite: bool = True
 ) -> Array:
-    c, lower = checked(np.asarray(c_and_lower[0]), check_finite), literal(c_and_lower[1])
-    first, second = _substitution(0, lower, False), _substitution(2, lower, False)
-    b = checked(b, check_finite)
-    return _one_after_another(*((first, second) if lower else (second, first)), c, b)
+    c, b = checked(np.asarray(c_and_lower[0]), check_finite), checked(b, check_finite)
+    lower = option(c_and_lower[1])  # since SciPy 1.18 an array, which is known only at run time
+    if np.ndim(lower):
+        raise NotImplementedError("give one `lower` for the whole stack")
+    return _by_factor(c, b, True) if lower else _by_factor(c, b, False)
 
 
 # LU factors

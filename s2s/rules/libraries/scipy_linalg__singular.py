@@ -13,7 +13,7 @@ from s2s.rules.numpy import linalg_spectral as rules
 from s2s.rules.numpy.linalg_least_squares import truncated
 from s2s.rules.numpy.matrices import Pair, dagger, hermitian_from, matrix_axes, typed
 from s2s.rules.queries import literal
-from s2s.rules.registry import Array, composite, constant, general
+from s2s.rules.registry import Array, composite, constant, general, observed
 from s2s.runtime import lapack, spectral
 from s2s.runtime.helpers import detach
 from s2s.runtime.linalg import least_squares, pseudo_inverse
@@ -61,11 +61,16 @@ def polar(a: Array, side: str = "right") -> Pair:
     return u @ dagger(v), basis @ spectrum @ dagger(basis)
 
 
+# Older versions of SciPy transpose a complex `A` without conjugating it.
+_CONJUGATES = bool(observed(linalg.orthogonal_procrustes, [[1j]], [[1.0]])[0][0, 0].imag < 0)
+
+
 @composite(linalg.orthogonal_procrustes)
 def orthogonal_procrustes(A: Array, B: Array, check_finite: bool = True) -> Pair:
     if A.shape[-2] != B.shape[-2] or A.shape[-1] != B.shape[-1]:
         raise ValueError("the shapes of A and B differ")
-    u, spectrum, v = _frame(dagger(checked(A, check_finite)) @ checked(B, check_finite))
+    A, B = checked(A, check_finite), checked(B, check_finite)
+    u, spectrum, v = _frame((dagger(A) if _CONJUGATES else A.mT) @ B)
     return u @ dagger(v), np.real(np.linalg.trace(spectrum))
 
 
@@ -129,6 +134,18 @@ def pinvh(
     return pinv(a, atol=atol, rtol=rtol, return_rank=return_rank, check_finite=False)
 
 
+# For dependent columns, SciPy gives no residues, or since version 1.18 NaNs.
+_HAS_NAN_RESIDUES = np.size(observed(linalg.lstsq, np.zeros((2, 1)), np.ones(2))[1]) > 0
+
+
+def _residues(a: Array, b: Array, x: Array, rank: int) -> Array:
+    is_deficient = rank < a.shape[1]
+    if len(a) <= a.shape[1] or (is_deficient and not _HAS_NAN_RESIDUES):
+        return np.zeros(0, x.real.dtype)
+    squares = np.sum(np.abs(b - a @ x) ** 2, axis=0)
+    return np.full_like(squares, np.nan)[()] if is_deficient else squares
+
+
 @composite(linalg.lstsq)
 def lstsq(
     a: Array,
@@ -154,11 +171,7 @@ def lstsq(
     x = x[:, 0] if b.ndim == 1 else x
     if lapack_driver == "gelsy":
         return x, np.zeros(0, x.dtype), int(rank), None
-    is_determined = rank == a.shape[1] < len(a)
-    residues = (
-        np.sum(np.abs(b - a @ x) ** 2, axis=0) if is_determined else np.zeros(0, x.real.dtype)
-    )
-    return x, residues, int(rank), np.linalg.svdvals(np.asarray(a, x.dtype))
+    return x, _residues(a, b, x, rank), int(rank), np.linalg.svdvals(np.asarray(a, x.dtype))
 
 
 @composite(linalg.qr)

@@ -8,12 +8,13 @@ import numpy as np
 from scipy import linalg
 
 from s2s.ir.nodes import Value
+from s2s.ir.primitive import Function
 from s2s.ir.types import Number
 from s2s.rules.libraries.scipy_linalg import as_matrix, checked
 from s2s.rules.numpy.linalg_solving import define_solver
 from s2s.rules.numpy.matrices import floating, typed
 from s2s.rules.queries import conj, literal
-from s2s.rules.registry import Array, composite, optional
+from s2s.rules.registry import Array, composite, observed, optional
 from s2s.runtime.fourier import resized
 from s2s.runtime.lapack import toeplitz_solve
 
@@ -35,11 +36,22 @@ def _windows(line: Array, width: int) -> Array:
     return np.lib.stride_tricks.sliding_window_view(line, width, -1)
 
 
+def _reader(function: Function) -> Function:
+    """How it reads an array with several axes: older versions of SciPy flatten it."""
+    return _vector if observed(function, np.ones((1, 1))).ndim > 2 else np.ravel
+
+
+_TOEPLITZ_LINE, _CIRCULANT_LINE = _reader(linalg.toeplitz), _reader(linalg.circulant)
+
+
+def _toeplitz(c: Array, r: Array) -> Array:
+    return _windows(_joined(c[..., ::-1], r[..., 1:]), r.shape[-1])[..., ::-1, :].copy()
+
+
 @composite(linalg.toeplitz)
 def toeplitz(c: Array, r: Array = None) -> Array:
-    c = _vector(c)
-    r = conj(c) if r is None else _vector(r)
-    return _windows(_joined(c[..., ::-1], r[..., 1:]), r.shape[-1])[..., ::-1, :].copy()
+    c = _TOEPLITZ_LINE(c)
+    return _toeplitz(c, conj(c) if r is None else _TOEPLITZ_LINE(r))
 
 
 @composite(linalg.hankel)
@@ -52,7 +64,8 @@ def hankel(c: Array, r: Array = None) -> Array:
 
 @composite(linalg.circulant)
 def circulant(c: Array) -> Array:
-    return toeplitz(c, np.roll(_vector(c)[..., ::-1], 1, -1))
+    c = _CIRCULANT_LINE(c)
+    return _toeplitz(c, np.roll(c[..., ::-1], 1, -1))
 
 
 @composite(linalg.convolution_matrix)
@@ -60,7 +73,7 @@ def convolution_matrix(a: Array, n: int, mode: str = "full") -> Array:
     if n <= 0 or mode not in ("full", "valid", "same"):
         raise ValueError("n must be positive, and mode 'full', 'valid' or 'same'")
     m = a.shape[-1]
-    full = toeplitz(resized(a, m + n - 1, -1), np.zeros(n, a.dtype))
+    full = _toeplitz(resized(a, m + n - 1, -1), np.zeros(n, a.dtype))
     rows = m + n - 1 if mode == "full" else max(m, n) if mode == "same" else abs(m - n) + 1
     start = (m + n - 1 - rows) // 2
     return full[..., start : start + rows, :]
@@ -171,7 +184,7 @@ define_solver(toeplitz_solve, infer=_in_double)
 def solve_toeplitz(c_or_cr: Any, b: Array, check_finite: bool = True) -> Array:
     if b.ndim > 2:
         raise NotImplementedError("a stack of right-hand sides")
-    matrix = toeplitz(*_column_and_row(c_or_cr, check_finite))
+    matrix = _toeplitz(*_column_and_row(c_or_cr, check_finite))
     return toeplitz_solve(matrix, checked(b, check_finite))
 
 

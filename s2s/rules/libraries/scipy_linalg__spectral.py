@@ -244,7 +244,12 @@ def _with_values_of(v: Array, wanted: Array) -> Array:
 
 @composite(linalg.eigvals)
 def eigvals(
-    a: Array, b: Array = None, overwrite_a: bool = False, check_finite: bool = True
+    a: Array,
+    b: Array = None,
+    overwrite_a: bool = False,
+    *,  # the order of the rest depends on SciPy's version
+    overwrite_b: bool = False,
+    check_finite: bool = True,
 ) -> Array:
     return eig(a, b, right=False, check_finite=check_finite)
 

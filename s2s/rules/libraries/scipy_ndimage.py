@@ -17,7 +17,7 @@ from s2s.ir.primitive import Function
 from s2s.ir.types import Number
 from s2s.rules.numpy.along import checked_axes, checked_axis
 from s2s.rules.numpy.matrices import Pair, typed
-from s2s.rules.queries import conj, is_fixed, literal
+from s2s.rules.queries import conj, is_sequence, literal
 from s2s.rules.registry import Array, Axes, Rule, composite, linear, unknown
 from s2s.rules.shapes import given_shape, same_shape
 from s2s.runtime.convolution import convolution_part
@@ -67,13 +67,26 @@ def delivered(result: Array, input: Array, output: Any) -> Array:
     return np.asarray(result, np.result_type(dtype, 1j) if np.iscomplexobj(result) else dtype)
 
 
+def _is_per_axis(option: Any) -> bool:
+    return option is not None and not isinstance(option, str) and is_sequence(option)
+
+
 def per_axis(option: Any, count: int) -> list[Any]:
     """An option that is given once, or once for each axis."""
-    if option is None or isinstance(option, str) or not (is_fixed(option) or np.ndim(option)):
+    if not _is_per_axis(option):
         return [option] * count
     if len(option) != count:
         raise RuntimeError("sequence argument must have length equal to input rank")
     return [option[k] for k in range(count)]
+
+
+def window_axes(axes: Axes, ndim: int, *options: Any) -> tuple[int, ...]:
+    """The axes, sorted. SciPy pairs `options` with them in one order or the other, case by case."""
+    given = checked_axes(axes, ndim)
+    ordered = tuple(sorted(given))
+    if given != ordered and any([_is_per_axis(option) for option in options]):
+        raise NotImplementedError("give its `axes` in increasing order")
+    return ordered
 
 
 def extended(a: Array, widths: Any, mode: str, cval: Any) -> Array:
@@ -153,7 +166,7 @@ def _define_products(name: str, flips: bool) -> None:
         *,
         axes: Axes = None,
     ) -> Array:
-        axes = checked_axes(axes, input.ndim)
+        axes = window_axes(axes, input.ndim, origin)
         origins = on_all_axes(origin, axes, input.ndim, 0)
         weights, origins = oriented(spread_kernel(weights, axes, input.ndim), origins)
         return delivered(_correlated(input, weights, origins, mode, cval, "nonzero"), input, output)
@@ -225,11 +238,12 @@ def gaussian_filter(
 def _gaussian_derivatives(
     input: Array, sigma: Any, order: int, mode: Any, cval: Any, axes: Axes, options: Any
 ) -> list[Array]:
-    axes = checked_axes(axes, input.ndim)
-    orders = [[order * int(j == k) for j in axes] for k in axes]
-    return [
-        gaussian_filter(input, sigma, o, None, mode, cval, axes=axes, **options) for o in orders
-    ]
+    """One along each of `axes`. The mode of that axis serves all the others too."""
+    found = []
+    for axis, ends in zip(axes, per_axis(mode, len(axes)), strict=True):
+        orders = on_all_axes(order, (axis,), input.ndim, 0)
+        found.append(gaussian_filter(input, sigma, orders, None, ends, cval, **options))
+    return found
 
 
 @image_rule(ndimage.gaussian_laplace)
@@ -243,6 +257,8 @@ def gaussian_laplace(
     axes: Axes = None,
     **options: Any,
 ) -> Array:
+    axes = window_axes(axes, input.ndim, sigma, mode)
+    sigma = on_all_axes(sigma, axes, input.ndim, 0)
     terms = _gaussian_derivatives(input, sigma, 2, mode, cval, axes, options)
     return delivered(sum(terms), input, output)
 
@@ -258,6 +274,7 @@ def gaussian_gradient_magnitude(
     axes: Axes = None,
     **options: Any,
 ) -> Array:
+    axes = window_axes(axes, input.ndim, sigma, mode)  # `sigma` smooths the other axes too
     slopes = _gaussian_derivatives(input, sigma, 1, mode, cval, axes, options)
     return delivered(np.linalg.norm(np.array(slopes), axis=0), input, output)
 

@@ -16,8 +16,8 @@ from s2s.rules.libraries.scipy_ndimage import (
     per_axis,
     reversed_axes,
     spread_kernel,
+    window_axes,
 )
-from s2s.rules.numpy.along import checked_axes
 from s2s.rules.registry import Array, Axes, composite
 
 
@@ -31,7 +31,7 @@ def neighbours(
     axes: Axes = None,
 ) -> Array:
     """The entries in the window around each entry, along a new last axis."""
-    axes, ndim = checked_axes(axes, input.ndim), input.ndim
+    axes, ndim = window_axes(axes, input.ndim, size, footprint, origin), input.ndim
     if footprint is not None:
         chosen = spread_kernel(np.asarray(footprint, bool), axes, ndim)
     elif size is not None:
@@ -148,7 +148,8 @@ def _grey(
     *,
     axes: Axes = None,
 ) -> Array:
-    count = len(checked_axes(axes, input.ndim))
+    axes = window_axes(axes, input.ndim, size, footprint, structure, origin)
+    count = len(axes)
     heights = None if structure is None else np.asarray(structure, float)
     if footprint is not None:
         chosen = np.asarray(footprint, bool)

@@ -12,7 +12,7 @@ from s2s.ir.types import Number
 from s2s.rules.numpy.along import along, checked_axis
 from s2s.rules.numpy.matrices import Pair, typed
 from s2s.rules.queries import conj, literal
-from s2s.rules.registry import Array, composite, general, linear
+from s2s.rules.registry import Array, composite, general, linear, observed
 from s2s.rules.shapes import length_of
 from s2s.runtime.filters import filter_from_state, lag_products
 from s2s.runtime.fourier import resized
@@ -106,11 +106,16 @@ def _coefficients(values: Array, dtype: Any = None) -> Array:
     return np.asarray(values if np.ndim(values) else np.reshape(values, 1), dtype)
 
 
-def _normalized(b: Array, a: Array) -> Pair:
-    """Coefficients of one length, with `a[0] == 1`."""
+def _of_one_length(b: Array, a: Array) -> Pair:
     b, a = _coefficients(b), _coefficients(a)
     count = max(len(a), len(b))
-    return resized(b / a[0], count, 0), resized(a / a[0], count, 0)
+    return resized(b, count, 0), resized(a, count, 0)
+
+
+def _normalized(b: Array, a: Array) -> Pair:
+    """Coefficients of one length, with `a[0] == 1`."""
+    b, a = _of_one_length(b, a)
+    return b / a[0], a / a[0]
 
 
 @composite(signal.lfilter)
@@ -135,9 +140,13 @@ def lfilter_zi(b: Array, a: Array) -> Array:
     return np.cumsum((b - a * (np.sum(b) / np.sum(a)))[:0:-1])[::-1]
 
 
+# Older versions of SciPy do not divide this state by `a[0]`.
+_NORMALIZES_STATE = bool(observed(signal.lfiltic, [1.0], [2.0, -2.0], [1.0])[0] == 1.0)
+
+
 @composite(signal.lfiltic)
 def lfiltic(b: Array, a: Array, y: Array, x: Array = None) -> Array:
-    b, a = _normalized(b, a)
+    b, a = _normalized(b, a) if _NORMALIZES_STATE else _of_one_length(b, a)
     count = len(a) - 1
     state = -np.convolve(a, resized(y, count, 0)[::-1])[count:]
     return state if x is None else state + np.convolve(b, resized(x, count, 0)[::-1])[count:]

@@ -34,6 +34,11 @@ def _compressed(level: Level, a: Any) -> Sparse:
     return level.call(sparse.csr_array, a)
 
 
+def _norm(a: Sparse) -> float:
+    """The 1-norm. `linalg.norm` tidies its argument, and in SciPy 1.13 fails on sparse arrays."""
+    return float(abs(a.copy()).sum(axis=0).max())
+
+
 def _regular_factors(matrix: Sparse, dtype: Any, if_singular: str) -> Any:
     try:
         factors = linalg.splu(sparse.csc_array(matrix, dtype=dtype))
@@ -43,7 +48,7 @@ def _regular_factors(matrix: Sparse, dtype: Any, if_singular: str) -> Any:
     for _ in range(2):  # inverse iteration, towards the smallest singular value
         probe = factors.solve(probe / np.linalg.norm(probe))
     limit = min(_WORST_CONDITION, 0.1 / np.finfo(dtype).eps)
-    if not np.linalg.norm(probe) * linalg.norm(matrix, 1) < limit:
+    if not np.linalg.norm(probe) * _norm(matrix) < limit:
         raise NotImplementedError(if_singular)
     return factors
 
@@ -63,7 +68,7 @@ def _refined_pair(a: Sparse, m: Sparse, pair: Array, scales: Array, factors: Any
 def _eigenpair(level: Level, a: Sparse, m: Sparse, value: Array, v: Array) -> Array:
     shifted, weighted = a - value * m, m @ v
     scales = np.ones(len(v) + 1, v.dtype)
-    scales[-1] = (linalg.norm(shifted, 1) or 1.0) / np.linalg.norm(weighted)
+    scales[-1] = (_norm(shifted) or 1.0) / np.linalg.norm(weighted)
     border = -scales[-1] * weighted[:, None]
     jacobian = sparse.block_array([[shifted, border], [border.T, None]])
     factors = _regular_factors(jacobian, v.dtype, "an eigenvalue is repeated")
@@ -131,7 +136,7 @@ def expm_multiply(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> A
     if sparse.issparse(options["B"]):
         raise NotImplementedError("it is differentiated for a dense `B`")
     a, plain = _compressed(level, options["A"]), level.call(constant_call, fn, **options)
-    x, norm = as_array(level, options["B"], plain.dtype), linalg.norm(a.copy(), 1)
+    x, norm = as_array(level, options["B"], plain.dtype), _norm(a)
     spacing = {
         k: v for k in ("start", "stop", "num", "endpoint") if (v := options.get(k)) is not None
     }

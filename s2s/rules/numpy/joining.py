@@ -16,7 +16,7 @@ from s2s.rules.numpy.along import (
 )
 from s2s.rules.numpy.reshaping import with_axes
 from s2s.rules.queries import has_rank, is_fixed, literal
-from s2s.rules.registry import Array, composite, optional
+from s2s.rules.registry import Array, composite, observed, optional
 
 
 def _joined(arrays: Any, axis: int, dtype: Any, casting: Any) -> Array:
@@ -126,12 +126,16 @@ def _insert_scattered(arr: Array, places: Array, values: Array, axis: int) -> Ar
     return result
 
 
+# Before NumPy 2.2, `np.insert` takes booleans for the positions 0 and 1.
+_INSERTS_BY_MASK = len(observed(np.insert, [0], np.array([False]), 0)) == 1
+
+
 @composite(np.insert)
 def insert(arr: Array, obj: Array, values: Array, axis: Any = None) -> Array:
     arr, axis = array_and_axis(arr, axis)
     length = np.shape(arr)[axis]
     places = np.arange(length)[obj] if isinstance(obj, slice) else obj
-    if np.result_type(places).kind == "b":
+    if _INSERTS_BY_MASK and np.result_type(places).kind == "b":
         places = np.flatnonzero(places)
     places = as_positions(places)
     if np.ndim(places) > 1:

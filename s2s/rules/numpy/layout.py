@@ -30,7 +30,12 @@ ARRAY_PROPERTIES["nbytes"] = lambda a: np.size(a) * a.dtype.itemsize
 
 
 @composite(np.reshape)
-def reshape(a: Array, /, shape: Any, order: Any = "C", *, copy: Any = None) -> Array:
+def reshape(
+    a: Array, /, shape: Any = None, order: Any = "C", *, newshape: Any = None, copy: Any = None
+) -> Array:
+    if (shape is None) == (newshape is None):  # its name before NumPy 2.1
+        raise TypeError("reshape() takes one shape")
+    shape = newshape if shape is None else shape
     if copy is not None and not copy and not reshapes_in_place(a, shape, order):
         raise ValueError("Unable to avoid creating a copy while reshaping.")
     if order not in ("C", "F", "A", None):

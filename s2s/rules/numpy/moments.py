@@ -10,7 +10,7 @@ from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import can_vary
 from s2s.rules.core.reductions import count_of, keep_axes
 from s2s.rules.queries import axis_tuple, conj, is_literal
-from s2s.rules.registry import Array, Axes, composite, general
+from s2s.rules.registry import Array, Axes, composite, general, observed
 from s2s.rules.shapes import reduced
 from s2s.runtime.helpers import absorbing_mul, detach, guarded_mul, quiet_div
 
@@ -211,6 +211,10 @@ def average(
     return mean, np.broadcast_to(total, np.shape(mean)).copy() if np.ndim(mean) else total
 
 
+# Before NumPy 2.2, a single row is one variable whatever `rowvar` says.
+_TURNS_ONE_ROW = np.ndim(observed(np.cov, np.ones((1, 2)), rowvar=False, ddof=0)) > 0
+
+
 def _as_variables(m: Array, rowvar: bool, dtype: Any) -> Array:
     if np.ndim(m) > 2:
         raise ValueError("an array of observations has more than 2 dimensions")
@@ -243,7 +247,8 @@ def cov(
         raise ValueError("ddof must be integer")
     if dtype is None:
         dtype = np.result_type(m, m if y is None else y, np.float64)
-    rows = _as_variables(m, rowvar, dtype)
+    is_row = not _TURNS_ONE_ROW and not rowvar and len(np.atleast_2d(m)) == 1
+    rows = _as_variables(m, rowvar or is_row, dtype)
     if y is not None:
         rows = np.concatenate([rows, _as_variables(y, rowvar or len(np.atleast_2d(y)) == 1, dtype)])
     lost, count = (0 if bias else 1) if ddof is None else int(ddof), rows.shape[1]
