@@ -94,7 +94,11 @@ def test_refusal(name):
     [
         classes.overloaded_operators,
         classes.object_replaced_on_each_pass,
+        containers.tapped_line,
+        containers.four_nested_ranges,
         containers.history_feeds_back,
+        containers.queue_of_varying_length,
+        containers.totals_in_a_defaultdict,
         containers.list_of_tuples,
         containers.list_of_tuples_grows_in_a_while,
         containers.path_of_named_tuples,

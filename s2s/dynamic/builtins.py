@@ -161,6 +161,8 @@ def _by_definition(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any
 @_handles(min, max, sorted)
 def _ordering(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
     args = (list(level.iterable(*args)),) if len(args) == 1 else args
+    if "key" in kwargs and not level.reaches([*args, kwargs["key"]]):
+        return level.run(fn, *args, **kwargs)
     return poison.call_with_hooks(level, fn, args, _with_key(level, kwargs))
 
 

@@ -17,6 +17,7 @@ from s2s.dynamic.pieces import Derived, Piece
 from s2s.dynamic.reach import Sealed
 from s2s.dynamic.shadows import NUMBERS, Items, Run, Shadow, Store, Table, Window, base_of
 from s2s.errors import NotStatic
+from s2s.specialize.deferring import WRITERS
 
 Step = Callable[[Store, Run], None]
 """The reverse of one piece."""
@@ -131,6 +132,10 @@ class Level(Sealed):
                     if np.iscomplexobj(tangent) and not np.iscomplexobj(output):
                         tangent = self.run(np.real, tangent)  # as for a `logm` that came out real
                     shadow.put(table.store, self.run, tangent)
+        if piece.has_writes:
+            result, writes = result
+            for how, *args in writes:
+                WRITERS[how](*args)
         table.purge()
         return (result,)
 

@@ -21,6 +21,7 @@ from s2s.ir import markers
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import (
     Block,
+    Call,
     Const,
     Loop,
     Tree,
@@ -66,8 +67,10 @@ class Derived:
 
 
 class Piece:
-    def __init__(self, name: str, block: Block, result: Tree) -> None:
+    def __init__(self, name: str, block: Block, result: Tree, has_writes: bool) -> None:
         self.name, self.block, self.result = identifier(name, "piece"), block, result
+        self.has_writes = has_writes
+        """Its result is a pair of the call's result and the deferred writes."""
         self.varying = [can_vary(param.type) for param in block.params]
         self._derived: dict[Any, Derived | NotStatic] = {}
 
@@ -88,9 +91,17 @@ def compile_piece(
     name: str, trace: Callable[[Context], Abstract], attempts: Attempts
 ) -> tuple[Guard, Piece]:
     """The guard finds the piece's inputs, followed by the strings that it took as constants."""
-    result = attempts.run(lambda cx: trees.to_tree(cx, trace(cx), seen=set()))
+
+    def with_writes(cx: Context) -> Tree:
+        assert cx.deferred is not None
+        return trees.to_tree(cx, (trace(cx), *cx.deferred.writes()), seen=set())
+
+    result, *writes = attempts.run(with_writes)
+    result = (result, writes) if writes else result
     cx = attempts.cx
     block = cx.builder.block
+    if writes and (cx.options.is_guarded or any(map(_shows_an_object, calls(block)))):
+        raise NotStatic("its writes to a container from outside could be seen to come late")
     block.params, block.yields = list(cx.inputs.leaves), leaves(result)
     if any(value.type == Opaque(str) and value.op is not None for value in block.yields):
         raise NotStatic("it makes a string, which may hold the digits of a number")
@@ -111,8 +122,13 @@ def compile_piece(
             ):
                 raise NotStatic("it uses a few items of a long list")
     yields = iter(block.yields)
-    piece = Piece(name, block, map_tree(lambda _: next(yields), result))
+    piece = Piece(name, block, map_tree(lambda _: next(yields), result), bool(writes))
     return cx.inputs.guard.build([*cx.inputs.leaves.values(), *cx.inputs.texts]), piece
+
+
+def _shows_an_object(op: Call) -> bool:
+    given = [v for v in op.operands() if not isinstance(v, Const) and v.type != Opaque(str)]
+    return op.rule.effect and any(isinstance(value.type, Opaque) for value in given)
 
 
 def _changes_anything(storage: Storage) -> bool:

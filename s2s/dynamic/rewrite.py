@@ -51,6 +51,7 @@ _OWN_SCOPES = (
     *(gast.Lambda, gast.ClassDef, gast.JoinedStr),
     *(gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp),
 )
+_ITERATORS = ("range", "zip", "enumerate", "reversed", "map", "filter")
 _FUTURE_ANNOTATIONS = 0x1000000
 
 
@@ -79,6 +80,12 @@ def _formulas(node: Node, is_region: bool = False) -> Iterator[Node]:
             yield child
         elif not isinstance(child, _OWN_SCOPES):
             yield from _formulas(child)
+
+
+def _loops_over_a_call(node: Node) -> bool:
+    """Iterators are left out, because a region cannot take one."""
+    callee = getattr(node.iter, "func", None) if isinstance(node, gast.For) else None
+    return callee is not None and getattr(callee, "id", "") not in _ITERATORS
 
 
 class _Rewriter:
@@ -144,7 +151,9 @@ class _Rewriter:
         self, body: list[Node], lives: list[set[str]], start: int, end: int, exits: set[str]
     ) -> list[Node]:
         """Try the statements as one piece; else each half; in the end one operation at a time."""
-        if end - start == 1:
+        if end - start == 1 and _loops_over_a_call(body[start]):
+            slow = self.items_then_loop(body[start], lives[end], exits)
+        elif end - start == 1:
             slow = self.statement(body[start], lives[end], exits)
         else:
             middle = (start + end) // 2
@@ -168,6 +177,16 @@ class _Rewriter:
             gast.copy_location(node, statements[0])
         choice.orelse = slow
         return [choice]
+
+    def items_then_loop(self, node: Node, after: set[str], exits: set[str]) -> list[Node]:
+        """A loop may be static once the call that gives its items has been made."""
+        self.variables |= {name := f"__items_{node.lineno}_{node.col_offset}__"}
+        loop = copy.copy(node)
+        loop.iter = gast.copy_location(variable(name), node.iter)
+        target = gast.copy_location(variable(name, gast.Store), node.iter)
+        first = gast.copy_location(gast.Assign([target], node.iter, None), node)
+        drop = gast.copy_location(gast.Delete([variable(name, gast.Del)]), node)
+        return [*self.statement(first, after, exits), *self.block([loop], after, exits), drop]
 
     def statement(self, original: Node, after: set[str] | None, exits: set[str]) -> list[Node]:
         node = copy.copy(original)

@@ -6,4 +6,5 @@ behind. What it cannot resolve raises `NotStatic`, and is left to dynamic calls.
 """
 
 from s2s.specialize import builtins as builtins  # registers the intrinsics
+from s2s.specialize import collections as collections
 from s2s.specialize import methods as methods

@@ -239,7 +239,7 @@ def _run(cx: Context, frame: Frame) -> Abstract:
     # A recursion that branches at each level would be inlined without end.
     levels = {level for other, level in cx.active_calls if other is node}
     if (
-        len(levels | {depth}) > 2 + 2 * (frame.function.path is None)
+        len(levels | {depth}) > 2 + 4 * (frame.function.path is None)
         or len(cx.active_calls) > _DEEPEST
     ):
         raise NotStatic(f"`{frame.definition.name}` is recursive")

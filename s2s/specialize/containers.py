@@ -9,7 +9,7 @@ from s2s.errors import NotStatic
 from s2s.ir.nodes import Const, Value, is_const
 from s2s.ir.types import is_integer
 from s2s.rules.python import sequences
-from s2s.specialize import library
+from s2s.specialize import library, trees
 from s2s.specialize.context import Context
 from s2s.specialize.values import Abstract, container_kind, is_bundle, is_list, is_number
 
@@ -20,6 +20,8 @@ def combine(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Abstract:
     if fn is operator.mul and is_number(a):
         a, b = b, a
     if fn is operator.or_ and container_kind(a) == container_kind(b) == "dict":
+        if {trees.class_of_container(a), trees.class_of_container(b)} != {dict}:
+            raise NotStatic("a `defaultdict` is joined at run time")
         return cx.new("dict", dict, cx.content(a) | cx.content(b))
     if fn is operator.add and is_list(a) and is_list(b):
         return library.expand(cx, sequences.joined, (a, b), {})

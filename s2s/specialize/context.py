@@ -13,6 +13,7 @@ from s2s.ir.builder import Builder
 from s2s.ir.nodes import Const, Value
 from s2s.ir.types import ListOf, Shape
 from s2s.specialize import lists
+from s2s.specialize.deferring import Deferred
 from s2s.specialize.heap import Heap
 from s2s.specialize.inputs import Inputs
 from s2s.specialize.options import Options
@@ -64,6 +65,7 @@ class Context:
         self.active_calls: list[tuple[Hashable, int]] = []
         self.resized: list[Value] = []
         """The run-time lists whose length has been changed."""
+        self.deferred = Deferred(self) if options.is_piece else None
 
     @property
     def site(self) -> Hashable:

@@ -96,9 +96,10 @@ class Attempts:
         """Each run gets a new block, or else goes on from the present end of `builder`'s."""
         mark = len(builder.block.ops) if builder else 0
         for _ in range(_MOST_RESTARTS):
-            self.cx = Context(builder or Builder(Block(), primitive_of), self.facts, self.options)
-            self.cx.builder.pinned |= self.options.is_guarded
-            del self.cx.builder.block.ops[mark:]
+            own = builder or Builder(Block(), primitive_of)
+            own.pinned |= self.options.is_guarded
+            del own.block.ops[mark:]
+            self.cx = Context(own, self.facts, self.options)
             try:
                 return action(self.cx)
             except Restart:

@@ -6,6 +6,7 @@ that would have compiled to the same code.
 
 from __future__ import annotations
 
+import collections
 import enum
 import functools
 import types
@@ -39,6 +40,7 @@ EXPLORERS: dict[type, Callable[[Inputs, Path], Abstract]] = {}
 """How to explore the objects of the public interface, by class."""
 
 _LONGEST_FIXED_NUMBERS, _LONGEST_FIXED = 16, 256
+_KINDS: dict[type, Any] = {list: "list", dict: "dict", collections.defaultdict: "dict"}
 _EQUAL = (str, bytes, bool, np.dtype)
 _IDENTICAL = (
     *(type, types.ModuleType, types.NoneType, types.EllipsisType, types.NotImplementedType),
@@ -119,7 +121,7 @@ class Inputs:
         explorer = next((EXPLORERS[base] for base in cls.__mro__ if base in EXPLORERS), None)
         if explorer is not None:
             return explorer(self, path)
-        if cls in (list, dict, types.FunctionType) or _is_plain_object(example):
+        if cls in (*_KINDS, types.FunctionType) or _is_plain_object(example):
             return self._shared(path)
         return self._immutable(path)
 
@@ -186,8 +188,10 @@ class Inputs:
         elif ("list", site) in self.facts:
             found = self._runtime_list(path, site)
         else:
-            kind: Any = type(example).__name__ if type(example) in (list, dict) else "object"
-            found = Ref(kind, type(example), site, -1, path)
+            found = Ref(_KINDS.get(type(example), "object"), type(example), site, -1, path)
+            if type(example) is collections.defaultdict:
+                factory = example.default_factory
+                found.factory = self.part(path, "{}.default_factory", factory, "factory", True)
             found.load = functools.cache(lambda: self._content(found, path))
         self.objects[id(example)] = found, path
         return found

@@ -21,6 +21,7 @@ from s2s.specialize.values import (
     Fact,
     Ref,
     Slot,
+    as_list,
     container_kind,
     is_bundle,
     is_rows,
@@ -89,6 +90,7 @@ def sequence_of(cx: Context, value: Abstract) -> Sequence:
         total: Value = b if is_const(a, 0) else operations.binary(cx, operator.add, a, b)
         return total
 
+    value = as_list(value)
     if container_kind(value) == "list":  # read item by item, as the loop may write to it
         count = len(cx.content(value))
         return Sequence(Const(count), lambda k: subscripts.subscript(cx, value, k), count, (value,))
@@ -251,7 +253,7 @@ def _by_position(
 
 def size_mark(cx: Context, container: Abstract) -> int:
     """A number that changes when the size of a list or dict may have."""
-    if is_rows(container):
+    if is_rows(container) or is_bundle(container, "deque"):
         return size_mark(cx, container.items[0])
     if is_runtime_list(container):
         return sum(bool(container.type.sites & other.type.sites) for other in cx.resized)  # type: ignore[union-attr]

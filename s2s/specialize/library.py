@@ -27,6 +27,7 @@ from s2s.specialize.values import (
     NONE,
     Abstract,
     Function,
+    as_list,
     container_kind,
     is_bundle,
     is_number,
@@ -87,6 +88,7 @@ def has_numbers_only(values: Args) -> bool:
 
 def as_array(cx: Context, value: Abstract) -> Abstract:
     """What NumPy makes of a list, tuple or range that it gets in place of an array."""
+    value = as_list(value)
     if is_rows(value):
         return rows.as_array(cx, value)
     is_sequence = isinstance(value, tuple) or container_kind(value) == "list"
@@ -136,7 +138,7 @@ def _without_defaults(fn: Any, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs
 
 def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
     if _is_numpys(fn):
-        args = tuple(rows.as_array(cx, arg) if is_rows(arg) else arg for arg in args)
+        args = tuple(rows.as_array(cx, arg) if is_rows(arg) else arg for arg in map(as_list, args))
     if isinstance(fn, np.ufunc) and len(args) == fn.nin + 1:
         args, kwargs = args[:-1], {**kwargs, "out": args[-1]}
     if kwargs and _is_numpys(fn):

@@ -36,8 +36,6 @@ def _callers(cx: Context, container: Abstract) -> Value | None:
         container = container.mirror
     if not isinstance(container, Ref) or container.path is None:
         return None
-    if cx.options.is_piece:
-        raise NotStatic("a container from outside is changed")
     cx.inputs.changed.append(container.path)
     return cx.inputs.handle(container.path)
 
@@ -74,7 +72,9 @@ def store(cx: Context, container: Abstract, key: Any, value: Abstract) -> None:
     cx.change(container, tuple(new) if isinstance(content, tuple) else new)
     if container.mirror is not None:
         store(cx, container.mirror, key, value)
-    elif (handle := _callers(cx, container)) is not None:
+    elif (handle := _callers(cx, container)) is not None and cx.deferred:
+        cx.deferred.store(container, key)
+    elif handle is not None:
         marker = markers.STORE_FIELD if container.kind == "object" else markers.STORE
         cx.builder.do(marker, handle, trees.to_tree(cx, cx.lift(key)), _stored(cx, value))
 
@@ -91,7 +91,11 @@ def _append(cx: Context, container: Abstract, value: Abstract) -> None:
         cx.change(container, (*cx.content(container), value))
     if container.mirror is not None:
         _append(cx, container.mirror, value)
-    elif (handle := _callers(cx, container)) is not None:
+    elif (handle := _callers(cx, container)) is not None and cx.deferred:
+        if ("appended", container.site) not in cx.facts:
+            raise NotStatic("a list from outside is both read and lengthened")
+        call(cx, cx.deferred.tail(container), "append", (value,), {})
+    elif handle is not None:
         cx.builder.do(markers.METHOD, handle, "append", _stored(cx, value))
 
 
@@ -159,7 +163,7 @@ def _dict_method(cx: Context, owner: Abstract, name: str, args: Any, kwargs: Any
     entries = cx.content(owner)
     if name in ("keys", "values", "items"):
         return Bundle(("view", name), (owner,))
-    if name == "copy":
+    if name == "copy" and trees.class_of_container(owner) is dict:
         return cx.new("dict", dict, entries)
     if name == "update":
         for key, value in entries_of(cx, *args, **kwargs).items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import enum
 import functools
 import types
@@ -28,7 +29,13 @@ from s2s.specialize.values import (
     is_number,
 )
 
-_CLASS_OF_BUNDLE = {"rows": list, "slice": slice, "range": range, "closure": types.FunctionType}
+_CLASS_OF_BUNDLE: dict[str, type] = {
+    "rows": list,
+    "slice": slice,
+    "range": range,
+    "closure": types.FunctionType,
+}
+_CLASS_OF_BUNDLE["deque"] = collections.deque
 _FIXED_ATTRIBUTES = (
     types.ModuleType,
     int,

@@ -27,6 +27,7 @@ from s2s.specialize.values import (
     Abstract,
     Maybe,
     Ref,
+    as_list,
     container_kind,
     is_bundle,
     is_list,
@@ -189,6 +190,7 @@ def is_in(cx: Context, item: Abstract, container: Abstract) -> Value:
 
 
 def length(cx: Context, value: Abstract) -> Value:
+    value = as_list(value)
     if isinstance(value, Const) and hasattr(value.value, "__len__"):
         return Const(len(value.value))
     if container_kind(value) in ("list", "dict"):

@@ -9,12 +9,13 @@ import numpy as np
 
 from s2s.errors import NotStatic
 from s2s.frontend import operators
-from s2s.ir import indexing, markers
-from s2s.ir.nodes import Block, Const, Tree, Value, calls, is_const, made_by, map_tree
+from s2s.ir import indexing, markers, nodes
+from s2s.ir.nodes import Block, Const, Tree, Value, is_const, made_by, map_tree
 from s2s.ir.types import ListOf, Number, Shape, can_vary
 from s2s.rules.python import sequences
 from s2s.runtime import helpers
 from s2s.specialize import (
+    calls,
     flow,
     iteration,
     library,
@@ -31,6 +32,7 @@ from s2s.specialize.values import (
     KnownSet,
     Maybe,
     Ref,
+    as_list,
     container_kind,
     is_bundle,
     is_list,
@@ -63,17 +65,14 @@ def subscript(cx: Context, container: Abstract, index: Abstract) -> Any:
         cx.fail(TypeError, "'NoneType' object is not subscriptable")
     if objects.is_instance(container) and objects.has_method(container, "__getitem__"):
         return objects.call_method(cx, container, "__getitem__", index)
+    if not is_bundle(index, "slice"):
+        container = as_list(container)
     if is_rows(container):
         return rows.item(cx, container, index)
     if is_number(container):
         return cx.builder.call(operator.getitem, container, array_index(cx, index))
     if container_kind(container) == "dict":
-        key, entries = key_of(cx, index), cx.content(container)
-        return (
-            cx.usable(entries[key])
-            if key in entries
-            else cx.fail(KeyError, trees.to_tree(cx, index))
-        )
+        return _entry(cx, container, index)
     if isinstance(container, Const) or is_bundle(container, "range"):
         found = library.fold(cx, operator.getitem, (container, cx.lift(key_of(cx, index))), {})
         if found is None:
@@ -87,6 +86,20 @@ def subscript(cx: Context, container: Abstract, index: Abstract) -> Any:
     ):
         return cx.builder.call(operator.getitem, container, operations.as_int(cx, index))
     return _fixed_item(cx, container, index)
+
+
+def _entry(cx: Context, mapping: Abstract, index: Abstract) -> Abstract:
+    key, entries = key_of(cx, index), cx.content(mapping)
+    if key in entries:
+        return cx.usable(entries[key])
+    factory = getattr(mapping, "factory", None)
+    if trees.class_of_container(mapping) is dict or is_const(factory, None):
+        cx.fail(KeyError, trees.to_tree(cx, index))
+    if factory is None:
+        raise NotStatic("a missing entry is made at run time")
+    made = calls.call(cx, factory, (), {})
+    methods.store(cx, mapping, key, made)
+    return made
 
 
 def _is_fixed_axis(shape: Value, index: Value) -> bool:
@@ -175,7 +188,7 @@ def add_in_place(
     where, since = array_index(cx, index), Block(ops=cx.builder.block.ops[mark:])
     if not can_vary(array.type) or not can_vary(change.type) or indexing.may_repeat(where):
         return False
-    if any(op.rule.writes for op in calls(since)):
+    if any(op.rule.writes for op in nodes.calls(since)):
         return False
     change = change if fn is operator.iadd else operations.unary(cx, operator.neg, change)
     write_array(cx, helpers.add_at, array, where, change)

@@ -55,6 +55,8 @@ def to_tree(
             if any(id(ref) in seen or ref.path is not None for ref in sources):
                 raise NotStatic("an object is handed back under two names")
             seen.update(map(id, sources))
+        if kind == "dict" and class_of_container(value) is not dict:
+            raise NotStatic("a `defaultdict` is needed at run time")
         content = cx.content(value)
         if kind == "list":
             return list(map(inner, content))

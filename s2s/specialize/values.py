@@ -59,6 +59,8 @@ class Ref:
     """Explores the content that it had on entry."""
     mirror: Ref | None = None
     """The object that it is a copy of, which receives its writes too."""
+    factory: Abstract = None
+    """What makes the missing entries of a `defaultdict`."""
     is_merged: bool = False
     """A frozen copy of it stands for it on some path."""
     changed_since: bool = False
@@ -95,7 +97,8 @@ class Bundle:
 
     The first entry of the tag is one of: slice, range, named (a named tuple), frozen (a list, dict
     or object that is one of several), method, attribute (a built-in method), partial, closure,
-    super, rows (a list of tuples, by column), or a kind that the public transforms add.
+    super, rows (a list of tuples, by column), deque (a list and its limit), or a kind that the
+    public transforms add.
     """
 
     tag: tuple[Any, ...]
@@ -151,6 +154,11 @@ def is_runtime_list(value: Abstract) -> bool:
 
 def is_rows(value: Abstract) -> bool:
     return is_bundle(value, "rows")
+
+
+def as_list(value: Abstract) -> Abstract:
+    """A `deque` is read as its list is. Anything else is left as it is."""
+    return value.items[0] if is_bundle(value, "deque") else value
 
 
 def container_kind(value: Abstract) -> str | None:

@@ -2,7 +2,9 @@
 
 import bisect
 import collections
+import contextlib
 import heapq
+import itertools
 import queue
 import random
 
@@ -336,3 +338,73 @@ def rows_hold_labels(x):
     for v in x:
         entries.append(("square", v * v))
     return sum(value for label, value in entries if label == "square")
+
+
+def totals_in_a_defaultdict(x):
+    totals, groups = collections.defaultdict(float), collections.defaultdict(list)
+    for k in range(len(x)):
+        for label in "aba":
+            totals[label] += x[k] * totals["b"] + x[k]
+    groups["one"].append(x[0])
+    groups["one"].append(x[1])
+    return totals["a"] * groups["one"][1] + len(totals) + len(groups["none"]) * x[2]
+
+
+def tapped_line(x):
+    line, total = collections.deque([0.0] * 3, maxlen=3), 0.0
+    for k in range(9):
+        line.appendleft(x[k % 4] * line[-1] + x[0])
+        total += np.array(line) @ x[:3] + sum(a * b for a, b in zip(line, x, strict=False))
+    return total + np.mean(line) * line.maxlen
+
+
+def queue_of_varying_length(x):
+    waiting, window = collections.deque(x), collections.deque(x, len(x) - 1)
+    total = 0.0
+    while waiting:
+        total += waiting.popleft() * len(waiting)
+        if len(waiting) == 2 and total < 5:
+            waiting.extend([total + 5])
+        window.append(total)
+        window[0] *= x[1]
+    return total * sum(window)
+
+
+def four_nested_ranges(x):
+    n = len(x)
+    return sum(x[i] * x[j] * x[k] ** m for i, j, k, m in itertools.product(range(n), repeat=4))
+
+
+class _Ledger:
+    def __init__(self):
+        self.balance, self.entries, self.history = 1.0, {}, []
+
+    def post(self, amount):
+        self.balance *= 1 + amount
+        self.entries["last"] = self.pair = [amount, self.balance * amount]
+        self.history.append(self.balance)
+
+
+def regions_write_to_containers_from_outside(x):
+    ledger, terms, pair, rows = _Ledger(), {"a": 0.0}, [0.0, 1.0], []
+    for value in sorted(x, key=abs):
+        terms["a"] += value * pair[-1]
+        pair[-1] = terms["a"] * 0.5
+        rows.append(x * value)
+    with contextlib.nullcontext():
+        for value in x:
+            ledger.post(value)
+    ledger.pair[0] *= 2
+    return terms["a"] * pair[1] + np.sum(rows) + sum(ledger.history) * ledger.entries["last"][0]
+
+
+def write_before_an_error_stays(x):
+    terms = {"a": x[0]}
+
+    def update():
+        terms["a"] *= x[1]
+        return 1.0 / (len(x) - 4)
+
+    with contextlib.suppress(ZeroDivisionError):
+        update()
+    return terms["a"]
