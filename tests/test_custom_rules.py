@@ -6,7 +6,9 @@ import math
 import struct
 
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse
 from checking import check
 from numpy.testing import assert_allclose
 
@@ -199,3 +201,56 @@ def test_stop_gradient_lifts_a_refusal():
         return np.sum(s2s.stop_gradient(hidden(x)) * x)
 
     assert_allclose([s2s.grad(before)(X), s2s.grad(after)(X)], [X, X])
+
+
+def diagonal(x):
+    return scipy.sparse.diags(x).tocsr()
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: s2s.stop_gradient(collections.deque(x))[0] * x[0] + X[1:] @ x[1:],
+        lambda x: np.sum(s2s.stop_gradient(diagonal(x)) @ x),
+        lambda x: (s2s.stop_gradient({"s": pd.Series(x)})["s"] * x).sum(),
+        lambda x: s2s.stop_gradient(np.polynomial.Polynomial(x)).coef @ x,
+    ],
+)
+def test_stop_gradient_reaches_into_any_object(f):
+    assert_allclose(s2s.grad(f)(X), X)
+    assert_allclose(s2s.hessian(f)(X), 0)
+
+
+def test_stop_gradient_refuses_what_it_cannot_copy():
+    with pytest.raises(s2s.UnsupportedError, match="cannot copy a generator"):
+        s2s.grad(lambda x: sum(s2s.stop_gradient(v * v for v in x)))(X)
+
+
+def test_backward_sees_indices_and_constants_as_they_were():
+    take = s2s.custom_vjp(lambda weight, x, index: weight @ x[index], nondiff_argnums=(0,))
+    take.defvjp(
+        lambda weight, x, index: (take(weight, x, index), index),
+        lambda weight, index, g: (np.bincount(index, weight * g, 3), None),
+    )
+
+    def total(x):
+        weight, index, found = np.zeros(1), np.zeros(1, int), 0.0
+        for k in range(3):
+            weight[0], index[0] = k + 1, k
+            found += take(weight, x, index)
+        return found
+
+    assert_allclose(s2s.grad(total)(X), [1, 2, 3])
+
+
+def test_negative_nondiff_argnums():
+    scale = s2s.custom_jvp(lambda x, n: x * n, nondiff_argnums=(-1,))
+    scale.defjvp(lambda n, x, dx: (scale(*x, n), n * dx[0]))
+    assert s2s.grad(scale)(2.0, 3) == 3.0
+
+
+def test_a_rule_cannot_hide_its_result_in_an_object():
+    matrix = s2s.custom_jvp(diagonal)
+    matrix.defjvp(lambda x, dx: (diagonal(*x), diagonal(*dx)))
+    with pytest.raises(s2s.UnsupportedError, match="arrays in its result"):
+        s2s.grad(lambda x: matrix(x).sum())(X)

@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import itertools
+import subprocess
 import sys
 import zipfile
 
@@ -145,3 +146,31 @@ def test_a_function_without_source_says_so():
     with pytest.raises(s2s.UnsupportedError, match="(?s)`f` has no source.*Define it in a file"):
         s2s.grad(scope["f"])(2.0)
     assert s2s.grad(lambda x: x * scope["f"](2.0))(1.0) == 8.0
+
+
+def test_lambdas_on_one_line_without_columns(tmp_path):
+    script = tmp_path / "pair.py"
+    script.write_text(
+        "import numpy as np, s2s\n"
+        "f, g = (lambda x: np.square(x)), (lambda x: 10 * x)\n"
+        "print(s2s.grad(f)(3.0), s2s.grad(g)(3.0))\n"
+    )
+    command = [sys.executable, "-B", "-X", "no_debug_ranges"]
+    assert subprocess.check_output([*command, script], text=True) == "6.0 10.0\n"
+
+
+@pytest.mark.parametrize("specialize", [True, False])
+def test_private_names_of_inner_functions(specialize):
+    class Model:
+        def loss(self, x):
+            __total = 0.0
+
+            def __add(y):
+                nonlocal __total
+                __total = __total + y * y
+
+            __add(x)
+            return __total
+
+    with compiler(specialize=specialize):
+        assert s2s.grad(Model().loss)(3.0) == 6.0

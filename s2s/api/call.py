@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from s2s.api.engine import Engine, Invoke, Leaves, Sweep
-from s2s.api.nested import Nested
+from s2s.api.nested import Match, Nested
 from s2s.api.request import Request
 from s2s.runtime.helpers import as_direction
 
@@ -24,10 +24,42 @@ def as_floats(items: Any) -> Any:
     return [item * 1.0 for item in items]
 
 
+def holds_ints(engine: Engine, value: Any) -> bool:
+    """Whether it is an int, an array of ints, or a flat list or tuple of numbers with some."""
+    if kind := engine.kind(value):
+        return kind in ("i", "u", "int list")
+    items = engine.children(value) if engine.class_of(value) in (list, tuple) else None
+    kinds = [engine.kind(x) if engine.rank(x) == 0 else "" for x in (items or {}).values()]
+    return all(kinds) and not {"i", "u"}.isdisjoint(kinds)
+
+
+def with_floats(engine: Engine, value: Any) -> Any:
+    """A value that `holds_ints`, with floats in their places."""
+    if kind := engine.kind(value):
+        return engine.call(as_floats if kind == "int list" else as_float, value)
+    items = {
+        k: with_floats(engine, item) if holds_ints(engine, item) else item
+        for k, item in (engine.children(value) or {}).items()
+    }
+    return engine.filled(value, engine.blank(value, False), items)
+
+
 def directions(given: Any, values: Any, name: str) -> Any:
     if len(given) != len(values):
         raise ValueError(f"{name} has {len(given)} items, but its value has {len(values)}")
     return [as_direction(given[k], values[k], name) for k in range(len(values))]
+
+
+def require_zero(tangent: Any, message: str) -> None:
+    if np.any(tangent != 0):
+        raise TypeError(message)
+
+
+def hidden_result(cls: type) -> TypeError:
+    is_convertible = hasattr(cls, "__array__") and cls is not np.ndarray
+    hint = "`np.asarray` of it" if is_convertible else "its floats in arrays, lists or dicts"
+    what = "an array of objects" if cls is np.ndarray else f"a {cls.__name__}"
+    return TypeError(f"the result holds {what}. Return {hint}.")
 
 
 class Call:
@@ -50,6 +82,8 @@ class Call:
         self.watched = [True] * len(self.inputs)
         self.names = " and ".join(f"`{self.name(key)}`" for key in self.keys)
         self.output: Nested
+        self.hidden: list[Any] = []
+        """The parts of the result that vary, and in which no leaves can be told."""
 
     def name(self, key: int | str) -> str:
         names = self.engine.parameters(self.fn)
@@ -77,33 +111,14 @@ class Call:
     def _inexact(self, key: int | str) -> Any:
         """The argument, with floats for the ints that a user who names it means as floats."""
         engine, value = self.engine, self.arguments[key]
-        if engine.kind(value) in ("i", "u"):
-            return engine.call(as_float, value)
-        if engine.kind(value) == "int list":
-            return engine.call(as_floats, value)
-        if engine.kind(value) in ("f", "c", "list"):
-            return value
-        children = engine.children(value)
-        if children is None:
-            name, what = self.name(key), engine.class_of(value).__name__
-            what = "bool" if engine.kind(value) == "b" else what
-            hint = (
-                " Pass `np.asarray` of it." if hasattr(engine.class_of(value), "__array__") else ""
-            )
-            engine.misuse(
-                TypeError(f"cannot differentiate with respect to `{name}`, a {what}.{hint}")
-            )
-        kinds = [
-            engine.kind(child) if engine.rank(child) == 0 else "" for child in children.values()
-        ]
-        if (
-            engine.class_of(value) in (list, tuple)
-            and all(kinds)
-            and {"i", "u"}.intersection(kinds)
-        ):
-            pairs = zip(children.items(), kinds, strict=True)
-            floats = {k: engine.call(as_float, c) if kind in "iu" else c for (k, c), kind in pairs}
-            return engine.filled(value, engine.blank(value, False), floats)
+        if holds_ints(engine, value):
+            return with_floats(engine, value)
+        if engine.kind(value) not in ("f", "c", "list") and engine.children(value) is None:
+            cls = engine.class_of(value)
+            what = "bool" if engine.kind(value) == "b" else cls.__name__
+            hint = " Pass `np.asarray` of it." * hasattr(cls, "__array__")
+            message = f"cannot differentiate with respect to `{self.name(key)}`, a {what}.{hint}"
+            engine.misuse(TypeError(message))
         return value
 
     def body(self, watched: Leaves, invoke: Invoke) -> tuple[Leaves, Any]:
@@ -128,13 +143,23 @@ class Call:
                     TypeError("with has_aux=True the function must return a pair (value, aux)")
                 )
             differentiated = pair[0]
-        self.output = Nested(engine, differentiated)
-        for array in self.output.subclassed:
-            if array is not differentiated:
-                what = engine.class_of(array).__name__
-                engine.misuse(TypeError(f"the result holds a {what}. Return `np.asarray` of it."))
-            self.output = Nested(engine, engine.call(np.asarray, array))
+        self.output = self._taken_apart(differentiated, invoke)
         return self.output.leaves, result
+
+    def _taken_apart(self, result: Any, invoke: Invoke) -> Nested:
+        engine = self.engine
+        output = Nested(engine, result)
+        for node in output.opaque:
+            cls = engine.class_of(node)
+            is_subclass = issubclass(cls, np.ndarray) and cls is not np.ndarray
+            if not is_subclass and not engine.hides_derivative(node):
+                continue
+            if node is result and cls is not np.ndarray and hasattr(cls, "__array__"):
+                return self._taken_apart(invoke(engine.lift(np.asarray), (node,), {}), invoke)
+            if is_subclass or not output.leaves:
+                engine.misuse(hidden_result(cls))
+            self.hidden.append(node)
+        return output
 
     def aux(self, result: Any) -> Any:
         return (self.engine.children(result) or {})[1]
@@ -163,16 +188,39 @@ class Call:
             None if d is None else one(d, value) for d, value in zip(given, values, strict=True)
         ]
 
-    def push(self, tangents: Any, name: str) -> tuple[Any, Any]:
-        """The result, and its tangent along one tangent for each differentiated argument."""
-        parts = {0: tangents} if self.request.is_single else self.engine.children(tangents)
+    def per_argument(self, given: Any, name: str) -> list[Any]:
+        """The parts of something that stands for all the differentiated arguments."""
+        parts = {0: given} if self.request.is_single else self.engine.children(given)
         if parts is None or len(parts) != len(self.keys):
             self.engine.misuse(
                 ValueError(f"{name} must have {len(self.keys)} items, one for each argument")
             )
-        given = [
-            leaf for k, nested in enumerate(self.nested) for leaf in nested.matched(parts[k], name)
-        ]
+        return [parts[k] for k in range(len(self.keys))]
+
+    def _require_unmoved(self, match: Match) -> None:
+        """A tangent for what counts as a constant must not be dropped in silence."""
+        engine, tangent = self.engine, match.other
+        is_floats = engine.kind(tangent) in ("f", "c")
+        if is_floats or (not engine.kind(tangent) and hasattr(engine.class_of(tangent), "shape")):
+            is_whole = bool(engine.kind(match.own))
+            what = "whole numbers" if is_whole else f"a {engine.class_of(match.own).__name__}"
+            message = (
+                f"{match.name} would move {what}, which s2s holds constant. "
+                "Give None as the tangent, or pass the value as a float or a plain array of floats."
+            )
+            if not is_floats:
+                engine.misuse(TypeError(message))
+            engine.call(require_zero, tangent, engine.lift(message))
+
+    def push(self, tangents: Any, name: str) -> tuple[Any, Any]:
+        """The result, and its tangent along one tangent for each differentiated argument."""
+        given = []
+        for nested, part in zip(self.nested, self.per_argument(tangents, name), strict=True):
+            for match in nested.matches(part, name):
+                if nested.varies(match.own):
+                    given.append(match.other)
+                elif match.other is not None and match.other is not match.own:
+                    self._require_unmoved(match)
         given = self.checked(given, self.inputs, name)
         self.watched = [tangent is not None for tangent in given]
         inputs = [leaf for leaf, on in zip(self.inputs, self.watched, strict=True) if on]
@@ -186,6 +234,9 @@ class Call:
         return result, lambda seeds: self.split(pullback(seeds))
 
     def seeds(self, cotangent: Any) -> Leaves:
-        return self.checked(
-            self.output.matched(cotangent, "cotangent"), self.output.leaves, "cotangent"
-        )
+        matches, hidden = self.output.matches(cotangent, "cotangent"), set(map(id, self.hidden))
+        for match in matches:
+            if match.other is not None and id(match.own) in hidden:
+                self.engine.misuse(hidden_result(self.engine.class_of(match.own)))
+        given = [match.other for match in matches if self.output.varies(match.own)]
+        return self.checked(given, self.output.leaves, "cotangent")

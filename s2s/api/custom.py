@@ -13,16 +13,16 @@ import numpy as np
 
 from s2s import versions
 from s2s.analysis.selection import Zeros
-from s2s.api.emitting import Emitter
-from s2s.api.engine import Engine, Leaves, Sweep
+from s2s.api import stopping
+from s2s.api.engine import Leaves, Sweep
 from s2s.api.nested import Nested
 from s2s.api.running import Runner
 from s2s.dynamic import poison
 from s2s.dynamic.dispatch import HANDLERS, Dispatcher
+from s2s.dynamic.reach import reachable
 from s2s.dynamic.shadows import Run, Store
-from s2s.dynamic.subclasses import is_subclass
 from s2s.rules.registry import STEPS
-from s2s.runtime.helpers import as_direction, detach
+from s2s.runtime.helpers import as_direction
 from s2s.specialize.context import INTRINSICS
 from s2s.specialize.inputs import EXPLORERS
 
@@ -35,22 +35,14 @@ def stop_gradient(x: Any) -> Any:
     return x
 
 
-class _WithSubclasses(Nested):
+INTRINSICS[stop_gradient], HANDLERS[stop_gradient] = stopping.emit, stopping.run
+
+
+class _Residuals(Nested):
+    """Indices and masks can be overwritten too."""
+
     def varies(self, node: Any) -> bool:
-        return super().varies(node) or (is_subclass(node) and node.dtype.kind in "fc")
-
-
-def _detached(engine: Engine, x: Any) -> Any:
-    nested = _WithSubclasses(engine, x)
-    return nested.rebuilt([engine.call(_detach_leaf, leaf) for leaf in nested.leaves], keep=True)
-
-
-def _detach_leaf(leaf: Any) -> Any:
-    return [detach(item) for item in leaf] if isinstance(leaf, list) else detach(leaf)
-
-
-INTRINSICS[stop_gradient] = lambda cx, x: _detached(Emitter(cx), x)
-HANDLERS[stop_gradient] = lambda level, x: _detached(Runner(), x)
+        return type(node) is np.ndarray or super().varies(node)
 
 
 def _zeros(leaf: Any) -> Any:
@@ -157,8 +149,9 @@ class _Custom:
 
     def __s2s_call__(self, level: Dispatcher, args: Any, kwargs: Any) -> Any:
         args = self._positional(args, kwargs)
-        fixed = tuple(args[k] for k in self.nondiff_argnums)
-        varying = tuple(arg for k, arg in enumerate(args) if k not in self.nondiff_argnums)
+        places = [range(len(args))[k] for k in self.nondiff_argnums]
+        fixed = tuple(args[k] for k in places)
+        varying = tuple(arg for k, arg in enumerate(args) if k not in places)
         if not level.reaches([self.fun, *args]):
             return level.run(self, *args)
         name = getattr(self.fun, "__name__", "the function")
@@ -175,6 +168,13 @@ class _Custom:
             return poison.call_opaque(level, self.fun, args, {}, why)
         contents = [(leaf, leaf.tobytes()) for leaf in leaves if type(leaf) is np.ndarray]
         result = self._apply(call, fixed, args)
+        if call.output.opaque:
+            why = "its custom rule covers only the numbers and arrays in its result."
+            origin = poison.origin_here(f"`{name}`", why, [])
+            old = {id(part): part for part in reachable([self.fun, args])}
+            for part in reachable(call.output.opaque):
+                if id(part) not in old and call.engine.kind(part) in ("f", "c"):
+                    level.table.poison(part, origin)
         for array, content in contents:
             if array.tobytes() != content:
                 why = "it writes to an argument, which a custom rule cannot describe."
@@ -244,7 +244,8 @@ class custom_vjp(_Custom):
         run, engine = call.level.run, call.engine
         y, residuals = call.pair(run(self.rules[0], *args), "residuals")
         call.returns(y)
-        saved = Nested(engine, residuals)
+        fixed = tuple(_fresh(run, x) if type(x) is np.ndarray else x for x in fixed)
+        saved = _Residuals(engine, residuals)
         residuals = saved.rebuilt([_fresh(run, leaf) for leaf in saved.leaves], keep=True)
         blanks = list(map(_zeros, call.output.leaves))
 

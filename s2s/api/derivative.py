@@ -106,7 +106,8 @@ class Derivative:
         parameters = list(structure.signature_of(self.fun).parameters.values())
         taken, mode = {p.name for p in parameters}, self.request.mode
         if mode == "hvp":
-            place = modes.direction_place(Runner(), self.fun, self.request)
+            count = len(structure.positional_names(self.fun))
+            place = modes.direction_place(Runner(), self.fun, self.request, count)
             before = parameters[:place]
             if (
                 all(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in before)

@@ -14,9 +14,10 @@ from s2s.analysis.activity import ActiveUnknown, Activity
 from s2s.analysis.selection import Zeros
 from s2s.analysis.storage import Storage, aliasing, is_list
 from s2s.api import dense
-from s2s.api.engine import Body, Leaves, Pullback, Sweep
+from s2s.api.engine import Body, Copies, Leaves, Pullback, Sweep
 from s2s.api.request import Request
-from s2s.api.structure import is_followed, positional_names, refers_to
+from s2s.api.running import leads_back
+from s2s.api.structure import is_followed, positional_names, relinked
 from s2s.errors import NotStatic
 from s2s.frontend import scopes
 from s2s.ir import markers
@@ -24,6 +25,7 @@ from s2s.ir.nodes import Block, Call, Const, Value, clone, definitions, is_const
 from s2s.ir.types import FLOAT64, ListOf, can_vary, is_mutable
 from s2s.specialize import calls, lists, objects
 from s2s.specialize.context import BUNDLE_CALLS, Context
+from s2s.specialize.guards import Path
 from s2s.specialize.values import (
     Abstract,
     Bundle,
@@ -32,6 +34,7 @@ from s2s.specialize.values import (
     Lazy,
     Maybe,
     Ref,
+    Slot,
     clock,
     container_kind,
     is_bundle,
@@ -63,11 +66,13 @@ class Traced:
                 outputs, self.result = body(self.inputs, lambda fn, a, k: calls.call(cx, fn, a, k))
         finally:
             changes, _ = cx.heap.undo()
+        _require_in_step(cx, changes, start)
         for slot, value in changes.items():
             cx.heap.write(slot, value)
         outer = [value for slot, value in changes.items() if slot[0].born < start]
         own = set(definitions(self.block))
-        self.kept = [v for v in pipeline.unique(_values(cx, [self.result, *outer])) if v in own]
+        values = (item for item in _reached(cx, [self.result, *outer]) if isinstance(item, Value))
+        self.kept = [value for value in dict.fromkeys(values) if value in own]
         self.block.yields = [*outputs, *self.kept]
         self.storage = pipeline.analyse(self.block, externals_are_read=False)
         self.outputs = self.block.yields[: len(outputs)]
@@ -93,14 +98,19 @@ class Traced:
                 builder.typed(markers.SAME, (new,), {}, None).define(old)
 
 
-def _values(cx: Context, pending: list[Abstract]) -> Iterator[Value]:
-    """The SSA values that abstract values lead to."""
+def _path_of(container: Abstract) -> Path | None:
+    """Where the caller has it, also if it is a stand-in."""
+    while getattr(container, "mirror", None) is not None:
+        container = container.mirror
+    return getattr(container, "path", None)
+
+
+def _reached(cx: Context, pending: list[Abstract]) -> Iterator[Abstract]:
+    """All that abstract values lead to."""
     seen = set()
     while pending:
-        item = pending.pop()
-        if isinstance(item, Value):
-            yield item
-        elif isinstance(item, tuple | list | dict):
+        yield (item := pending.pop())
+        if isinstance(item, tuple | list | dict):
             pending += item.values() if isinstance(item, dict) else item
         elif isinstance(item, Bundle | Maybe | Lazy):
             pending += vars(item).values()
@@ -113,6 +123,24 @@ def _values(cx: Context, pending: list[Abstract]) -> Iterator[Value]:
                 getattr(item, "parent", None),
                 *(cx.heap.slots.get((item, key)) for key in keys),
             ]
+
+
+def _require_in_step(cx: Context, changes: dict[Slot, Abstract], start: int) -> None:
+    """A stand-in passes its writes on to its original, but does not see those by other names."""
+
+    def entries(content: Any) -> dict[Hashable, Abstract]:
+        return dict(enumerate(content)) if isinstance(content, tuple) else dict(cx.usable(content))
+
+    for (stand_in, _), content in changes.items():
+        original = stand_in.mirror
+        if original is None or original.born > start or (original, None) not in changes:
+            continue
+        if original.path and sum(known is original for known in cx.inputs._explored.values()) < 2:
+            continue
+        now, mine = entries(changes[original, None]), entries(content)
+        for key, old in entries(cx.heap.peek((original, None))).items():
+            if now.get(key) is not old and now.get(key) is not mine.get(key):
+                raise NotStatic("a differentiated container may be changed under another name")
 
 
 def _require_apart(cx: Context, storage: Storage) -> None:
@@ -169,10 +197,7 @@ class Emitter:
         if container_kind(node) == "dict" or (
             container_kind(node) == "object" and is_followed(self.class_of(node))
         ):
-            found = {key: cx.usable(item) for key, item in cx.content(node).items()}
-            if refers_to(getattr(getattr(node, "path", None), "example", None)):
-                raise NotStatic("an object holds a function that refers to it")
-            return found
+            return {key: cx.usable(item) for key, item in cx.content(node).items()}
         items = cx.fixed_items(node)
         if (
             items is None
@@ -202,6 +227,25 @@ class Emitter:
             return Bundle(node.tag, items, node.sources) if isinstance(node, Bundle) else items
         self.cx.heap.write((blank, None), items if blank.kind == "list" else children)
         return blank
+
+    def relinked(self, node: Any, copies: Copies) -> Any:
+        originals = [original for original, _ in copies]
+        path = self.cx.inputs.leaves.get(node) if isinstance(node, Value) else _path_of(node)
+        if path is not None:
+            examples = [found.example for found in map(_path_of, originals) if found]
+            other = relinked(path.example, {id(example): object() for example in examples})
+            is_linked = other is not path.example or bool(leads_back(path.example, examples))
+        else:
+            is_linked = not set(map(id, originals)).isdisjoint(map(id, _reached(self.cx, [node])))
+        if is_linked:
+            raise NotStatic("an object holds something that refers to it")
+        return node
+
+    def hides_derivative(self, node: Any) -> bool:
+        # Only a run can tell. What the caller handed over varies only in a piece of a dynamic call.
+        if isinstance(node, Const) or (isinstance(node, Value) and not self.cx.facts.get("piece")):
+            return False
+        raise NotStatic(f"a {self.class_of(node).__name__} may hold values that vary")
 
     def _function(self, fn: Any) -> tuple[Any, int]:
         """The function behind a callable, and how many of its parameters are taken."""

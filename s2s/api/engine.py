@@ -9,6 +9,8 @@ from s2s.analysis.selection import Zeros
 from s2s.api.request import Request
 
 Leaves = list[Any]
+Copies = list[tuple[Any, Any]]
+"""Pairs of a container and its copy."""
 Invoke = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
 Body = Callable[[Leaves, Invoke], tuple[Leaves, Any]]
 """Calls the function on watched inputs. Returns the outputs to differentiate, and its result."""
@@ -45,6 +47,12 @@ class Engine(Protocol):
         """An empty container like a mutable `node`, else None. A stand-in passes writes on."""
 
     def filled(self, node: Any, blank: Any, children: dict[Hashable, Any]) -> Any: ...
+
+    def relinked(self, node: Any, copies: Copies) -> Any:
+        """`node`, but if it is a method or closure of an original, then one of its copy."""
+
+    def hides_derivative(self, node: Any) -> bool:
+        """Whether the derivative in progress reaches into an object that has no children."""
 
     def parameters(self, fn: Any) -> tuple[str, ...]: ...
 

@@ -167,7 +167,7 @@ def example_arguments(
     parts = tuple(_as_direction(everything.get(key)) for key in request.wrt or ())
     like_input = parts[0] if request.is_single else parts
     if request.mode == "hvp":
-        place = modes.direction_place(Runner(), fun, request)
+        place = modes.direction_place(Runner(), fun, request, len(args))
         args = (*args[:place], like_input, *args[place:])
     elif request.mode == "tangent" and not direction:
         direction = {word: like_input}

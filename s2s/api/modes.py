@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from s2s.analysis.selection import Zeros
-from s2s.api.call import Args, Call, Kwargs, as_float
+from s2s.api.call import Args, Call, Kwargs, hidden_result, holds_ints, with_floats
 from s2s.api.engine import Engine, Sweep
 from s2s.api.nested import Nested
 from s2s.api.request import DIRECTIONS, Request
@@ -64,12 +64,8 @@ def _grad(call: Call) -> Any:
 def _grad_into(call: Call, buffers: Any) -> None:
     """All the buffers are checked before anything is written."""
     engine = call.engine
-    parts = {0: buffers} if call.request.is_single else engine.children(buffers)
-    if parts is None or len(parts) != len(call.keys):
-        engine.misuse(
-            ValueError(f"buffers must have {len(call.keys)} items, one for each argument")
-        )
-    given = [b for k, nested in enumerate(call.nested) for b in nested.matched(parts[k], "buffers")]
+    pairs = zip(call.nested, call.per_argument(buffers, "buffers"), strict=True)
+    given = [buffer for nested, part in pairs for buffer in nested.matched(part, "buffers")]
     for buffer, value in zip(given, call.inputs, strict=True):
         if buffer is None or not issubclass(engine.class_of(buffer), np.ndarray):
             engine.misuse(TypeError("buffers must hold an array for each part of the gradient"))
@@ -82,6 +78,8 @@ def _grad_into(call: Call, buffers: Any) -> None:
 
 def _elementwise_grad(call: Call) -> Any:
     _, pullback = call.pull(Sweep(Zeros.NONE))
+    for node in call.hidden:
+        call.engine.misuse(hidden_result(call.engine.class_of(node)))
     return pullback([call.engine.call(ones_for, leaf) for leaf in call.output.leaves])
 
 
@@ -105,11 +103,41 @@ _PLAIN: dict[str, Callable[[Call], Any]] = {
 }
 
 
-def direction_place(engine: Engine, fn: Any, request: Request) -> int:
-    """Where `hvp` takes its vector: after the last argument that it differentiates."""
+def direction_place(engine: Engine, fn: Any, request: Request, count: int) -> int:
+    """Where `hvp` takes its vector: after the last that it differentiates of `count` arguments."""
     names = engine.parameters(fn)
     places = [names.index(key) if key in names else key for key in request.wrt or ()]
-    return 1 + max((place for place in places if isinstance(place, int)), default=0)
+    return 1 + max((k + count * (k < 0) for k in places if isinstance(k, int)), default=0)
+
+
+def _jvp(engine: Engine, fn: Any, request: Request, primals: Any, tangents: Any) -> Any:
+    is_sequence = issubclass(engine.class_of(primals), tuple | list)
+    values = engine.children(primals) if is_sequence else None
+    if values is None:
+        engine.misuse(TypeError("jvp takes a tuple of primals and a tuple of tangents"))
+    directions = engine.children(tangents) or {}
+    # Ints are meant as floats if their tangents are floats, or if nothing else could move.
+    has_floats = bool(Nested(engine, primals).leaves)
+    for k, value in values.items():
+        if k in directions and not engine.is_none(directions[k]) and holds_ints(engine, value):
+            if not has_floats or _moves_ints(Nested(engine, value), directions[k]):
+                values[k] = with_floats(engine, value)
+    return Call(engine, fn, request, tuple(values.values()), {}).push(tangents, "tangents")
+
+
+def _moves_ints(primal: Nested, tangent: Any) -> bool:
+    matches = primal.matches(tangent, "tangents")
+    given = [m.other for m in matches if m.other is not None and not primal.varies(m.own)]
+    return any(Nested(primal.engine, part).leaves for part in given)
+
+
+def _hvp(engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwargs) -> Any:
+    place = direction_place(engine, fn, request, len(args) - 1)
+    if not 0 < place < len(args):
+        engine.misuse(TypeError("hvp takes the vector after the arguments that it differentiates"))
+    gradient = engine.derivative(fn, request._replace(mode="grad"))
+    call = Call(engine, gradient, request, args[:place] + args[place + 1 :], kwargs)
+    return call.push(args[place], "v")[1]
 
 
 def evaluate(engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwargs) -> Any:
@@ -120,32 +148,12 @@ def evaluate(engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwar
         _grad_into(Call(engine, fn, request, args[1:], kwargs), args[0])
         return engine.lift(None)
     if mode == "jvp":
-        is_sequence = issubclass(engine.class_of(args[0]), tuple | list)
-        primals = engine.children(args[0]) if is_sequence else None
-        if primals is None:
-            engine.misuse(TypeError("jvp takes a tuple of primals and a tuple of tangents"))
-        tangents = engine.children(args[1]) or {}
-        moved = tuple(
-            k
-            for k, tangent in tangents.items()
-            if k in primals
-            and engine.kind(primals[k]) in ("i", "u")
-            and engine.kind(tangent) == "f"
-        )
-        given = tuple(engine.call(as_float, p) if k in moved else p for k, p in primals.items())
-        return Call(engine, fn, request, given, {}).push(args[1], "tangents")
-    if mode in ("hessian", "hvp"):
+        return _jvp(engine, fn, request, *args)
+    if mode == "hvp":
+        return _hvp(engine, fn, request, args, kwargs)
+    if mode == "hessian":
         gradient = engine.derivative(fn, request._replace(mode="grad"))
-        if mode == "hessian":
-            return _jacobian(Call(engine, gradient, request._replace(mode="jacfwd"), args, kwargs))
-        place = direction_place(engine, fn, request)
-        if len(args) <= place:
-            engine.misuse(
-                TypeError("hvp takes the vector after the arguments that it differentiates")
-            )
-        return Call(engine, gradient, request, args[:place] + args[place + 1 :], kwargs).push(
-            args[place], "v"
-        )[1]
+        return _jacobian(Call(engine, gradient, request._replace(mode="jacfwd"), args, kwargs))
     word, kwargs = DIRECTIONS[mode], dict(kwargs)
     if word not in kwargs:
         engine.misuse(TypeError(f"the {mode} function needs the keyword argument `{word}=`"))

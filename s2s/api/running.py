@@ -10,9 +10,10 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from s2s.api import dense, structure
-from s2s.api.engine import Body, Leaves, Pullback, Sweep
+from s2s.api.engine import Body, Copies, Leaves, Pullback, Sweep
 from s2s.api.nested import Nested
 from s2s.api.request import Request
+from s2s.dynamic import poison
 from s2s.dynamic.level import Level, plainly
 from s2s.dynamic.nans import DEBUGGING, Inspector
 from s2s.dynamic.reach import Sealed, reachable
@@ -41,13 +42,50 @@ class UserPullback(Sealed):
             engine.run = outer
 
 
+class StandIn:
+    """A container of the caller's, and the copy of it that the function gets."""
+
+    def __init__(self, original: Any, copy: Any) -> None:
+        self.original, self.copy = original, copy
+        self.held, self.given = _parts(original), _parts(copy)
+
+    def is_out_of_step(self, every: list[StandIn], arguments: Any) -> bool:
+        """Whether a float was replaced under one name of the container, and not under another."""
+        floats = [key for key, part in self.held.items() if Runner().kind(part) in ("f", "c")]
+        outside, inside = _parts(self.original), _parts(self.copy)
+        for key in floats:
+            theirs = outside.get(key)
+            if theirs is not self.held[key] and not _is_equal(theirs, inside.get(key)):
+                return True
+        if all(inside.get(key) is self.given[key] for key in floats):
+            return False
+        is_copied_twice = sum(other.original is self.original for other in every) > 1
+        return is_copied_twice or id(self.original) in nested(arguments).containers
+
+    def write_back(self, originals: dict[int, Any]) -> None:
+        before, after, old = self.given, _parts(self.copy), _parts(self.original)
+        if list(after) != list(before) or any(after[key] is not before[key] for key in after):
+            same = {id(before[key]): old[key] for key in before if key in old} | originals
+            parts = {key: same.get(id(part), part) for key, part in after.items()}
+            structure.filled(self.original, self.original, parts)
+
+
+def _parts(container: Any) -> dict[Hashable, Any]:
+    return structure.children(container) or {}
+
+
+def _is_equal(a: Any, b: Any) -> bool:
+    return a is b or bool(kind_of(a) and kind_of(b) and np.array_equal(a, b, equal_nan=True))
+
+
 class Runner:
     def __init__(self, parent: Level | None = None) -> None:
         """`parent` is the derivative that is in progress around this one."""
         self.parent = parent
         self.run = plainly if parent is None else parent.call
-        self.stand_ins: list[tuple[Any, Any, dict[Hashable, Any]]] = []
-        """Each container of the caller's, the copy that the function gets, and what that held."""
+        self.level: Level | None = None
+        """The derivative whose function is running."""
+        self.stand_ins: list[StandIn] = []
         self._standing_in: set[int] = set()
 
     def call(self, fn: Any, *args: Any) -> Any:
@@ -82,8 +120,26 @@ class Runner:
     def filled(self, node: Any, blank: Any, children: dict[Hashable, Any]) -> Any:
         made = structure.filled(node, blank, children)
         if id(blank) in self._standing_in:
-            self.stand_ins.append((node, made, structure.children(made) or {}))
+            self.stand_ins.append(StandIn(node, made))
         return made
+
+    def relinked(self, node: Any, copies: Copies) -> Any:
+        if self.level is not None:
+            self._poison_behind(self.level, node, [original for original, _ in copies])
+        if not callable(node):
+            return node
+        return structure.relinked(node, {id(original): copy for original, copy in copies})
+
+    def _poison_behind(self, level: Level, node: Any, originals: list[Any]) -> None:
+        """An object that is not copied still leads to the caller's floats, and not to ours."""
+        for original in leads_back(node, originals):
+            why = "it refers to the object that holds it, and s2s differentiates a copy of that."
+            origin = poison.origin_here(f"what a {type(node).__name__} reads", why, [])
+            for leaf in nested(original).leaves:
+                level.table.poison(leaf, origin)
+
+    def hides_derivative(self, node: Any) -> bool:
+        return self.level is not None and any(map(self.level.carries, reachable([node])))
 
     def parameters(self, fn: Any) -> tuple[str, ...]:
         return structure.positional_names(fn)
@@ -131,12 +187,14 @@ class Runner:
         called: list[Any] = []
 
         def invoke(fn: Any, args: Any, kwargs: Any) -> Any:
-            called.extend([fn, args, kwargs])
+            called.extend([fn, (args, kwargs)])
             return level.call(fn, *args, **kwargs)
 
+        self.level = level
         try:
             outputs, result = body(twins, invoke)
         finally:
+            self.level = None
             is_sound = self._write_back(level, inputs, twins, called)
         if not is_sound:
             raise UnsupportedError(
@@ -148,10 +206,7 @@ class Runner:
 
     def _write_back(self, level: Level, inputs: Leaves, twins: Leaves, called: list[Any]) -> bool:
         """Give the caller's objects what a plain call would have left in them."""
-        is_sound, originals = (
-            True,
-            {id(twin): leaf for leaf, twin in zip(inputs, twins, strict=True)},
-        )
+        is_sound = not any(s.is_out_of_step(self.stand_ins, called[1:2]) for s in self.stand_ins)
         for k, (leaf, twin) in enumerate(zip(inputs, twins, strict=True)):
             if type(leaf) is np.ndarray and level.table.active[id(base_of(twin))][1].is_written:
                 others = [*inputs[:k], *inputs[k + 1 :], *reachable(called)]
@@ -161,14 +216,10 @@ class Runner:
                 self.run(operator.setitem, leaf, ..., twin)
             elif type(leaf) is np.ndarray and leaf.flags.writeable:
                 is_sound &= leaf.tobytes() == twin.tobytes()
-        originals.update({id(made): node for node, made, _ in self.stand_ins})
-        for node, made, before in self.stand_ins:
-            after, old = structure.children(made) or {}, structure.children(node) or {}
-            if list(after) != list(before) or any(after[key] is not before[key] for key in after):
-                same = {id(before[key]): old[key] for key in before if key in old} | originals
-                structure.filled(
-                    node, node, {key: same.get(id(part), part) for key, part in after.items()}
-                )
+        originals = {id(twin): leaf for leaf, twin in zip(inputs, twins, strict=True)}
+        originals |= {id(stand_in.copy): stand_in.original for stand_in in self.stand_ins}
+        for stand_in in self.stand_ins:
+            stand_in.write_back(originals)
         self.stand_ins.clear()
         self._standing_in.clear()
         return is_sound
@@ -223,6 +274,12 @@ class Runner:
 
 def nested(value: Any) -> Nested:
     return Nested(Runner(), value)
+
+
+def leads_back(node: Any, containers: list[Any]) -> list[Any]:
+    """Those of the containers that an object refers to, if it is not followed inward."""
+    reached = set(map(id, reachable([node]))) if nested(node).opaque else set()
+    return [container for container in containers if id(container) in reached]
 
 
 def new_level(parent: Level | None, is_reverse: bool) -> Runtime:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import dataclasses
+import functools
 import inspect
+import operator
 import types
 from collections.abc import Hashable
 from typing import Any, cast
@@ -24,44 +27,43 @@ def is_followed(cls: type) -> bool:
     )
 
 
-def _holds(function: Any, owner: Any) -> bool:
-    if isinstance(function, types.MethodType):
-        return function.__self__ is owner
-    cells = function.__closure__ or () if isinstance(function, types.FunctionType) else ()
-    return any(_is_object_cell(cell, owner) for cell in cells)
+def relinked(value: Any, copies: dict[int, Any], within: tuple[int, ...] = ()) -> Any:
+    """A method, `partial` or closure with copies in place of the objects that it holds.
 
-
-def _is_object_cell(cell: Any, owner: Any) -> bool:
-    try:
-        return cell.cell_contents is owner
-    except ValueError:
-        return False
-
-
-def refers_to(instance: Any) -> bool:
-    """Whether one of an object's fields is a method or closure of that very object."""
-    is_object = instance is not None and is_followed(type(instance))
-    return is_object and any(
-        _holds(field, instance) for field in origins.fields_of(instance).values()
-    )
-
-
-def _rebound(function: Any, old: Any, new: Any) -> Any:
-    if isinstance(function, types.MethodType):
-        return types.MethodType(function.__func__, new)
-    cells = tuple(
-        types.CellType(new) if _is_object_cell(cell, old) else cell for cell in function.__closure__
-    )
-    return with_closure(function, cells)
-
-
-def with_closure(function: Any, cells: tuple[Any, ...]) -> Any:
-    twin = types.FunctionType(
-        function.__code__, function.__globals__, function.__name__, function.__defaults__, cells
-    )
-    twin.__kwdefaults__ = function.__kwdefaults__
-    vars(twin).update(vars(function))
+    `copies` are by the identity of their originals. What holds none of those comes back itself.
+    """
+    if id(value) in copies or id(value) in within:
+        return copies.get(id(value), value)
+    old = _held_by(value)
+    new = [relinked(part, copies, (*within, id(value))) for part in old]
+    if all(map(operator.is_, old, new)):
+        return value
+    if type(value) is tuple:
+        return tuple(new)
+    if isinstance(value, types.MethodType):
+        return types.MethodType(*new)
+    if isinstance(value, functools.partial):
+        return type(value)(new[0], *new[1], **dict(zip(value.keywords, new[2], strict=True)))
+    if isinstance(value, types.CellType):
+        return types.CellType(*new)
+    cells, defaults, named = new
+    twin = types.FunctionType(value.__code__, value.__globals__, value.__name__, defaults, cells)
+    twin.__kwdefaults__ = dict(zip(value.__kwdefaults__ or (), named, strict=True)) or None
+    vars(twin).update(vars(value))
     return twin
+
+
+def _held_by(value: Any) -> tuple[Any, ...]:
+    if isinstance(value, types.MethodType):
+        return value.__func__, value.__self__
+    if isinstance(value, functools.partial):
+        return value.func, value.args, tuple(value.keywords.values())
+    if isinstance(value, types.FunctionType):
+        return value.__closure__, value.__defaults__, tuple((value.__kwdefaults__ or {}).values())
+    if isinstance(value, types.CellType):
+        with contextlib.suppress(ValueError):  # it is empty
+            return (value.cell_contents,)
+    return value if type(value) is tuple else ()
 
 
 def children(node: Any) -> dict[Hashable, Any] | None:
@@ -78,6 +80,8 @@ def blank(node: Any) -> Any:
     if isinstance(node, list | dict):
         empty = copy.copy(node)
         empty.clear()
+        if getattr(node, "__dict__", None) is node:  # its items are its attributes
+            object.__setattr__(empty, "__dict__", empty)
         return empty
     return new_object(type(node), {})
 
@@ -96,9 +100,6 @@ def filled(node: Any, target: Any, parts: dict[Any, Any]) -> Any:
         for name in origins.fields_of(target).keys() - parts.keys():
             object.__delattr__(target, name)
         for name, part in parts.items():
-            part = (
-                _rebound(part, node, target) if target is not node and _holds(part, node) else part
-            )
             if name in origins.slot_names(cast(Any, type(target))):
                 object.__setattr__(target, name, part)
             else:

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from s2s.api import modes, structure
+from s2s.api.call import hidden_result
 from s2s.api.nested import Nested
 from s2s.api.running import Runner, check_outputs, form_of
 from s2s.dynamic import poison
@@ -167,6 +168,9 @@ class Block(Sealed):
     def _inside(self, results: Nested) -> list[Any]:
         """The shadows of some results. A watched value itself is found by its stand-in."""
         check_outputs(self.level, results.leaves, _WATCHED)
+        for node in results.opaque if self.level.is_reverse or not results.leaves else ():
+            if self.level.reaches([node]):
+                raise hidden_result(type(node))
         twins = {id(value): twin for twin, value in self.originals.values()}
         return [self.level.table.find(twins.get(id(y), y)) for y in results.leaves]
 

@@ -6,7 +6,7 @@ import __future__
 import ast
 import dis
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import CodeType
 from typing import Any
 
@@ -20,6 +20,10 @@ def codes_in(code: CodeType) -> Iterator[CodeType]:
         if isinstance(constant, CodeType):
             yield constant
             yield from codes_in(constant)
+
+
+def has_columns(code: CodeType) -> bool:
+    return any(column is not None for _, _, column, _ in code.co_positions())
 
 
 def covers(node: Any, code: CodeType) -> bool:
@@ -55,8 +59,10 @@ def _equal(a: object, b: object) -> bool:
     return type(a) is type(b) and (a == b or repr(a) == repr(b))
 
 
-def same_but_for_context(code: CodeType, node: Any, owner: str) -> bool:
-    """Compare with the definition compiled alone.
+def same_but_for_context(
+    code: CodeType, node: Any, owner: str, imports: Sequence[ast.stmt] = ()
+) -> bool:
+    """Compare with the definition compiled alone, or after the `imports` of its file.
 
     Bytecode depends on whether a name was imported in the same file, which a notebook that runs a
     cell statement by statement hides. Pytest compiles asserts in its own way.
@@ -67,7 +73,7 @@ def same_but_for_context(code: CodeType, node: Any, owner: str) -> bool:
     if owner:
         outer: Any = ast.parse(f"class {owner}: pass").body[0]
         outer.body, scope = [scope], outer
-    module = ast.fix_missing_locations(ast.Module([scope], []))
+    module = ast.fix_missing_locations(ast.Module([*imports, scope], []))
     flags = code.co_flags & __future__.annotations.compiler_flag
     try:
         compiled = compile(module, code.co_filename, "exec", flags, dont_inherit=True)

@@ -225,6 +225,9 @@ def _match(code: CodeType, text: str, file: str) -> Definition | None:
         for node, owner in nodes.get(code.co_firstlineno, [])
         if getattr(node, "name", "<lambda>") == code.co_name and bytecode.covers(node, code)
     ]
+    if len(candidates) > 1 and not bytecode.has_columns(code):  # as under `-X no_debug_ranges`
+        imports = [node for node in _tree(text, file).body if _imports(node)]
+        candidates = [c for c in candidates if bytecode.same_but_for_context(code, *c, imports)]
     if not candidates:
         return None
     # Of nested lambdas that cover the code, the innermost is its own.
@@ -232,19 +235,46 @@ def _match(code: CodeType, text: str, file: str) -> Definition | None:
     if any(bytecode.same_code(code, other) for other in codes if other.co_name == code.co_name) or (
         bytecode.same_but_for_context(code, node, owner)
     ):
-        return Definition(code.co_name, file, _mangle(gast.ast_to_gast(node), owner), text)
+        tree = gast.ast_to_gast(node)
+        if owner:
+            _Mangler(owner).generic_visit(tree)
+        return Definition(code.co_name, file, tree, text)
     return None
 
 
-def _mangle(tree: Node, owner: str) -> Node:
-    """Spell `self.__secret` as the interpreter does inside class `owner`."""
-    prefix = "_" + owner.lstrip("_")
-    pending = [tree] if prefix != "_" else []
-    while pending:
-        node = pending.pop()
-        field = {gast.Name: "id", gast.Attribute: "attr"}.get(type(node))
-        name = getattr(node, field) if field else ""
-        if field and name.startswith("__") and not name.endswith("__"):
-            setattr(node, field, prefix + name)
-        pending += [c for c in gast.iter_child_nodes(node) if not isinstance(c, gast.ClassDef)]
-    return tree
+class _Mangler(gast.NodeTransformer):  # type: ignore[misc]
+    """Spells `self.__secret` as the interpreter does inside class `owner`."""
+
+    def __init__(self, owner: str) -> None:
+        self.owner = owner.lstrip("_")
+
+    def spelled(self, name: str) -> str:
+        is_private = self.owner and name.startswith("__") and not name.endswith("__")
+        return f"_{self.owner}{name}" if is_private else name
+
+    def visit_Name(self, node: Node) -> Node:
+        node.id = self.spelled(node.id)
+        return node
+
+    def visit_Attribute(self, node: Node) -> Node:
+        node.attr = self.spelled(node.attr)
+        return self.generic_visit(node)
+
+    def visit_Nonlocal(self, node: Node) -> Node:
+        node.names = list(map(self.spelled, node.names))
+        return node
+
+    visit_Global = visit_Nonlocal
+
+    def visit_ClassDef(self, node: Node) -> Node:
+        return node
+
+    def visit_FunctionDef(self, node: Node) -> list[Node]:
+        """An inner function keeps its own name, by which its source is found."""
+        self.generic_visit(node)
+        if self.spelled(node.name) == node.name:
+            return [node]
+        alias = gast.parse(f"{self.spelled(node.name)} = {node.name}").body[0]
+        for part in gast.walk(alias):
+            gast.copy_location(part, node)
+        return [node, alias]
