@@ -291,3 +291,20 @@ def gradient_of_its_own_gradient(x):
 def test_misuse(f, error, message):
     with pytest.raises(error, match=message):
         f(X.copy())
+
+
+def test_a_tape_does_not_answer_for_another_of_its_name():
+    @s2s.differentiable
+    def slope(x, z, is_first):
+        if is_first:
+            with s2s.GradientTape() as tape:
+                y = x**2 * z
+            tape.gradient(y, z)
+        else:
+            with s2s.GradientTape(persistent=True) as tape:
+                y = x**3
+        return tape.gradient(y, x)
+
+    assert slope(2.0, 5.0, False) == 12.0
+    with pytest.raises(s2s.UnsupportedError, match="another tape"):
+        slope(2.0, 5.0, True)

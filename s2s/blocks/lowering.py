@@ -1,10 +1,12 @@
 """Rewrite the blocks of a function as calls that say what each one watches.
 
-with GradientTape() as tape:        with GradientTape._open() as tape:
+with GradientTape() as tape:        with GradientTape._open(0) as tape:
     y = f(layer.w)                      layer = tape._watch(layer, "w")
 g = tape.gradient(y, layer.w)           y = f(layer.w)
                                     layer = tape._release(layer)
-                                    g = tape._gradient(y, 0, (0,))
+                                    g = tape._gradient(0, y, 0, (0,))
+
+The numbers are those of the tape, of the place, and of the places that `y` is connected to.
 """
 
 from __future__ import annotations
@@ -106,12 +108,17 @@ class Lowering:
                 call.func = _located(gast.Attribute(call.func, "_open", gast.Load()), call)
                 if not is_tape:
                     self.structures[call] = self._places(node, *_leading(call, ("primals",)))
+                else:
+                    call.args.insert(0, _located(self._number(self.blocks[node]), call))
             elif isinstance(node, gast.Call) and getattr(node.func, "attr", "") in _QUERIES:
                 item = named.get(getattr(node.func.value, "id", ""))
                 if item is not None and self.blocks[item].is_tape == (node.func.attr != "jvp"):
                     self.queries[node] = self.blocks[item]
                     for sources in _leading(node, _QUERIES[node.func.attr])[1:]:
                         self.structures[node] = self._places(item, sources)
+
+    def _number(self, block: Watcher) -> Node:
+        return gast.Constant(list(self.blocks.values()).index(block), None)
 
     def _places(self, item: Node, watched: Node) -> Node:
         places = self.blocks[item].places
@@ -149,7 +156,12 @@ class Lowering:
         result = call.args[0]
         if block.is_tape:
             reaching = tuple(sorted(connection.reaching(result, block)))
-            call.args[1:2] = [self.structures[call], gast.Constant(reaching, None)]
+            call.args[:2] = [
+                self._number(block),
+                result,
+                self.structures[call],
+                gast.Constant(reaching, None),
+            ]
         else:
             call.args.insert(1, _nested(result, lambda y: bool(connection.reaching(y, block))))
         call.func.attr = f"_{call.func.attr}"

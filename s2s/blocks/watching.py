@@ -227,8 +227,11 @@ class GradientTape(Block):
 
     __module__ = "s2s"
 
-    def _start(self, persistent: bool = False, watch_accessed_variables: bool = True) -> None:
+    def _start(  # type: ignore[override]
+        self, number: int, persistent: bool = False, watch_accessed_variables: bool = True
+    ) -> None:
         super()._start()
+        self.number = number
 
     def watch(self, tensor: Any) -> None:
         """Accepted, and not needed: a tape watches what its `gradient` calls name."""
@@ -246,12 +249,18 @@ class GradientTape(Block):
     def _gradient(
         self,
         level: Level,
+        number: int,
         target: Any,
         sources: Any,
         connected: tuple[int, ...],
         output_gradients: Any = None,
         unconnected_gradients: Any = "none",
     ) -> Any:
+        if number != self.number:  # it has watched what the queries of another block name
+            raise UnsupportedError(
+                "`gradient` is asked of another tape than the last one above it with that name.\n"
+                "Call it where only one tape can have that name, such as in each arm of a branch."
+            )
         is_inside = self.level in level.lineage
         engine = self.engine if is_inside else Runner(_unless_idle(level))
         results = Nested(self.engine, target)
