@@ -164,29 +164,29 @@ def loop_reads_what_is_overwritten_afterwards(x):
     return w * w
 
 
-@pytest.mark.parametrize(
-    "f",
-    [
-        plain_call,
-        calls_in_a_loop,
-        wrapped_inside,
-        nested_calls,
-        call_writes_its_argument,
-        call_returns_a_structure,
-        call_returns_its_argument,
-        method_changes_its_object,
-        argument_is_overwritten_afterwards,
-        loop_carries_values,
-        loop_writes_a_buffer_through_views,
-        loop_swaps_buffers,
-        loop_fills_a_history,
-        loop_changes_an_index,
-        loop_leaves_early,
-        loop_over_data,
-        loops_nest,
-        loop_reads_what_is_overwritten_afterwards,
-    ],
-)
+PROGRAMS = [
+    plain_call,
+    calls_in_a_loop,
+    wrapped_inside,
+    nested_calls,
+    call_writes_its_argument,
+    call_returns_a_structure,
+    call_returns_its_argument,
+    method_changes_its_object,
+    argument_is_overwritten_afterwards,
+    loop_carries_values,
+    loop_writes_a_buffer_through_views,
+    loop_swaps_buffers,
+    loop_fills_a_history,
+    loop_changes_an_index,
+    loop_leaves_early,
+    loop_over_data,
+    loops_nest,
+    loop_reads_what_is_overwritten_afterwards,
+]
+
+
+@pytest.mark.parametrize("f", PROGRAMS)
 def test_derivative(f):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "checkpointed code needs dynamic calls")

@@ -6,6 +6,7 @@ import warnings
 
 import numpy as np
 import pytest
+import test_checkpoints as checkpoints
 from programs import kernels as programs
 
 import s2s
@@ -215,3 +216,32 @@ def test_a_dump_runs_without_s2s(tmp_path):
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
     assert "@kernel" in (tmp_path / "dumped.py").read_text()
     assert float(done.stdout) == pytest.approx(s2s.grad(programs.reductions)(M).sum())
+
+
+@pytest.mark.filterwarnings("ignore:checkpointed code needs dynamic calls")
+@pytest.mark.parametrize("f", checkpoints.PROGRAMS[1::3], ids=lambda f: f.__name__)
+def test_checkpoints(f):
+    agree(s2s.elementwise_grad, f, checkpoints.X)
+
+
+def long_run(x, n):
+    for _ in s2s.checkpointed(range(n), snapshots=12):
+        for _ in range(len(x) // 10):
+            x = x - 1e-4 * np.sin(x) * x[::-1]
+    return x @ x
+
+
+def test_a_checkpointed_loop_is_native_and_needs_no_more_memory(monkeypatch):
+    sizes, call = [], kernels.Kernel.__call__
+
+    def recorded(self, memory, *args):
+        results = call(self, memory, *args)
+        sizes.append(memory.size)
+        return results
+
+    monkeypatch.setattr(kernels.Kernel, "__call__", recorded)
+    x = np.linspace(0, 1, 40)
+    agree(s2s.grad, long_run, x, 3000)
+    source = s2s.grad(long_run, backend="numba").source(x, 3000)
+    assert "\n    for " not in source[source.index("@instead_of") :]
+    assert 0 < max(sizes) < 3000 * x.size / 4

@@ -194,6 +194,12 @@ def pop(cx: Any, code: Any, items: Any, width: Any) -> Any:
     return code.add(code.load(items), code.shl(left, word(3)))
 
 
+@instruction(INT(INTS))
+def end_of(cx: Any, code: Any, items: Any) -> Any:
+    """The address after the room of a list."""
+    return code.add(code.load(items), code.shl(header_word(code, items, 2), word(3)))
+
+
 @instruction(INTS(types.int64[::1]))
 def open_workspace(cx: Any, code: Any, workspace: Any) -> Any:
     """A pointer to the workspace. A first word of 0 says that all of it is free."""

@@ -25,6 +25,7 @@ import numpy as np
 
 from s2s.runtime.instructions import require
 from s2s.runtime.routines import routine
+from s2s.runtime.schedule import next_snapshot
 from s2s.runtime.teams import Team
 
 MOST_BYTES = 256 * 2**20
@@ -40,11 +41,21 @@ def cache_folder() -> Path:
 
 @functools.cache
 def toolchain() -> str:
-    helpers = [Path(inspect.getfile(helper)).read_bytes() for helper in (require, routine, Team)]
+    helpers = [
+        Path(inspect.getfile(helper)).read_bytes()
+        for helper in (require, routine, Team, next_snapshot)
+    ]
     return repr((sys.version, numba.__version__, llvmlite.__version__, np.__version__, helpers))
 
 
+@functools.cache
+def admit_plain_functions() -> None:
+    """Let kernels call the helpers that they share with NumPy code."""
+    numba.extending.register_jitable(error_model="numpy", _nrt=False)(next_snapshot)
+
+
 def jitted(function: Any, signature: Any, cache: bool) -> Callable[..., Any]:
+    admit_plain_functions()
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
     compiled: Callable[..., Any] = numba.njit(signature, cache=cache, **options)(function)
     return compiled

@@ -11,12 +11,12 @@ def next_snapshot(start: int, last: int, kept: int, snapshots: int, passes: int)
     `kept` states are held already. With `s` more and `r` repeats, `comb(s + 1 + r, r)` passes can
     be reversed, so the passes after the next state must fit one state fewer.
     """
-    spare, count = (snapshots or math.isqrt(passes) + 1) - kept, last - start + 1
+    spare, count = (snapshots or int(math.sqrt(passes)) + 1) - kept, last - start + 1
     if spare <= 0:
         return last
-    repeats = 1
-    while math.comb(spare + 1 + repeats, repeats) < count:
+    repeats, before = 1, 1  # `before` passes can be reversed with one repeat fewer
+    while before * (spare + 1 + repeats) // repeats < count:
+        before = before * (spare + 1 + repeats) // repeats
         repeats += 1
-    before = math.comb(spare + repeats, repeats - 1)
-    after = math.comb(spare + repeats - 1, repeats - 1)
+    after = before * (spare + 1) // (spare + repeats)
     return start + max(1, min(before, count - after))

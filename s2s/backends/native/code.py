@@ -44,7 +44,7 @@ class Code:
         self._taken = set(reserved)
         self._counts: dict[str, int] = {}
         self._depths: dict[str, int] = {}
-        self._closed = self.allocations = 0
+        self._closed = self.allocations = self.lasting = 0
         self.independent: dict[str, Passes] = {}
         """By their first lines, the loops whose passes may run at the same time."""
 

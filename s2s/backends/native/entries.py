@@ -160,6 +160,7 @@ class Arrays:
     def allocate(self, shape: Index, kind: str, is_result: bool = True) -> Entries:
         code, is_lasting = self.code, is_result and self.is_lasting
         code.allocations += not is_lasting
+        code.lasting += is_lasting
         text = f"{'lasting' if is_lasting else 'scratch'}(memory, {code.size(shape)})"
         pointer = code.let(f"{POINTERS[kind]}({text})", self.wish if is_result else "work")
         return self.at_pointer(pointer, shape, kind)

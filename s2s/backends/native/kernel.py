@@ -20,6 +20,7 @@ from s2s.backends.printer import Comment
 from s2s.ir.nodes import Block, Value
 from s2s.ir.types import Shape
 from s2s.runtime import instructions, kernels, routines
+from s2s.runtime.schedule import next_snapshot
 
 VOCABULARY: dict[str, Any] = {
     **{
@@ -28,7 +29,7 @@ VOCABULARY: dict[str, Any] = {
         for name, found in vars(module).items()
         if getattr(found, "__module__", None) == module.__name__
     },
-    **{fn.__name__: fn for fn in (abs, max, len, int, float, range, kernels.kernel)},
+    **{fn.__name__: fn for fn in (abs, max, len, int, float, range, kernels.kernel, next_snapshot)},
     **{"np": np, "math": math},
 }
 """The global names of kernels."""

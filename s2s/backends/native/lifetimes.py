@@ -3,13 +3,58 @@
 from __future__ import annotations
 
 import bisect
-from collections import defaultdict
+import operator
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from s2s.analysis.storage import Region, Storage, aliasing, is_list
-from s2s.ir.nodes import Block, Call, Loop, Op, Value, blocks_under, walk
+from s2s.analysis.storage import Region, Storage, aliasing, is_list, items_of, links, stored_in_list
+from s2s.ir import markers
+from s2s.ir.nodes import (
+    Block,
+    Call,
+    Loop,
+    Op,
+    Value,
+    blocks_under,
+    calls,
+    flows,
+    is_const,
+    uses,
+    walk,
+)
 from s2s.ir.types import Type, is_mutable
+from s2s.runtime.schedule import next_snapshot
+
+
+def is_checkpointed(loop: Loop) -> bool:
+    """Whether the user asked for the loop's memory to be bounded, or it reverses such a loop."""
+    legs = [op for op in loop.body.ops if isinstance(op, Loop)]
+    is_reverse = any(
+        getattr(op, "fn", None) is next_snapshot for leg in legs for op in leg.body.ops
+    )
+    return is_reverse or loop.snapshots is not None
+
+
+def _stacks(block: Block, storage: Storage) -> set[Value]:
+    """Those that start with an item, are read only at the top, and whose items are not written."""
+    counts, found = Counter(uses(block)), dict[Value, list[Call]]()
+    for op in calls(block):
+        if op.fn is markers.NEW_LIST and len(op.args) == 1:
+            if getattr(op.args[0].type, "rank", 0) and not storage.is_written(
+                items_of(op.results[0])
+            ):
+                found[op.results[0]] = []
+        elif op.args and isinstance(op.args[0], Value) and op.args[0] in found:
+            is_drop = op.fn is list.pop and len(op.args) == 1 and not counts[op.results[0]]
+            is_top = op.fn is operator.getitem and is_const(op.args[1], -1)
+            if is_drop or is_top or op.fn in (list.append, len):
+                found[op.args[0]].append(op)
+    return {
+        stack
+        for stack, ops in found.items()
+        if len(ops) == counts[stack] and any(op.fn is list.pop for op in ops)
+    }
 
 
 class Lifetimes:
@@ -24,6 +69,11 @@ class Lifetimes:
         """Regions whose arrays may be needed, by reference, after the pass that made them."""
         self.fields: dict[Region, list[Type]] = {}
         """The types in the tuples of each packed tape."""
+        self.stacks = _stacks(block, storage)
+        """The lists of arrays that may as well hold copies of them."""
+        self.renewed: set[Value] = set()
+        """Results of loops that must not be the arrays that those started with."""
+        self._in_lists = self._held(block)
         self._writes: dict[Hashable, list[int]] = {}
         for inner in blocks_under(block):
             for op in inner.ops:
@@ -45,10 +95,14 @@ class Lifetimes:
 
     def _carried(self, loop: Loop) -> None:
         """A carried array is copied after each pass, unless something could tell."""
+        is_bounded = any(map(is_checkpointed, (loop, *self.storage.loops[loop])))
         for _, param, yielded, _ in loop.slots():
-            if is_mutable(param.type) and not is_list(param):
-                is_moved = self._is_own(yielded, loop.body) and loop.body.yields.count(yielded) == 1
-                if self.storage.is_written(param) and not is_moved:
+            if is_mutable(param.type) and not is_list(param) and self.storage.is_written(param):
+                is_new = self._is_own(yielded, loop.body)
+                if is_bounded and isinstance(yielded.op, Loop) and yielded.op in loop.body.ops:
+                    self.renewed.add(yielded)
+                    is_new = True
+                if not is_new or loop.body.yields.count(yielded) > 1:
                     self.lasting.add(self.storage.region(param))
 
     def _is_own(self, value: Value, block: Block) -> bool:
@@ -62,12 +116,49 @@ class Lifetimes:
         is_fresh = isinstance(op, Call) and aliasing(op) == "fresh" and not is_item
         return is_fresh and self.storage.home.get(value) is block
 
+    def _held(self, block: Block) -> set[Hashable]:
+        """What may end up in a list, by reference. The results of loops are copied for that."""
+        sources: dict[Hashable, list[Hashable]] = defaultdict(list)
+        for op in walk(block):
+            for source, target in links(op) if isinstance(op, Call) else flows(op):
+                if not (isinstance(op, Loop) and target in op.results):
+                    sources[target].append(source)
+            if isinstance(op, Call) and op.fn is list.append and isinstance(op.args[1], tuple):
+                sources[items_of(op.args[0])] += op.args[1]
+        found: set[Hashable] = set()
+        pending: list[Hashable] = [node for node in sources if isinstance(node, tuple)]
+        while pending:
+            node: Any = pending.pop()
+            if node not in found and not (isinstance(node, tuple) and node[0] in self.stacks):
+                found.add(node)
+                pending += sources.get(node, ())
+        return found
+
     def is_item(self, value: Value) -> bool:
-        """Whether a list may hold it."""
+        """Whether a list may hold it, or share memory with it that is written."""
+        if not self.storage.is_written(value):
+            return value in self._in_lists
         return any(isinstance(member, tuple) for member in self.storage.region(value).members)
 
     def is_lasting(self, value: Value) -> bool:
         return self.storage.region(value) in self.lasting or self.is_item(value)
+
+    def outliving(self, loop: Loop) -> list[Value] | None:
+        """The outer lists that a loop lengthens, if a pass has lists and leaves nothing else."""
+        inside, storage = list(calls(loop.body)), self.storage
+        stores = [op for op in inside if stored_in_list(op) and op.fn is not markers.NEW_LIST]
+        outer = [op for op in stores if loop not in (storage.region(op.args[0]).nest or ())]
+        grown = list(dict.fromkeys(op.args[0] for op in outer))
+        by_reference = [
+            v for op in outer if op.args[0] not in self.stacks for v in op.operands()[1:]
+        ]
+        leaves_more = (
+            any(is_list(value) or self.is_lasting(value) for value in loop.carried)
+            or any(is_mutable(value.type) for value in by_reference)
+            or any(storage.is_local(value, loop) for value in grown)
+        )
+        has_lists = any(op.fn is markers.NEW_LIST for op in inside)
+        return grown if has_lists and not leaves_more else None
 
     def may_wait(self, value: Value, op: Op, reads: Iterable[Any]) -> bool:
         """Whether each use of `value` is in the block of `op`, before any write to `reads`."""

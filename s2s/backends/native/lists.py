@@ -64,10 +64,14 @@ class Items:
     layout: Layout
 
 
-def new_list(arrays: Arrays, layout: Layout) -> Items:
-    header = arrays.code.let("ints(lasting(memory, 3))", arrays.wish)
+def new_header(arrays: Arrays, extra: int = 0) -> str:
+    header = arrays.code.let(f"ints(lasting(memory, {3 + extra}))", arrays.wish)
     arrays.code.add(f"{header}[0] = {header}[1] = {header}[2] = 0")
-    return Items(header, layout)
+    return header
+
+
+def new_list(arrays: Arrays, layout: Layout) -> Items:
+    return Items(new_header(arrays), layout)
 
 
 def count(items: Items) -> str:

@@ -11,15 +11,15 @@ import numpy as np
 
 from s2s.analysis.storage import Region, aliasing, is_list
 from s2s.backends.functions import Headings
-from s2s.backends.native import contracting, lists, subscripts  # noqa: F401  (they fill the table)
+from s2s.backends.native import contracting, lists, stacks, subscripts  # noqa: F401  (they fill the table)
 from s2s.backends.native.code import Code, Int, NotNative, plus, times
 from s2s.backends.native.entries import Arrays, Entries, cast, literal, scalar, stored
-from s2s.backends.native.lifetimes import Lifetimes
+from s2s.backends.native.lifetimes import Lifetimes, is_checkpointed
 from s2s.backends.native.lists import Items, Layout, form_of
 from s2s.backends.native.pointwise import pointwise
 from s2s.backends.native.table import TRANSLATIONS
 from s2s.ir import markers
-from s2s.ir.nodes import Call, Loop, Op, Tree, Value, leaves, map_tree
+from s2s.ir.nodes import Call, Loop, Op, Tree, Value, is_const, leaves, map_tree
 from s2s.ir.types import ListOf, Number, is_mutable
 from s2s.runtime import helpers
 
@@ -35,6 +35,15 @@ def _lifted(constant: Any) -> Any:
     if isinstance(constant, np.ndarray):
         raise NotNative("an array is a constant")
     return literal(constant) if isinstance(constant, int | float | np.generic) else constant
+
+
+def _item_form(list_: Value) -> lists.Form:
+    assert isinstance(list_.type, ListOf)
+    return form_of(list_.type.item)
+
+
+def _is_one_call(loop: Loop) -> bool:
+    return bool(loop.bounds) and is_const(loop.bounds[0], 0) and is_const(loop.bounds[1], 1)
 
 
 class Lowering:
@@ -118,6 +127,12 @@ class Lowering:
         if op.pinned:
             raise NotNative("a handler waits for its errors")
         args, kwargs = self.get(op.args), self.get(op.kwargs)
+        if fn is markers.NEW_LIST and op.results[0] in self.lifetimes.stacks:
+            kind = _item_form(op.results[0]).kind
+            return self.bind(op.results[0], stacks.new_stack(self.arrays, args[0], kind))
+        if args and isinstance(args[0], stacks.Stack):
+            item = stacks.apply(self.arrays, fn, *args)
+            return self.bind(op.results[0], item) if item else None
         if fn is markers.NEW_LIST or (args and isinstance(args[0], Items)):
             return self.on_list(op, args)
         if fn in TRANSLATIONS:
@@ -170,6 +185,8 @@ class Lowering:
 
     def hold(self, value: Value, parts: list[Int]) -> None:
         """Bind `value` to the variables that hold its parts."""
+        if value in self.lifetimes.stacks:
+            return self.bind(value, stacks.stack_at(self.arrays, str(parts[0]), _item_form(value)))
         if is_list(value):
             return self.bind(value, Items(str(parts[0]), self.layout(value)))
         form = form_of(value.type)
@@ -231,7 +248,9 @@ class Lowering:
                 ]
                 self.assign(spares, list(map(arrays.pointer, blanks)))
             slots.append((names, parts[len(names) :], spares))
-        mark, allocations = code.name("mark"), code.allocations
+        mark, allocations, lasting = code.name("mark"), code.allocations, code.lasting
+        outliving = self.lifetimes.outliving(op)
+        floor = "" if outliving is None else code.let("memory[0]", "floor")
         with code.scope(header or f"while {slots[0][0][0]}"):
             self.found[op.body.params[0]] = scalar(counter or 0, "i", True)
             if counter and op.descending:
@@ -242,14 +261,39 @@ class Lowering:
             self._next_pass(op, slots)
             if code.allocations > allocations:
                 code.add(f"memory[1] = {mark}")
+            if outliving is not None:
+                self._drop_tapes(floor, outliving)
+            elif code.lasting > lasting and is_checkpointed(op) and not _is_one_call(op):
+                raise NotNative("its memory would grow from pass to pass")
             if op.conditional and op.bounds:
                 code.add(f"if not {slots[0][0][0]}: break")
         whole = code.withdraw()
         code.lines.extend([f"{mark} = memory[1]"] * (code.allocations > allocations) + whole)
-        for result, (names, shape, _) in zip(op.results, slots, strict=True):
+        for (initial, _, _, result), (names, shape, spares) in zip(op.slots(), slots, strict=True):
             for name in names:
                 code.adopt(name)
             self.hold(result, [*names, *shape])
+            if spares:
+                self._take_over(result, initial)
+
+    def _take_over(self, result: Value, initial: Value) -> None:
+        """Finish a result of a loop that is in a spare buffer, unless there was no pass."""
+        found, first = self.get(result), self.get(initial)
+        if result in self.lifetimes.renewed and first.memory is not None:
+            start = self.arrays.pointer(first)
+            self.code.add(
+                f"require(address_of({self.arrays.pointer(found)}) != address_of({start}))"
+            )
+        if self.lifetimes.is_lasting(result):
+            self.aim(result)
+            self.bind(result, self.arrays.copy(found))
+
+    def _drop_tapes(self, floor: str, outliving: list[Value]) -> None:
+        """Release what a pass made to last, but not what lists from outside have claimed."""
+        ends = [f"end_of({self.get(outer).header})" for outer in outliving]
+        self.code.add(
+            f"memory[0] = max({floor}, {', '.join(ends)})" if ends else f"memory[0] = {floor}"
+        )
 
     def _range(self, op: Loop) -> tuple[str, str]:
         start, stop, step = map(self.arrays.whole, self.get(op.bounds))

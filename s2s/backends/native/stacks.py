@@ -1,0 +1,69 @@
+"""Stacks that hold the entries of their arrays, so that a pop frees memory for the next push.
+
+The snapshots of a checkpointed loop are kept so. All items of a stack have one shape.
+"""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+from s2s.backends.native.code import Int, NotNative
+from s2s.backends.native.entries import POINTERS, Arrays, Entries, Index, cast, scalar
+from s2s.backends.native.lists import Form, new_header
+from s2s.backends.native.table import translates
+from s2s.runtime.schedule import next_snapshot
+
+
+@dataclass(frozen=True)
+class Stack:
+    header: str
+    shape: Index
+    kind: str
+    width: Int
+
+
+def new_stack(arrays: Arrays, first: Entries, kind: str) -> Stack:
+    """The shape of the items follows the header of the list, for other kernels to find."""
+    code, header = arrays.code, new_header(arrays, len(first.shape))
+    code.require(f"{(width := code.size(first.shape))} > 0")
+    for k, length in enumerate(first.shape, 3):
+        code.add(f"{header}[{k}] = {length}")
+    apply(arrays, list.append, stack := Stack(header, first.shape, kind, width), first)
+    return stack
+
+
+def stack_at(arrays: Arrays, header: str, form: Form) -> Stack:
+    shape = tuple(arrays.code.let(f"{header}[{3 + k}]", "n") for k in range(form.rank))
+    return Stack(header, shape, form.kind, arrays.code.size(shape))
+
+
+def apply(arrays: Arrays, fn: Any, stack: Stack, item: Any = None) -> Entries | None:
+    """`append`, a `pop` whose result is not used, `len`, or a copy of the last item."""
+    code, header = arrays.code, stack.header
+
+    def item_at(address: str) -> Entries:
+        pointer = code.let(f"{POINTERS[stack.kind]}({address})", "item")
+        return arrays.at_pointer(pointer, stack.shape, stack.kind)
+
+    if fn is list.append:
+        if len(item.shape) != len(stack.shape):
+            raise NotNative("the items of a stack differ in rank")
+        for pair in zip(item.shape, stack.shape, strict=True):
+            code.same(*pair)
+        arrays.fill(item_at(f"push(memory, {header}, {stack.width})"), cast(item, stack.kind))
+    elif fn is list.pop:
+        code.add(f"pop({header}, {stack.width})")
+    elif fn is operator.getitem:
+        code.add(f"require({header}[1] > 0)")
+        return arrays.copy(item_at(f"{header}[0] + 8 * ({header}[1] - {stack.width})"))
+    else:
+        return scalar(code.let(f"{header}[1] // {stack.width}", "n"), "i", True)
+    return None
+
+
+@translates(next_snapshot)
+def snapshot_place(arrays: Arrays, *counts: Any) -> Entries:
+    text = f"next_snapshot({', '.join(str(arrays.whole(count)) for count in counts)})"
+    return scalar(arrays.code.let(text, arrays.wish), "i", True)
