@@ -1,4 +1,4 @@
-"""Questions that a rule can ask about its arguments, which are answered at compile time."""
+"""Questions about a rule's arguments, answered at compile time, and helpers that ask them."""
 
 from __future__ import annotations
 
@@ -51,3 +51,11 @@ def axis_tuple(axis: Axes, ndim: int) -> tuple[int, ...]:
         if isinstance(axis, tuple | list | range)
         else (axis % ndim,)
     )
+
+
+def along(axis: int, part: Any) -> tuple[Any, ...]:
+    """The index that applies `part` to one axis of an array of any rank."""
+    axis = literal(axis)
+    if axis < 0:
+        return (..., part, *(slice(None),) * (-1 - axis))
+    return (*(slice(None),) * axis, part)

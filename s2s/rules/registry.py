@@ -23,6 +23,9 @@ Array = Any
 """An array, a NumPy scalar or a Python number."""
 Axes = Any
 """None, an int or a tuple of ints."""
+Pair = tuple[Array, Array]
+Partials = tuple[Array, ...]
+"""A partial derivative for each operand, or None for zero."""
 Rule = TypeVar("Rule", bound=Function)
 
 PRIMITIVES: dict[Any, Primitive] = {}

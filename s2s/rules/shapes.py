@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from s2s.errors import NotStatic
-from s2s.ir.nodes import Const, Tree, Value, map_tree
+from s2s.ir.nodes import Const, Tree, Value, is_const, map_tree
 from s2s.ir.types import (
     Dim,
     Dims,
@@ -34,6 +34,31 @@ def constant_of(tree: Tree) -> Any:
         return item.value if isinstance(item, Const) else item
 
     return map_tree(value, tree)
+
+
+def is_given(option: Tree) -> bool:
+    return option is not None and not is_const(option, None)
+
+
+def is_number(tree: Tree) -> bool:
+    return isinstance(getattr(tree, "type", None), Number)
+
+
+def array_type(dtype: Any, shape: Dims | None) -> Number:
+    """An array, even if it has no axes. With no shape, its rank is not known."""
+    return number([Kind("array", np.dtype(dtype), None if shape is None else len(shape))], shape)
+
+
+def typed(dtype: Any, shape: Dims) -> Number:
+    """An array, or a NumPy scalar if it has no axes."""
+    return array_type(dtype, shape) if shape else number([Kind("scalar", np.dtype(dtype))], ())
+
+
+def retyped(like: Value, dtype: Any) -> Number:
+    """An array or a NumPy scalar in the shape of `like`."""
+    ranks = {kind.rank for kind in like.number.kinds}
+    kinds = {Kind("scalar" if rank == 0 else "array", np.dtype(dtype), rank) for rank in ranks}
+    return number(kinds, like.number.shape)
 
 
 def same_shape(a: Value, *_: Tree, **__: Tree) -> Dims | None:

@@ -101,3 +101,11 @@ def as_array(level: Level, value: Any, dtype: Any = None) -> Array:
 
 def _cast(array: Array, dtype: Any) -> Array:
     return array.astype(dtype)
+
+
+def joined(level: Level, parts: list[Array]) -> Array:
+    """An array with the entries of all `parts` in turn, and their derivatives."""
+    while len(parts) > 1:  # in pairs, so that one compiled piece serves any number of them
+        pairs = zip(parts[::2], parts[1::2], strict=False)
+        parts = [level.call(np.append, *pair) for pair in pairs] + parts[len(parts) // 2 * 2 :]
+    return parts[0]

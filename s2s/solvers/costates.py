@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from s2s.api.implicit import Refusal
-from s2s.solvers.systems import Function, Vector
+from s2s.ir.primitive import Function
 from s2s.solvers.trajectories import STUCK, Method, Trajectory, final_state, integrated
+from s2s.solvers.vectors import Vector
 
 Impulses = dict[float, Any]
 _FINEST = 1e-7
@@ -29,7 +30,7 @@ _WEIGHTS = np.array([77, 432, 625, 672, 625, 432, 77]) / 2940
 _ERRORS = _WEIGHTS - np.array([1, 0, 5, 0, 5, 0, 1]) / 12
 
 
-class Quadrature:
+class RunningIntegral:
     """A running integral of `share(t, state, costate)`, with error control for each component."""
 
     def __init__(self, share: Function, rtol: float, floors: Vector) -> None:
@@ -103,7 +104,11 @@ def _legs(path: Trajectory, impulses: Impulses) -> Iterator[tuple[Vector, _Leg |
 
 
 def sweep(
-    path: Trajectory, impulses: Impulses, pull: Function, method: Method, rest: Quadrature | None
+    path: Trajectory,
+    impulses: Impulses,
+    pull: Function,
+    method: Method,
+    rest: RunningIntegral | None,
 ) -> Vector:
     """The costate at the start, given the cotangents of the states at some times.
 

@@ -13,10 +13,12 @@ from scipy import sparse
 
 from s2s.api.implicit import Opaque, Refusal, Site, untracked
 from s2s.api.transforms import jvp, vjp
+from s2s.ir.primitive import Function
 from s2s.solvers import costates, jumps
 from s2s.solvers.operations import Operation, Vectors
-from s2s.solvers.systems import Function, System, Vector
+from s2s.solvers.systems import System
 from s2s.solvers.trajectories import Method, Rough, Trajectory, finite_at_ends, integrated
+from s2s.solvers.vectors import Vector
 
 _JUMP = (
     "its right-hand side jumps near t = {:.6g}, at a time that varies.\n"
@@ -187,7 +189,7 @@ class Problem(Opaque):
                 return largest * total[size * (0 not in wanted) :]
         rest = None
         if 1 in wanted:
-            rest = costates.Quadrature(self._bound(to_parameters), method.rtol, floors)
+            rest = costates.RunningIntegral(self._bound(to_parameters), method.rtol, floors)
         with np.errstate(all="ignore"):
             costate = costates.sweep(path, impulses, self._bound(to_state), backward, rest)
         parts = [costate] * (0 in wanted) + ([] if rest is None else [rest.total])

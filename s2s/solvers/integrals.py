@@ -11,10 +11,12 @@ from scipy import integrate
 
 from s2s.api.custom import stop_gradient
 from s2s.api.implicit import Refusal, Site, Solve, untracked
+from s2s.ir.primitive import Function
 from s2s.solvers import jumps
 from s2s.solvers.lifting import Lifted, agree
 from s2s.solvers.operations import Operation, Vectors
-from s2s.solvers.systems import Function, System, Vector
+from s2s.solvers.systems import System
+from s2s.solvers.vectors import Vector
 
 _MOST_APART = 16
 """Up to this many components each get QUADPACK's extrapolation, which copes with singularities."""

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from s2s.solvers.systems import Function, Vector
+from s2s.ir.primitive import Function
+from s2s.solvers.vectors import Vector
 
 _NUDGE = 1e-6
 _FOURTH_DIFFERENCE = np.array([1.0, -4.0, 6.0, -4.0, 1.0])

@@ -10,8 +10,10 @@ import numpy as np
 
 from s2s.api.implicit import Solve
 from s2s.dynamic.shadows import NUMBERS
+from s2s.ir.primitive import Function
 from s2s.solvers.freezing import Frozen
-from s2s.solvers.systems import Function, System, Vector, as_vector, convert, is_paired, reader
+from s2s.solvers.systems import System, convert
+from s2s.solvers.vectors import Vector, as_vector, is_paired, reader
 from s2s.versions import key_of
 
 _MOST_INPUTS = 200

@@ -10,13 +10,13 @@ from scipy import integrate
 
 from s2s.api.custom import stop_gradient
 from s2s.api.implicit import Opaque, Refusal, Solve, order, untracked, varies, without_derivative
-from s2s.solvers import moments
+from s2s.ir.primitive import Function
+from s2s.solvers import instants
 from s2s.solvers.flows import Flow, Problem
 from s2s.solvers.lifting import UNSTEADY, Lifted, agree, lift
 from s2s.solvers.operations import Gapped
-from s2s.solvers.roots import following, unknown_like
-from s2s.solvers.systems import Function, Vector, as_vector, is_paired, reader
 from s2s.solvers.trajectories import Method
+from s2s.solvers.vectors import Vector, as_vector, following, is_paired, reader, unknown_like
 
 OWN_STEPS = (
     "the result depends on the times at which the solver chose to step.\n"
@@ -88,12 +88,12 @@ class Equation:
     def states_at(self, times: Vector) -> Any:
         run, p = self.solve.run, self.lifted.p
         if self.solve.varies(times):
-            return run(moments.states_at, self.problem, self.state, p, times)
+            return run(instants.states_at, self.problem, self.state, p, times)
         return run(np.reshape, run(Flow(self.problem, times), self.state, p), (len(times), -1))
 
     def crossings(self, event: Lifted, times: Vector) -> tuple[Vector, Any]:
         states = self.states_at(times)
-        return moments.crossings(self.solve, self.problem, self.lifted.p, event, times, states)
+        return instants.crossings(self.solve, self.problem, self.lifted.p, event, times, states)
 
     def attached(self, found: Any, tracked: Any) -> Any:
         """SciPy's states, one in each row, with the derivatives of the tracked ones."""
@@ -125,7 +125,7 @@ def _depending_on(values: Any, state: Vector, p: Vector) -> Vector:
 
 
 def _at_constant_time(problem: Problem, state: Vector, start: Any, p: Vector) -> Vector:
-    return moments.carried(problem, state[None], as_vector(start), p, True)[0]
+    return instants.carried(problem, state[None], as_vector(start), p, True)[0]
 
 
 def _following_rows(found: Any, tracked: Any) -> Any:
@@ -156,7 +156,7 @@ class _Interpolant(Opaque):
             return "it is used outside its span."
         try:
             if orders:
-                moments.footing(self.problem, times, orders)
+                instants.footing(self.problem, times, orders)
         except Refusal as error:
             return str(error)
         return ""
@@ -182,7 +182,7 @@ class DenseOutput(integrate.OdeSolution):  # type: ignore[misc]
             if flaw := untracked(interpolant.flaw, times, order() * varies(times)):
                 rows = without_derivative(rows, "a dense output", flaw)
             else:
-                tracked = moments.states_at(interpolant.problem, state, p, times)
+                tracked = instants.states_at(interpolant.problem, state, p, times)
                 rows = _following_rows(rows, tracked)
         return rows.T if np.ndim(t) else rows[0]
 

@@ -11,7 +11,7 @@ from s2s.api.implicit import Opaque, Refusal, Site
 from s2s.api.transforms import vjp
 from s2s.dynamic import poison
 from s2s.errors import UnsupportedError
-from s2s.solvers.systems import Vector
+from s2s.solvers.vectors import Vector
 
 Vectors = tuple[Vector, ...]
 

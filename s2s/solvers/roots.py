@@ -14,8 +14,10 @@ from s2s.api.custom import stop_gradient
 from s2s.api.implicit import Refusal, Solve
 from s2s.api.transforms import grad, jacobian, jvp
 from s2s.errors import UnsupportedError
+from s2s.ir.primitive import Function
 from s2s.solvers.lifting import lift
-from s2s.solvers.systems import Function, System, Vector, as_vector, is_paired, reader
+from s2s.solvers.systems import System
+from s2s.solvers.vectors import Vector, as_vector, following, reader
 
 _LARGEST_DENSE = 16
 """Beyond this many unknowns it pays to see whether each equation has just one."""
@@ -23,18 +25,6 @@ _WORST_CONDITION = 1e13
 _PROBE = 2e-9
 """So near to a multiple root, relative to its size, rounding hides the residual."""
 _SINGULAR = "the {} is singular at the solution, which therefore has no derivative."
-
-
-def unknown_like(start: Any) -> Any:
-    """What a solver passes to its callback, for a starting point that it does not reshape."""
-    value = np.array(start, complex if is_paired(start) else float)
-    return value if value.ndim else value[()]
-
-
-def following(value: Any, tracked: Vector) -> Any:
-    """`value`, with the derivatives of a vector that holds about the same numbers."""
-    moved = value + reader(value)(tracked - stop_gradient(tracked))
-    return np.asarray(moved, value.dtype) if type(value) is np.ndarray else type(value)(moved)
 
 
 class Equations:

@@ -6,7 +6,7 @@ import functools
 import inspect
 from typing import Any
 
-from s2s.solvers.systems import Function
+from s2s.ir.primitive import Function
 
 DIAGNOSTIC = "this part of its result depends on the solver's own iterations."
 

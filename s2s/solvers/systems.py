@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import functools
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from s2s import pipeline
 from s2s.analysis.storage import Storage
@@ -19,19 +17,17 @@ from s2s.errors import NotStatic
 from s2s.ir import markers
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Block, Call, Value, clone, map_tree, substitute
+from s2s.ir.primitive import Function
 from s2s.optimize import optimize
 from s2s.rules import primitive_of
 from s2s.rules.python.builtins import SINKS
 from s2s.runtime.helpers import as_direction, detach
 from s2s.settings import settings
+from s2s.solvers.vectors import Vector
 from s2s.specialize import calls, driver
 from s2s.specialize.context import Context
 from s2s.specialize.options import Options
 from s2s.versions import versions_for
-
-Function = Callable[..., Any]
-Vector = Any
-"""A float64 array with one axis."""
 
 
 class Converted(NamedTuple):
@@ -150,30 +146,3 @@ class System(Sealed):
             return vjp(lambda p: self(x, p), p)[1](cotangent)[0]
 
         return self.derived(adjoint)
-
-
-def as_vector(value: Any) -> Vector:
-    """All the numbers in `value`. Imaginary parts follow the real ones."""
-    flat = np.ravel(np.asarray(value))
-    if np.iscomplexobj(flat):
-        return np.asarray(np.concatenate([np.real(flat), np.imag(flat)]), dtype=np.float64)
-    return np.asarray(flat, dtype=np.float64)
-
-
-def reader(like: Any, start: int = 0) -> Function:
-    """The inverse of `as_vector` for values like this one, from a given place in a vector."""
-    shape, middle = np.shape(like), start + np.size(like)
-    end, is_array, is_complex = middle + np.size(like), type(like) is np.ndarray, is_paired(like)
-
-    def read(vector: Vector) -> Any:
-        if not is_array:
-            return vector[start] + 1j * vector[middle] if is_complex else vector[start]
-        flat = vector[start:middle]
-        return np.reshape(flat + 1j * vector[middle:end] if is_complex else flat, shape)
-
-    return read
-
-
-def is_paired(value: Any) -> bool:
-    """Whether each of its numbers takes two entries of a vector."""
-    return bool(np.iscomplexobj(value))

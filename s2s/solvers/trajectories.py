@@ -12,7 +12,8 @@ import numpy as np
 from scipy import integrate
 
 from s2s.api.implicit import Refusal
-from s2s.solvers.systems import Function, Vector
+from s2s.ir.primitive import Function
+from s2s.solvers.vectors import Vector
 
 DEGREES = {"RK23": 3, "RK45": 4, "DOP853": 7, "Radau": 3, "BDF": 5, "LSODA": 12}
 """The highest degree of each solver's interpolants."""

@@ -10,11 +10,9 @@ import numpy as np
 from s2s.ir.builder import broadcast_shape
 from s2s.ir.nodes import Tree, Value
 from s2s.rules.queries import conj, is_literal
-from s2s.rules.registry import Array, composite, constant, elementwise, linear
-from s2s.rules.shapes import same_shape
+from s2s.rules.registry import Array, Partials, composite, constant, elementwise, linear
+from s2s.rules.shapes import is_number, same_shape
 from s2s.runtime.helpers import absorbing_mul, guarded_div, guarded_mul, quiet_div, quiet_power
-
-Partials = tuple[Array, ...]
 
 
 @elementwise(operator.add, np.add)
@@ -176,13 +174,9 @@ def copy(out: Array, a: Array, order: str = "K") -> Array:
     return 1.0
 
 
-@elementwise(np.asarray, np.asanyarray, result="shared", accepts=lambda a, *_, **__: _is_number(a))
+@elementwise(np.asarray, np.asanyarray, result="shared", accepts=lambda a, *_, **__: is_number(a))
 def asarray(out: Array, a: Array, dtype: Any = None, order: Any = None) -> Array:
     return 1.0
-
-
-def _is_number(tree: Tree) -> bool:
-    return hasattr(getattr(tree, "type", None), "kinds")
 
 
 constant(
@@ -200,4 +194,4 @@ constant(
 constant(np.round, np.around, shape=same_shape)
 constant(np.int8, np.int16, np.int32, np.int64, np.intp, np.bool_, shape=same_shape)
 constant(np.uint8, np.uint16, np.uint32, np.uint64, shape=same_shape)
-constant(int, bool, round, accepts=lambda *args, **_: all(map(_is_number, args)))
+constant(int, bool, round, accepts=lambda *args, **_: all(map(is_number, args)))

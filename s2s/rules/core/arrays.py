@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 
 from s2s.errors import NotStatic
-from s2s.ir.nodes import Tree, Value, is_const
+from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Dims, Kind, Number, Symbol, derivative_type, derive, is_wide, number
 from s2s.rules.core.outputs import with_output
 from s2s.rules.queries import axis_tuple, has_rank, is_fixed, literal
 from s2s.rules.registry import Array, Axes, composite, constant, general, linear, unknown
 from s2s.rules.shapes import (
+    array_type,
     concatenated,
     constant_of,
     given_shape,
+    is_given,
+    is_number,
     length_of,
     nested_shape,
     rearranged,
@@ -29,11 +32,11 @@ def _new_array(shape: Tree, dtype: Tree = None, order: Tree = None) -> Number:
     dims, element = given_shape(shape), np.dtype(constant_of(dtype))
     if element.kind not in "biufc":
         raise NotStatic(f"an array has dtype {element}")
-    return number([Kind("array", element, None if dims is None else len(dims))], dims)
+    return array_type(element, dims)
 
 
 def _like(a: Tree, *_: Tree, shape: Tree = None, **__: Tree) -> Dims | None:
-    return nested_shape(a) if shape is None or is_const(shape, None) else given_shape(shape)
+    return given_shape(shape) if is_given(shape) else nested_shape(a)
 
 
 def _square(N: Value, M: Value | None = None, *_: Tree, **__: Tree) -> Dims:
@@ -107,8 +110,7 @@ def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -
 
 def _all_arrays(arrays: Tree, axis: Tree = 0) -> bool:
     plain = isinstance(arrays, Value) or all(isinstance(item, Value) for item in arrays)
-    whole = isinstance(getattr(arrays, "type", None), Number)
-    return plain and not whole and constant_of(axis) is not None
+    return plain and not is_number(arrays) and constant_of(axis) is not None
 
 
 @linear(np.concatenate, sequence=True, core_axes=64, shape=concatenated, accepts=_all_arrays)

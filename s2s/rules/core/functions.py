@@ -7,10 +7,9 @@ import math
 import numpy as np
 
 from s2s.rules.queries import is_literal
-from s2s.rules.registry import Array, composite, elementwise
+from s2s.rules.registry import Array, Partials, composite, elementwise
 from s2s.runtime.helpers import guarded_div, quiet_div
 
-Partials = tuple[Array, Array]
 LOG_2, LOG_10 = math.log(2.0), math.log(10.0)
 
 

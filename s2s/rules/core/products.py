@@ -7,11 +7,11 @@ import operator
 import numpy as np
 
 from s2s.ir.nodes import Value
-from s2s.ir.types import Dims, Kind, Number, Symbol, number
+from s2s.ir.types import Dims, Number, Symbol
 from s2s.rules.core.outputs import with_output
 from s2s.rules.queries import conj, has_rank
 from s2s.rules.registry import Array, composite, general, linear
-from s2s.rules.shapes import multiplied, size_of
+from s2s.rules.shapes import array_type, multiplied, size_of
 from s2s.runtime.helpers import matmul_left, matmul_right
 
 
@@ -79,7 +79,7 @@ def outer(g: Array, a: Array, b: Array) -> tuple[Array, Array]:
 
 
 def _any_rank(*operands: Value) -> Number:
-    return number([Kind("array", np.result_type(*(v.number.dtype for v in operands)), None)])
+    return array_type(np.result_type(*(v.number.dtype for v in operands)), None)
 
 
 def _left_adjoint(h: Array, out: Array, g: Array, a: Array, b: Array) -> Array:

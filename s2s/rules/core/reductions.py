@@ -8,7 +8,7 @@ import numpy as np
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Dims, Symbol
-from s2s.rules.queries import axis_tuple, has_rank, literal
+from s2s.rules.queries import along, axis_tuple, has_rank
 from s2s.rules.registry import Array, Axes, composite, constant, general, linear
 from s2s.rules.shapes import constant_of, reduced, size_of
 from s2s.runtime.helpers import guarded_mul, spread
@@ -32,14 +32,6 @@ def count_of(a: Array, axis: Axes) -> int:
     for k in axis if isinstance(axis, tuple) else (axis,):
         count = count * np.shape(a)[k]
     return count
-
-
-def along(axis: int, part: Any) -> tuple[Any, ...]:
-    """The index that applies `part` to one axis of an array of any rank."""
-    axis = literal(axis)
-    if axis < 0:
-        return (..., part, *(slice(None),) * (-1 - axis))
-    return (*(slice(None),) * axis, part)
 
 
 @linear(np.sum, shape=reduced)

@@ -19,10 +19,10 @@ from numpy.polynomial import (
 
 from s2s.ir.nodes import Value
 from s2s.ir.primitive import Function
-from s2s.ir.types import Kind, Number, number
+from s2s.ir.types import Number
 from s2s.rules.numpy.short_series import arguments, shortened, whole, without_fixed_zeros
 from s2s.rules.registry import Array, composite, constant, optional
-from s2s.rules.shapes import length_of
+from s2s.rules.shapes import array_type, length_of
 from s2s.rules.tracking import Level, at_run_time, replaces, varies
 
 _BASES = {
@@ -120,7 +120,7 @@ def as_int(x: Any, desc: str) -> int:
 
 
 def _nodes_and_weights(deg: Value) -> tuple[Number, Number]:
-    vector = number([Kind("array", np.dtype(float), 1)], (length_of(deg),))
+    vector = array_type(float, (length_of(deg),))
     return vector, vector
 
 

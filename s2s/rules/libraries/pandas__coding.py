@@ -22,7 +22,7 @@ from s2s.dynamic.shadows import SCALARS, base_of
 from s2s.frontend.origins import is_named_tuple
 from s2s.ir.primitive import Function
 from s2s.rules.registry import Array
-from s2s.rules.tracking import Level, as_array, varies
+from s2s.rules.tracking import Level, as_array, joined, varies
 from s2s.runtime.helpers import new_object
 
 Table = Any
@@ -80,10 +80,6 @@ def plain_call(fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     return fn(*args, **kwargs)
 
 
-def _joined(first: Array, second: Array) -> Array:
-    return np.concatenate([np.ravel(first), np.ravel(second)])
-
-
 def _patched(plain: Array, is_moved: Array, source: Array, places: Array) -> Array:
     result = plain.copy("K")
     result[is_moved] = np.ravel(source)[places]
@@ -133,11 +129,7 @@ class _Numbering:
 
     @functools.cached_property
     def source(self) -> Array:
-        parts = self.parts
-        while len(parts) > 1:  # in pairs, so that one compiled piece serves any number of them
-            pairs = zip(parts[::2], parts[1::2], strict=False)
-            parts = [self.level.call(_joined, *p) for p in pairs] + parts[len(parts) // 2 * 2 :]
-        return parts[0]
+        return joined(self.level, self.parts)
 
     def places(self, plain: Array, codes: Array) -> Array:
         """Where in the source the values `plain` came from."""

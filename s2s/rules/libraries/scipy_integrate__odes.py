@@ -10,11 +10,11 @@ from scipy import integrate, sparse
 
 from s2s.api.implicit import Opaque, Refusal, Solve, solver
 from s2s.errors import UnsupportedError
+from s2s.ir.primitive import Function
 from s2s.solvers.odes import DenseOutput, Equation
-from s2s.solvers.roots import following
 from s2s.solvers.signatures import DIAGNOSTIC, arguments_of, with_arguments
-from s2s.solvers.systems import Function, Vector, as_vector, is_paired
 from s2s.solvers.trajectories import DEGREES, Method
+from s2s.solvers.vectors import Vector, as_vector, following, is_paired
 
 _FAILED = "it failed before the end of its time span."
 _ODEINT_TOLERANCE = 1.49012e-8

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import integrate, special
 
 from s2s.api.implicit import Refusal, Solve, solver
+from s2s.ir.primitive import Function
 from s2s.solvers.integrals import Quadrature, tracked_integral
 from s2s.solvers.lifting import lift
-from s2s.solvers.roots import following
 from s2s.solvers.signatures import DIAGNOSTIC, arguments_of, with_arguments
-from s2s.solvers.systems import Function, as_vector
+from s2s.solvers.vectors import as_vector, following
 
 _LEAST_LIMIT = 200
 

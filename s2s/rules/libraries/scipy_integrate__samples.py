@@ -7,17 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import integrate
 
-from s2s.ir.types import Kind, number
 from s2s.rules.numpy.calculus import trapezoid
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, composite, constant, optional
-from s2s.rules.shapes import length_of
+from s2s.rules.shapes import array_type, length_of
 from s2s.runtime.romberg import romberg_weights
 
-_VECTOR = Kind("array", np.dtype(np.float64), 1)
-
 composite(integrate.trapezoid)(trapezoid)
-constant(romberg_weights, infer=lambda count: number({_VECTOR}, (length_of(count),)))
+constant(romberg_weights, infer=lambda count: array_type(np.float64, (length_of(count),)))
 
 
 def _samples(y: Array, x: Array, dx: Array, axis: int) -> tuple[Array, Array]:

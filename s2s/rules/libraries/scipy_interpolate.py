@@ -12,11 +12,9 @@ import numpy as np
 from scipy import interpolate, spatial
 
 from s2s.ir.primitive import Function
-from s2s.rules.libraries.scipy_sparse_linalg import solve_entries as solve_entries
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, composite, optional
 from s2s.rules.tracking import Level, as_array, replaces
-from s2s.runtime.helpers import detach
 
 Interpolant = Any
 
@@ -54,11 +52,6 @@ def wrapped(x: Array, start: Array, end: Array) -> Array:
 
 def blanked(y: Array, is_outside: Array, fill: Array = np.nan) -> Array:
     return np.where(column(is_outside, y), fill, y)
-
-
-def with_value(exact: Array, value: Array) -> Array:
-    """The derivatives of `exact`, and the `value` that SciPy approximated it with."""
-    return value + (exact - detach(exact))
 
 
 def _getter(cls: type, name: str) -> Any:

@@ -16,7 +16,6 @@ from s2s.rules.libraries.scipy_interpolate import (
     column,
     inexact,
     store,
-    with_value,
 )
 from s2s.rules.libraries.scipy_interpolate__bsplines import (
     basis,
@@ -24,12 +23,13 @@ from s2s.rules.libraries.scipy_interpolate__bsplines import (
     default_knots,
     interpolated,
     knots_for,
-    require_interpolation,
 )
+from s2s.rules.libraries.scipy_interpolate__fitpack import require_interpolation
 from s2s.rules.libraries.scipy_interpolate__piecewise import hermite, horner, pchip_slopes
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, composite
 from s2s.rules.tracking import Level, as_array, replaces, signature_of
+from s2s.runtime.spectral import with_value
 
 RegularGrid, RectSpline = interpolate.RegularGridInterpolator, interpolate.RectBivariateSpline
 _DEGREES = {"slinear": 1, "cubic": 3, "quintic": 5}

@@ -15,10 +15,10 @@ from s2s.rules.libraries.scipy_interpolate import (
     column,
     placed,
     samples_first,
-    solve_entries,
     store,
     wrapped,
 )
+from s2s.rules.libraries.scipy_sparse_linalg import solve_entries
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, composite
 from s2s.rules.tracking import Level, replaces

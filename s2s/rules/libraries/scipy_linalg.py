@@ -1,4 +1,4 @@
-"""`scipy.linalg`: linear systems, and the Cholesky and LU factors that solve them.
+"""`scipy.linalg`: linear systems, and the Cholesky factors that solve them.
 
 An `overwrite_*` option only permits a function to destroy its input. Derivatives never do.
 """
@@ -12,7 +12,6 @@ from scipy import linalg
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number
-from s2s.rules.numpy.along import positions
 from s2s.rules.numpy.linalg_solving import (
     SOLVER,
     apply_to_columns,
@@ -22,7 +21,6 @@ from s2s.rules.numpy.linalg_solving import (
     times_solution,
 )
 from s2s.rules.numpy.matrices import (
-    Pair,
     dagger,
     floating,
     hermitian_from,
@@ -30,15 +28,12 @@ from s2s.rules.numpy.matrices import (
     like_first,
     matrix_axes,
     option,
-    shorter,
     triangle,
-    typed,
 )
 from s2s.rules.queries import conj, literal
-from s2s.rules.registry import Array, composite, constant, general, observed, optional
-from s2s.rules.shapes import length_of
-from s2s.runtime.lapack import require_finite, row_order, structured_solve
-from s2s.runtime.linalg import inverse_or_nan
+from s2s.rules.registry import Array, Pair, composite, constant, general, observed, optional
+from s2s.rules.shapes import typed
+from s2s.runtime.lapack import require_finite, structured_solve
 
 constant(require_finite, effect=True, infer=lambda a: None)
 constant(linalg.bandwidth, linalg.issymmetric, linalg.ishermitian)
@@ -138,7 +133,7 @@ def norm(
 # Triangular systems
 
 
-def _substitution(trans: int, lower: bool, unit: bool) -> Any:
+def substitution(trans: int, lower: bool, unit: bool) -> Any:
     return lambda a, b: linalg.solve_triangular(a, b, trans, lower, unit, check_finite=False)
 
 
@@ -149,7 +144,7 @@ def _transposed_as(a: Array, trans: int) -> Array:
 def _triangular_adjoint(
     g: Array, out: Array, a: Array, b: Array, trans: int, lower: bool, unit: bool, **_: Any
 ) -> Pair:
-    back = _substitution(2 if trans == 0 else 0, lower, unit)
+    back = substitution(2 if trans == 0 else 0, lower, unit)
     d_b = apply_to_columns(back, conj(a) if trans == 1 else a, g, b)
     return triangle(_transposed_as(outer_with_solution(d_b, out, b), trans), lower, int(unit)), d_b
 
@@ -179,7 +174,7 @@ def triangular_tangent(
     *,
     check_finite: bool = True,
 ) -> Pair:
-    again = _substitution(trans, lower, unit)
+    again = substitution(trans, lower, unit)
     moved = -times_solution(_transposed_as(triangle(d_a, lower, int(unit)), trans), out, b)
     return apply_to_columns(again, a, moved, b), again(a, d_b)
 
@@ -244,8 +239,8 @@ def cho_factor(
 
 def _by_factor(c: Array, b: Array, lower: bool) -> Array:
     first, second = (0, 2) if lower else (2, 0)
-    half = _substitution(first, lower, False)(c, b)
-    return apply_to_columns(_substitution(second, lower, False), c, half, b)
+    half = substitution(first, lower, False)(c, b)
+    return apply_to_columns(substitution(second, lower, False), c, half, b)
 
 
 @composite(linalg.cho_solve)
@@ -257,80 +252,3 @@ def cho_solve(
     if np.ndim(lower):
         raise NotImplementedError("give one `lower` for the whole stack")
     return _by_factor(c, b, True) if lower else _by_factor(c, b, False)
-
-
-# LU factors
-
-
-def _packed_types(a: Value, **_: Tree) -> tuple[Number, Number]:
-    stack, m, n = matrix_axes(a)
-    return typed(floating(a), (*stack, m, n)), typed(np.int32, (*stack, shorter(m, n)))
-
-
-constant(row_order, infer=lambda piv, n: positions((*piv.number.shape[:-1], length_of(n))))
-
-
-def _rows(a: Array, order: Array) -> Array:
-    if order.ndim == 1:
-        return a[order] if a.ndim <= 2 else a[..., order, :]
-    if a.ndim == 1:
-        return a[order]
-    stack = np.broadcast_shapes(a.shape[:-2], order.shape[:-1])
-    order = np.broadcast_to(order, (*stack, order.shape[-1]))[..., None]
-    return np.take_along_axis(np.broadcast_to(a, (*stack, *a.shape[-2:])), order, -2)
-
-
-@general(linalg.lu_factor, infer=_packed_types, mixes=True)
-def lu_tangent(d_a: Array, out: Pair, a: Array, *, check_finite: bool = True) -> Pair:
-    packed, k = out[0], out[1].shape[-1]
-    d_a, corner = _rows(d_a, row_order(out[1], a.shape[-2])), packed[..., :k, :k]
-    inverse = inverse_or_nan(np.triu(corner))
-    top = _substitution(0, True, True)(corner, d_a[..., :k, :])
-    inner = top[..., :k] @ inverse
-    low = np.tril(inner, -1)
-    d_packed = np.zeros(packed.shape, top.dtype)
-    d_packed[..., :k, :] = np.triu(top - low @ np.triu(packed[..., :k, :]))
-    d_packed[..., :k, :k] += low + np.tril(corner, -1) @ low
-    d_packed[..., k:, :k] = d_a[..., k:, :k] @ inverse - packed[..., k:, :k] @ np.triu(inner)
-    return d_packed, None
-
-
-@composite(linalg.lu_factor)
-def lu_factor(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Any:
-    return linalg.lu_factor(a, check_finite=check_finite)
-
-
-@composite(linalg.lu)
-def lu(
-    a: Array,
-    permute_l: bool = False,
-    overwrite_a: bool = False,
-    check_finite: bool = True,
-    p_indices: bool = False,
-) -> Any:
-    packed, pivots = linalg.lu_factor(a, check_finite=check_finite)
-    m, k = a.shape[-2], pivots.shape[-1]
-    low = np.tril(packed[..., :k], -1) + np.eye(m, k, dtype=packed.dtype)
-    up, order = np.triu(packed[..., :k, :]), np.argsort(row_order(pivots, m))
-    if literal(permute_l):
-        return _rows(low, order), up
-    if literal(p_indices):
-        return order.astype(np.int32), low, up
-    return np.eye(m, dtype=packed.real.dtype)[order], low, up
-
-
-@composite(linalg.lu_solve)
-def lu_solve(
-    lu_and_piv: Any, b: Array, trans: int = 0, overwrite_b: bool = False, check_finite: bool = True
-) -> Array:
-    packed, b, trans = np.asarray(lu_and_piv[0]), checked(b, check_finite), literal(trans)
-    if packed.shape[-1] != b.shape[-min(b.ndim, 2)]:
-        raise ValueError("Shapes of lu and b are incompatible")
-    order = row_order(np.asarray(lu_and_piv[1]), packed.shape[-1])
-    low, up = _substitution(trans, True, True), _substitution(trans, False, False)
-    columns = b[:, None] if b.ndim == 1 else b
-    if trans == 0:
-        x = up(packed, low(packed, _rows(columns, order)))
-    else:
-        x = _rows(low(packed, up(packed, columns)), np.argsort(order))
-    return x[..., 0] if b.ndim == 1 else x

@@ -10,10 +10,10 @@ from scipy import linalg
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number, Symbol, broadcast
 from s2s.rules.libraries.scipy_linalg import checked
-from s2s.rules.numpy.matrices import Pair, floating, matrix_axes, typed
+from s2s.rules.numpy.matrices import floating, matrix_axes
 from s2s.rules.queries import conj, literal
-from s2s.rules.registry import Array, composite, general, linear
-from s2s.rules.shapes import rearranged, same_shape
+from s2s.rules.registry import Array, Pair, composite, general, linear
+from s2s.rules.shapes import rearranged, same_shape, typed
 from s2s.runtime.lapack import band_outer, band_product, band_solve, band_transpose
 
 

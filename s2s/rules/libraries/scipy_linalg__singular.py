@@ -11,9 +11,10 @@ from s2s.ir.types import Symbol
 from s2s.rules.libraries.scipy_linalg import checked
 from s2s.rules.numpy import linalg_spectral as rules
 from s2s.rules.numpy.linalg_least_squares import truncated
-from s2s.rules.numpy.matrices import Pair, dagger, hermitian_from, matrix_axes, typed
+from s2s.rules.numpy.matrices import dagger, hermitian_from, matrix_axes
 from s2s.rules.queries import literal
-from s2s.rules.registry import Array, composite, constant, general, observed
+from s2s.rules.registry import Array, Pair, composite, constant, general, observed
+from s2s.rules.shapes import typed
 from s2s.runtime import lapack, spectral
 from s2s.runtime.helpers import detach
 from s2s.runtime.linalg import least_squares, pseudo_inverse

@@ -12,9 +12,10 @@ from s2s.ir.primitive import Function
 from s2s.ir.types import Number
 from s2s.rules.libraries.scipy_linalg import as_matrix, checked
 from s2s.rules.numpy.linalg_solving import define_solver
-from s2s.rules.numpy.matrices import floating, typed
+from s2s.rules.numpy.matrices import floating
 from s2s.rules.queries import conj, literal
 from s2s.rules.registry import Array, composite, observed, optional
+from s2s.rules.shapes import typed
 from s2s.runtime.fourier import resized
 from s2s.runtime.lapack import toeplitz_solve
 

@@ -13,17 +13,10 @@ from s2s.rules.libraries.scipy_linalg import checked
 from s2s.rules.libraries.scipy_linalg__banded import whole_band
 from s2s.rules.numpy import linalg_spectral as rules
 from s2s.rules.numpy.along import positions
-from s2s.rules.numpy.matrices import (
-    Pair,
-    dagger,
-    floating,
-    hermitian_from,
-    identity_like,
-    matrix_axes,
-    typed,
-)
+from s2s.rules.numpy.matrices import dagger, floating, hermitian_from, identity_like, matrix_axes
 from s2s.rules.queries import conj, literal
-from s2s.rules.registry import Array, composite, constant, general
+from s2s.rules.registry import Array, Pair, composite, constant, general
+from s2s.rules.shapes import typed
 from s2s.runtime import lapack, spectral
 from s2s.runtime.helpers import detach
 

@@ -16,10 +16,9 @@ from s2s.ir.nodes import Const, Tree, Value
 from s2s.ir.primitive import Function
 from s2s.ir.types import Number
 from s2s.rules.numpy.along import checked_axes, checked_axis
-from s2s.rules.numpy.matrices import Pair, typed
 from s2s.rules.queries import conj, is_sequence, literal
-from s2s.rules.registry import Array, Axes, Rule, composite, linear, unknown
-from s2s.rules.shapes import given_shape, same_shape
+from s2s.rules.registry import Array, Axes, Pair, Rule, composite, linear, unknown
+from s2s.rules.shapes import given_shape, same_shape, typed
 from s2s.runtime.convolution import convolution_part
 
 

@@ -10,10 +10,10 @@ from scipy import ndimage, special
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number, broadcast
 from s2s.rules.libraries.scipy_ndimage import delivered, extended, image_rule, per_axis
-from s2s.rules.numpy.along import checked_axes, checked_axis, lined_up
-from s2s.rules.numpy.matrices import typed
+from s2s.rules.numpy.along import checked_axes, lined_up
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, composite, constant, linear
+from s2s.rules.shapes import typed
 from s2s.runtime.convolution import nearest_places, spline_coefficients
 
 MODES = (
@@ -266,41 +266,3 @@ def rotate(
             np.array(turned).reshape((*images.shape[:-2], *shape)), (-2, -1), plane
         )
     return _rounded(result, input, output)
-
-
-# Filters in the Fourier domain
-
-
-def _times_response(input: Array, response: Any, values: Any, n: int, axis: int) -> Array:
-    """Multiply by `response(value, frequencies)` along each axis. With `n`, one is of `rfft`."""
-    axis, result = checked_axis(axis, input.ndim), input
-    for k, value in enumerate(per_axis(values, input.ndim)):
-        frequencies = np.fft.fftfreq(input.shape[k])
-        if k == axis and n >= 0:
-            frequencies = np.arange(input.shape[k]) / n
-        result = result * lined_up(response(value, frequencies), k, input.ndim)
-    return result
-
-
-def _delay(shift: Array, frequencies: Array) -> Array:
-    return np.exp(-2j * np.pi * shift * frequencies)
-
-
-def _blur(sigma: Array, frequencies: Array) -> Array:
-    return np.exp(-2.0 * (np.pi * sigma * frequencies) ** 2)
-
-
-@composite(ndimage.fourier_shift)
-def fourier_shift(
-    input: Array, shift: Any, n: int = -1, axis: int = -1, output: Any = None
-) -> Array:
-    result = _times_response(input, _delay, shift, n, axis)
-    return delivered(result, input if np.iscomplexobj(input) else result, output)
-
-
-@composite(ndimage.fourier_gaussian)
-def fourier_gaussian(
-    input: Array, sigma: Any, n: int = -1, axis: int = -1, output: Any = None
-) -> Array:
-    result = _times_response(input, _blur, sigma, n, axis)
-    return delivered(result, input if input.dtype.kind in "fc" else result, output)

@@ -8,10 +8,11 @@ import numpy as np
 from scipy import optimize
 
 from s2s.api.implicit import Solve, solver
+from s2s.ir.primitive import Function
 from s2s.solvers.lifting import lift
-from s2s.solvers.roots import Equations, following, unknown_like
+from s2s.solvers.roots import Equations
 from s2s.solvers.signatures import DIAGNOSTIC, arguments_of, with_arguments, with_first
-from s2s.solvers.systems import Function
+from s2s.solvers.vectors import following, unknown_like
 
 _AT_A_BOUND = "its solution lies on a bound, where the gradient need not vanish."
 _CONSTRAINED = "it has constraints. Eliminate them, or solve the optimality conditions with `root`."

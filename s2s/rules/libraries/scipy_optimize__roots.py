@@ -8,9 +8,10 @@ import numpy as np
 from scipy import optimize
 
 from s2s.api.implicit import Solve, solver
-from s2s.solvers.roots import Equations, unknown_like
+from s2s.ir.primitive import Function
+from s2s.solvers.roots import Equations
 from s2s.solvers.signatures import DIAGNOSTIC, arguments_of, with_arguments, with_first
-from s2s.solvers.systems import Function
+from s2s.solvers.vectors import unknown_like
 
 
 def _reported(solve: Solve, equations: Equations, report: Any, tolerance: float) -> Any:

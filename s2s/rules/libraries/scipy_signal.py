@@ -10,10 +10,10 @@ from scipy import fft, ndimage, signal
 from s2s.ir.types import Symbol, type_of_constant
 from s2s.rules.libraries.scipy_ndimage import per_axis, reversed_axes
 from s2s.rules.libraries.scipy_ndimage__ranks import neighbours, ranked
-from s2s.rules.numpy.along import along, checked_axes
-from s2s.rules.numpy.matrices import typed
-from s2s.rules.queries import conj, is_literal, literal
+from s2s.rules.numpy.along import checked_axes
+from s2s.rules.queries import along, conj, is_literal, literal
 from s2s.rules.registry import Array, Axes, composite, constant
+from s2s.rules.shapes import typed
 from s2s.runtime.convolution import convolution_part
 from s2s.runtime.filters import edge_fits, prefers_fft, trend_basis
 

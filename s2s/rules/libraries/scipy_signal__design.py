@@ -10,9 +10,9 @@ from scipy import signal
 
 from s2s.ir.nodes import Const, Tree
 from s2s.ir.types import Number, Symbol
-from s2s.rules.numpy.matrices import Pair, typed
 from s2s.rules.queries import literal
-from s2s.rules.registry import Array, composite, constant, optional, unknown
+from s2s.rules.registry import Array, Pair, composite, constant, optional, unknown
+from s2s.rules.shapes import typed
 from s2s.runtime.filters import designed
 from s2s.runtime.helpers import detach
 from s2s.runtime.spectral import with_value

@@ -9,11 +9,10 @@ from scipy import signal
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number
-from s2s.rules.numpy.along import along, checked_axis
-from s2s.rules.numpy.matrices import Pair, typed
-from s2s.rules.queries import conj, literal
-from s2s.rules.registry import Array, composite, general, linear, observed
-from s2s.rules.shapes import length_of
+from s2s.rules.numpy.along import checked_axis
+from s2s.rules.queries import along, conj, literal
+from s2s.rules.registry import Array, Pair, composite, general, linear, observed
+from s2s.rules.shapes import length_of, typed
 from s2s.runtime.filters import filter_from_state, lag_products
 from s2s.runtime.fourier import resized
 

@@ -11,10 +11,9 @@ from scipy import fft, signal
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number
 from s2s.rules.libraries.scipy_signal import is_zero
-from s2s.rules.numpy.matrices import Pair, typed
 from s2s.rules.queries import conj, literal
-from s2s.rules.registry import Array, composite, linear
-from s2s.rules.shapes import length_of
+from s2s.rules.registry import Array, Pair, composite, linear
+from s2s.rules.shapes import length_of, typed
 from s2s.runtime.filters import polyphase
 from s2s.runtime.fourier import scale_part
 

@@ -10,9 +10,8 @@ from scipy import fft, signal
 
 from s2s.ir.types import integer
 from s2s.rules.numpy.along import checked_axis
-from s2s.rules.numpy.matrices import Pair
 from s2s.rules.queries import literal
-from s2s.rules.registry import Array, composite, constant
+from s2s.rules.registry import Array, Pair, composite, constant
 from s2s.runtime.filters import segment_length
 from s2s.runtime.fourier import resized, scale_part
 

@@ -12,10 +12,10 @@ import numpy as np
 from scipy import sparse
 
 from s2s.ir.nodes import Tree, Value
-from s2s.ir.types import Dims, Kind, Number, Symbol, number
+from s2s.ir.types import Number, Symbol
 from s2s.rules.queries import conj, literal
 from s2s.rules.registry import Array, composite, constant, linear
-from s2s.rules.shapes import constant_of, given_shape, length_of
+from s2s.rules.shapes import array_type, constant_of, given_shape, length_of
 from s2s.rules.tracking import at_run_time, methods
 from s2s.runtime.helpers import new_object
 from s2s.runtime.sparse import sparse_dot, sparse_outer, sparse_places, transposed_diagonals
@@ -31,27 +31,23 @@ def sparse_methods(names: str) -> list[Any]:
     return methods(CLASSES, names)
 
 
-def _array(dtype: Any, shape: Dims | None) -> Number:
-    return number([Kind("array", np.dtype(dtype), None if shape is None else len(shape))], shape)
-
-
 def _product(data: Value, x: Value, layout: Tree, transposed: Tree = False) -> Number:
     rows, shape = length_of(layout[1][constant_of(transposed)]), x.number.shape
     dtype = np.promote_types(data.number.dtype, x.number.dtype)
-    return _array(dtype, None if shape is None else (rows, *shape[1:]))
+    return array_type(dtype, None if shape is None else (rows, *shape[1:]))
 
 
 def _entries(u: Value, v: Value, layout: Tree, stored: Tree) -> Number:
-    return _array(np.promote_types(u.number.dtype, v.number.dtype), given_shape(stored))
+    return array_type(np.promote_types(u.number.dtype, v.number.dtype), given_shape(stored))
 
 
 def _places(*_: Tree) -> tuple[Number, ...]:
-    return (_array(np.intp, (Symbol(),)),) * 3
+    return (array_type(np.intp, (Symbol(),)),) * 3
 
 
 def _columns(*_: Tree) -> tuple[Number, ...]:
     shape = (Symbol(), Symbol())
-    return _array(np.intp, shape), _array(bool, shape)
+    return array_type(np.intp, shape), array_type(bool, shape)
 
 
 constant(sparse_places, infer=_places)

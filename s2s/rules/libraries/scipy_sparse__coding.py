@@ -15,7 +15,7 @@ from scipy import sparse
 
 from s2s.rules.libraries.scipy_sparse import Sparse
 from s2s.rules.registry import Array
-from s2s.rules.tracking import Level, as_array, varies
+from s2s.rules.tracking import Level, as_array, joined, varies
 from s2s.runtime.helpers import new_object
 
 ITEMWISE = ("lil", "dok")
@@ -85,10 +85,6 @@ def _picked(values: Array, places: Array) -> Array:
 
 def _gathered(values: Array, codes: Array) -> Array:
     return np.concatenate([np.zeros(1, values.dtype), np.ravel(values)])[codes]
-
-
-def _joined(first: Array, second: Array) -> Array:
-    return np.concatenate([np.ravel(first), np.ravel(second)])
 
 
 def entries(level: Level, a: Sparse) -> tuple[Array, Array]:
@@ -162,11 +158,8 @@ class Coding:
             if codes.shape == given.shape and codes.strides == given.strides:
                 if codes.size and codes.ctypes.data == given.ctypes.data:
                     return as_array(self.level, values, dtype)
-        parts = [values for _, values in self.arrays]
-        while len(parts) > 1:  # in pairs, so that one compiled piece serves any number of them
-            pairs = zip(parts[::2], parts[1::2], strict=False)
-            parts = [self.level.call(_joined, *p) for p in pairs] + parts[len(parts) // 2 * 2 :]
-        found = self.level.call(_gathered, parts[0], np.asarray(codes).real.astype(np.intp))
+        source = joined(self.level, [values for _, values in self.arrays])
+        found = self.level.call(_gathered, source, np.asarray(codes).real.astype(np.intp))
         return as_array(self.level, found, dtype)
 
     def fill(self, a: Sparse, dtype: Any) -> Sparse:

@@ -15,8 +15,16 @@ from scipy.spatial import distance
 from s2s.api.implicit import constant_call
 from s2s.ir.nodes import Value
 from s2s.ir.types import Dims, Kind, Number, Symbol, number
-from s2s.rules.registry import Array, composite, constant, elementwise, general, linear
-from s2s.rules.shapes import rearranged
+from s2s.rules.registry import (
+    Array,
+    Partials,
+    composite,
+    constant,
+    elementwise,
+    general,
+    linear,
+)
+from s2s.rules.shapes import array_type, rearranged
 from s2s.runtime.distances import (
     bounded_cosine,
     centre_of,
@@ -30,12 +38,10 @@ from s2s.runtime.distances import (
     unsquared,
 )
 
-Partials = tuple[Array, ...]
-
 
 def _table_type(a: Value, b: Value) -> Number:
     sizes = tuple(points.number.shape[0] if points.number.shape else Symbol() for points in (a, b))
-    return number({Kind("array", np.dtype(np.float64), 2)}, sizes)
+    return array_type(np.float64, sizes)
 
 
 def _square_shape(_: Value) -> Dims:
@@ -45,7 +51,7 @@ def _square_shape(_: Value) -> Dims:
 
 def _vectors(dtype: type, count: int) -> tuple[Number, ...]:
     """The types of vectors that have the same new length."""
-    return (number({Kind("array", np.dtype(dtype), 1)}, (Symbol(),)),) * count
+    return (array_type(dtype, (Symbol(),)),) * count
 
 
 def _centre_type(points: Value) -> Number:

@@ -11,10 +11,10 @@ from scipy import special
 from s2s.ir.builder import broadcast_shape
 from s2s.ir.nodes import Tree, Value
 from s2s.rules.core import functions
-from s2s.rules.libraries.scipy_special__parameters import Partials
 from s2s.rules.registry import (
     Array,
     Axes,
+    Partials,
     composite,
     constant,
     elementwise,

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from s2s.rules.libraries.scipy_special__parameters import Partials, lowered, with_parameters
+from s2s.rules.libraries.scipy_special__parameters import lowered, with_parameters
 from s2s.rules.queries import literal
-from s2s.rules.registry import Array, composite, elementwise, general
+from s2s.rules.registry import Array, Partials, composite, elementwise, general
 from s2s.runtime.helpers import quiet_div, quiet_power
 from s2s.runtime.special import quiet_log
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from s2s.rules.libraries.scipy_special__parameters import Partials, with_parameters
-from s2s.rules.registry import Array, composite, elementwise, optional
+from s2s.rules.libraries.scipy_special__parameters import with_parameters
+from s2s.rules.registry import Array, Partials, composite, elementwise, optional
+from s2s.rules.shapes import is_number
 from s2s.runtime.helpers import guarded_div, guarded_mul, quiet_div
 from s2s.runtime.special import fixed_parameter
 from s2s.runtime.special_slopes import (
@@ -155,7 +156,7 @@ def zetac(out: Array, x: Array, /) -> Array:
     return _riemann_slope(x)
 
 
-@elementwise(special.zeta, singular=True, accepts=lambda x, q: hasattr(q.type, "kinds"))
+@elementwise(special.zeta, singular=True, accepts=lambda x, q: is_number(q))
 def hurwitz_zeta(out: Array, x: Array, q: Array) -> Partials:
     return zeta_slope(x, q, 1), -x * special.zeta(x + 1.0, q)
 

@@ -7,8 +7,8 @@ import math
 import numpy as np
 from scipy import special
 
-from s2s.rules.libraries.scipy_special__parameters import Partials, lowered, with_parameters
-from s2s.rules.registry import Array, composite, elementwise, general, optional
+from s2s.rules.libraries.scipy_special__parameters import lowered, with_parameters
+from s2s.rules.registry import Array, Partials, composite, elementwise, general, optional
 from s2s.runtime.helpers import guarded_div, guarded_mul, quiet_div
 
 

@@ -11,8 +11,6 @@ from s2s.rules.registry import Array, Rule, composite, elementwise, unknown
 from s2s.rules.shapes import same_shape
 from s2s.runtime.special import fixed_parameter
 
-Partials = tuple[Array, ...]
-
 unknown(fixed_parameter, shape=same_shape)
 
 

@@ -16,9 +16,8 @@ from scipy.stats._distn_infrastructure import rv_frozen, rv_generic
 
 from s2s.api.implicit import without_derivative
 from s2s.ir.builder import broadcast_shape
-from s2s.rules.libraries.scipy_special__parameters import Partials
 from s2s.rules.queries import is_literal
-from s2s.rules.registry import Array, composite, constant, elementwise, step, unknown
+from s2s.rules.registry import Array, Partials, composite, constant, elementwise, step, unknown
 from s2s.runtime.distributions import (
     impossible_where,
     inner_point,

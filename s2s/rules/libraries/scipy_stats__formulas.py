@@ -17,8 +17,8 @@ from scipy.stats import _continuous_distns
 
 from s2s.api.implicit import constant_call, order
 from s2s.rules.libraries.scipy_special__gamma import binomial_tail_slope
-from s2s.rules.libraries.scipy_special__parameters import Partials, with_parameters
-from s2s.rules.registry import Array, Rule, composite, optional
+from s2s.rules.libraries.scipy_special__parameters import with_parameters
+from s2s.rules.registry import Array, Partials, Rule, composite, optional
 from s2s.runtime.distributions import impossible_where, nan_unless
 from s2s.runtime.special import log_inv_boxcox, quiet_log
 from s2s.runtime.special_slopes import beta_density, gamma_density

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.exceptions import AxisError
 
 from s2s.ir.nodes import Tree
-from s2s.ir.types import Dim, Dims, Kind, Number, Symbol, derive, number
-from s2s.rules.queries import is_fixed, literal
+from s2s.ir.types import Dim, Dims, Number, Symbol, derive
+from s2s.rules.queries import is_sequence, literal
 from s2s.rules.registry import Array, Axes
+from s2s.rules.shapes import typed
 
 
 def checked_axis(axis: int, ndim: int) -> int:
@@ -30,12 +31,7 @@ def checked_axes(axis: Axes, ndim: int) -> tuple[int, ...]:
 
 def as_tuple(counts: Any) -> tuple[Any, ...]:
     """An int or a sequence of them, such as a shape."""
-    return tuple(counts) if is_fixed(counts) or np.ndim(counts) else (counts,)
-
-
-def along(axis: int, index: Any) -> tuple[Any, ...]:
-    """The index that applies `index` to one axis, which is counted from the front."""
-    return (slice(None),) * axis + (index,)
+    return tuple(counts) if is_sequence(counts) else (counts,)
 
 
 def lined_up(vector: Array, axis: int, ndim: int) -> Array:
@@ -91,7 +87,7 @@ def in_mode(indices: Array, length: int, mode: str) -> Array:
 
 def positions(shape: Dims) -> Number:
     """The type of an array of indices, or of one index."""
-    return number([Kind("array" if shape else "scalar", np.dtype(np.intp), len(shape))], shape)
+    return typed(np.intp, shape)
 
 
 def symbolic(template: str, *terms: Tree | Dim) -> Dim:

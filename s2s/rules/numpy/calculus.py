@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from s2s.ir.nodes import Tree, Value
-from s2s.ir.types import Dims, Kind, Number, derive, number
-from s2s.rules.core.reductions import along
-from s2s.rules.queries import axis_tuple, conj, literal
+from s2s.ir.types import Dims, derive
+from s2s.rules.numpy.along import lined_up
+from s2s.rules.queries import along, axis_tuple, conj, literal
 from s2s.rules.registry import Array, Axes, composite, constant, general, linear, optional
-from s2s.rules.shapes import constant_of, length_of, same_shape
+from s2s.rules.shapes import constant_of, length_of, retyped, same_shape
 from s2s.runtime.helpers import guarded_mul
 from s2s.runtime.segments import convolution_window, segment_of
 
@@ -64,11 +64,6 @@ def _fitted(end: Array, dtype: Any) -> Array:
     return np.asarray(np.ravel(end), dtype)
 
 
-def _on_axis(line: Array, axis: int, ndim: int) -> Array:
-    """A vector that broadcasts along one axis."""
-    return line[(slice(None), *(None,) * (ndim - 1 - axis % ndim))]
-
-
 def _slopes(f: Array, spacing: Array, axis: int, edge_order: int) -> Array:
     """The differences of `np.gradient` along one axis."""
     if np.shape(f)[axis] < edge_order + 1:
@@ -80,7 +75,7 @@ def _slopes(f: Array, spacing: Array, axis: int, edge_order: int) -> Array:
         first = (part(f, axis, 1, 2) - part(f, axis, 0, 1)) / spacing
         last = (part(f, axis, -1, None) - part(f, axis, -2, -1)) / spacing
     else:
-        steps = _on_axis(np.diff(spacing * 1.0), axis, np.ndim(f))
+        steps = lined_up(np.diff(spacing * 1.0), axis, np.ndim(f))
         secants = np.diff(f, 1, axis) / steps
         before, after = steps[:-1], steps[1:]
         weighted = after * part(secants, axis, None, -1) + before * part(secants, axis, 1, None)
@@ -114,19 +109,15 @@ def trapezoid(y: Array, x: Array = None, dx: Array = 1.0, axis: int = -1) -> Arr
     if x is None and np.ndim(dx) == 0:
         return np.sum(heights, axis) * dx / 2.0
     if x is not None:
-        dx = _on_axis(np.diff(x), axis, np.ndim(y)) if np.ndim(x) == 1 else np.diff(x, 1, axis)
+        dx = (
+            lined_up(np.diff(x), axis % np.ndim(y), np.ndim(y))
+            if np.ndim(x) == 1
+            else np.diff(x, 1, axis)
+        )
     return np.sum(dx * heights, axis) / 2.0
 
 
-def _two_indices(x: Value, knots: Value) -> tuple[Number, Number]:
-    forms = {
-        Kind("scalar" if k.rank == 0 else "array", np.dtype(np.intp), k.rank)
-        for k in x.number.kinds
-    }
-    return number(forms, x.number.shape), number(forms, x.number.shape)
-
-
-constant(segment_of, infer=_two_indices)
+constant(segment_of, infer=lambda x, knots: (retyped(x, np.intp), retyped(x, np.intp)))
 
 
 @general(np.interp, operands=3, shape=same_shape, selects=True)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from s2s.rules.core.reductions import along, count_of, keep_axes, running
-from s2s.rules.queries import axis_tuple, conj, literal
+from s2s.rules.core.reductions import count_of, keep_axes, running
+from s2s.rules.queries import along, axis_tuple, conj, literal
 from s2s.rules.registry import Array, Axes, composite, general, optional
 from s2s.rules.shapes import rearranged, reduced, same_shape
 from s2s.runtime.helpers import absorbing_mul

@@ -11,7 +11,7 @@ from s2s.ir.nodes import Tree, Value, is_const
 from s2s.ir.types import Dims
 from s2s.rules.numpy.along import symbolic
 from s2s.rules.registry import Array, composite, constant, general, linear
-from s2s.rules.shapes import constant_of, length_of, rearranged
+from s2s.rules.shapes import constant_of, is_given, length_of, rearranged
 
 
 def _is_main(offset: Tree) -> bool:
@@ -93,12 +93,8 @@ def triu(g: Array, m: Array, k: int = 0) -> Array:
     return np.triu(g, k)
 
 
-def _is_given(argument: Tree) -> bool:
-    return argument is not None and not is_const(argument, None)
-
-
 def _tri_shape(N: Value, M: Tree = None, *_: Tree, **__: Tree) -> Dims:
-    return length_of(N), length_of(M if _is_given(M) else N)
+    return length_of(N), length_of(M if is_given(M) else N)
 
 
 constant(np.tri, shape=_tri_shape)
@@ -106,7 +102,7 @@ constant(np.tri, shape=_tri_shape)
 
 def _powers_shape(x: Value, N: Tree = None, increasing: Tree = False) -> Dims | None:
     shape = x.number.shape
-    return shape and (shape[0], length_of(N) if _is_given(N) else shape[0])
+    return shape and (shape[0], length_of(N) if is_given(N) else shape[0])
 
 
 def _power_slopes(powers: Array, increasing: bool) -> Array:

@@ -8,13 +8,10 @@ from typing import Any
 import numpy as np
 
 from s2s.ir.builder import broadcast_shape
-from s2s.rules.core.reductions import along
-from s2s.rules.queries import conj, literal
-from s2s.rules.registry import Array, composite, constant, elementwise
+from s2s.rules.queries import along, conj, literal
+from s2s.rules.registry import Array, Partials, composite, constant, elementwise
 from s2s.runtime.elementary import bessel_i, binary_exponent, sinc_derivative
 from s2s.runtime.helpers import guarded_div
-
-Partials = tuple[Array, ...]
 
 
 @elementwise(np.sinc)
@@ -106,31 +103,32 @@ def frexp(x: Array, /) -> Partials:
     return np.ldexp(x, -exponent), exponent
 
 
-def _finite(x: Array, nan: Array, posinf: Array, neginf: Array) -> Array:
-    limits = np.finfo(x.dtype)
-    high, low = limits.max if posinf is None else posinf, limits.min if neginf is None else neginf
-    replaced = np.where(np.isnan(x), nan, np.where(x > 0, high, low)).astype(x.dtype)
-    return np.where(np.isfinite(x), x, replaced)
-
-
 @elementwise(np.nan_to_num, selects=True, accepts=lambda x: x.number.dtype.kind != "c")
 def nan_to_num(out: Array, x: Array) -> Array:
     return np.isfinite(x)
+
+
+def _finite(x: Array, nan: Array, posinf: Array, neginf: Array) -> Array:
+    dtype = np.result_type(x)
+    high = np.asarray(np.finfo(dtype).max if posinf is None else posinf, dtype)
+    low = np.asarray(np.finfo(dtype).min if neginf is None else neginf, dtype)
+    others = np.where(np.isnan(x), np.asarray(nan, dtype), np.where(x > 0, high, low))
+    return np.where(np.isfinite(x), x, others)
 
 
 @composite(np.nan_to_num)
 def nan_to_num_with_options(
     x: Array, copy: bool = True, nan: Array = 0.0, posinf: Array = None, neginf: Array = None
 ) -> Array:
-    x = np.asarray(x)
-    if x.dtype.kind == "c":
-        result = _finite(x.real, nan, posinf, neginf) + 1j * _finite(x.imag, nan, posinf, neginf)
+    if np.iscomplexobj(x):
+        real, imag = [_finite(part, nan, posinf, neginf) for part in (np.real(x), np.imag(x))]
+        result = real + 1j * imag
     else:
-        result = _finite(x, nan, posinf, neginf) if x.dtype.kind == "f" else x.copy()
-    if not copy:
+        result = _finite(x, nan, posinf, neginf) if np.result_type(x).kind == "f" else np.array(x)
+    if not copy and isinstance(x, np.ndarray):
         x[...] = result
         result = x
-    return result if np.ndim(x) else result[()]
+    return result if np.ndim(result) else result[()]
 
 
 @composite(np.real_if_close)

@@ -15,7 +15,7 @@ from s2s.ir.types import Dim, Dims, Shape, Symbol, derive, is_wide
 from s2s.rules.numpy.along import as_tuple, checked_axes
 from s2s.rules.queries import conj, literal
 from s2s.rules.registry import Array, Axes, composite, general, linear
-from s2s.rules.shapes import constant_of, given_shape, length_of, rearranged, same_shape
+from s2s.rules.shapes import constant_of, given_shape, is_given, length_of, rearranged, same_shape
 from s2s.runtime.fourier import resized, scale_part
 
 TRANSFORM: dict[str, Any] = {"mixes": True, "literal": ("axis", "axes", "norm")}
@@ -67,10 +67,6 @@ def _result_shape(kind: str, a: Value, lengths: list[Dim] | None, axes: Any) -> 
     return tuple(shape)
 
 
-def _is_given(option: Tree) -> bool:
-    return option is not None and getattr(option, "value", True) is not None
-
-
 def _paired_times(spectrum: Array, factor: float, length: int, axis: int) -> Array:
     """Scale the frequencies that stand for their negatives too in the spectrum of real data."""
     return scale_part(spectrum, factor, 1, (length + 1) // 2, axis)
@@ -78,7 +74,7 @@ def _paired_times(spectrum: Array, factor: float, length: int, axis: int) -> Arr
 
 def _along_one_axis(transform: Function, back: Function, kind: str) -> None:
     def shape(a: Value, n: Tree = None, axis: Tree = -1, norm: Tree = None) -> Dims | None:
-        lengths = list(given_shape(n) or ()) if _is_given(n) else None
+        lengths = list(given_shape(n) or ()) if is_given(n) else None
         return _result_shape(kind, a, lengths, constant_of(axis))
 
     def transpose(g: Array, a: Array, n: Any = None, axis: int = -1, norm: Any = None) -> Array:
@@ -100,12 +96,12 @@ def _are_plain_lengths(a: Value, s: Tree = None, axes: Tree = None, norm: Tree =
         chosen is not None and len({k % rank for k in np.ravel(chosen)}) < np.size(chosen)
     ):
         return False
-    return not _is_given(s) or isinstance(s, tuple | list) or isinstance(s.type, Shape)
+    return not is_given(s) or isinstance(s, tuple | list) or isinstance(s.type, Shape)
 
 
 def _along_several_axes(transform: Function, back: Function, kind: str) -> None:
     def shape(a: Value, s: Tree = None, axes: Tree = None, norm: Tree = None) -> Dims | None:
-        given = given_shape(s) if _is_given(s) else None
+        given = given_shape(s) if is_given(s) else None
         # A length that is known only at run time may be -1, which stands for the whole axis.
         lengths = given and [n if is_wide(n) else Symbol() for n in given]
         return _result_shape(kind, a, lengths or None, constant_of(axes))

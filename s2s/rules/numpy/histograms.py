@@ -9,7 +9,8 @@ import numpy as np
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Kind, Number, integer, number
-from s2s.rules.queries import is_fixed, literal
+from s2s.rules.numpy.along import lined_up
+from s2s.rules.queries import is_sequence, literal
 from s2s.rules.registry import Array, composite, constant, linear
 from s2s.runtime.groups import bin_numbers, estimated_bins
 
@@ -99,7 +100,7 @@ def _columns(sample: Any) -> list[Array]:
 
 def _grid(columns: Any, bins: Any, bounds: Any, density: Any, weights: Array) -> Any:
     rank = len(columns)
-    has_each = is_fixed(bins) or np.ndim(bins)
+    has_each = is_sequence(bins)
     if has_each and len(bins) != rank:
         raise ValueError("The dimension of bins must be equal to the dimension of the sample x.")
     edges, shape, labels, is_inside = [], [], 0, True
@@ -117,7 +118,7 @@ def _grid(columns: Any, bins: Any, bounds: Any, density: Any, weights: Array) ->
     if density:
         counts = counts / np.sum(counts)
         for k in range(rank):
-            counts = counts / np.diff(edges[k])[(slice(None), *(None,) * (rank - 1 - k))]
+            counts = counts / lined_up(np.diff(edges[k]), k, rank)
     return counts, edges
 
 
@@ -140,7 +141,7 @@ def histogram2d(
 ) -> tuple[Array, Array, Array]:
     if len(x) != len(y):
         raise ValueError("x and y must have the same length.")
-    if (is_fixed(bins) or np.ndim(bins)) and literal(len(bins)) > 2:
+    if is_sequence(bins) and literal(len(bins)) > 2:
         bins = (bins, bins)  # the same edges for both axes
     counts, edges = _grid((x, y), bins, range, density, weights)
     return counts, edges[0], edges[1]

@@ -6,16 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from s2s.rules.numpy.along import (
-    along,
-    as_array,
-    as_positions,
-    checked_axis,
-    laid_out_like,
-    with_length,
-)
+from s2s.rules.numpy.along import as_array, as_positions, checked_axis, laid_out_like, with_length
 from s2s.rules.numpy.reshaping import with_axes
-from s2s.rules.queries import has_rank, is_fixed, literal
+from s2s.rules.queries import along, has_rank, is_fixed, is_sequence, literal
 from s2s.rules.registry import Array, composite, observed, optional
 
 
@@ -163,7 +156,7 @@ def delete(arr: Array, obj: Array, axis: Any = None) -> Array:
 @composite(np.array_split)
 def array_split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
     axis = checked_axis(axis, np.ndim(ary))
-    if not is_fixed(indices_or_sections) and np.ndim(indices_or_sections) == 0:
+    if not is_sequence(indices_or_sections):
         return _sections(ary, indices_or_sections, axis)
     parts, start = [], 0
     for stop in indices_or_sections:
@@ -191,7 +184,7 @@ def _sections(ary: Array, sections: Array, axis: int) -> list[Array]:
 
 @composite(np.split)
 def split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Array]:
-    if is_fixed(indices_or_sections) or np.ndim(indices_or_sections):
+    if is_sequence(indices_or_sections):
         return np.array_split(ary, indices_or_sections, axis)
     axis, count = checked_axis(axis, np.ndim(ary)), _section_count(indices_or_sections)
     if np.shape(ary)[axis] % count:

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from s2s.ir.nodes import Tree, Value, is_const
-from s2s.ir.types import BOOL, Dims, Kind, Number, number
+from s2s.ir.nodes import Tree, Value
+from s2s.ir.types import BOOL, Dims, Number
 from s2s.rules.core.methods import ARRAY_PROPERTIES
 from s2s.rules.numpy.along import symbolic
 from s2s.rules.registry import Array, composite, constant, general, unknown
-from s2s.rules.shapes import constant_of, given_shape, rearranged
+from s2s.rules.shapes import array_type, constant_of, given_shape, is_given, rearranged
 from s2s.runtime.arrays import has_flags, reshapes_in_place
 
 constant(np.isfortran, has_flags, reshapes_in_place, infer=lambda *_: BOOL)
 
 
 def _strided(x: Value, shape: Tree = None, *_: Tree, **__: Tree) -> Dims | None:
-    return x.number.shape if shape is None or is_const(shape, None) else given_shape(shape)
+    return given_shape(shape) if is_given(shape) else x.number.shape
 
 
 # What it shows depends on the memory behind `x`. Dynamic calls follow views by their memory.
@@ -77,7 +77,7 @@ def _paired(a: Value, dtype: Tree) -> Number:
     shape, new = a.number.shape, np.dtype(constant_of(dtype))
     assert shape is not None
     last = symbolic("({} // 2)" if new.kind == "c" else "({} * 2)", shape[-1])
-    return number([Kind("array", new, len(shape))], (*shape[:-1], last))
+    return array_type(new, (*shape[:-1], last))
 
 
 def _view_adjoint(g: Array, out: Array, a: Array, /, dtype: Any) -> Array:

@@ -14,17 +14,15 @@ import numpy as np
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number
 from s2s.rules.numpy.matrices import (
-    Pair,
     dagger,
     diagonal_of,
     hermitian_from,
     identity_like,
     like_first,
     matrix_axes,
-    typed,
 )
-from s2s.rules.registry import Array, constant, elementwise, general
-from s2s.rules.shapes import same_shape
+from s2s.rules.registry import Array, Pair, constant, elementwise, general
+from s2s.rules.shapes import same_shape, typed
 from s2s.runtime import spectral
 from s2s.runtime.linalg import inverse_or_nan
 from s2s.runtime.spectral import nan_if_split, nan_slope, over_gaps, over_sums, within_clusters

@@ -9,17 +9,16 @@ import numpy as np
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number, derive
 from s2s.rules.numpy.matrices import (
-    Pair,
     dagger,
     floating,
     half_triangle,
     hermitian_from,
     matrix_axes,
     shorter,
-    typed,
 )
 from s2s.rules.queries import literal
-from s2s.rules.registry import Array, composite, constant, general
+from s2s.rules.registry import Array, Pair, composite, constant, general
+from s2s.rules.shapes import typed
 from s2s.runtime import linalg, spectral
 from s2s.runtime.helpers import detach
 from s2s.runtime.linalg import inverse_or_nan, least_squares, pseudo_inverse, thin_qr

@@ -10,22 +10,19 @@ import numpy as np
 from s2s.ir.nodes import Value, made_by
 from s2s.ir.types import Dims, Number, Symbol, broadcast
 from s2s.rules.numpy.matrices import (
-    Pair,
     dagger,
     floating,
     half_triangle,
     hermitian_from,
     like_first,
     matrix_axes,
-    option,
     per_matrix,
     real_of,
     times_matrices,
-    typed,
 )
-from s2s.rules.queries import conj, is_literal, literal
-from s2s.rules.registry import Array, composite, constant, general
-from s2s.rules.shapes import same_shape
+from s2s.rules.queries import conj, literal
+from s2s.rules.registry import Array, Pair, composite, constant, general
+from s2s.rules.shapes import same_shape, typed
 from s2s.runtime.helpers import guarded_mul
 from s2s.runtime.linalg import (
     around_singular,
@@ -225,70 +222,3 @@ def adjoint_of_cholesky(d_g: Array, d_factor: Array, out: Array, g: Array, facto
     inner = dagger(solve_factor(dagger(factor), dagger(half_lower(dagger(d_factor) @ g))))
     half = solve_factor(dagger(factor), 0.5 * inner - dagger(d_factor) @ out)
     return cholesky_adjoint(d_g, factor), half + dagger(half)
-
-
-# Products
-
-
-@composite(np.linalg.matrix_power)
-def matrix_power(a: Array, n: int) -> Array:
-    if not isinstance(n, int | np.integer):
-        raise TypeError("exponent must be an integer")
-    if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
-        raise np.linalg.LinAlgError("Last 2 dimensions of the array must be square")
-    if is_literal(n) and 1 <= n <= 3:
-        return a if n == 1 else a @ a if n == 2 else a @ a @ a
-    square = np.linalg.inv(a) if n < 0 else a
-    result = np.zeros(a.shape, square.dtype) + np.eye(a.shape[-1], dtype=square.dtype)
-    left = abs(n)
-    while left > 0:
-        if left % 2 == 1:
-            result = result @ square
-        left = left // 2
-        if left > 0:
-            square = square @ square
-    return result
-
-
-@composite(np.linalg.multi_dot)
-def multi_dot(arrays: Any) -> Array:
-    factors = [np.asarray(factor) for factor in arrays]
-    if len(factors) < 2:
-        raise ValueError("Expecting at least two arrays.")
-    # Starting from the narrower end is the best order for the chains that people write.
-    first, last = factors[0], factors[-1]
-    if last.ndim == 1 or (first.ndim > 1 and last.shape[-1] < first.shape[0]):
-        for factor in factors[-2::-1]:
-            last = np.dot(factor, last)
-        return last
-    for factor in factors[1:]:
-        first = np.dot(first, factor)
-    return first
-
-
-@composite(np.linalg.trace)
-def trace(x: Array, /, *, offset: int = 0, dtype: Any = None) -> Array:
-    x = x if dtype is None else x.astype(dtype)
-    return np.sum(np.diagonal(x, option(offset), -2, -1), axis=-1)
-
-
-@composite(np.linalg.diagonal)
-def diagonal(x: Array, /, *, offset: int = 0) -> Array:
-    return np.diagonal(x, offset, -2, -1)
-
-
-@composite(np.linalg.cross)
-def cross(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
-    if x1.shape[axis] != 3 or x2.shape[axis] != 3:
-        raise ValueError("Both input arrays must be (arrays of) 3-dimensional vectors")
-    return np.cross(x1, x2, axis=axis)
-
-
-@composite(np.linalg.tensordot)
-def tensordot(x1: Array, x2: Array, /, *, axes: Any = 2) -> Array:
-    return np.tensordot(x1, x2, axes)
-
-
-@composite(np.linalg.vecdot)
-def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
-    return np.vecdot(x1, x2, axis=axis)  # type: ignore[call-overload]

@@ -18,7 +18,6 @@ from s2s.rules.numpy.linalg_frames import (
     unpaired,
 )
 from s2s.rules.numpy.matrices import (
-    Pair,
     dagger,
     floating,
     hermitian_from,
@@ -26,10 +25,10 @@ from s2s.rules.numpy.matrices import (
     onto_triangle,
     real_of,
     shorter,
-    typed,
 )
 from s2s.rules.queries import conj, literal
-from s2s.rules.registry import Array, composite, constant, general
+from s2s.rules.registry import Array, Pair, composite, constant, general
+from s2s.rules.shapes import typed
 from s2s.runtime import spectral
 from s2s.runtime.helpers import absorbing_mul, detach
 from s2s.runtime.linalg import inverse_or_nan

@@ -9,13 +9,11 @@ import numpy as np
 
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Tree, Value
-from s2s.ir.types import Dim, Dims, Kind, Number, derive, number
+from s2s.ir.types import Dim, Dims, Number, derive
 from s2s.rules.queries import conj, literal
 from s2s.rules.registry import Array, linear
-from s2s.rules.shapes import same_shape
+from s2s.rules.shapes import array_type, same_shape
 from s2s.runtime.linalg import half_lower
-
-Pair = tuple[Array, Array]
 
 
 def floating(*operands: Value) -> np.dtype[Any]:
@@ -26,10 +24,6 @@ def floating(*operands: Value) -> np.dtype[Any]:
 
 def real_of(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.finfo(dtype).dtype
-
-
-def typed(dtype: Any, shape: Dims) -> Number:
-    return number([Kind("array" if shape else "scalar", np.dtype(dtype), len(shape))], shape)
 
 
 def matrix_axes(a: Value) -> tuple[Dims, Dim, Dim]:
@@ -52,9 +46,7 @@ def like_first(count: int) -> Callable[..., Number]:
     """An `infer` for a result in the shape of the first of `count` operands, in their dtype."""
 
     def infer(*args: Value, **_: Tree) -> Number:
-        shape = args[0].number.shape
-        rank = None if shape is None else len(shape)
-        return number([Kind("array", floating(*args[:count]), rank)], shape)
+        return array_type(floating(*args[:count]), args[0].number.shape)
 
     return infer
 

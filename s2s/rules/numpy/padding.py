@@ -8,8 +8,8 @@ import numpy as np
 
 from s2s.ir.nodes import Const, Tree, Value
 from s2s.ir.types import Dims, Symbol
-from s2s.rules.numpy.along import along, laid_out_like, lined_up, symbolic, with_length
-from s2s.rules.queries import is_fixed, is_literal
+from s2s.rules.numpy.along import laid_out_like, lined_up, symbolic, with_length
+from s2s.rules.queries import along, is_literal, is_sequence
 from s2s.rules.registry import Array, composite, linear
 from s2s.rules.shapes import constant_of, given_shape, rearranged
 from s2s.runtime.arrays import fold_padding
@@ -18,15 +18,11 @@ _COPYING = ("edge", "wrap", "reflect", "symmetric")
 _STATISTICS = {"mean": np.mean, "median": np.median, "maximum": np.max, "minimum": np.min}
 
 
-def _is_sequence(value: Any) -> bool:
-    return is_fixed(value) or np.ndim(value) > 0
-
-
 def _pair(option: Any, axis: int) -> tuple[Any, Any]:
     """What an option of `np.pad` says for the two ends of one axis."""
-    if option is None or not _is_sequence(option):
+    if option is None or not is_sequence(option):
         return option, option
-    if option[0] is not None and _is_sequence(option[0]):
+    if option[0] is not None and is_sequence(option[0]):
         option = option[axis if len(option) > 1 else 0]
     if len(option) > 2:
         raise ValueError("an option of `np.pad` has more than two values for an axis")

@@ -7,25 +7,15 @@ from typing import Any
 import numpy as np
 
 from s2s.ir.nodes import Tree, Value
-from s2s.ir.types import Dims, Kind, Number, number
+from s2s.ir.types import Dims, Number
 from s2s.rules.registry import Array, Axes, composite, constant, general
-from s2s.rules.shapes import reduced
+from s2s.rules.shapes import reduced, retyped
 from s2s.runtime.helpers import guarded_mul
 from s2s.runtime.segments import quantile_sources
 
 
 def _source_types(out: Value, *_: Tree) -> tuple[Number, ...]:
-    like = out.number
-    return tuple(
-        number(
-            {
-                Kind("scalar" if k.rank == 0 else "array", np.dtype(dtype), k.rank)
-                for k in like.kinds
-            },
-            like.shape,
-        )
-        for dtype in (np.intp, np.intp, float, float)
-    )
+    return tuple(retyped(out, dtype) for dtype in (np.intp, np.intp, float, float))
 
 
 constant(quantile_sources, infer=_source_types)

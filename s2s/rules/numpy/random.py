@@ -13,7 +13,7 @@ import numpy as np
 from numpy.random import Generator, RandomState
 
 from s2s.errors import NotStatic
-from s2s.ir.nodes import Tree, is_const
+from s2s.ir.nodes import Tree
 from s2s.ir.types import (
     FLOAT64,
     Dims,
@@ -23,10 +23,17 @@ from s2s.ir.types import (
     Symbol,
     broadcast,
     is_integer,
-    number,
 )
 from s2s.rules.registry import constant, define
-from s2s.rules.shapes import constant_of, given_shape, length_of, nested_shape
+from s2s.rules.shapes import (
+    array_type,
+    constant_of,
+    given_shape,
+    is_given,
+    is_number,
+    length_of,
+    nested_shape,
+)
 
 _LONG = np.dtype(int)
 Infer = Callable[..., Number | None]
@@ -98,15 +105,11 @@ def _register(name: str, form: str, infer: Infer, accepts: Any = None) -> None:
         define(getattr(np.random, name), form=form, effect=True, accepts=function_fits, infer=infer)
 
 
-def _is_given(argument: Tree) -> bool:
-    return argument is not None and not is_const(argument, None)
-
-
 def _typed(dtype: np.dtype[Any], shape: Dims | None, scalar: Kind | None = None) -> Number:
     if shape is None:
         raise NotStatic("the number of axes of a random draw is known only at run time")
     if shape or scalar is None:
-        return number([Kind("array", dtype, len(shape))], shape)
+        return array_type(dtype, shape)
     return Number(frozenset([scalar]), (), Symbol() if scalar.dtype.kind in "iu" else None)
 
 
@@ -119,9 +122,9 @@ def _entrywise(parameters: str, default: np.dtype[Any], is_python: bool = True) 
         if len(args) > len(names) + 2 + (default is _LONG):
             raise NotStatic("a random draw has an option that is given by position")
         dtype = np.dtype(constant_of(given.get("dtype", default)))
-        if _is_given(given.get("size")):
+        if is_given(given.get("size")):
             return _typed(dtype, given_shape(given["size"]))
-        shape = broadcast(nested_shape(given[n]) for n in names if _is_given(given.get(n)))
+        shape = broadcast(nested_shape(given[n]) for n in names if is_given(given.get(n)))
         is_plain = dtype.kind == "f" or (is_python and "dtype" not in given)
         return _typed(dtype, shape, Kind("python", default) if is_plain else Kind("scalar", dtype))
 
@@ -137,7 +140,7 @@ def _vectors(parameters: str, dtype: np.dtype[Any], of: str) -> Infer:
         vector = nested_shape(given[of])
         if not vector or len(vector) > 1 or ("n" in given and nested_shape(given["n"])):
             raise NotStatic("a random draw has a batch of parameters")
-        size = given_shape(given["size"]) if _is_given(given.get("size")) else ()
+        size = given_shape(given["size"]) if is_given(given.get("size")) else ()
         return _typed(dtype, None if size is None else (*size, *vector))
 
     return infer
@@ -176,7 +179,7 @@ _register(
     "permuted",
     "constant",
     lambda x, axis=None: _typed(x.number.dtype, x.number.shape),
-    lambda x, axis=None: isinstance(getattr(x, "type", None), Number) and x.number.dtype == _LONG,
+    lambda x, axis=None: is_number(x) and x.number.dtype == _LONG,
 )
 constant(np.random.seed, RandomState.seed, effect=True, infer=lambda *_, **__: None)
 

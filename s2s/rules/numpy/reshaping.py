@@ -11,7 +11,6 @@ from s2s.errors import NotStatic
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Dims, Shape, Symbol, broadcast, is_integer, pad
 from s2s.rules.numpy.along import (
-    along,
     as_array,
     as_operand,
     as_tuple,
@@ -22,7 +21,7 @@ from s2s.rules.numpy.along import (
     symbolic,
     with_length,
 )
-from s2s.rules.queries import is_fixed, literal
+from s2s.rules.queries import along, is_fixed, literal
 from s2s.rules.registry import Array, Axes, composite, constant, linear
 from s2s.rules.shapes import constant_of, given_shape, length_of, rearranged, same_shape, size_of
 from s2s.runtime.arrays import overlap_add, repeated_positions

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from s2s.rules.numpy.along import (
-    along,
     as_array,
     as_operand,
     as_positions,
@@ -17,7 +16,7 @@ from s2s.rules.numpy.along import (
     lined_up,
 )
 from s2s.rules.numpy.joining import array_and_axis
-from s2s.rules.queries import is_fixed
+from s2s.rules.queries import along, is_fixed
 from s2s.rules.registry import Array, Axes, composite
 
 
@@ -141,26 +140,3 @@ def trim_zeros(filt: Any, trim: str = "fb", axis: Axes = None) -> Any:
             stop = int(np.max(found)) + 1 if "b" in ends else stop
         spans.append(slice(start, stop))
     return filt[spans[0] if len(spans) == 1 else tuple(spans)]
-
-
-def _finite(x: Array, nan: Array, posinf: Array, neginf: Array) -> Array:
-    dtype = np.result_type(x)
-    high = np.asarray(np.finfo(dtype).max if posinf is None else posinf, dtype)
-    low = np.asarray(np.finfo(dtype).min if neginf is None else neginf, dtype)
-    others = np.where(np.isnan(x), np.asarray(nan, dtype), np.where(x > 0, high, low))
-    return np.where(np.isfinite(x), x, others)
-
-
-@composite(np.nan_to_num)
-def nan_to_num(
-    x: Array, copy: bool = True, nan: Array = 0.0, posinf: Array = None, neginf: Array = None
-) -> Array:
-    if np.iscomplexobj(x):
-        real, imag = [_finite(part, nan, posinf, neginf) for part in (np.real(x), np.imag(x))]
-        result = real + 1j * imag
-    else:
-        result = _finite(x, nan, posinf, neginf) if np.result_type(x).kind == "f" else np.array(x)
-    if not copy and isinstance(x, np.ndarray):
-        x[...] = result
-        result = x
-    return result if np.ndim(result) else result[()]

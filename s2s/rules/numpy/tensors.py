@@ -8,10 +8,10 @@ import numpy as np
 
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Tree, Value
-from s2s.ir.types import Dims, Kind, Number, broadcast, number
+from s2s.ir.types import Dims, Number, broadcast
 from s2s.rules.queries import axis_tuple, conj, literal
 from s2s.rules.registry import Array, composite, linear, optional
-from s2s.rules.shapes import constant_of
+from s2s.rules.shapes import array_type, constant_of
 from s2s.runtime.elementary import cross_product
 
 
@@ -23,8 +23,7 @@ def _paired(axes: Any, rank_a: int, rank_b: int) -> tuple[tuple[int, ...], tuple
 
 
 def _array_of(shape: Dims, *operands: Value) -> Number:
-    dtype = np.result_type(*(operand.number.dtype for operand in operands))
-    return number([Kind("array", dtype, len(shape))], shape)
+    return array_type(np.result_type(*(operand.number.dtype for operand in operands)), shape)
 
 
 def _contracted(a: Value, b: Value, axes: Tree = 2) -> Number:

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from s2s.ir.nodes import Tree, Value
-from s2s.ir.types import Dims, Kind, Number, number
-from s2s.rules.core.reductions import along, keep_axes
+from s2s.ir.types import Dims, Number, Symbol
+from s2s.rules.core.reductions import keep_axes
+from s2s.rules.numpy.along import positions
 from s2s.rules.numpy.moments import root_of
-from s2s.rules.queries import axis_tuple, literal
+from s2s.rules.queries import along, axis_tuple, literal
 from s2s.rules.registry import Array, Axes, composite, constant, general, linear
-from s2s.rules.shapes import constant_of, rearranged, reduced, same_shape
+from s2s.rules.shapes import array_type, constant_of, is_number, rearranged, reduced, same_shape
 from s2s.runtime.groups import group_extremes, rounds, segment_tails, slot_labels
 from s2s.runtime.helpers import guarded_mul
 from s2s.runtime.recurrences import recurrence, shifted
@@ -36,16 +37,6 @@ FLAT = (
 )
 
 
-def _positions(count: int) -> Any:
-    """An `infer` for a helper that returns some vectors of positions."""
-
-    def infer(*_: Tree) -> Any:
-        vectors = [number([Kind("array", np.dtype(np.intp), 1)]) for _ in range(count)]
-        return tuple(vectors) if count > 1 else vectors[0]
-
-    return infer
-
-
 def _reduced_first(a: Value, axis: Tree = 0, *args: Tree, **options: Tree) -> Dims | None:
     shape: Dims | None = reduced(a, axis, *args, **options)
     return shape
@@ -57,11 +48,11 @@ def _side_by_side(a: Value, b: Value) -> Dims | None:
 
 
 def _are_numbers(*operands: Tree, **_: Tree) -> bool:
-    return all(isinstance(getattr(operand, "type", None), Number) for operand in operands)
+    return all(map(is_number, operands))
 
 
-constant(slot_labels, infer=_positions(1))
-constant(segment_tails, rounds, infer=_positions(2))
+constant(slot_labels, infer=lambda *_: positions((Symbol(),)))
+constant(segment_tails, rounds, infer=lambda *_: (positions((Symbol(),)), positions((Symbol(),))))
 constant(*(ufunc.reduce for ufunc in FLAT))
 constant(*(ufunc.accumulate for ufunc in FLAT))
 constant(*(ufunc.outer for ufunc in FLAT), shape=_side_by_side, accepts=_are_numbers)
@@ -136,10 +127,10 @@ def _fold_groups(ufunc: Any, starts: Array, values: Array, labels: Array) -> Arr
 def _segmented(array: Value, indices: Value, axis: Tree = 0) -> Number:
     dtype = np.zeros(1, array.number.dtype).sum().dtype
     if not array.number.shape or not indices.number.shape:
-        return number([Kind("array", dtype, None)])
+        return array_type(dtype, None)
     shape = list(array.number.shape)
     shape[constant_of(axis)] = indices.number.shape[0]
-    return number([Kind("array", dtype, len(shape))], tuple(shape))
+    return array_type(dtype, tuple(shape))
 
 
 @linear(np.add.reduceat, operands=2, selects=True, infer=_segmented)

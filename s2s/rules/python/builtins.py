@@ -177,18 +177,6 @@ def pairwise(iterable: Any, /) -> Iterator[Any]:
             before = after
 
 
-@composite(np.ndindex)
-def ndindex(*shape: Any) -> Iterator[Any]:
-    lengths = shape[0] if len(shape) == 1 and is_fixed(shape[0]) else shape
-    yield from _nested(tuple([range(length) for length in lengths]), ())
-
-
-@composite(np.ndenumerate)
-def ndenumerate(arr: Any) -> Iterator[Any]:
-    for index in np.ndindex(np.shape(arr)):
-        yield index, arr[index]
-
-
 @composite(itertools.chain)
 def chain(*iterables: Any) -> Iterator[Any]:
     for items in iterables:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from s2s.ir.types import FLOAT
+from s2s.rules.core import functions
 from s2s.rules.core.arithmetic import power
 from s2s.rules.queries import is_fixed
 from s2s.rules.registry import Array, composite, constant, elementwise, general, optional
@@ -18,13 +19,10 @@ from s2s.runtime.helpers import detach, quiet_div, spread
 _LARGEST = sys.float_info.max
 
 elementwise(math.pow, singular=True)(power)
+elementwise(math.sqrt, singular=True)(functions.sqrt)
+elementwise(math.hypot)(functions.hypot)
 constant(math.floor, math.ceil, math.trunc, math.isnan, math.isinf, math.isfinite, math.isclose)
 constant(math.factorial, math.comb, math.perm, math.gcd, math.lcm, math.isqrt, math.ulp)
-
-
-@elementwise(math.sqrt, singular=True)
-def sqrt(out: float, x: float) -> Any:
-    return quiet_div(0.5, out)
 
 
 @elementwise(math.sin)
@@ -85,12 +83,6 @@ def erfc(out: float, x: float) -> float:
 @elementwise(math.fabs)
 def fabs(out: float, x: float) -> float:
     return 1.0 * (x > 0) - 1.0 * (x < 0)
-
-
-@elementwise(math.hypot)
-def hypot(out: float, x: float, y: float, /) -> tuple[float, float]:
-    length = out + (out == 0)  # a norm has slope 0 at 0
-    return x / length, y / length
 
 
 @composite(math.hypot)

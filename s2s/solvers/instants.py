@@ -17,7 +17,8 @@ from s2s.api.transforms import jvp
 from s2s.solvers import jumps
 from s2s.solvers.flows import Flow, Problem
 from s2s.solvers.lifting import Lifted
-from s2s.solvers.systems import System, Vector
+from s2s.solvers.systems import System
+from s2s.solvers.vectors import Vector
 
 _STIFF = 3.0
 """A step that is longer than this many of the fastest time scale is beyond any explicit method."""
