@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from checking import check, close, compiler, slope
-from samples import normal, positive_definite
+from samples import complex_normal, normal, positive_definite
 from scipy import linalg, ndimage, signal
 
 import s2s
@@ -130,3 +130,13 @@ def test_second_order_through_a_logarithm_that_turns_out_real():
         at = np.eye(2) + 0.1
         assert np.isrealobj(s2s.jvp(loss, (at,), (at,))[1])
         s2s.check_grads(loss, (at,), order=2)
+
+
+@pytest.mark.parametrize(
+    "a",
+    [normal(95, 95), complex_normal(85, 43), normal(41, 90)],
+    ids=["square", "tall", "wide"],
+)
+def test_lu_factors_of_several_blocks(a):
+    dominant = np.roll(30 * np.eye(*a.shape), 7, axis=0)  # so that no step changes a pivot
+    check(lambda m: linalg.lu_factor(m)[0], a + dominant, static=True)

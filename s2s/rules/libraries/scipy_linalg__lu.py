@@ -12,7 +12,9 @@ from s2s.ir.types import Number
 from s2s.rules.libraries.scipy_linalg import checked, substitution
 from s2s.rules.numpy.along import positions
 from s2s.rules.numpy.matrices import (
+    dagger,
     floating,
+    identity_like,
     matrix_axes,
     shorter,
 )
@@ -21,6 +23,8 @@ from s2s.rules.registry import Array, Pair, composite, constant, general
 from s2s.rules.shapes import length_of, typed
 from s2s.runtime.lapack import row_order
 from s2s.runtime.linalg import inverse_or_nan
+
+_BLOCK = 40
 
 
 def _packed_types(a: Value, **_: Tree) -> tuple[Number, Number]:
@@ -41,7 +45,32 @@ def _rows(a: Array, order: Array) -> Array:
     return np.take_along_axis(np.broadcast_to(a, (*stack, *a.shape[-2:])), order, -2)
 
 
-@general(linalg.lu_factor, infer=_packed_types, mixes=True)
+def _lu_adjoint(g: Pair, out: Pair, a: Array, *, check_finite: bool = True) -> Array:
+    """Undo the elimination one block at a time.
+
+    That takes 4n^3/3 operations in products, where the transpose of the tangent takes 9n^3.
+    """
+    packed, k = out[0], out[1].shape[-1]
+    d_a = np.zeros(packed.shape, np.result_type(g[0], packed))
+    for start in range((k - 1) // _BLOCK * _BLOCK, -1, -_BLOCK):
+        stop = min(start + _BLOCK, k)
+        block, rest = slice(start, stop), slice(stop, None)
+        corner, done = dagger(packed[..., block, block]), d_a[..., rest, rest]
+        low, up = np.triu(corner, 1) + identity_like(corner), np.tril(corner)  # L and U, daggered
+        over_low, over_up = inverse_or_nan(low), inverse_or_nan(up)
+        below, beside = dagger(packed[..., rest, block]), dagger(packed[..., block, rest])
+        d_below = (g[0][..., rest, block] - done @ beside) @ over_up
+        d_beside = over_low @ (g[0][..., block, rest] - below @ done)
+        d_low = np.tril(g[0][..., block, block] - d_beside @ beside, -1)
+        d_up = np.triu(g[0][..., block, block] - below @ d_below)
+        inner = np.tril(low @ d_low, -1) + np.triu(d_up @ up)
+        d_a[..., block, block] = over_low @ inner @ over_up
+        d_a[..., rest, block] = d_below
+        d_a[..., block, rest] = d_beside
+    return _rows(d_a, np.argsort(row_order(out[1], a.shape[-2])))
+
+
+@general(linalg.lu_factor, infer=_packed_types, mixes=True, adjoint=_lu_adjoint)
 def lu_tangent(d_a: Array, out: Pair, a: Array, *, check_finite: bool = True) -> Pair:
     packed, k = out[0], out[1].shape[-1]
     d_a, corner = _rows(d_a, row_order(out[1], a.shape[-2])), packed[..., :k, :k]
