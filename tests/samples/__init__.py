@@ -41,6 +41,11 @@ def since(version, function):
     return function if np.lib.NumpyVersion(np.__version__) >= f"{version}.0" else None
 
 
+def before(version, function):
+    """The function, unless this version of NumPy has dropped what its sample uses."""
+    return None if since(version, function) else function
+
+
 def by_family():
     names = [found.name for found in pkgutil.iter_modules(__path__)]
     return {name: importlib.import_module(f"{__name__}.{name}").SAMPLES for name in names}

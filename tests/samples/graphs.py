@@ -4,7 +4,8 @@ from scipy.sparse import csgraph
 
 from samples import sample, uniform
 
-STARTS, ENDS = np.array([0, 1, 2, 3, 0, 4, 2]), np.array([1, 2, 3, 4, 3, 1, 1])
+# SciPy 1.13 searches only graphs whose indices have 32 bits.
+STARTS, ENDS = np.array([[0, 1, 2, 3, 0, 4, 2], [1, 2, 3, 4, 3, 1, 1]], np.int32)
 LENGTHS = uniform(0.5, 2, 7)
 DYNAMIC = {"static": None, "single": False}
 FIRST = DYNAMIC | {"second": False}

@@ -28,7 +28,7 @@ def on(interpolant, function, *args, **options):
 
 def cubic(cls, second=False):
     def via(_, x, y, at):
-        return cls(x, y, extrapolate=True)(at)
+        return cls(x, y)(at, extrapolate=True)
 
     return made(cls.__init__, X, Y, ANY, via=via, second=second)
 

@@ -60,7 +60,7 @@ SAMPLES = [
         **FIRST,
     ),
     *sample([optional(layer, "asarray") for layer in LAYERS], [0.3, 1.2], **FIRST),
-    *sample([optional(layer, "clip") for layer in LAYERS], X, -0.5, max=0.5, **FIRST),
+    *sample([optional(layer, "clip") for layer in LAYERS], X, -0.5, 0.5, **FIRST),
     *sample(validation.check_array, B, order="F", **SECOND),
     *sample(validation.check_array, [[0.3, 1.2]], **FIRST),
     *sample(validation.check_consistent_length, X, X**2, via=through(metrics.r2_score), **FIRST),
