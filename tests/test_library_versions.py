@@ -12,6 +12,7 @@ import s2s
 linalg = pytest.importorskip("scipy.linalg")
 ndimage = pytest.importorskip("scipy.ndimage")
 signal = pytest.importorskip("scipy.signal")
+special = pytest.importorskip("scipy.special")
 
 V, M, IMAGE, P = normal(4), normal(4, 4), normal(5, 6), positive_definite(4, 4)
 FACTORS = linalg.cho_factor(P)
@@ -61,6 +62,14 @@ def test_the_old_name_of_a_shape():
 def test_gaussian_derivatives_along_some_axes(name):
     function = getattr(ndimage, name)
     check(lambda m: function(m, 0.7, axes=(1,)), IMAGE, second=False)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("name", "sine"), [("sici", np.sin), ("shichi", np.sinh)])
+def test_sine_integrals_at_and_below_zero(name, sine):
+    integrals = getattr(special, name)
+    slopes = s2s.elementwise_grad(lambda x: integrals(x)[0])(np.array([0.0, -2.0]))
+    np.testing.assert_allclose(slopes, [1.0, sine(2.0) / 2.0])
 
 
 def test_residues_of_dependent_columns():

@@ -36,9 +36,9 @@ def sample(functions, *args, via=None, second=True, single=True, static=True, rt
     return [Sample(fn, args, kwargs, via, options) for fn in every if fn is not None]
 
 
-def since(version, function):
-    """The function, if the installed NumPy is new enough for its sample."""
-    return function if np.lib.NumpyVersion(np.__version__) >= f"{version}.0" else None
+def since(version, function, library=np):
+    """The function, if the installed library is new enough for its sample."""
+    return function if np.lib.NumpyVersion(library.__version__) >= f"{version}.0" else None
 
 
 def before(version, function):

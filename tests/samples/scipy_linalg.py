@@ -1,12 +1,17 @@
 import numpy as np
+import scipy
 from scipy import linalg as la
 
-from samples import complex_normal, normal, positive_definite, sample
+from samples import complex_normal, normal, positive_definite, sample, since
 
 A, Z, P, TALL = normal(3, 3), complex_normal(3, 3), positive_definite(3, 3), normal(4, 3)
 V, W, COLUMNS = normal(3), complex_normal(4), normal(3, 2)
 BAND = complex_normal(2, 3) + np.array([[5], [0]])
 FIRST = {"second": False, "single": False}
+
+
+def on_stacks(function):
+    return since("1.16", function, scipy)
 
 
 def with_factors(factor):
@@ -29,7 +34,8 @@ def regulator(function, a, b, q, r, **options):
 SAMPLES = [
     *sample(la.solve, A, V),
     *sample(la.solve, P + 0.1 * Z, COLUMNS, assume_a="pos", **FIRST),
-    *sample(la.solve, normal(2, 3, 3), V, lower=True, assume_a="sym", **FIRST),
+    *sample(la.solve, A, V, lower=True, assume_a="sym", **FIRST),
+    *sample(on_stacks(la.solve), normal(2, 3, 3), V, lower=True, assume_a="sym", **FIRST),
     *sample([la.inv, la.det, la.norm], A, **FIRST),
     *sample(la.solve_triangular, P, V, lower=True),
     *sample(la.solve_triangular, Z, COLUMNS, "T", unit_diagonal=True, **FIRST),
@@ -42,7 +48,9 @@ SAMPLES = [
     *sample(la.cholesky_banded, BAND[::-1], **FIRST),
     *sample(la.cho_solve_banded, (BAND, True), V, **FIRST),
     *sample(la.expm, A),
-    *sample([la.expm, la.logm, la.sqrtm], complex_normal(2, 2, 2), **FIRST),
+    # SciPy 1.13 returns this root in extended precision.
+    *sample([la.logm, la.sqrtm], Z, via=lambda f, z: f(z).astype(complex), **FIRST),
+    *sample([la.expm, on_stacks(la.logm), on_stacks(la.sqrtm)], complex_normal(2, 2, 2), **FIRST),
     *sample([la.logm, la.sqrtm], np.eye(2), via=real_part, single=False),
     *sample(la.expm_frechet, A, Z, **FIRST),
     *sample(la.fractional_matrix_power, P, 0.3, via=real_part, **FIRST),

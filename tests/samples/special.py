@@ -1,6 +1,7 @@
 import numpy as np
 from scipy import special as sp
 
+from s2s.rules.libraries.scipy_special__gamma import noncentral_density
 from s2s.runtime import special as helpers
 from s2s.runtime import special_slopes as slopes
 from samples import Fixed, complex_normal, normal, sample, uniform
@@ -63,7 +64,7 @@ SAMPLES = [
         *(DEGREES, X),
         **QUICK,
     ),
-    *sample([sp.chndtr, getattr(sp._ufuncs, "_ncx2_pdf", None)], POSITIVE, 3, OTHER, **QUICK),
+    *sample([sp.chndtr, noncentral_density], POSITIVE, 3, OTHER, **QUICK),
     *sample(named("wright_bessel log_wright_bessel"), Fixed(0.7), 1, POSITIVE, **QUICK),
     *sample(sp.lpmv, np.arange(-4, 5)[:, None], 4, UNIT, **QUICK),
     *sample(named("sph_harm_y"), 2, np.arange(-3, 4)[:, None], np.array([-1.0, 0.4, 4.0]), X),

@@ -11,7 +11,7 @@ from scipy import special
 from s2s.rules.libraries.scipy_special__parameters import lowered, with_parameters
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, Partials, composite, elementwise, general
-from s2s.runtime.helpers import quiet_div, quiet_power
+from s2s.runtime.helpers import absorbing_mul, quiet_div, quiet_power
 from s2s.runtime.special import quiet_log
 
 
@@ -183,12 +183,14 @@ def expn(out: Array, n: Array, x: Array, /) -> Partials:
 
 @general(special.sici, singular=True)
 def sici(d_x: Array, out: Partials, x: Array, /) -> Partials:
-    return d_x * special.spherical_jn(0, x), d_x * quiet_div(np.cos(x), x)
+    return d_x * np.sinc(x / math.pi), absorbing_mul(d_x, quiet_div(np.cos(x), x))
 
 
 @general(special.shichi, singular=True)
 def shichi(d_x: Array, out: Partials, x: Array, /) -> Partials:
-    return d_x * special.spherical_in(0, x), d_x * quiet_div(np.cosh(x), x)
+    ratio = np.sinc(x * (1j / math.pi))  # `sinh(x) / x`
+    ratio = ratio if np.iscomplexobj(x) else np.real(ratio)
+    return d_x * ratio, absorbing_mul(d_x, quiet_div(np.cosh(x), x))
 
 
 @general(special.fresnel)

@@ -336,7 +336,14 @@ def bdtr(out: Array, k: Array, n: Array, p: Array, /) -> Partials:
     return None, None, -binomial_tail_slope(k, n, p)
 
 
-noncentral_density: Any = optional(special._ufuncs, "_ncx2_pdf")
+def _from_stats(name: str) -> Any:
+    """SciPy 1.13 keeps the compiled densities in `scipy.stats`, which is slow to import."""
+    from scipy import stats
+
+    return optional(optional(stats, "_boost"), name)
+
+
+noncentral_density: Any = optional(special._ufuncs, "_ncx2_pdf") or _from_stats("_ncx2_pdf")
 
 
 @with_parameters(noncentral_density, 1, start=1, singular=True)

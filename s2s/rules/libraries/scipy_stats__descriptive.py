@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special, stats
 
 from s2s.rules.core.reductions import count_of
-from s2s.rules.registry import Array, Axes, composite, constant
+from s2s.rules.registry import Array, Axes, composite, constant, observed
 from s2s.runtime.distributions import nan_unless
 from s2s.runtime.helpers import quiet_div
 
@@ -58,6 +58,9 @@ class Sample:
         return result if self.keepdims else np.squeeze(result, axis=self.axis)[()]
 
 
+_WIDENS_SEM = bool(observed(stats.sem, np.ones(3, np.float32)).dtype == np.float64)  # SciPy 1.13
+
+
 @composite(stats.sem)
 def sem(
     a: Array,
@@ -68,7 +71,8 @@ def sem(
     keepdims: bool = False,
 ) -> Array:
     sample = Sample(a, axis, nan_policy, keepdims)
-    return sample.finished(sample.deviation(ddof) / sample.count() ** 0.5)
+    root = np.sqrt(sample.count()) if _WIDENS_SEM else sample.count() ** 0.5
+    return sample.finished(sample.deviation(ddof) / root)
 
 
 @composite(stats.variation)
