@@ -7,6 +7,7 @@ import pytest
 from checking import check
 
 import s2s
+from s2s.optimize import buffers
 
 
 def test_nothing_that_can_fail_leaves_a_loop_that_does_not_run():
@@ -140,3 +141,20 @@ def test_an_error_in_the_returned_expression_leads_to_its_line():
     with pytest.raises(ValueError) as caught:
         s2s.value_and_grad(f)(np.ones(2))
     assert f.__code__.co_firstlineno in [entry.lineno for entry in caught.traceback]
+
+
+def chain_of_updates(x):
+    hidden = np.tanh(x * x + 1.0)
+    part, scaled = hidden[1:], 2.0 * hidden
+    for _ in range(len(x)):
+        step = np.exp(-scaled) * x
+        x = x - 0.1 * np.sin(step) / (2.0 + step)
+    kept = x * scaled
+    return np.cos(kept) * hidden + part.sum() * (1.0 - kept)
+
+
+def test_dead_buffers_are_reused_and_live_ones_are_not(monkeypatch):
+    monkeypatch.setattr(buffers, "_LARGE", 1)
+    x = np.array([0.7, -0.4, 1.3, 2.1, 0.2, 0.5])
+    check(chain_of_updates, x)
+    assert "out=" in s2s.elementwise_grad(chain_of_updates).source(x)

@@ -71,7 +71,7 @@ def _through_tapes(block: Block) -> list[tuple[Value, Value]]:
 
 def _disturbs(op: Op) -> bool:
     inside = [op] if isinstance(op, Call) else calls(Block(ops=[op]))
-    return any(call.rule.writes or call.rule.effect for call in inside)
+    return any(call.rule.writes or call.rule.effect or "out" in call.kwargs for call in inside)
 
 
 class Layout:
@@ -173,6 +173,9 @@ class Layout:
             if isinstance(op, Call):
                 for result in op.results:
                     self._define(result, point + 1)
+                spare = op.kwargs.get("out")
+                if isinstance(spare, Value) and spare.label in ("", op.results[0].label):
+                    self._transfers.append((spare, op.results[0]))
             else:
                 self._structured(op, point)
         end = next(self._points)

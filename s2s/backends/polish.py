@@ -6,8 +6,13 @@ import ast
 from collections import Counter
 from typing import Any
 
+import numpy as np
+
 from s2s.backends.printer import Comment
 from s2s.runtime.helpers import check_length
+
+_SIGNS: dict[Any, type[ast.operator]] = {np.add: ast.Add, np.subtract: ast.Sub}
+_SIGNS |= {np.multiply: ast.Mult, np.divide: ast.Div}
 
 
 def _code(body: list[ast.stmt]) -> list[Any]:
@@ -64,6 +69,16 @@ class _Polisher:
 
     def update(self, statement: ast.Assign) -> ast.stmt:
         target, value = statement.targets[0], statement.value
+        sign = _SIGNS.get(getattr(statement, "fn", None))
+        if (
+            sign
+            and isinstance(value, ast.Call)
+            and [word.arg for word in value.keywords] == ["out"]
+        ):
+            orders = [value.args, value.args[::-1]][: 1 + (sign in (ast.Add, ast.Mult))]
+            for first, second in orders:
+                if _same(first, target) and _same(value.keywords[0].value, target):
+                    return _like(ast.AugAssign(target, sign(), second), statement)  # type: ignore[arg-type]
         if (
             getattr(statement, "is_scalar", False)
             and isinstance(value, ast.BinOp)

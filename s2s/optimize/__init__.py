@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from s2s.ir.nodes import Block
 from s2s.ir.verify import verify
+from s2s.optimize.buffers import reuse_buffers
 from s2s.optimize.cheapen import cheapen
 from s2s.optimize.copies import elide_copies
 from s2s.optimize.dead import remove_dead_code
@@ -39,4 +40,5 @@ def finish(block: Block) -> None:
     if settings.optimize:
         cheapen(block)
         remove_dead_code(block)
+        reuse_buffers(block)
     pack_tapes(block)
