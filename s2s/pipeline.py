@@ -6,7 +6,6 @@ import ast
 import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from types import TracebackType
 from typing import Any
 
 from s2s.analysis import hazards
@@ -14,7 +13,7 @@ from s2s.analysis.storage import Storage, is_list
 from s2s.backends.functions import Signature, origins_by_line, write_function
 from s2s.backends.namespace import Namespace
 from s2s.backends.printer import unparse, with_short_lines
-from s2s.errors import NotStatic, Position
+from s2s.errors import NotStatic
 from s2s.frontend import synthetic
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Value, blocks_under, calls, substitute
@@ -117,35 +116,6 @@ def build(block: Block, signature: Signature, is_final: bool, backend: str = "")
     scope["__origins__"] = lambda: origins_by_line(tree, ast.parse(text))
     synthetic.forget_with(scope[signature.name], file)
     return Compiled(scope[signature.name], text, namespace)
-
-
-def blame(error: BaseException) -> None:
-    """Continue the traceback of an error in generated code to the user's line behind it."""
-    step = error.__traceback__
-    while step is not None:
-        origins = step.tb_frame.f_globals.get("__origins__")
-        position = origins().get(step.tb_lineno) if origins else None
-        following = step.tb_next
-        if position is not None and not (
-            following and "__blamed__" in following.tb_frame.f_globals
-        ):
-            step.tb_next = _frame_at(position, following)
-        step = following
-
-
-def _frame_at(position: Position, following: TracebackType | None) -> TracebackType:
-    tree: Any = ast.parse("stop")
-    for node in (tree.body[0], tree.body[0].value):
-        node.lineno = node.end_lineno = position.line
-        node.col_offset, node.end_col_offset = position.column, position.end_column or 1 << 10
-    code = compile(tree, position.file, "exec").replace(co_name=position.function)
-    try:
-        exec(code, {"__blamed__": True})
-    except NameError as stop:
-        assert stop.__traceback__ is not None and stop.__traceback__.tb_next is not None
-        made = stop.__traceback__.tb_next
-    made.tb_next = following
-    return made
 
 
 def unique(values: Iterable[Value]) -> list[Value]:

@@ -9,7 +9,7 @@ import s2s
 
 ROOT = pathlib.Path(s2s.__file__).parent
 LAYERS = [
-    "errors settings extras runtime",
+    "errors settings extras runtime tracebacks",
     "frontend ir",
     "rules analysis",
     "specialize optimize backends",

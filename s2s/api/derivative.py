@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Hashable
 from typing import Any
 
-from s2s import pipeline
+from s2s import tracebacks
 from s2s.api import modes, structure
 from s2s.api.program import Program, compile_program
 from s2s.api.request import DIRECTIONS, Request
@@ -68,7 +68,7 @@ class Derivative:
                     return version.code.function(*found)
             return modes.evaluate(Runner(), self.fun, self.request, args, kwargs)
         except Exception as error:
-            pipeline.blame(error)
+            tracebacks.blame(error)
             raise
 
     def _find(self, args: Any, kwargs: Any) -> tuple[Version[Program], tuple[Any, ...]]:
