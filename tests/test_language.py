@@ -3,7 +3,9 @@
 With `S2S_THOROUGH=1` all of them are checked unoptimised and at second order; else one in eight.
 """
 
+import collections
 import inspect
+import math
 import os
 import zlib
 
@@ -13,6 +15,7 @@ from checking import check, compiler, is_static
 from programs import aliasing, classes, containers, control, escapes, functions, habits, protocols
 
 import s2s
+from s2s.dynamic.level import Level
 
 X = np.array([0.7, -0.4, 1.3, 2.1])
 REFUSED = {
@@ -114,3 +117,22 @@ def test_refusal(name):
 )
 def test_common_idioms_need_no_dynamic_call(f):
     assert is_static(s2s.grad(f), X)
+
+
+def careful_steps(x, state):
+    for k in range(len(x) * 50):
+        try:
+            state["level"] += 0.01 * math.log(x[k % 2 * 2])
+        except ValueError:
+            return np.nan
+    return state["level"]
+
+
+def test_a_try_that_raises_nothing_and_a_write_to_a_dict_are_one_piece(monkeypatch):
+    def f(x):
+        return careful_steps(x, {"level": 0.0}) + len(collections.Counter("ab"))
+
+    pieces, run_piece = [], Level.run_piece
+    monkeypatch.setattr(Level, "run_piece", lambda *args: pieces.append(1) or run_piece(*args))
+    np.testing.assert_allclose(s2s.grad(f)(X), [1 / X[0], 0, 1 / X[2], 0])
+    assert len(pieces) < 5

@@ -260,7 +260,12 @@ class Dispatcher(Level):
             return version.failure
         if self.poison_among(found) is not None or any(map(self.reinterprets, found)):
             return NotStatic("an input has no derivative")
-        return self.run_piece(version.code, found)
+        try:
+            return self.run_piece(version.code, found)
+        except Exception:
+            if not version.code.is_optimistic:
+                raise
+        return NotStatic("it raises")
 
     def by_rule(self, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         values = [*args, *kwargs.values()]

@@ -12,6 +12,7 @@ from typing import Any
 
 from s2s import pipeline
 from s2s.analysis.activity import Activity
+from s2s.analysis.effects import has_effect
 from s2s.analysis.selection import Zeros
 from s2s.analysis.storage import Storage, is_list
 from s2s.backends.functions import Signature
@@ -67,10 +68,12 @@ class Derived:
 
 
 class Piece:
-    def __init__(self, name: str, block: Block, result: Tree, has_writes: bool) -> None:
+    def __init__(self, name: str, block: Block, result: Tree) -> None:
         self.name, self.block, self.result = identifier(name, "piece"), block, result
-        self.has_writes = has_writes
+        self.has_writes = False
         """Its result is a pair of the call's result and the deferred writes."""
+        self.is_optimistic = False
+        """If it raises, it has changed nothing, and the call must be made in another way."""
         self.varying = [can_vary(param.type) for param in block.params]
         self._derived: dict[Any, Derived | NotStatic] = {}
 
@@ -100,7 +103,8 @@ def compile_piece(
     result = (result, writes) if writes else result
     cx = attempts.cx
     block = cx.builder.block
-    if writes and (cx.options.is_guarded or any(map(_shows_an_object, calls(block)))):
+    is_guarded = cx.options.is_guarded and not cx.is_optimistic
+    if writes and (is_guarded or any(map(_shows_an_object, calls(block)))):
         raise NotStatic("its writes to a container from outside could be seen to come late")
     block.params, block.yields = list(cx.inputs.leaves), leaves(result)
     if any(value.type == Opaque(str) and value.op is not None for value in block.yields):
@@ -108,6 +112,8 @@ def compile_piece(
     storage = pipeline.analyse(block, externals_are_read=True)
     if cx.options.is_guarded and cx.options.is_whole and _changes_anything(storage):
         raise NotStatic("an exception could leave its writes half done")
+    if cx.is_optimistic and (_changes_anything(storage) or any(map(has_effect, calls(block)))):
+        raise NotStatic("it could not be run again after an exception")
     pipeline.require_no_overlap(cx.inputs, storage)
     for value in block.params:
         if (
@@ -122,7 +128,8 @@ def compile_piece(
             ):
                 raise NotStatic("it uses a few items of a long list")
     yields = iter(block.yields)
-    piece = Piece(name, block, map_tree(lambda _: next(yields), result), bool(writes))
+    piece = Piece(name, block, map_tree(lambda _: next(yields), result))
+    piece.has_writes, piece.is_optimistic = bool(writes), cx.is_optimistic
     return cx.inputs.guard.build([*cx.inputs.leaves.values(), *cx.inputs.texts]), piece
 
 

@@ -97,6 +97,7 @@ class Region:
         for name, value in (given | AT_ENTRY).items():
             cx.heap.write((frame, name), value)
         cx.active_calls.append((self, 0))
+        cx.is_optimistic = cx.options.is_guarded  # a handler may read what was assigned so far
         with cx.running(frame):
             statements.run(cx, self.body)
         running, result = cx.heap.read((frame, RUNNING)), cx.heap.read((frame, RESULT))

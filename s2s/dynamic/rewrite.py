@@ -41,6 +41,7 @@ _STATIC = (
     gast.Return,
     gast.Assert,
     gast.Pass,
+    gast.Try,
     *scopes.LOOPS,
 )
 _ARITHMETIC = (
@@ -112,6 +113,8 @@ class _Rewriter:
         self.has_regions &= not any(
             getattr(n, "id", "") in (*FRAME_READERS, "eval", "exec") for n in scopes.own_nodes(body)
         )
+        self.for_handlers: set[str] = set()
+        """The names that may be read after an exception in the present statement."""
         self.regions: list[regions.Region] = []
 
     def is_static(self, node: Node) -> bool:
@@ -120,7 +123,7 @@ class _Rewriter:
             return False
         inner = list(scopes.own_nodes([node]))
         return not self.shared.intersection(scopes.bound_names([node])) and not any(
-            isinstance(n, gast.Try | gast.Delete) or getattr(n, "id", "") == "super" for n in inner
+            isinstance(n, gast.Delete) or getattr(n, "id", "") == "super" for n in inner
         )
 
     def block(self, body: list[Node], after: set[str] | None, exits: set[str]) -> list[Node]:
@@ -164,7 +167,7 @@ class _Rewriter:
         if not _does_work(statements):
             return slow
         bound = scopes.bound_names(statements)
-        outputs = [name for name in bound if name in lives[end]]
+        outputs = [name for name in bound if name in lives[end] | self.for_handlers]
         region = self.new_region(statements, outputs)
         returns = any(isinstance(node, gast.Return) for node in scopes.own_nodes(statements))
         lines = [f"if {RESULT!r} in {DONE}: return {DONE}[{RESULT!r}]"] * returns
@@ -208,11 +211,8 @@ class _Rewriter:
             else:
                 node.test = self.expressions.test(copy.deepcopy(node.test))
         elif isinstance(node, gast.Try | gast.TryStar):
-            guard = gast.With(
-                [gast.withitem(on_level("guarded"), None)],
-                self.block(node.body, None, exits),
-                None,
-            )
+            body = self.tried(node, after, exits)
+            guard = gast.With([gast.withitem(on_level("guarded"), None)], body, None)
             node.body, node.handlers = (
                 [gast.copy_location(guard, node)],
                 list(map(copy.copy, node.handlers)),
@@ -263,6 +263,15 @@ class _Rewriter:
                 self.expressions.regions[part] = self.new_region([result], []).key
             return self.simple(node)
         return [node]
+
+    def tried(self, node: Node, after: set[str] | None, exits: set[str]) -> list[Node]:
+        """The body of a `try`."""
+        outer = self.for_handlers
+        later = scopes.read_names([*node.handlers, *node.orelse, *node.finalbody])
+        self.for_handlers = outer | exits | (after or set()) | set(later)
+        body = self.block(node.body, None if after is None else self.for_handlers, exits)
+        self.for_handlers = outer
+        return body
 
     def simple(self, node: Node) -> list[Node]:
         if isinstance(node, gast.AnnAssign):

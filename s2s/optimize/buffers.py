@@ -15,7 +15,7 @@ from s2s.ir.types import FLOAT64, Number, example_size, fills
 from s2s.optimize.copies import Uses
 from s2s.runtime import helpers
 
-_UFUNCS = {
+_UFUNCS: dict[object, np.ufunc] = {
     **{operator.add: np.add, operator.sub: np.subtract, operator.neg: np.negative},
     **{operator.mul: np.multiply, operator.truediv: np.divide},
 }

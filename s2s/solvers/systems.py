@@ -58,7 +58,7 @@ def convert(fn: Any, args: tuple[Any, ...], key: Hashable, is_final: bool) -> Co
     version, found = versions_for((key, "callback")).find(
         fn, args, {}, make, Options(is_piece=True, is_whole=True)
     )
-    if version.code is None or version.code.has_writes:
+    if version.code is None or version.code.has_writes or version.code.is_optimistic:
         return None
     inputs = found[: len(version.code.varying)]
     roles = tuple(next((k for k, a in enumerate(args) if a is value), -1) for value in inputs)

@@ -65,6 +65,8 @@ class Context:
         self.active_calls: list[tuple[Hashable, int]] = []
         self.resized: list[Value] = []
         """The run-time lists whose length has been changed."""
+        self.is_optimistic = False
+        """The code is right only if nothing raises. After an error, dynamic calls start afresh."""
         self.deferred = Deferred(self) if options.is_piece else None
 
     @property

@@ -422,6 +422,18 @@ def _with(cx: Context, node: Node) -> None:
         cx.builder.do(markers.EXIT)
 
 
+@_handles(gast.Try)
+def _try(cx: Context, node: Node) -> None:
+    if not cx.options.is_whole or node.finalbody or cx.in_rule:
+        raise NotStatic("`try` is decided at run time")
+    cx.is_optimistic, was_pinned = True, cx.builder.pinned
+    cx.builder.pinned = True
+    try:
+        run(cx, node.body + node.orelse)
+    finally:
+        cx.builder.pinned = was_pinned
+
+
 @_handles(gast.Match)
 def _match(cx: Context, node: Node) -> None:
     patterns.match(cx, node)

@@ -401,3 +401,39 @@ def scalar_accumulator_becomes_an_array(x):
     for k in range(5):
         total += x * k
     return total @ x
+
+
+def handler_is_needed_on_some_passes(x):
+    total = 0.0
+    for k in range(6):
+        stage = x[0]
+        try:
+            stage = x[1] * k
+            total += math.log(x[k % 4]) * stage
+            stage = x[2]
+        except ValueError:
+            total += stage * stage
+        else:
+            total *= x[3]
+    return total + stage
+
+
+def only_an_unused_value_raises(x):
+    try:
+        y = x * x
+        np.linalg.cholesky(np.diag(x))
+    except np.linalg.LinAlgError:
+        return np.sum(y * x)
+    return np.sum(y)
+
+
+def write_in_a_try_happens_once(x):
+    y, log = x.copy(), []
+    for k in range(len(x) + 1):
+        try:
+            y *= x[0]
+            log.append(y[0])
+            y[k] += x[1]
+        except IndexError:
+            y[0] *= x[2]
+    return y.sum() + sum(log)

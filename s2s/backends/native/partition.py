@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.analysis.effects import has_effect
 from s2s.analysis.storage import Storage, is_list
 from s2s.backends.functions import Signature, write_function
 from s2s.backends.namespace import Namespace, Outlined
@@ -33,7 +34,6 @@ from s2s.optimize.tapes import pack_tapes
 from s2s.runtime import helpers
 from s2s.runtime.kernels import instead_of
 
-_HARMLESS = (markers.ENTER, markers.EXIT, markers.RAISE, helpers.check_length, helpers.check_buffer)
 _PRODUCTS = (operator.matmul, np.matmul, np.dot)
 _CALL = 1000
 _LARGE = 2000
@@ -49,7 +49,7 @@ class _Unit:
 
     @property
     def has_effect(self) -> bool:
-        return any(op.rule.effect and op.fn not in _HARMLESS for op in calls(Block(ops=self.ops)))
+        return any(map(has_effect, calls(Block(ops=self.ops))))
 
 
 def _units(ops: list[Op]) -> Iterator[_Unit]:
