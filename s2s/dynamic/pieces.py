@@ -103,6 +103,8 @@ def compile_piece(
     result = (result, writes) if writes else result
     cx = attempts.cx
     block = cx.builder.block
+    if cx.untried:
+        raise NotStatic("a handler may wait to learn whether something can be looped over")
     is_guarded = cx.options.is_guarded and not cx.is_optimistic
     if writes and (is_guarded or any(map(_shows_an_object, calls(block)))):
         raise NotStatic("its writes to a container from outside could be seen to come late")

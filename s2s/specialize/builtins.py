@@ -101,7 +101,7 @@ INTRINSICS.update({fn: _by_method(f"__{fn.__name__}__") for fn in (abs, float, d
 @intrinsic(range)
 def _range(cx: Context, *bounds: Abstract) -> Abstract:
     ints = tuple(operations.as_int(cx, bound) for bound in bounds)
-    if not 1 <= len(ints) <= 3:
+    if not 1 <= len(ints) <= 3 or any(is_const(step, 0) for step in ints[2:]):
         raise NotStatic("`range` is called in an unusual way")
     return Bundle(
         ("range",), (Const(0), *ints, Const(1)) if len(ints) == 1 else (*ints, Const(1))[:3]

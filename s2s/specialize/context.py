@@ -67,6 +67,8 @@ class Context:
         """The run-time lists whose length has been changed."""
         self.is_optimistic = False
         """The code is right only if nothing raises. After an error, dynamic calls start afresh."""
+        self.untried: set[Ref] = set()
+        """The iterators made under a `try` that nothing has looped over."""
         self.deferred = Deferred(self) if options.is_piece else None
 
     @property

@@ -48,6 +48,8 @@ def new_iterator(cx: Context, kind: str, *parts: Any) -> Ref:
     """A `zip`, `enumerate`, `reversed` or generator, which can be consumed once."""
     iterator = cx.new("iterator", object, TRUE)
     iterator.site = (kind, *parts)
+    if cx.builder.pinned:
+        cx.untried.add(iterator)
     return iterator
 
 
@@ -55,6 +57,7 @@ def _consume(cx: Context, iterator: Ref) -> Any:
     if not is_const(cx.content(iterator), True):
         raise NotStatic("an iterator is used twice")
     cx.change(iterator, FALSE)
+    cx.untried.discard(iterator)
     return iterator.site
 
 

@@ -437,3 +437,15 @@ def write_in_a_try_happens_once(x):
         except IndexError:
             y[0] *= x[2]
     return y.sum() + sum(log)
+
+
+def _at_least_a_list(values):
+    try:
+        iter(values)
+    except TypeError:
+        return [values, values]
+    return values
+
+
+def number_or_sequence(x):
+    return sum(_at_least_a_list(x[0])) * sum(_at_least_a_list(x))
