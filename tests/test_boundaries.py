@@ -64,11 +64,64 @@ def test_a_method_of_a_later_part():
     assert gradient["inner"].w == 2.0
 
 
-@pytest.mark.parametrize(
-    "link",
-    [lambda m: collections.deque([m.apply]), lambda m: [np.vectorize(m.apply)]],
-    ids=["deque", "vectorize"],
-)
+def enclosing(holder, read):
+    return [lambda x: read(holder).w * x]
+
+
+def recursive(m):
+    def apply(x, n=1):
+        return apply(x, n - 1) if n else m.w * x
+
+    return [apply]
+
+
+UNSEEN_LINKS = {
+    "deque": lambda m: collections.deque([m.apply]),
+    "vectorize": lambda m: [np.vectorize(m.apply)],
+    "list in a closure": lambda m: enclosing([m], lambda held: held[0]),
+    "dict in a closure": lambda m: enclosing({"m": m}, lambda held: held["m"]),
+    "object in a closure": lambda m: enclosing(types.SimpleNamespace(m=m), lambda held: held.m),
+    "list in a partial": lambda m: [functools.partial(lambda held, x: held[0].w * x, [m])],
+    "method of another": lambda m: [Delegate(m).apply],
+    "recursive closure": recursive,
+}
+
+
+class Delegate:
+    def __init__(self, model):
+        self.model = model
+
+    def apply(self, x):
+        return self.model.w * x
+
+
+def test_a_version_for_another_model_does_not_hide_a_way_back():
+    link, gradient = UNSEEN_LINKS["list in a closure"], s2s.grad(through_link)
+    assert gradient(Scale(lambda m: link(Scale()))).w == 0.0
+    with pytest.raises(s2s.UnsupportedError, match="refers to the object that holds it"):
+        gradient(Scale(link))
+
+
+def test_a_version_for_separate_layers_does_not_untie_a_shared_one():
+    gradient, layer = s2s.grad(lambda p: p[0]["w"] * p[1]["w"] ** 2), {"w": 2.0}
+    assert gradient([layer, dict(layer)]) == [{"w": 4.0}, {"w": 8.0}]
+    assert gradient([layer, layer]) == [{"w": 12.0}, {"w": 12.0}]
+
+
+def test_stop_gradient_of_an_object_that_a_piece_is_given():
+    def stopped(items, x):
+        return s2s.stop_gradient(items), 2 * x
+
+    def f(x):
+        items = collections.deque([x])
+        items.rotate()
+        constants, y = stopped(items, x)
+        return constants[0] + y
+
+    assert s2s.grad(f)(1.0) == 2.0
+
+
+@pytest.mark.parametrize("link", UNSEEN_LINKS.values(), ids=UNSEEN_LINKS)
 def test_an_object_that_leads_back_unseen_is_refused_only_if_it_is_used(link):
     with pytest.raises(s2s.UnsupportedError, match="refers to the object that holds it"):
         s2s.grad(through_link)(Scale(link))

@@ -420,3 +420,17 @@ def test_graph(run):
     evaluated = run("graph", "model.py:Spring.energy", "--at", "Spring(3.0), np.ones(2)")
     assert r"value [1, 1]\ntangent [1, 1]\nadjoint [6, 6]" in evaluated.out
     assert "adjoint 12" in run("graph", "model.py:decorated", "--at", "3.0, 2.0").out
+
+
+def test_a_dump_covers_a_list_that_is_empty(tmp_path, capsys):
+    source = tmp_path / "contacts.py"
+    source.write_text(
+        "import numpy as np\n"
+        "def force(x: np.ndarray):\n"
+        "    touching = [x * v for v in x if v > 5]\n"
+        "    return np.sum(np.sum(touching, axis=0) + x[1])\n"
+    )
+    assert main(["dump", f"{source}:force", "--mode", "grad"]) == 0
+    exec(capsys.readouterr().out, dumped := {})
+    assert_allclose(dumped["force_grad"](np.array([1.0, 2.0])), [0.0, 1.0])
+    assert_allclose(dumped["force_grad"](np.array([6.0, 2.0])), [14.0, 8.0])

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from s2s.analysis.storage import Storage
 from s2s.ir import markers
-from s2s.ir.nodes import Call
+from s2s.ir.nodes import Block, Call, calls
 from s2s.runtime import helpers
 
 _HARMLESS = (markers.ENTER, markers.EXIT, markers.RAISE, helpers.check_length, helpers.check_buffer)
@@ -11,3 +12,12 @@ _HARMLESS = (markers.ENTER, markers.EXIT, markers.RAISE, helpers.check_length, h
 
 def has_effect(op: Call) -> bool:
     return op.rule.effect and op.fn not in _HARMLESS
+
+
+def changes_inputs(storage: Storage) -> bool:
+    return any(storage.is_written(value) for value in storage.externals)
+
+
+def can_run_again(block: Block, storage: Storage) -> bool:
+    effects = (op for op in calls(block) if has_effect(op) and op.fn is not markers.RETURN)
+    return not any(effects) and not changes_inputs(storage)

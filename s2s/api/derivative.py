@@ -62,10 +62,15 @@ class Derivative:
             if not _is_debugging():
                 for version in self._versions.entries[:1]:  # the usual case, at the least cost
                     if (found := version.guard(self.fun, args, kwargs)) and version.code:
-                        return version.code.function(*found)
-                version, found = self._find(args, kwargs)
-                if version.code is not None:
-                    return version.code.function(*found)
+                        break
+                else:
+                    version, found = self._find(args, kwargs)
+                if (code := version.code) is not None:
+                    try:
+                        return code.function(*found)
+                    except Exception:
+                        if not code.is_optimistic:
+                            raise
             return modes.evaluate(Runner(), self.fun, self.request, args, kwargs)
         except Exception as error:
             tracebacks.blame(error)

@@ -17,7 +17,7 @@ from s2s.api import dense
 from s2s.api.engine import Body, Copies, Leaves, Pullback, Sweep
 from s2s.api.request import Request
 from s2s.api.running import leads_back
-from s2s.api.structure import is_followed, positional_names, relinked
+from s2s.api.structure import is_followed, positional_names
 from s2s.errors import NotStatic
 from s2s.frontend import scopes
 from s2s.ir import markers
@@ -67,6 +67,7 @@ class Traced:
         finally:
             changes, _ = cx.heap.undo()
         _require_in_step(cx, changes, start)
+        _require_distinct(cx, changes)
         for slot, value in changes.items():
             cx.heap.write(slot, value)
         outer = [value for slot, value in changes.items() if slot[0].born < start]
@@ -141,6 +142,16 @@ def _require_in_step(cx: Context, changes: dict[Slot, Abstract], start: int) -> 
         for key, old in entries(cx.heap.peek((original, None))).items():
             if now.get(key) is not old and now.get(key) is not mine.get(key):
                 raise NotStatic("a differentiated container may be changed under another name")
+
+
+def _require_distinct(cx: Context, changes: dict[Slot, Abstract]) -> None:
+    """A container that was copied must not turn out to be another one too, in a later call."""
+    originals = [_path_of(ref) for ref, _ in changes if ref.mirror is not None]
+    for cls in dict.fromkeys(type(path.example) for path in originals if path):
+        alike = [path for _, path in cx.inputs.objects.values() if type(path.example) is cls]
+        if len(alike) > 1:
+            identities = ", ".join(f"id({path.variable})" for path in alike)
+            cx.inputs.guard.reject(f"len({{{identities}}}) < {len(alike)}")
 
 
 def _require_apart(cx: Context, storage: Storage) -> None:
@@ -233,8 +244,7 @@ class Emitter:
         path = self.cx.inputs.leaves.get(node) if isinstance(node, Value) else _path_of(node)
         if path is not None:
             examples = [found.example for found in map(_path_of, originals) if found]
-            other = relinked(path.example, {id(example): object() for example in examples})
-            is_linked = other is not path.example or bool(leads_back(path.example, examples))
+            is_linked = bool(leads_back(path.example, [(example, None) for example in examples]))
         else:
             is_linked = not set(map(id, originals)).isdisjoint(map(id, _reached(self.cx, [node])))
         if is_linked:
@@ -243,7 +253,7 @@ class Emitter:
 
     def hides_derivative(self, node: Any) -> bool:
         # Only a run can tell. What the caller handed over varies only in a piece of a dynamic call.
-        if isinstance(node, Const) or (isinstance(node, Value) and not self.cx.facts.get("piece")):
+        if isinstance(node, Const) or (isinstance(node, Value) and not self.cx.options.is_piece):
             return False
         raise NotStatic(f"a {self.class_of(node).__name__} may hold values that vary")
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from s2s import pipeline
+from s2s.analysis.effects import can_run_again
 from s2s.analysis.storage import Storage
 from s2s.api import modes
 from s2s.api.emitting import Emitter
@@ -22,6 +23,7 @@ from s2s.runtime.helpers import detach
 from s2s.specialize import driver, trees
 from s2s.specialize.context import Context
 from s2s.specialize.driver import Attempts, Example
+from s2s.specialize.emptiness import EXPECTS_NOTHING
 from s2s.specialize.guards import Path
 from s2s.versions import Guard
 
@@ -33,6 +35,8 @@ class Program:
     outside: dict[str, Path]
     """The parameters after the function's own: its globals, closure variables and defaults."""
     ssa: str
+    is_optimistic: bool
+    """If it raises, it has changed nothing, and dynamic calls may still succeed."""
 
     @functools.cached_property
     def function(self) -> Callable[..., Any]:
@@ -59,7 +63,11 @@ def trace_program(
     pipeline.remove_calls(block, markers.SAME, detach)
     if any(op.fn is markers.CLOBBER for op in calls(block)):
         pipeline.analyse(block, externals_are_read=False)
-    pipeline.require_no_overlap(inputs, Storage(block))
+    storage = Storage(block)
+    if attempts.cx.is_optimistic and not can_run_again(block, storage):
+        attempts.facts[EXPECTS_NOTHING] = True
+        return trace_program(example, request, attempts)
+    pipeline.require_no_overlap(inputs, storage)
     optimize(block)
     return block, paths
 
@@ -91,4 +99,5 @@ def compile_program(
     signature = Signature(name, list(roots.values()), sources, [roots[path] for path in paths])
     compiled = pipeline.build(block, signature, is_final=True, backend=request.backend)
     outside = {text: path for path, text in list(roots.items())[len(paths) :]}
-    return inputs.guard.build(list(roots)), Program(compiled, signature, outside, ssa)
+    program = Program(compiled, signature, outside, ssa, attempts.cx.is_optimistic)
+    return inputs.guard.build(list(roots)), program

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import operator
+import types
 from collections.abc import Callable, Hashable
 from typing import Any, NoReturn
 
@@ -22,6 +24,8 @@ from s2s.dynamic.syntax import Runtime
 from s2s.errors import UnsupportedError
 from s2s.ir.types import kind_of
 from s2s.specialize.guards import overlap
+
+_LINKS = (types.FunctionType, types.MethodType, types.CellType, functools.partial, type)
 
 
 class UserPullback(Sealed):
@@ -124,15 +128,15 @@ class Runner:
         return made
 
     def relinked(self, node: Any, copies: Copies) -> Any:
+        if callable(node):
+            node = structure.relinked(node, {id(original): copy for original, copy in copies})
         if self.level is not None:
-            self._poison_behind(self.level, node, [original for original, _ in copies])
-        if not callable(node):
-            return node
-        return structure.relinked(node, {id(original): copy for original, copy in copies})
+            self._poison_behind(self.level, node, copies)
+        return node
 
-    def _poison_behind(self, level: Level, node: Any, originals: list[Any]) -> None:
+    def _poison_behind(self, level: Level, node: Any, copies: Copies) -> None:
         """An object that is not copied still leads to the caller's floats, and not to ours."""
-        for original in leads_back(node, originals):
+        for original in leads_back(node, copies):
             why = "it refers to the object that holds it, and s2s differentiates a copy of that."
             origin = poison.origin_here(f"what a {type(node).__name__} reads", why, [])
             for leaf in nested(original).leaves:
@@ -276,10 +280,18 @@ def nested(value: Any) -> Nested:
     return Nested(Runner(), value)
 
 
-def leads_back(node: Any, containers: list[Any]) -> list[Any]:
-    """Those of the containers that an object refers to, if it is not followed inward."""
-    reached = set(map(id, reachable([node]))) if nested(node).opaque else set()
-    return [container for container in containers if id(container) in reached]
+def _is_link(value: Any) -> bool:
+    return type(value) is tuple or isinstance(value, _LINKS)
+
+
+def leads_back(node: Any, copies: Copies) -> list[Any]:
+    """The originals that a function, or an object that is not followed inward, refers to.
+
+    A function's own globals are left out: there an original holds constants.
+    """
+    parts = structure.enclosed(node, [copy for _, copy in copies])
+    reached = set(map(id, reachable(part for part in parts if not _is_link(part))))
+    return [original for original, _ in copies if id(original) in reached]
 
 
 def new_level(parent: Level | None, is_reverse: bool) -> Runtime:

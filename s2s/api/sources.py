@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import functools
 import inspect
 import linecache
@@ -20,6 +21,7 @@ from s2s.dynamic import rewrite
 from s2s.errors import NotStatic, S2SError, UnsupportedError
 from s2s.frontend.source import NoSource
 from s2s.specialize.driver import Attempts, compiling
+from s2s.specialize.emptiness import EXPECTS_NOTHING
 
 
 def program_for(
@@ -38,6 +40,18 @@ def program_for(
             )[1]
         except Misuse as misuse:
             raise misuse.error from None
+
+
+def self_reliant_program(
+    derivative: Derivative, args: Any, kwargs: Any
+) -> tuple[Program, Attempts]:
+    """One that covers empty lists if it can, since nothing will fall back on dynamic calls."""
+    program = program_for(derivative, args, kwargs, attempts := Attempts())
+    if program.is_optimistic:
+        (careful := Attempts()).facts[EXPECTS_NOTHING] = True
+        with contextlib.suppress(NotStatic):
+            return program_for(derivative, args, kwargs, careful), careful
+    return program, attempts
 
 
 def why_dynamic(failure: NotStatic) -> str:

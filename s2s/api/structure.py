@@ -9,7 +9,7 @@ import functools
 import inspect
 import operator
 import types
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, cast
 
 from s2s.frontend import origins
@@ -51,6 +51,16 @@ def relinked(value: Any, copies: dict[int, Any], within: tuple[int, ...] = ()) -
     twin.__kwdefaults__ = dict(zip(value.__kwdefaults__ or (), named, strict=True)) or None
     vars(twin).update(vars(value))
     return twin
+
+
+def enclosed(value: Any, copies: Iterable[Any]) -> Iterator[Any]:
+    """All that a method, `partial` or closure holds, as far as `relinked` looks, but `copies`."""
+    pending, seen = [value], {id(made): made for made in copies}
+    while pending:
+        if id(part := pending.pop()) not in seen:
+            seen[id(part)] = part
+            pending += _held_by(part)
+            yield part
 
 
 def _held_by(value: Any) -> tuple[Any, ...]:

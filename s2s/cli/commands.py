@@ -20,7 +20,6 @@ from s2s.cli import rules as catalogue
 from s2s.cli.errors import Failure, WrongUse, suggestion, users_part
 from s2s.cli.targets import Target
 from s2s.errors import NotStatic, S2SError
-from s2s.specialize.driver import Attempts
 
 
 def note(message: str) -> None:
@@ -127,7 +126,7 @@ def dump(options: Namespace) -> str:
     call = examples.example_arguments(derivative, *given)
     for example in examples.generalisations(*call):
         try:
-            program = sources.program_for(derivative, *example, attempts := Attempts())
+            program, attempts = sources.self_reliant_program(derivative, *example)
             if options.stage == "ssa":
                 return program.ssa
             module = standalone.Standalone(target, derivative, program, attempts.cx.inputs)

@@ -122,8 +122,10 @@ class Containers(Dispatcher):
                 if isinstance(container, list) and type(index) is slice
                 else value
             )
-        else:
+        elif hasattr(cls, "__setitem__"):
             poison.call_opaque(self, container.__setitem__, (index, value), {})
+        else:
+            container[index] = value  # for Python's own error
 
     # Loops
 

@@ -360,6 +360,8 @@ class Dispatcher(Level):
             return self.call(hook, value)
         if isinstance(value, collections.deque | list) and type(value) is not list:
             return self.call(list, value)
+        if _is_users_sequence(value):
+            return self.call(np.array, self.call(list, value))
         if isinstance(value, int | float) and type(value) not in NUMBERS:  # such as an `IntEnum`
             return int.__int__(value) if isinstance(value, int) else self._as_float(value)
         return value
@@ -369,6 +371,12 @@ class Dispatcher(Level):
             return self.call(hook, value)
         is_constant = isinstance(value, int | float) and not self.carries(value)
         return float(value) if is_constant and type(value) not in NUMBERS else value
+
+
+def _is_users_sequence(value: Any) -> bool:
+    if callable(value) or isinstance(value, np.ndarray) or hasattr(type(value), "keys"):
+        return False
+    return all(operators.users_method(type(value), name) for name in ("__len__", "__getitem__"))
 
 
 def python_method(cls: type, name: str) -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 
 from s2s import pipeline
 from s2s.analysis.activity import Activity
-from s2s.analysis.effects import has_effect
+from s2s.analysis.effects import can_run_again, changes_inputs
 from s2s.analysis.selection import Zeros
 from s2s.analysis.storage import Storage, is_list
 from s2s.backends.functions import Signature
@@ -112,9 +112,9 @@ def compile_piece(
     if any(value.type == Opaque(str) and value.op is not None for value in block.yields):
         raise NotStatic("it makes a string, which may hold the digits of a number")
     storage = pipeline.analyse(block, externals_are_read=True)
-    if cx.options.is_guarded and cx.options.is_whole and _changes_anything(storage):
+    if cx.options.is_guarded and cx.options.is_whole and changes_inputs(storage):
         raise NotStatic("an exception could leave its writes half done")
-    if cx.is_optimistic and (_changes_anything(storage) or any(map(has_effect, calls(block)))):
+    if cx.is_optimistic and not can_run_again(block, storage):
         raise NotStatic("it could not be run again after an exception")
     pipeline.require_no_overlap(cx.inputs, storage)
     for value in block.params:
@@ -138,10 +138,6 @@ def compile_piece(
 def _shows_an_object(op: Call) -> bool:
     given = [v for v in op.operands() if not isinstance(v, Const) and v.type != Opaque(str)]
     return op.rule.effect and any(isinstance(value.type, Opaque) for value in given)
-
-
-def _changes_anything(storage: Storage) -> bool:
-    return any(storage.is_written(value) for value in storage.externals)
 
 
 class _Deriver:

@@ -147,11 +147,10 @@ class Runtime(Attributes):
 
 def _defers(a: Any, b: Any, is_plain: bool) -> bool:
     """Whether `a`'s own operator leaves the work to `b`'s reflected one."""
-    if not isinstance(a, np.ndarray):
-        return True
-    return is_plain and (
-        getattr(b, "__array_ufunc__", 0) is None or getattr(b, "__array_priority__", 0) > 0
-    )
+    if isinstance(a, np.ndarray):
+        return is_plain and operators.outranks_arrays(type(b))
+    is_converted = isinstance(a, np.generic) and operators.reads_as_array(type(b))
+    return not is_converted or operators.outranks_arrays(type(b))
 
 
 class _Items(Sealed):

@@ -73,6 +73,12 @@ def users_method(cls: type, name: str) -> Any:
     return None if file == "<string>" or origins.is_library_file(file) else member
 
 
+def reads_as_array(cls: type) -> bool:
+    """Whether even a NumPy scalar makes an array of such an operand, unless it is outranked."""
+    is_sequence = hasattr(cls, "__len__") and hasattr(cls, "__getitem__")
+    return hasattr(cls, "__array__") or (is_sequence and not issubclass(cls, dict))
+
+
 def outranks_arrays(cls: type) -> bool:
     """Whether NumPy leaves `array + instance` and its kin to the instance."""
     if hasattr(cls, "__array_ufunc__"):

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from s2s.errors import Position
-from s2s.ir.types import Number, Type, type_of_constant
+from s2s.ir.types import Number, Type, derive, is_wide, type_of_constant
 
 if TYPE_CHECKING:
     from s2s.ir.primitive import Primitive
@@ -157,6 +157,15 @@ class Loop(Op):
         self.body.params.append(param)
         self.body.yields.append(yielded)
         return self.define(result)
+
+
+def surely_runs(loop: Loop) -> bool:
+    """Whether it makes a pass. The answer may add to the guard."""
+    terms = [getattr(bound.type, "length", None) for bound in loop.bounds]
+    if loop.conditional or None in terms:
+        return False
+    passes = derive("len(range({}, {}, {}))", *terms)
+    return passes > 0 if isinstance(passes, int) else bool(passes.formula) and is_wide(passes)
 
 
 def leaves(tree: Tree) -> list[Value]:

@@ -8,19 +8,10 @@ import numpy as np
 
 from s2s.analysis.storage import Storage, aliasing, is_list
 from s2s.ir import markers
-from s2s.ir.nodes import Block, Call, Loop, Op, Value, calls, definitions, walk
-from s2s.ir.types import Number, derive, is_integer, is_mutable, is_wide
+from s2s.ir.nodes import Block, Call, Loop, Op, Value, calls, definitions, surely_runs, walk
+from s2s.ir.types import Number, is_integer, is_mutable
 
 _SAFE_ON_SCALARS = (operator.add, operator.sub, operator.mul, operator.neg)
-
-
-def _surely_runs(loop: Loop) -> bool:
-    """The answer may add to the guard."""
-    terms = [getattr(bound.type, "length", None) for bound in loop.bounds]
-    if loop.conditional or None in terms:
-        return False
-    passes = derive("len(range({}, {}, {}))", *terms)
-    return passes > 0 if isinstance(passes, int) else bool(passes.formula) and is_wide(passes)
 
 
 def _cannot_fail(op: Call) -> bool:
@@ -53,7 +44,7 @@ def _hoisted(storage: Storage, loop: Loop) -> list[Call]:
             isinstance(op, Call)
             and not settings
             and _is_invariant(storage, op, loop, inside)
-            and (_cannot_fail(op) or (is_reached and _surely_runs(loop)))
+            and (_cannot_fail(op) or (is_reached and surely_runs(loop)))
         ):
             moved.append(op)
             inside.difference_update(op.results)

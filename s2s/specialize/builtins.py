@@ -35,6 +35,7 @@ from s2s.specialize.values import (
     UNBOUND,
     Abstract,
     Bundle,
+    Missing,
     Ref,
     container_kind,
     is_number,
@@ -216,7 +217,7 @@ def _type(cx: Context, value: Abstract) -> Abstract:
 def _getattr(cx: Context, owner: Abstract, name: Abstract, default: Abstract = None) -> Abstract:
     try:
         return objects.get_attribute(cx, owner, cx.literal(name))
-    except objects.Missing:
+    except Missing:
         if default is None:
             raise
         return default

@@ -67,6 +67,8 @@ class Context:
         """The run-time lists whose length has been changed."""
         self.is_optimistic = False
         """The code is right only if nothing raises. After an error, dynamic calls start afresh."""
+        self.users_lists: set[Hashable] = set()
+        """The sites of the run-time lists that no rule has made."""
         self.untried: set[Ref] = set()
         """The iterators made under a `try` that nothing has looped over."""
         self.deferred = Deferred(self) if options.is_piece else None
@@ -136,6 +138,8 @@ class Context:
             ref.site = site
             return ref
         type_ = ListOf(lists.item_type(self.facts["list", site]), frozenset([site]))
+        if not self.in_rule:
+            self.users_lists.add(site)
         values = tuple(lists.check_item(self.facts, Value(type_), self.usable(i)) for i in items)
         return self.builder.typed(markers.NEW_LIST, values, {}, type_).results[0]
 

@@ -20,6 +20,7 @@ from s2s.specialize.values import (
     Fact,
     Frame,
     Maybe,
+    Missing,
     Raised,
     Ref,
     Slot,
@@ -51,6 +52,8 @@ def _run_arm(cx: Context, action: Action) -> _Arm:
             result = action()
     except Raised:
         raises = True
+    except Missing as missing:
+        raise missing.in_doubt() from None
     finally:
         cx.branch_depth -= 1
         changes, _ = cx.heap.undo()
@@ -232,6 +235,8 @@ def _run_pass(
             body(counter)
     except Raised:
         raise NotStatic("every pass of a loop raises") from None
+    except Missing as missing:
+        raise missing.in_doubt() from None
     finally:
         cx.loop_depth -= 1
         changes, reads = cx.heap.undo()

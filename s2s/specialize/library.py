@@ -21,7 +21,7 @@ from s2s.rules.core.outputs import with_mask, with_output
 from s2s.rules.registry import array_parameters
 from s2s.rules.shapes import same_shape
 from s2s.specialize import calls as calling
-from s2s.specialize import rows, trees
+from s2s.specialize import emptiness, rows, trees
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     NONE,
@@ -159,6 +159,13 @@ def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
         kwargs = dict(kwargs)
         dtype = kwargs.pop("dtype")
         args = tuple(apply(cx, np.asarray, (arg, dtype), {}) for arg in args)
+    if fn is np.array and args and emptiness.has_rows(cx, args[0]) and kwargs.keys() <= {"dtype"}:
+        return emptiness.stacked(cx, args[0], lambda: _by_rules(cx, fn, args, kwargs))
+    return _by_rules(cx, fn, args, kwargs)
+
+
+def _by_rules(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
+    composite, primitive = composite_of(fn), primitive_of(fn)
     op = None if primitive is None else _primitive(cx, fn, primitive, args, kwargs, composite)
     if op is not None:
         return tuple(op.results) if op.unpacks else op.results[0] if op.results else NONE

@@ -23,6 +23,7 @@ from s2s.specialize.values import (
     Bundle,
     Function,
     KnownSet,
+    Missing,
     container_kind,
     is_bundle,
     is_list,
@@ -34,8 +35,9 @@ _CLASS_OF_BUNDLE: dict[str, type] = {
     "slice": slice,
     "range": range,
     "closure": types.FunctionType,
+    "column": tuple,
+    "deque": collections.deque,
 }
-_CLASS_OF_BUNDLE["deque"] = collections.deque
 _FIXED_ATTRIBUTES = (
     types.ModuleType,
     int,
@@ -46,10 +48,6 @@ _FIXED_ATTRIBUTES = (
     np.generic,
     np.dtype,
 )
-
-
-class Missing(NotStatic):
-    """The object has no such attribute."""
 
 
 def is_instance(value: Abstract) -> bool:
@@ -117,7 +115,13 @@ def overloaded(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Abstract:
         and issubclass(_class(b), _class(a))
     ):
         raise NotStatic("a subclass may override an operator")
-    if is_number(a) and a.number.is_array and not operators.outranks_arrays(_class(b)):
+    is_numpys = is_number(a) and (
+        a.number.is_array
+        or (operators.reads_as_array(_class(b)) and any(k.form != "python" for k in a.number.kinds))
+    )
+    if is_numpys and not operators.outranks_arrays(_class(b)):
+        if is_bundle(b, "named") and not has_method(b, "__array__"):
+            return NotImplemented
         raise NotStatic("NumPy applies an operator to an object")
     for owner, name, other in attempts:
         if is_instance(owner) and has_method(owner, name):

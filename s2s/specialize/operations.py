@@ -44,6 +44,16 @@ def _is_numpy(value: Abstract) -> bool:
     return is_number(value) and value.number.is_array
 
 
+def _converts(fn: Any, a: Abstract, b: Abstract) -> bool:
+    """Whether `a` is NumPy's, and makes an array of `b`. A scalar leaves repeating to Python."""
+    if not is_number(a) or any(kind.form == "python" for kind in a.number.kinds):
+        return False
+    is_named = is_bundle(b, "named")
+    if fn is operator.mul and not a.number.is_array:
+        return is_named and any(objects.has_method(b, name) for name in ("__mul__", "__rmul__"))
+    return a.number.is_array or is_named or is_list(b) or isinstance(b, tuple)
+
+
 def binary(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Any:
     if isinstance(a, Maybe) or isinstance(b, Maybe):
         return flow.by_presence(cx, (a, b), lambda *known: binary(cx, fn, *known))
@@ -71,7 +81,7 @@ def binary(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Any:
         return cx.builder.typed(fn, args, {}, Opaque(str), cx.builder.rules(str.format)).results[0]
     if _is_text(a) and _is_text(b) and fn is operator.add:
         return format_text(cx, "{}{}", [a, b], {})
-    if _is_numpy(a) or _is_numpy(b):
+    if _converts(fn, a, b) or _converts(fn, b, a):
         return library.apply(cx, fn, (a, b), {})
     return containers.combine(cx, fn, a, b)
 
@@ -185,7 +195,8 @@ def is_in(cx: Context, item: Abstract, container: Abstract) -> Value:
         return Const(item.value in container.value)
     if objects.is_instance(container) and objects.has_method(container, "__contains__"):
         return truth(cx, objects.call_method(cx, container, "__contains__", item))
-    found: Value = library.expand(cx, sequences.contains, (container, item), {})
+    rule = sequences.has_entry if _is_numpy(container) else sequences.contains
+    found: Value = library.expand(cx, rule, (container, item), {})
     return found
 
 

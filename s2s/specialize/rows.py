@@ -9,7 +9,7 @@ import numpy as np
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Const
 from s2s.rules.python import sequences
-from s2s.specialize import library, lists, methods, operations, subscripts
+from s2s.specialize import emptiness, library, lists, methods, operations, subscripts
 from s2s.specialize.context import Context
 from s2s.specialize.values import NONE, Abstract, Bundle, is_bundle
 
@@ -41,10 +41,15 @@ def call(cx: Context, rows: Bundle, name: str, args: Any) -> Abstract:
 
 
 def transposed(cx: Context, rows: Bundle) -> tuple[Abstract, ...]:
-    """What `zip(*rows)` gives, with a list in place of each tuple."""
-    return tuple(library.expand(cx, sequences.copied, (column,), {}) for column in rows.items)
+    """What `zip(*rows)` gives."""
+    emptiness.expect_items(cx, rows.items[0])
+    columns = [library.expand(cx, sequences.copied, (column,), {}) for column in rows.items]
+    return tuple(Bundle(("column",), (column,)) for column in columns)
 
 
 def as_array(cx: Context, rows: Abstract) -> Abstract:
-    columns = tuple(library.as_array(cx, column) for column in rows.items)
-    return library.apply(cx, np.stack, (columns, Const(1)), {})
+    def stack() -> Abstract:
+        columns = tuple(library.as_array(cx, column) for column in rows.items)
+        return library.apply(cx, np.stack, (columns, Const(1)), {})
+
+    return emptiness.stacked(cx, rows.items[0], stack)

@@ -29,6 +29,7 @@ from s2s.specialize import (
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     Abstract,
+    Bundle,
     KnownSet,
     Maybe,
     Ref,
@@ -67,6 +68,8 @@ def subscript(cx: Context, container: Abstract, index: Abstract) -> Any:
         return objects.call_method(cx, container, "__getitem__", index)
     if not is_bundle(index, "slice"):
         container = as_list(container)
+    elif is_bundle(container, "column"):
+        return Bundle(container.tag, (subscript(cx, container.items[0], index),))
     if is_rows(container):
         return rows.item(cx, container, index)
     if is_number(container):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from s2s.errors import NotStatic
 from s2s.frontend.source import Definition
 from s2s.ir.nodes import Const, Value
 from s2s.ir.types import ListOf, Number
@@ -39,6 +40,16 @@ class KnownSet(frozenset[Any]):
 
 class Restart(Exception):
     """A fact was learnt."""
+
+
+class Missing(NotStatic):
+    """The object has no such attribute."""
+
+    def in_doubt(self) -> NotStatic:
+        """The failure as it is seen from outside a branch or loop that may not run."""
+        failure = NotStatic(self.reason)
+        failure.position = self.position
+        return failure
 
 
 class Raised(Exception):
@@ -97,8 +108,8 @@ class Bundle:
 
     The first entry of the tag is one of: slice, range, named (a named tuple), frozen (a list, dict
     or object that is one of several), method, attribute (a built-in method), partial, closure,
-    super, rows (a list of tuples, by column), deque (a list and its limit), or a kind that the
-    public transforms add.
+    super, rows (a list of tuples, by column), column (a tuple of any length, as a list), deque (a
+    list and its limit), or a kind that the public transforms add.
     """
 
     tag: tuple[Any, ...]
@@ -157,8 +168,8 @@ def is_rows(value: Abstract) -> bool:
 
 
 def as_list(value: Abstract) -> Abstract:
-    """A `deque` is read as its list is. Anything else is left as it is."""
-    return value.items[0] if is_bundle(value, "deque") else value
+    """A `deque` or a column is read as its list is. Anything else is left as it is."""
+    return value.items[0] if is_bundle(value, "deque") or is_bundle(value, "column") else value
 
 
 def container_kind(value: Abstract) -> str | None:

@@ -408,3 +408,49 @@ def write_before_an_error_stays(x):
     with contextlib.suppress(ZeroDivisionError):
         update()
     return terms["a"]
+
+
+def entry_is_in_a_matrix(x):
+    return x[0] * x[1] if 1.0 in np.eye(2) + 0 * x[1] else x[2]
+
+
+def store_into_a_tuple_is_caught(x):
+    pair = (x[0], x[1])
+    try:
+        pair[0] = x[2]
+    except TypeError:
+        return x[3] * pair[0]
+    return pair[0]
+
+
+def columns_are_tuples(x):
+    rows = [(k, x[k]) for k in range(len(x) - 2)]
+    places, values = zip(*rows)
+    before = values
+    values += (x[3],)
+    return np.outer(x, x)[places] + sum(before[1:]) * isinstance(places, tuple)
+
+
+def no_rows_have_no_columns(x):
+    rows = [(v, v * v) for v in x if v > 5]
+    return x[0] * len(list(zip(*rows))) + x[1] * x[2]
+
+
+def no_rows_make_a_vector(x):
+    rows = [(v, v * v) for v in x if v > 5]
+    return x[1] * np.array(rows).ndim + x[2] ** 2 * np.array(rows).shape[-1]
+
+
+def no_arrays_make_a_vector(x):
+    chosen = [x * v for v in x if v > 5]
+    return x[0] ** 2 * np.asarray(chosen).ndim + np.sum(np.sum(chosen, axis=0) + x[1])
+
+
+def no_arrays_after_a_write(x):
+    x *= 2
+    return no_arrays_make_a_vector(x) + no_rows_make_a_vector(x)
+
+
+def some_arrays_make_a_matrix(x):
+    chosen = np.array([x * v for v in x if v > 1])
+    return np.trace(chosen.T @ chosen)

@@ -270,3 +270,46 @@ class _Pairs:
 
 def dict_of_a_mapping(x):
     return dict(_Pairs()).get("ab", 1.0) * x[0]
+
+
+class _Doubling:
+    def __init__(self, items):
+        self.items = items
+
+    def __len__(self):
+        return len(self.items)
+
+    def __getitem__(self, k):
+        return self.items[k]
+
+    def __rmul__(self, factor):
+        return _Doubling([2 * factor * item for item in self.items])
+
+
+def numpy_scalar_reads_a_sequence_as_an_array(x):
+    pair = _Doubling([x[1], x[2]])
+    return (x[0] * pair)[0] + (math.sin(x[3]) * pair)[1] + (float(x[0]) ** 2 * pair)[1]
+
+
+class _Fitted:
+    def __init__(self, level):
+        self.level = level
+
+    @property
+    def slope(self):
+        return self.unset if self.level > 1 else 2 * self.level
+
+
+def property_is_missing_on_one_path(x):
+    return getattr(_Fitted(x[0]), "slope", x[1]) * getattr(_Fitted(x[2]), "slope", x[3])
+
+
+class _Scaled(collections.namedtuple("_Scaled", "a b")):
+    def __rmul__(self, factor):
+        return _Scaled(2 * factor * self.a, 2 * factor * self.b)
+
+
+def sequences_are_operands_of_numpy(x):
+    plain, scaled = collections.namedtuple("Pair", "a b")(x[1], x[2]), _Scaled(x[2], x[3])
+    total = x[:2] * plain + x[0] * scaled + (x[0] + [x[1], x[3]]) ** 2 + ((x[1], 1.0) - x[2])
+    return total @ np.sin(_Doubling([x[0], x[1]])) + (np.int64(2) * plain)[2] + (0.5 * scaled).a

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 
 def identity(value: Any) -> Any:
     return value
@@ -65,6 +67,10 @@ def contains(items: Any, wanted: Any) -> bool:
         if item == wanted:
             return True
     return False
+
+
+def has_entry(array: Any, wanted: Any) -> bool:
+    return bool(np.any(array == wanted))
 
 
 def index(items: Any, wanted: Any) -> int:

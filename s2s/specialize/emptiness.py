@@ -1,0 +1,61 @@
+"""Run-time lists that may be empty, and so would not give an array of the rank of their items."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from s2s.ir import markers
+from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, surely_runs
+from s2s.ir.types import ListOf
+from s2s.specialize import flow, library, operations
+from s2s.specialize.context import Context
+from s2s.specialize.values import Abstract
+
+EXPECTS_NOTHING = "expects nothing"
+"""The fact that a call cannot be made again, so that the code must cover empty lists too."""
+
+
+def _appends(op: Op, list_: Value) -> bool:
+    if isinstance(op, Loop):
+        return any(_appends(inner, list_) for inner in op.body.ops) and surely_runs(op)
+    return isinstance(op, Call) and op.fn is list.append and op.args[0] is list_
+
+
+def _has_items(cx: Context, list_: Abstract) -> bool:
+    if not isinstance(list_, Value):
+        return bool(cx.content(list_))
+    made, ops = list_.op, cx.builder.block.ops
+    if not isinstance(made, Call) or made.fn is not markers.NEW_LIST or made not in ops:
+        return False
+    since = ops[ops.index(made) :]
+    if any(op.fn is list.pop for op in calls(Block(ops=since))):
+        return False
+    return bool(made.args) or any(_appends(op, list_) for op in since)
+
+
+def expect_items(cx: Context, list_: Abstract) -> None:
+    """Raise if it is empty. Dynamic calls then start afresh, if they can."""
+    if not _has_items(cx, list_):
+        cx.is_optimistic |= EXPECTS_NOTHING not in cx.facts
+        message = "this code is for a list that is not empty"
+        length = operations.length(cx, list_)
+        flow.branch(cx, length, lambda: None, lambda: cx.fail(ValueError, message))
+
+
+def has_rows(cx: Context, list_: Abstract) -> bool:
+    """Whether it is a user's run-time list of arrays. A rule knows what its own lists hold."""
+    type_ = getattr(list_, "type", None)
+    if not isinstance(type_, ListOf) or not getattr(type_.item, "shape", None):
+        return False
+    return not cx.in_rule or not cx.users_lists.isdisjoint(type_.sites)
+
+
+def stacked(cx: Context, list_: Abstract, stack: Callable[[], Abstract]) -> Abstract:
+    """What `stack` gives, where NumPy would make a vector of a list that is empty."""
+    if EXPECTS_NOTHING in cx.facts and not _has_items(cx, list_):
+        length = operations.length(cx, list_)
+        return flow.branch(cx, length, stack, lambda: library.apply(cx, np.zeros, (Const(0),), {}))
+    expect_items(cx, list_)
+    return stack()
