@@ -11,7 +11,7 @@ import zlib
 
 import numpy as np
 import pytest
-from checking import check, compiler, is_static
+from checking import check, close, compiler, is_static
 from programs import aliasing, classes, containers, control, escapes, functions, habits, protocols
 
 import s2s
@@ -138,3 +138,17 @@ def test_a_try_that_raises_nothing_and_a_write_to_a_dict_are_one_piece(monkeypat
     monkeypatch.setattr(Level, "run_piece", lambda *args: pieces.append(1) or run_piece(*args))
     np.testing.assert_allclose(s2s.grad(f)(X), [1 / X[0], 0, 1 / X[2], 0])
     assert len(pieces) < 5
+
+
+@pytest.mark.parametrize("backend", ["numpy", "numba"])
+@pytest.mark.parametrize("jacobian", [s2s.jacfwd, s2s.jacrev])
+def test_a_jacobian_through_lists_that_may_be_empty(jacobian, backend):
+    def f(x):
+        large = [v for v in x if v > 5]
+        return np.prod(large) * x + np.sum([v * x for v in large], axis=0)
+
+    if backend == "numba":
+        pytest.importorskip("numba")
+    derivative = jacobian(f, backend=backend)
+    close(derivative(np.array([1.0, 2.0])), np.eye(2), 1e-12, "empty")
+    close(derivative(np.array([6.0, 2.0])), [[24, 0], [4, 12]], 1e-12, "one item")

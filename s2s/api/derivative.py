@@ -18,6 +18,7 @@ from s2s.dynamic.nans import DEBUGGING
 from s2s.errors import NotStatic
 from s2s.settings import settings
 from s2s.specialize.driver import Example
+from s2s.specialize.options import Options
 from s2s.versions import Version, Versions, key_of, versions_for
 
 _is_debugging = DEBUGGING.get
@@ -71,12 +72,17 @@ class Derivative:
                     except Exception:
                         if not code.is_optimistic:
                             raise
+                    version, found = self._find(args, kwargs, expects_nothing=True)
+                    if version.code is not None:
+                        return version.code.function(*found)
             return modes.evaluate(Runner(), self.fun, self.request, args, kwargs)
         except Exception as error:
             tracebacks.blame(error)
             raise
 
-    def _find(self, args: Any, kwargs: Any) -> tuple[Version[Program], tuple[Any, ...]]:
+    def _find(
+        self, args: Any, kwargs: Any, expects_nothing: bool = False
+    ) -> tuple[Version[Program], tuple[Any, ...]]:
         if self.request.mode == "vjp" or not settings.specialize:
             reason = "a pullback outlives the call" if settings.specialize else _SWITCHED_OFF
             return Version(lambda *_: None, None, NotStatic(reason)), ()
@@ -86,6 +92,9 @@ class Derivative:
                 self.__name__, self.example(args, kwargs), self.request, attempts
             )
 
+        if expects_nothing:
+            versions = versions_for((key_of(self.fun), self.request, "expects nothing"))
+            return versions.find(self.fun, args, kwargs, make, Options(expects_nothing=True))
         return self._versions.find(self.fun, args, kwargs, make)
 
     def example(self, args: Any, kwargs: Any) -> Example:

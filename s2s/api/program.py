@@ -23,7 +23,6 @@ from s2s.runtime.helpers import detach
 from s2s.specialize import driver, trees
 from s2s.specialize.context import Context
 from s2s.specialize.driver import Attempts, Example
-from s2s.specialize.emptiness import EXPECTS_NOTHING
 from s2s.specialize.guards import Path
 from s2s.versions import Guard
 
@@ -36,7 +35,7 @@ class Program:
     """The parameters after the function's own: its globals, closure variables and defaults."""
     ssa: str
     is_optimistic: bool
-    """If it raises, it has changed nothing, and dynamic calls may still succeed."""
+    """If it raises, it has changed nothing, and code that expects less may still succeed."""
 
     @functools.cached_property
     def function(self) -> Callable[..., Any]:
@@ -65,7 +64,7 @@ def trace_program(
         pipeline.analyse(block, externals_are_read=False)
     storage = Storage(block)
     if attempts.cx.is_optimistic and not can_run_again(block, storage):
-        attempts.facts[EXPECTS_NOTHING] = True
+        attempts.options = attempts.options._replace(expects_nothing=True)
         return trace_program(example, request, attempts)
     pipeline.require_no_overlap(inputs, storage)
     optimize(block)

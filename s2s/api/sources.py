@@ -21,7 +21,7 @@ from s2s.dynamic import rewrite
 from s2s.errors import NotStatic, S2SError, UnsupportedError
 from s2s.frontend.source import NoSource
 from s2s.specialize.driver import Attempts, compiling
-from s2s.specialize.emptiness import EXPECTS_NOTHING
+from s2s.specialize.options import Options
 
 
 def program_for(
@@ -45,10 +45,10 @@ def program_for(
 def self_reliant_program(
     derivative: Derivative, args: Any, kwargs: Any
 ) -> tuple[Program, Attempts]:
-    """One that covers empty lists if it can, since nothing will fall back on dynamic calls."""
+    """One that covers empty lists if it can, since no other will take over."""
     program = program_for(derivative, args, kwargs, attempts := Attempts())
     if program.is_optimistic:
-        (careful := Attempts()).facts[EXPECTS_NOTHING] = True
+        careful = Attempts(Options(expects_nothing=True))
         with contextlib.suppress(NotStatic):
             return program_for(derivative, args, kwargs, careful), careful
     return program, attempts

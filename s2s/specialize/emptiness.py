@@ -6,15 +6,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from s2s.errors import NotStatic
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, surely_runs
 from s2s.ir.types import ListOf
 from s2s.specialize import flow, library, operations
 from s2s.specialize.context import Context
 from s2s.specialize.values import Abstract
-
-EXPECTS_NOTHING = "expects nothing"
-"""The fact that a call cannot be made again, so that the code must cover empty lists too."""
 
 
 def _appends(op: Op, list_: Value) -> bool:
@@ -36,12 +34,15 @@ def _has_items(cx: Context, list_: Abstract) -> bool:
 
 
 def expect_items(cx: Context, list_: Abstract) -> None:
-    """Raise if it is empty. Dynamic calls then start afresh, if they can."""
-    if not _has_items(cx, list_):
-        cx.is_optimistic |= EXPECTS_NOTHING not in cx.facts
-        message = "this code is for a list that is not empty"
-        length = operations.length(cx, list_)
-        flow.branch(cx, length, lambda: None, lambda: cx.fail(ValueError, message))
+    """Raise if it is empty. Other code then starts afresh."""
+    if _has_items(cx, list_):
+        return
+    if cx.options.expects_nothing:
+        raise NotStatic("a list of tuples may be empty")
+    cx.is_optimistic, message = True, "this code is for a list that is not empty"
+    flow.branch(
+        cx, operations.length(cx, list_), lambda: None, lambda: cx.fail(ValueError, message)
+    )
 
 
 def has_rows(cx: Context, list_: Abstract) -> bool:
@@ -54,7 +55,7 @@ def has_rows(cx: Context, list_: Abstract) -> bool:
 
 def stacked(cx: Context, list_: Abstract, stack: Callable[[], Abstract]) -> Abstract:
     """What `stack` gives, where NumPy would make a vector of a list that is empty."""
-    if EXPECTS_NOTHING in cx.facts and not _has_items(cx, list_):
+    if cx.options.expects_nothing and not _has_items(cx, list_):
         length = operations.length(cx, list_)
         return flow.branch(cx, length, stack, lambda: library.apply(cx, np.zeros, (Const(0),), {}))
     expect_items(cx, list_)

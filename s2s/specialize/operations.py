@@ -51,7 +51,8 @@ def _converts(fn: Any, a: Abstract, b: Abstract) -> bool:
     is_named = is_bundle(b, "named")
     if fn is operator.mul and not a.number.is_array:
         return is_named and any(objects.has_method(b, name) for name in ("__mul__", "__rmul__"))
-    return a.number.is_array or is_named or is_list(b) or isinstance(b, tuple)
+    is_sequence = is_list(as_list(b)) or isinstance(b, tuple) or is_bundle(b, "range")
+    return a.number.is_array or is_named or is_sequence
 
 
 def binary(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Any:

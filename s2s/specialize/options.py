@@ -14,3 +14,5 @@ class Options(NamedTuple):
     """It is a piece under a `try`, whose handlers may see its work half done."""
     any_sizes: bool = False
     """No size may be fixed, because there are many versions already."""
+    expects_nothing: bool = False
+    """No other code will take over, so this must cover lists that are empty."""

@@ -260,10 +260,15 @@ class Batch:
         return self.builder.call(op.fn, self.new[a], (0, *(1 + k % _rank(a) for k in order)))
 
     def _array(self, op: Call, items: Tree, *dtype: Tree, **options: Tree) -> Value:
-        depth, inner = 0, items
+        sizes: list[int] = []
+        inner = items
         while isinstance(inner, tuple | list):
-            depth, inner = depth + 1, inner[0]
+            sizes, inner = [*sizes, len(inner)], inner[0]
+        depth = len(sizes)
         stacked = self.builder.call(np.array, map_tree(self.of, items), *dtype, **options)
+        if is_list(inner) and _rank(stacked) == depth + 2:  # an empty list has no second axis
+            shape = (*sizes, self.builder.call(len, self.of(inner)), self.count)
+            stacked = self.builder.call(np.reshape, stacked, shape)
         depth += is_list(inner)
         order = (depth, *range(depth), *range(depth + 1, _rank(stacked)))
         axes = () if order == (1, 0) else (order,)

@@ -3,6 +3,7 @@
 import bisect
 import collections
 import contextlib
+import copy
 import heapq
 import itertools
 import queue
@@ -454,3 +455,14 @@ def no_arrays_after_a_write(x):
 def some_arrays_make_a_matrix(x):
     chosen = np.array([x * v for v in x if v > 1])
     return np.trace(chosen.T @ chosen)
+
+
+def sequences_beside_a_numpy_scalar(x):
+    return np.sum((x[0] / range(1, 4)) ** 2) * (x[1] + collections.deque([x[2], x[3]]))[1]
+
+
+def deep_copies_of_containers(x):
+    parts = [collections.deque([x * x], 2), collections.OrderedDict({0: x * x})]
+    copies = copy.deepcopy(parts)
+    copies[0][0][0] = copies[1][0][1] = x[3]
+    return copies[0][0] @ parts[1][0] + copies[1][0] @ parts[0][0]
