@@ -109,6 +109,7 @@ def test_refusal(name):
         containers.rows_hold_labels,
         containers.some_arrays_make_a_matrix,
         containers.no_arrays_after_a_write,
+        containers.some_ints_after_a_write,
         control.best_so_far,
         control.extreme_of_a_generator,
         control.first_of_an_iterator,

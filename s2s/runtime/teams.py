@@ -18,7 +18,7 @@ from typing import Any
 import numba
 import numpy as np
 
-LEAST_SHARE = 1 << 16
+LEAST_SHARE = 1 << 17
 """The entries for each thread and meeting below which threads lose."""
 MOST_THREADS = 8
 

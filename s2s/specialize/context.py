@@ -67,6 +67,8 @@ class Context:
         """The run-time lists whose length has been changed."""
         self.is_optimistic = False
         """The code is right only if nothing raises. After an error, dynamic calls start afresh."""
+        self.expectations = 0
+        """How many times the code checks that a list is not empty."""
         self.users_lists: set[Hashable] = set()
         """The sites of the run-time lists that no rule has made."""
         self.untried: set[Ref] = set()

@@ -1,4 +1,4 @@
-"""Run-time lists that may be empty, and so would not give an array of the rank of their items."""
+"""Run-time lists that may be empty, and so would not give the array that their items do."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ import numpy as np
 from s2s.errors import NotStatic
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, surely_runs
-from s2s.ir.types import ListOf
+from s2s.ir.types import ListOf, Number
 from s2s.specialize import flow, library, operations
 from s2s.specialize.context import Context
-from s2s.specialize.values import Abstract
+from s2s.specialize.values import NONE, Abstract
 
 
 def _appends(op: Op, list_: Value) -> bool:
@@ -39,24 +39,33 @@ def expect_items(cx: Context, list_: Abstract) -> None:
         return
     if cx.options.expects_nothing:
         raise NotStatic("a list of tuples may be empty")
+    cx.expectations += 1
     cx.is_optimistic, message = True, "this code is for a list that is not empty"
     flow.branch(
         cx, operations.length(cx, list_), lambda: None, lambda: cx.fail(ValueError, message)
     )
 
 
-def has_rows(cx: Context, list_: Abstract) -> bool:
-    """Whether it is a user's run-time list of arrays. A rule knows what its own lists hold."""
+def changes_when_empty(cx: Context, list_: Abstract, has_dtype: bool) -> bool:
+    """Whether a user's run-time list would make another kind of array if it had no items.
+
+    NumPy then makes a vector of float64. A rule knows what its own lists hold.
+    """
     type_ = getattr(list_, "type", None)
-    if not isinstance(type_, ListOf) or not getattr(type_.item, "shape", None):
+    if not isinstance(type_, ListOf) or not isinstance(type_.item, Number):
         return False
-    return not cx.in_rule or not cx.users_lists.isdisjoint(type_.sites)
+    differs = bool(type_.item.shape) or not (has_dtype or type_.item.dtype == np.float64)
+    return differs and (not cx.in_rule or not cx.users_lists.isdisjoint(type_.sites))
 
 
-def stacked(cx: Context, list_: Abstract, stack: Callable[[], Abstract]) -> Abstract:
+def stacked(
+    cx: Context, list_: Abstract, stack: Callable[[], Abstract], dtype: Abstract = NONE
+) -> Abstract:
     """What `stack` gives, where NumPy would make a vector of a list that is empty."""
     if cx.options.expects_nothing and not _has_items(cx, list_):
         length = operations.length(cx, list_)
-        return flow.branch(cx, length, stack, lambda: library.apply(cx, np.zeros, (Const(0),), {}))
+        return flow.branch(
+            cx, length, stack, lambda: library.apply(cx, np.zeros, (Const(0), dtype), {})
+        )
     expect_items(cx, list_)
     return stack()

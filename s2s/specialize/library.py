@@ -159,8 +159,10 @@ def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
         kwargs = dict(kwargs)
         dtype = kwargs.pop("dtype")
         args = tuple(apply(cx, np.asarray, (arg, dtype), {}) for arg in args)
-    if fn is np.array and args and emptiness.has_rows(cx, args[0]) and kwargs.keys() <= {"dtype"}:
-        return emptiness.stacked(cx, args[0], lambda: _by_rules(cx, fn, args, kwargs))
+    if fn is np.array and args and kwargs.keys() <= {"dtype"}:
+        dtype = args[1] if len(args) > 1 else kwargs.get("dtype", NONE)
+        if emptiness.changes_when_empty(cx, args[0], not is_const(dtype, None)):
+            return emptiness.stacked(cx, args[0], lambda: _by_rules(cx, fn, args, kwargs), dtype)
     return _by_rules(cx, fn, args, kwargs)
 
 
@@ -181,7 +183,10 @@ def _by_rules(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
     if cx.in_rule or cx.facts.get("expand everything"):
         return expand(cx, composite, args, kwargs)
     ops, mark = cx.builder.block.ops, len(cx.builder.block.ops)
+    expectations = cx.expectations
     result = expand(cx, composite, args, kwargs)
+    if cx.expectations != expectations:  # the user's own call would not check them
+        return result
     block, ops[mark:] = Block(ops=ops[mark:]), []
     return _kept_or_spliced(cx, fn, args, kwargs, block, result)
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Kind, Number, integer, number
-from s2s.rules.numpy.along import lined_up
+from s2s.rules.numpy.along import as_positions, lined_up
 from s2s.rules.queries import is_sequence, literal
 from s2s.rules.registry import Array, composite, constant, linear
+from s2s.rules.shapes import is_number
 from s2s.runtime.groups import bin_numbers, estimated_bins
 
 
@@ -27,13 +28,18 @@ constant(bin_numbers, infer=_bin_type)
 constant(estimated_bins, infer=lambda *_: integer())
 
 
-@linear(np.bincount, operands=2, core_axes=1, infer=_totals)
+def _has_whole_bins(x: Tree, *_: Tree, **__: Tree) -> bool:
+    return is_number(x) and x.number.dtype.kind in "biu"
+
+
+@linear(np.bincount, operands=2, core_axes=1, infer=_totals, accepts=_has_whole_bins)
 def bincount(g: Array, x: Array, /, weights: Array, minlength: int = 0) -> tuple[None, Array]:
     return None, g[x.astype(np.intp) if x.dtype == np.bool_ else x]
 
 
 @composite(np.bincount)
-def unweighted_bincount(x: Array, /, weights: Array = None, minlength: int = 0) -> Array:
+def bincount_anything(x: Array, /, weights: Array = None, minlength: int = 0) -> Array:
+    x = as_positions(x)
     if weights is not None:
         return np.bincount(x, weights, minlength)
     return np.bincount(x, np.ones(len(x)), minlength).astype(np.intp)

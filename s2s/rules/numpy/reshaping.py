@@ -13,6 +13,7 @@ from s2s.ir.types import Dims, Shape, Symbol, broadcast, is_integer, pad
 from s2s.rules.numpy.along import (
     as_array,
     as_operand,
+    as_positions,
     as_tuple,
     checked_axes,
     checked_axis,
@@ -223,7 +224,7 @@ def repeat_unevenly(a: Array, repeats: Array, axis: Any = None) -> Array:
     k = 0 if axis is None else checked_axis(axis, np.ndim(a))
     if not np.ndim(repeats):
         return np.repeat(a, int(repeats), k)
-    return in_c_order(a[along(k, repeated_positions(np.shape(a)[k], repeats))])
+    return in_c_order(a[along(k, repeated_positions(np.shape(a)[k], as_positions(repeats)))])
 
 
 @composite(np.resize)
