@@ -1,5 +1,6 @@
 """`checkpoint` and `checkpointed`: the same derivative, less memory, and effects once."""
 
+import collections
 import dataclasses
 import tracemalloc
 import warnings
@@ -290,10 +291,7 @@ def test_random_numbers_are_refused():
 def test_dynamic_code_warns_that_it_stores_everything():
     def f(x):
         for _ in checkpointed(range(3), snapshots=2):
-            try:
-                x = np.sin(x) + 0.1 * x
-            except ValueError:
-                break
+            x = np.sin(x) + 0.1 * x * collections.Counter("ab")["a"]
         return x.sum()
 
     with pytest.warns(RuntimeWarning, match="all its values are stored"):

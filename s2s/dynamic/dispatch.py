@@ -308,9 +308,10 @@ class Dispatcher(Level):
                     hook := python_method(type(value), "__array_ufunc__")
                 ):
                     return self.call(hook, value, fn, "__call__", *args, **kwargs)
-                update = subclasses.UFUNCS.get(operators.PLAIN_FORM.get(fn))
-                if update is not None and python_method(type(value), "__array_ufunc__"):
-                    return self.call(update, *args, out=(args[0],))
+                ufunc = subclasses.UFUNCS.get(operators.PLAIN_FORM.get(fn, fn))
+                if ufunc is not None and python_method(type(value), "__array_ufunc__"):
+                    out = {"out": (args[0],)} if fn in operators.PLAIN_FORM else {}
+                    return self.call(ufunc, *args, **out)
                 is_foreign = python_method(type(value), "__array__") is not None
                 if (
                     is_foreign

@@ -313,3 +313,22 @@ def sequences_are_operands_of_numpy(x):
     plain, scaled = collections.namedtuple("Pair", "a b")(x[1], x[2]), _Scaled(x[2], x[3])
     total = x[:2] * plain + x[0] * scaled + (x[0] + [x[1], x[3]]) ** 2 + ((x[1], 1.0) - x[2])
     return total @ np.sin(_Doubling([x[0], x[1]])) + (np.int64(2) * plain)[2] + (0.5 * scaled).a
+
+
+class _Tripled:
+    def __init__(self, values):
+        self.values = values
+
+    def __array__(self, dtype=None, copy=None):
+        return np.asarray(self.values)
+
+    def __array_ufunc__(self, ufunc, method, *inputs):
+        return 3 * ufunc(*[v.values if isinstance(v, _Tripled) else v for v in inputs])
+
+    def __rmul__(self, other):
+        return 7 * other * self.values
+
+
+def operators_reach_a_ufunc_hook(x):
+    wrapped = _Tripled(x)
+    return np.sum(x * wrapped + x[0] * wrapped + float(x[1]) * wrapped + (wrapped - x[::-1]) ** 2)
