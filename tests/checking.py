@@ -2,6 +2,8 @@
 
 import contextlib
 import copy
+import os
+import zlib
 
 import numpy as np
 from numpy.testing import assert_allclose
@@ -58,6 +60,11 @@ def compiler(**switches):
         yield
     finally:
         vars(settings).update(before)
+
+
+def is_thorough(name):
+    """Whether a case gets the slow checks: all do with `S2S_THOROUGH=1`, and else one in eight."""
+    return bool(os.environ.get("S2S_THOROUGH")) or zlib.crc32(name.encode()) % 8 == 0
 
 
 def is_static(derivative, *args, **kwargs):

@@ -6,12 +6,10 @@ With `S2S_THOROUGH=1` all of them are checked unoptimised and at second order; e
 import collections
 import inspect
 import math
-import os
-import zlib
 
 import numpy as np
 import pytest
-from checking import check, close, compiler, is_static
+from checking import check, close, compiler, is_static, is_thorough
 from programs import aliasing, classes, containers, control, escapes, functions, habits, protocols
 
 import s2s
@@ -77,9 +75,9 @@ PROGRAMS = {
 
 @pytest.mark.parametrize("name", [name for name in PROGRAMS if name not in REFUSED])
 def test_derivative(name):
-    is_thorough = bool(os.environ.get("S2S_THOROUGH")) or zlib.crc32(name.encode()) % 8 == 0
-    switches = [{"specialize": False}] + [{"optimize": False}] * is_thorough
-    check(PROGRAMS[name], X, second=is_thorough, switches=switches)
+    is_slow = is_thorough(name)
+    switches = [{"specialize": False}] + [{"optimize": False}] * is_slow
+    check(PROGRAMS[name], X, second=is_slow, switches=switches)
 
 
 @pytest.mark.parametrize("name", REFUSED)

@@ -1,6 +1,8 @@
+"""Each sample of a rule against differences, and the thorough ones unoptimised too."""
+
 import pytest
 import samples
-from checking import check
+from checking import check, is_thorough
 
 SAMPLES = [
     pytest.param(sample, id=f"{family}-{getattr(sample.function, '__name__', 'object')}-{k}")
@@ -11,7 +13,7 @@ SAMPLES = [
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("sample", SAMPLES)
-def test_rule(sample):
+def test_rule(sample, request):
     function, via, count, names = (
         sample.function,
         sample.via,
@@ -28,4 +30,6 @@ def test_rule(sample):
 
     # Each sample gets code of its own, as a user's function would have.
     call.__code__ = call.__code__.replace()
-    check(call, *(None if isinstance(v, samples.Fixed) else v for v in given), **sample.options)
+    args = [None if isinstance(v, samples.Fixed) else v for v in given]
+    switches = [{"optimize": False}] * is_thorough(request.node.name)
+    check(call, *args, switches=switches, **sample.options)
