@@ -129,7 +129,7 @@ class Level(Sealed):
             new = set()
             for output, tangent in zip(outputs, tangents, strict=True):
                 if (shadow := table.adopt(output, new)) is not None:
-                    if np.iscomplexobj(tangent) and not np.iscomplexobj(output):
+                    if _is_complex(tangent) and not _is_complex(output):
                         tangent = self.run(np.real, tangent)  # as for a `logm` that came out real
                     shadow.put(table.store, self.run, tangent)
         if piece.has_writes:
@@ -148,6 +148,10 @@ class Level(Sealed):
             for step in reversed(self.tape):
                 step(store, run)
         return store
+
+
+def _is_complex(value: Any) -> bool:
+    return type(value) is not list and np.iscomplexobj(value)  # a list may be ragged
 
 
 def _tangent(shadow: Shadow, store: Store, run: Run) -> Any:

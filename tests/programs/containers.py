@@ -486,3 +486,14 @@ def deep_copies_of_containers(x):
     copies = copy.deepcopy(parts)
     copies[0][0][0] = copies[1][0][1] = x[3]
     return copies[0][0] @ parts[1][0] + copies[1][0] @ parts[0][0]
+
+
+def _prefixes(x):
+    found = []
+    for k in range(1, 50 * len(x), 49):
+        found.append(np.sin(x[: k % 4 + 1]))
+    return found
+
+
+def ragged_list_leaves_a_piece(x):
+    return np.sum(np.concatenate(_prefixes(x)) ** 2) * collections.Counter("ab")["a"]
