@@ -76,7 +76,10 @@ def test_one_thread_that_gives_up_stops_the_others(finished):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends a signal")
-def test_ctrl_c_ends_the_team_and_the_next_call_is_right(finished, monkeypatch):
+def test_ctrl_c_ends_the_team_and_the_next_call_is_right(finished, monkeypatch, request):
+    # A job in the background starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     gradient, add_up = s2s.grad(mixture, backend="numba"), teams.Team.add_up
     right = gradient(M)
 
