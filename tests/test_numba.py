@@ -159,6 +159,16 @@ def test_effects_happen_once(capsys):
     assert capsys.readouterr().out == "done\n"
 
 
+def test_a_logarithm_of_row_sums_does_not_cut_a_kernel(finished):
+    def f(centres, x):
+        return np.sum(np.log(np.sum((x[:, None] - centres) ** 2, axis=1)))
+
+    args = np.linspace(0.0, 1.0, 40), np.linspace(2.0, 3.0, 2500)
+    assert s2s.value_and_grad(f, backend="numba").source(*args).count("@kernel") == 1
+    agree(s2s.value_and_grad, f, *args)
+    assert finished
+
+
 def test_other_dtypes_stay_on_numpy():
     x = M[0].astype(np.float32)
     assert "@kernel" not in s2s.grad(chain, backend="numba").source(x, 5)

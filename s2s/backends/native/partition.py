@@ -67,13 +67,19 @@ def _sizes(op: Op) -> list[int]:
     return [example_size(v.type.shape) for v in values if isinstance(v.type, Number)]
 
 
-def _numpy_is_quicker(op: Call, is_in_loop: bool) -> bool:
+def _largest_result(block: Block) -> int:
+    made = [v for op in calls(block) if op.rule.result == "fresh" for v in op.results]
+    return max((example_size(v.type.shape) for v in made if isinstance(v.type, Number)), default=0)
+
+
+def _numpy_is_quicker(op: Call, is_in_loop: bool, largest: int) -> bool:
     sizes = _sizes(op)
     if op.fn in _PRODUCTS:
         return math.prod(sizes) > (2e5 if is_in_loop else 3e4) ** 2
     if op.rule.mixes and op.fn not in (np.vdot, np.outer):
         return max(sizes) > 32**2
-    return not is_in_loop and calls_the_c_library(op.fn) and max(sizes) > _LARGE
+    # Cutting a kernel in two stores what passes between them, which a small call cannot repay.
+    return not is_in_loop and calls_the_c_library(op.fn) and max(sizes) > max(_LARGE, largest / 16)
 
 
 def _effort(ops: list[Op]) -> float:
@@ -105,15 +111,16 @@ class _Partition:
         pack_tapes(block)
         self.lifetimes = Lifetimes(block, self.storage)
         self.units = list(_units(block.ops))
-        self.effort = _effort(block.ops)
+        self.effort, self.largest = _effort(block.ops), _largest_result(block)
         self.definitions: list[ast.stmt] = []
         self.texts: dict[tuple[object, ...], str] = {}
         for unit in self.units:
             unit.is_native = not unit.has_effect and self._suits(unit.ops)
 
     def _suits(self, ops: list[Op]) -> bool:
-        if any(_numpy_is_quicker(op, bool(self.storage.loops[op])) for op in calls(Block(ops=ops))):
-            return False
+        for op in calls(Block(ops=ops)):
+            if _numpy_is_quicker(op, bool(self.storage.loops[op]), self.largest):
+                return False
         return self._translates(Block(self._inputs(ops), ops))
 
     def _stands(self, run: list[_Unit]) -> bool:
