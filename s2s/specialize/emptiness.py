@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 
 import numpy as np
@@ -12,7 +13,7 @@ from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, surely_runs
 from s2s.ir.types import ListOf, Number
 from s2s.specialize import flow, library, operations
 from s2s.specialize.context import Context
-from s2s.specialize.values import NONE, Abstract
+from s2s.specialize.values import NONE, Abstract, container_kind
 
 
 def _appends(op: Op, list_: Value) -> bool:
@@ -56,6 +57,20 @@ def changes_when_empty(cx: Context, list_: Abstract, has_dtype: bool) -> bool:
         return False
     differs = bool(type_.item.shape) or not (has_dtype or type_.item.dtype == np.float64)
     return differs and (not cx.in_rule or not cx.users_lists.isdisjoint(type_.sites))
+
+
+def with_inner_arrays(cx: Context, sequence: Abstract) -> Abstract:
+    """A fixed sequence with arrays in place of such lists, at any depth, to check each."""
+    if container_kind(sequence) != "list" and not isinstance(sequence, tuple):
+        return sequence
+    items = sequence if isinstance(sequence, tuple) else cx.content(sequence)
+    converted = tuple(
+        library.as_array(cx, item)
+        if changes_when_empty(cx, item, False)
+        else with_inner_arrays(cx, item)
+        for item in items
+    )
+    return sequence if all(map(operator.is_, converted, items)) else converted
 
 
 def stacked(

@@ -159,6 +159,8 @@ def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
         kwargs = dict(kwargs)
         dtype = kwargs.pop("dtype")
         args = tuple(apply(cx, np.asarray, (arg, dtype), {}) for arg in args)
+    if (fn is np.array or fn is np.concatenate) and args:
+        args = (emptiness.with_inner_arrays(cx, args[0]), *args[1:])
     if fn is np.array and args and kwargs.keys() <= {"dtype"}:
         dtype = args[1] if len(args) > 1 else kwargs.get("dtype", NONE)
         if emptiness.changes_when_empty(cx, args[0], not is_const(dtype, None)):

@@ -459,6 +459,14 @@ def no_ints_make_floats(x):
     return joined @ x[2:] + appended[0] ** 2
 
 
+def no_ints_inside_a_sequence(x):
+    places = [k for k in range(len(x)) if x[k] > 5]
+    joined = np.concatenate([places, np.arange(2)])
+    nested = np.append(np.array([[places], [places]]), 1)
+    joined[0], nested[0] = x[0] * 3.3, x[1] * 3.3
+    return joined @ x[2:] + nested[0] ** 2
+
+
 def no_ints_are_still_indices(x):
     places = [k for k in range(len(x)) if x[k] > 5]
     picked = np.take(x, places)
