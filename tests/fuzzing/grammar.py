@@ -1,20 +1,20 @@
-"""The text of random programs.
+"""The forms that random programs are made of.
 
 Every program declares the same variables, each of one kind, and a statement sets any others that
 it uses. So any statement is valid anywhere, and a failing program shrinks by losing statements.
 Each list begins with its simplest choices.
 """
 
-import re
-import textwrap
-
 PRELUDE = """\
 import dataclasses
 import math
 
+import fuzzed_lib as lib
 import numpy as np
+import scipy.special
 
 Single = np.float32
+SCALE = 1.5
 WEIGHTS = np.array([0.5, -0.7, 0.9])
 WORK = np.zeros(3)
 
@@ -66,15 +66,15 @@ def nest(v, depth):
 
 
 """
-HEAD = """\
-def f(x, y, z):
-    s, t, i, j, maybe = z, 0.4, 0, 1, None
-    a, b, c = x, np.cos(x), np.ones(3)
-    m, n = y, np.eye(3)
-    items, rows, table = [z, 0.2], [x * z], {"u": x[0], "v": 0.6}
-    p, q = Body(x * 0.5, z), Body(np.ones(3), 0.3)
-    WORK[:] = 0.1
-"""
+# The declarations, by the names that they set. A program has those that it uses.
+HEAD = {
+    "s|t|i|j|maybe": "s, t, i, j, maybe = z, 0.4, 0, 1, None",
+    "a|b|c": "a, b, c = x, np.cos(x), np.ones(3)",
+    "m|n": "m, n = y, np.eye(3)",
+    "items|rows|table": "items, rows, table = [z, 0.2], [x * z], {'u': x[0], 'v': 0.6}",
+    "p|q": "p, q = Body(x * 0.5, z), Body(np.ones(3), 0.3)",
+    "WORK": "WORK[:] = 0.1",
+}
 RESULTS = [
     "s", "t", "a @ WEIGHTS", "b @ WEIGHTS", "c.sum()", "np.sum(m * WEIGHTS)", "n[0] @ n[:, 1]",
     "sum(items)", "rows[-1][1] + rows[0][0]", "table['u'] * table['v']", "p.size + p.k",
@@ -188,41 +188,5 @@ HANDLERS = [
 ]
 EXITS = ["if <test>: return <scalar> + s"]
 LOOP_EXITS = ["if <test>: break", "if <test>: continue"]
-
-
-class Writer:
-    """Writes one program. `choose(options)` picks from a list."""
-
-    def __init__(self, choose):
-        self.choose, self.serial = choose, 0
-        # A program that uses few forms makes them meet, and more often compiles as one piece.
-        self.simple = [choose(SIMPLE) for _ in range(choose([4, 8, 16]))]
-        self.compound = COMPOUND + choose([[], [], [], HANDLERS])
-
-    def filled(self, template, depth):
-        return re.sub(r"<(\w+)>", lambda found: self.expression(found[1], depth), template)
-
-    def expression(self, kind, depth):
-        ends, nested = EXPRESSIONS[kind]
-        forms = self.choose([ends, nested]) if nested and depth > 0 else ends
-        return self.filled(self.choose(forms), depth - 1)
-
-    def statement(self, depth, exits):
-        kinds = [self.simple] * 4 + [self.compound] * depth + [exits] * (depth < 3)
-        template = self.choose(self.choose(kinds))
-        self.serial += 1
-        inner = {"<block>": exits, "<loop>": EXITS + LOOP_EXITS, "<function>": EXITS}
-        return "\n".join(
-            self.block(depth - 1, inner[line], 3) if line in inner else self.filled(line, 2)
-            for line in template.replace("<n>", str(self.serial)).splitlines()
-        )
-
-    def block(self, depth, exits, longest):
-        count = self.choose(range(1, longest + 1))
-        lines = [self.statement(depth, exits) for _ in range(count)]
-        return textwrap.indent("\n".join(lines), "    ")
-
-    def function(self):
-        body = self.block(3, EXITS, 6)
-        terms = self.choose([[self.choose(RESULTS) for _ in range(3)], RESULTS])
-        return f"{HEAD}{body}\n    return {' + '.join(terms)}\n"
+# Forms that have a kink or a jump at round numbers, or whose rounding makes ties of its own.
+ROUGH = ("Single", "max(", "abs(<scalar>)", "maybe or")

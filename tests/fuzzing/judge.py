@@ -1,85 +1,100 @@
-"""Compare the derivatives of a random program with differences, and with each other."""
+"""Make the calls of a case with s2s, and compare them with the reference."""
 
-import itertools
-import linecache
-import types
+import traceback
+import warnings
+from typing import NamedTuple
 
-import numpy as np
 from checking import compiler, flat
-from numpy.testing import assert_allclose
 
 import s2s
-from fuzzing.grammar import PRELUDE
+from fuzzing.loading import arguments, load
+from fuzzing.reference import DIRECTION, Unfit, agree, expectations
 
-LAYOUTS = ("contiguous", "strided")
+FAULTS = ("wrongly refused", "crashed", "wrong")
+OUTCOMES = ("right", "refused", *FAULTS)  # from best to worst
+SWITCHES = ({}, {"optimize": False}, {"specialize": False})
+_SECOND = ("forward over reverse", "reverse over reverse")
 _EVERY = (0, 1, 2)
-_serial = itertools.count()
-_rng = np.random.default_rng(5)
-_POINT, _DIRECTION = _rng.uniform(-1, 1, 13), _rng.uniform(-1, 1, 13)
 
 
-class Unfit(Exception):
-    """Differences cannot judge the program: it is at a kink, explodes or returns an int."""
+class Verdict(NamedTuple):
+    outcome: str
+    """One of `OUTCOMES`, or `"unfit"`."""
+    reason: str = ""
 
 
-def load(function):
-    text, file = PRELUDE + function, f"<random program {next(_serial)}>"
-    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
-    module = types.ModuleType(__name__)
-    exec(compile(text, file, "exec"), vars(module))
-    return module
+def derivative_for(mode, f, backend):
+    """A function of the arguments that returns, by name, what `mode` tells about `f`."""
+    direction = arguments(DIRECTION)
+    gradient = s2s.grad(f, _EVERY, backend=backend)
+    both = s2s.value_and_grad(f, _EVERY, backend=backend)
+    adjoint = s2s.adjoint(gradient, _EVERY, backend=backend)
+
+    def along(parts):
+        return flat(parts) @ DIRECTION
+
+    def derivative(*args):
+        if mode == "grad":
+            return {"slope": along(gradient(*args))}
+        if mode == "value_and_grad":
+            value, first = both(*args)
+            return {"value": value, "slope": along(first)}
+        if mode == "jvp":
+            value, slope = s2s.jvp(f, args, direction, backend=backend)
+            return {"value": value, "slope": slope}
+        if mode == "forward over reverse":
+            first, second = s2s.jvp(gradient, args, direction, backend=backend)
+        else:
+            first, second = adjoint(*args, cotangent=direction)
+        return {"slope": along(first), "curvature": along(second)}
+
+    return derivative
 
 
-def arguments(point, layout):
-    x, y = point[:3].copy(), point[3:12].reshape(3, 3).copy()
-    if layout == "strided":
-        x, y = np.repeat(x[::-1], 2)[::-2], np.asfortranarray(y)
-    return x, y, float(point[12])
-
-
-def difference(module, function, layout):
-    """The slope along the direction, taken in double precision throughout."""
-    module.Single = np.float64
+def _compare(case, call, point, expected):
     try:
-        low, middle, high = (
-            function(*arguments(_POINT + h * _DIRECTION, layout)) for h in (-1e-6, 0.0, 1e-6)
-        )
-    finally:
-        module.Single = np.float32
-    left, right = (middle - low) / 1e-6, (high - middle) / 1e-6
-    if isinstance(middle, int):
-        raise Unfit
-    if not np.all(np.abs(middle) < 1e3) or not np.allclose(left, right, 1e-4, 1e-4):
-        raise Unfit
-    if not np.allclose(function(*arguments(_POINT, layout)), middle, 1e-4, 1e-4):
-        raise Unfit  # rounding to single precision changes its path
-    return (left + right) / 2
+        found = call(*(args := arguments(point, case.is_strided)))
+    except s2s.UnsupportedError as error:
+        return Verdict("refused" if case.may_refuse else "wrongly refused", str(error))
+    except Exception:
+        return Verdict("crashed", traceback.format_exc(limit=-3))
+    found["arguments"] = flat(args)
+    wanted = {**vars(expected), "arguments": flat(expected.arguments)}
+    for name, got in found.items():
+        tolerance = 3e-3 if "Single" in case.function else 1e-3 if name == "curvature" else 1e-5
+        if not agree(got, wanted[name], tolerance):
+            return Verdict("wrong", f"{name} {got}, not {wanted[name]}")
+    return Verdict("right")
 
 
-def judge(function, layout="contiguous", second=False, switches=({}, {"optimize": False})):
-    module = load(function)
-    f, tolerance = module.f, 3e-3 if "Single" in function else 1e-5
-    direction = arguments(_DIRECTION, "contiguous")
+def _verdicts(case, expected, mode, backend):
+    """Follow the steps from fresh state, with one derivative for all of them."""
+    module = load(case)
+    calls = {
+        "f": lambda *args: {"value": module.f(*args)},
+        "derivative": derivative_for(mode, module.f, backend),
+    }
+    for number, (step, wanted) in enumerate(zip(case.steps, expected, strict=True), 1):
+        if isinstance(step, str):
+            exec(step, vars(module))
+        elif mode not in _SECOND or wanted.curvature is not None:
+            yield number, _compare(case, calls[step.of], step.point, wanted)
 
-    def point():
-        return arguments(_POINT, layout)
 
-    def same(got, want, what):
-        atol = tolerance * (1 + np.max(np.abs(want)))
-        assert_allclose(got, want, rtol=0, atol=atol, err_msg=what)
-
-    slope = difference(module, f, layout)
-    value = f(*(after := point()))
-    for chosen in switches:
-        with compiler(**chosen):
-            y, dy = s2s.jvp(f, used := point(), direction)
-            same([y, dy, *flat(used)], [value, slope, *flat(after)], f"forward {chosen}")
-            y, gradient = s2s.value_and_grad(f, _EVERY)(*(used := point()))
-            dy = flat(gradient) @ _DIRECTION
-            same([y, dy, *flat(used)], [value, slope, *flat(after)], f"reverse {chosen}")
-    if second:
-        gradient = s2s.grad(f, _EVERY)
-        want = difference(module, lambda *args: flat(gradient(*args)), layout)
-        same(flat(s2s.jvp(gradient, point(), direction)[1]), want, "forward over reverse")
-        _, product = s2s.adjoint(gradient, _EVERY)(*point(), cotangent=direction)
-        same(flat(product), want, "reverse over reverse")
+def judge(case, backend="numpy", second=False, switches=SWITCHES):
+    """The worst verdict on any call, in any mode, with each of the compiler's switches."""
+    worst = Verdict("right")
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        try:
+            expected = expectations(case)
+        except Unfit:
+            return Verdict("unfit")
+        runs = [(mode, chosen) for chosen in switches for mode in ("jvp", case.reverse)]
+        for mode, chosen in runs + [(mode, {}) for mode in _SECOND if second]:
+            with compiler(**chosen):
+                for number, (outcome, reason) in _verdicts(case, expected, mode, backend):
+                    if OUTCOMES.index(outcome) > OUTCOMES.index(worst.outcome):
+                        worst = Verdict(outcome, f"step {number}, {mode}, {chosen}: {reason}")
+                    if outcome == "wrong":
+                        return worst
+    return worst
