@@ -161,7 +161,7 @@ INTS = [
     "<a> = np.convolve(<tieds>, <pixels>, 'same') / 100",
     "<a> = <vector>[<counts>]",
     "<s> += np.average(<tieds>, weights=<pixels>)",
-    "<s> += np.trapezoid(<tieds>, <pixels>) / 100",
+    "<s> += np.trapezoid(<tieds>, np.array([3, 120, 77], np.uint8)) / 100",
     "<s> += <tieds>[<int>(2)] * <int>(100) / 50",
     "for tick in <pixels>:\n    <s> += np.sin(<tied>) * (tick + tick) / 100",
     "tick = np.uint8(250)\nfor i in range(4):\n    tick += 3\n    <s> += <tied> * tick / 100",
