@@ -11,6 +11,7 @@ from s2s.api.engine import Engine, Invoke, Leaves, Sweep
 from s2s.api.nested import Match, Nested
 from s2s.api.request import Request
 from s2s.runtime.helpers import as_direction
+from s2s.runtime.ties import enter_derivative, leave_derivative, offset_of
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
@@ -48,6 +49,13 @@ def directions(given: Any, values: Any, name: str) -> Any:
     if len(given) != len(values):
         raise ValueError(f"{name} has {len(given)} items, but its value has {len(values)}")
     return [as_direction(given[k], values[k], name) for k in range(len(values))]
+
+
+def moved(value: Any) -> Any:
+    if isinstance(value, list):
+        return [item + offset_of(item) for item in value]
+    found = value + offset_of(value)
+    return np.asarray(found) if isinstance(value, np.ndarray) else found
 
 
 def require_zero(tangent: Any, message: str) -> None:
@@ -135,6 +143,8 @@ class Call:
                     [next(leaves) for _ in nested.leaves], keep=True, is_stand_in=True
                 )
         args = tuple(arguments.pop(k) for k in range(self.count))
+        if engine.is_trial:
+            engine.call(enter_derivative)
         result = differentiated = invoke(self.fn, args, arguments)  # type: ignore[arg-type]
         if self.request.has_aux:
             pair = engine.children(result) if engine.class_of(result) in (tuple, list) else None
@@ -144,6 +154,8 @@ class Call:
                 )
             differentiated = pair[0]
         self.output = self._taken_apart(differentiated, invoke)
+        if engine.is_trial:
+            engine.call(leave_derivative, *self.output.leaves)
         return self.output.leaves, result
 
     def _taken_apart(self, result: Any, invoke: Invoke) -> Nested:
@@ -212,8 +224,13 @@ class Call:
                 engine.misuse(TypeError(message))
             engine.call(require_zero, tangent, engine.lift(message))
 
-    def push(self, tangents: Any, name: str) -> tuple[Any, Any]:
-        """The result, and its tangent along one tangent for each differentiated argument."""
+    def point(self) -> Leaves:
+        """The inputs at which to differentiate."""
+        inputs = [leaf for leaf, on in zip(self.inputs, self.watched, strict=True) if on]
+        return [self.engine.call(moved, x) for x in inputs] if self.engine.is_trial else inputs
+
+    def watch(self, tangents: Any, name: str) -> Leaves:
+        """Watch only the inputs that have tangents. Returns those tangents."""
         given = []
         for nested, part in zip(self.nested, self.per_argument(tangents, name), strict=True):
             for match in nested.matches(part, name):
@@ -223,14 +240,16 @@ class Call:
                     self._require_unmoved(match)
         given = self.checked(given, self.inputs, name)
         self.watched = [tangent is not None for tangent in given]
-        inputs = [leaf for leaf, on in zip(self.inputs, self.watched, strict=True) if on]
-        found, result = self.engine.forward(
-            self.body, inputs, [t for t in given if t is not None], self.names
-        )
+        return [tangent for tangent in given if tangent is not None]
+
+    def push(self, tangents: Any, name: str) -> tuple[Any, Any]:
+        """The result, and its tangent along one tangent for each differentiated argument."""
+        given = self.watch(tangents, name)
+        found, result = self.engine.forward(self.body, self.point(), given, self.names)
         return result, self.output.rebuilt(found)
 
     def pull(self, sweep: Sweep) -> tuple[Any, Callable[[Leaves], Any]]:
-        _, result, pullback = self.engine.reverse(self.body, self.inputs, sweep, self.names)
+        _, result, pullback = self.engine.reverse(self.body, self.point(), sweep, self.names)
         return result, lambda seeds: self.split(pullback(seeds))
 
     def seeds(self, cotangent: Any) -> Leaves:

@@ -8,20 +8,25 @@ from collections.abc import Hashable
 from typing import Any
 
 from s2s import tracebacks
-from s2s.api import modes, structure
+from s2s.api import modes, structure, ties
+from s2s.api.call import Call
 from s2s.api.program import Program, compile_program
 from s2s.api.request import DIRECTIONS, Request
 from s2s.api.running import Runner
+from s2s.api.trials import Trials
 from s2s.backends.namespace import identifier
 from s2s.dynamic.dispatch import Dispatcher
 from s2s.dynamic.nans import DEBUGGING
+from s2s.dynamic.witness import Witness
 from s2s.errors import NotStatic
+from s2s.runtime.ties import WITNESS
 from s2s.settings import settings
 from s2s.specialize.driver import Example
 from s2s.specialize.options import Options
 from s2s.versions import Version, Versions, key_of, versions_for
 
 _is_debugging = DEBUGGING.get
+_USUAL, _TRIAL = Options(), Options(is_trial=True)
 _SWITCHED_OFF = "S2S_DEBUG has `no-specialize`"
 _DESCRIPTIONS = {
     "tangent": "The value and forward tangent",
@@ -52,7 +57,7 @@ class Derivative:
             )
         self.fun, self.request = fun, request
         self._versions: Versions[Program] = versions_for((key_of(fun), request))
-        self._variants: dict[str, Derivative] = {}
+        self._variants: dict[Request, Derivative] = {}
         self.__name__ = self.__qualname__ = f"{name_of(fun)}_{request.mode}"
         summary = f"{_DESCRIPTIONS.get(request.mode, 'The Jacobian')} of `{name_of(fun)}`."
         own = inspect.getdoc(fun) if getattr(fun, "__doc__", None) else None
@@ -60,30 +65,66 @@ class Derivative:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
-            if not _is_debugging():
-                for version in self._versions.entries[:1]:  # the usual case, at the least cost
-                    if (found := version.guard(self.fun, args, kwargs)) and version.code:
-                        break
-                else:
-                    version, found = self._find(args, kwargs)
-                if (code := version.code) is not None:
-                    try:
-                        return code.function(*found)
-                    except Exception:
-                        if not code.is_optimistic:
-                            raise
-                    version, found = self._find(args, kwargs, expects_nothing=True)
-                    if version.code is not None:
-                        return version.code.function(*found)
-            return modes.evaluate(Runner(), self.fun, self.request, args, kwargs)
+            if _is_debugging():
+                return self._witnessed(None, (), args, kwargs)
+            for version in self._versions.entries[:1]:  # the usual case, at the least cost
+                if (found := version.guard(self.fun, args, kwargs)) and version.code:
+                    break
+            else:
+                version, found = self._find(args, kwargs)
+            if (code := version.code) is None or code.sites or code.is_optimistic:
+                return self._witnessed(code, found, args, kwargs)
+            return code.function(*found)
         except Exception as error:
             tracebacks.blame(error)
             raise
 
+    def _witnessed(self, code: Program | None, found: Any, args: Any, kwargs: Any) -> Any:
+        """Compute the derivative, and settle the ties that it meets."""
+        if self.request.mode in ("into", "add_into") and (code is None or code.sites):
+            call = Call(Runner(), self.fun, self.request, args[1:], kwargs)
+            gradient = functools.partial(self._variant(mode="grad"), *args[1:], **kwargs)
+            return modes.write_gradient(call, args[0], gradient)
+        history, roots = ties.history_of(self._versions), (self.fun, args, kwargs)
+        before = None if code and code.changes_nothing else history.state_before(roots)
+        token = WITNESS.set(witness := Witness())
+        try:
+            result = self._computed(code, found, args, kwargs)
+        finally:
+            WITNESS.reset(token)
+        if before is not None:
+            history.learn(before)
+        if not witness.counts or not (patterns := history.new_patterns(witness.counts)):
+            return result
+
+        def run(request: Request, is_steerable: bool) -> Any:
+            variant = self._variant(**request._asdict())
+            version, found = (None, ()) if is_steerable else variant._find(args, kwargs, _TRIAL)
+            return variant._computed(version and version.code, found, args, kwargs, _TRIAL)
+
+        state = () if code and code.changes_nothing else roots
+        return ties.settle(Trials(run, self.request, state, before), result, patterns, history)
+
+    def _computed(
+        self, code: Program | None, found: Any, args: Any, kwargs: Any, options: Options = _USUAL
+    ) -> Any:
+        if code is not None:
+            try:
+                result = code.function(*found)
+            except Exception:
+                if not code.is_optimistic:
+                    raise
+            else:
+                WITNESS.get().collect(code.sites)
+                return result
+            version, found = self._find(args, kwargs, options._replace(expects_nothing=True))
+            return self._computed(version.code, found, args, kwargs, options)
+        return modes.evaluate(Runner(), self.fun, self.request, args, kwargs)
+
     def _find(
-        self, args: Any, kwargs: Any, expects_nothing: bool = False
+        self, args: Any, kwargs: Any, options: Options = _USUAL
     ) -> tuple[Version[Program], tuple[Any, ...]]:
-        if self.request.mode == "vjp" or not settings.specialize:
+        if (self.request.mode == "vjp" and not self.request.is_probe) or not settings.specialize:
             reason = "a pullback outlives the call" if settings.specialize else _SWITCHED_OFF
             return Version(lambda *_: None, None, NotStatic(reason)), ()
 
@@ -92,10 +133,10 @@ class Derivative:
                 self.__name__, self.example(args, kwargs), self.request, attempts
             )
 
-        if expects_nothing:
-            versions = versions_for((key_of(self.fun), self.request, "expects nothing"))
-            return versions.find(self.fun, args, kwargs, make, Options(expects_nothing=True))
-        return self._versions.find(self.fun, args, kwargs, make)
+        if options == _USUAL:
+            return self._versions.find(self.fun, args, kwargs, make)
+        versions = versions_for((key_of(self.fun), self.request, options))
+        return versions.find(self.fun, args, kwargs, make, options)
 
     def example(self, args: Any, kwargs: Any) -> Example:
         names = (
@@ -164,9 +205,13 @@ class Derivative:
     def _buffered(self, mode: str) -> Derivative:
         if self.request.mode != "grad" or self.request.has_aux:
             raise TypeError(f"only `grad` without has_aux has `.{mode}`")
-        if mode not in self._variants:
-            self._variants[mode] = Derivative(self.fun, self.request._replace(mode=mode))
-        return self._variants[mode]
+        return self._variant(mode=mode)
+
+    def _variant(self, **changes: Any) -> Derivative:
+        request = self.request._replace(**changes)
+        if request not in self._variants:
+            self._variants[request] = Derivative(self.fun, request)
+        return self._variants[request]
 
     def __reduce__(self) -> tuple[Any, ...]:
         from s2s.api import pickling

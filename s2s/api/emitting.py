@@ -43,6 +43,7 @@ from s2s.specialize.values import (
 from s2s.transforms import algebra
 from s2s.transforms.adjoint import Adjoint
 from s2s.transforms.tangent import Tangent
+from s2s.transforms.ties import watch_tests
 
 
 class Misuse(NotStatic):
@@ -61,10 +62,12 @@ class Traced:
         self.inputs = [self._watched(leaf) for leaf in inputs]
         start = next(clock)
         cx.heap.begin()
+        cx.order += 1
         try:
             with cx.builder.inside(Block()) as self.block:
                 outputs, self.result = body(self.inputs, lambda fn, a, k: calls.call(cx, fn, a, k))
         finally:
+            cx.order -= 1
             changes, _ = cx.heap.undo()
         _require_in_step(cx, changes, start)
         _require_distinct(cx, changes)
@@ -83,6 +86,7 @@ class Traced:
         except ActiveUnknown:
             lists.learn(cx.facts, (("expand everything", True),))
             raise
+        watch_tests(self.block, self.activity, with_kinks=cx.order > 0 or cx.options.is_piece)
 
     def _watched(self, leaf: Value) -> Value:
         watched = self.cx.builder.call(markers.SAME, leaf)
@@ -178,7 +182,7 @@ def _require_apart(cx: Context, storage: Storage) -> None:
 
 class Emitter:
     def __init__(self, cx: Context) -> None:
-        self.cx, self.builder = cx, cx.builder
+        self.cx, self.builder, self.is_trial = cx, cx.builder, cx.options.is_trial
 
     def call(self, fn: Any, *args: Any) -> Any:
         return calls.call(self.cx, Const(fn), args, {})

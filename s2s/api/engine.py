@@ -26,6 +26,9 @@ class Sweep(NamedTuple):
 
 
 class Engine(Protocol):
+    is_trial: bool
+    """The run judges a tie, so the differentiated inputs move to a neighbour."""
+
     def call(self, fn: Any, *args: Any) -> Any:
         """Apply a function of NumPy or of s2s."""
 

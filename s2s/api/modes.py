@@ -61,7 +61,7 @@ def _grad(call: Call) -> Any:
     return (gradient, call.aux(result)) if call.request.has_aux else gradient
 
 
-def _grad_into(call: Call, buffers: Any) -> None:
+def write_gradient(call: Call, buffers: Any, gradient: Callable[[], Any]) -> None:
     """All the buffers are checked before anything is written."""
     engine = call.engine
     pairs = zip(call.nested, call.per_argument(buffers, "buffers"), strict=True)
@@ -71,8 +71,7 @@ def _grad_into(call: Call, buffers: Any) -> None:
             engine.misuse(TypeError("buffers must hold an array for each part of the gradient"))
         engine.call(check_buffer, buffer, value)
     write = operator.setitem if call.request.mode == "into" else add_at
-    gradient = Nested(engine, _value_and_grad(call)[1])
-    for buffer, part in zip(given, gradient.leaves, strict=True):
+    for buffer, part in zip(given, Nested(engine, gradient()).leaves, strict=True):
         engine.call(write, buffer, engine.lift(...), part)
 
 
@@ -89,7 +88,7 @@ def _vjp(call: Call) -> Any:
 
 
 def _jacobian(call: Call) -> Any:
-    blocks, result = call.engine.jacobians(call.body, call.inputs, call.request.mode, call.names)
+    blocks, result = call.engine.jacobians(call.body, call.point(), call.request.mode, call.names)
     jacobian = call.output.rebuilt(list(map(call.split, blocks)))
     return (jacobian, call.aux(result)) if call.request.has_aux else jacobian
 
@@ -101,6 +100,8 @@ _PLAIN: dict[str, Callable[[Call], Any]] = {
     "vjp": _vjp,
     **dict.fromkeys(("jacfwd", "jacrev", "jacobian"), _jacobian),
 }
+_FORWARD = {"tangent": "tangent", "jvp": "tangents", "hvp": "v"}
+"""What each of these modes calls its direction."""
 
 
 def direction_place(engine: Engine, fn: Any, request: Request, count: int) -> int:
@@ -110,7 +111,7 @@ def direction_place(engine: Engine, fn: Any, request: Request, count: int) -> in
     return 1 + max((k + count * (k < 0) for k in places if isinstance(k, int)), default=0)
 
 
-def _jvp(engine: Engine, fn: Any, request: Request, primals: Any, tangents: Any) -> Any:
+def _primals(engine: Engine, primals: Any, tangents: Any) -> Args:
     is_sequence = issubclass(engine.class_of(primals), tuple | list)
     values = engine.children(primals) if is_sequence else None
     if values is None:
@@ -122,7 +123,7 @@ def _jvp(engine: Engine, fn: Any, request: Request, primals: Any, tangents: Any)
         if k in directions and not engine.is_none(directions[k]) and holds_ints(engine, value):
             if not has_floats or _moves_ints(Nested(engine, value), directions[k]):
                 values[k] = with_floats(engine, value)
-    return Call(engine, fn, request, tuple(values.values()), {}).push(tangents, "tangents")
+    return tuple(values.values())
 
 
 def _moves_ints(primal: Nested, tangent: Any) -> bool:
@@ -131,35 +132,62 @@ def _moves_ints(primal: Nested, tangent: Any) -> bool:
     return any(Nested(primal.engine, part).leaves for part in given)
 
 
-def _hvp(engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwargs) -> Any:
+def _prepared(
+    engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwargs
+) -> tuple[Call, Any]:
+    """The call that a mode differentiates, and the tangent, cotangent or buffers that it takes."""
+    mode = request.mode
+    if mode in _PLAIN:
+        return Call(engine, fn, request, args, kwargs), None
+    if mode in ("into", "add_into"):
+        return Call(engine, fn, request, args[1:], kwargs), args[0]
+    if mode == "jvp":
+        return Call(engine, fn, request, _primals(engine, *args), {}), args[1]
+    if mode in DIRECTIONS:
+        word, kwargs = DIRECTIONS[mode], dict(kwargs)
+        if word not in kwargs:
+            engine.misuse(TypeError(f"the {mode} function needs the keyword argument `{word}=`"))
+        direction = kwargs.pop(word)
+        return Call(engine, fn, request, args, kwargs), direction
+    gradient = engine.derivative(fn, request._replace(mode="grad", is_probe=False))
+    if mode == "hessian":
+        return Call(engine, gradient, request._replace(mode="jacfwd"), args, kwargs), None
     place = direction_place(engine, fn, request, len(args) - 1)
     if not 0 < place < len(args):
         engine.misuse(TypeError("hvp takes the vector after the arguments that it differentiates"))
-    gradient = engine.derivative(fn, request._replace(mode="grad"))
-    call = Call(engine, gradient, request, args[:place] + args[place + 1 :], kwargs)
-    return call.push(args[place], "v")[1]
+    return Call(engine, gradient, request, args[:place] + args[place + 1 :], kwargs), args[place]
+
+
+def weights_for(value: Any, place: int) -> Any:
+    """A cotangent with no pattern, in which the derivatives of two outputs will not cancel."""
+    if isinstance(value, list):
+        return [weights_for(value[k], place + k) for k in range(len(value))]
+    weights = 1.0 + 0.5 * np.sin(place + 1.0 + 2.4 * np.arange(np.size(value)))
+    weights = weights * (1.0 + 0.7j) if np.iscomplexobj(value) else weights
+    return np.reshape(weights, np.shape(value)).astype(np.result_type(value, 0.0))[()]
+
+
+def _probe(call: Call) -> tuple[Any, Any]:
+    engine = call.engine
+    outputs, _, pullback = engine.reverse(call.body, call.point(), Sweep(Zeros.RARE), call.names)
+    seeds = [engine.call(weights_for, y, engine.lift(k)) for k, y in enumerate(outputs)]
+    return tuple(outputs), tuple(pullback(seeds))
 
 
 def evaluate(engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwargs) -> Any:
     mode = request.mode
-    if mode in _PLAIN:
-        return _PLAIN[mode](Call(engine, fn, request, args, kwargs))
+    call, given = _prepared(engine, fn, request, args, kwargs)
+    if request.is_probe:
+        if mode in _FORWARD:
+            call.watch(given, _FORWARD[mode])
+        return _probe(call)
+    if mode in _FORWARD:
+        found = call.push(given, _FORWARD[mode])
+        return found[1] if mode == "hvp" else found
     if mode in ("into", "add_into"):
-        _grad_into(Call(engine, fn, request, args[1:], kwargs), args[0])
+        write_gradient(call, given, lambda: _value_and_grad(call)[1])
         return engine.lift(None)
-    if mode == "jvp":
-        return _jvp(engine, fn, request, *args)
-    if mode == "hvp":
-        return _hvp(engine, fn, request, args, kwargs)
-    if mode == "hessian":
-        gradient = engine.derivative(fn, request._replace(mode="grad"))
-        return _jacobian(Call(engine, gradient, request._replace(mode="jacfwd"), args, kwargs))
-    word, kwargs = DIRECTIONS[mode], dict(kwargs)
-    if word not in kwargs:
-        engine.misuse(TypeError(f"the {mode} function needs the keyword argument `{word}=`"))
-    direction = kwargs.pop(word)
-    call = Call(engine, fn, request, args, kwargs)
-    if mode == "tangent":
-        return call.push(direction, word)
-    result, pullback = call.pull(Sweep(Zeros.RARE))
-    return result, pullback(call.seeds(direction))
+    if mode == "adjoint":
+        result, pullback = call.pull(Sweep(Zeros.RARE))
+        return result, pullback(call.seeds(given))
+    return _PLAIN[call.request.mode](call)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from s2s import pipeline
 from s2s.analysis.effects import can_run_again
@@ -18,12 +18,14 @@ from s2s.backends.namespace import identifier
 from s2s.ir import markers
 from s2s.ir.nodes import Block, calls, uses
 from s2s.ir.text import format_block
+from s2s.ir.ties import Site
 from s2s.optimize import optimize
 from s2s.runtime.helpers import detach
 from s2s.specialize import driver, trees
 from s2s.specialize.context import Context
 from s2s.specialize.driver import Attempts, Example
 from s2s.specialize.guards import Path
+from s2s.transforms.ties import count_ties
 from s2s.versions import Guard
 
 
@@ -36,16 +38,26 @@ class Program:
     ssa: str
     is_optimistic: bool
     """If it raises, it has changed nothing, and code that expects less may still succeed."""
+    sites: list[Site]
+    """What it counts of its ties."""
+    changes_nothing: bool
 
     @functools.cached_property
     def function(self) -> Callable[..., Any]:
         return self.compiled.function
 
 
-def trace_program(
-    example: Example, request: Request, attempts: Attempts
-) -> tuple[Block, list[Path]]:
-    """Optimised SSA for the call, and the paths of its arguments."""
+class Tracing(NamedTuple):
+    """Optimised SSA for a call."""
+
+    block: Block
+    paths: list[Path]
+    """Those of the arguments."""
+    sites: list[Site]
+    changes_nothing: bool
+
+
+def trace_program(example: Example, request: Request, attempts: Attempts) -> Tracing:
 
     def trace(cx: Context) -> list[Path]:
         explored = driver.explore(cx, example)
@@ -63,18 +75,20 @@ def trace_program(
     if any(op.fn is markers.CLOBBER for op in calls(block)):
         pipeline.analyse(block, externals_are_read=False)
     storage = Storage(block)
-    if attempts.cx.is_optimistic and not can_run_again(block, storage):
+    changes_nothing = can_run_again(block, storage)
+    if attempts.cx.is_optimistic and not changes_nothing:
         attempts.options = attempts.options._replace(expects_nothing=True)
         return trace_program(example, request, attempts)
     pipeline.require_no_overlap(inputs, storage)
+    sites = count_ties(block, request.backend == "numba")
     optimize(block)
-    return block, paths
+    return Tracing(block, paths, sites, changes_nothing)
 
 
 def compile_program(
     name: str, example: Example, request: Request, attempts: Attempts, keep_ssa: bool = False
 ) -> tuple[Guard, Program]:
-    block, paths = trace_program(example, request, attempts)
+    block, paths, sites, changes_nothing = trace_program(example, request, attempts)
     inputs, ssa = attempts.cx.inputs, format_block(block, name) if keep_ssa else ""
     roots: dict[Path, str] = {}
 
@@ -98,5 +112,7 @@ def compile_program(
     signature = Signature(name, list(roots.values()), sources, [roots[path] for path in paths])
     compiled = pipeline.build(block, signature, is_final=True, backend=request.backend)
     outside = {text: path for path, text in list(roots.items())[len(paths) :]}
-    program = Program(compiled, signature, outside, ssa, attempts.cx.is_optimistic)
+    program = Program(
+        compiled, signature, outside, ssa, attempts.cx.is_optimistic, sites, changes_nothing
+    )
     return inputs.guard.build(list(roots)), program

@@ -22,6 +22,8 @@ MODES = (
 )
 DIRECTIONS = {"tangent": "tangent", "adjoint": "cotangent"}
 """The keyword by which each of these modes takes its direction."""
+WITH_VALUE = ("value_and_grad", "tangent", "adjoint", "jvp", "vjp")
+"""The modes that return a pair of the value and the derivative."""
 
 
 class Request(NamedTuple):
@@ -32,6 +34,8 @@ class Request(NamedTuple):
     """One derivative is returned, not a tuple of them."""
     has_aux: bool = False
     backend: str = "numpy"
+    is_probe: bool = False
+    """Wanted are only the outputs that the mode differentiates, and one gradient of them all."""
 
     def options(self) -> dict[str, Any]:
         """The keywords that ask a transform for this, less those at their defaults."""

@@ -19,10 +19,13 @@ from s2s.dynamic import poison
 from s2s.dynamic.level import Level, plainly
 from s2s.dynamic.nans import DEBUGGING, Inspector
 from s2s.dynamic.reach import Sealed, reachable
+from s2s.dynamic.rehearsal import Rehearsal
 from s2s.dynamic.shadows import Shadow, Store, address, base_of
 from s2s.dynamic.syntax import Runtime
+from s2s.dynamic.witness import Trial
 from s2s.errors import UnsupportedError
 from s2s.ir.types import kind_of
+from s2s.runtime.ties import WITNESS
 from s2s.specialize.guards import overlap
 
 _LINKS = (types.FunctionType, types.MethodType, types.CellType, functools.partial, type)
@@ -87,6 +90,7 @@ class Runner:
         """`parent` is the derivative that is in progress around this one."""
         self.parent = parent
         self.run = plainly if parent is None else parent.call
+        self.is_trial = type(WITNESS.get()) is Trial
         self.level: Level | None = None
         """The derivative whose function is running."""
         self.stand_ins: list[StandIn] = []
@@ -295,6 +299,8 @@ def leads_back(node: Any, copies: Copies) -> list[Any]:
 
 
 def new_level(parent: Level | None, is_reverse: bool) -> Runtime:
+    if type(WITNESS.get()) is Trial:
+        return Rehearsal(parent, is_reverse)
     return (Inspector if DEBUGGING.get() else Runtime)(parent, is_reverse)
 
 

@@ -24,7 +24,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import outside, poison
+from s2s.dynamic import decisions, outside, poison
 from s2s.dynamic.dispatch import CALLABLE_HANDLERS, HANDLERS, METHOD_HANDLERS, python_method
 from s2s.dynamic.shadows import NUMBERS
 from s2s.dynamic.syntax import Runtime
@@ -33,6 +33,7 @@ from s2s.frontend.synthetic import UNSET
 from s2s.rules.python.builtins import SINKS
 from s2s.rules.registry import composite_of
 from s2s.runtime.helpers import detach
+from s2s.runtime.ties import shift_at_tie
 
 Handler = Callable[..., Any]
 _BLIND = (
@@ -44,12 +45,12 @@ _BLIND = (
     *(np.dtype, np.may_share_memory, np.shares_memory, np.can_cast, np.finfo, np.errstate),
 )
 _WITH_HOOKS = (
-    *(hash, heapq.heappush, heapq.heappop, heapq.heapify, heapq.heappushpop),
+    *(heapq.heappush, heapq.heappop, heapq.heapify, heapq.heappushpop),
     *(heapq.heapreplace, bisect.bisect_left, bisect.bisect_right, bisect.insort_left),
     *(bisect.insort_right, *SINKS),
 )
 _LOOPING = (
-    *(list, tuple, set, frozenset, zip, enumerate, any, all, collections.deque),
+    *(list, tuple, set, frozenset, zip, enumerate, collections.deque),
     *(itertools.chain, itertools.product, itertools.permutations, itertools.combinations),
     *(
         itertools.combinations_with_replacement,
@@ -70,7 +71,7 @@ _WRITTEN_IN_PYTHON = (
 )
 _LOOPING_METHODS = ("extend", "update", "union", "intersection", "symmetric", "__init", "__iadd")
 """How their names start."""
-_LOOKUPS = ("get", "pop", "setdefault", "__getitem__")
+_LOOKUPS = ("get", "pop", "setdefault", "__getitem__", "__contains__")
 
 
 def _handles(*functions: Any) -> Callable[[Handler], Handler]:
@@ -90,7 +91,7 @@ def _with_key(level: Runtime, kwargs: dict[str, Any]) -> dict[str, Any]:
     return kwargs | {"key": _tracked(level, kwargs["key"])} if "key" in kwargs else kwargs
 
 
-@_handles(*_BLIND, detach)
+@_handles(*_BLIND, detach, shift_at_tie)
 def _as_it_is(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
     return fn(*args, **kwargs)
 
@@ -98,6 +99,16 @@ def _as_it_is(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
 @_handles(*_WITH_HOOKS)
 def _with_hooks(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
     return poison.call_with_hooks(level, fn, args, kwargs)
+
+
+@_handles(hash)
+def _hash(fn: Any, level: Runtime, key: Any) -> Any:
+    return decisions.hashed(level, key, poison.call_with_hooks(level, fn, (key,), {}))
+
+
+@_handles(any, all)
+def _quantifier(fn: Any, level: Runtime, items: Any) -> Any:
+    return fn(map(level.truth, level.iterable(items)))
 
 
 @_handles(print)
@@ -118,7 +129,12 @@ def _dumping(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
     return outside.write_file(level, fn, file, args, kwargs)
 
 
-@_handles(len, delattr, operator.delitem, operator.contains)
+@_handles(operator.contains)
+def _contains(fn: Any, level: Runtime, container: Any, item: Any) -> Any:
+    return level.is_in(item, container)
+
+
+@_handles(len, delattr, operator.delitem)
 def _special(fn: Any, level: Runtime, /, *args: Any) -> Any:
     return level.specially(fn, *args)
 
@@ -158,9 +174,17 @@ def _by_definition(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any
     return level.rewritten(composite_of(fn), args, kwargs)
 
 
+def _is_single_number(value: Any) -> bool:
+    return type(value) in NUMBERS and type(value) is not np.ndarray
+
+
 @_handles(min, max, sorted)
 def _ordering(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
     args = (list(level.iterable(*args)),) if len(args) == 1 else args
+    items = args[0] if len(args) == 1 else args
+    if fn is not sorted and not kwargs and items and all(map(_is_single_number, items)):
+        beats = "gt" if fn is max else "lt"
+        return functools.reduce(lambda a, b: b if level.compare(beats, b, a) else a, items)
     if "key" in kwargs and not level.reaches([*args, kwargs["key"]]):
         return level.run(fn, *args, **kwargs)
     return poison.call_with_hooks(level, fn, args, _with_key(level, kwargs))
@@ -258,15 +282,15 @@ def _container_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> An
         args = [_pairs(level, arg) if is_mapping else level.iterable(arg) for arg in args]
     if name == "__setitem__" and isinstance(args[0], slice):
         args = [args[0], level.iterable(args[1])]
+    if name in _LOOKUPS and args and isinstance(method.__self__, dict | set):
+        decisions.look_up(level, method.__self__, args[0])
+    if name == "count" and len(args) == 1:
+        return decisions.decided(level, count := method(*args), count > 0, [method.__self__, *args])
     if name in ("__getitem__", "__missing__") and isinstance(
         method.__self__, collections.defaultdict
     ):
         level.supply(method.__self__, *args)
-        return level.looked_up(args[0], dict.__getitem__(method.__self__, *args))
-    if name == "setdefault" and args and args[0] not in method.__self__:
-        return method(*args)
-    if is_mapping and name in _LOOKUPS and args and args[0] in method.__self__:
-        return level.looked_up(args[0], method(*args))
+        return dict.__getitem__(method.__self__, *args)
     if name == "sort":
         given = (method.__self__, *args)
         return poison.call_with_hooks(level, list.sort, given, _with_key(level, kwargs))

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import poison
+from s2s.dynamic import decisions, poison
 from s2s.dynamic.dispatch import Dispatcher, python_method
 from s2s.dynamic.expressions import has_level
 from s2s.dynamic.shadows import SCALARS
-from s2s.frontend import operators, origins
+from s2s.frontend import origins
 
 _SEQUENCES = (list, tuple, range)
 _SUBCLASS = "it is not a plain array."
@@ -54,10 +54,11 @@ class Containers(Dispatcher):
         if (method := python_method(cls, "__getitem__")) is not None:
             return self.call(types.MethodType(method, container), index)
         if isinstance(container, dict):
+            decisions.look_up(self, container, index)
             if (method := python_method(cls, "__missing__")) and index not in container:
                 return self.call(method, container, index)
             self.supply(container, index)
-            return self.looked_up(index, container[index])
+            return container[index]
         if cls is np.flatiter:
             array = container.base.view(np.ndarray)
             places = np.unravel_index(np.arange(array.size)[index], array.shape or (1,))
@@ -89,17 +90,6 @@ class Containers(Dispatcher):
         """What `**source` gives."""
         is_plain = python_method(type(source), "__getitem__") is None
         return source if is_plain else {key: self.getitem(source, key) for key in source.keys()}
-
-    def looked_up(self, key: Any, found: Any) -> Any:
-        """What a dict holds under a key that varies depends on the key in a way that is lost."""
-        is_label = type(key) in (str, int) and not self.table.poisoned
-        given = [] if is_label else poison.carriers_in(self, _hashed_parts(key))
-        if not given:
-            return found
-        why = "a dict cannot tell how its entry changes with the key."
-        return poison.spread_to(
-            self, found, poison.origin_here("a lookup by a key that varies", why, given)
-        )
 
     def setitem(self, container: Any, index: Any, value: Any) -> None:
         cls = type(container)
@@ -209,13 +199,6 @@ class Containers(Dispatcher):
             if isinstance(shape, tuple)
             else items
         )
-
-
-def _hashed_parts(key: Any) -> list[Any]:
-    if isinstance(key, tuple | frozenset):
-        return [part for item in key for part in _hashed_parts(item)]
-    is_by_identity = operators.class_attribute(type(key), "__hash__") is object.__hash__
-    return [] if is_by_identity else [key]
 
 
 def _is_rewritten(code: types.CodeType) -> bool:

@@ -13,16 +13,18 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import fallbacks, outside, poison, rewrite, subclasses
+from s2s.dynamic import decisions, fallbacks, outside, poison, rewrite, subclasses
 from s2s.dynamic.level import Level
 from s2s.dynamic.pieces import compile_piece
 from s2s.dynamic.reach import reachable
 from s2s.dynamic.shadows import NUMBERS, base_of
+from s2s.dynamic.witness import Trial
 from s2s.errors import NotStatic
 from s2s.frontend import operators, origins, synthetic
 from s2s.frontend.source import NoSource
 from s2s.rules.core.methods import method_function
 from s2s.rules.registry import array_parameters, composite_of, primitive_of, step_of
+from s2s.rules.ties import TESTING
 from s2s.settings import settings
 from s2s.specialize import calls, driver, library, stack
 from s2s.specialize.context import Context
@@ -52,7 +54,10 @@ _OBSERVERS = (
     "traceback",
 )
 """Libraries that read their arguments and never write to them."""
-_PIECES = {flags: Options(True, *flags) for flags in itertools.product((False, True), repeat=2)}
+_PIECES = {
+    (whole, guarded, trial): Options(True, whole, guarded, is_trial=trial)
+    for whole, guarded, trial in itertools.product((False, True), repeat=3)
+}
 _SHALLOW = 16
 _CACHE = type(functools.lru_cache(print))
 _BUILT_IN_METHODS = (types.BuiltinMethodType, types.MethodWrapperType)
@@ -251,10 +256,12 @@ class Dispatcher(Level):
         kwargs: Kwargs,
         is_whole: bool,
     ) -> tuple[Any] | NotStatic:
-        is_guarded = self.is_guarded
-        versions = versions_for((key, "piece", is_guarded), 16 if is_whole else None)
+        is_guarded, is_trial = self.is_guarded, type(self.witness) is Trial
+        versions = versions_for((key, "piece", is_guarded, is_trial), 16 if is_whole else None)
         make = functools.partial(compile_piece, name, trace)
-        version, found = versions.find(callee, args, kwargs, make, _PIECES[is_whole, is_guarded])
+        version, found = versions.find(
+            callee, args, kwargs, make, _PIECES[is_whole, is_guarded, is_trial]
+        )
         if version.code is None:
             assert version.failure is not None
             return version.failure
@@ -276,6 +283,8 @@ class Dispatcher(Level):
         is_flat = rule is not None and rule.form == "constant" and composite is None
         if is_flat and "out" not in kwargs and len(args) <= getattr(fn, "nin", len(args)):
             if not any(fallbacks.is_encoded(self, value) for value in values):
+                if fn in TESTING:
+                    return decisions.tested(self, fn, args, kwargs)
                 return self.run(fn, *args, **kwargs)
         if not self.reaches(values):
             return self.run(fn, *args, **kwargs)

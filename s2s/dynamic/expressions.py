@@ -91,6 +91,10 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
         is_flag = isinstance(node, gast.Compare | gast.Constant | gast.UnaryOp)
         return self.visit(node) if is_flag else on_level("truth", self.visit(node), like=node)
 
+    def visit_BoolOp(self, node: Node) -> Node:
+        node.values = [on_level("link", self.visit(part), like=part) for part in node.values]
+        return gast.copy_location(gast.Attribute(node, "value", gast.Load()), node)
+
     def visit_IfExp(self, node: Node) -> Node:
         node.test = self.test(node.test)
         node.body, node.orelse = self.visit(node.body), self.visit(node.orelse)
@@ -99,6 +103,8 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
     def visit_Compare(self, node: Node) -> Node:
         self.generic_visit(node)
         kind, operands = type(node.ops[0]), (node.left, *node.comparators)
+        if len(operands) > 2 and all(type(op) in operators.COMPARISONS for op in node.ops):
+            node.left, *node.comparators = [on_level("link", part, like=node) for part in operands]
         if kind in (gast.Is, gast.IsNot) or len(operands) > 2:
             return node
         if kind in operators.COMPARISONS:
@@ -172,7 +178,9 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
 
     def visit_comprehension(self, node: Node) -> Node:
         shape = shape_of(node.target)
+        tests, node.ifs = node.ifs, []
         self.generic_visit(node)
+        node.ifs = list(map(self.test, tests))
         node.iter = on_level("each", node.iter, shape, like=node.iter)
         return node
 

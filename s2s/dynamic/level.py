@@ -17,6 +17,7 @@ from s2s.dynamic.pieces import Derived, Piece
 from s2s.dynamic.reach import Sealed
 from s2s.dynamic.shadows import NUMBERS, Items, Run, Shadow, Store, Table, Window, base_of
 from s2s.errors import NotStatic
+from s2s.runtime.ties import WITNESS
 from s2s.specialize.deferring import WRITERS
 
 Step = Callable[[Store, Run], None]
@@ -40,6 +41,8 @@ class Level(Sealed):
     def __init__(self, parent: Level | None, is_reverse: bool) -> None:
         self.parent, self.is_reverse = parent, is_reverse
         self.run: Run = plainly if parent is None else parent.call
+        self.witness: Any = WITNESS.get()
+        """Who hears of the ties, if anyone does."""
         self.table = Table()
         self.tape: list[Step] = []
         self.refusals: list[Any] = []
@@ -132,6 +135,8 @@ class Level(Sealed):
                     if _is_complex(tangent) and not _is_complex(output):
                         tangent = self.run(np.real, tangent)  # as for a `logm` that came out real
                     shadow.put(table.store, self.run, tangent)
+        if derived.sites and self.witness is not None:
+            self.witness.collect(derived.sites)
         if piece.has_writes:
             result, writes = result
             for how, *args in writes:

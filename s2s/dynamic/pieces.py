@@ -33,6 +33,7 @@ from s2s.ir.nodes import (
     leaves,
     map_tree,
 )
+from s2s.ir.ties import Site
 from s2s.ir.types import Opaque, can_vary, integer
 from s2s.optimize import optimize
 from s2s.optimize.tapes import pack_tapes
@@ -44,6 +45,7 @@ from s2s.specialize.values import Abstract
 from s2s.transforms import algebra
 from s2s.transforms.adjoint import Adjoint
 from s2s.transforms.tangent import Tangent
+from s2s.transforms.ties import count_ties, watch_tests
 from s2s.versions import Guard
 
 Function = Callable[..., Any]
@@ -64,6 +66,8 @@ class Derived:
     in_place: list[bool]
     """For each of those, whether it is an array, whose derivative is updated where it lies."""
     written: list[int]
+    sites: list[Site]
+    """What it counts of its ties."""
     backward: Callable[[bool], Function] | None = None
 
 
@@ -74,6 +78,8 @@ class Piece:
         """Its result is a pair of the call's result and the deferred writes."""
         self.is_optimistic = False
         """If it raises, it has changed nothing, and the call must be made in another way."""
+        self.counts_ties = True
+        """If not, a trial hears of each test as it is made."""
         self.varying = [can_vary(param.type) for param in block.params]
         self._derived: dict[Any, Derived | NotStatic] = {}
 
@@ -132,6 +138,7 @@ def compile_piece(
     yields = iter(block.yields)
     piece = Piece(name, block, map_tree(lambda _: next(yields), result))
     piece.has_writes, piece.is_optimistic = bool(writes), cx.is_optimistic
+    piece.counts_ties = not cx.options.is_trial
     return cx.inputs.guard.build([*cx.inputs.leaves.values(), *cx.inputs.texts]), piece
 
 
@@ -157,6 +164,14 @@ class _Deriver:
         self.inputs = [params[k] for k in self.shadowed]
         self.in_place = [not is_list(value) and value.number.is_array for value in self.inputs]
         self.builder = Builder(block, primitive_of)
+        self.counts_ties = piece.counts_ties
+        if any(op.test for op in calls(block)):
+            # An enclosing derivative may vary any input, and differentiates the slopes again.
+            varying = self.activity if is_final else Activity(self.storage, params, [])
+            watch_tests(block, varying, with_kinks=not is_final)
+
+    def sites(self) -> list[Site]:
+        return count_ties(self.block) if self.counts_ties else []
 
     def derive(self, is_reverse: bool) -> Derived:
         return self.reverse() if is_reverse else self.forward()
@@ -174,12 +189,14 @@ class _Deriver:
         )
         block.params, block.yields = [*block.params, *given.values()], []
         self.builder.do(markers.RETURN, (self.result, tuple(self.outputs), tangents))
+        sites = self.sites()
         optimize(block)
         return Derived(
             self.function(block, "tangent", self.is_final),
             self.shadowed,
             self.in_place,
             self.written,
+            sites,
         )
 
     def reverse(self) -> Derived:
@@ -204,6 +221,7 @@ class _Deriver:
         body.params, body.yields, block.yields = [Value(integer())], [], []
         body.ops.sort(key=lambda op: op is not received)
         handover = builder.emit(markers.RETURN, ((self.result, tuple(self.outputs)),), {})
+        sites = self.sites()
         builder.add(Loop(args=((Const(0), Const(2), Const(1)), []), blocks=[body]))
         optimize(block)
         pack_tapes(block)
@@ -225,5 +243,6 @@ class _Deriver:
             self.shadowed,
             self.in_place,
             self.written,
+            sites,
             backward,
         )

@@ -11,7 +11,7 @@ import itertools
 import os
 import sys
 from dataclasses import dataclass, replace
-from types import FrameType
+from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -78,15 +78,14 @@ def _listed(title: str, origins_: list[Origin]) -> str:
     return "\n".join([title, *excerpts]) if excerpts else ""
 
 
-def _position(frame: FrameType) -> Position:
-    code = frame.f_code
+def position_in(code: CodeType, instruction: int) -> Position:
     line, end_line, column, end = next(
-        itertools.islice(code.co_positions(), frame.f_lasti // 2, None)
+        itertools.islice(code.co_positions(), instruction // 2, None)
     )
     return Position(
         code.co_filename,
         code.co_name,
-        line or frame.f_lineno,
+        line or code.co_firstlineno,
         column or 0,
         end if end_line == line else None,
     )
@@ -99,7 +98,7 @@ def origin_here(what: str, why: str, given: list[Any], earlier: Origin | None = 
     while frame is not None:
         code = frame.f_code
         if has_level(code) and not origins.is_own_file(code.co_filename):
-            calls.insert(0, position := _position(frame))
+            calls.insert(0, position := position_in(code, frame.f_lasti))
             if len(calls) == 1:
                 held = frame.f_locals.items()
                 carriers = [n for n, v in held if any(v is g for g in given) and n in position.text]

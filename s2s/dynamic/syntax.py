@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import poison, regions
+from s2s.dynamic import decisions, poison, regions
 from s2s.dynamic.attributes import Attributes
 from s2s.dynamic.containers import Shape, is_basic
 from s2s.dynamic.dispatch import python_method
@@ -81,10 +81,18 @@ class Runtime(Attributes):
             if reflected is not None and _defers(a, b, True):
                 if (result := self.call(reflected, b, a)) is not NotImplemented:
                     return result
-        return fn(a, b)
+        return decisions.tested(self, fn, (a, b), {})
 
     def is_in(self, item: Any, container: Any) -> bool:
-        return bool(self.specially(operator.contains, container, item))
+        if isinstance(container, dict | set):
+            decisions.look_up(self, container, item)
+        found = bool(self.specially(operator.contains, container, item))
+        if isinstance(container, list | tuple | frozenset | np.ndarray | collections.deque):
+            return bool(decisions.decided(self, found, found, [item, container]))
+        return found
+
+    def link(self, value: Any) -> _Link:
+        return _Link(self, value)
 
     def specially(self, fn: Any, owner: Any, *args: Any) -> Any:
         """`len`, `delattr` or their kin, through the special method if the user wrote one."""
@@ -99,6 +107,8 @@ class Runtime(Attributes):
             name = "__bool__" if hasattr(cls, "__bool__") else "__len__"
             if (method := operators.users_method(cls, name)) is not None:
                 value = self.call(method, value)
+        elif cls in SCALARS or (cls is np.ndarray and value.size == 1 and value.dtype.kind in "fc"):
+            value = self.compare("ne", value, 0)
         return bool(value)
 
     def apply(self, fn: Any, a: Any) -> Any:
@@ -204,6 +214,16 @@ class _Operand:
         self.level, self.value = level, value
 
 
+class _Link(Sealed):
+    """An operand of `and`, `or` or `a < b < c`, so that Python's own tests of it are seen."""
+
+    def __init__(self, level: Runtime, value: Any) -> None:
+        self.level, self.value = level, value
+
+    def __bool__(self) -> bool:
+        return self.level.truth(self.value)
+
+
 class _Managed(Sealed):
     def __init__(self, level: Runtime, manager: Any, shape: Shape) -> None:
         self.level, self.manager, self.shape = level, manager, shape
@@ -227,6 +247,12 @@ def _define_operators() -> None:
         setattr(Runtime, fn.__name__, lambda self, a, b, fn=fn: self.operate(fn, a, b))
     for fn in (operator.neg, operator.pos, operator.invert):
         setattr(Runtime, fn.__name__, lambda self, a, fn=fn: self.apply(fn, a))
+    for fn in operators.COMPARISONS.values():
+        setattr(
+            _Link,
+            operators.method_name(fn),
+            lambda self, b, name=fn.__name__: self.level.compare(name, self.value, b.value),
+        )
     for fn in operators.IN_PLACE.values():
         setattr(
             _Operand,

@@ -16,6 +16,7 @@ from s2s.ir.types import Number, Type, derive, is_wide, type_of_constant
 
 if TYPE_CHECKING:
     from s2s.ir.primitive import Primitive
+    from s2s.ir.ties import Test
 
 Tree = Any
 """A `Value`, or a tuple, list, slice, dict or `Record` of trees."""
@@ -105,7 +106,11 @@ class Call(Op):
     unpacks: bool = False
     """`fn` returns a tuple, whose items are the results."""
     pinned: bool = False
-    """It must run even if nothing uses it, because a handler waits for what it may raise."""
+    """It must run even if nothing uses it, because what it may raise or count matters."""
+    test: Test | None = None
+    """The test that it makes for the user, if floats decide its outcome."""
+    is_watched: bool = False
+    """Those floats vary, so the derivative must count the test's ties."""
 
 
 @dataclass(eq=False, kw_only=True)

@@ -28,13 +28,14 @@ from s2s.ir.primitive import Primitive
 from s2s.ir.types import FLOAT64, Number, is_integer
 from s2s.runtime import helpers
 from s2s.runtime.scalars import numpy_counterparts
+from s2s.runtime.ties import note_ties
 
 _ARITHMETIC = (
     *(operator.add, operator.sub, operator.mul, operator.truediv, operator.neg, operator.pow),
     *(helpers.guarded_mul, helpers.guarded_div, helpers.quiet_div, abs, max, min),
 )
 _ACCESSES = (operator.getitem, operator.setitem, helpers.add_at)
-_REPEATABLE = (markers.RETURN, markers.RAISE, helpers.check_length)
+_REPEATABLE = (markers.RETURN, markers.RAISE, helpers.check_length, note_ties)
 _NAMES = {fn: name for name, fn in numpy_counterparts().items() if isinstance(fn, np.ufunc)}
 _PLAIN = Primitive("constant")
 _LEAST_OPERATIONS = 4

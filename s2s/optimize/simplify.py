@@ -43,6 +43,13 @@ def _key(tree: Tree) -> Any:
     return type(tree), *map(_key, tree if isinstance(tree, tuple | list) else leaves(tree))
 
 
+def _pass_on_test(dropped: Call, kept: Op | None) -> None:
+    if isinstance(kept, Call) and dropped.test is not None:
+        kept.test = dropped.test
+        kept.is_watched |= dropped.is_watched
+        kept.pinned |= dropped.pinned
+
+
 class _Simplifier:
     def __init__(self, block: Block) -> None:
         self.storage = Storage(block)
@@ -167,6 +174,7 @@ class _Simplifier:
                 if (first := self.known.setdefault(key, op.results)) is not op.results:
                     for old, new in zip(op.results, first, strict=True):
                         self.replace(old, new)
+                    _pass_on_test(op, first[0].op)
                     return
         builder.block.ops.append(op)
 

@@ -60,6 +60,8 @@ class Context:
         """How many statements were evaluated."""
         self.inlined = 0
         """How many calls of the user's functions were."""
+        self.order = 0
+        """How many derivatives are being taken of the code at hand."""
         self.branch_depth = 0
         self.loop_depth = 0
         self.active_calls: list[tuple[Hashable, int]] = []

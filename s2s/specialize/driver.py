@@ -124,4 +124,4 @@ def expand_rule(builder: Builder, rule: Any, args: Tree, kwargs: dict[str, Tree]
             raise NotStatic(reason, is_refusal=True) from None
         return trees.to_tree(cx, result)
 
-    return Attempts().run(expand, builder)
+    return Attempts(Options(is_rule=True)).run(expand, builder)

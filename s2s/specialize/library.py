@@ -18,10 +18,11 @@ from s2s.ir.primitive import Primitive
 from s2s.ir.types import Number, Opaque, is_mutable
 from s2s.rules import composite_of, primitive_of
 from s2s.rules.core.outputs import with_mask, with_output
+from s2s.rules.python.builtins import SINKS
 from s2s.rules.registry import array_parameters
 from s2s.rules.shapes import same_shape
 from s2s.specialize import calls as calling
-from s2s.specialize import emptiness, rows, trees
+from s2s.specialize import emptiness, rows, ties, trees
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     NONE,
@@ -137,6 +138,8 @@ def _without_defaults(fn: Any, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs
 
 
 def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
+    if cx.options.is_trial and fn in SINKS:
+        return NONE
     if _is_numpys(fn):
         args = tuple(rows.as_array(cx, arg) if is_rows(arg) else arg for arg in map(as_list, args))
     if isinstance(fn, np.ufunc) and len(args) == fn.nin + 1:
@@ -240,7 +243,11 @@ def _primitive(
     if rule.form == "unknown" and composite is not None and fits(composite, args, given):
         if cx.facts.get("expand everything") or any(map(is_varied, leaves((operands, options)))):
             return None
+    test = ties.test_in(cx, fn, operands, options)
+    if test is not None and cx.options.is_trial and cx.options.is_piece:
+        operands = ties.steered(cx, fn, test, operands, options)
     op = cx.builder.emit(fn, operands, options, rule)
+    op.test = test
     for result in op.results:
         result.hint = "" if getattr(fn, "__module__", "") == operator.add.__module__ else _hint(fn)
     return op

@@ -9,7 +9,7 @@ from typing import Any
 from s2s.errors import NotStatic
 from s2s.frontend import operators
 from s2s.ir.nodes import Const, Value, is_const, leaves
-from s2s.ir.types import ListOf, Number, Opaque, Shape, derive, integer, is_integer
+from s2s.ir.types import ListOf, Number, Opaque, Shape, can_vary, derive, integer, is_integer
 from s2s.rules.python import sequences
 from s2s.specialize import (
     containers,
@@ -145,7 +145,7 @@ def truth(cx: Context, value: Abstract) -> Value:
             raise NotStatic(f"a test raises {error!r}") from None
     if is_number(value):
         number: Value = value
-        return number
+        return binary(cx, operator.ne, number, Const(0)) if can_vary(number.type) else number
     if objects.is_instance(value) and not is_bundle(value, "named"):
         for name in ("__bool__", "__len__"):
             if objects.has_method(value, name):

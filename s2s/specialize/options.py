@@ -16,3 +16,7 @@ class Options(NamedTuple):
     """No size may be fixed, because there are many versions already."""
     expects_nothing: bool = False
     """No other code will take over, so this must cover lists that are empty."""
+    is_rule: bool = False
+    """The code is part of a derivative, and none of it is the user's."""
+    is_trial: bool = False
+    """The code judges a tie: it moves the differentiated inputs, and shows nothing."""

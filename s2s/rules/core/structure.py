@@ -24,7 +24,7 @@ from s2s.ir.types import (
 )
 from s2s.rules.registry import composite, constant, define
 from s2s.rules.shapes import size_of
-from s2s.runtime import helpers
+from s2s.runtime import helpers, ties
 from s2s.runtime.schedule import next_snapshot
 
 
@@ -82,6 +82,9 @@ constant(
     infer=lambda items: derivative_type(items.type),
     accepts=lambda items: isinstance(items, Value),
 )
+constant(ties.note_ties, ties.enter_derivative, ties.leave_derivative, effect=True, infer=_nothing)
+constant(ties.offset_of, effect=True, infer=_same)
+constant(ties.shift_at_tie, effect=True, accepts=lambda *_, **__: False)
 constant(helpers.last_writes)
 constant(next_snapshot, infer=lambda *_: integer())
 constant(range, infer=lambda *_: Opaque(range))

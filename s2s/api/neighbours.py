@@ -1,0 +1,166 @@
+"""Judge a derivative at a tie by those at nearby points, which are on no tie.
+
+Neighbours only judge. No number from them is ever handed out.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from s2s.ir.ties import Site
+
+DIRECTIONS = 3
+"""Two opposite neighbours can agree at a real kink, as those of a median do."""
+_FAR = 4
+"""The outer neighbours are this many steps away."""
+
+
+class Sample(NamedTuple):
+    """One run of the function, with all its outputs and all its inputs in flat arrays."""
+
+    value: Any
+    slope: Any
+    """The gradient of a fixed weighted sum of the outputs."""
+    total: float
+    """That sum."""
+    offset: Any
+    inner: Any
+    """The outputs of the functions whose derivatives the function takes."""
+    counts: Counter[Site]
+    eps: float
+
+    def from_inside(self) -> Sample:
+        """The run as the innermost functions see it: all that comes after them is a derivative."""
+        return self._replace(value=self.inner, slope=np.concatenate([self.value, self.slope]))
+
+    def is_like(self, other: Sample) -> bool:
+        """Whether it has the same outputs, and is defined wherever `other` is."""
+        if self.value.shape != other.value.shape or self.slope.shape != other.slope.shape:
+            return False
+        return bool(np.all(np.isfinite(self.value) | ~np.isfinite(other.value)))
+
+
+class Finding(enum.Enum):
+    RIGHT = "the neighbours tend to this derivative, as far as they can tell"
+    KINK = "the function has a kink or a jump here"
+    LOST = "the neighbours all tend to another derivative"
+
+
+def _largest(sizes: Any) -> float:
+    return float(np.max(sizes, where=np.isfinite(sizes), initial=0.0))
+
+
+class Neighbours:
+    def __init__(self, here: Sample, sample_at: Callable[[int, float], Sample | None]) -> None:
+        """`sample_at(direction, steps)` gives None where the function raises."""
+        self.here, self._sample_at = here, sample_at
+        self._samples: dict[tuple[int, float], Sample | None] = {}
+
+    def around(self, here: Sample, view: Callable[[Sample], Sample]) -> Neighbours:
+        """The same neighbours, of another run at the point, and each seen through `view`."""
+
+        def sample_at(direction: int, steps: float) -> Sample | None:
+            found = self.at(direction, steps)
+            return found and view(found)
+
+        return Neighbours(view(here), sample_at)
+
+    def at(self, direction: int, steps: float) -> Sample | None:
+        if (direction, steps) not in self._samples:
+            found = self._sample_at(direction, steps)
+            self._samples[direction, steps] = found if found and found.is_like(self.here) else None
+        return self._samples[direction, steps]
+
+    def nearest(self) -> tuple[int, float, Sample] | None:
+        """The first neighbour at which the function is defined, and how to get there."""
+        for direction in range(DIRECTIONS):
+            for steps in (1.0, -1.0):
+                if (found := self.at(direction, steps)) is not None:
+                    return direction, steps, found
+        return None
+
+    def _rounding(self, slope: Any) -> float:
+        return self.here.eps**0.75 * _largest(np.abs(slope))
+
+    def plainly_confirm(self, sample: Sample) -> bool:
+        """Whether it lies midway between two neighbours, as a right one nearly always does."""
+        ahead, behind = self.at(0, 1.0), self.at(0, -1.0)
+        if ahead is None or behind is None:
+            return False
+        middle, spread = (ahead.slope + behind.slope) / 2, np.abs(ahead.slope - behind.slope)
+        allowed = self.here.eps**0.4 * (np.abs(middle) + spread) + self._rounding(middle)
+        is_midway = (np.abs(sample.slope - middle) <= allowed) | ~np.isfinite(middle)
+        return bool(np.all(is_midway))
+
+    def error_of(self, sample: Sample) -> float:
+        """Its distance from the middle of two neighbours."""
+        found = [near.slope for steps in (1.0, -1.0) if (near := self.at(0, steps))]
+        middle = np.mean(found, axis=0) if found else sample.slope
+        gaps = np.where(np.isfinite(middle), np.abs(sample.slope - middle), 0.0)
+        return float(np.max(np.nan_to_num(gaps, nan=np.inf), initial=0.0))
+
+    def has_value_of(self, sample: Sample) -> bool:
+        """Whether its value is the real one, give or take much less than a step would change."""
+        nearest, here = self.nearest(), self.here
+        if nearest is None or not sample.is_like(here):
+            return False
+        allowed = np.abs(nearest[2].value - here.value) / 4 + self._rounding(here.value)
+        return not np.any(np.abs(sample.value - here.value) > allowed)
+
+    def _rays(self, direction: int) -> list[tuple[Sample, Sample]]:
+        """The inner and outer neighbours on each side of the point."""
+        pairs = [
+            (self.at(direction, side), self.at(direction, side * _FAR)) for side in (1.0, -1.0)
+        ]
+        return [(inner, outer) for inner, outer in pairs if inner and outer]
+
+    def judge(self, sample: Sample) -> Finding:
+        """Extend each ray of neighbours to the point, and compare their limits with `sample`."""
+        rays: list[tuple[Sample, Sample]] = []
+        finding, drift = Finding.RIGHT, 0.0
+        for direction in range(DIRECTIONS):
+            if not (new := self._rays(direction)):
+                continue
+            rays += new
+            if any(self._jumps(inner.value, outer.value) for inner, outer in new):
+                return Finding.KINK
+            changes = [outer.slope - inner.slope for inner, outer in rays]
+            limits = [ray[0].slope - c / (_FAR - 1) for ray, c in zip(rays, changes, strict=True)]
+            limit = np.mean(limits, axis=0)
+            rounding = self._rounding(limit)
+            # Opposite sides cancel at first order, so their mean bounds the error of `limit`.
+            drift = np.maximum(drift, np.abs(np.mean(changes[-len(new) :], axis=0)))
+            gap = np.where(np.isfinite(sample.slope), np.abs(sample.slope - limit), np.inf)
+            is_lost = np.isfinite(limit) & (gap > 16 * drift + rounding)
+            spread = np.max(np.abs(limits - limit), axis=0)
+            is_kinked = spread > np.max(np.abs(changes), axis=0) + rounding
+            if np.any(is_kinked & (spread >= _largest(gap[is_lost]) / 10)):
+                return Finding.KINK
+            if not np.any(is_lost & (gap > 4 * spread)):
+                return Finding.RIGHT
+            finding = Finding.LOST
+        return finding
+
+    def _jumps(self, inner: Any, outer: Any) -> bool:
+        change, value = outer - inner, self.here.value
+        allowed = np.abs(change) + _largest(np.abs(change)) / 100 + self._rounding(value)
+        is_missed = np.abs(inner - change / (_FAR - 1) - value) > allowed
+        return bool(np.any(is_missed | (np.isfinite(inner) & ~np.isfinite(value))))
+
+    def outrun_slope(self) -> bool:
+        """Whether the value moves steadily, and by more than the derivative accounts for."""
+        here, rates, sizes = self.here, [], []
+        for steps in (1.0, -1.0, _FAR, -_FAR):
+            if (near := self.at(0, steps)) is None or near.offset.dtype.kind == "c":
+                return False
+            expected = np.real((near.slope + here.slope) @ near.offset) / 2
+            rates.append((near.total - here.total - expected) / steps)
+            sizes.append(abs(expected / steps))
+        rate = abs(np.mean(rates))
+        is_steady = np.ptp(rates) < rate / 4
+        return bool(is_steady and rate > max(sizes) / 1000 + self._rounding(here.value))

@@ -1,0 +1,230 @@
+"""Decide what a derivative is, once its run has met ties.
+
+The real run takes the plain call's path, has its effects, and counts its ties. If they are new,
+*trials* follow, each from the state that the real run began with, and all are undone:
+
+1. The derivative is computed at neighbours. If they confirm the result, it stands.
+2. If an equality fails for them, it is made to fail here too, so that a cache misses and a
+   shortcut is skipped. Where that gives another value there is a jump, and the result stands.
+3. If the neighbours agree on another derivative, there is no kink. Then every tie is made to
+   fall as for one of them. If even that does not give their derivative, the call is refused.
+
+A function that takes derivatives itself returns them as values, which may then be wrong too. So
+the ties inside those derivatives are settled first, by the values of the innermost functions.
+"""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from s2s.api.neighbours import Finding, Neighbours, Sample
+from s2s.api.request import WITH_VALUE
+from s2s.api.running import nested
+from s2s.api.trials import Trials, flat
+from s2s.dynamic.rehearsal import Unrepeatable
+from s2s.dynamic.snapshots import Snapshot
+from s2s.dynamic.witness import Steering, Trial
+from s2s.errors import UnsupportedError
+from s2s.ir.ties import Count, Site
+
+Patterns = dict[Site, Hashable]
+_EQUALITIES, _EVERY_TIE = frozenset([Count.EQUAL]), frozenset(Count)
+_BUDGET = 2000
+"""How many objects are saved before a run that may turn out to need no trial."""
+_LOST = (
+    "The path that this test takes has lost a derivative that nearby points have, and their path\n"
+    "breaks down here. Use a formula that holds on both sides of the test (such as a series),\n"
+    "give the function a rule with `s2s.custom_jvp`, or start from a point that is off the tie."
+)
+_DECIDED = (
+    "The result moves with the input only through the outcomes of this test, as in bisection.\n"
+    "Find the root with `scipy.optimize.brentq`, or give the search to `s2s.implicit`."
+)
+
+
+class History:
+    """What the calls of one derivative have shown."""
+
+    def __init__(self) -> None:
+        self.harmless: set[Hashable] = set()
+        """The patterns of ties that need no trial."""
+        self.keeps_state: bool | None = None
+        """Whether a call changes what the next one finds. None: no call has shown it."""
+
+    def state_before(self, roots: Any) -> Snapshot | None:
+        """A function that changes nothing needs no snapshot, as its trials can start after it."""
+        return None if self.keeps_state is False else Snapshot(roots, _BUDGET)
+
+    def learn(self, before: Snapshot) -> None:
+        self.keeps_state = self.keeps_state or before.has_changed()
+
+    def new_patterns(self, counts: Counter[Site]) -> Patterns:
+        return {site: p for site, p in patterns_of(counts).items() if p not in self.harmless}
+
+
+_histories: weakref.WeakKeyDictionary[object, History] = weakref.WeakKeyDictionary()
+
+
+def history_of(versions: object) -> History:
+    """Derivatives that share their code share this too, so that a fresh closure finds it."""
+    return _histories.get(versions) or _histories.setdefault(versions, History())
+
+
+def patterns_of(counts: Counter[Site]) -> Patterns:
+    """For each test with ties, what tells these from other ties of the same test."""
+    found: Patterns = {}
+    for site, count in counts.items():
+        visits = int(counts[Site(site.position, Count.VISIT)])
+        if not (count := int(count)) or site.kind is Count.VISIT:
+            continue
+        if site.kind is Count.EQUAL:
+            found[site] = site, count
+        elif site.kind is not Count.CLOSE:  # an iteration that starts at its end has few visits
+            found[site] = site, count.bit_length(), (visits // count).bit_length()
+        elif count > 1 and 32 * count >= visits:  # fewer are chance
+            found[site] = site
+    return found
+
+
+def settle(trials: Trials, result: Any, patterns: Patterns, history: History) -> Any:
+    """The derivative to hand out in place of `result`, whose run has met new patterns of ties."""
+    try:
+        with np.errstate(all="ignore"):
+            hearing = _Hearing(trials, patterns)
+            history.harmless.update(hearing.decide())
+            if hearing.steering == Steering():
+                return result
+            history.keeps_state = True
+            return _mended(trials, result, hearing)
+    except Unrepeatable as failure:
+        why = f"s2s must run the function again to judge this tie, and {failure.reason}"
+        way_out = "Do that outside the function, or start from a point that is off the tie."
+        raise _refusal(patterns, f"{why}\n{way_out}") from None
+
+
+class _Hearing:
+    """Finds how the ties of one call must be steered."""
+
+    def __init__(self, trials: Trials, patterns: Patterns) -> None:
+        self.trials, self.patterns = trials, patterns
+        self.near = trials.neighbours()
+        self.nearest = self.near.nearest()
+        self.steering = Steering()
+        self.best = self.near.here
+        """The sample that this steering gives."""
+
+    @functools.cached_property
+    def guide(self) -> Trial:
+        assert self.nearest is not None
+        return self.trials.guide(*self.nearest[:2])
+
+    def decide(self) -> list[Hashable]:
+        """Returns the patterns that need no trial when they recur."""
+        trials, patterns = self.trials, self.patterns
+        if self.nearest is None:  # the function checks that it is on the tie, or has a table
+            if isinstance(trials.failure, KeyError):
+                why = "A dict cannot tell how its entry changes with the key. Interpolate instead."
+                raise _refusal(patterns, why)
+            return list(patterns.values())
+        if narrowing := [site for site in patterns if site.kind is Count.CLOSE]:
+            mode = "grad" if trials.request.mode == "hessian" else trials.request.mode
+            if trials.neighbours(trials.request._replace(mode=mode), True).outrun_slope():
+                raise _refusal(narrowing, _DECIDED)
+        ours, theirs = patterns_of(self.best.counts), patterns_of(self.nearest[2].counts)
+        broken = [s for s in ours if ours[s] != theirs.get(s) and s.kind is not Count.CLOSE]
+        finding = self._steer_all(broken)
+        if finding is Finding.LOST:
+            raise _refusal([s for s in broken if s in patterns] or broken or patterns, _LOST)
+        if self.steering != Steering():
+            return []
+        # A tie that no neighbour shares may have been harmless by chance, as when it skips a zero.
+        return [p for site, p in patterns.items() if finding is Finding.KINK or site not in broken]
+
+    def _steer_all(self, broken: list[Site]) -> Finding:
+        if not self.best.inner.size:
+            return self._steer("outer", broken)
+        inside = self.near.around(self.best, Sample.from_inside)
+        if inside.plainly_confirm(inside.here):
+            return Finding.RIGHT
+        inner = [site for site in broken if site in self.guide.inner_sites]
+        outer = [site for site in broken if site not in inner]
+        if outer and not inner:
+            return self._steer("outer", outer)
+        finding = self._steer("inner", inner)
+        return self._steer("outer", outer) if outer else finding
+
+    def _steer(self, scope: str, broken: list[Site]) -> Finding:
+        """Steer the inner or the outer ties as far as that helps. Returns what is left."""
+        view = Sample.from_inside if scope == "inner" else lambda sample: sample
+        near = self.near.around(self.best, view)
+
+        def steered(kinds: frozenset[Count]) -> tuple[Steering, Sample] | None:
+            steering = self.steering._replace(**{scope: kinds})
+            found = self.trials.sample(self.trials.follower(self.guide, steering))
+            return (steering, found) if found and near.has_value_of(view(found)) else None
+
+        if near.plainly_confirm(near.here):
+            return Finding.RIGHT
+        finding = near.judge(near.here)
+        if any(site.kind is Count.EQUAL for site in broken) and (found := steered(_EQUALITIES)):
+            if _improves(near, view(found[1]), finding):
+                (self.steering, self.best), finding = found, near.judge(view(found[1]))
+        if finding is Finding.LOST and (found := steered(_EVERY_TIE)):
+            if near.judge(view(found[1])) is Finding.RIGHT:
+                (self.steering, self.best), finding = found, Finding.RIGHT
+        return finding
+
+
+def _improves(near: Neighbours, found: Sample, finding: Finding) -> bool:
+    """Whether the neighbours' path gives a derivative that ours lacks, and is no worse."""
+    own = near.here.slope
+    if np.all(_agrees(found.slope, own)) or np.any(np.isfinite(own) & ~np.isfinite(found.slope)):
+        return False
+    return finding is Finding.KINK or near.error_of(found) < near.error_of(near.here)
+
+
+def _agrees(a: Any, b: Any) -> Any:
+    """Where two arrays of derivatives are the same, to rounding."""
+    largest = np.max(np.abs(a), where=np.isfinite(a), initial=0.0)
+    eps = np.finfo(np.result_type(a, 0.0)).eps
+    return np.isclose(a, b, rtol=eps**0.75, atol=eps**2 * max(largest, eps), equal_nan=True)
+
+
+def _mended(trials: Trials, result: Any, hearing: _Hearing) -> Any:
+    """`result`, with the derivatives of a trial that follows a neighbour."""
+    request = trials.request
+    ours, again = (flat(nested(x).leaves) for x in (result, trials.result_of(Trial(trials.after))))
+    if ours.shape != again.shape or not np.allclose(ours, again, equal_nan=True):
+        raise Unrepeatable("a second run gives another result: it keeps state out of sight.")
+    found = trials.result_of(trials.follower(hearing.guide, hearing.steering))
+    if request.mode not in WITH_VALUE:
+        return (
+            (_merged(result[0], found[0]), result[1]) if request.has_aux else _merged(result, found)
+        )
+    value = _merged(result[0], found[0]) if hearing.steering.inner else result[0]
+    return value, found[1] if request.mode == "vjp" else _merged(result[1], found[1])
+
+
+def _merged(old: Any, new: Any) -> Any:
+    """Entries that were right stay as they are, without the trace of a tiny shift."""
+
+    def merged(a: Any, b: Any) -> Any:
+        is_right = _agrees(b, a)
+        return np.where(is_right, a, b) if type(b) is np.ndarray else a if is_right else b
+
+    own = nested(old)
+    return own.rebuilt(list(map(merged, own.leaves, nested(new).leaves)), keep=True)
+
+
+def _refusal(sites: Any, why: str) -> UnsupportedError:
+    shown = [
+        position.excerpt() for position in dict.fromkeys(s.position for s in sites) if position
+    ]
+    parts = ["the derivative cannot be found at this point, which is on a tie", *shown[:3], why]
+    return UnsupportedError("\n\n".join(parts))

@@ -1,0 +1,94 @@
+"""Run a derivative again, at the real point or near it, and leave no trace."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from s2s.api.modes import weights_for
+from s2s.api.neighbours import Neighbours, Sample
+from s2s.api.request import Request
+from s2s.api.running import nested
+from s2s.dynamic.rehearsal import Unrepeatable
+from s2s.dynamic.snapshots import Snapshot
+from s2s.dynamic.witness import Steering, Trial
+from s2s.ir.ties import Count
+
+Run = Callable[[Request, bool], Any]
+"""Computes a derivative for the call's arguments. The flag asks for code that can be steered."""
+
+
+def flat(leaves: list[Any]) -> Any:
+    return np.concatenate([np.zeros(0), *map(np.ravel, leaves)])
+
+
+class Trials:
+    """The trials for one call. Each starts from the state `before` it, as far as that is saved."""
+
+    def __init__(self, run: Run, request: Request, roots: Any, before: Snapshot | None) -> None:
+        self.run, self.request, self.before = run, request, before
+        self.after = Snapshot([*roots, *(before.objects.values() if before else ())])
+        self.failure: Exception | None = None
+
+    @contextlib.contextmanager
+    def rewound(self, trial: Trial) -> Iterator[None]:
+        try:
+            if self.before is not None:
+                self.before.restore()
+            with trial.listening(), np.errstate(all="ignore"):
+                yield
+        finally:
+            self.after.restore()
+
+    def sample(self, trial: Trial, request: Request | None = None) -> Sample | None:
+        is_steerable = trial.record is not None or trial.guide is not None
+        try:
+            with self.rewound(trial):
+                found = self.run((request or self.request)._replace(is_probe=True), is_steerable)
+                outputs, slopes = ([np.array(x) for x in nested(part).leaves] for part in found)
+        except Exception as error:  # the function is not defined there
+            self.failure = error
+            return None
+        total = sum(np.real(np.vdot(weights_for(y, k), y)) for k, y in enumerate(outputs))
+        eps = max((np.finfo(x.dtype).eps for x in (*outputs, *slopes)), default=0.0)
+        offset = flat(trial.offsets[: len(slopes)])
+        return Sample(
+            flat(outputs),
+            flat(slopes),
+            total,
+            offset,
+            flat(trial.inner_outputs),
+            trial.counts,
+            float(eps),
+        )
+
+    def neighbours(self, request: Request | None = None, are_outermost: bool = False) -> Neighbours:
+        """With `are_outermost`, the inputs of derivatives that the function takes do not move."""
+        control = Trial(self.after)
+        if (here := self.sample(control, request)) is None:
+            raise Unrepeatable(f"a second run fails: {self.failure!r}")
+
+        def sample_at(direction: int, steps: float) -> Sample | None:
+            trial = Trial(self.after, direction, steps)
+            trial.most_moved = here.slope.size if are_outermost else None
+            return self.sample(trial, request)
+
+        return Neighbours(here, sample_at)
+
+    def guide(self, direction: int, steps: float) -> Trial:
+        self.sample(guide := Trial(self.after, direction, steps).recording())
+        return guide
+
+    def follower(self, guide: Trial, steers: Steering) -> Trial:
+        """A trial at the real point. Zeros among the inputs move only if kinks are to fall too."""
+        moves = Count.KINK in steers.inner | steers.outer
+        trial = Trial(self.after, guide.direction, guide.reach * moves)
+        trial.guide, trial.steers = guide, steers
+        return trial
+
+    def result_of(self, trial: Trial) -> Any:
+        with self.rewound(trial):
+            return self.run(self.request, trial.guide is not None)

@@ -1,0 +1,100 @@
+"""The tests that dynamic calls make one at a time, told to the witness of the derivative."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from s2s.dynamic.reach import reachable
+from s2s.dynamic.shadows import NUMBERS, SCALARS
+from s2s.dynamic.witness import Trial
+from s2s.frontend import operators
+from s2s.ir.ties import Count
+from s2s.rules.ties import TESTING, test_of
+
+if TYPE_CHECKING:
+    from s2s.dynamic.level import Level
+
+_LABELS = frozenset([int, bool, type(None), type])
+
+
+def varies(level: Level, roots: Any) -> bool:
+    """Whether anything in `roots` depends on an input of any derivative in progress."""
+    values = [value for value in roots if type(value) not in _LABELS]
+    if not all(type(value) in NUMBERS or type(value) is str for value in values):
+        values = list(reachable(values))
+    return any(outer.carries(value) for outer in level.lineage for value in values)
+
+
+def _is_numeric(value: Any) -> bool:
+    if type(value) in (list, tuple):
+        return all(map(_is_numeric, value))
+    return type(value) in NUMBERS and (type(value) is not np.ndarray or value.dtype.kind in "biufc")
+
+
+def tested(level: Level, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Call a function that has no derivative, and may be a test."""
+    test = test_of(fn, args, kwargs) if level.witness is not None and fn in TESTING else None
+    if test is None:
+        return fn(*args, **kwargs)
+    operands = test.operands(args, 0)
+    if not all(map(_is_numeric, operands)):
+        outcome = fn(*args, **kwargs)
+        if test.kind is not Count.EQUAL or len(test.places) == 1:
+            return outcome
+        return decided(level, outcome, _holds(outcome, fn), operands)
+    outcome = fn(*args, **kwargs)  # first, so that an error is the plain call's
+    # A trial hears of every test of floats, since on another path other values vary.
+    is_trial = isinstance(level.witness, Trial)
+    if any(map(_is_inexact, operands)) if is_trial else varies(level, operands):
+        shift = level.witness.shift(None, fn, args, kwargs)
+        if is_trial and np.any(shift):
+            place = test.places[0]
+            return fn(*args[:place], np.add(args[place], shift), *args[place + 1 :], **kwargs)
+    return outcome
+
+
+def _is_inexact(value: Any) -> bool:
+    return type(value) in SCALARS or np.asarray(value).dtype.kind in "fc"
+
+
+def _holds(outcome: Any, fn: Any) -> bool:
+    """Whether the outcome of a test of equality says that anything is equal."""
+    is_negated = fn in (operator.ne, np.not_equal)
+    if type(outcome) is bool:
+        return outcome != is_negated
+    return hasattr(outcome, "__array__") and bool(np.any(np.asarray(outcome) != is_negated))
+
+
+def decided(level: Level, outcome: Any, is_equal: bool, operands: Any) -> Any:
+    """The outcome of a test of objects, which is a tie if it found varying ones equal."""
+    if level.witness is None:
+        return outcome
+    return level.witness.outcome(outcome, is_equal and varies(level, operands))
+
+
+def look_up(level: Level, container: dict[Any, Any] | set[Any], key: Any) -> None:
+    """Before a lookup. A trial that follows a neighbour forgets what that one did not find."""
+    if level.witness is None or type(key) in _LABELS or not varies(level, _hashed_parts(key)):
+        return
+    base: Any = dict if isinstance(container, dict) else set
+    is_found = base.__contains__(container, key)
+    if isinstance(level.witness, Trial):
+        level.witness.state.cover([container])
+    if is_found != level.witness.outcome(is_found, is_found):
+        container.__delitem__(key) if isinstance(container, dict) else container.discard(key)
+
+
+def _hashed_parts(key: Any) -> list[Any]:
+    if isinstance(key, tuple | frozenset):
+        return [part for item in key for part in _hashed_parts(item)]
+    is_by_identity = operators.class_attribute(type(key), "__hash__") is object.__hash__
+    return [] if is_by_identity else [key]
+
+
+def hashed(level: Level, key: Any, number: int) -> int:
+    """No derivative follows a hash to where it is looked up, so each counts as a tie."""
+    found: int = decided(level, number, True, _hashed_parts(key))
+    return found

@@ -1,0 +1,115 @@
+"""The level of a trial, under which the user's function leaves the outside world alone."""
+
+from __future__ import annotations
+
+import io
+import os
+import types
+from collections.abc import Iterator
+from typing import Any
+
+from s2s.dynamic.syntax import Runtime
+from s2s.dynamic.witness import Trial
+from s2s.rules.python.builtins import SINKS
+
+_OUTSIDE = (
+    *("matplotlib", "plotly", "IPython", "tqdm", "rich", "logging", "warnings", "pprint"),
+    *("subprocess", "shutil", "smtplib", "wandb", "mlflow", "tensorboard", "tensorboardX"),
+)
+"""Packages whose calls show or send something."""
+_WRITERS = frozenset(
+    "save savez savez_compressed savetxt savemat tofile dump write writelines writerow writerows "
+    "write_text write_bytes flush truncate touch mkdir makedirs remove unlink rename rmdir system "
+    "to_csv to_pickle to_parquet to_json to_excel to_hdf to_netcdf to_sql execute executemany "
+    "commit send sendall post put put_nowait".split()
+)
+_STORES = ("numpy", "scipy.io", "pandas", "xarray", "pathlib", "os", "posix", "nt", "json")
+_STORES += ("pickle", "csv", "io", "sqlite3", "socket", "queue", "requests", "h5py", "joblib")
+"""Packages in which a function with one of those names writes to a file, a socket or a queue."""
+
+
+class Unrepeatable(BaseException):
+    """The function cannot be run again. No `except Exception` of the user's may catch this."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+
+class Nothing:
+    """Stands for the result of a call that a trial skips. Any use of it does nothing."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Nothing:
+        return self
+
+    __getitem__ = __enter__ = __call__
+
+    def __getattr__(self, name: str) -> Nothing:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return self
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        pass
+
+    def __exit__(self, *error: Any) -> None:
+        pass
+
+    def __iter__(self) -> Iterator[Nothing]:
+        return iter((self, self))  # as in `figure, axes = ...`
+
+
+def _owner_and_name(fn: Any) -> tuple[str, str]:
+    owner = getattr(fn, "__self__", None)
+    is_method = owner is not None and not isinstance(owner, types.ModuleType | type)
+    module = type(owner).__module__ if is_method else getattr(fn, "__module__", None)
+    return str(module or "").lstrip("_"), str(getattr(fn, "__name__", ""))
+
+
+def _reaches_outside(fn: Any) -> bool:
+    module, name = _owner_and_name(fn)
+    if module.partition(".")[0] in _OUTSIDE or any(fn is sink for sink in SINKS):
+        return True
+    if isinstance(getattr(fn, "__self__", None), io.IOBase):
+        return name in _WRITERS
+    is_store = any(f"{module}.".startswith(f"{package}.") for package in _STORES)
+    return is_store and name in _WRITERS and not (name == "put" and module.startswith("numpy"))
+
+
+def _opens_for_writing(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+    """The mode in which a file is opened, if it is not just for reading."""
+    if getattr(fn, "__name__", "") != "open":
+        return ""
+    modes = [mode for mode in (*args[:2], kwargs.get("mode")) if type(mode) is str]
+    return next((m for m in modes if set(m) <= set("rwaxbt+") and set(m) & set("wax+")), "")
+
+
+class Rehearsal(Runtime):
+    witness: Trial
+
+    def call(self, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if mode := _opens_for_writing(fn, args, kwargs):
+            return open(os.devnull, "wb" if "b" in mode else "w")
+        if not _reaches_outside(fn):
+            return super().call(fn, *args, **kwargs)
+        is_progress_bar = _owner_and_name(fn)[0].startswith(("tqdm", "rich"))
+        if is_progress_bar and args and _owner_and_name(fn)[1] in ("tqdm", "trange", "track"):
+            return _Bar(range(*args) if type(args[0]) is int else args[0])
+        return Nothing()
+
+    def function(self, fn: Any, args: Any, kwargs: Any) -> Any:
+        self.witness.state.cover_globals(fn)
+        return super().function(fn, args, kwargs)
+
+    def iterable(self, items: Any) -> Any:
+        is_stream = isinstance(items, Iterator) and not isinstance(items, io.IOBase)
+        if is_stream and id(items) in self.witness.state.objects:
+            raise Unrepeatable("it takes items from an iterator, which cannot be given back.")
+        return super().iterable(items)
+
+
+class _Bar(Nothing):
+    def __init__(self, items: Any) -> None:
+        self.items = items
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.items)

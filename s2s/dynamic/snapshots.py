@@ -1,0 +1,230 @@
+"""Save what a function can change, and put it back, so that a trial leaves no trace."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import functools
+import gc
+import io
+import logging
+import operator
+import random
+import types
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from s2s.dynamic.reach import Sealed
+from s2s.dynamic.shadows import NUMBERS
+from s2s.frontend import origins
+
+_ATOMS = (NUMBERS - {np.ndarray}) | {str, bytes, range, types.NoneType, types.CodeType}
+_CLOSED = (Sealed, logging.Logger, io.IOBase, np.dtype, np.ufunc, types.FrameType)
+_MISSING = object()
+
+
+class _Saved:
+    """The content of one object. `read` gives a list of items, which count by identity."""
+
+    def __init__(self, read: Callable[[], Any], write: Callable[[Any], object]) -> None:
+        self.read, self.write, self.content = read, write, read()
+
+    def has_changed(self) -> bool:
+        now = self.read()
+        return len(now) != len(self.content) or not all(map(operator.is_, now, self.content))
+
+
+class _SavedValue(_Saved):
+    """Content that counts by value."""
+
+    def has_changed(self) -> bool:
+        now = self.read()
+        return bool(now != self.content if type(now) is bytes else repr(now) != repr(self.content))
+
+
+class Snapshot(Sealed):
+    """The state behind some objects. With a `budget`, only its nearest and smallest parts."""
+
+    def __init__(self, roots: Iterable[Any], budget: int | None = None) -> None:
+        self.objects: dict[Any, Any] = {}
+        self._budget = budget
+        self._saved: list[_Saved] = []
+        self.cover([*roots, np.random.get_bit_generator(), random.random.__self__])  # type: ignore[attr-defined]
+
+    def cover(self, roots: Iterable[Any]) -> None:
+        """Save what `roots` lead to as well. What is covered already stays as it was saved."""
+        pending = collections.deque(roots)
+        while pending and (self._budget is None or len(self.objects) < self._budget):
+            value = pending.popleft()
+            if type(value) not in _ATOMS and id(value) not in self.objects:
+                self.objects[id(value)] = value
+                pending += self._save(value)
+
+    def cover_globals(self, fn: types.FunctionType) -> None:
+        """A library's globals are covered only once its function runs."""
+        if ("globals", fn.__code__) not in self.objects:
+            self.objects["globals", fn.__code__] = None
+            self.cover(self._save_names(fn.__globals__, _names(fn.__code__)))
+
+    def has_changed(self) -> bool:
+        return any(saved.has_changed() for saved in self._saved)
+
+    def restore(self) -> None:
+        for saved in reversed(self._saved):  # where two views overlap, the older one counts
+            if saved.has_changed():
+                saved.write(saved.content)
+
+    def _keep(self, read: Callable[[], Any], write: Callable[[Any], object]) -> list[Any]:
+        self._saved.append(saved := _Saved(read, write))
+        content: list[Any] = saved.content
+        return content
+
+    def _save(self, value: Any) -> Iterable[Any]:
+        """Save one object. Returns its parts."""
+        cls = type(value)
+        if cls is types.FunctionType:
+            is_users = not origins.is_library_file(value.__code__.co_filename)
+            named = self._save_names(value.__globals__, _names(value.__code__)) if is_users else []
+            return [
+                value.__closure__,
+                value.__defaults__,
+                value.__kwdefaults__,
+                vars(value),
+                *named,
+            ]
+        if issubclass(cls, type):
+            return self._save_class(value)
+        if issubclass(cls, (*_CLOSED, types.ModuleType, Iterator)):
+            return ()
+        if cls is types.CellType:
+            return self._keep(lambda: _in_cell(value), functools.partial(_fill_cell, value))
+        if issubclass(cls, np.random.BitGenerator):
+            write = functools.partial(setattr, value, "state")
+            self._saved.append(_SavedValue(lambda: _listed(value.state), write))
+            return ()
+        if issubclass(cls, random.Random) and not issubclass(cls, random.SystemRandom):
+            self._saved.append(_SavedValue(value.getstate, value.setstate))
+        parts = [*self._save_items(value)]
+        if origins.is_python_class(cls) or cls is types.SimpleNamespace:
+            parts += [cls, *self._keep(lambda: _flat(origins.fields_of(value)), _setter(value))]
+        elif not issubclass(cls, dict | list | set | collections.deque | np.ndarray):
+            parts += gc.get_referents(value)
+        return parts
+
+    def _save_items(self, value: Any) -> Iterable[Any]:
+        cls = type(value)
+        if issubclass(cls, np.ndarray):
+            return self._save_array(np.asarray(value))
+        for base in (collections.OrderedDict, dict, list, set, collections.deque, tuple):
+            if issubclass(cls, base):
+                if self._budget is not None and base.__len__(value) > self._budget:
+                    return ()
+                if base is tuple:
+                    return tuple.__iter__(value)
+                return self._keep(*(functools.partial(f, base, value) for f in (_items, _refill)))
+        return ()
+
+    def _save_array(self, array: Any) -> Iterable[Any]:
+        if not array.flags.writeable or (self._budget and array.size > 256 * self._budget):
+            return ()
+        if array.dtype == object:
+            return self._keep(lambda: list(array.flat), functools.partial(_fill_objects, array))
+        if not array.dtype.hasobject:
+            self._saved.append(_SavedValue(array.tobytes, functools.partial(_fill_bytes, array)))
+        return ()
+
+    def _save_class(self, cls: type) -> Iterable[Any]:
+        if not origins.is_python_class(cls) or origins.is_library_class(cls):
+            return ()
+
+        def write(content: list[Any]) -> None:
+            old = dict(zip(content[::2], content[1::2], strict=True))
+            for name in vars(cls).keys() - old.keys():
+                type.__delattr__(cls, name)
+            for name in [name for name in old if vars(cls).get(name, _MISSING) is not old[name]]:
+                type.__setattr__(cls, name, old[name])
+
+        return [*self._keep(lambda: _flat(vars(cls)), write), *cls.__bases__]
+
+    def _save_names(self, scope: dict[str, Any], names: list[str]) -> list[Any]:
+        """Save the globals that a function names, in its module and in the user's others."""
+
+        def write(content: list[Any]) -> None:
+            for name, value in zip(names, content, strict=True):
+                scope.pop(name, None) if value is _MISSING else scope.update({name: value})
+
+        found = list(self._keep(lambda: [scope.get(name, _MISSING) for name in names], write))
+        for module in [value for value in found if type(value) is types.ModuleType]:
+            key = (id(module), *names)
+            if key not in self.objects and not origins.is_library_module(module):
+                self.objects[key] = module
+                found += self._save_names(vars(module), names)
+        return found
+
+
+@functools.lru_cache(maxsize=4096)
+def _names(code: types.CodeType) -> list[str]:
+    inner = (_names(part) for part in code.co_consts if isinstance(part, types.CodeType))
+    return list(set(code.co_names).union(*inner))
+
+
+def _flat(mapping: Any) -> list[Any]:
+    return [part for pair in mapping.items() for part in pair]
+
+
+def _listed(state: Any) -> Any:
+    """A generator's state with lists for its arrays, whose `repr` leaves entries out."""
+    if isinstance(state, dict):
+        return {key: _listed(part) for key, part in state.items()}
+    return state.tolist() if isinstance(state, np.ndarray) else state
+
+
+def _items(base: Any, container: Any) -> list[Any]:
+    if issubclass(base, dict):
+        return [part for pair in base.items(container) for part in pair]
+    return list(base.__iter__(container))
+
+
+def _refill(base: Any, container: Any, content: list[Any]) -> None:
+    base.clear(container)
+    if issubclass(base, dict):
+        for key, item in zip(content[::2], content[1::2], strict=True):
+            base.__setitem__(container, key, item)
+    else:
+        (base.update if base is set else base.extend)(container, content)
+
+
+def _setter(instance: Any) -> Callable[[list[Any]], None]:
+    def write(content: list[Any]) -> None:
+        old = dict(zip(content[::2], content[1::2], strict=True))
+        for name in origins.slot_names(type(instance)):  # type: ignore[arg-type]
+            with contextlib.suppress(AttributeError):
+                object.__delattr__(instance, name)
+            if name in old:
+                object.__setattr__(instance, name, old.pop(name))
+        if type(instance).__dictoffset__:
+            _refill(dict, object.__getattribute__(instance, "__dict__"), _flat(old))
+
+    return write
+
+
+def _in_cell(cell: types.CellType) -> list[Any]:
+    return gc.get_referents(cell)
+
+
+def _fill_cell(cell: types.CellType, content: list[Any]) -> None:
+    if content:
+        cell.cell_contents = content[0]
+    else:
+        del cell.cell_contents
+
+
+def _fill_objects(array: Any, content: list[Any]) -> None:
+    for place, item in zip(np.ndindex(array.shape), content, strict=True):
+        array[place] = item
+
+
+def _fill_bytes(array: Any, content: bytes) -> None:
+    array[...] = np.frombuffer(content, array.dtype).reshape(array.shape)

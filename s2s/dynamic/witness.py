@@ -1,0 +1,209 @@
+"""Who hears of the ties in one run of a derivative: a witness of the real run, or a trial."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+import types
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from s2s.dynamic import poison
+from s2s.dynamic.expressions import has_level
+from s2s.dynamic.reach import Sealed
+from s2s.dynamic.snapshots import Snapshot
+from s2s.errors import Position
+from s2s.frontend import origins
+from s2s.ir.ties import Count, Site, Test
+from s2s.rules import ties
+from s2s.runtime.ties import WITNESS
+
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
+
+
+@functools.lru_cache(maxsize=4096)
+def _position(code: types.CodeType, file: str, instruction: int) -> Position:
+    return poison.position_in(code, instruction)  # code objects compare equal across files
+
+
+def position_here() -> Position | None:
+    """The test that is being made, or None if it is one of s2s's own."""
+    frame: types.FrameType | None = sys._getframe(1)
+    while frame is not None:
+        code = frame.f_code
+        if has_level(code):
+            if not origins.is_own_file(code.co_filename):
+                return _position(code, code.co_filename, frame.f_lasti)
+            if not ties.decides_for_user(code.co_filename):
+                return None
+        frame = frame.f_back
+    return None
+
+
+class Witness(Sealed):
+    """Counts the ties of a run, and changes nothing."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[Site] = Counter()
+        self.reported: Sequence[int] = ()
+        """What generated code has counted. Its caller knows the sites."""
+
+    @contextlib.contextmanager
+    def listening(self) -> Iterator[None]:
+        token = WITNESS.set(self)
+        try:
+            yield
+        finally:
+            WITNESS.reset(token)
+
+    def collect(self, sites: Sequence[Site]) -> None:
+        counts, self.reported = self.reported, ()
+        for site, count in zip(sites, counts, strict=False):
+            if count and (position := site.position or position_here()) is not None:
+                self.counts[Site(position, site.kind)] += count
+
+    def shift(self, position: Position | None, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+        """Hear of a test. Returns what to add to its first operand."""
+        test, position = ties.test_of(fn, args, kwargs), position or position_here()
+        if test is None or position is None:
+            return 0.0
+        a, b = map(np.asarray, test.operands(args, 0))
+        with np.errstate(all="ignore"):
+            tied = _tied(test, fn, args, kwargs, a, b)
+            self.counts[Site(position, test.kind)] += np.count_nonzero(tied)
+            if test.kind is Count.ORDER:
+                self.counts[Site(position, Count.VISIT)] += np.size(tied)
+                self.counts[Site(position, Count.CLOSE)] += np.count_nonzero(
+                    ties.close(a, b) > tied
+                )
+            return self._shift(Site(position, test.kind), fn, tied, a, b)
+
+    def _shift(self, site: Site, fn: Any, tied: Any, a: Any, b: Any) -> Any:
+        return 0.0
+
+    def outcome(self, outcome: Any, is_tie: bool) -> Any:
+        """Hear of a test of keys or of other objects. Returns the outcome to go on with."""
+        if is_tie and (position := position_here()) is not None:
+            self.counts[Site(position, Count.EQUAL)] += 1
+        return outcome
+
+
+def _tied(test: Test, fn: Any, args: Args, kwargs: Kwargs, a: Any, b: Any) -> Any:
+    if test.tied is None:
+        return fn(*args, **kwargs)
+    is_against_zero = test.tied is ties.level and (not b.any() or not a.any() and a.ndim < b.ndim)
+    return a == b if is_against_zero else test.tied(a, b)
+
+
+class Steering(NamedTuple):
+    """The kinds of ties that fall as they did for a guide."""
+
+    inner: frozenset[Count] = frozenset()
+    """Inside the derivatives that the function takes."""
+    outer: frozenset[Count] = frozenset()
+
+
+class Trial(Witness):
+    """A run at a neighbour of the real point, or one that follows a neighbour through its ties.
+
+    The inputs move by `reach` steps in a direction. Direction 0 makes all of them larger, which
+    keeps zeros inside a domain that ends there. The others are random, and the same each time.
+    """
+
+    def __init__(self, state: Snapshot, direction: int = 0, reach: float = 0.0) -> None:
+        super().__init__()
+        self.state, self.direction, self.reach = state, direction, reach
+        self.offsets: list[Any] = []
+        self.most_moved: int | None = None
+        """How many entries move. The first are those of the outermost derivative's inputs."""
+        self.record: dict[Site, list[Any]] | None = None
+        """What each visit of each test has met, if that is wanted."""
+        self.guide: Trial | None = None
+        self.steers = Steering()
+        self.depth = 0
+        """How many derivatives are in progress."""
+        self.inner_outputs: list[Any] = []
+        """The outputs of the innermost functions, if the function takes derivatives itself."""
+        self.inner_sites: set[Site] = set()
+        self._last_left = 0
+        self._visits: Counter[Site] = Counter()
+        self._random = np.random.default_rng(direction)
+
+    def recording(self) -> Trial:
+        self.record = defaultdict(list)
+        return self
+
+    def leave(self, outputs: Args) -> None:
+        if self.depth > 1 and self.depth >= self._last_left:
+            self.inner_outputs += map(np.array, (x for y in outputs for x in _items(y)))
+        self._last_left, self.depth = self.depth, self.depth - 1
+
+    def offset(self, value: Any) -> Any:
+        size, dtype = np.abs(value), np.result_type(value)
+        factor = self._factor(np.shape(value))
+        factor = factor + 1j * self._factor(np.shape(value)) if dtype.kind == "c" else factor
+        is_usable = np.isfinite(size)
+        typical = min(np.max(size, where=is_usable, initial=0.0), 1.0) or 1.0
+        if self.guide is not None:  # only zeros move, and by too little to show in a sum
+            scale = (size == 0) * typical * _tiny(dtype)
+        else:
+            scale = np.where(size == 0, typical, np.where(is_usable, size, 0.0)) * _step(dtype)
+        moves = self.most_moved is None or sum(map(np.size, self.offsets)) < self.most_moved
+        self.offsets.append(offset := np.asarray(moves * self.reach * scale * factor, dtype))
+        return offset if type(value) is np.ndarray else type(value)(offset[()])
+
+    def _factor(self, shape: tuple[int, ...]) -> Any:
+        sign = self._random.choice([-1.0, 1.0], shape) if self.direction else 1.0
+        return sign * self._random.uniform(0.5, 1.0, shape)
+
+    def _guided(self, site: Site, met: Any) -> tuple[Any, ...]:
+        """What the guide met at this visit, in a tuple that is empty if it is not followed."""
+        if self.record is not None:
+            self.record[site].append(met)
+            self.inner_sites.update([site] * (self.depth > 1))
+        visit = self._visits[site]
+        self._visits[site] += 1
+        steered = self.steers.inner if self.depth > 1 else self.steers.outer
+        if self.guide is None or site.kind not in steered:
+            return ()
+        return tuple((self.guide.record or {}).get(site, ())[visit : visit + 1])
+
+    def _shift(self, site: Site, fn: Any, tied: Any, a: Any, b: Any) -> Any:
+        if self.record is None and self.guide is None:
+            return 0.0
+        try:
+            gap = a - b
+        except ValueError:  # arrays of two shapes are unequal for any neighbour
+            gap = np.zeros(())
+        for theirs in self._guided(site, gap):
+            if np.shape(theirs) == np.shape(gap) and np.any(tied):
+                shift = np.where(tied & np.isfinite(theirs - gap), theirs - gap, 0.0)
+                if ties.passes_derivatives(fn):  # its value must stay what it is, to rounding
+                    ulps = 2**10 * np.finfo(gap.dtype).eps
+                    shift *= np.where(a == 0, _tiny(gap.dtype), ulps) / _step(gap.dtype)
+                return shift[()]
+        return 0.0
+
+    def outcome(self, outcome: Any, is_tie: bool) -> Any:
+        super().outcome(outcome, is_tie)
+        theirs = self._guided(Site(position_here(), Count.EQUAL), outcome)
+        return theirs[0] if theirs and is_tie else outcome
+
+
+def _items(output: Any) -> list[Any]:
+    return output if isinstance(output, list) else [output]
+
+
+def _step(dtype: Any) -> float:
+    """Past the tolerance of `allclose`, and short enough for a slope to stay nearly the same."""
+    return float(np.finfo(dtype).eps) ** 0.23
+
+
+def _tiny(dtype: Any) -> float:
+    """Far below rounding, with powers that do not underflow."""
+    return float(np.finfo(np.result_type(dtype)).tiny ** 0.2)

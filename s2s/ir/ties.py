@@ -1,0 +1,36 @@
+"""What the compiler knows about a test of floats. `s2s.rules.ties` lists the tests."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from s2s.errors import Position
+
+
+class Count(enum.Enum):
+    """What is counted at a test."""
+
+    EQUAL = "an equality that holds"
+    ORDER = "a comparison of equal values, or within a thin threshold"
+    KINK = "a slope that is a convention, and is differentiated again"
+    NAN = "a NaN that is looked for"
+    CLOSE = "a comparison of nearly equal values, such as bisection ends with"
+    VISIT = "any comparison"
+
+
+class Site(NamedTuple):
+    position: Position | None
+    kind: Count
+
+
+class Test(NamedTuple):
+    kind: Count
+    tied: Callable[..., Any] | None
+    """Where the two operands are tied. None: wherever the function itself gives True."""
+    places: tuple[int, ...]
+    """The positions of the operands. A single one is compared with zero."""
+
+    def operands(self, args: tuple[Any, ...], zero: Any) -> tuple[Any, Any]:
+        return args[self.places[0]], args[self.places[1]] if self.places[1:] else zero

@@ -1,0 +1,36 @@
+"""How generated code talks to whoever judges its ties. See `s2s.ties`."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+from typing import Any
+
+WITNESS: ContextVar[Any] = ContextVar("witness", default=None)
+"""Hears of the ties in the derivative that is being computed."""
+
+
+def note_ties(*counts: int) -> None:
+    """Report how often each test compared values that were tied."""
+    witness = WITNESS.get()
+    if witness is not None:
+        witness.reported = counts
+
+
+def shift_at_tie(position: Any, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """What a trial adds to an operand of `fn`, so that a tie falls as it does for a neighbour."""
+    return WITNESS.get().shift(position, fn, args, kwargs)
+
+
+def offset_of(value: Any) -> Any:
+    """What a trial adds to a differentiated input, to get to a neighbour."""
+    return WITNESS.get().offset(value)
+
+
+def enter_derivative() -> None:
+    """Tell a trial that a differentiated function begins."""
+    WITNESS.get().depth += 1
+
+
+def leave_derivative(*outputs: Any) -> None:
+    """Tell a trial what that function returns."""
+    WITNESS.get().leave(outputs)

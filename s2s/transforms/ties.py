@@ -1,0 +1,219 @@
+"""Make a derivative count its ties, so that its caller can tell whether to doubt it.
+
+    if weight != 0:        ->    if weight == 0:
+        ...                          ties += 1
+                                 if weight != 0:
+                                     ...
+                                 ...
+                                 note_ties(ties)
+
+`watch_tests` runs before a transform, when it is known which values vary. `count_ties` runs after
+the last one, so that no transform sees the counters.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from s2s.analysis.activity import Activity
+from s2s.ir import markers
+from s2s.ir.builder import Builder
+from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Tree, Value, calls, flows, leaves, walk
+from s2s.ir.ties import Count, Site
+from s2s.ir.types import integer
+from s2s.rules import primitive_of, ties
+from s2s.runtime.ties import note_ties
+from s2s.specialize.driver import expand_rule
+
+Counters = dict[Site, Value]
+_LOGIC = (np.any, np.all, bool, operator.not_, operator.invert, operator.and_, operator.or_)
+
+
+def watch_tests(block: Block, activity: Activity, with_kinks: bool) -> None:
+    """Mark the tests of varying values. Kinks count only where their slopes are differentiated."""
+    found = [
+        op
+        for op in calls(block)
+        if op.test is not None and (with_kinks or op.test.kind is not Count.KINK)
+        if any(activity.root(v) in activity.varied for v in leaves(op.test.operands(op.args, ())))
+    ]
+    users = _users(block) if found else {}
+    for op in found:
+        if not _is_only_a_check(op.results[0], users):
+            op.is_watched = True
+            if op.test is not None and op.test.kind is Count.KINK:
+                op.pinned = True  # it may be only its slope that is used
+
+
+def _users(block: Block) -> dict[Value, list[Op | None]]:
+    """The operations that use each value, with None for a block that yields it."""
+    users: dict[Value, list[Op | None]] = defaultdict(list)
+    for op in walk(block):
+        for value in op.operands():
+            users[value].append(op)
+    for value in [*block.yields, *(v for op in walk(block) for b in op.blocks for v in b.yields)]:
+        users[value].append(None)
+    return users
+
+
+def _is_only_a_check(value: Value, users: dict[Value, list[Op | None]]) -> bool:
+    """Whether the value decides nothing but whether to raise."""
+
+    def checks(op: Op | None) -> bool:
+        if isinstance(op, Call) and op.fn in _LOGIC:
+            return _is_only_a_check(op.results[0], users)
+        ends = [block.ops[-1] for block in op.blocks if block.ops] if isinstance(op, If) else []
+        return any(isinstance(end, Call) and end.fn is markers.RAISE for end in ends)
+
+    return all(map(checks, users[value]))
+
+
+def count_ties(block: Block, is_native: bool = False) -> list[Site]:
+    """Add the counters, and report them before the block returns. Gives what each one counts."""
+    counter = _Counter(block, is_native)
+    sites = counter.sites_under(block.ops)
+    if sites:
+        end = next((k for k, op in enumerate(block.ops) if _is_return(op)), len(block.ops))
+        block.ops, rest = block.ops[:end], block.ops[end:]
+        counts = counter.thread(block, dict.fromkeys(sites, Const(0)))
+        counter.builder.position, counter.builder.backward = None, block.ops[-1].backward
+        counter.builder.do(note_ties, *counts.values())
+        block.ops += rest
+    return sites
+
+
+def _is_return(op: Op) -> bool:
+    return isinstance(op, Call) and op.fn is markers.RETURN
+
+
+def _tally(count: int, tied: Any, total: Any) -> Any:
+    if not np.isscalar(tied):
+        return count + int(total(tied))
+    if tied:
+        count += 1
+    return count
+
+
+def _one_more(count: int, outcome: Any) -> Any:
+    return count + np.size(outcome)
+
+
+class _Counter:
+    def __init__(self, block: Block, is_native: bool) -> None:
+        self.builder = Builder(block, primitive_of)
+        self.total = Const(np.sum if is_native else np.count_nonzero)
+        self.kinds: dict[Op, list[Count]] = {}
+        """What to count at each test."""
+        self._choose(block, None)
+
+    def _choose(self, block: Block, loop: Loop | None) -> None:
+        for op in block.ops:
+            for inner in op.blocks:
+                self._choose(inner, op if isinstance(op, Loop) else loop)
+            if isinstance(op, Call) and op.test and op.is_watched and not op.backward:
+                self.kinds[op] = [op.test.kind]
+                if loop is not None and op.test.kind is Count.ORDER:
+                    narrows = _may_narrow(loop, op)
+                    self.kinds[op] += [Count.CLOSE] if narrows else []
+                    self.kinds[op] += [Count.VISIT] if narrows or _may_be_thin(op) else []
+
+    def sites_under(self, ops: list[Op]) -> list[Site]:
+        every = walk(Block(ops=ops))
+        found = (Site(op.position, kind) for op in every for kind in self.kinds.get(op, ()))
+        return list(dict.fromkeys(found))
+
+    def thread(self, block: Block, counters: Counters) -> Counters:
+        """Pass the counters through a block. Returns their values at its end."""
+        counters, ops, block.ops = dict(counters), block.ops, []
+        with self.builder.inside(block):
+            for op in ops:
+                block.ops.append(op)
+                if isinstance(op, Call):
+                    for kind in self.kinds.get(op, ()):
+                        site = Site(op.position, kind)
+                        counters[site] = self._counted(op, kind, counters[site])
+                elif sites := self.sites_under([op]):
+                    counters |= self._through(op, {site: counters[site] for site in sites})
+        return counters
+
+    def _through(self, op: Op, before: Counters) -> Counters:
+        if isinstance(op, Loop):
+            params = {site: _counter(site.kind) for site in before}
+            after = self.thread(op.body, params)
+            return {s: op.carry(before[s], params[s], after[s], _counter(s.kind)) for s in before}
+        for block in op.blocks:
+            block.yields += self.thread(block, before).values()
+        return {site: op.define(_counter(site.kind)) for site in before}
+
+    def _counted(self, op: Call, kind: Count, count: Value) -> Value:
+        assert op.test is not None
+        builder, outcome = self.builder, op.results[0]
+        builder.position, builder.backward = op.position, False
+        find = ties.close if kind is Count.CLOSE else op.test.tied
+        if kind is Count.VISIT:
+            count = expand_rule(builder, _one_more, (count, outcome), {})
+        elif find is None:
+            count = expand_rule(builder, _tally, (count, outcome, self.total), {})
+        else:
+            operands = tuple(map(self._array, op.test.operands(op.args, Const(0))))
+            tied = expand_rule(builder, find, operands, {})
+            count = expand_rule(builder, _tally, (count, tied, self.total), {})
+        count.name = _counter(kind).name
+        return count
+
+    def _array(self, operand: Tree) -> Value:
+        is_number = isinstance(operand, Value) and hasattr(operand.type, "kinds")
+        return operand if is_number else self.builder.call(np.array, operand)
+
+
+def _counter(kind: Count) -> Value:
+    names = {Count.CLOSE: "near_ties", Count.VISIT: "tests"}
+    return Value(integer(), names.get(kind, "ties"))
+
+
+def _may_be_thin(op: Call) -> bool:
+    return all(0 < abs(v.value) <= ties.THIN for v in op.operands() if isinstance(v, Const))
+
+
+def _may_narrow(loop: Loop, test: Call) -> bool:
+    """Whether a loop may close in on a point, as bisection does.
+
+    The test then picks the next value of a float that the loop carries and the test depends on.
+    Clipping does too, but picks one of the test's own operands.
+    """
+    sources: dict[Value, list[Value]] = defaultdict(list)
+    for op in walk(loop.body):
+        given = op.operands() if not isinstance(op, Loop) else []
+        for result in op.results:
+            sources[result] += given
+        for source, target in flows(op):
+            sources[target].append(source)
+
+    def behind(values: list[Value]) -> set[Value]:
+        found, pending = set(), list(values)
+        while pending:
+            if (value := pending.pop()) not in found:
+                found.add(value)
+                pending += sources.get(value, ())
+        return found
+
+    tested = behind(test.operands())
+    floats = [slot for slot in loop.slots() if slot[1] in tested and _is_real(slot[1])]
+    kept, carried = behind([slot[2] for slot in floats]), {slot[1] for slot in floats}
+    for op in walk(loop.body):
+        is_where = isinstance(op, Call) and op.fn is np.where
+        if (isinstance(op, If) or is_where) and test.results[0] in behind([op.args[0]]):
+            for result in kept.intersection(filter(_is_real, op.results)):
+                choices = set(op.args[1:] if is_where else sources[result][1:])
+                is_plain = not is_where or not choices.isdisjoint(carried)
+                if is_plain and choices.isdisjoint(test.operands()):
+                    return True
+    return False
+
+
+def _is_real(value: Value) -> bool:
+    return hasattr(value.type, "kinds") and value.number.dtype.kind == "f"
