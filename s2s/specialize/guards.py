@@ -82,12 +82,16 @@ class Guard:
         self.symbols.append(Symbol(wide, formula, example))
         return self.symbols[-1]
 
+    def size_conditions(self) -> list[str]:
+        """The tests of sizes that turn a call away, after `lines` have passed."""
+        family = list(_family(self.symbols))
+        found = [f"{s.formula} <= 1" for s in family if s.relied_on]
+        found += [f"{s.formula} != {s.example}" for s in family if s.is_pinned]
+        return found + self.conditions
+
     def build(self, found: list[Path]) -> Callable[..., tuple[Any, ...] | None]:
         """A function of `(callee, args, kwargs)` that gives the parts `found`, or else None."""
-        family = list(_family(self.symbols))
-        sizes = [f"if {s.formula} <= 1: return" for s in family if s.relied_on]
-        sizes += [f"if {s.formula} != {s.example}: return" for s in family if s.is_pinned]
-        sizes += [f"if {condition}: return" for condition in self.conditions]
+        sizes = [f"if {condition}: return" for condition in self.size_conditions()]
         sizes += [f"if {condition}: return False" for condition in self.overlaps]
         result = "".join(f"{path.variable}, " for path in found)
         body = "".join(f"        {line}\n" for line in [*self.lines, *sizes, f"return ({result})"])
