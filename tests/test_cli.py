@@ -150,8 +150,8 @@ def process(*words, **options):
 def test_dump_runs_without_s2s_and_is_the_same_in_every_process(run):
     assert run("dump", "model.py:energy", "-o", "out.py").status == 0
     script = (
-        "import sys; sys.modules['s2s'] = None; import out;"
-        "print(out.energy_grad([0, 1, 3], 2).tolist())"
+        "import sys; sys.modules['s2s'] = None; import numpy, out;"
+        "print(out.energy_grad(numpy.array([0, 1, 3]), 2).tolist())"
     )
     assert process("-c", script).stdout == "[-2.0, -2.0, 4.0]\n"
     with open("model.py", "a") as file:
@@ -196,7 +196,7 @@ def test_structures_in_arguments_and_results(dumped):
     _, (d_x, d_p) = adjoint(X, {"a": 2.0, "b": [3.0, 1]}, cotangent=(np.ones(3), 1.0))
     assert_allclose(d_x, 5.0)
     assert d_p == {"a": pytest.approx(1.0), "b": [pytest.approx(1.0), None]}
-    with pytest.raises(ValueError, match="len"):
+    with pytest.raises(ValueError, match="p\\[.b.\\]"):
         adjoint(X, {"a": 2.0, "b": [3.0, 1, 2.0]}, cotangent=(np.ones(3), 1.0))
 
 

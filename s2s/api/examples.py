@@ -20,7 +20,7 @@ from s2s.errors import NotStatic
 from s2s.frontend.source import NoSource, definition_of
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Record, Tree, Value
-from s2s.ir.types import FLOAT, FLOAT64, Kind, Number, kind_of, number
+from s2s.ir.types import FLOAT, FLOAT64, INT, Kind, Number, kind_of, number
 from s2s.specialize import calls, driver, trees
 from s2s.specialize.context import Context
 from s2s.specialize.driver import Attempts, Example
@@ -190,3 +190,47 @@ def generalisations(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[A
     """The calls to try compiling for: with any ints and bools, and then with just these."""
     for whole_numbers in (True, False):
         yield general((args, kwargs), whole_numbers)
+
+
+def roles(derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[str]:
+    """For each argument of a derivative's call: "differentiated", "direction" or "constant"."""
+    fun, request = derivative.fun, derivative.request
+    count = len(args) - (request.mode == "hvp")
+    names = dict(enumerate(structure.positional_names(fun)))
+    keys = [{k, k - count, names.get(k)} for k in range(count)] + [{name} for name in kwargs]
+    found = [
+        "direction"
+        if own == {DIRECTIONS.get(request.mode)}
+        else "differentiated"
+        if own.intersection(request.wrt or ())
+        else "constant"
+        for own in keys
+    ]
+    if request.mode == "hvp":
+        found.insert(modes.direction_place(Runner(), fun, request, count), "direction")
+    return found
+
+
+def widenings(
+    derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Iterator[Arguments]:
+    """The call with Python's numbers and NumPy's alike, and first with ints for constant floats."""
+    for takes_ints in (True, False):
+        pairs = zip([*args, *kwargs.values()], roles(derivative, args, kwargs), strict=True)
+        wide = [_widened(value, takes_ints and role == "constant") for value, role in pairs]
+        yield tuple(wide[: len(args)]), dict(zip(kwargs, wide[len(args) :], strict=True))
+
+
+def _widened(value: Any, takes_ints: bool, within: tuple[int, ...] = ()) -> Any:
+    if isinstance(value, Specimen):
+        kinds = set(value.type.kinds)
+        for cls in (bool, int, float, complex):
+            twins = {Kind("python", np.dtype(cls)), Kind("scalar", np.dtype(cls))}
+            if twins & kinds:
+                kinds |= twins | (INT.kinds if takes_ints and cls is float else set())
+        return Specimen(number(kinds))
+    parts = structure.children(value)
+    if parts is None or id(value) in within:
+        return value
+    parts = {key: _widened(part, takes_ints, (*within, id(value))) for key, part in parts.items()}
+    return structure.filled(value, structure.blank(value), parts)

@@ -126,10 +126,9 @@ def dump(options: Namespace) -> str:
     call = examples.example_arguments(derivative, *given)
     for example in examples.generalisations(*call):
         try:
-            program, attempts = sources.self_reliant_program(derivative, *example)
             if options.stage == "ssa":
-                return program.ssa
-            module = standalone.Standalone(target, derivative, program, attempts.cx.inputs)
+                return sources.self_reliant_program(derivative, *example)[0].ssa
+            module = standalone.most_tolerant(target, derivative, example)
             text = module.text()
         except NotStatic as error:
             failure = error

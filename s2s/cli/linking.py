@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import dis
+import enum
 import functools
 import inspect
 import itertools
@@ -57,12 +58,23 @@ def _global_names(text: str) -> list[str]:
         codes += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
         steps = dis.get_instructions(code)
         names += [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
-    return [name for name in dict.fromkeys(names) if name != "__name__"]
+    return [name for name in dict.fromkeys(names) if name not in ("__name__", "__annotations__")]
 
 
 def _is_importable(module: str) -> bool:
     is_anonymous = module in ("__main__", "__target__")
     return not is_anonymous and all(part == identifier(part, "") for part in module.split("."))
+
+
+def qualified_name(value: Any) -> tuple[types.ModuleType, str]:
+    """The module that defines a function, a class or a member of an enum, and `.its.name` there."""
+    home = sys.modules.get(getattr(value, "__module__", None) or "")
+    path = getattr(value, "__qualname__", None) or getattr(value, "__name__", "")
+    if isinstance(value, enum.Enum):
+        path = f"{type(value).__qualname__}.{value.name}"
+    if home is None or functools.reduce(_member, path.split("."), home) is not value:
+        raise NotStatic(f"`{path or type(value).__name__}` cannot be imported by name")
+    return home, f".{path}"
 
 
 class Linker:
@@ -76,6 +88,8 @@ class Linker:
         self._imports: dict[tuple[str, str], list[str]] = {}
         """The aliases of each (module, member). The member is empty for the module itself."""
         self._definitions: list[str] = []
+        self._copied = _RUNTIME
+        """How the names of the modules start whose definitions are copied, and not imported."""
 
     def fresh(self, wish: str) -> str:
         name = identifier(wish, "constant")
@@ -103,6 +117,17 @@ class Linker:
                 raise
         return self._names[id(value)]
 
+    def has(self, value: Any) -> bool:
+        return id(value) in self._names
+
+    def copy_of(self, helper: Any) -> str:
+        """The name for a copy of a helper from any part of s2s, with the helpers that it uses."""
+        self._copied = "s2s."
+        try:
+            return self.name_for(helper)
+        finally:
+            self._copied = _RUNTIME
+
     def expression(self, value: Any) -> str:
         namespace = Namespace()
         tree = namespace.refer(value)
@@ -115,6 +140,12 @@ class Linker:
         self._definitions.append(f"{name} = {expression}")
         return name
 
+    def define(self, wish: str, body: list[str]) -> str:
+        """The name of a new function without parameters."""
+        name = self.fresh(wish)
+        self._definitions.append("\n    ".join([f"def {name}():", *body]))
+        return name
+
     def _define(self, alias: str, value: Any) -> None:
         name, home = getattr(value, "__name__", ""), getattr(value, "__module__", None) or ""
         if isinstance(value, types.ModuleType):
@@ -122,7 +153,7 @@ class Linker:
         elif getattr(builtins, name, None) is value:
             if alias != name:
                 self._import("builtins", name, alias)
-        elif home.startswith(_RUNTIME) and name in _statements(sys.modules[home]):
+        elif home.startswith(self._copied) and name in _statements(sys.modules[home]):
             self._copy(sys.modules[home], name, alias)
         elif type(value) is np.ndarray and value.dtype.kind in "biufc":
             items, shape = self.expression(tuple(value.ravel().tolist())), value.shape
@@ -134,16 +165,13 @@ class Linker:
         elif type(value) is frozenset:
             self.assign(alias, f"frozenset({self.expression(tuple(sorted(value, key=repr)))})")
         else:
-            self._import_member(alias, value, sys.modules.get(home))
+            self._import_member(alias, *qualified_name(value))
 
-    def _import_member(self, alias: str, value: Any, home: types.ModuleType | None) -> None:
-        path = getattr(value, "__qualname__", None) or getattr(value, "__name__", "")
-        if home is None or functools.reduce(_member, path.split("."), home) is not value:
-            raise NotStatic(f"`{alias}` cannot be imported by name")
-        if "." in path or not _is_importable(home.__name__):
-            self.assign(alias, f"{self.name_for(home)}.{path}")
+    def _import_member(self, alias: str, home: types.ModuleType, way: str) -> None:
+        if way.count(".") > 1 or not _is_importable(home.__name__):
+            self.assign(alias, self.name_for(home) + way)
         else:
-            self._import(home.__name__, path, alias)
+            self._import(home.__name__, way[1:], alias)
 
     def _import_module(self, alias: str, module: types.ModuleType) -> None:
         name = module.__name__

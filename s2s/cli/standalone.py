@@ -3,26 +3,31 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import inspect
 import sys
+from collections.abc import Iterator
 from typing import Any
 
-from s2s.api import structure
+import numpy as np
+
+from s2s.api import examples, sources, structure
 from s2s.api.derivative import Derivative
-from s2s.api.program import Program
+from s2s.api.examples import Arguments
 from s2s.backends.printer import Comment, unparse
+from s2s.cli.checks import Checks, Places, spelled
 from s2s.cli.linking import Linker
 from s2s.cli.targets import Target
+from s2s.dynamic.reach import reachable
 from s2s.errors import NotStatic
-from s2s.ir.types import kind_of
-from s2s.runtime.arguments import of_kind, require_value
-from s2s.specialize.guards import Path
-from s2s.specialize.inputs import Inputs, Specimen
+from s2s.ir.types import Number, kind_of
+from s2s.runtime.arguments import in_dtype, without_ints
+from s2s.specialize.inputs import Specimen
 
 # The code keeps the user's names and the compiler's shapes. Rules that find faults stay on.
 _STYLE_RULES = (
-    "B007, B018, E501, E731, E741, I001, N999, PLR0124, PLR1714, PLR1730, RUF046, RUF059, RUF100, "
-    "SIM102, SIM108, SIM114"
+    "B007, B018, C405, E501, E712, E731, E741, I001, N999, PLR0124, PLR1714, PLR1730, RUF046, "
+    "RUF059, RUF100, SIM102, SIM108, SIM114"
 )
 _CONSTANTS = (bool, int, str, bytes, type(None))
 
@@ -30,7 +35,7 @@ _CONSTANTS = (bool, int, str, bytes, type(None))
 def describe(value: Any) -> str:
     """An example argument, as `--args` spells it."""
     if isinstance(value, Specimen):
-        return str(value.type)
+        return spelled(value)
     if isinstance(value, _CONSTANTS):
         return repr(value)
     parts = structure.children(value)
@@ -74,15 +79,11 @@ def delegating_module(target: Target, derivative: Derivative, reason: str) -> st
 class Standalone:
     """Raises `NotStatic` if the code refers to something that a module cannot name."""
 
-    def __init__(
-        self, target: Target, derivative: Derivative, program: Program, inputs: Inputs
-    ) -> None:
-        self.target, self.derivative, self.program, self.inputs = (
-            target,
-            derivative,
-            program,
-            inputs,
-        )
+    def __init__(self, target: Target, derivative: Derivative, call: Arguments) -> None:
+        program, attempts = sources.self_reliant_program(derivative, *call)
+        inputs = attempts.cx.inputs
+        self.target, self.derivative, self.call = target, derivative, call
+        self.program, self.inputs = program, inputs
         tree = ast.parse(program.compiled.text)
         self.function = next(
             node for node in tree.body if getattr(node, "name", "") == derivative.__name__
@@ -91,14 +92,18 @@ class Standalone:
         defined = [getattr(node, "name", None) for node in tree.body]
         self.linker = Linker(filter(None, mentioned + defined))
         self.linker.link(program.compiled.namespace.imports())
-        self.paths = list(inputs.guard._paths.values())
-        given = [p for p in self.paths if p.parent and p.parent.variable in ("args", "kwargs")]
+        paths = inputs.guard._paths.values()
+        given = [p for p in paths if p.parent and p.parent.variable in ("args", "kwargs")]
         self.arguments = dict(zip(given, program.signature.parameters, strict=False))
 
     def text(self) -> str:
         linker, lines = self.linker, self.program.compiled.text.split("\n")
-        start = [*filter(None, map(self._check, self.paths))]
-        start += [f"{name} = {self._expression(p)}" for name, p in self.program.outside.items()]
+        places = Places(self.target, linker, self.arguments)
+        reads = [f"{name} = {places.expression(p)}" for name, p in self.program.outside.items()]
+        of_arguments, of_globals = Checks(self.inputs.guard, places).statements()
+        start = [*self._conversions(), *of_arguments, *reads]
+        if of_globals:
+            start.insert(0, f"{linker.define('check_globals', of_globals)}()")
         lines[self.function.lineno - 1 : self.function.lineno] = [
             f"def {self.derivative.__name__}({self._parameters()}):",
             *(f"    {line}" for line in start),
@@ -106,54 +111,23 @@ class Standalone:
         ]
         notes = ["It is valid for these kinds of arguments:"]
         notes += [f"    {name}: {describe(p.example)}" for p, name in self.arguments.items()]
-        if self.inputs.guard.overlaps:
-            notes.append("An array that the function writes must not overlap another input.")
-        if self.program.outside:
-            notes.append("The globals that it reads must keep their types, dtypes and shapes.")
         if linker.needs_s2s:
             notes.append(f"It needs s2s when it runs, because {linker.needs_s2s}.")
         return _module(self.target, notes, linker, "\n".join(lines))
 
-    def _expression(self, path: Path) -> str:
-        if path in self.arguments:
-            return self.arguments[path]
-        if path.parent is None and path.variable == "callee":
-            return _callee(self.target, self.linker) + ".body" * self.target.is_decorated
-        if path.parent is None:
-            return self.linker.expression(path.example)
-        scope = path.parent.example
-        if path.parent.parent is None and isinstance(scope, dict) and "__name__" in scope:
-            module = sys.modules.get(scope["__name__"])
-            if module is None or vars(module) is not scope:
-                raise NotStatic(f"the module `{scope['__name__']}` cannot be imported by name")
-            return f"{self.linker.name_for(module)}.{path.name}"
-        return path.step.replace("{}", self._expression(path.parent), 1)
-
-    def _is_in_argument(self, path: Path | None) -> bool:
-        while path is not None and path not in self.arguments:
-            path = path.parent
-        return path is not None
-
-    def _check(self, path: Path) -> str:
-        """A statement that refuses what the code was not compiled for, in one part of a call."""
-        example, linker = path.example, self.linker
-        if not self._is_in_argument(path):
-            return ""
-        part = self._expression(path)
-        if isinstance(example, Specimen):
-            dtype, rank = linker.expression(example.type.dtype), example.type.rank
-            call = f"{linker.name_for(of_kind)}({part}, {linker.expression(part)}, {dtype}, {rank}"
-            return f"{part} = {call})" if path in self.arguments else f"{call}, convert=False)"
-        if path in self.inputs.leaves.values() and not isinstance(example, _CONSTANTS):
-            return ""  # it is used as it comes
-        if isinstance(example, list | tuple):
-            part, example = f"{linker.name_for(len)}({part})", len(example)
-        elif isinstance(example, dict):
-            part, example = f"(*{part},)", tuple(example)
-        elif structure.children(example) is not None:
-            part, example = f"{linker.name_for(type)}({part})", type(example)
-        check, expected = linker.name_for(require_value), linker.expression(example)
-        return f"{check}({part}, {linker.expression(part)}, {expected})"
+    def _conversions(self) -> Iterator[str]:
+        """Those that any derivative makes, of what it differentiates and of its direction."""
+        roles = examples.roles(self.derivative, *self.call)
+        for (path, name), role in zip(self.arguments.items(), roles, strict=True):
+            if not isinstance(path.example, Specimen) or path.example.type.dtype.kind not in "fc":
+                continue
+            if role == "differentiated":
+                yield f"{name} = {self.linker.name_for(without_ints)}({name})"
+            elif role == "direction":
+                type_, convert = path.example.type, self.linker.name_for(in_dtype)
+                forms = {kind.form for kind in type_.kinds}
+                ending = ".item()" if forms == {"python"} else "[()]" * ("scalar" in forms)
+                yield f"{name} = {convert}({name}, {self.linker.expression(type_.dtype)}){ending}"
 
     def _parameters(self) -> str:
         """Those of the function, with their kinds and defaults."""
@@ -170,10 +144,24 @@ class Standalone:
 
     def _default(self, parameter: inspect.Parameter) -> str:
         linker = self.linker
-        try:
-            text = linker.expression(parameter.default)
-        except NotStatic:
+        text = ""
+        with contextlib.suppress(NotStatic):
+            if not any(isinstance(x, np.ndarray) for x in reachable([parameter.default])):
+                text = linker.expression(parameter.default)  # a copy of an array would go stale
+        if not text:
             signature = f"{linker.name_for(inspect)}.signature({_callee(self.target, linker)})"
             text = f"{signature}.parameters[{parameter.name!r}].default"
         is_call = any(isinstance(node, ast.Call) for node in ast.walk(ast.parse(text)))
         return linker.assign(linker.fresh(f"default_{parameter.name}"), text) if is_call else text
+
+
+def most_tolerant(target: Target, derivative: Derivative, call: Arguments) -> Standalone:
+    """The module for a call, which also takes numbers of related types if the function allows."""
+    exact = Standalone(target, derivative, call)
+    dtypes = {value.type.dtype for value in exact.inputs.leaves if isinstance(value.type, Number)}
+    # Beside single precision, a `float64` in the place of a `float` changes the dtype of a result.
+    if dtypes.isdisjoint(map(np.dtype, "efF")):
+        for wider in examples.widenings(derivative, *call):
+            with contextlib.suppress(NotStatic, TypeError, ValueError):
+                return Standalone(target, derivative, wider)
+    return exact
