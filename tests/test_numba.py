@@ -1,5 +1,6 @@
 import math
 import os
+import pathlib
 import subprocess
 import sys
 import warnings
@@ -226,6 +227,53 @@ def test_a_dump_runs_without_s2s(tmp_path):
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
     assert "@kernel" in (tmp_path / "dumped.py").read_text()
     assert float(done.stdout) == pytest.approx(s2s.grad(programs.reductions)(M).sum())
+
+
+class TestDumps:
+    TEXT = "import math\ndef f(x):\n    return sum({} * v * math.exp(v) for v in x)\n"
+
+    @pytest.fixture(autouse=True)
+    def folder(self, tmp_path, monkeypatch):
+        monkeypatch.setenv("S2S_CACHE_DIR", str(tmp_path / "cache"))
+        monkeypatch.setattr(sys, "path", list(sys.path))
+        monkeypatch.chdir(tmp_path)
+
+    def dumped(self, factor):
+        """The names of a module that is loaded from `d.py`, and is not in `sys.modules`."""
+        pathlib.Path("growth.py").write_text(self.TEXT.format(factor))
+        options = ["--args", "float64[:]", "--backend", "numba", "-o", "d.py"]
+        assert main(["dump", "growth.py:f", *options]) == 0
+        del sys.modules["growth"]
+        text, scope = pathlib.Path("d.py").read_text(), {"__name__": "d"}
+        exec(compile(text, "d.py", "exec"), scope)
+        return scope
+
+    def test_dumping_again_does_not_spoil_the_cache(self):
+        old, new = self.dumped(2.0), self.dumped(3.0)
+        assert old["f_grad"](np.zeros(2))[0] == 2.0 and new["f_grad"](np.zeros(2))[0] == 3.0
+        again = self.dumped(3.0)
+        os.remove("d.py")
+        assert again["f_grad"](np.zeros(2))[0] == 3.0
+        assert again["f_grad_kernel"].compiled.stats.cache_hits
+
+    def test_the_key_covers_what_a_kernel_calls(self):
+        scope = self.dumped(2.0)
+        kernel = scope["f_grad_kernel"].function
+        before = scope["cache_key"](kernel, ())
+        scope["Header"].END += 1
+        assert scope["cache_key"](kernel, ()) != before
+
+    def test_numba_is_switched_off(self):
+        self.dumped(2.0)
+        code = "import d, growth, numpy, s2s; x = numpy.zeros(2);"
+        code += "print(d.f_grad(x)[0], s2s.grad(growth.f, backend='numba')(x)[0])"
+        environment = os.environ | {
+            "NUMBA_DISABLE_JIT": "1",
+            "PYTHONPATH": os.pathsep.join(sys.path),
+        }
+        assert (
+            subprocess.check_output([sys.executable, "-c", code], env=environment) == b"2.0 2.0\n"
+        )
 
 
 @pytest.mark.filterwarnings("ignore:checkpointed code needs dynamic calls")

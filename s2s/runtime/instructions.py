@@ -30,6 +30,7 @@ def instruction(*signatures: Any) -> Callable[[Emit], Emit]:
     """Let kernels call a function that emits LLVM code. It gets Numba's context and a builder."""
 
     def register(emit: Emit) -> Emit:
+        vars(emit)["signatures"] = signatures  # for the key of the kernel cache
         members = {"key": emit, "cases": list(signatures)}
         typing = type(emit.__name__, (templates.ConcreteTemplate,), members)
         templates.infer_global(emit, types.Function(typing))

@@ -1,7 +1,7 @@
 """Compiled kernels on disk. The cache is disposable: whatever goes wrong with it only costs time.
 
-Each kernel has a folder, named by a hash of its source and of everything that it is built from.
-The folder holds the source, beside which Numba keeps the machine code.
+Each kernel has a folder, named by a hash of its code and of everything that it is built from.
+The hash is taken of what is in memory, because the file of a dump may be gone or written again.
 """
 
 from __future__ import annotations
@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
-import inspect
 import os
 import shutil
 import sys
@@ -23,13 +22,11 @@ import llvmlite
 import numba
 import numpy as np
 
-from s2s.runtime.instructions import require
-from s2s.runtime.routines import routine
 from s2s.runtime.schedule import next_snapshot
-from s2s.runtime.teams import Team
 
 MOST_BYTES = 256 * 2**20
 SEAL = "checksum"
+OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def cache_folder() -> Path:
@@ -39,13 +36,35 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / usual, "s2s", "kernels")
 
 
-@functools.cache
-def toolchain() -> str:
-    helpers = [
-        Path(inspect.getfile(helper)).read_bytes()
-        for helper in (require, routine, Team, next_snapshot)
-    ]
-    return repr((sys.version, numba.__version__, llvmlite.__version__, np.__version__, helpers))
+def contents(value: Any, seen: set[Any]) -> Any:
+    """What decides the machine code for a function and for all that it uses, as plain data."""
+    if isinstance(value, numba.core.dispatcher.Dispatcher):
+        return value.targetoptions, contents(value.py_func, seen)
+    if isinstance(value, types.CodeType):
+        constants = [contents(constant, seen) for constant in value.co_consts]
+        return value.co_name, value.co_code, value.co_names, value.co_varnames, constants
+    if isinstance(value, type):  # such as `Header`, whose numbers become part of the code
+        return value.__name__, {
+            k: v for k, v in vars(value).items() if type(v) is int and k.isupper()
+        }
+    value = getattr(value, "_defn", value)  # the function behind one of Numba's intrinsics
+    if not isinstance(value, types.FunctionType):
+        return value.__name__ if isinstance(value, types.ModuleType) else value
+    if value in seen:
+        return value.__name__
+    seen.add(value)
+    codes, scope = [value.__code__], value.__globals__
+    for code in codes:
+        codes += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
+    used = [scope[name] for code in codes for name in code.co_names if name in scope]
+    parts = [value.__code__, value.__defaults__, vars(value), *used]
+    return [contents(part, seen) for part in parts]
+
+
+def cache_key(function: Any, signature: Any) -> str:
+    versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
+    parts = contents(function, set()), signature, OPTIONS, versions
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 @functools.cache
@@ -56,8 +75,7 @@ def admit_plain_functions() -> None:
 
 def jitted(function: Any, signature: Any, cache: bool) -> Callable[..., Any]:
     admit_plain_functions()
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-    compiled: Callable[..., Any] = numba.njit(signature, cache=cache, **options)(function)
+    compiled: Callable[..., Any] = numba.njit(signature, cache=cache, **OPTIONS)(function)
     return compiled
 
 
@@ -78,9 +96,7 @@ def housed(function: Any, folder: Path) -> Any:
 def compile_cached(function: Any, signature: Any) -> Callable[..., Any]:
     compiled = None
     with contextlib.suppress(OSError, RuntimeError):  # RuntimeError: no home, or nowhere to write
-        source = inspect.getsource(function)
-        key = hashlib.sha256(repr((source, signature, toolchain())).encode()).hexdigest()[:32]
-        entry = cache_folder() / key
+        entry = cache_folder() / cache_key(function, signature)
         with contextlib.suppress(OSError, ValueError):
             if (entry / SEAL).read_text() == checksum(entry):
                 compiled = jitted(housed(function, entry), signature, True)
@@ -90,7 +106,7 @@ def compile_cached(function: Any, signature: Any) -> Callable[..., Any]:
             # It is built aside and then renamed, so that others see all of it or nothing.
             with tempfile.TemporaryDirectory(dir=entry.parent, ignore_cleanup_errors=True) as name:
                 draft = Path(name)
-                (draft / "kernel.py").write_text(source, "utf-8")
+                (draft / "kernel.py").touch()  # Numba keeps machine code beside a file
                 compiled = jitted(housed(function, draft), signature, True)
                 (draft / SEAL).write_text(checksum(draft))
                 shutil.rmtree(entry, ignore_errors=True)

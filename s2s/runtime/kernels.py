@@ -124,6 +124,8 @@ def instead_of(
     """
 
     def decorate(function: Function) -> Function:
+        if vars(numba.config)["DISABLE_JIT"]:  # kernels use pointers, so Python cannot run them
+            return reference
         words, pause, patience = 1 << 14, 0, 1
 
         @functools.wraps(function)
