@@ -11,13 +11,13 @@ import importlib
 import inspect
 import pkgutil
 import sys
-import threading
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 from s2s.ir.primitive import Function, Primitive
+from s2s.runtime.locks import fork_safe_lock
 
 Array = Any
 """An array, a NumPy scalar or a Python number."""
@@ -35,7 +35,7 @@ STEPS: dict[Any, Function] = {}
 PLANS: set[Function] = set()
 
 _FAMILIES = ("core", "numpy", "python")
-_lock = threading.RLock()
+_lock = fork_safe_lock()
 _waiting: dict[str, list[str]] = {"s2s": []}
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import threading
 import types
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +11,7 @@ import numba
 import numpy as np
 
 from s2s.runtime.kernel_cache import compile_cached
+from s2s.runtime.locks import fork_safe_lock
 from s2s.runtime.teams import Team, team_size
 
 Function = Callable[..., Any]
@@ -19,7 +19,7 @@ SCALARS: dict[str, Any] = {
     kind.__name__: kind for kind in (float, int, bool, tuple, np.float64, np.int64)
 } | {"bool_": np.bool_}
 LARGEST_INT = 2**62
-COMPILING = threading.Lock()
+COMPILING = fork_safe_lock()
 
 
 def parse_kinds(text: str) -> list[tuple[Any, int | None, bool]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from s2s.errors import NotStatic
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Block, Tree
 from s2s.rules import primitive_of
+from s2s.runtime.locks import fork_safe_lock
 from s2s.specialize import calls, lists, stack, trees
 from s2s.specialize.context import Context
 from s2s.specialize.guards import Path
@@ -20,7 +20,7 @@ from s2s.specialize.options import Options
 from s2s.specialize.values import Abstract, Function, Raised, Restart
 
 _MOST_RESTARTS = 200
-_lock = threading.RLock()
+_lock = fork_safe_lock()
 
 
 @dataclass
