@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from s2s import pipeline
-from s2s.analysis.effects import can_run_again
+from s2s.analysis.effects import can_run_again, changes_inputs
 from s2s.analysis.storage import Storage
 from s2s.api import modes
 from s2s.api.emitting import Emitter
@@ -41,6 +41,7 @@ class Program:
     sites: list[Site]
     """What it counts of its ties."""
     changes_nothing: bool
+    changes_inputs: bool
 
     @functools.cached_property
     def function(self) -> Callable[..., Any]:
@@ -91,6 +92,7 @@ def compile_program(
     block, paths, sites, changes_nothing = trace_program(example, request, attempts)
     inputs, ssa = attempts.cx.inputs, format_block(block, name) if keep_ssa else ""
     roots: dict[Path, str] = {}
+    writes = changes_inputs(Storage(block))
 
     def parameter(path: Path) -> str:
         if path not in roots:
@@ -113,6 +115,6 @@ def compile_program(
     compiled = pipeline.build(block, signature, is_final=True, backend=request.backend)
     outside = {text: path for path, text in list(roots.items())[len(paths) :]}
     program = Program(
-        compiled, signature, outside, ssa, attempts.cx.is_optimistic, sites, changes_nothing
+        compiled, signature, outside, ssa, attempts.cx.is_optimistic, sites, changes_nothing, writes
     )
     return inputs.guard.build(list(roots)), program
