@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import copy
 import functools
+import io
+import itertools
 import operator
 import pickle
-import threading
+import random
 import uuid
 from collections.abc import Sequence
 from typing import Any
@@ -18,12 +20,16 @@ from s2s.api import pickling, transforms
 from s2s.api.call import Call
 from s2s.api.derivative import Derivative
 from s2s.api.running import Runner, nested
+from s2s.dynamic.reach import reachable
+from s2s.runtime.locks import fork_safe_lock
 
 __all__ = ["ChunkedGradient", "value_and_grad"]
 
 _FAN_IN = 8
 """How many results one task adds up."""
-_loading = threading.Lock()
+_RANDOM = (np.random.BitGenerator, np.random.RandomState, random.Random)
+"""What holds the state of random numbers. A `Generator` holds a `BitGenerator`."""
+_loading = fork_safe_lock()
 
 
 def _require(module: str) -> Any:
@@ -73,26 +79,80 @@ def _together(*values: Any) -> tuple[Any, ...]:
     return values
 
 
-def _read_only(value: Any) -> Any:
-    """A write to a chunk would last into the next step, or be lost with its worker."""
-    if isinstance(value, np.ndarray):
-        value = value.view()
-        value.flags.writeable = False
-    return value
+def _drawn(source: Any) -> list[int]:
+    """A seed, for which the source of random numbers moves on."""
+    if isinstance(source, random.Random):
+        return [source.getrandbits(128)]
+    if isinstance(source, np.random.RandomState):
+        return [int.from_bytes(source.bytes(16))]
+    return [int(word) for word in source.random_raw(4)]
+
+
+def _branch(source: Any, *key: int) -> None:
+    """Turn a copy of a source of random numbers into a stream of its own for each `key`."""
+    seed = np.random.SeedSequence(_drawn(source), spawn_key=key)
+    if isinstance(source, random.Random):
+        source.seed(seed.generate_state(8).tobytes())
+    elif isinstance(source, np.random.RandomState):  # its bit generator is branched by itself
+        source.set_state(source.get_state(legacy=False) | {"has_gauss": 0})
+    else:
+        source.__setstate__(type(source)(seed).__getstate__())
+
+
+def _message(derivative: Derivative, arguments: Any) -> bytes:
+    """Two pickles: the step, and the sources of random numbers in it, which then move on."""
+    sources: dict[int, Any] = {}
+
+    class Pickler(_require("cloudpickle").Pickler):  # type: ignore[misc]
+        def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, _RANDOM):
+                sources[id(value)] = value
+            return super().reducer_override(value)
+
+    pickler = Pickler(file := io.BytesIO())
+    pickler.dump((derivative, arguments, pickling.texts_for(arguments)))
+    pickler.dump(list(sources.values()))
+    for source in sources.values():
+        _drawn(source)
+    return file.getvalue()
 
 
 @functools.lru_cache(maxsize=4)
-def _opened(message: bytes) -> tuple[Derivative, Any]:
-    derivative, arguments, texts = pickle.loads(message)
+def _opened(message: bytes) -> tuple[Derivative, Any, list[Any]]:
+    """The derivative, a copy of the arguments, and the sources of random numbers that were sent."""
+    unpickler = pickle.Unpickler(io.BytesIO(message))
+    (derivative, arguments, texts), sources = unpickler.load(), unpickler.load()
     pickling.receive(arguments, texts)
-    return derivative, arguments
+    return derivative, copy.deepcopy(arguments), sources
 
 
-def _on_chunk(message: tuple[bytes], chunk: tuple[Any, ...]) -> Any:
+def _private(value: Any, key: tuple[int, ...], shares_arrays: bool = False) -> Any:
+    """A copy for one call. A write to the original would last into the next step."""
+    copies: dict[int, Any] = {}
+    for part in reachable([value]) if shares_arrays else ():
+        if type(part) is np.ndarray and not part.dtype.hasobject:
+            copies[id(part)] = view = part.view()
+            view.flags.writeable = False
+    made = copy.deepcopy(value, copies)
+    for part in copies.values():
+        if isinstance(part, _RANDOM):
+            _branch(part, *key)
+    return made
+
+
+def _on_chunk(message: tuple[bytes], chunk: tuple[Any, ...], place: int, step: int) -> Any:
     with _loading:
-        derivative, arguments = _opened(*message)
-    parameters, args, kwargs = copy.deepcopy(arguments)
-    value, gradient = derivative(parameters, *map(_read_only, chunk), *args, **kwargs)
+        derivative, arguments, shared = _opened(*message)
+        while shared:  # those of the function: a worker's first chunk decides their stream
+            _branch(shared.pop(), place, 0, 0)
+
+    parameters, args, kwargs = _private(arguments, (place,))
+    data = _private(chunk, (place, step), shares_arrays=True)
+    # Copies of the arrays cost about as much as a gradient, so they are spared where that is safe.
+    program = derivative._find((parameters, *data, *args), kwargs)[0].code
+    if program is None or program.changes_inputs:
+        data = _private(chunk, (place, step))
+    value, gradient = derivative(parameters, *data, *args, **kwargs)
     # Only numbers go back: cloudpickle would overwrite the methods of the caller's own classes.
     return [value, *nested(gradient).leaves]
 
@@ -110,7 +170,7 @@ class ChunkedGradient:
             self.client = client or _require("distributed").get_client()
         except ValueError:
             raise ValueError("s2s.dask needs a cluster: start a `distributed.Client`") from None
-        self.derivative = derivative
+        self.derivative, self._steps = derivative, itertools.count()
         together = _require("dask").delayed(_together)
         self.chunks = self.client.compute([together(*row) for row in zip(*columns, strict=True)])
         """For each chunk, a future of its arguments. They stay in the cluster's memory."""
@@ -119,19 +179,20 @@ class ChunkedGradient:
         client, arguments = self.client, (parameters, args, kwargs)
         fun, request = self.derivative.fun, self.derivative.request
         call = Call(Runner(), fun, request, (parameters,), {})
-        payload = (self.derivative, arguments, pickling.texts_for(arguments))
         # As a task and not as scattered data, so that it outlives any worker.
-        message = client.submit(_together, _require("cloudpickle").dumps(payload), pure=False)
-        homes = client.who_has(self.chunks)
+        message = client.submit(_together, _message(self.derivative, arguments), pure=False)
+        homes, step = client.who_has(self.chunks), next(self._steps)
         results = [
             client.submit(
                 _on_chunk,
                 message,
                 chunk,
+                place,
+                step,
                 key=f"{self.derivative.__name__}-{uuid.uuid4().hex}",
                 **_near(homes.get(chunk.key)),
             )
-            for chunk in self.chunks
+            for place, chunk in enumerate(self.chunks)
         ]
         while len(results) > 1:  # in a fixed order, so that rounding is the same on every run
             groups = [results[k : k + _FAN_IN] for k in range(0, len(results), _FAN_IN)]

@@ -1,4 +1,6 @@
 import os
+import pickle
+import random
 import signal
 import sys
 
@@ -39,6 +41,25 @@ def dying(model, x, y, marker, signal):
 def writing(w, x):
     x[0] = w
     return np.sum(x)
+
+def doubling(w, chunk, key):
+    column = chunk if key is None else chunk[key]
+    column *= 2
+    return w * np.sum(column)
+
+def replacing(w, chunk, key):
+    chunk[key] = 2 * chunk[key]
+    return w * np.sum(np.asarray(chunk[key]))
+
+def scattering(w, chunk, key):
+    np.add.at(chunk[key], [0, 1], chunk[key].copy())
+    return w * np.sum(chunk[key])
+
+def noisy(w, place, rng):
+    return w[place] * rng.random()
+
+def noisy_with_global(w, place):
+    return w[place] * NOISE.random()
 
 def compilations():
     from s2s import versions
@@ -99,9 +120,45 @@ def test_partitions_of_other_collections(client):
     assert step(2) == (12, 6)
 
 
+@pytest.mark.parametrize(
+    ("name", "make", "key"),
+    [
+        ("doubling", lambda x: x, None),
+        ("doubling", lambda x: (x, 1), 0),
+        ("doubling", lambda x: {"x": x}, "x"),
+        ("scattering", lambda x: {"x": x}, "x"),
+        ("replacing", lambda x: {"x": x}, "x"),
+        ("replacing", lambda x: [x], 0),
+        ("replacing", lambda x: pytest.importorskip("pandas").DataFrame({"x": x}), "x"),
+    ],
+)
+def test_a_write_to_a_chunk_does_not_last(client, cell, name, make, key):
+    chunk = client.submit(pickle.loads, pickle.dumps(make(np.array([1.0, 2.0]))), pure=False)
+    step = s2s.dask.value_and_grad(cell[name], [chunk, chunk], client=client)
+    assert [step(0.5, key) for _ in range(3)] == [(6.0, 12.0)] * 3
+
+
+@pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState, random.Random])
+def test_each_chunk_and_step_draws_other_numbers(client, cell, make, monkeypatch):
+    def draws(step, *args):
+        return np.concatenate([step(np.ones(4), *args)[1] for _ in range(3)]).tolist()
+
+    places = client.map(int, range(4))
+    step = s2s.dask.value_and_grad(cell["noisy"], places, client=client)
+    found = draws(step, make(0))
+    assert len(set(found)) == 12 and draws(step, make(0)) == found
+    held = [client.submit(make, 0, pure=False) for _ in places]
+    assert (
+        len(set(draws(s2s.dask.value_and_grad(cell["noisy"], places, held, client=client)))) == 12
+    )
+    monkeypatch.setitem(cell, "NOISE", make(0))
+    step = s2s.dask.value_and_grad(cell["noisy_with_global"], places, client=client)
+    assert len(set(draws(step))) == 12
+
+
 def test_errors_reach_the_caller(client, cell):
-    with pytest.raises(ValueError, match="read-only"):
-        s2s.dask.value_and_grad(cell["writing"], da.from_array(X, 100), client=client)(W)
+    with pytest.raises(ValueError, match="broadcast"):
+        s2s.dask.value_and_grad(cell["writing"], da.from_array(X, 100), client=client)(W[:3])
     with pytest.raises(s2s.UnsupportedError, match="tobytes"):
         s2s.dask.value_and_grad(
             lambda w, x: np.frombuffer(w.tobytes()).sum(), da.ones(2), client=client
