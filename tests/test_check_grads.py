@@ -104,3 +104,18 @@ def test_wrong_use():
         s2s.check_grads(np.sin, (X,), modes=["sideways"])
     with pytest.raises(TypeError, match="no float"):
         s2s.check_grads(lambda x: len(x), (X,))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+@pytest.mark.parametrize(
+    ("f", "x", "reason"),
+    [
+        (lambda x: np.sum(np.sqrt(x) * x), [1.0, 0.0], "gives nan, so the point is on the edge"),
+        (lambda x: math.asin(x[1]) + x[0], [0.0, 1.0], "raises ValueError"),
+        (lambda x: x[x >= 0], [1.0, 0.0], "another shape"),
+    ],
+)
+def test_it_says_why_there_are_no_differences(f, x, reason, mode):
+    with pytest.raises(AssertionError, match=rf"(?s)cannot be checked.* x\[1\].*{reason}"):
+        s2s.check_grads(f, (np.array(x),), modes=mode)

@@ -20,6 +20,8 @@ from s2s.api.running import Runner, nested
 Vector = np.ndarray[Any, np.dtype[np.float64]]
 _MODES = {"forward": "forward", "fwd": "forward", "reverse": "reverse", "rev": "reverse"}
 _MOST_GROUPS, _FIRST_STEP, _SHRINK, _MOST_STEPS = 16, 1e-3, 4.0, 14
+_OUTSIDE = (ArithmeticError, AssertionError, ValueError)
+"""What a function may raise outside its domain."""
 
 
 class Disagreement(AssertionError):
@@ -193,7 +195,7 @@ class _Point:
         try:
             with np.errstate(all="ignore"):
                 leaves = nested(self._run(self.fn, x, is_wide=True)).leaves
-        except (ArithmeticError, AssertionError, ValueError):
+        except _OUTSIDE:
             leaves = []
         y = _flat(leaves)
         return y if y.shape == self.y.shape else np.full_like(self.y, np.nan), _precision(leaves)
@@ -314,6 +316,12 @@ class _Point:
         else:
             scale *= self.direction[start]
         got, want = got / scale + 0.0, want / scale + 0.0
+        if np.isnan(want):
+            return (
+                f"{title} cannot be checked: finite differences give no derivative of {output} "
+                f"with respect to {entry}, for which s2s gives {got:.10g}.\n"
+                + self._why_no_differences(start, stop)
+            )
         with np.errstate(all="ignore"):
             relative = np.abs(got - want) / np.maximum(abs(got), abs(want))
         return (
@@ -321,6 +329,7 @@ class _Point:
             f"to {entry}:\n  s2s          {got:.10g}\n  differences  {want:.10g}\n"
             f"  off by       {abs(got - want):.3g} (relative {relative:.3g}, rtol {self.rtol:g})"
             + self._hint(start, stop)
+            + "\n`s2s.debug_nans()` finds the line that makes it." * (not np.isfinite(got))
         )
 
     def _blame_output(self, start: int, stop: int) -> tuple[float, float, str, float]:
@@ -339,6 +348,27 @@ class _Point:
         if high - low > 1:
             return *found, "a random sum of the results", 1.0
         return *found, self._output_name(low), self.weights[low]
+
+    def _why_no_differences(self, start: int, stop: int) -> str:
+        direction = self._along(start, stop)
+        smallest = _FIRST_STEP / _SHRINK ** (_MOST_STEPS - 1)
+        for step in (smallest, -smallest):
+            try:
+                with np.errstate(all="ignore"):
+                    moved = self._run(self.fn, self.x + step * direction, is_wide=True)
+                y = _flat(nested(moved).leaves)
+            except _OUTSIDE as error:
+                what = f"raises {error!r}"
+            else:
+                if y.shape == self.y.shape and np.isfinite(y).all():
+                    continue
+                is_alike = y.shape == self.y.shape
+                what = f"gives {y[~np.isfinite(y)][0]}" if is_alike else "gives another shape"
+            return (
+                f"A step to one side {what}, so the point is on the edge of "
+                "the function's domain. Check at another."
+            )
+        return "The function's values near the point are too large or too erratic to subtract."
 
     def _hint(self, start: int, stop: int) -> str:
         """Whether the point, rather than the derivative, is at fault."""
