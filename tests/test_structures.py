@@ -147,3 +147,71 @@ def test_unfit_buffers(method, buffers, error, message):
 def test_only_grad_has_buffers():
     with pytest.raises(TypeError, match="only `grad`"):
         s2s.hessian(loss).into(DATA, DATA)
+
+
+class Doubling(dict):
+    def __init__(self, **items):
+        self.writes, self.log = 0, []
+        for key, value in items.items():
+            self[key] = value
+
+    def __setitem__(self, key, value):
+        super().__setitem__(key, value * 2)
+        self.writes += 1
+        self.log.append(self[key])
+
+
+class Frozen(collections.OrderedDict):
+    def __init__(self, **items):
+        for key, value in items.items():
+            super().__setitem__(key, value)
+
+    def __setitem__(self, key, value):
+        raise TypeError("it is frozen")
+
+
+class Mirrored(dict):
+    def __init__(self, **items):
+        for key, value in items.items():
+            self[key] = value
+
+    def __setitem__(self, key, value):
+        super().__setitem__(key, value)
+        setattr(self, key, value)
+
+
+class Scaled(dict):
+    def __iter__(self):
+        return iter(self.keys())
+
+    def __getitem__(self, key):
+        return 3 * super().__getitem__(key)
+
+
+@pytest.mark.parametrize(
+    ("cls", "slope"), [(Doubling, 6), (Frozen, 3), (Mirrored, 3), (Scaled, 27)]
+)
+def test_a_dict_with_methods_of_its_own(cls, slope):
+    def f(p):
+        return p["a"] * p["n"]
+
+    given = cls(a=1.5, n=3)
+    value, gradient = s2s.value_and_grad(f)(given)
+    assert value == f(given) and type(gradient) is cls
+    assert dict(gradient.items()) == {"a": slope, "n": None}
+
+
+def test_a_dict_that_keeps_its_items_in_attributes_too():
+    assert s2s.grad(lambda p: p.a * p["a"])(Mirrored(a=1.5)).a == 3.0
+    with pytest.raises(s2s.UnsupportedError, match="attribute of a Doubling"):
+        s2s.grad(lambda p: p.log[0] * p["a"])(Doubling(a=1.5))
+
+
+def test_a_write_to_a_dict_runs_its_method_once():
+    def f(p):
+        p["b"] = p["a"] ** 2
+        return p["b"]
+
+    given = Doubling(a=1.5)
+    assert s2s.grad(f)(given) == {"a": 12.0}
+    assert given == {"a": 3.0, "b": 18.0} and given.writes == len(given.log) == 2

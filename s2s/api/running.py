@@ -55,6 +55,7 @@ class StandIn:
     def __init__(self, original: Any, copy: Any) -> None:
         self.original, self.copy = original, copy
         self.held, self.given = _parts(original), _parts(copy)
+        self.attributes = structure.attributes(copy) if isinstance(copy, dict) else {}
 
     def is_out_of_step(self, every: list[StandIn], arguments: Any) -> bool:
         """Whether a float was replaced under one name of the container, and not under another."""
@@ -75,6 +76,11 @@ class StandIn:
             same = {id(before[key]): old[key] for key in before if key in old} | originals
             parts = {key: same.get(id(part), part) for key, part in after.items()}
             structure.filled(self.original, self.original, parts)
+        for name, part in (
+            structure.attributes(self.copy).items() if isinstance(self.copy, dict) else ()
+        ):
+            if name not in self.attributes or part is not self.attributes[name]:
+                structure.set_fields(self.original, {name: originals.get(id(part), part)})
 
 
 def _parts(container: Any) -> dict[Hashable, Any]:
@@ -128,8 +134,19 @@ class Runner:
     def filled(self, node: Any, blank: Any, children: dict[Hashable, Any]) -> Any:
         made = structure.filled(node, blank, children)
         if id(blank) in self._standing_in:
-            self.stand_ins.append(StandIn(node, made))
+            self.stand_ins.append(stand_in := StandIn(node, made))
+            if stand_in.attributes and self.level is not None:
+                self._poison_doubles(self.level, stand_in)
         return made
+
+    def _poison_doubles(self, level: Level, stand_in: StandIn) -> None:
+        """The attributes of a dict may hold its floats once more, and those stay the caller's."""
+        held = set(map(id, reachable(stand_in.attributes.values())))
+        why = "it holds an item a second time, and s2s differentiates a copy of the item."
+        origin = poison.origin_here(f"an attribute of a {type(stand_in.copy).__name__}", why, [])
+        for leaf in nested(stand_in.original).leaves:
+            if id(leaf) in held:
+                level.table.poison(leaf, origin)
 
     def relinked(self, node: Any, copies: Copies) -> Any:
         if callable(node):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import dataclasses
 import functools
 import inspect
@@ -76,22 +75,40 @@ def _held_by(value: Any) -> tuple[Any, ...]:
     return value if type(value) is tuple else ()
 
 
+def _built_in(mapping: dict[Any, Any]) -> Any:
+    """The class that stores its items. The methods of a subclass may check or change them."""
+    return next(base for base in type(mapping).__mro__ if not origins.is_python_class(base))
+
+
+def attributes(mapping: dict[Any, Any]) -> dict[str, Any]:
+    """What a dict holds beside its items."""
+    return {} if _is_own_namespace(mapping) else origins.fields_of(mapping)
+
+
+def _is_own_namespace(mapping: dict[Any, Any]) -> bool:
+    """Whether its items are its attributes."""
+    has_namespace = bool(type(mapping).__dictoffset__)
+    return has_namespace and object.__getattribute__(mapping, "__dict__") is mapping
+
+
 def children(node: Any) -> dict[Hashable, Any] | None:
     if type(node) is list or type(node) is tuple or origins.is_named_tuple(type(node)):
         return dict(enumerate(node))
     if isinstance(node, dict):
-        return dict(node)
+        return dict(_built_in(node).items(node))
     return dict(origins.fields_of(node).items()) if is_followed(type(node)) else None
 
 
 def blank(node: Any) -> Any:
     if isinstance(node, tuple):
         return None
-    if isinstance(node, list | dict):
-        empty = copy.copy(node)
-        empty.clear()
-        if getattr(node, "__dict__", None) is node:  # its items are its attributes
+    if isinstance(node, list):
+        return []
+    if isinstance(node, dict):
+        empty = _built_in(node).__new__(type(node))
+        if _is_own_namespace(node):
             object.__setattr__(empty, "__dict__", empty)
+        set_fields(empty, attributes(node))
         return empty
     return new_object(type(node), {})
 
@@ -103,18 +120,27 @@ def filled(node: Any, target: Any, parts: dict[Any, Any]) -> Any:
     if isinstance(node, list):
         target[:] = parts.values()
     elif isinstance(node, dict):
-        target.clear()
+        # Some classes keep each item as an attribute too.
+        old, base = children(node) or {}, _built_in(node)
+        twins = [k for k, held in attributes(node).items() if k in old and old[k] is held]
+        base.clear(target)
         for key, part in parts.items():
-            target[key] = part
+            base.__setitem__(target, key, part)
+        set_fields(target, {name: parts[name] for name in twins if name in parts})
     else:
         for name in origins.fields_of(target).keys() - parts.keys():
             object.__delattr__(target, name)
-        for name, part in parts.items():
-            if name in origins.slot_names(cast(Any, type(target))):
-                object.__setattr__(target, name, part)
-            else:
-                object.__getattribute__(target, "__dict__")[name] = part
+        set_fields(target, parts)
     return target
+
+
+def set_fields(target: Any, fields: dict[str, Any]) -> None:
+    """Store them without running the code of its class."""
+    for name, part in fields.items():
+        if name in origins.slot_names(cast(Any, type(target))):
+            object.__setattr__(target, name, part)
+        else:
+            object.__getattribute__(target, "__dict__")[name] = part
 
 
 def signature_of(fn: Any) -> inspect.Signature:
