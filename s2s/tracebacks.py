@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import traceback
 from types import TracebackType
 from typing import Any
 
@@ -12,6 +13,8 @@ from s2s.errors import Position
 def blame(error: BaseException) -> None:
     """Continue the traceback of an error in generated code to the user's line behind it."""
     step = error.__traceback__
+    if isinstance(error, MemoryError):  # a notebook keeps the last error, and with it the tapes
+        traceback.clear_frames(step)
     while step is not None:
         origins = step.tb_frame.f_globals.get("__origins__")
         position = origins().get(step.tb_lineno) if origins else None
@@ -30,9 +33,13 @@ def _frame_at(position: Position, following: TracebackType | None) -> TracebackT
         node.col_offset, node.end_col_offset = position.column, position.end_column or 1 << 10
     code = compile(tree, position.file, "exec").replace(co_name=position.function)
     try:
-        exec(code, {"__blamed__": True})
+        # A frame keeps its callers alive, but a generator's does not. They lead to the error, so
+        # the cycle would hold the tapes of a failed call until the next collection.
+        next(eval(each, {"__blamed__": True}) for each in [code])
     except NameError as stop:
-        assert stop.__traceback__ is not None and stop.__traceback__.tb_next is not None
-        made = stop.__traceback__.tb_next
+        made: Any = stop.__traceback__
+    while made.tb_next is not None:
+        made = made.tb_next
     made.tb_next = following
-    return made
+    found: TracebackType = made
+    return found

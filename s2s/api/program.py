@@ -34,7 +34,10 @@ class Program:
     compiled: pipeline.Compiled
     signature: Signature
     outside: dict[str, Path]
-    """The parameters after the function's own: its globals, closure variables and defaults."""
+    """The parameters after the function's own: its globals, closure variables and defaults.
+
+    Like `ssa`, it is kept only on request.
+    """
     ssa: str
     is_optimistic: bool
     """If it raises, it has changed nothing, and code that expects less may still succeed."""
@@ -113,7 +116,8 @@ def compile_program(
     sources = {value: expression(path) for value, path in inputs.leaves.items() if value in used}
     signature = Signature(name, list(roots.values()), sources, [roots[path] for path in paths])
     compiled = pipeline.build(block, signature, is_final=True, backend=request.backend)
-    outside = {text: path for path, text in list(roots.items())[len(paths) :]}
+    # A path holds the objects of this call, which must not live on in a cached version.
+    outside = {text: path for path, text in list(roots.items())[len(paths) :] if keep_ssa}
     program = Program(
         compiled, signature, outside, ssa, attempts.cx.is_optimistic, sites, changes_nothing, writes
     )

@@ -218,6 +218,9 @@ class Runner:
         self.level = level
         try:
             outputs, result = body(twins, invoke)
+        except MemoryError:
+            level.tape.clear()  # the traceback leads to the level, and may be kept
+            raise
         finally:
             self.level = None
             is_sound = self._write_back(level, inputs, twins, called)
