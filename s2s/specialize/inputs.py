@@ -10,6 +10,7 @@ import collections
 import enum
 import functools
 import types
+import weakref
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -93,6 +94,9 @@ class Inputs:
 
     def _explore(self, path: Path) -> Abstract:
         example, cls = path.example, type(path.example)
+        if cls in weakref.ProxyTypes:  # even `isinstance` asks its object, which may have gone
+            self.guard.require_type(path)
+            return self.handle(path)
         if isinstance(example, Specimen):
             return self.leaf(path, number(example.type.kinds))
         if cls is frozenset:  # a float among its items may have a derivative
