@@ -13,7 +13,7 @@ from s2s.api.running import nested
 from s2s.dynamic import poison
 from s2s.dynamic.dispatch import HANDLERS
 from s2s.dynamic.level import Level
-from s2s.dynamic.reach import Sealed, reachable
+from s2s.dynamic.reach import Sealed, carriers, reachable
 from s2s.dynamic.shadows import SCALARS, address
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.rules.registry import step
@@ -66,7 +66,7 @@ class Solve(Opaque):
 
     def varies(self, *values: Any) -> bool:
         """Whether a derivative reaches any of the values, or anything that they lead to."""
-        return any(map(self.carries, reachable(values)))
+        return any(True for _ in carriers(values, self.carries))
 
     def is_poisoned(self, value: Any) -> bool:
         return any(level.table.poison_of(value) is not None for level in self._levels)

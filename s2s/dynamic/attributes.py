@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import poison
+from s2s.dynamic import packages, poison
 from s2s.dynamic.containers import Containers
 from s2s.dynamic.dispatch import python_method
 from s2s.dynamic.reach import reachable
@@ -112,6 +112,8 @@ class Attributes(Containers):
             )
         else:
             store(owner, name, value)
+            if isinstance(owner, type | types.ModuleType):
+                packages.note_assignment(owner, name)
 
     def check_pattern(self, subject: Any, names: Any) -> Any:
         """`match` reads attributes by itself, so what a property computes there would be lost."""

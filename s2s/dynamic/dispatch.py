@@ -16,7 +16,7 @@ import numpy as np
 from s2s.dynamic import decisions, fallbacks, outside, poison, rewrite, subclasses
 from s2s.dynamic.level import Level
 from s2s.dynamic.pieces import compile_piece
-from s2s.dynamic.reach import reachable
+from s2s.dynamic.reach import carriers, reachable
 from s2s.dynamic.shadows import NUMBERS, base_of
 from s2s.dynamic.witness import Trial
 from s2s.errors import NotStatic
@@ -40,7 +40,7 @@ CALLABLE_HANDLERS: dict[type, Callable[..., Any]] = {}
 METHOD_HANDLERS: dict[type, Callable[[Any, Any, Args, Kwargs], Any]] = {}
 """`handler(level, method, args, kwargs)` stands in for the built-in methods of a class."""
 
-_PLAIN = NUMBERS | {type(None), str, slice, type(...), type}
+_PLAIN = NUMBERS | {type(None), str, slice, type(...)}
 _OBSERVERS = (
     "matplotlib",
     "tqdm",
@@ -95,7 +95,7 @@ class Dispatcher(Level):
         """Whether anything that `roots` lead to depends on a differentiated input."""
         if all(map(_leads_nowhere, roots)):
             return any(map(self.carries, roots))
-        return any(map(self.carries, reachable(roots)))
+        return any(True for _ in carriers(roots, self.carries))
 
     def by_kind(self, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         cls = type(fn)
@@ -218,7 +218,7 @@ class Dispatcher(Level):
             return poison.call_opaque(self, cls, args, kwargs)
         if (
             origins.is_library_class(cls)
-            and not self.reaches([*args, *kwargs.values()])
+            and not self.reaches([cls, *args, *kwargs.values()])
             and not _calls_back(args)
         ):
             return self.run(cls, *args, **kwargs)
@@ -403,6 +403,8 @@ def python_method(cls: type, name: str) -> Any:
 
 
 def _leads_nowhere(value: Any) -> bool:
+    if type(value) is type:
+        return not origins.is_python_class(value)
     return type(value) in _PLAIN and (type(value) is not np.ndarray or not value.dtype.hasobject)
 
 

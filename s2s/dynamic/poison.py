@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from s2s.dynamic.expressions import has_level
-from s2s.dynamic.reach import reachable
+from s2s.dynamic.reach import carriers, in_packages, reachable
 from s2s.dynamic.shadows import SCALARS, base_of
 from s2s.errors import Position, UnsupportedError
 from s2s.frontend import operators, origins
@@ -60,12 +60,12 @@ class Origin:
     def refusal(self, inputs: str) -> UnsupportedError:
         first, *later = self.chain
         where = "\n".join(position.excerpt() for position in first.calls)
-        carriers = ", ".join(f"`{name}`" for name in first.carriers) or "Its input"
+        subject = ", ".join(f"`{name}`" for name in first.carriers) or "Its input"
         verb = "depend" if len(first.carriers) > 1 else "depends"
         parts = [
             f"no derivative is known for {first.what}",
             where,
-            f"{carriers} {verb} on {inputs}, which you are differentiating, and\n"
+            f"{subject} {verb} on {inputs}, which you are differentiating, and\n"
             f"{first.why}\n{WAY_OUT}",
             _listed("The same value also passes through:", later),
             _listed("Nor is a derivative known for:", [other.chain[0] for other in self.beside]),
@@ -93,7 +93,7 @@ def position_in(code: CodeType, instruction: int) -> Position:
 
 def origin_here(what: str, why: str, given: list[Any], earlier: Origin | None = None) -> Origin:
     calls: list[Position] = []
-    carriers: list[str] = []
+    names: list[str] = []
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         code = frame.f_code
@@ -101,9 +101,9 @@ def origin_here(what: str, why: str, given: list[Any], earlier: Origin | None = 
             calls.insert(0, position := position_in(code, frame.f_lasti))
             if len(calls) == 1:
                 held = frame.f_locals.items()
-                carriers = [n for n, v in held if any(v is g for g in given) and n in position.text]
+                names = [n for n, v in held if any(v is g for g in given) and n in position.text]
         frame = frame.f_back
-    return Origin(what, why, calls, carriers, earlier, earlier.beside if earlier else ())
+    return Origin(what, why, calls, names, earlier, earlier.beside if earlier else ())
 
 
 def name_of(fn: Any) -> str:
@@ -118,7 +118,7 @@ def name_of(fn: Any) -> str:
 
 def carriers_in(level: Level, roots: Any) -> list[Any]:
     """The values that `roots` lead to and that depend on a differentiated input."""
-    return list(filter(level.carries, reachable(roots)))
+    return list(carriers(roots, level.carries))
 
 
 def refuse(level: Level, what: str, why: str, roots: Any) -> None:
@@ -176,9 +176,9 @@ def can_carry(value: Any, whole_numbers: bool = False) -> bool:
 def call_opaque(
     level: Level, fn: Any, args: Any, kwargs: Any, why: str = "", may_write: bool = True
 ) -> Any:
-    roots = [fn, *args, *kwargs.values()]
-    before = {id(value): value for value in reachable(roots)}
-    given = list(filter(level.carries, before.values()))
+    roots, seen = [fn, *args, *kwargs.values()], dict[int, Any]()
+    before = {id(value): value for value in reachable(roots, seen)}
+    given = list(filter(level.carries, [*before.values(), *in_packages(roots, seen)]))
     if not given:
         return level.run(fn, *args, **kwargs)
     earlier = next(filter(None, map(level.table.poison_of, given)), None)

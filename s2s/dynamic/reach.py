@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import io
 import logging
 import types
-from collections.abc import Iterable, Iterator
+import weakref
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from s2s.dynamic import packages
 from s2s.dynamic.shadows import SCALARS
 from s2s.frontend import origins
 
@@ -33,31 +36,19 @@ _CLOSED = (
 )
 
 
-def _names(code: types.CodeType) -> set[str]:
-    inner = (
-        _names(constant) for constant in code.co_consts if isinstance(constant, types.CodeType)
-    )
-    return set(code.co_names).union(*inner)
-
-
 def _behind_function(fn: Any) -> list[Any]:
     found = [*(fn.__closure__ or ()), fn.__defaults__, fn.__kwdefaults__, vars(fn)]
     if not origins.is_library_file(fn.__code__.co_filename):
-        names, scopes = _names(fn.__code__), [fn.__globals__]
-        for scope in scopes:  # the list grows by the user's modules that are named
-            for value in [scope[name] for name in names if name in scope]:
-                if not isinstance(value, types.ModuleType):
-                    found.append(value)
-                elif not origins.is_library_module(value) and all(
-                    vars(value) is not s for s in scopes
-                ):
-                    scopes.append(vars(value))
+        found += [scope[name] for scope, name in packages.named_by(fn.__code__, fn.__globals__)]
     return found
 
 
-def reachable(roots: Iterable[Any]) -> Iterator[Any]:
-    """The numbers, arrays, strings and other objects that `roots` lead to."""
-    pending, seen = list(roots), {}
+def reachable(roots: Iterable[Any], seen: dict[int, Any] | None = None) -> Iterator[Any]:
+    """The numbers, arrays, strings and other objects that `roots` lead to.
+
+    The globals of libraries are left out. `seen` receives all that was opened, functions too.
+    """
+    pending, seen = list(roots), {} if seen is None else seen
     while pending:
         value = pending.pop()
         cls = type(value)
@@ -72,9 +63,41 @@ def reachable(roots: Iterable[Any]) -> Iterator[Any]:
                     pending += [*vars(value).values(), *value.__bases__]
             elif issubclass(cls, np.void):  # a record is a view of its array
                 pending.append(value.base)
+            elif cls in weakref.ProxyTypes:
+                with contextlib.suppress(ReferenceError, AttributeError):
+                    pending.append(value.__reduce_ex__.__self__)
             elif not issubclass(cls, (*_CLOSED, types.ModuleType)):
                 yield value
                 pending += _parts(value)
+
+
+def carriers(roots: Iterable[Any], carries: Callable[[Any], bool]) -> Iterator[Any]:
+    """The values with a derivative that `roots` lead to, also through the globals of packages."""
+    roots, seen = list(roots), dict[int, Any]()
+    yield from filter(carries, reachable(roots, seen))
+    yield from filter(carries, in_packages(roots, seen))
+
+
+def in_packages(roots: list[Any], seen: dict[int, Any]) -> list[Any]:
+    """What the code of installed packages may read, among all that was `seen` behind `roots`."""
+    functions = [value for value in seen.values() if type(value) is types.FunctionType]
+    if not functions and not any(map(callable, roots)):
+        return []
+    functions = [fn for fn in functions if _is_installed(fn.__code__.co_filename)]
+    classes = {c for c in seen.values() if issubclass(type(c), type) and _is_installed_class(c)}
+    if not functions and not classes:
+        return []
+    near, far = packages.held_for(functions, classes)
+    return [*near, *reachable(far)]
+
+
+def _is_installed(file: str) -> bool:
+    return origins.is_library_file(file) and not origins.is_standard_file(file)
+
+
+def _is_installed_class(cls: type) -> bool:
+    is_foreign = origins.is_python_class(cls) and not origins.is_standard_class(cls)
+    return is_foreign and origins.is_library_class(cls)
 
 
 def _parts(value: Any) -> list[Any]:
@@ -87,6 +110,8 @@ def _parts(value: Any) -> list[Any]:
         return []
     if type(value) is dict:  # from Python 3.13 the collector does not see into an object's own dict
         return [*gc.get_referents(value), *value.values()]
+    if type(value) is weakref.ref:
+        return [value()]
     if isinstance(value, np.flatiter):
         return [value.base]
     if isinstance(value, np.nditer | np.broadcast):

@@ -5,6 +5,7 @@ import __future__
 
 import ast
 import dis
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from types import CodeType
@@ -20,6 +21,24 @@ def codes_in(code: CodeType) -> Iterator[CodeType]:
         if isinstance(constant, CodeType):
             yield constant
             yield from codes_in(constant)
+
+
+@functools.lru_cache(maxsize=8192)
+def names_in(code: CodeType) -> frozenset[str]:
+    """The globals and attributes that it names, also in its inner functions."""
+    return frozenset(code.co_names).union(*(inner.co_names for inner in codes_in(code)))
+
+
+@functools.lru_cache(maxsize=8192)
+def imports_in(code: CodeType) -> tuple[str, ...]:
+    """The modules that it imports when it runs. The name of a relative one begins with dots."""
+    found = []
+    for part in (code, *codes_in(code)):
+        if dis.opmap["IMPORT_NAME"] in part.co_code[::2]:
+            steps = [step for step in dis.get_instructions(part) if step.opname != "EXTENDED_ARG"]
+            places = [k for k, step in enumerate(steps) if step.opname == "IMPORT_NAME"]
+            found += ["." * steps[k - 2].argval + steps[k].argval for k in places]
+    return tuple(found)
 
 
 def has_columns(code: CodeType) -> bool:

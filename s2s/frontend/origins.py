@@ -31,14 +31,33 @@ def is_library_file(file: str) -> bool:
     return installed or file.startswith((_STANDARD, _OWN, "<frozen "))
 
 
-def is_library_module(module: Any) -> bool:
+@functools.lru_cache(maxsize=4096)
+def is_standard_file(file: str) -> bool:
+    """Whether it is Python's or s2s's, and so is neither the user's nor an installed package's."""
+    return is_own_file(file) or (is_library_file(file) and "-packages" not in file)
+
+
+def _is_from(module: Any, accepts: Callable[[str], bool]) -> bool:
     name = getattr(module, "__name__", "")
     file = vars(module).get("__file__") if module is not None else None
-    return is_library_file(file) if file else name in sys.builtin_module_names
+    return accepts(file) if file else name in sys.builtin_module_names
+
+
+def is_library_module(module: Any) -> bool:
+    return _is_from(module, is_library_file)
+
+
+def is_standard_module(module: Any) -> bool:
+    return _is_from(module, is_standard_file)
 
 
 def is_library_class(cls: type) -> bool:
     return is_library_module(sys.modules.get(cls.__module__))
+
+
+@_for_each_class
+def is_standard_class(cls: type) -> bool:
+    return is_standard_module(sys.modules.get(cls.__module__))
 
 
 def is_python_class(cls: type) -> bool:
@@ -58,7 +77,7 @@ def is_plain_class(cls: type) -> bool:
 
 def python_function(compiled: Any) -> Any:
     """The Python function behind one that Numba compiles, or None."""
-    is_numba = type(compiled).__module__.startswith("numba.")
+    is_numba = str(type(compiled).__module__).startswith("numba.")
     return getattr(compiled, "py_func", None) if is_numba else None
 
 

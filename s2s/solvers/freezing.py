@@ -18,9 +18,10 @@ import numpy as np
 from s2s.api import structure
 from s2s.api.implicit import Opaque
 from s2s.dynamic.level import plainly
-from s2s.dynamic.reach import Sealed, _names, reachable
+from s2s.dynamic.reach import Sealed, carriers, reachable
 from s2s.dynamic.shadows import SCALARS, Run
 from s2s.frontend import origins
+from s2s.frontend.bytecode import names_in
 from s2s.rules.registry import step_of
 from s2s.runtime.helpers import new_object
 
@@ -99,7 +100,7 @@ class _Copier:
         for cell in unfilled:
             if cell != types.CellType():
                 self.made[id(cell)].cell_contents = self(cell.cell_contents)
-        for name in _names(fn.__code__) & fn.__globals__.keys() if is_users else ():
+        for name in names_in(fn.__code__) & fn.__globals__.keys() if is_users else ():
             namespace[name] = self(fn.__globals__[name])
         return twin
 
@@ -183,9 +184,7 @@ class Frozen(Opaque):
         self._template, self.varying = freezer(callback), freezer.varying
         self._own = {id(freezer.made[key]) for key in freezer.opened}
         blanks = [np.zeros(np.shape(value)) for value in self.varying]
-        self.hidden: list[Any] = self._run(
-            lambda twin: list(filter(carries, reachable([twin]))), blanks, ()
-        )
+        self.hidden: list[Any] = self._run(lambda twin: list(carriers([twin], carries)), blanks, ())
         """The varying values that cannot be replaced, such as the attributes of a class."""
 
     def _run(self, run: Run, values: Any, point: Any) -> Any:

@@ -1,0 +1,193 @@
+"""The numbers that the code of an installed package may read from its globals and classes.
+
+Library code runs plainly if nothing that varies can reach it, and that is asked at every call.
+So the places that the code names are found once. Later calls only compare what those hold.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import gc
+import importlib.util
+import logging
+import operator
+import sys
+import types
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from s2s.dynamic.shadows import SCALARS
+from s2s.frontend import origins
+from s2s.frontend.bytecode import imports_in, names_in
+
+Scope = Mapping[str, Any]
+_NEAREST = 600
+"""How many variables are watched, the nearest first. By names alone, all of pandas is in reach."""
+_MOST_WATCHES = 2048
+_BY_TEXT = ("getattr", "vars", "__dict__")
+"""Code that names one of these may read any attribute."""
+_LABELS = frozenset([str, bytes, int, bool, types.NoneType])
+_ENDS: tuple[type, ...] = (
+    *(*_LABELS, type, types.FunctionType, types.ModuleType, types.CodeType, types.FrameType),
+    *(logging.Logger, np.dtype, np.generic, np.ufunc, type(np.sum)),
+)
+_assigned: dict[tuple[Any, str], None] = {}
+"""The attributes of modules and classes that were seen to be set. They are watched however far."""
+
+
+def named_by(code: types.CodeType, namespace: Scope) -> Iterator[tuple[Scope, str]]:
+    """The globals that the code names, and the attributes that it may read of modules."""
+    names, scopes = names_in(code), [namespace]
+
+    def include(module: Any) -> None:
+        if issubclass(type(module), types.ModuleType) and not origins.is_standard_module(module):
+            scopes.extend([vars(module)] * all(vars(module) is not known for known in scopes))
+
+    for name in imports_in(code):
+        with contextlib.suppress(ImportError):
+            name = importlib.util.resolve_name(name, namespace.get("__package__"))
+            include(sys.modules.get(name))
+            include(sys.modules.get(name.partition(".")[0]))
+    for scope in scopes:  # the list grows by the modules that are named
+        for name in filter(scope.__contains__, names):
+            yield scope, name
+            include(scope[name])
+        if "globals" in names if scope is namespace else not names.isdisjoint(_BY_TEXT):
+            yield from ((scope, name) for name in _data_in(scope))
+
+
+def _data_in(scope: Scope) -> list[str]:
+    return [
+        name
+        for name, value in list(scope.items())
+        if not (name.startswith("__") or callable(value) or hasattr(type(value), "__get__"))
+    ]
+
+
+class _Watch:
+    """The places that some functions and classes lead to, and what those held when last seen."""
+
+    def __init__(self, functions: list[Any], classes: set[type]) -> None:
+        self.numbers: list[Any] = []
+        self._codes = [fn.__code__ for fn in functions]  # their ids are in the key
+        self._names = {"__init__", "__new__", "__call__"}
+        self._scopes: dict[int, Scope] = {}
+        self._places: dict[tuple[int, str], Scope] = {}
+        self._holders: list[Any] = []
+        self._classes: list[Scope] = []
+        self._seen: dict[int, Any] = {}
+        self.is_partial = False
+        # Closures differ from call to call, and so are left to `reachable`.
+        self._add([*classes, *(value for fn in functions for value in self._globals(fn))])
+        self._first_size = len(self._seen)
+
+    def _add(self, values: list[Any]) -> None:
+        """Variables and the items of containers have a limit each, so no table hides a global."""
+        named, held = collections.deque(values), collections.deque[Any]()
+        room = _NEAREST // 20 if self.is_partial else _NEAREST
+        limit = len(self._places) + room
+        while True:
+            if not (named or (held and room)) and len(self._places) < limit:
+                named += self._members(has_special=False) or self._members(has_special=True)
+            if not (named or (held and room)):
+                break
+            room -= not named
+            if id(value := (named or held).popleft()) not in self._seen:
+                self._seen[id(value)] = value
+                held += self._parts(value)
+                named += self._named(value) if len(self._places) < limit else ()
+        self.is_partial |= bool(held) or len(self._places) >= limit
+        self.numbers += filter(_is_number, held)
+        self._owners = list(self._places.values())
+        self._keys = [name for _, name in self._places]
+        self._held, self._lengths = self._contents(), list(map(len, self._scopes.values()))
+
+    def _parts(self, value: Any) -> list[Any]:
+        if _is_number(value):
+            self.numbers.append(value)
+        elif (inner := origins.python_function(value)) is not None:
+            return [inner]
+        elif not issubclass(cls := type(value), _ENDS) and not cls.__module__.startswith("s2s."):
+            self._holders.append(value)
+            return [part for part in gc.get_referents(value) if type(part) not in _LABELS]
+        return []
+
+    def _named(self, value: Any) -> list[Any]:
+        if type(value) is types.FunctionType:
+            return [*(value.__closure__ or ()), value.__defaults__, *self._globals(value)]
+        is_class = issubclass(type(value), type) and origins.is_python_class(value)
+        if not is_class or origins.is_standard_class(value):
+            return []
+        self._classes.append(scope := vars(value))
+        self._scopes[id(scope)] = scope
+        return [*value.__bases__, *self._read((scope, name) for name in _data_in(scope))]
+
+    def _globals(self, fn: Any) -> list[Any]:
+        if origins.is_standard_file(fn.__code__.co_filename):
+            return []
+        self._names |= names_in(fn.__code__)
+        self._scopes[id(fn.__globals__)] = fn.__globals__
+        return self._read(named_by(fn.__code__, fn.__globals__))
+
+    def _members(self, has_special: bool) -> list[Any]:
+        """Those that the code so far names. Special methods are called without being named."""
+        return self._read(
+            (scope, name)
+            for scope in self._classes
+            for name in (scope if has_special else sorted(scope.keys() & self._names))
+            if not has_special or (name.startswith("__") and callable(scope[name]))
+        )
+
+    def _read(self, places: Iterator[tuple[Scope, str]]) -> list[Any]:
+        found = []
+        for scope, name in places:
+            if (id(scope), name) not in self._places:
+                self._places[id(scope), name] = scope
+                found.append(value := scope[name])
+                if type(value) is types.ModuleType:  # it may get an attribute that it lacks now
+                    self._scopes[id(vars(value))] = vars(value)
+        return found
+
+    def _contents(self) -> list[Any]:
+        return [*map(operator.getitem, self._owners, self._keys), *gc.get_referents(*self._holders)]
+
+    def update(self) -> bool:
+        """Take in what the places hold now. False if it is better to start afresh."""
+        if list(map(len, self._scopes.values())) != self._lengths:
+            return False
+        try:
+            contents = self._contents()
+        except KeyError:
+            return False
+        if len(contents) != len(self._held) or not all(map(operator.is_, contents, self._held)):
+            known = set(map(id, self._held))
+            self._add([value for value in contents if id(value) not in known])
+        return len(self._seen) < 2 * self._first_size + 16
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in SCALARS or issubclass(type(value), np.ndarray)
+
+
+_watches: dict[Any, _Watch] = {}
+
+
+def held_for(functions: list[Any], classes: set[type]) -> tuple[list[Any], list[Any]]:
+    """The floats and arrays that the functions and classes may read, and other objects beyond."""
+    key = frozenset([*((id(fn.__code__), id(fn.__globals__)) for fn in functions), *classes])
+    watch = _watches.get(key)
+    if watch is None or not watch.update():
+        if len(_watches) > _MOST_WATCHES:
+            _watches.clear()
+        watch = _watches[key] = _Watch(functions, classes)
+    far = [vars(owner).get(name) for owner, name in list(_assigned)] if watch.is_partial else []
+    return watch.numbers, far
+
+
+def note_assignment(owner: Any, name: str) -> None:
+    is_module = isinstance(owner, types.ModuleType)
+    if origins.is_library_module(owner) if is_module else origins.is_library_class(owner):
+        _assigned[owner, name] = None

@@ -1,0 +1,185 @@
+"""A varying value that is put in the state of an installed package is followed."""
+
+import contextlib
+import importlib
+import sys
+import weakref
+
+import numpy as np
+import pytest
+import scipy.integrate
+from checking import compiler
+from numpy.testing import assert_allclose
+
+import s2s
+
+FILES = {
+    "planets/__init__.py": """
+from planets import state
+from planets.state import TABLE, Body
+
+def weight():
+    return 2 * state.GRAVITY
+
+def by_helper():
+    return state.doubled()
+
+def by_table():
+    return 2 * TABLE["earth"][0]
+
+def by_new_entry():
+    return 2 * TABLE.get("moon", 0.0)
+
+def by_new_global():
+    return 2 * state.LATE
+
+def by_object():
+    return 2 * state.SETTINGS.gravity
+
+def by_array():
+    return 2 * state.FIELD.sum()
+
+def by_class():
+    return Body().weight()
+
+def by_operator():
+    return Body() * 2
+
+def by_hook():
+    return 2 * state.hook()
+
+def by_local_import():
+    from planets.state import GRAVITY
+    return 2 * GRAVITY
+
+def by_name():
+    return 2 * getattr(state, "GRAVITY")
+
+def height(time):
+    return state.GRAVITY * time
+
+def through(proxy):
+    return 2 * proxy.gravity
+""",
+    "planets/state.py": """
+import numpy as np
+
+class Settings:
+    gravity = 9.81
+
+class Body:
+    gravity = 9.81
+    def __init__(self):
+        self.load = 2 * self.gravity
+    def weight(self):
+        return self.load
+    def __mul__(self, mass):
+        return mass * self.gravity
+
+GRAVITY, TABLE, SETTINGS, FIELD = 9.81, {"earth": [9.81]}, Settings(), np.ones(2)
+
+def hook():
+    return 9.81
+
+def doubled():
+    return 2 * GRAVITY
+
+def set_gravity(gravity):
+    global GRAVITY
+    GRAVITY = gravity
+
+def settings():
+    return SETTINGS
+""",
+    "chain.py": "GRAVITY = 9.81\ndef f0():\n    return 2 * GRAVITY\n"
+    + "".join(
+        f"def f{k}(go=False):\n    return f{k - 1}() if go else f{k // 2}()\n"
+        for k in range(1, 2000)
+    ),
+    "rockets.py": "import planets\ndef thrust():\n    return planets.weight()\n",
+}
+
+
+@pytest.fixture
+def planets(tmp_path, monkeypatch):
+    for name, text in FILES.items():
+        path = tmp_path / "site-packages" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    yield importlib.import_module("planets")
+    for name in ("planets", "planets.state", "rockets", "chain"):
+        sys.modules.pop(name, None)
+
+
+def set_global(planets, g):
+    planets.state.GRAVITY = g
+
+
+def set_item(planets, g):
+    planets.TABLE["earth"][0] = g
+
+
+def set_entry(planets, g):
+    planets.state.FIELD[0] = g
+
+
+CASES = {
+    "global": (set_global, lambda p: p.weight()),
+    "helper": (set_global, lambda p: p.by_helper()),
+    "local import": (set_global, lambda p: p.by_local_import()),
+    "by name": (set_global, lambda p: p.by_name()),
+    "other package": (set_global, lambda p: importlib.import_module("rockets").thrust()),
+    "setter": (lambda p, g: p.state.set_gravity(g), lambda p: p.weight()),
+    "vars": (lambda p, g: vars(p.state).update(GRAVITY=g), lambda p: p.weight()),
+    "new global": (lambda p, g: setattr(p.state, "LATE", g), lambda p: p.by_new_global()),
+    "item": (set_item, lambda p: p.by_table()),
+    "new entry": (lambda p, g: p.TABLE.update(moon=g), lambda p: p.by_new_entry()),
+    "object": (lambda p, g: setattr(p.state.settings(), "gravity", g), lambda p: p.by_object()),
+    "array": (set_entry, lambda p: p.by_array()),
+    "class": (lambda p, g: setattr(p.Body, "gravity", g), lambda p: p.by_class()),
+    "constructor": (lambda p, g: setattr(p.Body, "gravity", g), lambda p: p.Body().load),
+    "operator": (lambda p, g: setattr(p.Body, "gravity", g), lambda p: p.by_operator()),
+    "hook": (lambda p, g: setattr(p.state, "hook", lambda: g), lambda p: p.by_hook()),
+    "solver": (set_global, lambda p: scipy.integrate.quad(p.height, 0.0, 2.0)[0]),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_state_of_a_package_is_followed(planets, case):
+    store, read = CASES[case]
+
+    def f(g):
+        with contextlib.suppress(AttributeError):
+            read(planets)  # first with the constant, so that what is remembered of it is stale
+        store(planets, g * g)
+        return read(planets)
+
+    allowed = [s2s.UnsupportedError] * (case == "solver")
+    with compiler(specialize=False), contextlib.suppress(*allowed):
+        assert_allclose(s2s.grad(f)(3.0), 12.0)
+        assert_allclose(s2s.jvp(f, (3.0,), (1.0,))[1], 12.0)
+        assert_allclose(s2s.grad(s2s.grad(f))(3.0), 4.0)
+
+
+def test_a_global_behind_a_long_chain_of_calls(planets):
+    chain = importlib.import_module("chain")
+
+    def f(g):
+        chain.GRAVITY = g
+        return chain.f1999()
+
+    assert s2s.grad(f)(3.0) == 2.0
+
+
+def test_weak_proxies(planets):
+    dead, second = weakref.proxy(planets.Body()), "{1}"
+
+    def f(g):
+        body = planets.Body()
+        body.gravity = g
+        return planets.through(weakref.proxy(body))
+
+    with contextlib.suppress(s2s.UnsupportedError):
+        assert s2s.grad(f)(3.0) == 2.0
+    assert s2s.grad(lambda x: x * len(second.format([dead], np.size(x))))(3.0) == 1.0
