@@ -106,7 +106,7 @@ class Attributes(Containers):
             self.call(member.fset, owner, value)
         elif (method := python_method(type(member), "__set__")) is not None:
             self.call(method, member, owner, value)
-        elif isinstance(member, types.GetSetDescriptorType) and not name.startswith("__"):
+        elif _converts(member) and not name.startswith("__"):
             poison.call_opaque(
                 self, store, (owner, name, value), {}, may_write=self.reaches([value])
             )
@@ -123,6 +123,12 @@ class Attributes(Containers):
                     why = "a class pattern reads the property out of sight."
                     poison.refuse(self, f"the property `{name}`", why, [value])
         return subject
+
+
+def _converts(member: Any) -> bool:
+    """Whether it is a compiled descriptor, which may keep a number in another form."""
+    is_slot = isinstance(member, types.MemberDescriptorType)
+    return hasattr(type(member), "__set__") and not is_slot and not isinstance(member, property)
 
 
 def _computes(member: Any) -> bool:

@@ -124,6 +124,8 @@ class Dispatcher(Level):
 
     def built_in_method(self, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         owner, name = fn.__self__, fn.__name__
+        if type(owner) is np.ndarray and owner.dtype == object and name in ("tolist", "item"):
+            return fn(*args, **kwargs)  # it hands out what it holds
         if type(owner) in NUMBERS and (function := method_function(name)) is not None:
             return self.call(function, owner, *args, **kwargs)
         if type(owner) is np.flatiter and name in ("copy", "__array__") and not args:

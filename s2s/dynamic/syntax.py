@@ -69,7 +69,7 @@ class Runtime(Attributes):
         if isinstance(a, _MOVERS) and (isinstance(b, _MOVERS) or not isinstance(a, int)):
             return fn(a, b)
         why = poison.AS_TEXT if isinstance(a, str | bytes) else ""
-        return poison.call_opaque(self, fn, (a, b), {}, why, False)
+        return poison.call_opaque(self, fn, (a, b), {}, why, fn is not plain)
 
     def compare(self, name: str, a: Any, b: Any) -> Any:
         fn = getattr(operator, name)
