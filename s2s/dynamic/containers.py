@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import decisions, poison
+from s2s.dynamic import decisions, fallbacks, memory, poison
 from s2s.dynamic.dispatch import Dispatcher, python_method
 from s2s.dynamic.expressions import has_level
 from s2s.dynamic.shadows import SCALARS
@@ -42,12 +42,10 @@ class Containers(Dispatcher):
         if cls is np.ndarray or cls in SCALARS:
             if not self.reaches([container]):
                 return self.run(operator.getitem, container, index)
-            if (
-                cls is np.ndarray
-                and is_basic(index)
-                and type(view := container[index]) in (cls, np.void)
-            ):
-                return view
+            if cls is np.ndarray and (is_basic(index) or _names_fields(index)):
+                view = container[index]
+                if type(view) is cls or (type(view) is np.void and view.dtype.names):
+                    return view
             return self.by_rule(operator.getitem, (container, _plain_index(index)), {})
         if cls in _SEQUENCES:
             return container[index]
@@ -65,7 +63,7 @@ class Containers(Dispatcher):
             return self.getitem(np.atleast_1d(array), places)
         if isinstance(container, np.ndarray):
             return self.call(np.ndarray.__getitem__, container, index)
-        if isinstance(container, str | bytes | memoryview):
+        if isinstance(container, (str, bytes, *memory.BUFFERS)):
             return poison.call_opaque(
                 self, operator.getitem, (container, index), {}, _SUBCLASS, False
             )
@@ -102,20 +100,30 @@ class Containers(Dispatcher):
             self.setitem(array, np.unravel_index(places, array.shape), values)
         elif isinstance(container, np.void) and container.dtype.names:
             self.setitem(_field_of(container, index), ..., value)
-        elif isinstance(container, np.ndarray) and type(index) is str:  # a field
-            self.setitem(container[index], ..., value)
-        elif isinstance(container, np.ndarray) and container.dtype != object:
-            self.by_rule(operator.setitem, (container, _plain_index(index), value), {})
-        elif isinstance(container, list | dict | np.ndarray) or cls.__module__ == "collections":
+        elif isinstance(container, np.ndarray):
+            self._store(container, index, value)
+        elif isinstance(container, list | dict) or cls.__module__ == "collections":
             container[index] = (
                 self.iterable(value)
                 if isinstance(container, list) and type(index) is slice
                 else value
             )
+        elif isinstance(container, memory.BUFFERS):
+            poison.call_opaque(self, operator.setitem, (container, index, value), {})
         elif hasattr(cls, "__setitem__"):
             poison.call_opaque(self, container.__setitem__, (index, value), {})
         else:
             container[index] = value  # for Python's own error
+
+    def _store(self, array: Any, index: Any, value: Any) -> None:
+        if _names_fields(index):
+            self.setitem(array[index], ..., value)
+        elif array.dtype == object:
+            fallbacks.store_objects(self, array, index, value)
+        elif array.dtype.names and self.reaches([array, value]):
+            fallbacks.store_records(self, np.asarray(array), index, value)
+        else:
+            self.by_rule(operator.setitem, (array, _plain_index(index), value), {})
 
     # Loops
 
@@ -125,8 +133,8 @@ class Containers(Dispatcher):
         if cls is np.flatiter:
             return self._remaining(items)
         if cls is np.ndarray and not items.dtype.names:
-            is_inexact = items.dtype.kind in "fc"
-            return self._entries(items, len(items)) if is_inexact and items.ndim else items
+            may_vary = items.dtype.kind in "fc" or self.carries(items)
+            return self._entries(items, len(items)) if may_vary and items.ndim else items
         if (method := python_method(cls, "__iter__")) is not None:
             iterator = self.call(method, items)
             return (
@@ -199,6 +207,10 @@ class Containers(Dispatcher):
             if isinstance(shape, tuple)
             else items
         )
+
+
+def _names_fields(index: Any) -> bool:
+    return isinstance(index[0] if type(index) is list and index else index, str)
 
 
 def _is_rewritten(code: types.CodeType) -> bool:

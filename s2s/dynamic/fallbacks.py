@@ -29,14 +29,14 @@ def listed(level: Dispatcher, value: Any) -> Any:
 def nested_array(level: Dispatcher, items: Any, *args: Any, **kwargs: Any) -> Any:
     """`np.array` of sequences that are too long or too mixed to compile item by item."""
     result = np.array(items, *args, **kwargs)
+    if result.dtype.names:
+        level.call(operator.setitem, result, ..., items)
+        return result
+    if result.dtype.kind in "biu":
+        return result
     if result.dtype.kind not in "fc":
-        return (
-            poison.call_opaque(
-                level, np.array, (items, *args), kwargs, "it makes an array of objects."
-            )
-            if result.dtype == object
-            else result
-        )
+        why = "it makes an array of objects." if result.dtype == object else poison.AS_TEXT
+        return poison.call_opaque(level, np.array, (items, *args), kwargs, why)
     for k, item in enumerate(items):
         level.call(
             operator.setitem,
@@ -45,6 +45,54 @@ def nested_array(level: Dispatcher, items: Any, *args: Any, **kwargs: Any) -> An
             listed(level, item),
         )
     return result
+
+
+def store_records(level: Dispatcher, records: Any, index: Any, value: Any) -> None:
+    """`records[index] = value`, field by field."""
+
+    def field(part: Any, k: int) -> Any:
+        if isinstance(part, np.ndarray | np.void) and part.dtype.names:
+            return level.call(np.copy, np.asarray(part)[part.dtype.names[k]])  # it may overlap
+        if isinstance(part, list):
+            return [field(item, k) for item in part]
+        return part[k] if isinstance(part, tuple) else part
+
+    def fits(part: Any) -> bool:
+        if isinstance(part, np.ndarray | np.void) and part.dtype.names:
+            return len(part.dtype.names) == len(names)
+        if isinstance(part, list):
+            return all(map(fits, part))
+        return not isinstance(part, tuple) or len(part) == len(names)
+
+    names = records.dtype.names
+    if not fits(value):
+        poison.call_opaque(level, operator.setitem, (records, index, value), {})
+        return
+    for name, part in zip(names, [field(value, k) for k in range(len(names))], strict=True):
+        own_axes = (slice(None),) * records.dtype[name].ndim
+        place = (*(index if type(index) is tuple else (index,)), *own_axes)
+        level.call(operator.setitem, records[name], place, part)
+
+
+def store_objects(level: Dispatcher, objects: Any, index: Any, value: Any) -> None:
+    """`objects[index] = value`. Unless that is one place, NumPy takes arrays apart."""
+    places = index if type(index) is tuple else (index,)
+    is_one = len(places) == objects.ndim and all(isinstance(k, int | np.integer) for k in places)
+    if is_one or not any(
+        isinstance(part, np.ndarray) for part in poison.carriers_in(level, [value])
+    ):
+        objects[index] = value
+    elif type(value) is np.ndarray and value.dtype in (float, complex):
+        convert, items = (
+            complex if value.dtype.kind == "c" else float,
+            np.empty(value.shape, object),
+        )
+        for place in np.ndindex(value.shape):
+            items[place] = level.call(convert, level.call(operator.getitem, value, place))
+        objects[index] = items
+    else:
+        why = "it takes an array apart into objects."
+        poison.call_opaque(level, operator.setitem, (objects, index, value), {}, why)
 
 
 def _written(fn: Any, args: Args, kwargs: Kwargs) -> int | str:
@@ -84,7 +132,7 @@ def poisoned(level: Dispatcher, fn: Any, args: Args, kwargs: Kwargs, origin: poi
     is_write = result is None or (rule is not None and rule.writes) or fn in operators.PLAIN_FORM
     for target in [kwargs.get("out"), *args[:is_write], *args[getattr(fn, "nin", len(args)) :]]:
         if isinstance(target, np.ndarray):
-            level.table.poison(target, origin)
+            level.table.poison_written(target, origin)
             level.note_write(target)
     holds_bits = any(is_encoded(level, arg) for arg in args)
     return poison.spread_to(level, result, origin, whole_numbers=holds_bits)

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.dynamic import poison
 from s2s.dynamic.pieces import Derived, Piece
 from s2s.dynamic.reach import Sealed
 from s2s.dynamic.shadows import NUMBERS, Items, Run, Shadow, Store, Table, Window, base_of
@@ -43,7 +44,7 @@ class Level(Sealed):
         self.run: Run = plainly if parent is None else parent.call
         self.witness: Any = WITNESS.get()
         """Who hears of the ties, if anyone does."""
-        self.table = Table()
+        self.table = Table(poison.of_shared_memory)
         self.tape: list[Step] = []
         self.refusals: list[Any] = []
         """Origins of derivatives that were lost where no poison could mark them."""
@@ -97,10 +98,9 @@ class Level(Sealed):
         if not isinstance(value, np.ndarray) or value.base is None:
             return False
         entry = self.table.active.get(id(base_of(value)))
-        return entry is not None and (
-            value.dtype.kind not in "fc"
-            or np.finfo(value.dtype).dtype != np.finfo(entry[1].dtype).dtype
-        )
+        if entry is None or value.dtype.kind not in "fc":
+            return self.table.is_active(value)
+        return np.finfo(value.dtype).dtype != np.finfo(entry[1].dtype).dtype
 
     def run_piece(self, piece: Piece, found: tuple[Any, ...]) -> tuple[Any] | NotStatic:
         """The piece's result, in a tuple, or why it has no derivative for these inputs."""
@@ -118,6 +118,8 @@ class Level(Sealed):
         new: set[int] = set()
         given: list[Any] = [shadows[k] or table.adopt(inputs[k], new) for k in derived.shadowed]
         for k in derived.written:
+            if shadows[k] is None and type(inputs[k]) is np.ndarray and table.is_active(inputs[k]):
+                table.note_first_write(inputs[k])
             self.note_write(inputs[k])
         if self.is_reverse:
             result, outputs, saved = self.run(derived.run, *inputs)

@@ -30,10 +30,8 @@ _MOST_WATCHES = 2048
 _BY_TEXT = ("getattr", "vars", "__dict__")
 """Code that names one of these may read any attribute."""
 _LABELS = frozenset([str, bytes, int, bool, types.NoneType])
-_ENDS: tuple[type, ...] = (
-    *(*_LABELS, type, types.FunctionType, types.ModuleType, types.CodeType, types.FrameType),
-    *(logging.Logger, np.dtype, np.generic, np.ufunc, type(np.sum)),
-)
+_CODE = (type, types.FunctionType, types.ModuleType, types.CodeType, types.FrameType, np.ufunc)
+_ENDS: tuple[type, ...] = (*_LABELS, *_CODE, logging.Logger, np.dtype, np.generic, type(np.sum))
 _assigned: dict[tuple[Any, str], None] = {}
 """The attributes of modules and classes that were seen to be set. They are watched however far."""
 

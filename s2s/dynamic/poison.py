@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import io
 import itertools
+import operator
 import os
 import sys
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from s2s.dynamic import memory
 from s2s.dynamic.expressions import has_level
 from s2s.dynamic.reach import carriers, in_packages, reachable
 from s2s.dynamic.shadows import SCALARS, base_of
@@ -106,6 +108,11 @@ def origin_here(what: str, why: str, given: list[Any], earlier: Origin | None = 
     return Origin(what, why, calls, names, earlier, earlier.beside if earlier else ())
 
 
+def of_shared_memory() -> Origin:
+    why = "a value that was written under another name for the same memory is not followed."
+    return origin_here("a shared buffer", why, [])
+
+
 def name_of(fn: Any) -> str:
     name = getattr(fn, "__qualname__", None) or getattr(fn, "__name__", None) or type(fn).__name__
     module = getattr(fn, "__module__", None)
@@ -184,10 +191,8 @@ def call_opaque(
     earlier = next(filter(None, map(level.table.poison_of, given)), None)
     origin = origin_here(name_of(fn), why or "it has no Python source to read.", given, earlier)
     origin = earlier if earlier is not None and len(earlier.chain) >= 4 else origin
-    arrays = [
-        v for v in before.values() if may_write and isinstance(v, np.ndarray) and v.flags.writeable
-    ]
-    contents = [array.tobytes() for array in arrays]
+    targets = list(filter(memory.is_writable, before.values())) if may_write else []
+    contents = list(map(memory.content_of, targets))
     is_encoded = any(
         isinstance(v, _TEXT) or (isinstance(v, np.ndarray) and v.dtype.kind in "iu") for v in given
     )
@@ -195,12 +200,14 @@ def call_opaque(
     try:
         result = level.run(fn, *args, **kwargs)
     finally:
-        for array, content in zip(arrays, contents, strict=True):
-            # A constant array that seems unchanged may have been given the values that it had.
-            is_output = (result is None or result is array) and not level.carries(array)
-            if array.tobytes() != content or (is_output and array.dtype.kind in "fc"):
-                level.table.poison(array, origin)
-                level.note_write(array)
+        stored = args[0] if fn is operator.setitem else None
+        for target, content in zip(targets, contents, strict=True):
+            # A constant that seems unchanged may have been given the values that it had.
+            is_output = (result is None or result is target) and not level.carries(target)
+            is_output = (is_output or target is stored) and _holds_numbers(target)
+            if is_output or memory.content_of(target) != content:
+                level.table.poison_written(target, origin)
+                level.note_write(target)
         if may_write:
             spread_to(level, roots, origin, before)
             for name in filter(None, map(name_of_written_file, before.values())):
@@ -220,6 +227,11 @@ def call_opaque(
         if not isinstance(value, np.ndarray) or level.carries(value)
     }
     return spread_to(level, result, origin, views | kept, is_encoded)
+
+
+def _holds_numbers(target: Any) -> bool:
+    """Whether floats that are stored in it become mere bytes."""
+    return not isinstance(target, np.ndarray) or target.dtype.kind not in "biuO"
 
 
 def name_of_written_file(file: Any) -> Any:

@@ -18,7 +18,7 @@ from s2s.dynamic.shadows import SCALARS
 from s2s.frontend import origins
 
 _INERT = frozenset([int, bool, type(None), range, type(...), types.CodeType, type(np.sum)])
-_ENDS = SCALARS | {str, bytes, io.TextIOWrapper}
+_ENDS = SCALARS | {str, bytes, np.str_, np.bytes_, io.TextIOWrapper}
 
 
 class Sealed:
@@ -61,7 +61,8 @@ def reachable(roots: Iterable[Any], seen: dict[int, Any] | None = None) -> Itera
             elif issubclass(cls, type):
                 if origins.is_python_class(value) and not origins.is_library_class(value):
                     pending += [*vars(value).values(), *value.__bases__]
-            elif issubclass(cls, np.void):  # a record is a view of its array
+            elif issubclass(cls, np.void):  # a record is a view of its array, or else a copy
+                yield value
                 pending.append(value.base)
             elif cls in weakref.ProxyTypes:
                 with contextlib.suppress(ReferenceError, AttributeError):
@@ -100,10 +101,19 @@ def _is_installed_class(cls: type) -> bool:
     return is_foreign and origins.is_library_class(cls)
 
 
+def _objects_in(array: Any) -> list[Any]:
+    if not array.dtype.hasobject:
+        return []
+    plain = np.asarray(array)
+    if plain.dtype.names:
+        return [item for name in plain.dtype.names for item in _objects_in(plain[name])]
+    return list(plain.flat) if plain.dtype == object else []
+
+
 def _parts(value: Any) -> list[Any]:
     if isinstance(value, np.ndarray):
         return [
-            *(value.flat if value.dtype == object else ()),
+            *_objects_in(value),
             *getattr(value, "__dict__", {}).values(),
         ]
     if isinstance(value, np.ufunc) and not value.__name__.endswith("(vectorized)"):
@@ -116,4 +126,7 @@ def _parts(value: Any) -> list[Any]:
         return [value.base]
     if isinstance(value, np.nditer | np.broadcast):
         return list(value.operands if isinstance(value, np.nditer) else value.iters or ())
-    return [value.obj] if isinstance(value, memoryview) else gc.get_referents(value)
+    if isinstance(value, memoryview):
+        with contextlib.suppress(ValueError):  # it has been released
+            return [value.obj]
+    return gc.get_referents(value)

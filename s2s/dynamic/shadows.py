@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from s2s.dynamic import memory
 from s2s.runtime.helpers import add_at
 
 Run = Callable[..., Any]
@@ -202,8 +203,12 @@ class Items:
 Shadow = Cell | Window | Items
 
 
-def _file_key(name: Any) -> str:
+def _file_key(file: Any) -> str | None:
     """The same for every spelling of a path. NumPy adds a suffix when it saves."""
+    name = getattr(file, "name", None) if isinstance(file, io.IOBase) else file
+    name = file.filename if isinstance(file, np.memmap) else name
+    if not isinstance(name, str | os.PathLike):
+        return None
     return os.path.abspath(os.fsdecode(name)).removesuffix(".npy").removesuffix(".npz")
 
 
@@ -213,36 +218,90 @@ class Table:
     It holds on to each, so that its identity is not given to another object.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, on_alias: Callable[[], Any]) -> None:
+        """`on_alias` gives the origin for an object that shares the memory of one that varies."""
+        self._on_alias = on_alias
+        self._spans: dict[int, memory.Span] = {}
+        """The memory that may have had other names before it began to vary, by the key of each."""
+        self._borrowed: dict[int, memory.Span] = {}
+        """That part of it which an array may own without being its base."""
         self.active: dict[int, tuple[Any, Any]] = {}
         self.poisoned: dict[int, tuple[Any, Any]] = {}
-        self.files: dict[str, Any] = {}
+        self.files: dict[str | None, Any] = {}
         """The origin of the poison in each file, by `_file_key`."""
         self.store: Store = {}
         """The tangents, in forward mode."""
         self._purge_at = _FIRST_PURGE
 
     def is_active(self, value: Any) -> bool:
-        return id(base_of(value) if isinstance(value, np.ndarray) else value) in self.active
+        if not isinstance(value, np.ndarray):
+            return id(value) in self.active
+        base = base_of(value)
+        return id(base) in self.active and (base is value or not memory.is_whole_field(value, base))
 
     def poison_of(self, value: Any) -> Any:
         if isinstance(value, np.ndarray):
             value = base_of(value)
-            if id(value) not in self.poisoned and value.base is not None:
+            is_known = id(value) in self.poisoned or id(value) in self.active
+            if not is_known and id(value.base) in self.poisoned:
                 value = value.base  # the bytes that it was made from
-        elif self.files and isinstance(value, str | os.PathLike | io.IOBase):
-            name = getattr(value, "name", None) if isinstance(value, io.IOBase) else value
-            if isinstance(name, str | os.PathLike) and _file_key(name) in self.files:
-                return self.files[_file_key(name)]
-        return self.poisoned[id(value)][1] if id(value) in self.poisoned else None
+        if id(value) in self.poisoned:
+            return self.poisoned[id(value)][1]
+        if self.files and id(value) not in self.active and _file_key(value) in self.files:
+            return self.files[_file_key(value)]
+        if id(value) not in self.active and self._has_alias(value):
+            self.poison(value, origin := self._on_alias())
+            return origin
+        return None
+
+    def _has_alias(self, owner: Any) -> bool:
+        is_array = issubclass(type(owner), np.ndarray)
+        spans = self._spans if memory.is_borrower(owner) else self._borrowed if is_array else None
+        if not spans:
+            return False
+        own = memory.span_of(owner)
+        return any(memory.meet(own, span) for span in spans.values())
 
     def poison_file(self, name: Any, origin: Any) -> None:
         self.files[_file_key(name)] = origin
-        self.poison(self.files, origin)  # nothing looks for poison while there is none
+        self._look_out()
+
+    def _look_out(self) -> None:
+        self.poisoned[id(self.files)] = self.files, None  # nothing looks while there is no poison
 
     def poison(self, value: Any, origin: Any) -> None:
         owner = base_of(value) if isinstance(value, np.ndarray) else value
-        self.poisoned.setdefault(id(owner), (owner, origin))
+        if id(owner) not in self.poisoned:
+            self.poisoned[id(owner)] = owner, origin
+            if isinstance(owner, (np.ndarray, *memory.BUFFERS)):
+                self._locate(owner)
+
+    def poison_written(self, target: Any, origin: Any) -> None:
+        """Poison what was written, also under the other names of its memory."""
+        self.poison(target, origin)
+        owner = base_of(target) if isinstance(target, np.ndarray) else target
+        if memory.is_borrower(owner) or self._borrowed:
+            span = memory.span_of(owner)
+            for other, shadow in list(self.active.values()):
+                if type(shadow) is Buffer and memory.meet(span, memory.span_of(other)):
+                    self.poison(other, origin)
+                    shadow.is_written = True
+        self._mapped(owner, lambda: origin)
+
+    def _locate(self, owner: Any) -> None:
+        self._spans[id(owner)] = span = memory.span_of(owner)
+        if memory.is_borrower(owner):
+            self._borrowed[id(owner)] = span
+
+    def _mapped(self, owner: Any, origin: Callable[[], Any]) -> None:
+        if isinstance(owner, np.memmap) and owner.filename:
+            self.poison_file(owner.filename, origin())
+
+    def note_first_write(self, array: Any) -> None:
+        """A constant array begins to vary. Other objects may show its memory already."""
+        self._locate(base := base_of(array))
+        self._mapped(base, self._on_alias)
+        self._look_out()
 
     def find(self, value: Any) -> Shadow | None:
         if type(value) is np.ndarray:
@@ -277,5 +336,7 @@ class Table:
         if len(self.active) + len(self.poisoned) > self._purge_at:
             for table in (self.active, self.poisoned):
                 for key in [key for key, entry in table.items() if sys.getrefcount(entry[0]) <= 2]:
-                    self.store.pop(table.pop(key)[1], None)
+                    if key not in self._borrowed:
+                        self.store.pop(table.pop(key)[1], None)
+                        self._spans.pop(key, None)
             self._purge_at = 2 * (len(self.active) + len(self.poisoned)) + _FIRST_PURGE
