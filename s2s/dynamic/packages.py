@@ -29,7 +29,7 @@ _NEAREST = 600
 _MOST_WATCHES = 2048
 _BY_TEXT = ("getattr", "vars", "__dict__")
 """Code that names one of these may read any attribute."""
-_LABELS = frozenset([str, bytes, int, bool, types.NoneType])
+_LABELS = frozenset[type]([str, bytes, int, bool, types.NoneType])
 _CODE = (type, types.FunctionType, types.ModuleType, types.CodeType, types.FrameType, np.ufunc)
 _ENDS: tuple[type, ...] = (*_LABELS, *_CODE, logging.Logger, np.dtype, np.generic, type(np.sum))
 _assigned: dict[tuple[Any, str], None] = {}

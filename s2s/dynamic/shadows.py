@@ -7,6 +7,7 @@ shadow of a view is the same view of the shadow.
 
 from __future__ import annotations
 
+import contextlib
 import io
 import operator
 import os
@@ -207,9 +208,10 @@ def _file_key(file: Any) -> str | None:
     """The same for every spelling of a path. NumPy adds a suffix when it saves."""
     name = getattr(file, "name", None) if isinstance(file, io.IOBase) else file
     name = file.filename if isinstance(file, np.memmap) else name
-    if not isinstance(name, str | os.PathLike):
-        return None
-    return os.path.abspath(os.fsdecode(name)).removesuffix(".npy").removesuffix(".npz")
+    if isinstance(name, str | os.PathLike):
+        with contextlib.suppress(AttributeError):  # a `Path` that is still being made
+            return os.path.abspath(os.fsdecode(name)).removesuffix(".npy").removesuffix(".npz")
+    return None
 
 
 class Table:
