@@ -263,10 +263,15 @@ class Runner:
             found if type(found) is float and dtype == np.float64 else self.run(dtype.type, found)
         )
 
+    def new_level(self, is_reverse: bool) -> Runtime:
+        if self.is_trial:
+            return Rehearsal(self.parent, is_reverse)
+        return (Inspector if DEBUGGING.get() else Runtime)(self.parent, is_reverse)
+
     def forward(
         self, body: Body, inputs: Leaves, tangents: Leaves, names: str
     ) -> tuple[Leaves, Any]:
-        level = new_level(self.parent, is_reverse=False)
+        level = self.new_level(is_reverse=False)
         _, outputs, result = self._traced(level, body, inputs, tangents, names)
         found = [
             self.handed_out(level.table.find(y), level.table.store, form_of(y)) for y in outputs
@@ -277,7 +282,7 @@ class Runner:
     def reverse(
         self, body: Body, inputs: Leaves, sweep: Sweep, names: str
     ) -> tuple[Leaves, Any, Pullback]:
-        level = new_level(self.parent, is_reverse=True)
+        level = self.new_level(is_reverse=True)
         shadows, outputs, result = self._traced(level, body, inputs, None, names)
         ends, forms = list(map(level.table.find, outputs)), list(map(form_of, inputs))
         level.table.active.clear()
@@ -316,12 +321,6 @@ def leads_back(node: Any, copies: Copies) -> list[Any]:
     parts = structure.enclosed(node, [copy for _, copy in copies])
     reached = set(map(id, reachable(part for part in parts if not _is_link(part))))
     return [original for original, _ in copies if id(original) in reached]
-
-
-def new_level(parent: Level | None, is_reverse: bool) -> Runtime:
-    if type(WITNESS.get()) is Trial:
-        return Rehearsal(parent, is_reverse)
-    return (Inspector if DEBUGGING.get() else Runtime)(parent, is_reverse)
 
 
 def form_of(value: Any) -> tuple[Any, ...]:
