@@ -254,3 +254,126 @@ def test_a_rule_cannot_hide_its_result_in_an_object():
     matrix.defjvp(lambda x, dx: (diagonal(*x), diagonal(*dx)))
     with pytest.raises(s2s.UnsupportedError, match="arrays in its result"):
         s2s.grad(lambda x: matrix(x).sum())(X)
+
+
+MATRIX = 3 * np.eye(3) + np.triu(np.ones(3))
+
+
+def relaxed(matrix, b, tolerance=1e-12):
+    u = np.zeros(3)
+    while np.linalg.norm(b - matrix @ u) > tolerance:
+        u = u + (b - matrix @ u) / 6
+    return u
+
+
+def without_zeros(matrix, b):
+    total = np.zeros(3)
+    for k in np.flatnonzero(b):
+        total += np.linalg.inv(matrix)[:, k] * b[k]
+    return total
+
+
+def unless_zero(matrix, b):
+    return np.linalg.solve(matrix, b) if b.any() else np.zeros(3)
+
+
+def normalised(matrix, b):
+    size = max(abs(v) for v in b)
+    return size * np.linalg.solve(matrix, b / size) if size else b
+
+
+def solver_with(kind, linear, log=None):
+    def solve(b):
+        if log is not None:
+            log.append(1)
+        return np.linalg.solve(MATRIX, b)
+
+    f = getattr(s2s, f"custom_{kind}")(solve)
+    if kind == "jvp":
+        f.defjvp(lambda b, db: (f(*b), linear(MATRIX, *db)))
+    elif kind == "vjp":
+        f.defvjp(lambda b: (f(b), None), lambda _, g: (linear(MATRIX.T, g),))
+    return f
+
+
+@pytest.mark.parametrize("kind", ["jvp", "vjp"])
+@pytest.mark.parametrize("linear", [relaxed, without_zeros, unless_zero, normalised])
+def test_a_rule_may_branch_or_iterate_on_its_tangent(kind, linear):
+    solve, inverse = solver_with(kind, linear), np.linalg.inv(MATRIX)
+    assert_allclose(s2s.grad(lambda b: solve(b) @ X)(X), X @ inverse)
+    assert_allclose(s2s.jvp(solve, (X,), (np.eye(3)[2],))[1], inverse[:, 2])
+    hessian = s2s.hessian(lambda b: solve(b) @ solve(b))(X)
+    assert_allclose(hessian, 2 * inverse.T @ inverse, atol=1e-10)
+
+
+def derived_mode(kind, f):
+    return s2s.grad(lambda b: f(b) @ X)(X) if kind == "jvp" else s2s.jvp(f, (X,), (X,))[1]
+
+
+NOT_LINEAR = [
+    lambda _, t: 2 * t + 1,
+    lambda _, t: t * t,
+    lambda _, t: np.abs(t),
+    lambda _, t: np.maximum(t, 0),
+    lambda _, t: np.clip(t, -2, 2),
+    lambda _, t: np.array([v if v > 0 else 0.0 for v in t]),
+    lambda _, t: np.sign(t),
+]
+
+
+@pytest.mark.parametrize("linear", NOT_LINEAR)
+def test_a_rule_that_is_not_linear_is_refused(linear):
+    for kind in ("jvp", "vjp"):
+        with pytest.raises(s2s.UnsupportedError, match="not linear"):
+            derived_mode(kind, solver_with(kind, linear))
+    solve = solver_with("jvp", linear)
+    for _ in range(2):
+        with pytest.raises(s2s.UnsupportedError, match="not linear"):
+            s2s.jvp(solve, (X,), (np.ones(3),))
+
+
+def test_a_loose_tolerance_serves_only_the_mode_that_was_given():
+    solve = solver_with("jvp", functools.partial(relaxed, tolerance=1e-3))
+    assert_allclose(s2s.jvp(solve, (X,), (X,))[1], np.linalg.solve(MATRIX, X), atol=1e-3)
+    with pytest.raises(s2s.UnsupportedError, match="tighten its tolerance"):
+        derived_mode("jvp", solve)
+
+
+def test_a_function_runs_once_although_its_rule_is_tested(capsys):
+    log = []
+    solve = solver_with("jvp", relaxed, log)
+    s2s.jvp(solve, (X,), (X,))
+    derived_mode("jvp", solve)
+    assert len(log) == 2
+
+    def noisy(x):
+        print("ran")
+        return 2 * x
+
+    doubled = s2s.custom_jvp(noisy)
+    doubled.defjvp(lambda x, dx: (noisy(*x), 2 * dx[0] if dx[0] else 0.0))
+    assert s2s.grad(doubled)(1.0) == 2.0
+    assert capsys.readouterr().out == "ran\n"
+
+
+def test_a_tangent_that_cancels_is_not_taken_for_a_fault():
+    same = s2s.custom_jvp(lambda x: x / x)
+    for rule in (
+        lambda x, t: t / x - t * x / x**2,
+        lambda x, t: t / x - t * x / x**2 if t.any() else t,
+    ):
+        same.defjvp(lambda x, dx, rule=rule: (same(*x), rule(*x, *dx)))
+        assert_allclose(s2s.grad(lambda x: same(x) @ X)(X), 0, atol=1e-14)
+        assert_allclose(s2s.jvp(same, (X,), (X,))[1], 0, atol=1e-14)
+
+
+def test_a_linear_function_may_be_its_own_rule():
+    summed = s2s.custom_jvp(lambda x: np.cumsum(x) * 1j)
+    summed.defjvp(lambda x, dx: (summed(*x), summed(*dx)))
+    check(summed, X)
+
+
+def test_a_tangent_rule_may_be_compiled_code():
+    doubled = s2s.custom_jvp(lambda x: 2 * hidden(x))
+    doubled.defjvp(lambda x, dx: (doubled(*x), 2 * hidden(dx[0])))
+    assert_allclose(s2s.jvp(doubled, (X,), (X,))[1], 2 * X)

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from s2s import versions
-from s2s.analysis.selection import Zeros
 from s2s.api import stopping
-from s2s.api.engine import Leaves, Sweep
+from s2s.api.engine import Leaves
 from s2s.api.nested import Nested
 from s2s.api.running import Runner
+from s2s.api.transposing import Trial
 from s2s.dynamic import poison
 from s2s.dynamic.dispatch import HANDLERS, Dispatcher
 from s2s.dynamic.reach import reachable
@@ -27,7 +27,6 @@ from s2s.specialize.context import INTRINSICS
 from s2s.specialize.inputs import EXPLORERS
 
 Function = Callable[..., Any]
-_LINEAR = Sweep(Zeros.ANY, is_deferred=True, is_repeated=True)
 
 
 def stop_gradient(x: Any) -> Any:
@@ -74,6 +73,9 @@ class Application:
 
     def returns(self, value: Any) -> None:
         self.output = Nested(self.engine, value)
+
+    def values(self) -> Leaves:
+        return self.output.leaves
 
     def tangents(self) -> Leaves:
         level = self.level
@@ -122,6 +124,12 @@ class _Custom:
         functools.update_wrapper(self, fun, updated=())
         self.fun, self.nondiff_argnums = fun, tuple(nondiff_argnums)
         self.rules: tuple[Function, ...] = ()
+        self.is_tested = False
+        """Its rule has been found linear once."""
+
+    @property
+    def name(self) -> str:
+        return getattr(self.fun, "__name__", "the function")
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.fun(*args, **kwargs)
@@ -154,7 +162,7 @@ class _Custom:
         varying = tuple(arg for k, arg in enumerate(args) if k not in places)
         if not level.reaches([self.fun, *args]):
             return level.run(self, *args)
-        name = getattr(self.fun, "__name__", "the function")
+        name = self.name
         if not self.rules:
             raise TypeError(
                 f"`{name}` has no rule yet: call its `def{type(self).__name__[-3:]}` first"
@@ -195,37 +203,43 @@ class custom_jvp(_Custom):
     __module__ = "s2s"
 
     def defjvp(self, rule: Function) -> Function:
-        self.rules = (rule,)
+        self.rules, self.is_tested = (rule,), False
         return rule
 
     def _apply(self, call: Application, fixed: tuple[Any, ...], args: tuple[Any, ...]) -> Any:
-        def body(tangents: Leaves, invoke: Any) -> tuple[Leaves, Any]:
-            given = (*fixed, call.args, call.inputs.rebuilt(tangents))
-            y, dy = call.pair(invoke(self.rules[0], given, {}), "tangent")
-            call.returns(y)
-            found = call.output.matched(dy, f"the tangent from the rule of `{call.name}`")
-            return [
-                _zeros(value) if d is None else d
-                for d, value in zip(found, call.output.leaves, strict=True)
-            ], dy
-
-        if not call.level.is_reverse:
-            _, dy = body(call.tangents(), lambda fn, given, _: call.level.run(fn, *given))
-            return call.finish(tangents=call.like(call.output, dy, "tangent"))
         active = [k for k, shadow in enumerate(call.shadows) if shadow is not None]
-        blanks = list(map(_zeros, call.inputs.leaves))
+        results: list[Nested] = []
 
-        def along_active(tangents: Leaves, invoke: Any) -> tuple[Leaves, Any]:
-            given = dict(enumerate(blanks)) | dict(zip(active, tangents, strict=True))
-            return body(list(given.values()), invoke)
+        def body(moving: Leaves, invoke: Any) -> tuple[Leaves, Any]:
+            given = dict(zip(active, moving, strict=True))
+            tangents = [
+                given[k] if k in given else _zeros(x) for k, x in enumerate(call.inputs.leaves)
+            ]
+            returned = invoke(self.rules[0], (*fixed, call.args, call.inputs.rebuilt(tangents)), {})
+            y, dy = call.pair(returned, "tangent")
+            results.append(output := Nested(call.engine, y))
+            found = output.matched(dy, f"the tangent from the rule of `{call.name}`")
+            pairs = zip(found, output.leaves, strict=True)
+            return [_zeros(value) if d is None else d for d, value in pairs], dy
 
-        names = f"the tangents of `{call.name}`"
-        _, dy, pullback = call.engine.reverse(
-            along_active, [blanks[k] for k in active], _LINEAR, names
-        )
-        call.like(call.output, dy, "tangent")
-        call.shadows = [call.shadows[k] for k in active]
-        return call.finish(pullback=pullback)
+        def check(dy: Any) -> Leaves:
+            call.output = results[0]  # later runs are only tests
+            return call.like(call.output, dy, "tangent")
+
+        def trial() -> Trial:
+            return Trial(
+                call.engine, self, body, [_zeros(call.inputs.leaves[k]) for k in active], True
+            )
+
+        if call.level.is_reverse:
+            call.shadows = [call.shadows[k] for k in active]
+            return call.finish(pullback=trial().transposed(check, call.values))
+        tangents = call.tangents()
+        tangents = [tangents[k] for k in active]
+        if not self.is_tested:
+            return call.finish(tangents=trial().first_use(tangents, check, call.values))
+        _, dy = body(tangents, lambda fn, given, _: call.level.run(fn, *given))
+        return call.finish(tangents=check(dy))
 
 
 class custom_vjp(_Custom):
@@ -238,7 +252,7 @@ class custom_vjp(_Custom):
     __module__ = "s2s"
 
     def defvjp(self, forward: Function, backward: Function) -> None:
-        self.rules = (forward, backward)
+        self.rules, self.is_tested = (forward, backward), False
 
     def _apply(self, call: Application, fixed: tuple[Any, ...], args: tuple[Any, ...]) -> Any:
         run, engine = call.level.run, call.engine
@@ -269,10 +283,8 @@ class custom_vjp(_Custom):
             )
             return [0.0 if share is None else share for share in found], cotangents
 
-        _, cotangents, transposed = engine.reverse(
-            body, blanks, _LINEAR, f"the cotangent of `{call.name}`"
-        )
-        call.like(call.inputs, cotangents, "cotangent")
+        check = functools.partial(call.like, call.inputs, what="cotangent")
+        transposed = Trial(engine, self, body, blanks, False).transposed(check, call.values)
         return call.finish(tangents=transposed(call.tangents()))
 
 
