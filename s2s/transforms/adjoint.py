@@ -15,6 +15,7 @@ from s2s.errors import NotStatic
 from s2s.ir import indexing, markers
 from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Tree, Value, leaves, map_tree, substitute
 from s2s.ir.types import Dim, Number, derivative_type, integer, is_complex, is_mutable, renew
+from s2s.rules.widening import widened
 from s2s.runtime import helpers
 from s2s.specialize.driver import expand_rule
 from s2s.transforms import algebra
@@ -307,6 +308,7 @@ class Adjoint(Accumulation):
                 for operand, p in zip(op.args, partials, strict=False)
             ]
         g, out = (tuple(gs), tuple(outs)) if op.unpacks else (gs[0], outs[0])
+        args, kwargs = widened(builder, op, args, kwargs)
         if rule.adjoint is None:
             return self._transposed(op, gs, out, args, kwargs)
         leading = (g,) if rule.form == "linear" else (g, out)

@@ -11,8 +11,21 @@ import numpy as np
 
 from s2s.ir import markers
 from s2s.ir.builder import Builder
-from s2s.ir.nodes import Block, Call, Const, Op, Tree, Value, is_const, made_by, uses
+from s2s.ir.nodes import (
+    Block,
+    Call,
+    Const,
+    Op,
+    Tree,
+    Value,
+    is_const,
+    leaves,
+    made_by,
+    map_tree,
+    uses,
+)
 from s2s.ir.types import FLOAT64, Dims, ListOf, Number, derivative_type, fills, is_complex, is_wide
+from s2s.rules.widening import widened
 from s2s.runtime import helpers
 from s2s.specialize.driver import expand_rule
 
@@ -133,7 +146,11 @@ def partials_of(
 ) -> tuple[list[Tree], set[Op]]:
     """The partial derivatives of an elementwise call, and the operations that compute them."""
     mark = len(builder.block.ops)
-    found = per_operand(op, expand_rule(builder, op.rule.partials, (out, *args), kwargs))
+    wide, kwargs = widened(builder, op, args, kwargs)
+    found = per_operand(op, expand_rule(builder, op.rule.partials, (out, *wide), kwargs))
+    # An operand that is itself a partial derivative is widened by the product, with no copy.
+    given = dict(zip(leaves(wide), leaves(args), strict=True))
+    found = [map_tree(lambda value: given.get(value, value), partial) for partial in found]
     return found, set(builder.block.ops[mark:])
 
 

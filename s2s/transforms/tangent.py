@@ -19,6 +19,7 @@ from s2s.ir.builder import Builder
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Tree, Value, leaves, map_tree
 from s2s.ir.types import derivative_type, is_mutable
 from s2s.rules import primitive_of
+from s2s.rules.widening import widened
 from s2s.runtime import helpers
 from s2s.specialize.driver import expand_rule
 from s2s.transforms import algebra
@@ -174,10 +175,10 @@ class Tangent:
         operands = op.args[: op.rule.operands]
         tangents = map_tree(self._or_zeros, operands)
         out = tuple(op.results) if op.unpacks else op.results[0]
-        kwargs = algebra.with_used(
-            op.rule.tangent, op.kwargs, map(self.activity.is_active, op.results)
-        )
-        found = expand_rule(self.builder, op.rule.tangent, (*tangents, out, *op.args), kwargs)
+        args, kwargs = widened(self.builder, op, op.args, op.kwargs)
+        used = map(self.activity.is_active, op.results)
+        kwargs = algebra.with_used(op.rule.tangent, kwargs, used)
+        found = expand_rule(self.builder, op.rule.tangent, (*tangents, out, *args), kwargs)
         shares: list[list[Value]] = [[] for _ in op.results]
         for operand, share in zip(operands, algebra.per_operand(op, found), strict=True):
             if any(map(self.of, leaves(operand))) and not is_absent(share):
