@@ -93,7 +93,8 @@ class Selection:
         self.zeros[op] = max(self.zeros.get(op, Zeros.NONE), zeros)
         if op.fn is operator.getitem:
             zeros = max(zeros, _left_by(op))
-        zeros = Zeros.ANY if op.rule.selects else Zeros.NONE if op.rule.mixes else zeros
+        is_chosen = op.rule.selects or op.rule.absorbs  # a zero factor leaves the other out
+        zeros = Zeros.ANY if is_chosen else Zeros.NONE if op.rule.mixes else zeros
         for source in sources_of(op):
             self._use(state, source, zeros)
 

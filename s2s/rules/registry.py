@@ -113,10 +113,12 @@ def has_rule(fn: Any) -> bool:
 
 
 @functools.lru_cache(maxsize=4096)
-def array_parameters(rule: Function) -> tuple[frozenset[int], frozenset[str]]:
-    """The positions and names of the parameters that are annotated `Array`."""
+def array_parameters(
+    rule: Function, annotation: str = "Array"
+) -> tuple[frozenset[int], frozenset[str]]:
+    """The positions and names of the parameters that are annotated `Array`, or as given."""
     parameters = list(inspect.signature(rule).parameters.values())
-    found = [p for p in parameters if p.annotation == "Array" and p.kind != p.VAR_POSITIONAL]
+    found = [p for p in parameters if p.annotation == annotation and p.kind != p.VAR_POSITIONAL]
     positions = [parameters.index(p) for p in found if p.kind != p.KEYWORD_ONLY]
     return frozenset(positions), frozenset(p.name for p in found)
 

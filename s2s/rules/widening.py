@@ -6,6 +6,7 @@ NumPy widens the operands of a call by itself, but a rule also does arithmetic o
 
 from __future__ import annotations
 
+import functools
 import operator
 
 import numpy as np
@@ -31,20 +32,23 @@ def widened(builder: Builder, op: Call, args: Tree, kwargs: Tree) -> tuple[Tree,
                     return _cast(builder, value, wider)
         return value
 
-    def option(value: Value) -> Value:
-        # Arrays of `int32` stay: they are the indices and pivots that compiled code wants.
-        least = 8 if _dtypes(value) and value.number.is_scalar else 4
-        if not any(d.kind == "u" or (d.kind == "i" and d.itemsize < least) for d in _dtypes(value)):
-            return value
-        if isinstance(value, Const) and value.number.is_scalar:
-            return Const(int(value.value))
-        if value.number.is_scalar:
-            return builder.call(operator.index, value)
-        return _cast(builder, value, _INT64)
-
+    option = functools.partial(widened_option, builder)
     # The operands of a linear function meet nothing but the adjoint, which is wide enough.
     operands = args[:count] if op.rule.form == "linear" else map_tree(operand, tuple(args[:count]))
     return (*operands, *map_tree(option, tuple(args[count:]))), map_tree(option, kwargs)
+
+
+def widened_option(builder: Builder, value: Value) -> Value:
+    """A count, a shift or an index, in a type that has room for its negative."""
+    # Arrays of `int32` stay: they are the indices and pivots that compiled code wants.
+    least = 8 if _dtypes(value) and value.number.is_scalar else 4
+    if not any(d.kind == "u" or (d.kind == "i" and d.itemsize < least) for d in _dtypes(value)):
+        return value
+    if isinstance(value, Const) and value.number.is_scalar:
+        return Const(int(value.value))
+    if value.number.is_scalar:
+        return builder.call(operator.index, value)
+    return _cast(builder, value, _INT64)
 
 
 def _dtypes(value: Value) -> list[np.dtype[np.generic]]:

@@ -110,7 +110,8 @@ def arctan2(out: Array, y: Array, x: Array) -> Partials:
 @elementwise(np.hypot)
 def hypot(out: Array, x: Array, y: Array) -> Partials:
     length = out + (out == 0)  # a norm has slope 0 at 0
-    return x / length, y / length
+    # With `/`, the derivative would be divided by the length first, which can underflow.
+    return guarded_div(x, length), guarded_div(y, length)
 
 
 @elementwise(np.sinh, overflows=True)

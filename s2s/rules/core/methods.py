@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.rules.queries import conj
 from s2s.rules.registry import Array, composite, has_rule
 
 ARRAY_PROPERTIES: dict[str, Any] = {
@@ -18,7 +19,7 @@ ARRAY_PROPERTIES: dict[str, Any] = {
     "size": np.size,
 }
 SAME_AS_FUNCTION = frozenset(
-    "all any argmax argmin argpartition argsort conj conjugate cumprod cumsum diagonal dot "
+    "all any argmax argmin argpartition argsort cumprod cumsum diagonal dot "
     "max mean min nonzero prod ravel repeat round searchsorted squeeze std sum swapaxes take trace "
     "var".split()
 )
@@ -29,6 +30,12 @@ def method_function(name: str) -> Any:
     """The function with a rule that a method of arrays and NumPy scalars stands for, or None."""
     fn = getattr(np, name) if name in SAME_AS_FUNCTION else getattr(np.ndarray, name, None)
     return fn if fn is not None and has_rule(fn) else None
+
+
+@composite(np.ndarray.conj, np.ndarray.conjugate)
+def conjugate(a: Array, out: Array = None, /) -> Array:
+    """Unlike `np.conj`, the method makes no copy of an array that is real."""
+    return conj(a) if out is None else np.conj(a, out)
 
 
 @composite(np.ndarray.fill)

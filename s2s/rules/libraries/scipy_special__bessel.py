@@ -112,7 +112,7 @@ def _define_derivative(derivative: Any, function: Any, below: float, above: floa
             raise ValueError("`n` must be a non-negative integer")
         for k in tuple(range(count + 1)):
             weight = math.comb(count, k) * below ** (count - k) * above**k
-            total = total + weight * function(v + (2 * k - count), z)
+            total = total + weight * function(v - count + 2 * k, z)
         return total
 
 

@@ -306,12 +306,13 @@ def pdtrc(k: Array, m: Array, /) -> Array:
 
 @composite(special.fdtr)
 def fdtr(dfn: Array, dfd: Array, x: Array, /) -> Array:
-    return special.betainc(0.5 * dfn, 0.5 * dfd, dfn * x / (dfd + dfn * x))
+    scaled = 1.0 * dfn * x  # a product of narrow ints would wrap round
+    return special.betainc(0.5 * dfn, 0.5 * dfd, scaled / (dfd + scaled))
 
 
 @composite(special.fdtrc)
 def fdtrc(dfn: Array, dfd: Array, x: Array, /) -> Array:
-    return special.betainc(0.5 * dfd, 0.5 * dfn, dfd / (dfd + dfn * x))
+    return special.betainc(0.5 * dfd, 0.5 * dfn, dfd / (dfd + 1.0 * dfn * x))
 
 
 @composite(special.fdtri)

@@ -119,6 +119,7 @@ def _grid(columns: Any, bins: Any, bounds: Any, density: Any, weights: Array) ->
         edges.append(each)
         shape.append(count)
     size = math.prod(shape)
+    weights = None if weights is None else np.asarray(weights, float)
     counts = _counts(np.where(is_inside, labels, size), weights, size).astype(float)
     counts = np.reshape(counts, tuple(shape))
     if density:

@@ -148,7 +148,7 @@ def lstsq(a: Array, b: Array, rcond: Any = None) -> Any:
     if rcond is None:
         x, rank = least_squares(a, columns, eps * max(m, n))
     else:
-        rcond = rcond if 0 < rcond < 1 else eps / 2
+        rcond = float(rcond) if 0 < rcond < 1 else eps / 2
         x, rank = least_squares(truncated(a, rcond), columns, rcond)
     squares = np.sum(np.abs(columns - a @ x) ** 2, axis=0).astype(np.real(x).dtype)
     residuals = squares if rank == n and m > n else squares[:0]

@@ -233,7 +233,7 @@ def resize(a: Array, new_shape: Any) -> Array:
     for length in shape:
         if length < 0:
             raise ValueError("all elements of `new_shape` must be non-negative")
-        size = size * length
+        size = size * int(length)
     if np.size(a) == 0:
         return np.zeros(shape, np.result_type(a))
     return np.reshape(np.tile(np.ravel(a), -(-size // np.size(a)))[:size], shape)

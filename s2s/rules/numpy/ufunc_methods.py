@@ -233,7 +233,7 @@ def _define_at(ufunc: Any) -> None:
     @composite(None if ufunc is np.add else ufunc.at)
     def at(a: Array, indices: Any, b: Array, /) -> None:
         if ufunc is np.subtract:
-            np.add.at(a, indices, -b)
+            np.add.at(a, indices, -np.asarray(b, np.result_type(a, b)))
             return
         before, labels = a[indices], slot_labels(np.shape(a), indices)
         values = np.ravel(np.broadcast_to(b, np.shape(before)))
