@@ -15,12 +15,13 @@ from s2s.errors import NotStatic
 from s2s.ir.builder import broadcast_shape, is_varied
 from s2s.ir.nodes import Block, Call, Const, Tree, Value, calls, definitions, is_const, leaves
 from s2s.ir.primitive import Primitive
-from s2s.ir.types import Number, Opaque, is_mutable
+from s2s.ir.types import Number, Opaque, is_integer, is_mutable
 from s2s.rules import composite_of, primitive_of
 from s2s.rules.core.outputs import with_mask, with_output
 from s2s.rules.python.builtins import SINKS
 from s2s.rules.registry import array_parameters
 from s2s.rules.shapes import same_shape
+from s2s.rules.widening import widened_option
 from s2s.specialize import calls as calling
 from s2s.specialize import emptiness, rows, ties, trees
 from s2s.specialize.context import Context
@@ -97,6 +98,11 @@ def as_array(cx: Context, value: Abstract) -> Abstract:
     if is_sequence or is_shape or is_runtime_list(value) or is_bundle(value, "named"):
         return apply(cx, np.array, (value,), {})
     return trees.to_tree(cx, value) if is_bundle(value, "range") else value
+
+
+def _as_wide_int(cx: Context, value: Abstract) -> Abstract:
+    is_int = is_number(value) and is_integer(value.type)
+    return widened_option(cx.builder, value) if is_int else value
 
 
 def _is_numpys(fn: Any) -> bool:
@@ -197,10 +203,11 @@ def _by_rules(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
 
 
 def expand(cx: Context, rule: Any, args: Args, kwargs: Kwargs) -> Abstract:
-    """Inline a rule. Its parameters that are annotated `Array` get arrays in place of lists."""
-    positions, names = array_parameters(rule)
-    args = tuple(as_array(cx, a) if k in positions else a for k, a in enumerate(args))
-    kwargs = {name: as_array(cx, a) if name in names else a for name, a in kwargs.items()}
+    """Inline a rule. Its `Array` parameters get arrays for lists, and `int` ones wide ints."""
+    for annotation, convert in (("Array", as_array), ("int", _as_wide_int)):
+        positions, names = array_parameters(rule, annotation)
+        args = tuple(convert(cx, a) if k in positions else a for k, a in enumerate(args))
+        kwargs = {name: convert(cx, a) if name in names else a for name, a in kwargs.items()}
     return calling.inline(cx, Function(rule, None), args, kwargs)
 
 
