@@ -19,6 +19,7 @@ from s2s.analysis.activity import Activity, sources_of
 from s2s.analysis.storage import Storage, is_list
 from s2s.ir import indexing
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, uses
+from s2s.runtime.refusals import real_power
 
 
 class Zeros(enum.IntEnum):
@@ -146,7 +147,7 @@ def _saturates(op: Call, value: Value) -> bool:
     """Whether the result can be finite, and flat, where the operand `value` is infinite."""
     if op.fn in (operator.truediv, np.divide):
         return op.args[1] is value
-    if op.fn is operator.pow:
+    if op.fn in (operator.pow, real_power):
         return isinstance(op.args[1], Const) and op.args[1].value.real < 0
     return op.fn in _SATURATING
 

@@ -41,6 +41,8 @@ class Primitive:
     """It changes its first argument."""
     effect: bool = False
     """It changes something outside the program, so it is never dropped or merged."""
+    checks: bool = False
+    """It may refuse its operands, so it runs even if its result is not used."""
     selects: bool = False
     """It may leave entries out, whose derivatives then count for exactly nothing."""
     mixes: bool = False

@@ -9,12 +9,13 @@ from __future__ import annotations
 
 import functools
 import math
-import operator
 import types
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+
+from s2s.runtime.refusals import real_power
 
 Function = Callable[..., Any]
 
@@ -32,7 +33,7 @@ class floats:
 def numpy_counterparts() -> dict[str, Any]:
     names = [name for name in vars(floats) if not name.startswith("_")]
     found = {name: getattr(np, name, unchanged) for name in names}
-    return found | {"pow": operator.pow}
+    return found | {"pow": real_power}
 
 
 def unchanged(value: Any) -> Any:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from s2s.ir.builder import broadcast_shape
-from s2s.ir.nodes import Tree, Value
+from s2s.ir.nodes import Const, Tree, Value
 from s2s.rules.queries import conj, is_literal
 from s2s.rules.registry import Array, Partials, composite, constant, elementwise, linear
 from s2s.rules.shapes import is_number, same_shape
 from s2s.runtime.helpers import absorbing_mul, guarded_div, guarded_mul, quiet_div, quiet_power
+from s2s.runtime.refusals import real_power
 
 
 @elementwise(operator.add, np.add)
@@ -64,11 +65,23 @@ def _power_slope(out: Array, x: Array, y: Array) -> Array:
     return float(y) * (x ** (y - 1) if y > 1 else quiet_power(x, y - 1))
 
 
+@elementwise(real_power, singular=True, checks=True)
 @elementwise(operator.pow, np.power, np.float_power, quiet_power, singular=True)
 def power(out: Array, x: Array, y: Array) -> Partials:
     # At a base of 0 the result is flat in the exponent, so take the logarithm of 1 there.
     base = x + (x == 0)
     return _power_slope(out, x, y), out * np.log(base + 0j if np.iscomplexobj(out) else base)
+
+
+def may_turn_complex(base: Value, exponent: Value) -> bool:
+    """Whether `**` may get a negative number and a fraction that are Python's own."""
+    kinds = [{k.dtype.kind for k in v.number.kinds if k.form == "python"} for v in (base, exponent)]
+    if any(value.number.dtype.kind == "c" for value in (base, exponent)):
+        return False
+    if not kinds[0] - {"b"} or "f" not in kinds[1]:
+        return False
+    is_whole = isinstance(exponent, Const) and exponent.value % 1 == 0
+    return not is_whole and not (isinstance(base, Const) and base.value >= 0)
 
 
 @elementwise(operator.mod, np.remainder)

@@ -79,7 +79,8 @@ def _variance(
 def _lost(ddof: Array, correction: Array) -> Array:
     if correction is not None and ddof != 0:
         raise ValueError("ddof and correction can't be provided simultaneously.")
-    return ddof if correction is None else correction
+    lost = ddof if correction is None else correction
+    return int(lost) if isinstance(lost, np.integer) else lost  # a count may not fit its type
 
 
 def root_of(variance: Array) -> Array:
