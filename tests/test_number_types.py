@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from checking import check
+from checking import check, slope
 from numpy.testing import assert_allclose
 from scipy import signal, special
 
@@ -33,6 +33,7 @@ NARROW = {
     "exponent": lambda p: p ** np.arange(3, dtype=np.uint8),
     "ratio": lambda p: special.fdtr(BYTES, p + 4, np.uint8(2)),
     "subtract.at": subtracted_at,
+    "correction": lambda p: np.var(np.tile(p, 100), correction=np.uint8(1)),
     "count": lambda p: signal.resample(p, np.uint8(4)),
     "shape": lambda p: np.resize(p, (np.uint8(2), np.uint8(5))),
     "weights": lambda p: p[0] * np.histogramdd(p[:, None], 1, weights=BYTES)[0],
@@ -80,3 +81,46 @@ def test_aliases_are_those_of_numpy(same, factor):
 
 def test_conjugate_of_a_scalar():
     check(lambda x, p: x.conjugate() * p[0].conj() * (1j * x).conjugate(), 0.3, P)
+
+
+def modulus_of_a_root(b):
+    return abs((-b + (b * b - 4) ** 0.5) / 2 + 1)
+
+
+def roots_in_a_loop(x):
+    total = 0.0
+    for k in range(4):
+        total = total + 0.5 * total * x + (x - k) ** 1.5
+    return total.real
+
+
+@pytest.mark.parametrize("backend", ["numpy", "numba"])
+@pytest.mark.parametrize(
+    "f", [modulus_of_a_root, roots_in_a_loop, lambda x: abs(pow(-2, x)), lambda x: ((-x) ** x).imag]
+)
+def test_a_power_of_a_negative_float_is_complex(f, backend):
+    pytest.importorskip(backend)
+    for x in (3.5, 1.25):
+        want = f(x), slope(lambda h, x=x: f(x + h))
+        assert_allclose(s2s.value_and_grad(f, backend=backend)(x), want, rtol=1e-7)
+    check(f, 1.25, switches=())
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_a_power_of_a_negative_numpy_float_is_nan():
+    assert np.isnan(s2s.value_and_grad(modulus_of_a_root)(np.float64(1.0))).all()
+
+
+def test_a_complex_power_is_refused_where_the_code_cannot_run_again():
+    def f(x, log):
+        log[0] += 1
+        return modulus_of_a_root(x)
+
+    log = np.zeros(1)
+    with pytest.raises(s2s.UnsupportedError, match="is complex"):
+        s2s.grad(f)(1.0, log)
+    assert log[0] <= 1
+
+
+def test_a_complex_power_is_noticed_where_only_its_slope_is_used():
+    assert_allclose(s2s.grad(lambda x: (x**1.25).real)(-1.0), 1.25 * math.cos(math.pi / 4))

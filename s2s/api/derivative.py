@@ -18,7 +18,7 @@ from s2s.backends.namespace import identifier
 from s2s.dynamic.dispatch import Dispatcher
 from s2s.dynamic.nans import DEBUGGING
 from s2s.dynamic.witness import Witness
-from s2s.errors import NotStatic
+from s2s.errors import NotStatic, UnsupportedError
 from s2s.runtime.ties import WITNESS
 from s2s.settings import settings
 from s2s.specialize.driver import Example
@@ -72,9 +72,14 @@ class Derivative:
                     break
             else:
                 version, found = self._find(args, kwargs)
-            if (code := version.code) is None or code.sites or code.is_optimistic:
-                return self._witnessed(code, found, args, kwargs)
-            return code.function(*found)
+            if (code := version.code) is not None and not code.sites:
+                try:
+                    return code.function(*found)
+                except Exception as error:
+                    if not code.gives_way_to(error):
+                        raise
+                    code, found = self._after(error, args, kwargs, _USUAL)
+            return self._witnessed(code, found, args, kwargs)
         except Exception as error:
             tracebacks.blame(error)
             raise
@@ -86,7 +91,7 @@ class Derivative:
             gradient = functools.partial(self._variant(mode="grad"), *args[1:], **kwargs)
             return modes.write_gradient(call, args[0], gradient)
         history, roots = ties.history_of(self._versions), (self.fun, args, kwargs)
-        before = None if code and code.changes_nothing else history.state_before(roots)
+        before = None if code and code.can_run_again else history.state_before(roots)
         token = WITNESS.set(witness := Witness())
         try:
             result = self._computed(code, found, args, kwargs)
@@ -102,7 +107,7 @@ class Derivative:
             version, found = (None, ()) if is_steerable else variant._find(args, kwargs, _TRIAL)
             return variant._computed(version and version.code, found, args, kwargs, _TRIAL)
 
-        state = () if code and code.changes_nothing else roots
+        state = () if code and code.can_run_again else roots
         return ties.settle(Trials(run, self.request, state, before), result, patterns, history)
 
     def _computed(
@@ -111,15 +116,24 @@ class Derivative:
         if code is not None:
             try:
                 result = code.function(*found)
-            except Exception:
-                if not code.is_optimistic:
+            except Exception as error:
+                if not code.gives_way_to(error):
                     raise
+                code, found = self._after(error, args, kwargs, options)
             else:
                 WITNESS.get().collect(code.sites)
                 return result
-            version, found = self._find(args, kwargs, options._replace(expects_nothing=True))
-            return self._computed(version.code, found, args, kwargs, options)
+            return self._computed(code, found, args, kwargs, options)
         return modes.evaluate(Runner(), self.fun, self.request, args, kwargs)
+
+    def _after(
+        self, error: Exception, args: Any, kwargs: Any, options: Options
+    ) -> tuple[Program | None, Any]:
+        """The code that takes over from a program that has failed, and its inputs."""
+        if isinstance(error, UnsupportedError):  # only dynamic calls can do better
+            return None, ()
+        version, found = self._find(args, kwargs, options._replace(expects_nothing=True))
+        return version.code, found
 
     def _find(
         self, args: Any, kwargs: Any, options: Options = _USUAL

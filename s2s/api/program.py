@@ -15,6 +15,7 @@ from s2s.api.emitting import Emitter
 from s2s.api.request import Request
 from s2s.backends.functions import Signature
 from s2s.backends.namespace import identifier
+from s2s.errors import UnsupportedError
 from s2s.ir import markers
 from s2s.ir.nodes import Block, calls, uses
 from s2s.ir.text import format_block
@@ -43,8 +44,12 @@ class Program:
     """If it raises, it has changed nothing, and code that expects less may still succeed."""
     sites: list[Site]
     """What it counts of its ties."""
-    changes_nothing: bool
+    can_run_again: bool
     changes_inputs: bool
+
+    def gives_way_to(self, error: Exception) -> bool:
+        """Whether other code should try the call at which this has raised."""
+        return self.can_run_again if isinstance(error, UnsupportedError) else self.is_optimistic
 
     @functools.cached_property
     def function(self) -> Callable[..., Any]:
@@ -58,7 +63,6 @@ class Tracing(NamedTuple):
     paths: list[Path]
     """Those of the arguments."""
     sites: list[Site]
-    changes_nothing: bool
 
 
 def trace_program(example: Example, request: Request, attempts: Attempts) -> Tracing:
@@ -79,20 +83,19 @@ def trace_program(example: Example, request: Request, attempts: Attempts) -> Tra
     if any(op.fn is markers.CLOBBER for op in calls(block)):
         pipeline.analyse(block, externals_are_read=False)
     storage = Storage(block)
-    changes_nothing = can_run_again(block, storage)
-    if attempts.cx.is_optimistic and not changes_nothing:
+    if attempts.cx.is_optimistic and not can_run_again(block, storage):
         attempts.options = attempts.options._replace(expects_nothing=True)
         return trace_program(example, request, attempts)
     pipeline.require_no_overlap(inputs, storage)
     sites = count_ties(block, request.backend == "numba")
     optimize(block)
-    return Tracing(block, paths, sites, changes_nothing)
+    return Tracing(block, paths, sites)
 
 
 def compile_program(
     name: str, example: Example, request: Request, attempts: Attempts, keep_ssa: bool = False
 ) -> tuple[Guard, Program]:
-    block, paths, sites, changes_nothing = trace_program(example, request, attempts)
+    block, paths, sites = trace_program(example, request, attempts)
     inputs, ssa = attempts.cx.inputs, format_block(block, name) if keep_ssa else ""
     roots: dict[Path, str] = {}
     writes = changes_inputs(Storage(block))
@@ -115,10 +118,11 @@ def compile_program(
     used = set(uses(block))
     sources = {value: expression(path) for value, path in inputs.leaves.items() if value in used}
     signature = Signature(name, list(roots.values()), sources, [roots[path] for path in paths])
+    is_repeatable = can_run_again(block, Storage(block))
     compiled = pipeline.build(block, signature, is_final=True, backend=request.backend)
     # A path holds the objects of this call, which must not live on in a cached version.
     outside = {text: path for path, text in list(roots.items())[len(paths) :] if keep_ssa}
     program = Program(
-        compiled, signature, outside, ssa, attempts.cx.is_optimistic, sites, changes_nothing, writes
+        compiled, signature, outside, ssa, attempts.cx.is_optimistic, sites, is_repeatable, writes
     )
     return inputs.guard.build(list(roots)), program

@@ -19,7 +19,7 @@ from s2s.dynamic.pieces import compile_piece
 from s2s.dynamic.reach import carriers, reachable
 from s2s.dynamic.shadows import NUMBERS, base_of
 from s2s.dynamic.witness import Trial
-from s2s.errors import NotStatic
+from s2s.errors import NotStatic, UnsupportedError
 from s2s.frontend import operators, origins, synthetic
 from s2s.frontend.source import NoSource
 from s2s.rules.core.methods import method_function
@@ -271,6 +271,10 @@ class Dispatcher(Level):
             return NotStatic("an input has no derivative")
         try:
             return self.run_piece(version.code, found)
+        except UnsupportedError as error:
+            if not version.code.can_run_again:  # the user's `except` must not hide it
+                self.refusals.append(poison.origin_here(f"`{name}`", str(error), []))
+                raise
         except Exception:
             if not version.code.is_optimistic:
                 raise
@@ -313,6 +317,8 @@ class Dispatcher(Level):
         origin = self.poison_among([v for v in reachable(values) if type(v) is not list])
         if origin is not None:
             return fallbacks.poisoned(self, fn, args, kwargs, origin)
+        if fn is operator.pow and {*map(type, args)} <= {int, float} and args[0] < 0:
+            return self.call(fn, self.call(complex, args[0]), args[1])  # as Python does
         if not any(map(self.reinterprets, values)):
             for value in values:  # such as a pandas Series, which NumPy hands the call to
                 if isinstance(fn, np.ufunc) and (

@@ -80,6 +80,8 @@ class Piece:
         """If it raises, it has changed nothing, and the call must be made in another way."""
         self.counts_ties = True
         """If not, a trial hears of each test as it is made."""
+        self.can_run_again = False
+        """If it refuses at run time, its parts may do better."""
         self.varying = [can_vary(param.type) for param in block.params]
         self._derived: dict[Any, Derived | NotStatic] = {}
 
@@ -139,6 +141,7 @@ def compile_piece(
     piece = Piece(name, block, map_tree(lambda _: next(yields), result))
     piece.has_writes, piece.is_optimistic = bool(writes), cx.is_optimistic
     piece.counts_ties = not cx.options.is_trial
+    piece.can_run_again = can_run_again(block, storage)
     return cx.inputs.guard.build([*cx.inputs.leaves.values(), *cx.inputs.texts]), piece
 
 

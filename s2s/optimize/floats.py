@@ -27,12 +27,13 @@ from s2s.ir.nodes import (
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import FLOAT64, Number, is_integer
 from s2s.runtime import helpers
+from s2s.runtime.refusals import real_power
 from s2s.runtime.scalars import numpy_counterparts
 from s2s.runtime.ties import note_ties
 
 _ARITHMETIC = (
     *(operator.add, operator.sub, operator.mul, operator.truediv, operator.neg, operator.pow),
-    *(helpers.guarded_mul, helpers.guarded_div, helpers.quiet_div, abs, max, min),
+    *(helpers.guarded_mul, helpers.guarded_div, helpers.quiet_div, real_power, abs, max, min),
 )
 _ACCESSES = (operator.getitem, operator.setitem, helpers.add_at)
 _REPEATABLE = (markers.RETURN, markers.RAISE, helpers.check_length, note_ties)
@@ -156,7 +157,7 @@ class _Converter:
                 elif isinstance(op, Call) and _is_scalar_work(op):
                     if op.fn in _NAMES:
                         op.fn = OfFloats(_NAMES[op.fn])
-                    elif op.fn is operator.pow and not is_integer(op.args[1].type):
+                    elif op.fn in (operator.pow, real_power) and not is_integer(op.args[1].type):
                         op.fn = OfFloats("pow")  # `**` gives a complex power of a negative number
                 ops += [op, *self.added.get(op, ())]
             inner.ops = ops

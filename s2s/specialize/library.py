@@ -17,11 +17,13 @@ from s2s.ir.nodes import Block, Call, Const, Tree, Value, calls, definitions, is
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import Number, Opaque, is_integer, is_mutable
 from s2s.rules import composite_of, primitive_of
+from s2s.rules.core.arithmetic import may_turn_complex
 from s2s.rules.core.outputs import with_mask, with_output
 from s2s.rules.python.builtins import SINKS
 from s2s.rules.registry import array_parameters
 from s2s.rules.shapes import same_shape
 from s2s.rules.widening import widened_option
+from s2s.runtime.refusals import real_power
 from s2s.specialize import calls as calling
 from s2s.specialize import emptiness, rows, ties, trees
 from s2s.specialize.context import Context
@@ -152,6 +154,8 @@ def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
         args, kwargs = args[:-1], {**kwargs, "out": args[-1]}
     if kwargs and _is_numpys(fn):
         kwargs = {name: value for name, value in kwargs.items() if not _is_idle(name, value)}
+    if fn is operator.pow and not (cx.active_calls and cx.in_rule) and has_numbers_only(args):
+        fn = real_power if may_turn_complex(*args) else fn
     composite, primitive = composite_of(fn), primitive_of(fn)
     if "out" in kwargs and not (composite and "out" in _signature(composite).parameters):
         kwargs = dict(kwargs)

@@ -13,6 +13,7 @@ from s2s.backends.native.code import NotNative, minus, plus
 from s2s.backends.native.entries import Arrays, Entries, Index, cast, formula, literal, scalar
 from s2s.backends.native.table import numbers
 from s2s.runtime import helpers
+from s2s.runtime.refusals import real_power
 
 _SLOW = 8
 _ARITHMETIC: dict[Any, str] = {
@@ -70,7 +71,7 @@ _SPECIAL = {
 }
 _VECTORISED = {np.exp: "vector_exp", np.tanh: "vector_tanh"}
 _ROUNDING = {math.floor: "np.floor", math.ceil: "np.ceil", math.trunc: "np.trunc", round: "np.rint"}
-_POWERS = (operator.pow, np.power, np.float_power, helpers.quiet_power, math.pow)
+_POWERS = (operator.pow, np.power, np.float_power, helpers.quiet_power, math.pow, real_power)
 _DIVISIONS = (operator.truediv, operator.floordiv, operator.mod, np.floor_divide, np.remainder)
 _QUICK = (np.sqrt, np.floor, np.ceil, np.trunc, np.rint, np.copysign, np.reciprocal)
 
@@ -111,7 +112,8 @@ def pointwise(arrays: Arrays, fn: Any, args: list[Any], kind: str, is_python: bo
         raise NotNative("it does arithmetic on flags")
     exponent, args = args[-1].constant, [cast(arg, kind) for arg in args]
     if fn in _POWERS:
-        return _power(arrays, args, exponent, is_python and fn in (operator.pow, math.pow))
+        can_raise = fn is real_power or (is_python and fn in (operator.pow, math.pow))
+        return _power(arrays, args, exponent, can_raise)
     if fn in _DIVISIONS and (is_python or kind == "i") and not args[1].constant:
         args[1] = _nonzero(arrays, args[1])
     if fn in _ARITHMETIC and len(args) == 1 + ("{1}" in _ARITHMETIC[fn]):
