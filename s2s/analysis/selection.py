@@ -5,6 +5,9 @@ There, and only there, a product must treat `0 * inf` as 0, which costs time:
     np.where(x > 0, np.sqrt(x), 0)    # the slope of sqrt is infinite where it is not selected
 
 A value that also reaches the result whole needs no guard: its infinities are real.
+
+Guards at and before a matrix product cost more, and few programs need them. A *hasty* selection
+leaves them out, for code that is run again without haste if it gives NaN.
 """
 
 from __future__ import annotations
@@ -18,7 +21,8 @@ import numpy as np
 from s2s.analysis.activity import Activity, sources_of
 from s2s.analysis.storage import Storage, is_list
 from s2s.ir import indexing
-from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, uses
+from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, leaves, uses
+from s2s.ir.types import can_vary
 from s2s.runtime.refusals import real_power
 
 
@@ -47,9 +51,10 @@ def _join(a: State, b: State, absent: Zeros = Zeros.ANY) -> State:
 
 class Selection:
     def __init__(
-        self, storage: Storage, activity: Activity, seeds: list[Value], zeros: Zeros
+        self, storage: Storage, activity: Activity, seeds: list[Value], zeros: Zeros, is_hasty: bool
     ) -> None:
-        self.storage, self.activity = storage, activity
+        self.storage, self.activity, self.is_hasty = storage, activity, is_hasty
+        self.lacks_guards = False
         self.zeros: dict[Op, Zeros] = {}
         self.least = Zeros.ANY if mentions_infinity(storage.block) else Zeros.NONE
         self.zeros.update(
@@ -62,6 +67,23 @@ class Selection:
 
     def at(self, op: Op) -> Zeros:
         return max(self.least, self.zeros.get(op, Zeros.ANY))
+
+    def spared(self, op: Call) -> list[Value]:
+        """What a product's adjoint reads, if that may hold NaNs whose results were left out."""
+        if self.is_hasty or self.at(op) < Zeros.SOME:
+            return []
+        return self._factors(op)
+
+    def _factors(self, op: Call) -> list[Value]:
+        rule = op.rule
+        operands = [
+            v for v in leaves(op.args[: rule.operands]) if can_vary(v.type) and not is_list(v)
+        ]
+        if rule.form == "linear" and rule.operands > 1:
+            active = [k for k, value in enumerate(operands) if self.activity.is_active(value)]
+            return [value for k, value in enumerate(operands) if active != [k]]
+        is_read_whole = rule.form == "general" and rule.mixes and not op.unpacks
+        return [*operands, *op.results] if is_read_whole else []
 
     def _node(self, value: Value) -> Value:
         return self.storage.root(value) if self.storage.is_written(value) else value
@@ -94,8 +116,12 @@ class Selection:
         self.zeros[op] = max(self.zeros.get(op, Zeros.NONE), zeros)
         if op.fn is operator.getitem:
             zeros = max(zeros, _left_by(op))
-        is_chosen = op.rule.selects or op.rule.absorbs  # a zero factor leaves the other out
-        zeros = Zeros.ANY if is_chosen else Zeros.NONE if op.rule.mixes else zeros
+        if self.is_hasty and max(zeros, self.least) >= Zeros.SOME:
+            self.lacks_guards |= op.rule.mixes or bool(self._factors(op))
+        if op.rule.selects or op.rule.absorbs:  # a zero factor leaves the other out
+            zeros = Zeros.ANY
+        elif op.rule.mixes:
+            zeros = Zeros.NONE if self.is_hasty or zeros < Zeros.SOME else Zeros.ANY
         for source in sources_of(op):
             self._use(state, source, zeros)
 
