@@ -74,7 +74,7 @@ class Derivative:
                 version, found = self._find(args, kwargs)
             if (code := version.code) is not None and not code.sites:
                 try:
-                    return code.function(*found)
+                    return code.attempt(*found)
                 except Exception as error:
                     if not code.gives_way_to(error):
                         raise
@@ -115,7 +115,7 @@ class Derivative:
     ) -> Any:
         if code is not None:
             try:
-                result = code.function(*found)
+                result = code.attempt(*found)
             except Exception as error:
                 if not code.gives_way_to(error):
                     raise

@@ -353,7 +353,10 @@ class Emitter:
         if self.cx.facts.get("partial cotangents"):
             sweep = sweep._replace(zeros=Zeros.ANY)
         seeds = list(map(algebra.stand_in, outputs))
-        adjoint = Adjoint(traced.storage, traced.activity, outputs, *sweep)
+        is_hasty = not (self.cx.options.is_piece or self.cx.options.expects_nothing)
+        adjoint = Adjoint(traced.storage, traced.activity, outputs, *sweep, is_hasty)
+        if adjoint.selection.lacks_guards:
+            self.cx.is_optimistic = self.cx.expects_no_nan = True
         reverse = adjoint.run(zip(outputs, seeds, strict=True), traced.inputs)
         traced.splice()
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import cmath
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from s2s import pipeline
 from s2s.analysis.effects import can_run_again, changes_inputs
@@ -15,6 +18,8 @@ from s2s.api.emitting import Emitter
 from s2s.api.request import Request
 from s2s.backends.functions import Signature
 from s2s.backends.namespace import identifier
+from s2s.dynamic.reach import reachable
+from s2s.dynamic.shadows import NUMBERS, SCALARS
 from s2s.errors import UnsupportedError
 from s2s.ir import markers
 from s2s.ir.nodes import Block, calls, uses
@@ -46,6 +51,7 @@ class Program:
     """What it counts of its ties."""
     can_run_again: bool
     changes_inputs: bool
+    expects_no_nan: bool
 
     def gives_way_to(self, error: Exception) -> bool:
         """Whether other code should try the call at which this has raised."""
@@ -54,6 +60,28 @@ class Program:
     @functools.cached_property
     def function(self) -> Callable[..., Any]:
         return self.compiled.function
+
+    @functools.cached_property
+    def attempt(self) -> Callable[..., Any]:
+        """`function`, which raises if its result is not as the code expects."""
+        function = self.function
+
+        def checked(*args: Any) -> Any:
+            if _holds_nan(result := function(*args)):
+                raise FloatingPointError("this code is for results without NaN")
+            return result
+
+        return checked if self.expects_no_nan else function
+
+
+def _holds_nan(value: Any) -> bool:
+    if type(value) in (tuple, list):  # quicker than `reachable`
+        return any(map(_holds_nan, value))
+    if type(value) in SCALARS:
+        return bool(value != value)
+    if type(value) is np.ndarray:
+        return value.dtype.kind in "fc" and cmath.isnan(np.vdot(value, value))
+    return any(_holds_nan(part) for part in reachable([value]) if type(part) in NUMBERS)
 
 
 class Tracing(NamedTuple):
@@ -122,7 +150,16 @@ def compile_program(
     compiled = pipeline.build(block, signature, is_final=True, backend=request.backend)
     # A path holds the objects of this call, which must not live on in a cached version.
     outside = {text: path for path, text in list(roots.items())[len(paths) :] if keep_ssa}
+    cx = attempts.cx
     program = Program(
-        compiled, signature, outside, ssa, attempts.cx.is_optimistic, sites, is_repeatable, writes
+        compiled,
+        signature,
+        outside,
+        ssa,
+        cx.is_optimistic,
+        sites,
+        is_repeatable,
+        writes,
+        cx.expects_no_nan,
     )
     return inputs.guard.build(list(roots)), program

@@ -69,6 +69,8 @@ class Context:
         """The run-time lists whose length has been changed."""
         self.is_optimistic = False
         """The code is right only if nothing raises. After an error, dynamic calls start afresh."""
+        self.expects_no_nan = False
+        """A NaN in the result counts as such an error: it may be one that the program left out."""
         self.expectations = 0
         """How many times the code checks that a list is not empty."""
         self.users_lists: set[Hashable] = set()

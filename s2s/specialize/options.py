@@ -15,7 +15,7 @@ class Options(NamedTuple):
     any_sizes: bool = False
     """No size may be fixed, because there are many versions already."""
     expects_nothing: bool = False
-    """No other code will take over, so this must cover lists that are empty."""
+    """No other code will take over, so this must cover lists that are empty, and NaNs."""
     is_rule: bool = False
     """The code is part of a derivative, and none of it is the user's."""
     is_trial: bool = False

@@ -15,6 +15,7 @@ from s2s.errors import NotStatic
 from s2s.ir import indexing, markers
 from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Tree, Value, leaves, map_tree, substitute
 from s2s.ir.types import Dim, Number, derivative_type, integer, is_complex, is_mutable, renew
+from s2s.rules import sparing
 from s2s.rules.widening import widened
 from s2s.runtime import helpers
 from s2s.specialize.driver import expand_rule
@@ -38,9 +39,10 @@ class Adjoint(Accumulation):
         zeros: Zeros,
         is_deferred: bool = False,
         is_repeated: bool = False,
+        is_hasty: bool = False,
     ) -> None:
         super().__init__(storage, activity, is_deferred, is_repeated)
-        self.selection = Selection(storage, activity, outputs, zeros)
+        self.selection = Selection(storage, activity, outputs, zeros, is_hasty)
 
     def run(self, seeds: Iterable[tuple[Value, Value]], wanted: list[Value]) -> Block:
         """Make the forward block save what is needed. The result yields `wanted`'s adjoints."""
@@ -307,6 +309,15 @@ class Adjoint(Accumulation):
                 else self._product(op, gs[0], p, own_ops)
                 for operand, p in zip(op.args, partials, strict=False)
             ]
+        if spared := self.selection.spared(op):
+            given, is_linear = (args[: rule.operands], outs), Const(rule.form == "linear")
+            pairs = zip(leaves(given), leaves((op.args[: rule.operands], op.results)), strict=True)
+            clean = {
+                proxy: expand_rule(builder, sparing.spared, (proxy, *gs, *outs, is_linear), {})
+                for proxy, value in pairs
+                if value in spared
+            }
+            args, outs = map_tree(lambda value: clean.get(value, value), (args, outs))
         g, out = (tuple(gs), tuple(outs)) if op.unpacks else (gs[0], outs[0])
         args, kwargs = widened(builder, op, args, kwargs)
         if rule.adjoint is None:
@@ -364,9 +375,9 @@ class Adjoint(Accumulation):
         block.yields = [term for term, _ in seeds]
         storage = Storage(block)
         activity = Activity(storage, block.params, block.yields)
-        reverse = Adjoint(storage, activity, block.yields, self.selection.at(op)).run(
-            seeds, block.params
-        )
+        zeros, is_hasty = self.selection.at(op), self.selection.is_hasty
+        adjoint = Adjoint(storage, activity, block.yields, zeros, is_hasty=is_hasty)
+        reverse = adjoint.run(seeds, block.params)
         both = Block(ops=block.ops + reverse.ops, yields=reverse.yields)
         substitute(both, dict(zip(block.params, leaves(blanks), strict=True)))
         builder.block.ops += both.ops

@@ -212,7 +212,8 @@ class Replay:
         block.yields = [block.yields[k] for k in slots]
         storage, carried = Storage(block), [state[k] for k in slots]
         activity = Activity(storage, [*carried, *scalars, *arrays], [*block.yields, *arrays])
-        inner = type(self.adjoint)(storage, activity, [*block.yields, *arrays], Zeros.ANY)
+        outputs, is_hasty = [*block.yields, *arrays], self.adjoint.selection.is_hasty
+        inner = type(self.adjoint)(storage, activity, outputs, Zeros.ANY, is_hasty=is_hasty)
         inner.accumulators.update(arrays)
         inner.sums.update(zip(scalars, seeds[len(slots) :], strict=True))
         reverse = inner.run(zip(block.yields, seeds, strict=False), [*carried, *scalars])
