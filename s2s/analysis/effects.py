@@ -5,17 +5,12 @@ from __future__ import annotations
 from s2s.analysis.storage import Storage
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, calls
-from s2s.runtime import helpers, ties
+from s2s.runtime import helpers, refusals, ties
 
 _HARMLESS = (
     *(markers.ENTER, markers.EXIT, markers.RAISE, helpers.check_length, helpers.check_buffer),
-    *(
-        ties.note_ties,
-        ties.shift_at_tie,
-        ties.offset_of,
-        ties.enter_derivative,
-        ties.leave_derivative,
-    ),
+    *(refusals.check_determined, ties.note_ties, ties.shift_at_tie, ties.offset_of),
+    *(ties.enter_derivative, ties.leave_derivative),
 )
 
 

@@ -43,6 +43,8 @@ class Primitive:
     """It changes something outside the program, so it is never dropped or merged."""
     checks: bool = False
     """It may refuse its operands, so it runs even if its result is not used."""
+    doubts: bool = False
+    """It may put `UNDETERMINED` in a derivative, which is refused if that reaches the caller."""
     selects: bool = False
     """It may leave entries out, whose derivatives then count for exactly nothing."""
     mixes: bool = False

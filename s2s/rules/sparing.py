@@ -29,5 +29,5 @@ def spared(value: Array, g: Array, out: Array, is_linear: bool) -> Array:
 def _filler(like: Array) -> Array:
     """Numbers that no rule trips over: as a matrix, they are positive definite."""
     if has_rank(like) and np.ndim(like) > 1:
-        return np.eye(like.shape[-2], like.shape[-1], dtype=like.dtype) + 0.7
+        return np.eye(like.shape[-2], like.shape[-1], dtype=np.float32) + 0.7
     return 0.7

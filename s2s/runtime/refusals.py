@@ -31,9 +31,9 @@ def real_power(base: Any, exponent: Any) -> Any:
     return result
 
 
-def undetermined(where: Any, like: Any) -> Any:
-    """`UNDETERMINED` or else zero, in the dtype of `like`."""
-    return np.where(where, UNDETERMINED, 0).astype(np.result_type(like))
+def undetermined(where: Any, dtype: Any) -> Any:
+    """`UNDETERMINED` where that is true, and else zero."""
+    return np.where(where, UNDETERMINED, 0).astype(dtype)
 
 
 def check_determined(*derivatives: Any) -> None:

@@ -3,6 +3,8 @@
 A cluster is a group of eigenvalues that are equal to within rounding. Its eigenvectors have no
 derivative, but the space they span has one. A frame is a basis that follows these spaces smoothly,
 with the block-diagonal matrix `spectrum` that the matrix becomes in it.
+
+Each NaN that is made here is `UNDETERMINED`, so a derivative that keeps one is refused.
 """
 
 from __future__ import annotations
@@ -10,6 +12,8 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+
+from s2s.runtime.refusals import UNDETERMINED, undetermined
 
 
 def eigh(a: Any, lower: bool) -> tuple[Any, Any]:
@@ -123,12 +127,12 @@ def nan_if_split(m: Any, spectrum: Any, weights: Any) -> Any:
     split = clustered(spectrum)
     if split.any():
         split = split & (weights != 0) & (significant(m, m) | coupled(spectrum)[..., None])
-    return np.where(split, np.nan, 0).astype(spectrum.dtype)
+    return undetermined(split, spectrum.dtype)
 
 
 def moved_eigenvalues(m: Any, spectrum: Any) -> Any:
     """The tangents of the eigenvalues, where `m` is that of the matrix, seen in the frame."""
-    return np.where(coupled(spectrum), np.nan, m.diagonal(0, -2, -1))
+    return m.diagonal(0, -2, -1) + undetermined(coupled(spectrum), m.dtype)
 
 
 def within_clusters(g_w: Any, turn: Any, spectrum: Any, kind: str) -> Any:
@@ -147,8 +151,9 @@ def within_clusters(g_w: Any, turn: Any, spectrum: Any, kind: str) -> Any:
         unknown = unknown | significant(turn - turn.conj().mT, turn)  # the basis matters
     if kind in ("both", "skew"):
         uneven = significant(weights - weights.mT, weights)
-        # With a single cluster, `v @ f(w) @ inv(v)` can hide from `turn` altogether.
-        alone = (pairs.sum(-1) == pairs.shape[-1] - 1)[..., None] & (weights != 0)
+        # With a single cluster, `v @ f(w) @ inv(v)` can hide from `turn` altogether, and
+        # from `g_w` too, as an entry off the diagonal of a logarithm of the identity does.
+        alone = (pairs.sum(-1) == pairs.shape[-1] - 1)[..., None]
         if kind == "skew":
             unknown = unknown | uneven | alone | significant(turn, turn).any(-2, keepdims=True)
         else:
@@ -156,7 +161,20 @@ def within_clusters(g_w: Any, turn: Any, spectrum: Any, kind: str) -> Any:
             needed = (pairs & (uneven | significant(turn, turn))).any(-1, keepdims=True)
             result += np.where(pairs & needed, ratio * turn, 0)
             unknown = unknown | (alone & ~turn.any((-2, -1), keepdims=True))
-    return np.where(pairs & unknown, np.nan, result)
+    return result + undetermined(pairs & unknown, result.dtype)
+
+
+def nan_if_hidden(turn: Any, spectrum: Any, basis: Any) -> Any:
+    """NaN for a cluster that may matter although its vectors have no adjoint, else zero.
+
+    In `(v * np.log(w)) @ v.T`, a cluster at 1 has none. Its values show that it matters, unless
+    zeros in its vectors hide that. Clusters at 0 are let pass: they are what lacking rank leaves.
+    """
+    pairs = clustered(spectrum)
+    if pairs.any():
+        is_idle = ~turn.any(-2) & significant(spectrum, spectrum).any(-2)
+        pairs &= (is_idle & ~significant(basis, basis).all(-2))[..., None] & is_idle[..., None, :]
+    return undetermined(pairs, spectrum.dtype)
 
 
 def divided_difference(g_w: Any, turn: Any, pairs: Any) -> Any:
@@ -178,7 +196,7 @@ def divided_difference(g_w: Any, turn: Any, pairs: Any) -> Any:
     nonzero = (~members | significant(x, turn)).all(-1, keepdims=True)
     proportional = nonzero & ~significant(y.mT - ratio * x.mT, y)
     shown = differs.any(-1, keepdims=True) & fits & (third | level | proportional)
-    return np.where(shown, np.where(level, 0, ratio), np.nan)
+    return np.where(shown, np.where(level, 0, ratio), UNDETERMINED)
 
 
 def nan_if_turned(g: Any, basis: Any) -> Any:
@@ -187,7 +205,7 @@ def nan_if_turned(g: Any, basis: Any) -> Any:
     if g.any():
         turn = basis.conj().mT @ g
         turned = significant(turn - turn.conj().mT, g).any((-2, -1), keepdims=True)
-    return np.where(turned, np.nan, 0).astype(g.dtype)
+    return undetermined(turned, g.dtype)
 
 
 def complement(basis: Any, rest: Any) -> Any:

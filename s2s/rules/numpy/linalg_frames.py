@@ -2,7 +2,7 @@
 
 Derivatives are written in a frame (see `s2s.runtime.spectral`), in which the eigenvalues form a
 matrix. A change may fill that matrix's diagonal blocks, so derivatives of every order exist for
-whatever does not depend on the basis within a cluster. What does depend on it gets NaN.
+whatever does not depend on the basis within a cluster. What does depend on it is refused.
 """
 
 from __future__ import annotations
@@ -25,6 +25,7 @@ from s2s.rules.registry import Array, Pair, constant, elementwise, general
 from s2s.rules.shapes import same_shape, typed
 from s2s.runtime import spectral
 from s2s.runtime.linalg import inverse_or_nan
+from s2s.runtime.refusals import check_determined, undetermined
 from s2s.runtime.spectral import nan_if_split, nan_slope, over_gaps, over_sums, within_clusters
 
 Triple = tuple[Array, Array, Array]
@@ -53,13 +54,16 @@ def _one_for_each(g: Value, basis: Value) -> Number:
     return typed(g.number.dtype, (*matrix_axes(g)[0], 1, 1))
 
 
-constant(nan_if_split, infer=lambda m, spectrum, weights: _like(spectrum))
-constant(spectral.nan_if_turned, infer=_one_for_each)
+constant(undetermined, doubts=True, shape=same_shape)
+constant(check_determined, effect=True, infer=lambda *_: None)
+constant(nan_if_split, doubts=True, infer=lambda m, spectrum, weights: _like(spectrum))
+constant(spectral.nan_if_hidden, doubts=True, infer=lambda turn, spectrum, _: _like(spectrum))
+constant(spectral.nan_if_turned, doubts=True, infer=_one_for_each)
 
 
 @elementwise(nan_slope, absorbs=True)
 def without_slope(out: Array, x: Array, where: Array) -> Pair:
-    return np.where(where, np.nan, 1.0).astype(np.real(out).dtype), None
+    return 1.0 + undetermined(where, np.real(out).dtype), None
 
 
 @elementwise(spectral.with_value)
@@ -98,7 +102,13 @@ def _moved_adjoint(g: Array, out: Array, m: Array, spectrum: Array) -> Pair:
     return d_m, nan_if_split(m, spectrum, g[..., None])
 
 
-@general(spectral.moved_eigenvalues, operands=2, infer=_per_eigenvalue, adjoint=_moved_adjoint)
+@general(
+    spectral.moved_eigenvalues,
+    operands=2,
+    infer=_per_eigenvalue,
+    doubts=True,
+    adjoint=_moved_adjoint,
+)
 def moved(d_m: Array, d_spectrum: Array, out: Array, m: Array, spectrum: Array) -> Pair:
     unknown = nan_if_split(d_spectrum, spectrum, nan_if_split(m, spectrum, 1.0))
     return spectral.moved_eigenvalues(d_m, spectrum), np.sum(unknown, axis=-1)
@@ -119,6 +129,7 @@ def _blocks_adjoint(
     within_clusters,
     operands=3,
     infer=lambda g_w, turn, spectrum, kind: _like(spectrum),
+    doubts=True,
     adjoint=_blocks_adjoint,
 )
 def blocks(
@@ -142,13 +153,15 @@ def eigenvector_turn(m: Array, spectrum: Array, with_values: bool) -> Array:
 
 
 def adjoint_in_frame(
-    g_w: Array, turn: Array, spectrum: Array, used: tuple[bool, bool], both: str = "both"
+    g_w: Array, turn: Array, frame: Pair, used: tuple[bool, bool], both: str = "both"
 ) -> Array:
     """The adjoint of a matrix in its frame, from those of its eigenvalues and eigenvectors."""
+    spectrum, basis = frame
     if not used[1]:
         return within_clusters(g_w, spectrum, spectrum, "values")
     kind = both if used[0] or both == "skew" else "vectors"
-    return within_clusters(g_w, turn, spectrum, kind) + over_gaps(turn, dagger(spectrum))
+    inner = within_clusters(g_w, turn, spectrum, kind) + over_gaps(turn, dagger(spectrum))
+    return inner + spectral.nan_if_hidden(turn, spectrum, basis) if used[0] else inner
 
 
 # Frames
@@ -227,4 +240,4 @@ def _arbitrary_adjoint(g: Array, out: Array, basis: Array) -> Array:
 @general(spectral.arbitrary_basis, shape=same_shape, adjoint=_arbitrary_adjoint)
 def arbitrary_basis(d_basis: Array, out: Array, basis: Array) -> Any:
     is_open = basis.shape[-1] > (0 if np.iscomplexobj(basis) else 1)
-    return d_basis * np.nan if is_open and np.any(d_basis != 0) else d_basis * 1.0
+    return d_basis + undetermined(is_open and np.any(d_basis != 0), d_basis.dtype)

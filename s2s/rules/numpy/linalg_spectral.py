@@ -32,6 +32,7 @@ from s2s.rules.shapes import typed
 from s2s.runtime import spectral
 from s2s.runtime.helpers import absorbing_mul, detach
 from s2s.runtime.linalg import inverse_or_nan
+from s2s.runtime.refusals import undetermined
 from s2s.runtime.spectral import moved_eigenvalues, nan_slope, over_sums
 
 EighResult: Any = type(np.linalg.eigh(np.eye(1)))
@@ -61,7 +62,7 @@ def eigh_adjoint(
     g: Pair, out: Pair, a: Array, lower: bool, *_: Any, used: Used = (True, True)
 ) -> Array:
     spectrum, basis = spectral.eigh_frame(a, *out, lower)
-    inner = adjoint_in_frame(g[0], dagger(basis) @ g[1], spectrum, (used[0], used[1]))
+    inner = adjoint_in_frame(g[0], dagger(basis) @ g[1], (spectrum, basis), (used[0], used[1]))
     return onto_triangle(basis @ inner @ dagger(basis), lower)
 
 
@@ -108,7 +109,9 @@ def general_types(a: Value) -> tuple[Number, Number]:
 
 def eig_adjoint(g: Pair, out: Pair, a: Array, *, used: Used = (True, True)) -> Array:
     spectrum, basis = spectral.eig_frame(a, *out)
-    inner = adjoint_in_frame(g[0], dagger(basis) @ g[1], spectrum, (used[0], used[1]), "skew")
+    inner = adjoint_in_frame(
+        g[0], dagger(basis) @ g[1], (spectrum, basis), (used[0], used[1]), "skew"
+    )
     return dagger(inverse_or_nan(basis)) @ inner @ dagger(basis)
 
 
@@ -176,13 +179,13 @@ def svd_adjoint(
     u, spectrum, v = spectral.svd_frame(a, *out)
     is_open = _open_at_zero(u, out[1], v)
     if not used[0] and not used[2]:
-        inner = adjoint_in_frame(nan_slope(g[1], is_open), spectrum, spectrum, (True, False))
+        inner = adjoint_in_frame(nan_slope(g[1], is_open), spectrum, (spectrum, u), (True, False))
         return u @ inner @ dagger(v)
     g_u, g_v = g[0], dagger(g[2])
     # `u f(s) v` has a slope at a singular value of zero, which the vectors' adjoints do not show.
-    g_s = absorbing_mul(g[1], np.where(is_open, np.nan, 1.0).astype(g[1].dtype))
+    g_s = absorbing_mul(g[1], 1.0 + undetermined(is_open, g[1].dtype))
     left, right = dagger(u) @ g_u, dagger(v) @ g_v
-    inner = adjoint_in_frame(g_s, left + right, spectrum, (used[1], True))
+    inner = adjoint_in_frame(g_s, left + right, (spectrum, u), (used[1], True))
     spectrum, inverse = divisors(u, spectrum, v)
     apart = over_sums((left - right) - dagger(left - right), spectrum)
     inner = 0.5 * (inner + dagger(inner) + apart)
