@@ -1,5 +1,7 @@
 """Linear algebra and filters where the textbook formulas fail, and on bad input."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from checking import check, close, compiler, slope
@@ -54,7 +56,72 @@ def test_reverse_mode_through_a_function_of_repeated_eigenvalues():
 
 
 def test_one_eigenvector_of_a_cluster_has_no_derivative():
-    gradient = s2s.grad(lambda a: WEIGHTS[0] @ np.linalg.eigh(a)[1][:, 0])(REPEATED)
+    with pytest.raises(s2s.UnsupportedError, match="repeated eigenvalue"):
+        s2s.grad(lambda a: WEIGHTS[0] @ np.linalg.eigh(a)[1][:, 0])(REPEATED)
+
+
+def by_eigh(a, f):
+    w, v = np.linalg.eigh(a)
+    return (v * f(w)) @ v.T
+
+
+def by_eig(a, f):
+    w, v = np.linalg.eig(a)
+    return (v @ np.diag(f(w)) @ np.linalg.inv(v)).real
+
+
+def by_svd(a, f):
+    u, s, vh = np.linalg.svd(a)
+    return (u * f(s)) @ vh
+
+
+AT_CLUSTERS = {
+    "exp by eigh": (lambda a: by_eigh(a, np.exp)[0, 1], np.eye(3)),
+    "log by eigh": (lambda a: by_eigh(a, np.log)[0, 1], np.eye(3)),
+    "log of a stretch": (lambda a: by_eigh(a, np.log)[0, 1], np.diag([1.0, 1.0, 2.0])),
+    "svd of a stretch": (lambda a: by_svd(a, np.log)[0, 1], np.diag([1.0, 1.0, 2.0])),
+    "part of a spectrum": (lambda a: np.sum(WEIGHTS * by_eigh(a, np.sqrt)), REPEATED),
+    "exp by eig": (lambda a: by_eig(a, np.exp)[0, 1], np.eye(3)),
+    "log by eig": (lambda a: by_eig(a, np.log)[0, 1], np.eye(3)),
+    "svd": (lambda a: by_svd(a, np.log)[0, 1], np.eye(3)),
+    "values": (trace_of_exponential, REPEATED),
+    "space": (lambda a: np.sum(WEIGHTS * projector(a)), REPEATED),
+    "rank": (lambda a: np.linalg.svd(a)[0][0, 0] ** 2, np.outer(*WEIGHTS[:2])),
+}
+
+
+def hessian_by_rows(f):
+    return s2s.grad(lambda a: np.sum(s2s.grad(f)(a) * DIRECTION))
+
+
+@pytest.mark.parametrize("specialize", [True, False])
+@pytest.mark.parametrize("name", AT_CLUSTERS)
+def test_a_cluster_gives_the_derivative_or_a_refusal(name, specialize):
+    f, a = AT_CLUSTERS[name]
+    first = slope(lambda h: f(a + h * DIRECTION))
+    second = slope(lambda k: slope(lambda h: f(a + (h + k) * DIRECTION), 1e-3), 1.3e-3)
+    for derivative, want in [
+        (lambda: s2s.jvp(f, (a,), (DIRECTION,))[1], first),
+        (lambda: np.sum(s2s.grad(f)(a) * DIRECTION), first),
+        (lambda: np.sum(s2s.grad(f)(a.astype(np.float32)) * DIRECTION), first),
+        (lambda: np.sum(s2s.grad(f).into(np.zeros((3, 3)), a) * DIRECTION), first),
+        (lambda: np.sum(s2s.hvp(f)(a, DIRECTION) * DIRECTION), second),
+        (lambda: np.sum(hessian_by_rows(f)(a) * DIRECTION), second),
+    ]:
+        with compiler(specialize=specialize), contextlib.suppress(s2s.UnsupportedError):
+            close(derivative(), want, 1e-3, name)
+
+
+def test_a_principal_axis_beside_features_that_never_vary():
+    def loss(scale):
+        w, v = np.linalg.eigh(np.cov(scale * normal(9, 4) * [1, 0, 1, 0], rowvar=False))
+        return w[-1] * v[0, -1] ** 2
+
+    close(s2s.grad(loss)(np.ones(4)).sum(), slope(lambda h: loss(np.ones(4) + h)), 1e-6, "gradient")
+
+
+def test_a_nan_of_the_program_is_not_refused():
+    gradient = s2s.grad(lambda a, c: c * trace_of_exponential(a))(REPEATED, np.nan)
     assert np.isnan(gradient).any()
 
 

@@ -22,11 +22,13 @@ from s2s.dynamic.reach import reachable
 from s2s.dynamic.shadows import NUMBERS, SCALARS
 from s2s.errors import UnsupportedError
 from s2s.ir import markers
-from s2s.ir.nodes import Block, calls, uses
+from s2s.ir.nodes import Block, calls, leaves, uses
 from s2s.ir.text import format_block
 from s2s.ir.ties import Site
+from s2s.ir.types import can_vary
 from s2s.optimize import optimize
 from s2s.runtime.helpers import detach
+from s2s.runtime.refusals import check_determined
 from s2s.specialize import driver, trees
 from s2s.specialize.context import Context
 from s2s.specialize.driver import Attempts, Example
@@ -101,7 +103,11 @@ def trace_program(example: Example, request: Request, attempts: Attempts) -> Tra
             Emitter(cx), explored.callee, request, explored.args, explored.kwargs
         )
         cx.builder.position = None
-        cx.builder.do(markers.RETURN, trees.to_tree(cx, result, seen=set()))
+        tree = trees.to_tree(cx, result, seen=set())
+        if any(op.rule.doubts for op in calls(cx.builder.block)):
+            found = leaves(tree) if request.mode not in ("into", "add_into") else cx.inputs.leaves
+            cx.builder.do(check_determined, *(v for v in found if can_vary(v.type)))
+        cx.builder.do(markers.RETURN, tree)
         return explored.paths
 
     paths = attempts.run(trace)

@@ -25,6 +25,7 @@ from s2s.dynamic.syntax import Runtime
 from s2s.dynamic.witness import Trial
 from s2s.errors import UnsupportedError
 from s2s.ir.types import kind_of
+from s2s.runtime.refusals import check_determined
 from s2s.runtime.ties import WITNESS
 from s2s.specialize.guards import overlap
 
@@ -255,6 +256,7 @@ class Runner:
     def handed_out(self, shadow: Shadow | None, store: Store, like: Any) -> Any:
         found = None if shadow is None else shadow.read(store, self.run)
         shape, dtype, is_array = like
+        check_determined(0.0 if found is None else found)
         if is_array:
             return np.zeros(shape, dtype) if found is None else self.run(np.copy, found)
         if found is None:
