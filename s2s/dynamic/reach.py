@@ -18,7 +18,7 @@ from s2s.dynamic.shadows import SCALARS
 from s2s.frontend import origins
 
 _INERT = frozenset([int, bool, type(None), range, type(...), types.CodeType, type(np.sum)])
-_ENDS = SCALARS | {str, bytes, np.str_, np.bytes_, io.TextIOWrapper}
+_ENDS = SCALARS | {str, bytes, np.str_, np.bytes_, io.TextIOWrapper, np.timedelta64, np.datetime64}
 
 
 class Sealed:
