@@ -23,6 +23,7 @@ X, Y, GAPS = DATA[["x", "z", "n"]], DATA.y, DATA.y.where(DATA.y > 0)
 OTHER = pd.Series(normal(4), index=[9, 4, 3, 77])
 KINDS = pd.Categorical(DATA.g, list("adcb"))
 W = np.array([0.3, -0.7, 1.1])
+SECOND = np.timedelta64(10**9, "ns")
 
 
 def with_columns(w):
@@ -180,6 +181,28 @@ def test_value_that_equals_its_number():
     assert_allclose(gradient(np.array([0.5 + 1e-12, 1.5, 2.5])), [1, 1, 0])
 
 
+@pytest.mark.parametrize("varies", [True, False])
+def test_a_write_reaches_the_array_behind_a_table(varies):
+    def f(w):
+        y = np.outer(w if varies else W, W)
+        table = pd.DataFrame(y, copy=False)
+        table.iloc[0, 0] = w[1] ** 2
+        table.loc[1, 2] = w[2]
+        return y
+
+    check(f, W, second=False, switches=())
+
+
+def test_clipping_in_place_reaches_the_array_behind_a_series():
+    def f(w):
+        y = 2 * w
+        series = pd.Series(y, copy=False)
+        series.clip(-5, w[2], inplace=True)
+        return y, series.to_numpy()
+
+    check(f, W, second=False, switches=())
+
+
 def test_the_callers_table_gets_its_column():
     def loss(w, table):
         table["fit"] = w * table.x
@@ -199,6 +222,10 @@ def test_the_callers_table_gets_its_column():
         lambda w: Y.set_axis(w[0] * Y.index).reset_index()["index"].sum(),
         lambda w: pd.Series(Y.values, w[0] * Y.index).reset_index()["index"].sum(),
         lambda w: (X @ w).astype("Float64").sum(),
+        lambda w: pd.to_timedelta(w, unit="s").total_seconds().to_numpy().sum(),
+        lambda w: pd.to_datetime(w[0], unit="s").timestamp(),
+        lambda w: (SECOND * w[0]) / SECOND,
+        lambda w: (1e9 * w).astype("m8[ns]").sum() / SECOND,
         lambda w: (X @ w).astype(str).astype(float).sum(),
         lambda w: (pd.Series(w, [1, 1, 2]) * pd.Series(w, [2, 1, 1])).sum(),
         lambda w: (DATA[["x"]].assign(gaps=GAPS) * w[0]).cov().sum().sum(),

@@ -106,6 +106,12 @@ def combined(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     return moved(level, fn, *args, **kwargs)
 
 
+@replaces(pd.to_timedelta, pd.to_datetime, pd.TimedeltaIndex.__new__, pd.DatetimeIndex.__new__)
+def as_times(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Their source would turn the floats into ints, which pass for constants."""
+    raise NotImplementedError("a time is a whole number of ticks. Keep it as a float instead")
+
+
 @replaces(pd.Series.__init__, pd.DataFrame.__init__)
 def construct(level: Level, fn: Function, self: Table, /, *args: Any, **kwargs: Any) -> None:
     def make(*args: Any, **kwargs: Any) -> Table:
@@ -141,9 +147,19 @@ def _change(level: Level, fn: Function, target: Any, args: Any, kwargs: Any) -> 
         fn(mapped(target, lambda _: held[0]), *args, **kwargs)
         return held[0]
 
-    wanted = moved(level, changed, target, *args, **kwargs)
+    wanted = columns_of(moved(level, changed, target, *args, **kwargs))
+    return changed_to(level, wanted, fn, target, *args, **kwargs)
+
+
+def changed_to(
+    level: Level, wanted: list[Any], fn: Function, target: Any, /, *args: Any, **kwargs: Any
+) -> Any:
+    """Make a call that changes `target`, and give its columns the derivatives of `wanted`.
+
+    Those are bare arrays: while a copy of a table lives, pandas does not write to its memory.
+    """
     result = fn(target, *args, **kwargs)
-    for column, source in zip(columns_of(_table(target)), columns_of(wanted), strict=True):
+    for column, source in zip(columns_of(_table(target)), wanted, strict=True):
         if not isinstance(column, np.ndarray) or address(column) == address(source):
             continue
         if is_inexact(column) and varies(level, column, source):

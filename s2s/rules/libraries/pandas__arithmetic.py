@@ -14,10 +14,11 @@ import numpy as np
 import pandas as pd
 
 from s2s.ir.primitive import Function
-from s2s.rules.libraries.pandas import table_methods
+from s2s.rules.libraries.pandas import changed_to, table_methods
 from s2s.rules.libraries.pandas__coding import (
     TABLES,
     Table,
+    columns_of,
     is_inexact_index,
     labelled,
     moved,
@@ -134,7 +135,8 @@ def clip(
     level: Level, fn: Function, self: Table, lower: Any = None, upper: Any = None, **kwargs: Any
 ) -> Table:
     if kwargs.get("inplace"):
-        raise NotImplementedError("it is followed only without `inplace`")
+        wanted = columns_of(clip(level, fn, self, lower, upper, **kwargs | {"inplace": False}))
+        return changed_to(level, wanted, fn, self, lower, upper, **kwargs)
     template, axis = plain_call(fn, self, lower, upper, **kwargs), kwargs.get("axis", 1)
     operands = [
         aligned(level, np.nan if v is None else v, template, axis) for v in (self, lower, upper)
