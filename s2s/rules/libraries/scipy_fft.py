@@ -1,6 +1,6 @@
 """`scipy.fft`: Fourier, cosine and sine transforms.
 
-`overwrite_x` and `workers` change no result, so derivatives keep their input and use one thread.
+`workers` changes no result, so derivatives use one thread. See `s2s.rules.overwriting` too.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """`scipy.linalg`: linear systems, and the Cholesky factors that solve them.
 
-An `overwrite_*` option only permits a function to destroy its input. Derivatives never do.
+The `overwrite_*` options are left to `s2s.rules.overwriting`.
 """
 
 from __future__ import annotations

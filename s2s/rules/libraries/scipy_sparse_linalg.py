@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.sparse import linalg
 
 from s2s.api.implicit import without_derivative
+from s2s.dynamic.poison import call_opaque
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Const, Tree, Value
 from s2s.ir.primitive import Function
@@ -140,7 +141,10 @@ def spsolve_triangular(
     elif not part.diagonal().all():
         raise np.linalg.LinAlgError("A is singular: zero entry on diagonal.")
     b = as_array(level, b)
-    return level.call(np.reshape, level.call(_solved, part, b, "NATURAL"), b.shape)
+    x = level.call(np.reshape, level.call(_solved, part, b, "NATURAL"), b.shape)
+    if overwrite_A:  # what SciPy leaves in it has no derivative
+        call_opaque(level, fn, (A, np.zeros(b.shape), lower, True, False, unit_diagonal), {})
+    return x
 
 
 def dtype_of_factors(lu: Any) -> Any:

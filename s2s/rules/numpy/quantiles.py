@@ -33,7 +33,6 @@ def median(d_a: Array, out: Array, a: Array, axis: Axes = None, *, keepdims: boo
 
 
 def _define_median(fn: Any) -> None:
-    # `overwrite_input` only allows NumPy to shuffle the input, so it may be left as it is.
     @composite(fn)
     def median_with_options(
         a: Array, axis: Axes = None, *, overwrite_input: bool = False, keepdims: bool = False
