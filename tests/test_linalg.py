@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from checking import check, close, compiler, slope
 from samples import complex_normal, normal, positive_definite
-from scipy import linalg, ndimage, signal
+from scipy import fft, linalg, ndimage, signal
 
 import s2s
 
@@ -174,6 +174,38 @@ def test_bad_input_raises_what_the_library_raises(f, x, error):
     for function in (f, s2s.elementwise_grad(f)):
         with pytest.raises(error):
             function(x)
+
+
+OVERWRITING = {
+    "solve": lambda a: linalg.solve(a + 3 * np.eye(3), a[:, 0], overwrite_b=True),
+    "triangular": lambda a: linalg.solve_triangular(WEIGHTS, a, overwrite_b=True),
+    "lu_factor": lambda a: linalg.lu_factor(a, True)[0],
+    "cholesky": lambda a: linalg.cholesky(a, overwrite_a=True),
+    "inv": lambda a: linalg.inv(a, overwrite_a=True),
+    "dct": lambda a: fft.dct(a, overwrite_x=True),
+    "detrend": lambda a: signal.detrend(a, overwrite_data=True),
+    "median": lambda a: np.median(a, axis=0, overwrite_input=True),
+    "svdvals": lambda a: linalg.svdvals(a, overwrite_a=True),
+}
+
+
+@pytest.mark.parametrize("name", OVERWRITING)
+def test_an_input_that_may_be_overwritten(name):
+    call, start = OVERWRITING[name], np.asfortranarray(positive_definite(3, 3))
+
+    def read_again(x):
+        a = 2 * x
+        return call(a), a * 1.0
+
+    check(lambda x: call(2 * x), start, second=False, switches=(), static=True)
+    try:
+        check(read_again, start, second=name == "triangular", switches=())
+    except s2s.UnsupportedError as error:
+        assert name in ("median", "svdvals", "detrend") and "overwrite" in str(error)
+
+
+def test_the_callers_array_is_overwritten_as_in_the_plain_call():
+    check(OVERWRITING["svdvals"], np.asfortranarray(WEIGHTS), second=False, switches=())
 
 
 def test_schur_forms_are_refused():

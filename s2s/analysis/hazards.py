@@ -145,7 +145,7 @@ def check(storage: Storage, externals_are_read: bool) -> None:
     if state.stale & (seen_later | externals if externals_are_read else seen_later):
         raise NotStatic("an array that outlives the call may have been written under another name")
     if checker.clobbered & externals:
-        raise NotStatic("`+=` may update a number or an array from outside")
+        raise NotStatic("`+=` or a library may change a number or an array from outside")
     for value in storage.externals:
         if is_list(value) and storage.region(items_of(value)).writes:
             raise NotStatic("an array in a long list from outside is written")

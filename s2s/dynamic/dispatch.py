@@ -23,6 +23,7 @@ from s2s.errors import NotStatic, UnsupportedError
 from s2s.frontend import operators, origins, synthetic
 from s2s.frontend.source import NoSource
 from s2s.rules.core.methods import method_function
+from s2s.rules.overwriting import overwritable
 from s2s.rules.registry import array_parameters, composite_of, primitive_of, step_of
 from s2s.rules.ties import TESTING
 from s2s.settings import settings
@@ -343,6 +344,8 @@ class Dispatcher(Level):
                 return self.call(fn, *plain, **kwargs)
             is_usable = composite is not None and self.expanding.count(composite) < 2
             if is_usable and not failure.is_refusal and library.fits(composite, args, kwargs):
+                if any(flag for flag, _ in overwritable(composite, args, kwargs).values()):
+                    return fallbacks.overwriting(self, fn, composite, args, kwargs)
                 return self._expanded(fn, composite, args, kwargs)
             if fn in (np.array, np.asarray) and isinstance(args[0], list | tuple):
                 return fallbacks.nested_array(self, *args, **kwargs)

@@ -10,6 +10,7 @@ import numpy as np
 
 from s2s.dynamic import poison
 from s2s.frontend import operators
+from s2s.rules.overwriting import overwritable
 from s2s.rules.registry import composite_of, primitive_of
 
 if TYPE_CHECKING:
@@ -125,6 +126,36 @@ def with_copies(level: Dispatcher, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         if isinstance(found, tuple)
         else poison.call_opaque(level, fn, args, kwargs, f"{found.reason}.")
     )
+
+
+def overwriting(level: Dispatcher, fn: Any, composite: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Differentiate the call without `overwrite_a` and its kin. Then let it do what it does."""
+    options = overwritable(composite, args, kwargs)
+    harmless = inspect.signature(composite).bind(*args, **kwargs)
+    harmless.arguments.update(dict.fromkeys(options, False))
+    result = level.call(fn, *harmless.args, **harmless.kwargs)
+    freed = [(a, a.tobytes()) for flag, a in options.values() if flag and type(a) is np.ndarray]
+    plain = fn(*args, **kwargs)
+    is_tuple = type(result) is tuple
+    parts, theirs = (list(result), plain) if is_tuple else ([result], [plain])
+    for array, content in freed:
+        same = [k for k, part in enumerate(theirs) if _is_all_of(part, array)]
+        for k in same:  # the result was left in the input
+            (target := theirs[k].view()).flags.writeable = True
+            level.call(np.copyto, target, parts[k])
+            parts[k] = theirs[k]
+        if not same and array.tobytes() != content:
+            why = "the call was allowed to overwrite it, and left its own work there."
+            origin = poison.origin_here(f"an input of {poison.name_of(fn)}", why, [array])
+            for each in level.lineage:
+                each.table.poison(array, origin)
+                each.note_write(array)
+    return tuple(parts) if is_tuple else parts[0]
+
+
+def _is_all_of(part: Any, array: Any) -> bool:
+    is_alike = type(part) is np.ndarray and (part.dtype, part.size) == (array.dtype, array.size)
+    return is_alike and np.shares_memory(part, array)
 
 
 def poisoned(level: Dispatcher, fn: Any, args: Args, kwargs: Kwargs, origin: poison.Origin) -> Any:

@@ -30,7 +30,7 @@ ENTER = Marker("enter")
 """Begin `with np.errstate(...)`, which lasts until the next `EXIT` in the block."""
 EXIT = Marker("exit")
 CLOBBER = Marker("clobber")
-"""`+=` may have changed this array in the plain call and did not here, so nothing may read it."""
+"""The plain call may have changed this array and this code did not, so nothing may read it."""
 NEW_LIST = Marker("list")
 OWN = Marker("own")
 """A copy that a transform made to be safe, and that the optimiser may find needless."""

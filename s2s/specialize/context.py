@@ -87,6 +87,11 @@ class Context:
     def in_rule(self) -> bool:
         return not self.active_calls or self.frame.function.path is None
 
+    @property
+    def is_in_composite(self) -> bool:
+        """As `in_rule`, but not for the one operation of a dynamic call, which is the user's."""
+        return bool(self.active_calls) and self.in_rule
+
     @contextmanager
     def running(self, frame: Frame) -> Iterator[None]:
         outer, node, position = getattr(self, "frame", frame), self.node, self.builder.position

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from s2s.errors import NotStatic
+from s2s.ir import markers
 from s2s.ir.builder import broadcast_shape, is_varied
 from s2s.ir.nodes import Block, Call, Const, Tree, Value, calls, definitions, is_const, leaves
 from s2s.ir.primitive import Primitive
@@ -19,6 +20,7 @@ from s2s.ir.types import Number, Opaque, is_integer, is_mutable
 from s2s.rules import composite_of, primitive_of
 from s2s.rules.core.arithmetic import may_turn_complex
 from s2s.rules.core.outputs import with_mask, with_output
+from s2s.rules.overwriting import overwritable
 from s2s.rules.python.builtins import SINKS
 from s2s.rules.registry import array_parameters
 from s2s.rules.shapes import same_shape
@@ -154,7 +156,7 @@ def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
         args, kwargs = args[:-1], {**kwargs, "out": args[-1]}
     if kwargs and _is_numpys(fn):
         kwargs = {name: value for name, value in kwargs.items() if not _is_idle(name, value)}
-    if fn is operator.pow and not (cx.active_calls and cx.in_rule) and has_numbers_only(args):
+    if fn is operator.pow and not cx.is_in_composite and has_numbers_only(args):
         fn = real_power if may_turn_complex(*args) else fn
     composite, primitive = composite_of(fn), primitive_of(fn)
     if "out" in kwargs and not (composite and "out" in _signature(composite).parameters):
@@ -195,6 +197,13 @@ def _by_rules(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
             f"the rule for `{name}` does not cover these arguments{f' ({words})' * bool(words)}"
         )
         raise NotStatic(reason, is_refusal=True)
+    options = () if cx.is_in_composite else overwritable(composite, args, kwargs).values()
+    freed = [a for flag, a in options if is_number(a) and not _is_exactly(flag, False)]
+    if freed:
+        result = expand(cx, composite, args, kwargs)
+        for array in filter(lambda value: is_mutable(value.type), freed):
+            cx.builder.do(markers.CLOBBER, array)
+        return result
     if cx.in_rule or cx.facts.get("expand everything"):
         return expand(cx, composite, args, kwargs)
     ops, mark = cx.builder.block.ops, len(cx.builder.block.ops)
