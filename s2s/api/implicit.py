@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2s.api.running import nested
-from s2s.dynamic import poison
+from s2s.dynamic import poison, veils
 from s2s.dynamic.dispatch import HANDLERS
 from s2s.dynamic.level import Level
 from s2s.dynamic.reach import Sealed, carriers, reachable
@@ -141,6 +141,7 @@ class _SolverRule:
         self.rule, self.function = rule, function
 
     def __s2s_call__(self, level: Level, args: Any, kwargs: Any) -> Any:
+        veils.lift_veils(level, reachable([args, kwargs]))  # callbacks are compiled, or copied
         solve = Solve(level, f"`{self.function.__name__}`")
         return self.rule(solve, self.function, *args, **kwargs)
 

@@ -15,7 +15,7 @@ from s2s.api import dense, structure
 from s2s.api.engine import Body, Copies, Leaves, Pullback, Sweep
 from s2s.api.nested import Nested
 from s2s.api.request import Request
-from s2s.dynamic import poison
+from s2s.dynamic import poison, veils
 from s2s.dynamic.level import Level, plainly
 from s2s.dynamic.nans import DEBUGGING, Inspector
 from s2s.dynamic.reach import Sealed, reachable
@@ -230,7 +230,7 @@ class Runner:
                 f"{names} shares memory with another input, and one of the two is written.\n"
                 "Pass a copy, so that each has a derivative of its own."
             )
-        check_outputs(level, outputs, names)
+        check_outputs(level, shadows, outputs, names)
         return shadows, outputs, result
 
     def _write_back(self, level: Level, inputs: Leaves, twins: Leaves, called: list[Any]) -> bool:
@@ -329,8 +329,9 @@ def form_of(value: Any) -> tuple[Any, ...]:
     return np.shape(value), np.result_type(value), type(value) is np.ndarray
 
 
-def check_outputs(level: Level, outputs: Leaves, names: str) -> None:
+def check_outputs(level: Level, inputs: list[Shadow], outputs: Leaves, names: str) -> None:
     origin = level.poison_among(outputs) or next(iter(level.refusals), None)
+    origin = origin or veils.broken_proviso(level, inputs)
     if origin is not None:
         raise origin.refusal(names)
     if any(map(level.reinterprets, outputs)):

@@ -167,7 +167,7 @@ class Block(Sealed):
 
     def _inside(self, results: Nested) -> list[Any]:
         """The shadows of some results. A watched value itself is found by its stand-in."""
-        check_outputs(self.level, results.leaves, _WATCHED)
+        check_outputs(self.level, [*self.shadows.values()], results.leaves, _WATCHED)
         for node in results.opaque if self.level.is_reverse or not results.leaves else ():
             if self.level.reaches([node]):
                 raise hidden_result(type(node))

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import decisions, fallbacks, memory, poison
+from s2s.dynamic import decisions, fallbacks, memory, poison, veils
 from s2s.dynamic.dispatch import Dispatcher, python_method
 from s2s.dynamic.expressions import has_level
 from s2s.dynamic.shadows import SCALARS
@@ -71,6 +71,8 @@ class Containers(Dispatcher):
 
     def read_from(self, holder: Any, found: Any) -> Any:
         """What comes out of a foreign object has no derivative if the object has none."""
+        if (veil := veils.veil_on(self, [found])) is not None:
+            veil.lift()
         origin = self.table.poison_of(holder) if self.table.poisoned else None
         if origin is None or callable(found):
             return found

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import decisions, fallbacks, outside, poison, rewrite, subclasses
+from s2s.dynamic import decisions, fallbacks, outside, poison, rewrite, subclasses, veils
 from s2s.dynamic.level import Level
 from s2s.dynamic.pieces import compile_piece
 from s2s.dynamic.reach import carriers, reachable
@@ -270,6 +270,7 @@ class Dispatcher(Level):
             return version.failure
         if self.poison_among(found) is not None or any(map(self.reinterprets, found)):
             return NotStatic("an input has no derivative")
+        veils.lift_veils(self.parent, found)
         try:
             return self.run_piece(version.code, found)
         except UnsupportedError as error:
@@ -344,6 +345,7 @@ class Dispatcher(Level):
                 return self.call(fn, *plain, **kwargs)
             is_usable = composite is not None and self.expanding.count(composite) < 2
             if is_usable and not failure.is_refusal and library.fits(composite, args, kwargs):
+                assert composite is not None
                 if any(flag for flag, _ in overwritable(composite, args, kwargs).values()):
                     return fallbacks.overwriting(self, fn, composite, args, kwargs)
                 return self._expanded(fn, composite, args, kwargs)

@@ -48,6 +48,8 @@ class Level(Sealed):
         self.tape: list[Step] = []
         self.refusals: list[Any] = []
         """Origins of derivatives that were lost where no poison could mark them."""
+        self.provisos: list[tuple[Any, Any]] = []
+        """Arrays whose derivatives were taken to be zero, each with the origin of a refusal."""
         self.expanding: list[Any] = []
         self.nesting = 0
         """How many rewritten functions are running."""

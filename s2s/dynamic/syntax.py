@@ -19,6 +19,7 @@ from s2s.dynamic.dispatch import python_method
 from s2s.dynamic.reach import Sealed
 from s2s.dynamic.shadows import NUMBERS, SCALARS
 from s2s.frontend import operators, origins
+from s2s.rules.registry import step_of
 from s2s.settings import settings
 
 _MOVERS = (list, tuple, dict, set, frozenset, int)
@@ -74,10 +75,10 @@ class Runtime(Attributes):
     def compare(self, name: str, a: Any, b: Any) -> Any:
         fn = getattr(operator, name)
         if type(a) not in NUMBERS or type(b) not in NUMBERS:
-            own = operators.users_method(type(a), operators.method_name(fn))
+            own = _followed(type(a), operators.method_name(fn))
             if own is not None and (result := self.call(own, a, b)) is not NotImplemented:
                 return result
-            reflected = operators.users_method(type(b), operators.reflected_name(fn))
+            reflected = _followed(type(b), operators.reflected_name(fn))
             if reflected is not None and _defers(a, b, True):
                 if (result := self.call(reflected, b, a)) is not NotImplemented:
                     return result
@@ -153,6 +154,12 @@ class Runtime(Attributes):
         if not settings.specialize:
             return None
         return regions.REGIONS[key].run(self, variables, namespace)
+
+
+def _followed(cls: type, name: str) -> Any:
+    """A comparison that is the user's or has a rule. SciPy's sort a sparse matrix in place."""
+    method = python_method(cls, name)
+    return method if step_of(method) is not None else operators.users_method(cls, name)
 
 
 def _defers(a: Any, b: Any, is_plain: bool) -> bool:
