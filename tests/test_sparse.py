@@ -270,9 +270,9 @@ def test_refusal(f):
 
 
 @pytest.mark.parametrize("name", ["shortest_path", "connected_components"])
-def test_graph_with_zeros_that_vary_is_refused(name):
-    def loss(dense):
-        return dense.sum() * np.sum(getattr(sp.csgraph, name)(sp.csr_array(dense))[0])
+def test_zeros_of_a_dense_graph_are_no_edges(name):
+    def loss(lengths):
+        graph = sp.csr_array(np.diag(lengths, 1))
+        return lengths.sum() * np.sum(getattr(sp.csgraph, name)(graph, directed=False)[0])
 
-    with pytest.raises(s2s.UnsupportedError, match="stores zeros"):
-        s2s.grad(loss)(np.array([[0.0, 1, 0], [0, 0, 2], [0, 0, 0]]))
+    quick(loss, np.array([1.0, 2.0]))

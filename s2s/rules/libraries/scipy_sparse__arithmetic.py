@@ -23,6 +23,7 @@ from s2s.rules.libraries.scipy_sparse__coding import (
     keys_of,
     like,
 )
+from s2s.rules.libraries.scipy_sparse__patterns import changing_complete, complete, on_complete
 from s2s.rules.libraries.scipy_sparse__structure import become
 from s2s.rules.registry import Array
 from s2s.rules.tracking import Level, as_array, methods, replaces, varies
@@ -116,6 +117,7 @@ def _template(fn: Function, a: Sparse, b: Any) -> Any:
 
 
 @replaces(*sparse_methods("__add__ __radd__ __sub__ __rsub__ multiply maximum minimum __truediv__"))
+@on_complete
 def entrywise(level: Level, fn: Function, self: Sparse, other: Any) -> Any:
     if _is_foreign(other):
         return NotImplemented
@@ -163,7 +165,7 @@ def _dense_product(level: Level, a: Sparse, x: Any, is_reflected: bool) -> Array
     if dense.ndim > 2 or a.ndim > 2:
         raise NotImplementedError("products of sparse arrays with more than two axes")
     matrix = a if a.ndim == 2 else level.call(a.reshape, (-1, 1) if is_reflected else (1, -1))
-    matrix = matrix if has_layout(matrix) else level.call(matrix.tocsr)
+    matrix = complete(level, matrix if has_layout(matrix) else level.call(matrix.tocsr))
     result = level.call(times_dense, matrix, dense, is_reflected)
     if a.ndim == 1:
         return level.call(
@@ -177,6 +179,7 @@ def _dense_product(level: Level, a: Sparse, x: Any, is_reflected: bool) -> Array
 
 
 @replaces(*sparse_methods("__matmul__ __rmatmul__"))
+@on_complete
 def matmul(level: Level, fn: Function, self: Sparse, other: Any) -> Any:
     is_reflected = fn.__name__.startswith("__r")
     if _is_scalar(other):
@@ -198,6 +201,7 @@ def dot(level: Level, fn: Function, self: Sparse, other: Any) -> Any:
 
 
 @replaces(*sparse_methods("__neg__"))
+@on_complete
 def negative(level: Level, fn: Function, self: Sparse) -> Sparse:
     a = _Operand(level, self)
     return built(level, fn(a.ones), a.keys, level.call(operator.neg, a.values))
@@ -212,17 +216,19 @@ _IN_PLACE = {
 
 
 @replaces(*methods([sparse.lil_array, sparse.dok_array], " ".join(_IN_PLACE)))
+@changing_complete
 def in_place(level: Level, fn: Function, self: Sparse, other: Any) -> Any:
     is_scaling = fn.__name__ in ("__imul__", "__itruediv__")
     if fn.__qualname__.startswith("_spbase") or (is_scaling and not _is_scalar(other)):
         return NotImplemented
     coding = Coding(level)
-    result = coding.anything(level.call(_IN_PLACE[fn.__name__], self, other))
+    result = coding.anything(complete(level, level.call(_IN_PLACE[fn.__name__], self, other)))
     become(self, coding.fill(type(self)(result, copy=True), self.dtype))
     return self
 
 
 @replaces(*sparse_methods("sum"))
+@on_complete
 def total(
     level: Level, fn: Function, self: Sparse, axis: Any = None, dtype: Any = None, out: Any = None
 ) -> Array:
@@ -247,9 +253,12 @@ def _every_product(a: Array, b: Array, order: Array) -> Array:
 
 
 @replaces(sparse.kron)
+@on_complete
 def kron(level: Level, fn: Function, A: Any, B: Any, format: Any = None) -> Sparse:
     a, b = (
-        _Operand(level, m if sparse.issparse(m) else level.call(sparse.coo_array, m))
+        _Operand(
+            level, m if sparse.issparse(m) else complete(level, level.call(sparse.coo_array, m))
+        )
         for m in (A, B)
     )
     # Whether the result is an array or a matrix depends on which operands are sparse.

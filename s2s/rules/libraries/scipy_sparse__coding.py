@@ -2,11 +2,13 @@
 
 Each entry is replaced by its number, SciPy is called, and the numbers in the result say which
 values to fetch. So classes, formats, options and errors are SciPy's own. No number is zero, so an
-entry that varies stays stored even where its value is zero. Constant zeros keep the number 0.
+entry that varies stays stored even where its value is zero, as `scipy_sparse__patterns` needs.
+Constant zeros keep the number 0.
 """
 
 from __future__ import annotations
 
+import math
 import numbers
 from typing import Any
 
@@ -35,6 +37,16 @@ def _set_items(a: Sparse, items: list[Any]) -> None:
     for i, row in enumerate(a.rows):
         data[i], start = items[start : start + len(row)], start + len(row)
     a.data = data
+
+
+def _scalars(values: Array) -> list[Any]:
+    return [values[k] for k in range(len(values))]
+
+
+def as_items(level: Level, a: Sparse, values: Array) -> list[Any]:
+    """A vector as items for `a`. SciPy counts on those of a DOK matrix to be NumPy's."""
+    items: list[Any] = level.call(_scalars if a.format == "dok" else np.ndarray.tolist, values)
+    return items
 
 
 def stored_values(level: Level, a: Sparse) -> Array:
@@ -87,14 +99,19 @@ def _gathered(values: Array, codes: Array) -> Array:
     return np.concatenate([np.zeros(1, values.dtype), np.ravel(values)])[codes]
 
 
-def entries(level: Level, a: Sparse) -> tuple[Array, Array]:
-    """The sorted keys of the positions that are stored, and the sum of the values at each."""
-    values = stored_values(level, a)
-    numbered = _twin(a, np.arange(1.0, values.size + 1).reshape(values.shape)).tocoo()
+def placed(a: Sparse) -> tuple[Array, Array]:
+    """The sorted key of each entry, and where among the stored values it is."""
+    shape = (a.nnz,) if a.format in ITEMWISE else a.data.shape
+    numbered = _twin(a, np.arange(1.0, math.prod(shape) + 1).reshape(shape)).tocoo()
     keys = keys_of(numbered.coords, a.shape)
     order = np.argsort(keys, kind="stable")
-    keys, places = keys[order], numbered.data[order].astype(np.intp) - 1
-    values = level.call(_picked, values, places)
+    return keys[order], numbered.data[order].astype(np.intp) - 1
+
+
+def entries(level: Level, a: Sparse) -> tuple[Array, Array]:
+    """The sorted keys of the positions that are stored, and the sum of the values at each."""
+    keys, places = placed(a)
+    values = level.call(_picked, stored_values(level, a), places)
     is_first = np.diff(keys, prepend=-1) != 0
     if is_first.all():
         return keys, values
@@ -167,7 +184,7 @@ class Coding:
         if a.format in ITEMWISE:
             values = self.values(np.array(stored_items(a)), dtype)
             a.dtype = values.dtype
-            _set_items(a, self.level.call(np.ndarray.tolist, values))
+            _set_items(a, as_items(self.level, a, values))
         else:
             a.data = self.values(a.data, dtype)
         return a

@@ -16,7 +16,8 @@ from scipy import sparse
 from s2s.dynamic.dispatch import HANDLERS
 from s2s.ir.primitive import Function
 from s2s.rules.libraries.scipy_sparse import Sparse
-from s2s.rules.libraries.scipy_sparse__coding import ITEMWISE, Coding
+from s2s.rules.libraries.scipy_sparse__coding import ITEMWISE, Coding, as_items
+from s2s.rules.libraries.scipy_sparse__patterns import attach, complete, copied, hide
 from s2s.rules.registry import STEPS
 from s2s.rules.tracking import Level, as_array, methods, varies
 
@@ -104,13 +105,28 @@ def _setitem(fn: Function, level: Level, a: Sparse, key: Any, x: Any) -> None:
     codes = coding.anything(x)
     fresh = coding.values(np.arange(coding.count + 1.0), a.dtype)
     slots = _slots(a, lines)
-    items = [*level.call(np.ndarray.tolist, fresh), *(holder[place] for holder, place in slots)]
+    items = [*as_items(level, a, fresh), *(holder[place] for holder, place in slots)]
     _put(slots, map(float, range(coding.count + 1, len(items))))
     try:
         fn(a, key, codes)
     finally:
         slots = _slots(a, lines)
         _put(slots, [items[int(holder[place].real)] for holder, place in slots])
+
+
+def _get(fn: Function, level: Level, a: Sparse, key: Any) -> Any:
+    found = _getitem(fn, level, complete(level, a), key)
+    return attach(level, fn(a, key), found) if sparse.issparse(found) else found
+
+
+def _set(fn: Function, level: Level, a: Sparse, key: Any, x: Any) -> None:
+    full = complete(level, a)
+    may_drop = varies(level, x) and (sparse.issparse(x) or not np.all(x))
+    if full is a and may_drop and a.dtype.kind in "fc":
+        hide(level, a, full := copied(a))
+    _setitem(fn, level, full, key, complete(level, x))
+    if full is not a:
+        fn(a, key, x)
 
 
 def _by_format(rule: Function, fn: Function, level: Level, a: Sparse, *args: Any) -> Any:
@@ -120,6 +136,6 @@ def _by_format(rule: Function, fn: Function, level: Level, a: Sparse, *args: Any
 
 
 # These are not steps, which would search the whole matrix for an entry that varies at each call.
-for _name, _rule in (("__getitem__", _getitem), ("__setitem__", _setitem)):
+for _name, _rule in (("__getitem__", _get), ("__setitem__", _set)):
     for _fn in methods([sparse.lil_array, sparse.dok_array], _name):
         HANDLERS[_fn] = functools.partial(_by_format, _rule, _fn)

@@ -2,20 +2,37 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from s2s.dynamic.dispatch import HANDLERS
+from s2s.dynamic.veils import require_still
 from s2s.ir.primitive import Function
 from s2s.rules.libraries.scipy_sparse import CLASSES, Sparse, sparse_methods
-from s2s.rules.libraries.scipy_sparse__coding import ITEMWISE, Coding, built, entries
+from s2s.rules.libraries.scipy_sparse__coding import ITEMWISE, Coding, built, entries, keys_of
+from s2s.rules.libraries.scipy_sparse__patterns import (
+    PlainCall,
+    changing_complete,
+    complete,
+    hide,
+    on_complete,
+    shallow,
+    what_is_stored,
+)
 from s2s.rules.registry import Array, optional
 from s2s.rules.tracking import Level, as_array, methods, replaces, signature_of
 
 _MAKERS = "diags diags_array spdiags hstack vstack bmat block_array block_diag tril triu"
 _CONVERSIONS = "asformat astype copy tobsr tocoo tocsc tocsr todia todok tolil"
 _SELECTIONS = "diagonal getcol getrow reshape sorted_indices transpose"
+_SMOOTH_AT_ZERO = """
+__abs__ _imag _real arcsin arcsinh arctan arctanh conjugate deg2rad expm1 log1p max min nanmax
+nanmin rad2deg sin sinh tan tanh
+"""
 _ARRAY_BASED = [cls for cls in CLASSES if cls._format not in ITEMWISE]
 
 
@@ -31,6 +48,7 @@ def _call_with_codes(fn: Function, args: Any, kwargs: Any, replaced: dict[str, A
     *(optional(sparse, name) for name in _MAKERS.split()),
     *sparse_methods(f"{_CONVERSIONS} {_SELECTIONS}"),
 )
+@on_complete
 def rearranged(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     """A function whose result holds nothing but entries of its first argument, and zeros."""
     name, first = next(iter(signature_of(fn).bind(*args, **kwargs).arguments.items()))
@@ -41,27 +59,44 @@ def rearranged(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     return coding.decoded(result, dtype)
 
 
-@replaces(*methods(CLASSES, "__init__"))
-def construct(
+def _construct(
     level: Level, fn: Function, self: Sparse, /, arg1: Any, *args: Any, **kwargs: Any
 ) -> None:
-    if "shape" not in signature_of(fn).parameters:  # a base class, which stores no entries
-        return level.rewritten(fn, (self, arg1, *args), kwargs)  # type: ignore[no-any-return]
     coding = Coding(level)
     if not isinstance(arg1, tuple):
         coded = coding.anything(arg1)
     elif self.format in ("csr", "csc", "bsr") and len(arg1) == 2 and np.ndim(arg1[0]):
         # Entries at the same position are added up, which their numbers must not be.
         shape = signature_of(fn).bind(self, arg1, *args, **kwargs).arguments.get("shape")
-        coded = coding.matrix(level.call(sparse.coo_array, arg1, shape=shape))
+        coded = coding.matrix(complete(level, level.call(sparse.coo_array, arg1, shape=shape)))
     else:
         coded = (coding.array(arg1[0]), *arg1[1:])
     _, dtype = _call_with_codes(fn, (self, arg1, *args), kwargs, {"arg1": coded})
     coding.fill(self, coding.dtype if dtype is None else dtype)
-    return None
+
+
+@replaces(*methods(CLASSES, "__init__"))
+def construct(level: Level, fn: Function, self: Sparse, /, *args: Any, **kwargs: Any) -> None:
+    if "shape" not in signature_of(fn).parameters:  # a base class, which stores no entries
+        level.rewritten(fn, (self, *args), kwargs)
+        return
+
+    def plain(*args: Any, **kwargs: Any) -> Sparse:
+        fn(made := shallow(self), *args, **kwargs)
+        return made
+
+    def rule(level: Level, _: Function, /, *args: Any, **kwargs: Any) -> Sparse:
+        _construct(level, fn, made := shallow(self), *args, **kwargs)
+        return made
+
+    made = on_complete(rule)(level, plain, *args, **kwargs)
+    become(self, made)
+    if (full := complete(level, made)) is not made:
+        hide(level, self, full)
 
 
 @replaces(*sparse_methods("toarray"))
+@on_complete
 def toarray(level: Level, fn: Function, self: Sparse, order: Any = None, out: Any = None) -> Array:
     coding = Coding(level)
     dense = coding.decoded(fn(coding.matrix(self), order))
@@ -78,20 +113,32 @@ def todense(level: Level, fn: Function, self: Sparse, order: Any = None, out: An
     return np.asmatrix(dense) if isinstance(self, sparse.spmatrix) else dense
 
 
+def _nonzero_entries(level: Level, a: Sparse) -> tuple[Array, Array]:
+    """As `entries`, but without the zeros. Since the program drops those, they must not move."""
+    keys, values = entries(level, complete(level, a))
+    require_still(level, level.call(operator.getitem, values, values == 0), what_is_stored())
+    return keys[values != 0], level.call(operator.getitem, values, values != 0)
+
+
 @replaces(sparse.find)
 def find(level: Level, fn: Function, A: Any) -> tuple[Array, ...]:
-    coding = Coding(level)
-    *coords, codes = fn(coding.anything(A))
-    return (*coords, coding.decoded(codes))
+    a = A if sparse.issparse(A) else level.call(sparse.coo_array, A)
+    keys, values = _nonzero_entries(level, a)
+    *coords, _ = fn(a.copy())
+    return (*coords, level.call(np.take, values, np.searchsorted(keys, keys_of(coords, a.shape))))
+
+
+@replaces(*sparse_methods("nonzero"))
+def nonzero(level: Level, fn: Function, self: Sparse) -> Any:
+    _nonzero_entries(level, self)
+    return fn(self.copy())
 
 
 @replaces(*methods(_ARRAY_BASED, "__getitem__"))
+@on_complete
 def getitem(level: Level, fn: Function, self: Sparse, key: Any) -> Any:
     coding = Coding(level)
-    found = fn(coding.matrix(self), key)
-    if hasattr(found, "sort_indices"):  # or a comparison would sort the values out of sight
-        found.sort_indices()
-    return coding.decoded(found)
+    return coding.decoded(fn(coding.matrix(self), key))
 
 
 def become(self: Sparse, other: Sparse) -> None:
@@ -120,6 +167,7 @@ def _update(level: Level, self: Sparse, coding: Coding, twin: Sparse) -> None:
 
 
 @replaces(*methods(_ARRAY_BASED, "__setitem__"))
+@changing_complete
 def setitem(level: Level, fn: Function, self: Sparse, key: Any, x: Any) -> None:
     coding = Coding(level)
     twin = coding.matrix(self)
@@ -128,6 +176,7 @@ def setitem(level: Level, fn: Function, self: Sparse, key: Any, x: Any) -> None:
 
 
 @replaces(*sparse_methods("setdiag"))
+@changing_complete
 def setdiag(level: Level, fn: Function, self: Sparse, values: Any, k: int = 0) -> None:
     coding = Coding(level)
     twin = coding.matrix(self)
@@ -136,6 +185,7 @@ def setdiag(level: Level, fn: Function, self: Sparse, values: Any, k: int = 0) -
 
 
 @replaces(*sparse_methods("resize eliminate_zeros prune"))
+@changing_complete
 def trimmed(level: Level, fn: Function, self: Sparse, *args: Any) -> None:
     coding = Coding(level)
     twin = coding.matrix(self).copy()
@@ -144,13 +194,51 @@ def trimmed(level: Level, fn: Function, self: Sparse, *args: Any) -> None:
 
 
 @replaces(*sparse_methods("sum_duplicates sort_indices"))
+@changing_complete
 def make_canonical(level: Level, fn: Function, self: Sparse) -> None:
     if not self.has_canonical_format:
         become(self, built(level, self, *entries(level, self)))
         self.has_canonical_format = True
 
 
-@replaces(*sparse_methods("count_nonzero nonzero argmax argmin"))
-def inspected(level: Level, fn: Function, self: Sparse, /, *args: Any, **kwargs: Any) -> Any:
-    """A question with a whole answer. It is put to a copy, as SciPy may tidy up what it asks."""
-    return fn(self.copy(), *args, **kwargs)
+@replaces(*sparse_methods("count_nonzero argmax argmin __lt__ __le__ __gt__ __ge__ __eq__ __ne__"))
+def inspected(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """A question with a whole answer."""
+    return PlainCall(level, args, kwargs).run(fn)
+
+
+# SciPy's source does for these, except that it must not read the fields of a veiled matrix.
+
+
+def from_source(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return level.by_kind(fn, args, kwargs)
+
+
+def _plainly(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return fn(*args, **kwargs)
+
+
+def _power(level: Level, fn: Function, self: Sparse, n: Any, dtype: Any = None) -> Sparse:
+    is_smooth_at_zero = np.ndim(n) == 0 and np.isrealobj(n) and n >= 1
+    rule = on_complete(from_source) if is_smooth_at_zero else from_source
+    return rule(level, fn, self, n, dtype)
+
+
+def if_veiled(functions: list[Any], rule: Function) -> None:
+    def handle(fn: Function, level: Level, /, *args: Any, **kwargs: Any) -> Any:
+        is_veiled = args and complete(level, args[0]) is not args[0]
+        return (rule if is_veiled else from_source)(level, fn, *args, **kwargs)
+
+    HANDLERS.update({fn: functools.partial(handle, fn) for fn in functions})
+
+
+def _getters(names: str) -> list[Any]:
+    found = {getattr(cls, name, None) for cls in CLASSES for name in names.split()}
+    return [member.fget for member in found if isinstance(member, property)]
+
+
+if_veiled(_getters("dtype blocksize has_canonical_format has_sorted_indices"), _plainly)
+if_veiled(sparse_methods("_getnnz __repr__ __str__"), _plainly)
+if_veiled(sparse_methods("power"), _power)
+if_veiled(sparse_methods(_SMOOTH_AT_ZERO), on_complete(from_source))
+if_veiled(methods(_ARRAY_BASED, "__imul__ __itruediv__"), changing_complete(from_source))

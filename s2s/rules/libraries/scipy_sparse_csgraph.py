@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from s2s.dynamic import poison
 from s2s.ir.primitive import Function
-from s2s.rules.libraries.scipy_sparse__coding import built, entries, keys_of
+from s2s.rules.libraries.scipy_sparse__coding import built, entries, keys_of, placed
+from s2s.rules.libraries.scipy_sparse__patterns import attach, complete
 from s2s.rules.registry import Array
-from s2s.rules.tracking import Level, as_array, replaces, varies
+from s2s.rules.tracking import Level, as_array, replaces
 from s2s.runtime.helpers import detach
 
 _PATH_OPTIONS = {
@@ -22,22 +22,14 @@ _PATH_OPTIONS = {
     csgraph.johnson: "directed indices return_predecessors unweighted",
     csgraph.floyd_warshall: "directed return_predecessors unweighted overwrite",
 }
-_STORED_ZEROS = (
-    "its graph varies and stores zeros, which count as edges but which a plain call may have "
-    "dropped.\nPass the dense array, or build the sparse one from its edges alone."
-)
-
-
-def _require_known_edges(level: Level, fn: Function, graph: Any) -> None:
-    """The value itself would be in doubt, so the refusal cannot wait for a use of the result."""
-    if sparse.issparse(graph) and varies(level, graph) and not graph.tocoo().data.all():
-        raise poison.origin_here(f"`{fn.__name__}`", _STORED_ZEROS, []).refusal("the input")
 
 
 def _edges(level: Level, graph: Any) -> tuple[Array, Array]:
     """The sorted keys of the edges, and their lengths."""
     if sparse.issparse(graph):
-        return entries(level, graph)
+        keys, lengths = entries(level, complete(level, graph))
+        is_edge = np.isin(keys, placed(graph)[0])  # as in a dense graph, a dropped zero is none
+        return keys[is_edge], level.call(np.compress, is_edge, lengths)
     if np.ma.isMaskedArray(graph):
         raise NotImplementedError("its graph is a masked array. Pass a dense or a sparse one")
     dense = as_array(level, graph)
@@ -78,7 +70,6 @@ def _following(plain: Array, totals: Array) -> Array:
 
 @replaces(*_PATH_OPTIONS)
 def shortest_paths(level: Level, fn: Function, /, csgraph: Any, *args: Any, **kwargs: Any) -> Any:
-    _require_known_edges(level, fn, csgraph)
     options = dict(zip(_PATH_OPTIONS[fn].split(), args, strict=False), **kwargs)
     if options.get("overwrite"):
         raise NotImplementedError("it is differentiated only without `overwrite`")
@@ -96,7 +87,6 @@ def shortest_paths(level: Level, fn: Function, /, csgraph: Any, *args: Any, **kw
 
 @replaces(csgraph.minimum_spanning_tree)
 def spanning_tree(level: Level, fn: Function, /, csgraph: Any, overwrite: bool = False) -> Any:
-    _require_known_edges(level, fn, csgraph)
     if overwrite:
         raise NotImplementedError("it is differentiated only without `overwrite`")
     tree = fn(csgraph)
@@ -105,7 +95,9 @@ def spanning_tree(level: Level, fn: Function, /, csgraph: Any, overwrite: bool =
     lengths = _lengths(level, csgraph, found.row[order], found.col[order], directed=False)
     if not np.allclose(lengths, found.data[order], 1e-6, 0):
         raise NotImplementedError("its graph repeats an edge. Call `sum_duplicates` first")
-    return built(level, tree, keys[order], as_array(level, lengths, tree.dtype))
+    return attach(
+        level, tree, built(level, tree, keys[order], as_array(level, lengths, tree.dtype))
+    )
 
 
 @replaces(
@@ -114,6 +106,4 @@ def spanning_tree(level: Level, fn: Function, /, csgraph: Any, overwrite: bool =
 )
 def searched(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     """A question about which edges exist. Its answer is whole numbers."""
-    for argument in (*args, *kwargs.values()):
-        _require_known_edges(level, fn, argument)
     return fn(*args, **kwargs)

@@ -16,6 +16,8 @@ from s2s.ir.nodes import Const, Tree, Value
 from s2s.ir.primitive import Function
 from s2s.ir.types import Kind, Number, Opaque, number
 from s2s.rules.libraries.scipy_sparse import Sparse, layout_of, outer_entries
+from s2s.rules.libraries.scipy_sparse__patterns import complete, on_complete
+from s2s.rules.libraries.scipy_sparse__structure import from_source, if_veiled
 from s2s.rules.queries import conj
 from s2s.rules.registry import Array, composite, constant, general, linear
 from s2s.rules.tracking import Level, as_array, at_run_time, replaces
@@ -103,6 +105,7 @@ _COMPRESSED = (sparse.csr_array, sparse.csr_matrix, sparse.csc_array, sparse.csc
 
 
 @replaces(linalg.spsolve)
+@on_complete
 def spsolve_anything(
     level: Level, fn: Function, A: Any, b: Any, permc_spec: Any = None, use_umfpack: bool = True
 ) -> Any:
@@ -112,7 +115,7 @@ def spsolve_anything(
         A = level.call(sparse.csc_array, A)
     # The solution for a sparse right-hand side is full, although SciPy returns it as sparse.
     dense = level.call(b.toarray) if sparse.issparse(b) else as_array(level, b)
-    x = level.call(_solved, A, dense, permc_spec)
+    x = level.call(_solved, complete(level, A), dense, permc_spec)
     return level.call(type(A), x) if sparse.issparse(b) and x.ndim == 2 else x
 
 
@@ -141,10 +144,13 @@ def spsolve_triangular(
     elif not part.diagonal().all():
         raise np.linalg.LinAlgError("A is singular: zero entry on diagonal.")
     b = as_array(level, b)
-    x = level.call(np.reshape, level.call(_solved, part, b, "NATURAL"), b.shape)
+    x = level.call(np.reshape, level.call(_solved, complete(level, part), b, "NATURAL"), b.shape)
     if overwrite_A:  # what SciPy leaves in it has no derivative
         call_opaque(level, fn, (A, np.zeros(b.shape), lower, True, False, unit_diagonal), {})
     return x
+
+
+if_veiled([linalg.norm], on_complete(from_source))
 
 
 def dtype_of_factors(lu: Any) -> Any:
@@ -207,7 +213,7 @@ class VaryingFactors:
 @replaces(linalg.splu)
 def splu(level: Level, fn: Function, /, A: Any, *args: Any, **kwargs: Any) -> VaryingFactors:
     lu = fn(A.copy(), *args, **kwargs)
-    return VaryingFactors(lu, level.call(sparse.csc_array, A, copy=True))
+    return VaryingFactors(lu, complete(level, level.call(sparse.csc_array, A, copy=True)))
 
 
 @replaces(linalg.factorized)

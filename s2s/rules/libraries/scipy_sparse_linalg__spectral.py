@@ -17,6 +17,7 @@ from scipy.sparse import linalg
 from s2s.api.implicit import constant_call, without_derivative
 from s2s.ir.primitive import Function
 from s2s.rules.libraries.scipy_sparse import Sparse
+from s2s.rules.libraries.scipy_sparse__patterns import complete
 from s2s.rules.queries import conj
 from s2s.rules.registry import Array
 from s2s.rules.tracking import Level, as_array, replaces, signature_of
@@ -31,7 +32,7 @@ _STEP_NORM, _TERMS = 4.0, 34
 def _compressed(level: Level, a: Any) -> Sparse:
     if not isinstance(a, np.ndarray) and not sparse.issparse(a):
         raise NotImplementedError("it is differentiated for matrices, not for operators")
-    return level.call(sparse.csr_array, a)
+    return complete(level, level.call(sparse.csr_array, a))
 
 
 def _norm(a: Sparse) -> float:
