@@ -9,6 +9,7 @@ import operator
 import numpy as np
 
 from s2s.runtime import helpers
+from s2s.runtime.refusals import real_power
 from samples import Fixed, complex_normal, normal, sample, uniform
 
 X, Y, Z = normal(2, 3), normal(3, seed=1), complex_normal(3)
@@ -84,6 +85,7 @@ SAMPLES = [
     *sample(BINARY, np.zeros((0, 1)), Y, second=False),
     *sample([operator.pow, np.power], POSITIVE, Y),
     *sample(np.power, Z, 1.7),
+    *sample(real_power, 1.6, 0.7, via=lambda f, x, y: x**y),
     *sample(np.power, X, 3),
     *sample(np.where, X > 0, X, Y),
     *sample(np.clip, X, -0.5, uniform(0.2, 0.4, 3)),

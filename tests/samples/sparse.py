@@ -55,6 +55,7 @@ SAMPLES = [
     *at_run_time(CSR.setdiag, lambda f, a: changed(f, a, a.data[4:8])),
     *at_run_time(CSR.resize, lambda f, a: changed(f, a, (2, 3))),
     *at_run_time(CSR.sum_duplicates, lambda f, a: changed(f, a[:, [2, 0]])),
+    *at_run_time(CSR.nonzero, lambda f, a: a.toarray()[f(a)]),
     *at_run_time(CSR.argmax, lambda f, a: f(a) * a),
     *at_run_time([CSR.multiply, sparse.kron], lambda f, a: f(a, a.T)),
     *at_run_time(sparse.lil_array.__iadd__, lambda f, a: f(a.tolil(), a.T)),
