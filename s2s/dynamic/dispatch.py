@@ -317,7 +317,7 @@ class Dispatcher(Level):
         if failure.reason == OVERLAP:
             return fallbacks.with_copies(self, fn, args, kwargs)
         origin = self.poison_among([v for v in reachable(values) if type(v) is not list])
-        if origin is not None:
+        if origin is not None and not isinstance(origin, veils.Veil):  # its object has rules
             return fallbacks.poisoned(self, fn, args, kwargs, origin)
         if fn is operator.pow and {*map(type, args)} <= {int, float} and args[0] < 0:
             return self.call(fn, self.call(complex, args[0]), args[1])  # as Python does
