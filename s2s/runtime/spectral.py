@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.runtime.refusals import UNDETERMINED, undetermined
+from s2s.runtime.refusals import undetermined
 
 
 def eigh(a: Any, lower: bool) -> tuple[Any, Any]:
@@ -196,7 +196,7 @@ def divided_difference(g_w: Any, turn: Any, pairs: Any) -> Any:
     nonzero = (~members | significant(x, turn)).all(-1, keepdims=True)
     proportional = nonzero & ~significant(y.mT - ratio * x.mT, y)
     shown = differs.any(-1, keepdims=True) & fits & (third | level | proportional)
-    return np.where(shown, np.where(level, 0, ratio), UNDETERMINED)
+    return np.where(shown & ~level, ratio, 0) + undetermined(~shown, ratio.dtype)
 
 
 def nan_if_turned(g: Any, basis: Any) -> Any:
