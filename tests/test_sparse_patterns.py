@@ -210,6 +210,20 @@ def test_arithmetic_follows_zeros_that_move():
     quick(f, np.array([0.0, 1.0, 2.0]), second=True)
 
 
+FROM_SOURCE = {
+    "rows": lambda a: [row.sum() for row in a],
+    "abs": lambda a: abs(a.multiply(a)).sum(),
+    "laplacian": lambda a: [dense(part) for part in sp.csgraph.laplacian(a, return_diag=True)],
+    "expm": lambda a: dense(sp.linalg.expm(a.tocsc())),
+    "norm": lambda a: sp.linalg.norm(a),
+}
+
+
+@pytest.mark.parametrize("name", FROM_SOURCE)
+def test_scipys_own_source_follows_zeros_that_move(name):
+    quick(lambda p: FROM_SOURCE[name](sp.csr_array(LINKS * p)), np.array([0.0, 0.3, 0.2]))
+
+
 @pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
 def test_a_copy_of_the_object_loses_nothing(duplicate):
     def f(p):

@@ -213,10 +213,12 @@ class PlainCall:
     def __init__(self, level: Level, args: Any, kwargs: Any) -> None:
         self.level = level
         self.copies: dict[int, tuple[Sparse, Sparse]] = {}
+        self.veiled: list[tuple[Sparse, Sparse]] = []
         self.args, self.kwargs = _mapped((args, kwargs), self._stand_in)
 
     def _stand_in(self, a: Sparse) -> Sparse:
-        if complete(self.level, a) is not a:
+        if (full := complete(self.level, a)) is not a:
+            self.veiled.append((a, full))
             return a
         if id(a) not in self.copies:
             self.copies[id(a)] = a, copied(a)
@@ -226,6 +228,8 @@ class PlainCall:
         """Its result. The operands are left as it leaves their copies."""
         with warnings.catch_warnings(action="ignore"):  # the rule has given them
             result = fn(*self.args, **self.kwargs)
+        for a, full in self.veiled:  # it may have new fields
+            hide(self.level, a, full)
         for a, twin in self.copies.values():
             if not _is_alike(twin, a):
                 full, a.__dict__ = shallow(a), dict(vars(twin))
@@ -252,7 +256,7 @@ def _is_finite(result: Any) -> bool:
 
 
 def on_complete(rule: Function) -> Function:
-    """Make a rule of one that takes complete matrices and returns a matrix, or anything else."""
+    """Make a rule of one that takes complete matrices and may return some."""
 
     @functools.wraps(rule)
     def wrapped(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -264,15 +268,20 @@ def on_complete(rule: Function) -> Function:
             return full
 
         given, named = _mapped((args, kwargs), completed)
-        full = complete(level, rule(level, fn, *given, **named))
-        if veils and not _is_finite(full):  # a dropped zero may have met an infinity
+        found = rule(level, fn, *given, **named)
+        is_many = type(found) in (list, tuple)
+        parts = [complete(level, part) for part in (found if is_many else [found])]
+        if veils and not all(map(_is_finite, parts)):  # a dropped zero may have met an infinity
             for veil in veils:
                 veil.lift()
             return wrapped(level, fn, *args, **kwargs)
-        if not sparse.issparse(full):
-            return full
-        result = PlainCall(level, args, kwargs).run(fn)
-        return result if args and result is args[0] else attach(level, result, full)
+        if not any(map(sparse.issparse, parts)):
+            return found
+        plain = PlainCall(level, args, kwargs).run(fn)
+        if not is_many:
+            return plain if args and plain is args[0] else attach(level, plain, parts[0])
+        pairs = zip(plain, parts, strict=True)
+        return type(found)(attach(level, a, b) if sparse.issparse(b) else b for a, b in pairs)
 
     return wrapped
 
@@ -286,9 +295,6 @@ def changing_complete(rule: Function) -> Function:
         (full, *given), named = _mapped(((self, *args), kwargs), lambda a: complete(level, a))
         if rule(level, fn, full, *given, **named) is NotImplemented:
             return NotImplemented
-        result = call.run(fn)
-        if full is not self:
-            attach(level, self, full)
-        return result
+        return call.run(fn)
 
     return wrapped

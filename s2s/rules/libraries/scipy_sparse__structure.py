@@ -224,6 +224,13 @@ def _power(level: Level, fn: Function, self: Sparse, n: Any, dtype: Any = None) 
     return rule(level, fn, self, n, dtype)
 
 
+def _rows(level: Level, fn: Function, self: Sparse) -> Any:
+    def rule(level: Level, _: Function, full: Sparse) -> list[Any]:
+        return list(level.iterable(from_source(level, fn, full)))  # type: ignore[attr-defined]
+
+    return iter(on_complete(rule)(level, lambda a: list(fn(a)), self))
+
+
 def if_veiled(functions: list[Any], rule: Function) -> None:
     def handle(fn: Function, level: Level, /, *args: Any, **kwargs: Any) -> Any:
         is_veiled = args and complete(level, args[0]) is not args[0]
@@ -240,5 +247,6 @@ def _getters(names: str) -> list[Any]:
 if_veiled(_getters("dtype blocksize has_canonical_format has_sorted_indices"), _plainly)
 if_veiled(sparse_methods("_getnnz __repr__ __str__"), _plainly)
 if_veiled(sparse_methods("power"), _power)
+if_veiled(sparse_methods("__iter__"), _rows)
 if_veiled(sparse_methods(_SMOOTH_AT_ZERO), on_complete(from_source))
 if_veiled(methods(_ARRAY_BASED, "__imul__ __itruediv__"), changing_complete(from_source))

@@ -10,7 +10,8 @@ from scipy.sparse import csgraph
 
 from s2s.ir.primitive import Function
 from s2s.rules.libraries.scipy_sparse__coding import built, entries, keys_of, placed
-from s2s.rules.libraries.scipy_sparse__patterns import attach, complete
+from s2s.rules.libraries.scipy_sparse__patterns import attach, complete, on_complete
+from s2s.rules.libraries.scipy_sparse__structure import from_source, if_veiled
 from s2s.rules.registry import Array
 from s2s.rules.tracking import Level, as_array, replaces
 from s2s.runtime.helpers import detach
@@ -107,3 +108,11 @@ def spanning_tree(level: Level, fn: Function, /, csgraph: Any, overwrite: bool =
 def searched(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     """A question about which edges exist. Its answer is whole numbers."""
     return fn(*args, **kwargs)
+
+
+def _laplacian(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+    makes_a_matrix = kwargs.get("copy", True) and kwargs.get("form", "array") == "array"
+    return (on_complete(from_source) if makes_a_matrix else from_source)(level, fn, *args, **kwargs)
+
+
+if_veiled([csgraph.laplacian], _laplacian)
