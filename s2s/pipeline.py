@@ -16,7 +16,7 @@ from s2s.backends.printer import unparse, with_short_lines
 from s2s.errors import NotStatic
 from s2s.frontend import synthetic
 from s2s.ir import markers
-from s2s.ir.nodes import Block, Call, Value, blocks_under, calls, substitute
+from s2s.ir.nodes import Block, Call, Value, blocks_under, calls, substitute, uses
 from s2s.ir.types import is_mutable
 from s2s.ir.verify import verify
 from s2s.optimize import finish, tidy
@@ -25,6 +25,7 @@ from s2s.runtime.scalars import with_python_floats
 from s2s.settings import settings
 from s2s.specialize.inputs import Inputs
 
+_RAISING = ("math", "numpy.linalg", "scipy.linalg")
 _serial = itertools.count(1)
 
 
@@ -44,9 +45,20 @@ def remove_calls(block: Block, *functions: object) -> None:
     substitute(block, mapping)
 
 
+def _pin_checks(block: Block) -> None:
+    """Keep a factorisation or the like whose result nothing uses: it is there to raise."""
+    checks = [
+        op for op in calls(block) if str(getattr(op.fn, "__module__", "")).startswith(_RAISING)
+    ]
+    used = set(uses(block)) if checks else set()
+    for op in checks:
+        op.pinned |= not op.backward and used.isdisjoint(op.results)
+
+
 def analyse(block: Block, externals_are_read: bool) -> Storage:
     """Get a block ready for a transform, or raise `NotStatic` if its aliases are in doubt."""
     remove_calls(block, markers.SAME)
+    _pin_checks(block)
     tidy(block)
     storage = Storage(block)
     if any(op.rule.writes or op.fn is markers.CLOBBER for op in calls(block)):

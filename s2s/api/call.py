@@ -227,7 +227,7 @@ class Call:
     def point(self) -> Leaves:
         """The inputs at which to differentiate."""
         inputs = [leaf for leaf, on in zip(self.inputs, self.watched, strict=True) if on]
-        return [self.engine.call(moved, x) for x in inputs] if self.engine.is_trial else inputs
+        return list(map(self.engine.moved, inputs)) if self.engine.is_trial else inputs
 
     def watch(self, tangents: Any, name: str) -> Leaves:
         """Watch only the inputs that have tangents. Returns those tangents."""

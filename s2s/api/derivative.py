@@ -90,9 +90,9 @@ class Derivative:
             call = Call(Runner(), self.fun, self.request, args[1:], kwargs)
             gradient = functools.partial(self._variant(mode="grad"), *args[1:], **kwargs)
             return modes.write_gradient(call, args[0], gradient)
-        history, roots = ties.history_of(self._versions), (self.fun, args, kwargs)
+        history, roots = ties.history_of(self._versions), (self.fun, args, kwargs, found)
         before = None if code and code.can_run_again else history.state_before(roots)
-        token = WITNESS.set(witness := Witness())
+        token = WITNESS.set(witness := Witness(before))
         try:
             result = self._computed(code, found, args, kwargs)
         finally:

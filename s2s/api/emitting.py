@@ -14,10 +14,11 @@ from s2s.analysis.activity import ActiveUnknown, Activity
 from s2s.analysis.selection import Zeros
 from s2s.analysis.storage import Storage, aliasing, is_list
 from s2s.api import dense
+from s2s.api.call import moved
 from s2s.api.engine import Body, Copies, Leaves, Pullback, Sweep
 from s2s.api.request import Request
 from s2s.api.running import leads_back
-from s2s.api.structure import is_followed, positional_names
+from s2s.api.structure import cached_properties, is_followed, positional_names
 from s2s.errors import NotStatic
 from s2s.frontend import scopes
 from s2s.ir import markers
@@ -86,7 +87,11 @@ class Traced:
         except ActiveUnknown:
             lists.learn(cx.facts, (("expand everything", True),))
             raise
-        watch_tests(self.block, self.activity, with_kinks=cx.order > 0 or cx.options.is_piece)
+        watch_tests(
+            self.block,
+            self.activity,
+            with_kinks=cx.order > 0 or cx.options.is_piece or cx.options.is_trial,
+        )
 
     def _watched(self, leaf: Value) -> Value:
         watched = self.cx.builder.call(markers.SAME, leaf)
@@ -187,6 +192,9 @@ class Emitter:
     def call(self, fn: Any, *args: Any) -> Any:
         return calls.call(self.cx, Const(fn), args, {})
 
+    def moved(self, leaf: Any) -> Any:
+        return self.call(moved, leaf)
+
     def lift(self, constant: Any) -> Any:
         return self.cx.lift(constant)
 
@@ -232,6 +240,8 @@ class Emitter:
             return None
         if not isinstance(node, Ref) and is_stand_in:
             return None
+        if is_stand_in and cached_properties(self.class_of(node), self.cx.content(node)):
+            raise NotStatic("a `cached_property` has kept a value from an earlier call")
         made = self.cx.new(kind, self.class_of(node), None)
         made.site, made.mirror = getattr(node, "site", made.site), node if is_stand_in else None
         return made

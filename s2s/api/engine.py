@@ -32,6 +32,9 @@ class Engine(Protocol):
     def call(self, fn: Any, *args: Any) -> Any:
         """Apply a function of NumPy or of s2s."""
 
+    def moved(self, leaf: Any) -> Any:
+        """In a trial: a differentiated input, as the neighbour has it."""
+
     def lift(self, constant: Any) -> Any: ...
 
     def is_none(self, value: Any) -> bool: ...

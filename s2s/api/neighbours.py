@@ -119,8 +119,11 @@ class Neighbours:
         ]
         return [(inner, outer) for inner, outer in pairs if inner and outer]
 
-    def judge(self, sample: Sample) -> Finding:
-        """Extend each ray of neighbours to the point, and compare their limits with `sample`."""
+    def judge(self, sample: Sample, despite_kinks: bool = False) -> Finding:
+        """Extend each ray of neighbours to the point, and compare their limits with `sample`.
+
+        At a kink some entries may agree by chance, so a loss counts there only on request.
+        """
         rays: list[tuple[Sample, Sample]] = []
         finding, drift = Finding.RIGHT, 0.0
         for direction in range(DIRECTIONS):
@@ -139,10 +142,9 @@ class Neighbours:
             is_lost = np.isfinite(limit) & (gap > 16 * drift + rounding)
             spread = np.max(np.abs(limits - limit), axis=0)
             is_kinked = spread > np.max(np.abs(changes), axis=0) + rounding
-            if np.any(is_kinked & (spread >= _largest(gap[is_lost]) / 10)):
-                return Finding.KINK
-            if not np.any(is_lost & (gap > 4 * spread)):
-                return Finding.RIGHT
+            has_kink = np.any(is_kinked & (spread >= _largest(gap[is_lost]) / 10))
+            if (has_kink and not despite_kinks) or not np.any(is_lost & (gap > 2 * spread)):
+                return Finding.KINK if has_kink else Finding.RIGHT
             finding = Finding.LOST
         return finding
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import operator
 import types
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from s2s.api import dense, structure
+from s2s.api.call import moved
 from s2s.api.engine import Body, Copies, Leaves, Pullback, Sweep
 from s2s.api.nested import Nested
 from s2s.api.request import Request
@@ -58,6 +60,15 @@ class StandIn:
         self.held, self.given = _parts(original), _parts(copy)
         self.attributes = structure.attributes(copy) if isinstance(copy, dict) else {}
 
+    def refresh_cache(self, level: Level) -> None:
+        """What a `cached_property` has kept depends on the other fields, unless it is stale."""
+        for name, member in structure.cached_properties(type(self.copy), self.given).items():
+            with contextlib.suppress(Exception):  # the plain call would not run it
+                fresh = level.call(member.func, self.copy)
+                old, new = (nested(x).leaves for x in (self.given[name], fresh))
+                if len(old) == len(new) and all(map(_is_close, old, new)):
+                    vars(self.copy)[name] = self.given[name] = fresh
+
     def is_out_of_step(self, every: list[StandIn], arguments: Any) -> bool:
         """Whether a float was replaced under one name of the container, and not under another."""
         floats = [key for key, part in self.held.items() if Runner().kind(part) in ("f", "c")]
@@ -92,6 +103,11 @@ def _is_equal(a: Any, b: Any) -> bool:
     return a is b or bool(kind_of(a) and kind_of(b) and np.array_equal(a, b, equal_nan=True))
 
 
+def _is_close(a: Any, b: Any) -> bool:
+    rounding = np.finfo(np.result_type(a)).eps ** 0.75 * np.nanmax(np.abs(a), initial=0.0)
+    return np.shape(a) == np.shape(b) and np.allclose(a, b, 0.0, rounding, equal_nan=True)
+
+
 class Runner:
     def __init__(self, parent: Level | None = None) -> None:
         """`parent` is the derivative that is in progress around this one."""
@@ -105,6 +121,9 @@ class Runner:
 
     def call(self, fn: Any, *args: Any) -> Any:
         return self.run(fn, *args)
+
+    def moved(self, leaf: Any) -> Any:
+        return self.call(moved, leaf) if WITNESS.get().reach else leaf
 
     def lift(self, constant: Any) -> Any:
         return constant
@@ -211,8 +230,12 @@ class Runner:
         for shadow, tangent in zip(shadows, tangents or (), strict=False):
             shadow.put(level.table.store, self.run, tangent)
         called: list[Any] = []
+        level.originals = {id(pair[0]): pair for pair in zip(twins, inputs, strict=True)}
 
         def invoke(fn: Any, args: Any, kwargs: Any) -> Any:
+            for stand_in in self.stand_ins if not called else ():
+                level.originals[id(stand_in.copy)] = stand_in.copy, stand_in.original
+                stand_in.refresh_cache(level)
             called.extend([fn, (args, kwargs)])
             return level.call(fn, *args, **kwargs)
 
@@ -223,7 +246,7 @@ class Runner:
             level.tape.clear()  # the traceback leads to the level, and may be kept
             raise
         finally:
-            self.level = None
+            self.level, level.originals = None, {}
             is_sound = self._write_back(level, inputs, twins, called)
         if not is_sound:
             raise UnsupportedError(

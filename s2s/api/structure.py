@@ -11,7 +11,7 @@ import types
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, cast
 
-from s2s.frontend import origins
+from s2s.frontend import operators, origins
 from s2s.runtime.helpers import new_object
 
 
@@ -89,6 +89,13 @@ def _is_own_namespace(mapping: dict[Any, Any]) -> bool:
     """Whether its items are its attributes."""
     has_namespace = bool(type(mapping).__dictoffset__)
     return has_namespace and object.__getattribute__(mapping, "__dict__") is mapping
+
+
+def cached_properties(cls: type, fields: Iterable[Any]) -> dict[str, Any]:
+    """The `cached_property` behind each field that one has stored."""
+    is_object = not issubclass(cls, dict | list | tuple)
+    members = {name: operators.class_attribute(cls, name) for name in fields if is_object}
+    return {k: m for k, m in members.items() if isinstance(m, functools.cached_property)}
 
 
 def children(node: Any) -> dict[Hashable, Any] | None:

@@ -16,6 +16,7 @@ the ties inside those derivatives are settled first, by the values of the innerm
 from __future__ import annotations
 
 import functools
+import itertools
 import weakref
 from collections import Counter
 from collections.abc import Hashable
@@ -23,7 +24,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.api.neighbours import Finding, Neighbours, Sample
+from s2s.api.neighbours import DIRECTIONS, Finding, Neighbours, Sample
 from s2s.api.request import WITH_VALUE
 from s2s.api.running import nested
 from s2s.api.trials import Trials, flat
@@ -35,6 +36,8 @@ from s2s.ir.ties import Count, Site
 
 Patterns = dict[Site, Hashable]
 _EQUALITIES, _EVERY_TIE = frozenset([Count.EQUAL]), frozenset(Count)
+_MOST_TESTS, _MOST_CHOICES = 50_000, 24
+"""These bound the search beside a real kink, where the conventions give an answer anyway."""
 _BUDGET = 2000
 """How many objects are saved before a run that may turn out to need no trial."""
 _LOST = (
@@ -118,11 +121,15 @@ class _Hearing:
         self.steering = Steering()
         self.best = self.near.here
         """The sample that this steering gives."""
+        self.breaks_down = False
+        """The neighbours' path raises at the point, or gives 0/0."""
 
     @functools.cached_property
     def guide(self) -> Trial:
         assert self.nearest is not None
-        return self.trials.guide(*self.nearest[:2])
+        if (guide := self.trials.guide(*self.nearest[:2])) is None:
+            raise Unrepeatable(f"a second run fails: {self.trials.failure!r}")
+        return guide
 
     def decide(self) -> list[Hashable]:
         """Returns the patterns that need no trial when they recur."""
@@ -164,21 +171,48 @@ class _Hearing:
         view = Sample.from_inside if scope == "inner" else lambda sample: sample
         near = self.near.around(self.best, view)
 
-        def steered(kinds: frozenset[Count]) -> tuple[Steering, Sample] | None:
-            steering = self.steering._replace(**{scope: kinds})
-            found = self.trials.sample(self.trials.follower(self.guide, steering))
+        def steered(guide: Trial, **changes: Any) -> tuple[Steering, Sample] | None:
+            steering = self.steering._replace(**changes)
+            found = self.trials.sample(self.trials.follower(guide, steering))
+            is_defined = found is not None and (
+                view(found).is_like(near.here) or found.value.shape != self.best.value.shape
+            )
+            self.breaks_down |= not is_defined
             return (steering, found) if found and near.has_value_of(view(found)) else None
 
         if near.plainly_confirm(near.here):
             return Finding.RIGHT
         finding = near.judge(near.here)
-        if any(site.kind is Count.EQUAL for site in broken) and (found := steered(_EQUALITIES)):
-            if _improves(near, view(found[1]), finding):
-                (self.steering, self.best), finding = found, near.judge(view(found[1]))
-        if finding is Finding.LOST and (found := steered(_EVERY_TIE)):
-            if near.judge(view(found[1])) is Finding.RIGHT:
+        if any(site.kind is Count.EQUAL for site in broken):
+            found = steered(self.guide, **{scope: _EQUALITIES})
+            if found and _improves(near, view(found[1]), finding):
+                self.steering, self.best = found
+            finding = near.judge(view(self.best), despite_kinks=self.breaks_down)
+        if finding is Finding.LOST:
+            found = steered(self.guide, **{scope: _EVERY_TIE}, moves_zeros=True)
+            if found and near.judge(view(found[1])) is Finding.RIGHT:
                 (self.steering, self.best), finding = found, Finding.RIGHT
+        elif finding is Finding.KINK and len(broken) > 1:
+            self._steer_beside_a_kink(broken, steered, view)
         return finding
+
+    def _steer_beside_a_kink(self, broken: list[Site], steered: Any, view: Any) -> None:
+        """Steer the most tests that give one derivative on all sides. The rest are real kinks."""
+        ways = [(k, side) for k in range(DIRECTIONS) for side in (1.0, -1.0)]
+        guide_for = functools.cache(lambda way: self.trials.guide(*way, _MOST_TESTS))
+        sizes = range(len(broken), 0, -1)
+        choices = (frozenset(c) for size in sizes for c in itertools.combinations(broken, size))
+        for sites in itertools.islice(choices, _MOST_CHOICES) if guide_for(ways[0]) else ():
+            runs = (steered(guide, also=sites) for guide in map(guide_for, ways) if guide)
+            if (first := next(runs)) is None:
+                continue
+            slope = view(first[1]).slope
+            if not np.all(np.isfinite(slope) | ~np.isfinite(view(self.best).slope)):
+                continue
+            if all(run and np.all(_agrees(slope, view(run[1]).slope)) for run in runs):
+                if not np.all(_agrees(slope, view(self.best).slope)):
+                    self.steering, self.best = first
+                return
 
 
 def _improves(near: Neighbours, found: Sample, finding: Finding) -> bool:

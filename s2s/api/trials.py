@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,8 +15,7 @@ from s2s.api.request import Request
 from s2s.api.running import nested
 from s2s.dynamic.rehearsal import Unrepeatable
 from s2s.dynamic.snapshots import Snapshot
-from s2s.dynamic.witness import Steering, Trial
-from s2s.ir.ties import Count
+from s2s.dynamic.witness import Steering, TooManyTests, Trial
 
 Run = Callable[[Request, bool], Any]
 """Computes a derivative for the call's arguments. The flag asks for code that can be steered."""
@@ -30,7 +30,9 @@ class Trials:
 
     def __init__(self, run: Run, request: Request, roots: Any, before: Snapshot | None) -> None:
         self.run, self.request, self.before = run, request, before
-        self.after = Snapshot([*roots, *(before.objects.values() if before else ())])
+        self.after = Snapshot(roots)
+        if before is not None:
+            self.after.include(before)
         self.failure: Exception | None = None
 
     @contextlib.contextmanager
@@ -78,14 +80,16 @@ class Trials:
 
         return Neighbours(here, sample_at)
 
-    def guide(self, direction: int, steps: float) -> Trial:
-        self.sample(guide := Trial(self.after, direction, steps).recording())
-        return guide
+    def guide(self, direction: int, steps: float, most_tests: float = math.inf) -> Trial | None:
+        """A run at a neighbour, with a record of its tests. None if it fails or makes too many."""
+        guide = Trial(self.after, direction, steps).recording(most_tests)
+        with contextlib.suppress(TooManyTests):
+            return guide if self.sample(guide) else None
+        return None
 
     def follower(self, guide: Trial, steers: Steering) -> Trial:
-        """A trial at the real point. Zeros among the inputs move only if kinks are to fall too."""
-        moves = Count.KINK in steers.inner | steers.outer
-        trial = Trial(self.after, guide.direction, guide.reach * moves)
+        """A trial at the real point, whose ties fall as the guide's did."""
+        trial = Trial(self.after, guide.direction, guide.reach * steers.moves_zeros)
         trial.guide, trial.steers = guide, steers
         return trial
 

@@ -40,7 +40,7 @@ _BLIND = (
     *(isinstance, issubclass, type, id, callable, range, slice, vars, dir, super, object),
     *(property, staticmethod, classmethod, functools.partial, types.MethodType, weakref.ref),
     *(operator.itemgetter, operator.attrgetter, operator.methodcaller, operator.index),
-    *(operator.is_, operator.is_not, itertools.repeat),
+    itertools.repeat,
     *(np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj, np.isscalar),
     *(np.dtype, np.may_share_memory, np.shares_memory, np.can_cast, np.finfo, np.errstate),
 )
@@ -253,6 +253,8 @@ HANDLERS[pow] = lambda level, a, b, *mod: (
 )
 HANDLERS[hasattr] = lambda level, *args: level.call(getattr, *args, UNSET) is not UNSET
 HANDLERS[ThreadPoolExecutor.submit] = outside.submit_here
+HANDLERS[operator.is_] = Runtime.is_same
+HANDLERS[operator.is_not] = lambda level, a, b: not level.is_same(a, b)
 HANDLERS[operator.call] = Runtime.call
 
 

@@ -81,7 +81,7 @@ def look_up(level: Level, container: dict[Any, Any] | set[Any], key: Any) -> Non
         return
     base: Any = dict if isinstance(container, dict) else set
     is_found = base.__contains__(container, key)
-    if isinstance(level.witness, Trial):
+    if level.witness.state is not None:
         level.witness.state.cover([container])
     if is_found != level.witness.outcome(is_found, is_found):
         container.__delitem__(key) if isinstance(container, dict) else container.discard(key)

@@ -191,6 +191,8 @@ class Dispatcher(Level):
             if owner is not None and (readable := synthetic.readable(fn, owner)) is not fn:
                 return self.rewritten(readable, args, kwargs)
             return poison.call_opaque(self, fn, args, kwargs, str(failure))
+        if self.witness is not None and self.witness.state is not None:
+            self.witness.state.cover_globals(fn)
         self.nesting += 1
         try:
             if self.nesting < _SHALLOW:

@@ -105,12 +105,13 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
         kind, operands = type(node.ops[0]), (node.left, *node.comparators)
         if len(operands) > 2 and all(type(op) in operators.COMPARISONS for op in node.ops):
             node.left, *node.comparators = [on_level("link", part, like=node) for part in operands]
-        if kind in (gast.Is, gast.IsNot) or len(operands) > 2:
+        is_identity = kind in (gast.Is, gast.IsNot)
+        if len(operands) > 2 or (is_identity and isinstance(operands[1], gast.Constant)):
             return node
         if kind in operators.COMPARISONS:
             return on_level("compare", operators.COMPARISONS[kind].__name__, *operands, like=node)
-        found = on_level("is_in", *operands, like=node)
-        return found if kind is gast.In else gast.UnaryOp(gast.Not(), found)
+        found = on_level("is_same" if is_identity else "is_in", *operands, like=node)
+        return found if kind in (gast.In, gast.Is) else gast.UnaryOp(gast.Not(), found)
 
     def visit_keyword(self, node: Node) -> Node:
         value = self.visit(node.value)

@@ -45,6 +45,8 @@ class Level(Sealed):
         self.witness: Any = WITNESS.get()
         """Who hears of the ties, if anyone does."""
         self.table = Table(poison.of_shared_memory)
+        self.originals: dict[int, tuple[Any, Any]] = {}
+        """Each copy that the function gets for an object of the caller's, with that object."""
         self.tape: list[Step] = []
         self.refusals: list[Any] = []
         """Origins of derivatives that were lost where no poison could mark them."""
@@ -144,6 +146,8 @@ class Level(Sealed):
         if piece.has_writes:
             result, writes = result
             for how, *args in writes:
+                if self.witness is not None and self.witness.state is not None:
+                    self.witness.state.cover(args[:1])
                 WRITERS[how](*args)
         table.purge()
         return (result,)

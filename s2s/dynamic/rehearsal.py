@@ -96,10 +96,6 @@ class Rehearsal(Runtime):
             return _Bar(range(*args) if type(args[0]) is int else args[0])
         return Nothing()
 
-    def function(self, fn: Any, args: Any, kwargs: Any) -> Any:
-        self.witness.state.cover_globals(fn)
-        return super().function(fn, args, kwargs)
-
     def iterable(self, items: Any) -> Any:
         is_stream = isinstance(items, Iterator) and not isinstance(items, io.IOBase)
         if is_stream and id(items) in self.witness.state.objects:

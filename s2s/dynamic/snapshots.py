@@ -55,8 +55,8 @@ class Snapshot(Sealed):
 
     def cover(self, roots: Iterable[Any]) -> None:
         """Save what `roots` lead to as well. What is covered already stays as it was saved."""
-        pending = collections.deque(roots)
-        while pending and (self._budget is None or len(self.objects) < self._budget):
+        pending, start = collections.deque(roots), len(self.objects)
+        while pending and (self._budget is None or len(self.objects) - start < self._budget):
             value = pending.popleft()
             if type(value) not in _ATOMS and id(value) not in self.objects:
                 self.objects[id(value)] = value
@@ -64,9 +64,15 @@ class Snapshot(Sealed):
 
     def cover_globals(self, fn: types.FunctionType) -> None:
         """A library's globals are covered only once its function runs."""
-        if ("globals", fn.__code__) not in self.objects:
-            self.objects["globals", fn.__code__] = None
+        key = id(fn.__code__), id(fn.__globals__)
+        if key not in self.objects and not origins.is_standard_file(fn.__code__.co_filename):
+            self.objects[key] = fn.__code__
             self.cover(self._save_names(fn.__globals__, _names(fn.__code__)))
+
+    def include(self, earlier: Snapshot) -> None:
+        """Cover all that an earlier snapshot does, as it is now."""
+        self._saved += [type(saved)(saved.read, saved.write) for saved in earlier._saved]
+        self.cover(earlier.objects.values())
 
     def has_changed(self) -> bool:
         return any(saved.has_changed() for saved in self._saved)
@@ -136,7 +142,7 @@ class Snapshot(Sealed):
         return ()
 
     def _save_class(self, cls: type) -> Iterable[Any]:
-        if not origins.is_python_class(cls) or origins.is_library_class(cls):
+        if not origins.is_python_class(cls) or origins.is_standard_class(cls):
             return ()
 
         def write(content: list[Any]) -> None:
@@ -146,10 +152,13 @@ class Snapshot(Sealed):
             for name in [name for name in old if vars(cls).get(name, _MISSING) is not old[name]]:
                 type.__setattr__(cls, name, old[name])
 
-        return [*self._keep(lambda: _flat(vars(cls)), write), *cls.__bases__]
+        members = self._keep(lambda: _flat(vars(cls)), write)
+        if origins.is_library_class(cls):  # its methods are covered when they run
+            members = [member for member in members if isinstance(member, dict | list | set)]
+        return [*members, *cls.__bases__]
 
     def _save_names(self, scope: dict[str, Any], names: list[str]) -> list[Any]:
-        """Save the globals that a function names, in its module and in the user's others."""
+        """Save the globals that a function names, in its module and in those that it names."""
 
         def write(content: list[Any]) -> None:
             for name, value in zip(names, content, strict=True):
@@ -158,7 +167,7 @@ class Snapshot(Sealed):
         found = list(self._keep(lambda: [scope.get(name, _MISSING) for name in names], write))
         for module in [value for value in found if type(value) is types.ModuleType]:
             key = (id(module), *names)
-            if key not in self.objects and not origins.is_library_module(module):
+            if key not in self.objects and not _is_closed(module):
                 self.objects[key] = module
                 found += self._save_names(vars(module), names)
         return found
@@ -168,6 +177,10 @@ class Snapshot(Sealed):
 def _names(code: types.CodeType) -> list[str]:
     inner = (_names(part) for part in code.co_consts if isinstance(part, types.CodeType))
     return list(set(code.co_names).union(*inner))
+
+
+def _is_closed(module: types.ModuleType) -> bool:
+    return origins.is_standard_module(module) or module.__name__.startswith(("numpy", "scipy"))
 
 
 def _flat(mapping: Any) -> list[Any]:

@@ -92,6 +92,15 @@ class Runtime(Attributes):
             return bool(decisions.decided(self, found, found, [item, container]))
         return found
 
+    def is_same(self, a: Any, b: Any) -> bool:
+        """`a is b`, as the plain call would answer. It has the caller's objects, not copies."""
+        if a is b or type(a) is not type(b):
+            return a is b
+        operands = a, b
+        for level in self.lineage:
+            a, b = (level.originals.get(id(x), (x, x))[1] for x in (a, b))
+        return bool(decisions.decided(self, a is b, a is b, operands))
+
     def link(self, value: Any) -> _Link:
         return _Link(self, value)
 

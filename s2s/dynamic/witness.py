@@ -48,7 +48,9 @@ def position_here() -> Position | None:
 class Witness(Sealed):
     """Counts the ties of a run, and changes nothing."""
 
-    def __init__(self) -> None:
+    def __init__(self, state: Snapshot | None = None) -> None:
+        self.state = state
+        """It also saves what the run is about to change, if it is given."""
         self.counts: Counter[Site] = Counter()
         self.reported: Sequence[int] = ()
         """What generated code has counted. Its caller knows the sites."""
@@ -106,6 +108,14 @@ class Steering(NamedTuple):
     inner: frozenset[Count] = frozenset()
     """Inside the derivatives that the function takes."""
     outer: frozenset[Count] = frozenset()
+    also: frozenset[Site] = frozenset()
+    """Tests that are steered whatever their kind."""
+    moves_zeros: bool = False
+    """Inputs that are zero move towards the guide's, by too little to show in a sum."""
+
+
+class TooManyTests(BaseException):
+    """A record has grown too long. No `except Exception` of the user's may catch this."""
 
 
 class Trial(Witness):
@@ -115,9 +125,11 @@ class Trial(Witness):
     keeps zeros inside a domain that ends there. The others are random, and the same each time.
     """
 
+    state: Snapshot
+
     def __init__(self, state: Snapshot, direction: int = 0, reach: float = 0.0) -> None:
-        super().__init__()
-        self.state, self.direction, self.reach = state, direction, reach
+        super().__init__(state)
+        self.direction, self.reach = direction, reach
         self.offsets: list[Any] = []
         self.most_moved: int | None = None
         """How many entries move. The first are those of the outermost derivative's inputs."""
@@ -134,8 +146,8 @@ class Trial(Witness):
         self._visits: Counter[Site] = Counter()
         self._random = np.random.default_rng(direction)
 
-    def recording(self) -> Trial:
-        self.record = defaultdict(list)
+    def recording(self, most_tests: float) -> Trial:
+        self.record, self._room = defaultdict(list), most_tests
         return self
 
     def leave(self, outputs: Args) -> None:
@@ -149,7 +161,7 @@ class Trial(Witness):
         factor = factor + 1j * self._factor(np.shape(value)) if dtype.kind == "c" else factor
         is_usable = np.isfinite(size)
         typical = min(np.max(size, where=is_usable, initial=0.0), 1.0) or 1.0
-        if self.guide is not None:  # only zeros move, and by too little to show in a sum
+        if self.guide is not None:
             scale = (size == 0) * typical * _tiny(dtype)
         else:
             scale = np.where(size == 0, typical, np.where(is_usable, size, 0.0)) * _step(dtype)
@@ -164,12 +176,15 @@ class Trial(Witness):
     def _guided(self, site: Site, met: Any) -> tuple[Any, ...]:
         """What the guide met at this visit, in a tuple that is empty if it is not followed."""
         if self.record is not None:
+            self._room -= 1
+            if self._room < 0:
+                raise TooManyTests
             self.record[site].append(met)
             self.inner_sites.update([site] * (self.depth > 1))
         visit = self._visits[site]
         self._visits[site] += 1
         steered = self.steers.inner if self.depth > 1 else self.steers.outer
-        if self.guide is None or site.kind not in steered:
+        if self.guide is None or not (site.kind in steered or site in self.steers.also):
             return ()
         return tuple((self.guide.record or {}).get(site, ())[visit : visit + 1])
 

@@ -37,6 +37,7 @@ _ARITHMETIC = (
 )
 _ACCESSES = (operator.getitem, operator.setitem, helpers.add_at)
 _REPEATABLE = (markers.RETURN, markers.RAISE, helpers.check_length, note_ties)
+_ON_FLAGS = (operator.invert, operator.add, operator.mul, operator.sub, operator.neg)
 _NAMES = {fn: name for name, fn in numpy_counterparts().items() if isinstance(fn, np.ufunc)}
 _PLAIN = Primitive("constant")
 _LEAST_OPERATIONS = 4
@@ -71,6 +72,11 @@ def _is_entry_access(op: Op) -> bool:
     return are_positions and is_number and all(kind.dtype == FLOAT64 for kind in array.kinds)
 
 
+def _may_be_a_flag(value: Value) -> bool:
+    kinds = getattr(value.type, "kinds", ())
+    return any(kind.form != "array" and kind.dtype.kind == "b" for kind in kinds)
+
+
 def _could_tell(op: Call) -> bool:
     """Whether the call may act on Python's numbers otherwise than on NumPy's."""
     types = [v.type for v in (*op.operands(), *op.results) if isinstance(v.type, Number)]
@@ -78,8 +84,9 @@ def _could_tell(op: Call) -> bool:
         return True
     if isinstance(op.fn, MethodDescriptorType) and _is_float(op.operands()[0]):
         return True
-    is_on_flags = bool(types) and all(t.is_scalar and t.dtype.kind == "b" for t in types)
-    if is_on_flags and op.fn in (operator.invert, operator.add, operator.mul):
+    if op.fn is round and len(op.args) + len(op.kwargs) > 1:  # NumPy scales, Python does not
+        return True
+    if op.fn in _ON_FLAGS and all(map(_may_be_a_flag, op.operands())):  # True + True is True
         return True
     return op.rule.effect and op.fn not in _REPEATABLE
 

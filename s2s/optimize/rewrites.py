@@ -55,6 +55,8 @@ def _folded(builder: Builder, maker: Maker, op: Call) -> Value | None:
 def _identity(builder: Builder, maker: Maker, op: Call) -> Value | None:
     fn, args, result = op.fn, op.args, op.results[0].number
     same: Value | None = None
+    if fn is operator.add and is_const(args[1], 0) and not op.backward and _is_signed(args[0]):
+        return None  # the idiom that turns -0.0 into 0.0
     if fn in (operator.add, operator.sub) and is_const(args[1], 0):
         same = args[0]
     elif fn in (operator.mul, operator.truediv, operator.pow) and is_const(args[1], 1):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections import ChainMap, Counter
 from collections.abc import Hashable
@@ -20,6 +21,7 @@ from s2s.ir.nodes import (
     Op,
     Tree,
     Value,
+    calls,
     is_const,
     leaves,
     map_tree,
@@ -29,6 +31,8 @@ from s2s.ir.types import BOOL, Number, Shape, Symbol, is_mutable
 from s2s.optimize import rewrites
 from s2s.optimize.dead import keep_results
 from s2s.rules import primitive_of
+
+_SIGN_READERS = (np.arctan2, math.atan2, np.copysign, math.copysign, np.signbit)
 
 
 def _key(tree: Tree) -> Any:
@@ -58,6 +62,7 @@ class _Simplifier:
         self.known: ChainMap[Hashable, list[Value]] = ChainMap()
         self.writes: Counter[Region] = Counter()
         self.stamps: dict[Op, Hashable] = {}
+        self.reads_signs_of_zeros = any(op.fn in _SIGN_READERS for op in calls(block))
         self.arrays = {
             v.number.shape: v for v in reversed(block.params) if isinstance(v.type, Number)
         }
@@ -180,6 +185,9 @@ class _Simplifier:
 
     def rewrite(self, op: Call) -> bool:
         result = op.results[0]
+        if self.reads_signs_of_zeros and op.fn is operator.add and not op.backward:
+            if is_const(op.args[0], 0):  # 0.0 + -0.0 is 0.0
+                return False
         with self.builder.inside(Block()) as made:
             new = self.measure(op) if not op.rule.effect else None
             if new is None and not op.rule.writes and not op.rule.effect:

@@ -10,9 +10,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from s2s.analysis.storage import Storage
+from s2s.analysis.storage import Storage, stored_in_list
 from s2s.ir.builder import Builder
-from s2s.ir.nodes import Block, Call, Const, Loop, Op, Tree, Value, is_const, substitute, walk
+from s2s.ir.nodes import (
+    Block,
+    Call,
+    Const,
+    Loop,
+    Op,
+    Tree,
+    Value,
+    calls,
+    is_const,
+    substitute,
+    surely_runs,
+    walk,
+)
 from s2s.ir.types import FLOAT64, Kind, Number, is_exactly, number
 from s2s.optimize.dead import keep_results
 from s2s.rules import primitive_of
@@ -71,13 +84,25 @@ class _Finder:
                 self.add(op.results[0], length)
             elif isinstance(op, Loop) and op.snapshots is None:
                 # It is only a guess that a carried vector is as long as those that it meets.
-                for initial, param, yielded, _ in op.slots():
+                for initial, param, yielded, result in op.slots():
                     (guess,) = yielded.number.shape or () if _is_vector(yielded) else (0,)
                     guess = self.lengths.get(yielded, guess)
                     if isinstance(guess, int) and 1 < guess <= _LONGEST and self.lengths:
                         if _is_vector(param) and self.fits(initial, guess):
-                            self.add(param, guess)
+                            if not self.shows_alias(op, initial, yielded, result):
+                                self.add(param, guess)
         return len(self.lengths) > count
+
+    def shows_alias(self, loop: Loop, initial: Value, yielded: Value, result: Value) -> bool:
+        """Whether it could be told that the vector after the loop is a new one."""
+        storage = self.storage
+        if any(map(storage.is_written, (initial, yielded, result))):
+            return True
+        if not storage.region(result).escapes:
+            return False
+        kept = [item for op in calls(storage.block) for item in stored_in_list(op)]
+        is_known = initial.op is None or initial in (*kept, *storage.block.yields)
+        return yielded in kept or (is_known and not surely_runs(loop))
 
     def add(self, value: Value, length: int) -> None:
         if value not in self.refused and not self.storage.is_written(value):

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import abc
 import copy
 import functools
 import itertools
 import operator
+import types
+import typing
 from typing import Any
 
 import numpy as np
@@ -52,7 +55,7 @@ for _fn in (operator.neg, operator.pos, operator.invert):
 INTRINSICS[operator.getitem] = lambda cx, a, b: subscripts.subscript(cx, a, b)
 INTRINSICS[len] = lambda cx, a: operations.length(cx, a)
 INTRINSICS[pow] = lambda cx, a, b: operations.binary(cx, operator.pow, a, b)
-INTRINSICS[callable] = lambda cx, a: Const(objects.is_callable(a))
+INTRINSICS[callable] = lambda cx, a: Const(objects.is_callable(cx, a))
 INTRINSICS[object.__init__] = lambda cx, a: NONE
 INTRINSICS[queries.is_literal] = lambda cx, a: Const(isinstance(a, Const))
 INTRINSICS[queries.literal] = lambda cx, a: cx.lift(cx.literal(a))
@@ -201,9 +204,25 @@ def _verdict(answers: set[bool]) -> Value:
 
 @intrinsic(isinstance)
 def _isinstance(cx: Context, value: Abstract, classes: Abstract) -> Abstract:
-    if container_kind(value) == "iterator":
-        return _verdict({issubclass(cls, cx.literal(classes)) for cls in iteration.classes(value)})
-    return _verdict({issubclass(cls, cx.literal(classes)) for cls in objects.classes_of(cx, value)})
+    is_iterator = container_kind(value) == "iterator"
+    own = iteration.classes(value) if is_iterator else objects.classes_of(cx, value)
+    wanted = cx.literal(classes)
+    return _verdict({_is_subclass(cx, cls, wanted) for cls in own})
+
+
+def _is_subclass(cx: Context, cls: type, wanted: Any) -> bool:
+    if isinstance(wanted, tuple) or typing.get_origin(wanted) in (types.UnionType, typing.Union):
+        options = wanted if isinstance(wanted, tuple) else typing.get_args(wanted)
+        return any(_is_subclass(cx, cls, option) for option in options)
+    guard, check = cx.inputs.guard, type(typing.get_origin(wanted) or wanted).__instancecheck__
+    if check not in (type.__instancecheck__, abc.ABCMeta.__instancecheck__):
+        raise NotStatic("a class decides for each object whether it is an instance")
+    if check is not type.__instancecheck__ and not cx.in_rule:  # classes can be registered later
+        question = f"issubclass({guard.constant(cls)}, {guard.constant(wanted)})"
+        guard.reject(f"{question} is not {issubclass(cls, wanted)}")
+    if guard.member(cls, "__class__") is not object.__dict__["__class__"]:
+        raise NotStatic("an object claims another class")
+    return issubclass(cls, wanted)
 
 
 @intrinsic(type)

@@ -170,7 +170,8 @@ def default_of(cx: Context, function: Function, name: str) -> Abstract:
     if path is None:
         return cx.lift(example)
     found = inputs.guard.follow(path, step, example, name, root=True)
-    written = _defaults(definition_for(function).node).get(name)
+    is_generated = fn.__code__.co_filename == "<string>"
+    written = None if is_generated else _defaults(definition_for(function).node).get(name)
     if isinstance(getattr(written, "operand", written), gast.Constant) and type(example) in (
         int,
         float,

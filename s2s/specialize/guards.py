@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.frontend import origins
 from s2s.ir.types import Kind, Symbol, kind_of
 
 
@@ -44,6 +45,7 @@ class Guard:
         self._constants: dict[int, str] = {}
         self._paths: dict[tuple[str, str], Path] = {}
         self._checks: set[str] = set()
+        self._members: dict[type, Any] = {}
 
     def constant(self, value: Any) -> str:
         if id(value) not in self._constants:
@@ -77,6 +79,27 @@ class Guard:
     def require_equal(self, path: Path) -> None:
         self.require_type(path)
         self.reject(f"{path.variable} != {self.constant(path.example)}")
+
+    def member(self, cls: type, name: str, after: type | None = None) -> Any:
+        """What a class or a base defines, or None. Calls must find one of its type in its place."""
+        order = cls.__mro__[cls.__mro__.index(after) + 1 :] if after else cls.__mro__
+        if origins.is_python_class(cls):
+            self.reject(f"{self.constant(cls)}.__mro__ is not {self.constant(cls.__mro__)}")
+        for base in order:
+            members = self._members.setdefault(base, vars(base))
+            is_mutable = origins.is_python_class(base)
+            if name in members:
+                if is_mutable:
+                    kind = self.constant(type(members[name]))
+                    self.reject(f"type({self.constant(members)}[{name!r}]) is not {kind}")
+                return members[name]
+            if is_mutable:
+                self.reject(f"{name!r} in {self.constant(members)}")
+        return None
+
+    def require_attribute(self, owner: Any, name: str, value: Any) -> None:
+        """Calls must find the very same attribute of a module or class."""
+        self.reject(f"{self.constant(owner)}.{name} is not {self.constant(value)}")
 
     def symbol(self, formula: str, example: int, wide: bool = False) -> Symbol:
         self.symbols.append(Symbol(wide, formula, example))

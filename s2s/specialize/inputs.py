@@ -106,6 +106,7 @@ class Inputs:
             self.guard.reject(f"{test} is not {is_simple}")
             if is_simple:
                 self.guard.require_equal(path)
+                self._require_kinds_of_keys(path)
                 return Const(example)
         if isinstance(example, _EQUAL) and not origins.is_python_class(cls):
             self.guard.require_equal(path)
@@ -236,6 +237,7 @@ class Inputs:
             if len(example) > _LONGEST_FIXED or not all(map(_is_simple_key, example)):
                 raise NotStatic(f"the keys of `{path.name}` cannot be fixed at compile time")
             guard.reject(f"[*{path.variable}] != {guard.constant(list(example))}")
+            self._require_kinds_of_keys(path)
             return {
                 key: self._lazy(path, f"{{}}[{key!r}]", item, _name_for(key, path))
                 for key, item in example.items()
@@ -256,6 +258,12 @@ class Inputs:
             name: self._lazy(path, step(name), item, _name_for(name, path))
             for name, item in fields.items()
         }
+
+    def _require_kinds_of_keys(self, path: Path) -> None:
+        """1, 1.0 and True are equal, and yet compute differently."""
+        if any(type(key) is not str for key in path.example):
+            spelled = self.guard.constant(sorted(map(repr, path.example)))
+            self.guard.reject(f"sorted(map(repr, {path.variable})) != {spelled}")
 
     def literal(self, value: Value) -> Any:
         """The value of an int, which the guard then requires."""
@@ -280,6 +288,9 @@ class Inputs:
             for _, other in self.objects.values():
                 if other is not path and type(other.example) is type(path.example):
                     self.guard.reject(f"{path.variable} is {other.variable}")
+                for owner, fields in ((path, other), (other, path)):
+                    if type(fields.example) is dict and hasattr(owner.example, "__dict__"):
+                        self.guard.overlaps.append(f"vars({owner.variable}) is {fields.variable}")
 
 
 def _is_known_callable(fn: Any) -> bool:

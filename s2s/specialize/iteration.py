@@ -184,7 +184,7 @@ def for_each(
 ) -> None:
     """Run `body` on each item, for as long as the `MORE` flag of `control` stays set."""
     control, site = control or new_control(cx), cx.site
-    if objects.is_instance(value) and objects.has_method(value, "__iter__"):
+    if objects.is_instance(value) and objects.has_method(cx, value, "__iter__"):
         value = objects.call_method(cx, value, "__iter__")
     if _kind(value) == "generator":
         _consume(cx, value)[1](body, control)

@@ -187,7 +187,7 @@ def entries_of(cx: Context, source: Abstract = (), /, **named: Abstract) -> dict
     """What `dict(source, **named)` holds."""
     if container_kind(source) == "dict":
         return {key: cx.usable(item) for key, item in cx.content(source).items()} | named
-    if objects.is_instance(source) and objects.has_method(source, "keys"):
+    if objects.is_instance(source) and objects.has_method(cx, source, "keys"):
         raise NotStatic("a dict is made from a mapping of another class")
     pairs = [iteration.items_of(cx, pair) for pair in iteration.items_of(cx, source)]
     if any(len(pair) != 2 for pair in pairs):

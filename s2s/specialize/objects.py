@@ -54,9 +54,9 @@ def is_instance(value: Abstract) -> bool:
     return container_kind(value) == "object" or is_bundle(value, "named")
 
 
-def is_callable(value: Abstract) -> bool:
+def is_callable(cx: Context, value: Abstract) -> bool:
     if is_instance(value):
-        return has_method(value, "__call__")
+        return has_method(cx, value, "__call__")
     if isinstance(value, Const):
         return callable(value.value)
     return isinstance(value, Function) or (
@@ -93,9 +93,9 @@ def classes_of(cx: Context, value: Abstract) -> set[type]:
     raise NotStatic("the class of an object is known only at run time")
 
 
-def has_method(value: Abstract, name: str) -> bool:
+def has_method(cx: Context, value: Abstract, name: str) -> bool:
     """Whether the class of an instance defines a special method in Python."""
-    found = operators.class_attribute(_class(value), name)
+    found = cx.inputs.guard.member(_class(value), name)
     return found is not None and not isinstance(
         found, types.WrapperDescriptorType | types.MethodDescriptorType
     )
@@ -120,11 +120,11 @@ def overloaded(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Abstract:
         or (operators.reads_as_array(_class(b)) and any(k.form != "python" for k in a.number.kinds))
     )
     if is_numpys and not operators.outranks_arrays(_class(b)):
-        if is_bundle(b, "named") and not has_method(b, "__array__"):
+        if is_bundle(b, "named") and not has_method(cx, b, "__array__"):
             return NotImplemented
         raise NotStatic("NumPy applies an operator to an object")
     for owner, name, other in attempts:
-        if is_instance(owner) and has_method(owner, name):
+        if is_instance(owner) and has_method(cx, owner, name):
             result = call_method(cx, owner, name, other)
             if not is_const(result, NotImplemented):
                 return result
@@ -198,7 +198,7 @@ def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
         raise NotStatic(f"`{name}` of a set is called at run time")
     cls = type(owner)
     if origins.is_python_class(cls) and not origins.is_library_class(cls):  # an enum, a metaclass
-        member = operators.class_attribute(cls, name)
+        member = cx.inputs.guard.member(cls, name)
         if isinstance(member, property):
             return calls.call(cx, _class_member(cx, cls, name, ".fget"), (Const(owner),), {})
         if operators.users_method(type(member), "__get__") or hasattr(member, "attrname"):
@@ -211,17 +211,19 @@ def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
         if member is None and operators.users_method(cls, "__getattr__"):
             raise NotStatic(f"attributes of `{cls.__name__}` are looked up at run time")
     if isinstance(owner, type) and origins.is_python_class(owner) and not name.startswith("__"):
-        member = operators.class_attribute(owner, name)
+        member = cx.inputs.guard.member(owner, name)
         if operators.users_method(type(member), "__get__"):
             raise NotStatic(f"`{name}` is a descriptor that runs at run time")
         if isinstance(member, classmethod):
             return Bundle(("method",), (_class_member(cx, owner, name, ".__func__"), Const(owner)))
-        if (
-            member is not None
-            and not has_rule(getattr(owner, name))
-            and not isinstance(member, owner)
-        ):
+        is_defined = any(name in vars(base) for base in owner.__mro__)
+        if is_defined and not isinstance(member, owner):
             return _class_member(cx, owner, name, ".__func__" * isinstance(member, staticmethod))
+        if not is_defined and (member := cx.inputs.guard.member(cls, name)) is not None:
+            if not hasattr(type(member), "__get__"):  # a setting on the metaclass
+                return _class_member(cx, cls, name)
+            if isinstance(member, types.FunctionType):
+                return Bundle(("method",), (_class_member(cx, cls, name), Const(owner)))
     if isinstance(owner, type) and name == "__init__" and origins.is_plain_class(owner):
         return _class_member(cx, owner, name)
     try:
@@ -231,16 +233,24 @@ def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
             f"there is no attribute `{name}`"
         ) from None
     if isinstance(owner, types.ModuleType):
-        is_fixed = origins.is_library_module(owner) and (
-            callable(found) or isinstance(found, _FIXED_ATTRIBUTES)
-        )
-        if not is_fixed:
+        if not _is_fixed_in(owner, found):
             return cx.inputs.part(
                 cx.inputs.guard.fixed(owner), f"{{}}.{name}", found, name, root=True
             )
+        if not cx.in_rule and getattr(owner, name) is found:
+            cx.inputs.guard.require_attribute(owner, name, found)
     if origins.is_plain_class(type(found)) and not has_rule(found):
         return cx.inputs.explore(cx.inputs.guard.fixed(found))
     return cx.lift(found)
+
+
+def _is_fixed_in(module: types.ModuleType, attribute: Any) -> bool:
+    """Whether it is compiled in: a library's code, or a constant such as `np.pi`."""
+    if isinstance(attribute, int | float | complex | np.number):
+        top = module.__name__.partition(".")[0]
+        return origins.is_standard_module(module) or top in ("numpy", "scipy")
+    is_simple = callable(attribute) or isinstance(attribute, _FIXED_ATTRIBUTES)
+    return is_simple and origins.is_library_module(module)
 
 
 def _class_member(
@@ -248,6 +258,7 @@ def _class_member(
 ) -> Abstract:
     """What a class or a base defines, with a guard that it still does."""
     guard = cx.inputs.guard
+    guard.member(cls, name, after)
     order = cls.__mro__[cls.__mro__.index(after) + 1 :] if after else cls.__mro__
     for base in order:
         if name in vars(base):
@@ -255,11 +266,10 @@ def _class_member(
             member = getattr(member, suffix[1:]) if suffix else member
             member = synthetic.readable(member, base)
             if member is not vars(base)[name] and not suffix:
+                guard.require_attribute(base, name, vars(base)[name])
                 return Function(member, guard.fixed(member))
             step = f"{{}}.__dict__[{name!r}]{suffix}"
             return cx.inputs.part(guard.fixed(base), step, member, name, root=True)
-        if not origins.is_library_class(base):
-            guard.reject(f"{name!r} in {guard.constant(vars(base))}")
     raise Missing(f"`{cls.__name__}` has no attribute `{name}`")
 
 
@@ -274,15 +284,16 @@ def _instance_attribute(cx: Context, owner: Abstract, name: str) -> Abstract:
     cls = _class(owner)
     if name == "__class__":
         return Const(cls)
-    if has_method(owner, "__getattribute__") or name == "__dict__":
+    if has_method(cx, owner, "__getattribute__") or name == "__dict__":
         raise NotStatic(f"attributes of `{cls.__name__}` are looked up at run time")
-    member = operators.class_attribute(cls, name)
+    member = cx.inputs.guard.member(cls, name)
     if isinstance(member, types.FunctionType) and getattr(owner, "path", None):
         bound = types.MethodType(member, owner.path.example)
         if has_rule(bound):  # a method of one object, such as `scipy.stats.norm.pdf`
             cx.inputs.guard.require_same(owner.path)
             return Const(bound)
     if isinstance(member, types.FunctionType) and has_rule(member):
+        cx.inputs.guard.require_attribute(cls, name, member)
         return Bundle(("method",), (Const(member), owner))
     if not isinstance(member, property) and name in (fields := _fields(cx, owner)):
         return cx.usable(fields[name])
@@ -291,7 +302,7 @@ def _instance_attribute(cx: Context, owner: Abstract, name: str) -> Abstract:
     try:
         return _inherited(cx, owner, name, None)
     except Missing:
-        if not has_method(owner, "__getattr__"):
+        if not has_method(cx, owner, "__getattr__"):
             raise
     return call_method(cx, owner, "__getattr__", Const(name))
 
@@ -300,7 +311,7 @@ def _inherited(cx: Context, owner: Abstract, name: str, after: type | None) -> A
     if not is_instance(owner):
         raise NotStatic("`super` is used outside an instance's method")
     cls = _class(owner)
-    member = operators.class_attribute(cls, name, after)
+    member = cx.inputs.guard.member(cls, name, after)
     if isinstance(member, property):
         return calls.call(cx, _class_member(cx, cls, name, ".fget", after), (owner,), {})
     if isinstance(member, staticmethod | classmethod):
@@ -332,8 +343,8 @@ def set_attribute(
     if container_kind(owner) != "object":
         raise NotStatic(f"`{name}` is set on an object that is known only at run time")
     cls = _class(owner)
-    member = operators.class_attribute(cls, name)
-    if not plainly and has_method(owner, "__setattr__"):
+    member = cx.inputs.guard.member(cls, name)
+    if not plainly and has_method(cx, owner, "__setattr__"):
         call_method(cx, owner, "__setattr__", Const(name), value)
     elif isinstance(member, property) and member.fset is not None:
         calls.call(cx, _class_member(cx, cls, name, ".fset"), (owner, value), {})
@@ -350,12 +361,17 @@ def set_attribute(
 def instantiate(cx: Context, cls: Any, args: Any, kwargs: Any) -> Abstract:
     if origins.is_named_tuple(cls) and synthetic.has_plain_constructor(cls):
         given = dict(zip(cls._fields, args, strict=False)) | kwargs
-        defaults = {k: cx.lift(v) for k, v in cls._field_defaults.items() if k not in given}
+        make = _class_member(cx, cls, "__new__", ".__func__")
+        missing = [name for name in cls._fields if name not in given]
+        found = {name: calls.default_of(cx, make, name) for name in missing}
+        defaults = {name: value for name, value in found.items() if value is not None}
         if len(given) != len(args) + len(kwargs) or set(given | defaults) != set(cls._fields):
             raise NotStatic(f"the arguments do not fit `{cls.__name__}`")
         return Bundle(("named", cls), tuple((given | defaults)[name] for name in cls._fields))
     if cls is types.SimpleNamespace and not args:
         return cx.new("object", cls, dict(kwargs))
+    for owner, name in ((cls, "__new__"), (cls, "__del__"), (type(cls), "__call__")):
+        cx.inputs.guard.member(owner, name)
     is_usual = cls.__new__ is object.__new__ and type(cls).__call__ is type.__call__
     if not origins.is_plain_class(cls) or not is_usual or getattr(cls, "__abstractmethods__", None):
         raise NotStatic(f"`{cls.__name__}` is made at run time")

@@ -44,13 +44,13 @@ def _is_numpy(value: Abstract) -> bool:
     return is_number(value) and value.number.is_array
 
 
-def _converts(fn: Any, a: Abstract, b: Abstract) -> bool:
+def _converts(cx: Context, fn: Any, a: Abstract, b: Abstract) -> bool:
     """Whether `a` is NumPy's, and makes an array of `b`. A scalar leaves repeating to Python."""
     if not is_number(a) or any(kind.form == "python" for kind in a.number.kinds):
         return False
     is_named = is_bundle(b, "named")
     if fn is operator.mul and not a.number.is_array:
-        return is_named and any(objects.has_method(b, name) for name in ("__mul__", "__rmul__"))
+        return is_named and any(objects.has_method(cx, b, name) for name in ("__mul__", "__rmul__"))
     is_sequence = is_list(as_list(b)) or isinstance(b, tuple) or is_bundle(b, "range")
     return a.number.is_array or is_named or is_sequence
 
@@ -82,7 +82,7 @@ def binary(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Any:
         return cx.builder.typed(fn, args, {}, Opaque(str), cx.builder.rules(str.format)).results[0]
     if _is_text(a) and _is_text(b) and fn is operator.add:
         return format_text(cx, "{}{}", [a, b], {})
-    if _converts(fn, a, b) or _converts(fn, b, a):
+    if _converts(cx, fn, a, b) or _converts(cx, fn, b, a):
         return library.apply(cx, fn, (a, b), {})
     return containers.combine(cx, fn, a, b)
 
@@ -148,7 +148,7 @@ def truth(cx: Context, value: Abstract) -> Value:
         return binary(cx, operator.ne, number, Const(0)) if can_vary(number.type) else number
     if objects.is_instance(value) and not is_bundle(value, "named"):
         for name in ("__bool__", "__len__"):
-            if objects.has_method(value, name):
+            if objects.has_method(cx, value, name):
                 return truth(cx, objects.call_method(cx, value, name))
         return TRUE
     if isinstance(value, Maybe):
@@ -156,7 +156,7 @@ def truth(cx: Context, value: Abstract) -> Value:
             cx, value.flag, lambda: as_flag(cx, truth(cx, value.value)), lambda: FALSE
         )
         return found
-    if objects.is_callable(value):
+    if objects.is_callable(cx, value):
         return TRUE
     return truth(cx, length(cx, value))
 
@@ -194,7 +194,7 @@ def is_in(cx: Context, item: Abstract, container: Abstract) -> Value:
         return Const(subscripts.key_of(cx, item) in cx.content(container))
     if isinstance(container, Const) and isinstance(item, Const):
         return Const(item.value in container.value)
-    if objects.is_instance(container) and objects.has_method(container, "__contains__"):
+    if objects.is_instance(container) and objects.has_method(cx, container, "__contains__"):
         return truth(cx, objects.call_method(cx, container, "__contains__", item))
     rule = sequences.has_entry if _is_numpy(container) else sequences.contains
     found: Value = library.expand(cx, rule, (container, item), {})

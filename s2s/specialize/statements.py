@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-import importlib
+import importlib.util
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,7 @@ from s2s.errors import NotStatic
 from s2s.frontend import operators, scopes
 from s2s.frontend.source import Node
 from s2s.ir import markers
-from s2s.ir.nodes import Const, Value, is_const
+from s2s.ir.nodes import Call, Const, Value, is_const
 from s2s.runtime import helpers
 from s2s.specialize import (
     calls,
@@ -173,7 +174,10 @@ def _nothing(cx: Context, node: Node) -> None:
 def _expression(cx: Context, node: Node) -> None:
     value, frame = node.value, cx.frame
     if not isinstance(value, gast.Yield | gast.YieldFrom):
-        expressions.evaluate(cx, value)
+        discarded = expressions.evaluate(cx, value)
+        for part in discarded if isinstance(discarded, tuple) else [discarded]:
+            if isinstance(op := getattr(part, "op", None), Call) and not cx.in_rule:
+                op.pinned = True  # it is made for what it may raise
         return
     assert frame.on_yield is not None
     given = expressions.evaluate(cx, value.value) if value.value else NONE
@@ -358,11 +362,15 @@ def _define(cx: Context, node: Node) -> None:
 def _import(cx: Context, node: Node) -> None:
     def module(name: str) -> Any:
         try:
-            return importlib.import_module(
+            name = importlib.util.resolve_name(
                 name, cx.frame.function.fn.__globals__.get("__package__")
             )
+            found = importlib.import_module(name)
         except Exception as error:
             raise NotStatic(f"`{name}` cannot be imported") from error
+        guard = cx.inputs.guard
+        guard.reject(f"{guard.constant(sys.modules)}[{name!r}] is not {guard.constant(found)}")
+        return found
 
     for alias in node.names:
         top = alias.name.partition(".")[0]

@@ -64,7 +64,7 @@ def subscript(cx: Context, container: Abstract, index: Abstract) -> Any:
         return flow.by_presence(cx, (container, index), lambda *known: subscript(cx, *known))
     if is_const(container, None):
         cx.fail(TypeError, "'NoneType' object is not subscriptable")
-    if objects.is_instance(container) and objects.has_method(container, "__getitem__"):
+    if objects.is_instance(container) and objects.has_method(cx, container, "__getitem__"):
         return objects.call_method(cx, container, "__getitem__", index)
     if not is_bundle(index, "slice"):
         container = as_list(container)
@@ -206,7 +206,7 @@ def in_place(cx: Context, fn: Any, target: Abstract, change: Abstract) -> Abstra
     plain = operators.PLAIN_FORM[fn]
     if is_list(target) and is_number(change) and fn is not operator.imul:  # NumPy's `__radd__`
         return operations.binary(cx, plain, target, change)
-    if objects.is_instance(target) and objects.has_method(target, operators.method_name(fn)):
+    if objects.is_instance(target) and objects.has_method(cx, target, operators.method_name(fn)):
         return objects.call_method(cx, target, operators.method_name(fn), change)
     if is_list(target) or container_kind(target) == "dict":
         if fn not in (operator.iadd, operator.ior):
