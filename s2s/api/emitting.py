@@ -20,7 +20,7 @@ from s2s.api.request import Request
 from s2s.api.running import leads_back
 from s2s.api.structure import cached_properties, is_followed, positional_names
 from s2s.errors import NotStatic
-from s2s.frontend import scopes
+from s2s.frontend import operators, scopes
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, Value, clone, definitions, is_const
 from s2s.ir.types import FLOAT64, ListOf, can_vary, is_mutable
@@ -277,6 +277,8 @@ class Emitter:
             inner, taken = self._function(fn.items[0])
             return inner, taken + 1
         if is_bundle(fn, "partial"):
+            if operators.PLACEHOLDER in map(calls.opaque_class, fn.items[1]):
+                raise NotStatic("the parameters of a `partial` with gaps are found at run time")
             inner, taken = self._function(fn.items[0])
             return inner, taken + len(fn.items[1])
         if is_bundle(fn, "derivative") or is_bundle(fn, "differentiable"):

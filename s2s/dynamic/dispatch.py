@@ -107,7 +107,8 @@ class Dispatcher(Level):
         if cls in CALLABLE_HANDLERS:
             return CALLABLE_HANDLERS[cls](self, fn, *args, **kwargs)
         if isinstance(fn, functools.partial):
-            return self.call(fn.func, *fn.args, *args, **(fn.keywords | kwargs))
+            args = operators.partial_arguments(fn.args, args)
+            return self.call(fn.func, *args, **(fn.keywords | kwargs))
         if isinstance(fn, type) and python_method(cls, "__call__") is None:
             return self.instantiate(fn, args, kwargs)
         if cls in _UNBOUND_METHODS and args:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import types
+from collections.abc import Callable
 from typing import Any
 
 import gast
@@ -85,3 +87,23 @@ def outranks_arrays(cls: type) -> bool:
         return cls.__array_ufunc__ is None
     priority = getattr(cls, "__array_priority__", 0)
     return isinstance(priority, int | float) and priority > 0
+
+
+PLACEHOLDER = (
+    type(gap) if (gap := vars(functools).get("Placeholder")) is not None else NotImplemented
+)
+"""The class of `functools.Placeholder`, which came with Python 3.14."""
+
+
+def partial_arguments(
+    held: tuple[Any, ...], given: tuple[Any, ...], class_of: Callable[[Any], Any] = type
+) -> tuple[Any, ...]:
+    """What a `partial` passes on. The first of `given` stand in for each `Placeholder`."""
+    gaps = [k for k, argument in enumerate(held) if class_of(argument) is PLACEHOLDER]
+    if len(given) < len(gaps):
+        raise TypeError(
+            "missing positional arguments in 'partial' call; "
+            f"expected at least {len(gaps)}, got {len(given)}"
+        )
+    filling = dict(zip(gaps, given, strict=False))
+    return (*(filling.get(k, argument) for k, argument in enumerate(held)), *given[len(gaps) :])

@@ -11,7 +11,7 @@ from typing import Any
 import gast
 
 from s2s.errors import NotStatic
-from s2s.frontend import origins, scopes
+from s2s.frontend import operators, origins, scopes
 from s2s.frontend.source import Definition, Node, NoSource, definition_of
 from s2s.ir.nodes import Const, Value, is_const
 from s2s.rules.registry import PLANS, has_rule, step_of
@@ -88,9 +88,17 @@ def _call_method(cx: Context, method: Bundle, args: Args, kwargs: Kwargs) -> Abs
     return call(cx, method.items[0], (method.items[1], *args), kwargs)
 
 
+def opaque_class(value: Abstract) -> type | None:
+    return getattr(getattr(value, "type", None), "cls", None)
+
+
 def _call_partial(cx: Context, partial: Bundle, args: Args, kwargs: Kwargs) -> Abstract:
     fn, leading, values = partial.items
-    return call(cx, fn, leading + args, dict(zip(partial.tag[1], values, strict=True)) | kwargs)
+    try:
+        args = operators.partial_arguments(leading, args, opaque_class)
+    except TypeError as error:
+        raise NotStatic(str(error)) from None
+    return call(cx, fn, args, dict(zip(partial.tag[1], values, strict=True)) | kwargs)
 
 
 def _call_closure(cx: Context, closure: Bundle, args: Args, kwargs: Kwargs) -> Abstract:
