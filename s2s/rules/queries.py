@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
 
 from s2s.rules.registry import Array, Axes
+
+COMPENSATED = {
+    cls for cls, since in [(float, (3, 12)), (complex, (3, 14))] if sys.version_info >= since
+}
+"""The classes for which the built-in `sum` makes up for rounding errors."""
+
+
+def is_compensated(total: Any) -> bool:
+    return type(total) in COMPENSATED
 
 
 def is_literal(value: Any) -> bool:

@@ -64,6 +64,12 @@ INTRINSICS[queries.is_fixed] = lambda cx, a: Const(not is_rows(a) and cx.fixed_i
 INTRINSICS[synthetic.init_fields] = lambda cx, a: cx.lift(synthetic.init_fields(cx.literal(a)))
 
 
+@intrinsic(queries.is_compensated)
+def _is_compensated(cx: Context, total: Abstract) -> Abstract:
+    classes = objects.classes_of(cx, total) - {int, bool} if is_number(total) else set()
+    return Const(bool(classes) and classes <= queries.COMPENSATED)
+
+
 @intrinsic(operator.setitem)
 def _setitem(cx: Context, container: Abstract, index: Abstract, value: Abstract) -> Abstract:
     subscripts.store_item(cx, container, index, value)

@@ -16,8 +16,9 @@ import numpy as np
 
 from s2s.frontend.synthetic import UNSET, init_fields
 from s2s.ir.types import FLOAT
-from s2s.rules.queries import is_fixed, literal
+from s2s.rules.queries import is_compensated, is_fixed, literal
 from s2s.rules.registry import composite, constant
+from s2s.runtime.helpers import detach
 
 _LEVELS = ("debug", "info", "warning", "error", "critical", "log")
 SINKS = (
@@ -32,10 +33,21 @@ constant(time.time, time.perf_counter, time.monotonic, effect=True, infer=lambda
 
 @composite(sum)
 def sum_(items: Any, /, start: Any = 0) -> Any:
-    total = start
+    total, lost = start, 0
     for item in items:
-        total = total + item
+        before, total = total, total + item
+        if is_compensated(total):
+            lost = lost + _rounding_error(detach(before), detach(item))
+    if is_compensated(lost):
+        return total + (lost if lost * 0 == 0 else 0)  # an infinite sum has no error to add
     return total
+
+
+def _rounding_error(a: Any, b: Any) -> Any:
+    """Exactly what `a + b` loses."""
+    total = a + b
+    share = total - a
+    return (a - (total - share)) + (b - share)
 
 
 def _extreme(sign: int, args: tuple[Any, ...], key: Any, default: Any) -> Any:
@@ -79,12 +91,12 @@ def all_(items: Any, /) -> bool:
 
 
 @composite(map)
-def map_(fn: Any, /, *iterables: Any) -> Iterator[Any]:
+def map_(fn: Any, /, *iterables: Any, strict: bool = False) -> Iterator[Any]:
     if len(iterables) == 1:
         for item in iterables[0]:
             yield fn(item)
     else:
-        for items in zip(*iterables, strict=False):
+        for items in zip(*iterables, strict=strict):
             yield fn(*items)
 
 
@@ -96,7 +108,7 @@ def filter_(keep: Any, items: Any, /) -> Iterator[Any]:
 
 
 @composite(functools.reduce)
-def reduce(fn: Any, items: Any, initial: Any = UNSET, /) -> Any:
+def reduce(fn: Any, items: Any, /, initial: Any = UNSET) -> Any:
     total = None if initial is UNSET else initial
     if initial is not UNSET:
         for item in items:
