@@ -95,6 +95,10 @@ def through(x, fn):
     return np.sum(fn(x))
 
 
+def damped(x, rate=AXIS + 0.5):
+    return rate * x
+
+
 def pure(x):
     return np.sum(helper(x))
 """
@@ -151,6 +155,14 @@ def test_a_function_whose_source_has_changed(dump, tmp_path, monkeypatch):
         gradient(X)
     del sys.modules["settings"]  # it reads no global, so it runs by itself
     assert_allclose(gradient(X), 2 * X)
+
+
+def test_a_default_that_names_a_global(run, tmp_path):  # noqa: F811
+    (tmp_path / "settings.py").write_text(SETTINGS)
+    text = run("dump", "settings.py:damped").out
+    sys.modules["settings"].damped.__defaults__ = (2.0,)  # as after an edit of the global
+    exec(text, scope := {})
+    assert scope["damped_grad"](1.0) == 2.0
 
 
 def test_a_function_as_an_argument(dump):

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+import gast
 import numpy as np
 
 from s2s.api import examples, sources, structure
@@ -18,8 +19,8 @@ from s2s.backends.printer import Comment, unparse
 from s2s.cli.checks import Checks, Places, spelled
 from s2s.cli.linking import Linker
 from s2s.cli.targets import Target
-from s2s.dynamic.reach import reachable
 from s2s.errors import NotStatic
+from s2s.frontend.source import NoSource, definition_of
 from s2s.ir.types import Number, kind_of
 from s2s.runtime.arguments import in_dtype, without_ints
 from s2s.specialize.inputs import Specimen
@@ -142,12 +143,28 @@ class Standalone:
             parts.append(name)
         return ", ".join(parts)
 
+    def _is_literal(self, name: str) -> bool:
+        """Whether the default of a parameter is spelled out, and names no variable."""
+        function = inspect.unwrap(self.target.function)
+        function = getattr(function, "__func__", function)
+        with contextlib.suppress(AttributeError, KeyError, NoSource):
+            spec = definition_of(function).node.args
+            pairs = [
+                *zip([*spec.posonlyargs, *spec.args][::-1], spec.defaults[::-1], strict=False),
+                *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
+            ]
+            written = {parameter.id: default for parameter, default in pairs}[name]
+            return written is not None and not any(
+                isinstance(node, gast.Name) for node in gast.walk(written)
+            )
+        return False
+
     def _default(self, parameter: inspect.Parameter) -> str:
         linker = self.linker
         text = ""
         with contextlib.suppress(NotStatic):
-            if not any(isinstance(x, np.ndarray) for x in reachable([parameter.default])):
-                text = linker.expression(parameter.default)  # a copy of an array would go stale
+            if callable(parameter.default) or self._is_literal(parameter.name):
+                text = linker.expression(parameter.default)  # a copy of anything else may go stale
         if not text:
             signature = f"{linker.name_for(inspect)}.signature({_callee(self.target, linker)})"
             text = f"{signature}.parameters[{parameter.name!r}].default"
