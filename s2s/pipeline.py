@@ -74,10 +74,8 @@ def require_no_overlap(inputs: Inputs, storage: Storage) -> None:
     for value in arrays:
         is_written = any(op.fn is not markers.RECEIVE for op in storage.region(value).writes)  # type: ignore[attr-defined]
         for other in arrays if is_written and not is_list(value) else ():
-            if other is not value:
-                inputs.guard.overlaps.append(
-                    f"overlap({inputs.leaves[value].variable}, {inputs.leaves[other].variable})"
-                )
+            name = "None" if other is value else inputs.leaves[other].variable
+            inputs.guard.overlaps.append(f"overlap({inputs.leaves[value].variable}, {name})")
     inputs.require_distinct()
 
 

@@ -1,3 +1,6 @@
+import importlib.util
+import textwrap
+
 import numpy as np
 import pytest
 
@@ -10,6 +13,21 @@ settings.verify = True
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def installed(tmp_path):
+    """Imports a module's text from where packages are installed."""
+
+    def load(text):
+        path = tmp_path / "site-packages" / "package.py"
+        path.parent.mkdir()
+        path.write_text(textwrap.dedent(text))
+        spec = importlib.util.spec_from_file_location("package", path)
+        spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+        return module
+
+    return load
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -22,6 +22,9 @@ def changes_inputs(storage: Storage) -> bool:
     return any(storage.is_written(value) for value in storage.externals)
 
 
+def has_effects(block: Block) -> bool:
+    return any(has_effect(op) and op.fn is not markers.RETURN for op in calls(block))
+
+
 def can_run_again(block: Block, storage: Storage) -> bool:
-    effects = (op for op in calls(block) if has_effect(op) and op.fn is not markers.RETURN)
-    return not any(effects) and not changes_inputs(storage)
+    return not has_effects(block) and not changes_inputs(storage)

@@ -155,7 +155,7 @@ class Call:
             differentiated = pair[0]
         self.output = self._taken_apart(differentiated, invoke)
         if engine.is_trial:
-            engine.call(leave_derivative, *self.output.leaves)
+            engine.call(leave_derivative, *self.numbers())
         return self.output.leaves, result
 
     def _taken_apart(self, result: Any, invoke: Invoke) -> Nested:
@@ -172,6 +172,11 @@ class Call:
                 engine.misuse(hidden_result(cls))
             self.hidden.append(node)
         return output
+
+    def numbers(self) -> Leaves:
+        """The outputs, ints too: a shortcut may return 0 where its neighbours return floats."""
+        parts = [match.own for match in self.output.matches(None, "")]
+        return [part for part in parts if self.engine.kind(part) in ("f", "c", "i", "u", "list")]
 
     def aux(self, result: Any) -> Any:
         return (self.engine.children(result) or {})[1]

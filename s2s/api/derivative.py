@@ -97,9 +97,7 @@ class Derivative:
             result = self._computed(code, found, args, kwargs)
         finally:
             WITNESS.reset(token)
-        if before is not None:
-            history.learn(before)
-        if not witness.counts or not (patterns := history.new_patterns(witness.counts)):
+        if not (patterns := history.new_patterns(witness)):
             return result
 
         def run(request: Request, is_steerable: bool) -> Any:

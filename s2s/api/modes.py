@@ -162,16 +162,18 @@ def weights_for(value: Any, place: int) -> Any:
     """A cotangent with no pattern, in which the derivatives of two outputs will not cancel."""
     if isinstance(value, list):
         return [weights_for(value[k], place + k) for k in range(len(value))]
-    weights = 1.0 + 0.5 * np.sin(place + 1.0 + 2.4 * np.arange(np.size(value)))
+    weights: Any = 1.0 + 0.5 * np.sin(place + 1.0 + 2.4 * np.arange(np.size(value)))
     weights = weights * (1.0 + 0.7j) if np.iscomplexobj(value) else weights
     return np.reshape(weights, np.shape(value)).astype(np.result_type(value, 0.0))[()]
 
 
 def _probe(call: Call) -> tuple[Any, Any]:
     engine = call.engine
-    outputs, _, pullback = engine.reverse(call.body, call.point(), Sweep(Zeros.RARE), call.names)
-    seeds = [engine.call(weights_for, y, engine.lift(k)) for k, y in enumerate(outputs)]
-    return tuple(outputs), tuple(pullback(seeds))
+    _, _, pullback = engine.reverse(call.body, call.point(), Sweep(Zeros.RARE), call.names)
+    numbers = call.numbers()
+    places = [k for k, y in enumerate(numbers) if call.output.varies(y)]
+    seeds = [engine.call(weights_for, numbers[k], engine.lift(k)) for k in places]
+    return tuple(numbers), tuple(pullback(seeds))
 
 
 def evaluate(engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwargs) -> Any:

@@ -85,7 +85,7 @@ class Neighbours:
         return None
 
     def _rounding(self, slope: Any) -> float:
-        return self.here.eps**0.75 * _largest(np.abs(slope))
+        return float(self.here.eps**0.75 * _largest(np.abs(slope)))
 
     def plainly_confirm(self, sample: Sample) -> bool:
         """Whether it lies midway between two neighbours, as a right one nearly always does."""

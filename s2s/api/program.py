@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from s2s import pipeline
-from s2s.analysis.effects import can_run_again, changes_inputs
+from s2s.analysis.effects import can_run_again, changes_inputs, has_effects
 from s2s.analysis.storage import Storage
 from s2s.api import modes
 from s2s.api.emitting import Emitter
@@ -51,9 +51,13 @@ class Program:
     """If it raises, it has changed nothing, and code that expects less may still succeed."""
     sites: list[Site]
     """What it counts of its ties."""
-    can_run_again: bool
+    has_effects: bool
     changes_inputs: bool
     expects_no_nan: bool
+
+    @functools.cached_property
+    def can_run_again(self) -> bool:
+        return not self.has_effects and not self.changes_inputs
 
     def gives_way_to(self, error: Exception) -> bool:
         """Whether other code should try the call at which this has raised."""
@@ -132,7 +136,7 @@ def compile_program(
     block, paths, sites = trace_program(example, request, attempts)
     inputs, ssa = attempts.cx.inputs, format_block(block, name) if keep_ssa else ""
     roots: dict[Path, str] = {}
-    writes = changes_inputs(Storage(block))
+    effects, writes = has_effects(block), changes_inputs(Storage(block))
 
     def parameter(path: Path) -> str:
         if path not in roots:
@@ -152,7 +156,6 @@ def compile_program(
     used = set(uses(block))
     sources = {value: expression(path) for value, path in inputs.leaves.items() if value in used}
     signature = Signature(name, list(roots.values()), sources, [roots[path] for path in paths])
-    is_repeatable = can_run_again(block, Storage(block))
     compiled = pipeline.build(block, signature, is_final=True, backend=request.backend)
     # A path holds the objects of this call, which must not live on in a cached version.
     outside = {text: path for path, text in list(roots.items())[len(paths) :] if keep_ssa}
@@ -164,7 +167,7 @@ def compile_program(
         ssa,
         cx.is_optimistic,
         sites,
-        is_repeatable,
+        effects,
         writes,
         cx.expects_no_nan,
     )

@@ -30,9 +30,10 @@ from s2s.api.running import nested
 from s2s.api.trials import Trials, flat
 from s2s.dynamic.rehearsal import Unrepeatable
 from s2s.dynamic.snapshots import Snapshot
-from s2s.dynamic.witness import Steering, Trial
+from s2s.dynamic.witness import Steering, Trial, Witness
 from s2s.errors import UnsupportedError
 from s2s.ir.ties import Count, Site
+from s2s.ir.types import kind_of
 
 Patterns = dict[Site, Hashable]
 _EQUALITIES, _EVERY_TIE = frozenset([Count.EQUAL]), frozenset(Count)
@@ -44,6 +45,10 @@ _LOST = (
     "The path that this test takes has lost a derivative that nearby points have, and their path\n"
     "breaks down here. Use a formula that holds on both sides of the test (such as a series),\n"
     "give the function a rule with `s2s.custom_jvp`, or start from a point that is off the tie."
+)
+_USED = (
+    "The path that this test takes has lost a block's derivative, which the function may have\n"
+    "used to change its state. Return the derivative and use it outside, or use `s2s.grad`."
 )
 _DECIDED = (
     "The result moves with the input only through the outcomes of this test, as in bisection.\n"
@@ -64,11 +69,12 @@ class History:
         """A function that changes nothing needs no snapshot, as its trials can start after it."""
         return None if self.keeps_state is False else Snapshot(roots, _BUDGET)
 
-    def learn(self, before: Snapshot) -> None:
-        self.keeps_state = self.keeps_state or before.has_changed()
-
-    def new_patterns(self, counts: Counter[Site]) -> Patterns:
-        return {site: p for site, p in patterns_of(counts).items() if p not in self.harmless}
+    def new_patterns(self, witness: Witness) -> Patterns:
+        """Take in what a real run has shown. Returns the ties that need a trial."""
+        if witness.state is not None:
+            self.keeps_state = self.keeps_state or witness.state.has_changed()
+        found = patterns_of(witness.counts) if witness.counts else {}
+        return {site: pattern for site, pattern in found.items() if pattern not in self.harmless}
 
 
 _histories: weakref.WeakKeyDictionary[object, History] = weakref.WeakKeyDictionary()
@@ -104,6 +110,8 @@ def settle(trials: Trials, result: Any, patterns: Patterns, history: History) ->
             if hearing.steering == Steering():
                 return result
             history.keeps_state = True
+            if trials.request.wrt == () and trials.has_changed_state():
+                raise _refusal(patterns, _USED)
             return _mended(trials, result, hearing)
     except Unrepeatable as failure:
         why = f"s2s must run the function again to judge this tie, and {failure.reason}"
@@ -139,10 +147,6 @@ class _Hearing:
                 why = "A dict cannot tell how its entry changes with the key. Interpolate instead."
                 raise _refusal(patterns, why)
             return list(patterns.values())
-        if narrowing := [site for site in patterns if site.kind is Count.CLOSE]:
-            mode = "grad" if trials.request.mode == "hessian" else trials.request.mode
-            if trials.neighbours(trials.request._replace(mode=mode), True).outrun_slope():
-                raise _refusal(narrowing, _DECIDED)
         ours, theirs = patterns_of(self.best.counts), patterns_of(self.nearest[2].counts)
         broken = [s for s in ours if ours[s] != theirs.get(s) and s.kind is not Count.CLOSE]
         finding = self._steer_all(broken)
@@ -150,6 +154,10 @@ class _Hearing:
             raise _refusal([s for s in broken if s in patterns] or broken or patterns, _LOST)
         if self.steering != Steering():
             return []
+        if narrowing := [site for site in patterns if site.kind is Count.CLOSE]:
+            mode = "grad" if trials.request.mode == "hessian" else trials.request.mode
+            if trials.neighbours(trials.request._replace(mode=mode), True).outrun_slope():
+                raise _refusal(narrowing, _DECIDED)
         # A tie that no neighbour shares may have been harmless by chance, as when it skips a zero.
         return [p for site, p in patterns.items() if finding is Finding.KINK or site not in broken]
 
@@ -199,7 +207,7 @@ class _Hearing:
     def _steer_beside_a_kink(self, broken: list[Site], steered: Any, view: Any) -> None:
         """Steer the most tests that give one derivative on all sides. The rest are real kinks."""
         ways = [(k, side) for k in range(DIRECTIONS) for side in (1.0, -1.0)]
-        guide_for = functools.cache(lambda way: self.trials.guide(*way, _MOST_TESTS))
+        guide_for = functools.cache(lambda way: self.trials.guide(way[0], way[1], _MOST_TESTS))
         sizes = range(len(broken), 0, -1)
         choices = (frozenset(c) for size in sizes for c in itertools.combinations(broken, size))
         for sites in itertools.islice(choices, _MOST_CHOICES) if guide_for(ways[0]) else ():
@@ -233,7 +241,7 @@ def _agrees(a: Any, b: Any) -> Any:
 def _mended(trials: Trials, result: Any, hearing: _Hearing) -> Any:
     """`result`, with the derivatives of a trial that follows a neighbour."""
     request = trials.request
-    ours, again = (flat(nested(x).leaves) for x in (result, trials.result_of(Trial(trials.after))))
+    ours, again = (_numbers_in(x) for x in (result, trials.result_of(Trial(trials.after))))
     if ours.shape != again.shape or not np.allclose(ours, again, equal_nan=True):
         raise Unrepeatable("a second run gives another result: it keeps state out of sight.")
     found = trials.result_of(trials.follower(hearing.guide, hearing.steering))
@@ -241,8 +249,13 @@ def _mended(trials: Trials, result: Any, hearing: _Hearing) -> Any:
         return (
             (_merged(result[0], found[0]), result[1]) if request.has_aux else _merged(result, found)
         )
-    value = _merged(result[0], found[0]) if hearing.steering.inner else result[0]
+    value = _merged(result[0], found[0]) if hearing.best.inner.size else result[0]
     return value, found[1] if request.mode == "vjp" else _merged(result[1], found[1])
+
+
+def _numbers_in(result: Any) -> Any:
+    parts = (match.own for match in nested(result).matches(None, ""))
+    return flat([part for part in parts if kind_of(part) is not None])
 
 
 def _merged(old: Any, new: Any) -> Any:
@@ -253,6 +266,8 @@ def _merged(old: Any, new: Any) -> Any:
         return np.where(is_right, a, b) if type(b) is np.ndarray else a if is_right else b
 
     own = nested(old)
+    if len(own.leaves) != len(nested(new).leaves):  # the real run has an int in a float's place
+        return new
     return own.rebuilt(list(map(merged, own.leaves, nested(new).leaves)), keep=True)
 
 

@@ -12,13 +12,17 @@ import numpy as np
 from s2s.api.modes import weights_for
 from s2s.api.neighbours import Neighbours, Sample
 from s2s.api.request import Request
-from s2s.api.running import nested
 from s2s.dynamic.rehearsal import Unrepeatable
 from s2s.dynamic.snapshots import Snapshot
 from s2s.dynamic.witness import Steering, TooManyTests, Trial
 
 Run = Callable[[Request, bool], Any]
 """Computes a derivative for the call's arguments. The flag asks for code that can be steered."""
+
+
+def _copies(numbers: Any) -> list[Any]:
+    """Each as an array of floats. A list of numbers or arrays counts as one."""
+    return [flat(x) if type(x) is list else np.array(x) * 1.0 for x in numbers]
 
 
 def flat(leaves: list[Any]) -> Any:
@@ -35,6 +39,9 @@ class Trials:
             self.after.include(before)
         self.failure: Exception | None = None
 
+    def has_changed_state(self) -> bool:
+        return self.before is not None and self.before.has_changed()
+
     @contextlib.contextmanager
     def rewound(self, trial: Trial) -> Iterator[None]:
         try:
@@ -50,15 +57,18 @@ class Trials:
         try:
             with self.rewound(trial):
                 found = self.run((request or self.request)._replace(is_probe=True), is_steerable)
-                outputs, slopes = ([np.array(x) for x in nested(part).leaves] for part in found)
+                outputs, slopes = map(_copies, found)
         except Exception as error:  # the function is not defined there
             self.failure = error
             return None
-        total = sum(np.real(np.vdot(weights_for(y, k), y)) for k, y in enumerate(outputs))
-        eps = max((np.finfo(x.dtype).eps for x in (*outputs, *slopes)), default=0.0)
-        offset = flat(trial.offsets[: len(slopes)])
+        total = sum(
+            np.real(np.vdot(_copies([weights_for(y, k)]), outputs[k]))
+            for k, y in enumerate(found[0])
+        )
+        eps = max((np.finfo(x.dtype).eps for x in (*outputs, *slopes, *trial.answers)), default=0.0)
+        offset = flat(trial.offsets)[: flat(slopes).size]
         return Sample(
-            flat(outputs),
+            flat([*outputs, *trial.answers]),
             flat(slopes),
             total,
             offset,

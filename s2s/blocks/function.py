@@ -10,10 +10,15 @@ from typing import Any
 
 import gast
 
+from s2s.api import modes, ties
+from s2s.api.request import Request
+from s2s.api.running import Runner
+from s2s.api.trials import Trials
 from s2s.blocks.lowering import Lowering
 from s2s.blocks.watching import Block, ForwardAccumulator, GradientTape, Idle
 from s2s.dynamic import rewrite
 from s2s.dynamic.syntax import Runtime
+from s2s.dynamic.witness import Witness
 from s2s.errors import UnsupportedError
 from s2s.frontend.source import Node, NoSource, definition_of
 from s2s.specialize.inputs import EXPLORERS
@@ -85,7 +90,19 @@ class WithBlocks:
         return rewrite.with_code(self.fn, self._code)(_Switch(self.fn, level), *args, **kwargs)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.__s2s_call__(Idle(None, False), args, kwargs)
+        """A plain call is a derivative with respect to nothing, whose blocks may meet ties."""
+        history, roots = ties.history_of(self), (self.fn, args, kwargs)
+        witness = Witness(before := history.state_before(roots))
+        with witness.listening():
+            result = self.__s2s_call__(Idle(None, False), args, kwargs)
+        if not (patterns := history.new_patterns(witness)):
+            return result
+
+        def run(request: Request, _: bool) -> Any:
+            return modes.evaluate(Runner(), self, request, args, kwargs)
+
+        trials = Trials(run, Request("vjp", (), False), roots, before)
+        return ties.settle(trials, (result, None), patterns, history)[0]
 
     def __s2s_key__(self) -> Hashable:
         key: Hashable = key_of(self.fn)

@@ -23,6 +23,7 @@ from s2s.frontend import scopes
 from s2s.frontend.source import Definition, Node
 
 _QUERIES = {"jvp": ("primals",), "gradient": ("target", "sources")}
+_ALIASING = ("_alias", "_release")
 
 
 def _name(text: str, context: type = gast.Load) -> Node:
@@ -63,6 +64,15 @@ def _leading(call: Node, names: tuple[str, ...]) -> list[Node]:
         call.args.append(word.value)
     leading: list[Node] = call.args[: len(names)]
     return leading
+
+
+def _statements_before(holder: Node, block: Node) -> list[Node]:
+    """The statements that have surely run when `block` begins, nested ones left out."""
+    for _, body in gast.iter_fields(holder):
+        for k, node in enumerate(body if isinstance(body, list) else ()):
+            if isinstance(node, gast.AST) and any(part is block for part in gast.walk(node)):
+                return [*body[:k], *([] if node is block else _statements_before(node, block))]
+    return []
 
 
 def _start(node: Node) -> tuple[int, int]:
@@ -184,6 +194,24 @@ class Lowering:
             result.append(node)
         return result
 
+    def _other_names(self, block: Node, item: Node) -> list[str]:
+        """The variables that assignments before a block have made names of what it watches."""
+        places = self.blocks[item].places if item in self.blocks else []
+        pairs = [
+            (gast.dump(_name(target.id)), gast.dump(node.value), target.id)
+            for node in _statements_before(self.definition.node, block)
+            if isinstance(node, gast.Assign) and root_of(node.value) is not None
+            for target in node.targets
+            if isinstance(target, gast.Name) and target.id in self.local
+        ]
+        known, names = set(map(gast.dump, places)), []
+        for _ in pairs:  # assignments may form a chain
+            for left, right, name in pairs:
+                if right in known and left not in known:
+                    names.append(name)
+                    known.add(left)
+        return names
+
     def _block(self, node: Node, outer_releases: list[Node]) -> list[Node]:
         item, *others = node.items
         if others:
@@ -203,6 +231,10 @@ class Lowering:
             else:
                 named = gast.Constant(root, None)
                 watches.append(gast.Expr(_method(owner, "_watch_outer", named, *_steps(place))))
+        for name in self._other_names(node, item):
+            alias, release = (_method(item.optional_vars.id, how, _name(name)) for how in _ALIASING)
+            watches.append(gast.Assign([_name(name, gast.Store)], alias, None))
+            releases.insert(0, gast.Assign([_name(name, gast.Store)], release, None))
         if item.context_expr in self.structures:
             item.context_expr.args[0] = _located(self.structures[item.context_expr], node)
             watches.append(gast.Expr(_method(item.optional_vars.id, "_seed")))

@@ -17,10 +17,12 @@ from s2s.dynamic import poison
 from s2s.dynamic.dispatch import HANDLERS
 from s2s.dynamic.level import Level, plainly
 from s2s.dynamic.reach import Sealed
+from s2s.dynamic.rehearsal import Rehearsal
 from s2s.dynamic.shadows import base_of
 from s2s.dynamic.syntax import Runtime
 from s2s.errors import S2SError, UnsupportedError
 from s2s.runtime.helpers import as_direction
+from s2s.runtime.ties import enter_derivative, leave_derivative
 from s2s.specialize.inputs import EXPLORERS
 
 _WATCHED = "what the block watches"
@@ -87,7 +89,10 @@ class Block(Sealed):
     @classmethod
     def _open(cls, level: Level, *args: Any, **kwargs: Any) -> Block:
         block, parent = object.__new__(cls), _unless_idle(level)
-        block.level, block.engine = Runtime(parent, cls is GradientTape), Runner(parent)
+        block.engine = Runner(parent)
+        block.level = (Rehearsal if block.engine.is_trial else Runtime)(parent, cls is GradientTape)
+        if block.engine.is_trial:
+            enter_derivative()
         block._start(*args, **kwargs)
         return block
 
@@ -117,7 +122,7 @@ class Block(Sealed):
 
     def _with_stand_ins(self, value: Any, seen: set[int]) -> Any:
         if self.engine.kind(value) in ("f", "c") and id(value) not in self.shadows:
-            twin = self.engine.twin(value)
+            twin = self.engine.twin(self.engine.moved(value) if self.engine.is_trial else value)
             self.shadows[id(twin)] = self.level.table.adopt(twin, set())
             self.originals[id(twin)] = twin, value
             if type(value) is np.ndarray:
@@ -149,6 +154,18 @@ class Block(Sealed):
                 self._undo.append((owner, step))
         return owner
 
+    def _alias(self, _: Level, value: Any) -> Any:
+        """The stand-in for a watched value that has got a second name before the block."""
+        return next(
+            (twin for twin, original in self.originals.values() if original is value), value
+        )
+
+    def _answer(self, derivatives: list[Any]) -> list[Any]:
+        """A trial hears of each, since the function need not return them."""
+        if self.engine.is_trial:
+            self.level.witness.answers += [np.array(d) for d in derivatives if d is not None]
+        return derivatives
+
     def _release(self, _: Level | None, value: Any) -> Any:
         while id(value) in self.originals:
             value = self.originals[id(value)][1]
@@ -156,6 +173,8 @@ class Block(Sealed):
 
     def close(self) -> None:
         """Leave the watched objects as a plain run of the body would have."""
+        if self.engine.is_trial:
+            leave_derivative()
         for owner, step in reversed(self._undo):
             held = owner[step[0]] if isinstance(step, tuple) else getattr(owner, step)
             _store(owner, step, self._release(None, held))
@@ -171,6 +190,8 @@ class Block(Sealed):
         for node in results.opaque if self.level.is_reverse or not results.leaves else ():
             if self.level.reaches([node]):
                 raise hidden_result(type(node))
+        if self.engine.is_trial:
+            self.level.witness.inner_outputs += map(np.array, results.leaves)
         twins = {id(value): twin for twin, value in self.originals.values()}
         return [self.level.table.find(twins.get(id(y), y)) for y in results.leaves]
 
@@ -219,7 +240,7 @@ class ForwardAccumulator(Block):
             self.engine.handed_out(shadow, store, form_of(leaf)) if shadow or has_zeros else None
             for shadow, leaf in zip(self._inside(results), results.leaves, strict=True)
         ]
-        return results.rebuilt(found)
+        return results.rebuilt(self._answer(found))
 
 
 class GradientTape(Block):
@@ -281,6 +302,7 @@ class GradientTape(Block):
                 engine.handed_out(shadow, store, form_of(twin))
                 for shadow, twin in zip(shadows, twins, strict=True)
             ]
+            self._answer(found)
             if not (k in connected or wants_zeros or (is_reached and any(map(np.any, found)))):
                 return None
             return self.places[k].rebuilt(self._unseen(level, found) if is_inside else found)
@@ -303,7 +325,12 @@ def _with_level(method: Any) -> None:
 
 for _method in (Block._open.__func__, Block._watch, Block._watch_outer, Block._release):  # type: ignore[attr-defined]
     _with_level(_method)
-for _method in (ForwardAccumulator._seed, ForwardAccumulator._jvp, GradientTape._gradient):
+for _method in (
+    Block._alias,
+    ForwardAccumulator._seed,
+    ForwardAccumulator._jvp,
+    GradientTape._gradient,
+):
     _with_level(_method)
 HANDLERS[GradientTape.watch] = lambda level, tape, tensor: None
 EXPLORERS[Block] = lambda inputs, path: inputs.handle(path)

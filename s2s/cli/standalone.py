@@ -21,8 +21,10 @@ from s2s.cli.linking import Linker
 from s2s.cli.targets import Target
 from s2s.errors import NotStatic
 from s2s.frontend.source import NoSource, definition_of
+from s2s.ir.ties import Count
 from s2s.ir.types import Number, kind_of
 from s2s.runtime.arguments import in_dtype, without_ints
+from s2s.runtime.doubts import checked_at_ties
 from s2s.specialize.inputs import Specimen
 
 # The code keeps the user's names and the compiler's shapes. Rules that find faults stay on.
@@ -87,7 +89,9 @@ class Standalone:
         self.program, self.inputs = program, inputs
         tree = ast.parse(program.compiled.text)
         self.function = next(
-            node for node in tree.body if getattr(node, "name", "") == derivative.__name__
+            node
+            for node in tree.body
+            if isinstance(node, ast.FunctionDef) and node.name == derivative.__name__
         )
         mentioned = [getattr(n, "id", None) or getattr(n, "arg", None) for n in ast.walk(tree)]
         defined = [getattr(node, "name", None) for node in tree.body]
@@ -110,11 +114,34 @@ class Standalone:
             *(f"    {line}" for line in start),
             *[""] * bool(start),
         ]
+        first = min([self.function.lineno, *(d.lineno for d in self.function.decorator_list)])
+        lines[first - 1 : first - 1] = self._check_of_ties()
         notes = ["It is valid for these kinds of arguments:"]
         notes += [f"    {name}: {describe(p.example)}" for p, name in self.arguments.items()]
         if linker.needs_s2s:
             notes.append(f"It needs s2s when it runs, because {linker.needs_s2s}.")
         return _module(self.target, notes, linker, "\n".join(lines))
+
+    def _check_of_ties(self) -> list[str]:
+        """A decorator, if the code counts ties."""
+        sites, program = self.program.sites, self.program
+        if not sites:
+            return []
+        if program.has_effects:
+            raise NotStatic("to judge a tie it must run again without its effects")
+        roles = zip(
+            self.arguments.values(), examples.roles(self.derivative, *self.call), strict=True
+        )
+        options = [repr(name) for name, role in roles if role == "differentiated"]
+        ties = [k for k, site in enumerate(sites) if site.kind not in (Count.CLOSE, Count.VISIT)]
+        searches = [
+            (k, sites.index(site._replace(kind=Count.VISIT)))
+            for k, site in enumerate(sites)
+            if site.kind is Count.CLOSE
+        ]
+        options += [f"ties={ties}", *["written=True"] * program.changes_inputs]
+        options += [f"searches={searches}"] * bool(searches)
+        return [f"@{self.linker.name_for(checked_at_ties)}({', '.join(options)})"]
 
     def _conversions(self) -> Iterator[str]:
         """Those that any derivative makes, of what it differentiates and of its direction."""

@@ -17,6 +17,7 @@ from s2s.rules.ties import TESTING, test_of
 if TYPE_CHECKING:
     from s2s.dynamic.level import Level
 
+_OPERATORS = frozenset(operators.COMPARISONS.values())
 _LABELS = frozenset([int, bool, type(None), type])
 
 
@@ -40,7 +41,8 @@ def tested(level: Level, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any])
     if test is None:
         return fn(*args, **kwargs)
     operands = test.operands(args, 0)
-    if not all(map(_is_numeric, operands)):
+    is_of_sequences = fn in _OPERATORS and all(type(x) in (list, tuple) for x in operands)
+    if is_of_sequences or not all(map(_is_numeric, operands)):
         outcome = fn(*args, **kwargs)
         if test.kind is not Count.EQUAL or len(test.places) == 1:
             return outcome

@@ -12,6 +12,7 @@ from s2s.dynamic import poison
 from s2s.frontend import operators
 from s2s.rules.overwriting import overwritable
 from s2s.rules.registry import composite_of, primitive_of
+from s2s.specialize.guards import overlap
 
 if TYPE_CHECKING:
     from s2s.dynamic.dispatch import Args, Dispatcher, Kwargs
@@ -109,9 +110,24 @@ def _written(fn: Any, args: Args, kwargs: Kwargs) -> int | str:
     return 0
 
 
+def _write_repeated(level: Dispatcher, view: Any, index: Any, value: Any) -> None:
+    """Write to a view that shows some entries several times. The last write to each counts."""
+    steps = [stride // view.itemsize for stride in view.strides]
+    places = np.tensordot(steps, np.indices(view.shape), 1)
+    lowest = view[tuple(slice(-1, None) if step < 0 else slice(1) for step in steps)]
+    memory = np.lib.stride_tricks.as_strided(lowest, [np.ptp(places) + 1], [view.itemsize])
+    level.call(operator.setitem, memory, (places - places.min())[index], value)
+
+
 def with_copies(level: Dispatcher, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     """NumPy computes as if the operands that overlap the output were copied first."""
     written = _written(fn, args, kwargs)
+    if written == 0 and type(args[0]) is np.ndarray and overlap(args[0], None):
+        if fn is operator.setitem:
+            return _write_repeated(level, *args)
+        if fn in operators.PLAIN_FORM:
+            _write_repeated(level, args[0], ..., level.call(operators.PLAIN_FORM[fn], *args))
+            return args[0]
 
     def apart(value: Any) -> Any:
         if type(value) is tuple:

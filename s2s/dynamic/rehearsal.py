@@ -23,8 +23,10 @@ _WRITERS = frozenset(
     "to_csv to_pickle to_parquet to_json to_excel to_hdf to_netcdf to_sql execute executemany "
     "commit send sendall post put put_nowait".split()
 )
-_STORES = ("numpy", "scipy.io", "pandas", "xarray", "pathlib", "os", "posix", "nt", "json")
-_STORES += ("pickle", "csv", "io", "sqlite3", "socket", "queue", "requests", "h5py", "joblib")
+_STORES = (
+    *("numpy", "scipy.io", "pandas", "xarray", "pathlib", "os", "posix", "nt", "json", "pickle"),
+    *("csv", "io", "sqlite3", "socket", "queue", "requests", "h5py", "joblib"),
+)
 """Packages in which a function with one of those names writes to a file, a socket or a queue."""
 
 
@@ -108,4 +110,4 @@ class _Bar(Nothing):
         self.items = items
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.items)
+        yield from self.items

@@ -20,6 +20,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from s2s.dynamic import memory
 from s2s.runtime.helpers import add_at
+from s2s.specialize.guards import may_repeat_entries
 
 Run = Callable[..., Any]
 """Calls a function so that enclosing derivatives, if there are any, see it."""
@@ -114,7 +115,7 @@ class Window:
         )
         self.is_whole = is_base and array.flags.forc
         self.offset = 0 if self.is_whole or not array.size else address(array) - buffer.start
-        self.overlaps = not array.flags.forc and _may_repeat_entries(array)
+        self.overlaps = not array.flags.forc and may_repeat_entries(array)
 
     def _flat(self, store: Store) -> Any:
         flat = store.get(self.buffer)
@@ -154,17 +155,6 @@ class Window:
             run(np.add.at, self._flat(store).view(self.dtype), self._positions(), value)
         else:
             run(add_at, self.read(store, run), ..., value)
-
-
-def _may_repeat_entries(array: Any) -> bool:
-    reach = array.itemsize
-    for stride, length in sorted(
-        (abs(s), n) for s, n in zip(array.strides, array.shape, strict=True) if n > 1
-    ):
-        if stride < reach:
-            return True
-        reach += stride * (length - 1)
-    return False
 
 
 class Items:

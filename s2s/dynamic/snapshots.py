@@ -212,7 +212,7 @@ def _refill(base: Any, container: Any, content: list[Any]) -> None:
 def _setter(instance: Any) -> Callable[[list[Any]], None]:
     def write(content: list[Any]) -> None:
         old = dict(zip(content[::2], content[1::2], strict=True))
-        for name in origins.slot_names(type(instance)):  # type: ignore[arg-type]
+        for name in origins.slot_names(type(instance)):
             with contextlib.suppress(AttributeError):
                 object.__delattr__(instance, name)
             if name in old:

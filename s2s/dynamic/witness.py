@@ -18,7 +18,7 @@ from s2s.dynamic.reach import Sealed
 from s2s.dynamic.snapshots import Snapshot
 from s2s.errors import Position
 from s2s.frontend import origins
-from s2s.ir.ties import Count, Site, Test
+from s2s.ir.ties import Count, Site
 from s2s.rules import ties
 from s2s.runtime.ties import WITNESS
 
@@ -31,12 +31,15 @@ def _position(code: types.CodeType, file: str, instruction: int) -> Position:
     return poison.position_in(code, instruction)  # code objects compare equal across files
 
 
-def position_here() -> Position | None:
-    """The test that is being made, or None if it is one of s2s's own."""
+def position_here(is_in_piece: bool = False) -> Position | None:
+    """The test that is being made, or None if it is one of s2s's own.
+
+    The code of a piece for one operation makes a test for the line that has called it.
+    """
     frame: types.FrameType | None = sys._getframe(1)
     while frame is not None:
         code = frame.f_code
-        if has_level(code):
+        if has_level(code) and not (is_in_piece and code.co_filename.startswith("<s2s ")):
             if not origins.is_own_file(code.co_filename):
                 return _position(code, code.co_filename, frame.f_lasti)
             if not ties.decides_for_user(code.co_filename):
@@ -69,20 +72,26 @@ class Witness(Sealed):
             if count and (position := site.position or position_here()) is not None:
                 self.counts[Site(position, site.kind)] += count
 
-    def shift(self, position: Position | None, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+    def shift(
+        self,
+        position: Position | None,
+        fn: Any,
+        args: Args,
+        kwargs: Kwargs,
+        is_in_piece: bool = False,
+    ) -> Any:
         """Hear of a test. Returns what to add to its first operand."""
-        test, position = ties.test_of(fn, args, kwargs), position or position_here()
+        test, position = ties.test_of(fn, args, kwargs), position or position_here(is_in_piece)
         if test is None or position is None:
             return 0.0
         a, b = map(np.asarray, test.operands(args, 0))
         with np.errstate(all="ignore"):
-            tied = _tied(test, fn, args, kwargs, a, b)
-            self.counts[Site(position, test.kind)] += np.count_nonzero(tied)
+            tied = fn(*args, **kwargs) if test.tied is None else test.tied(a, b)
+            self.counts[Site(position, test.kind)] += int(np.count_nonzero(tied))
             if test.kind is Count.ORDER:
                 self.counts[Site(position, Count.VISIT)] += np.size(tied)
-                self.counts[Site(position, Count.CLOSE)] += np.count_nonzero(
-                    ties.close(a, b) > tied
-                )
+                is_close = ties.close(a, b) & (a != b)
+                self.counts[Site(position, Count.CLOSE)] += int(np.count_nonzero(is_close))
             return self._shift(Site(position, test.kind), fn, tied, a, b)
 
     def _shift(self, site: Site, fn: Any, tied: Any, a: Any, b: Any) -> Any:
@@ -93,13 +102,6 @@ class Witness(Sealed):
         if is_tie and (position := position_here()) is not None:
             self.counts[Site(position, Count.EQUAL)] += 1
         return outcome
-
-
-def _tied(test: Test, fn: Any, args: Args, kwargs: Kwargs, a: Any, b: Any) -> Any:
-    if test.tied is None:
-        return fn(*args, **kwargs)
-    is_against_zero = test.tied is ties.level and (not b.any() or not a.any() and a.ndim < b.ndim)
-    return a == b if is_against_zero else test.tied(a, b)
 
 
 class Steering(NamedTuple):
@@ -142,6 +144,8 @@ class Trial(Witness):
         self.inner_outputs: list[Any] = []
         """The outputs of the innermost functions, if the function takes derivatives itself."""
         self.inner_sites: set[Site] = set()
+        self.answers: list[Any] = []
+        """The derivatives that the function's blocks gave it."""
         self._last_left = 0
         self._visits: Counter[Site] = Counter()
         self._random = np.random.default_rng(direction)
@@ -216,7 +220,7 @@ def _items(output: Any) -> list[Any]:
 
 def _step(dtype: Any) -> float:
     """Past the tolerance of `allclose`, and short enough for a slope to stay nearly the same."""
-    return float(np.finfo(dtype).eps) ** 0.23
+    return float(np.finfo(dtype).eps ** 0.23)
 
 
 def _tiny(dtype: Any) -> float:

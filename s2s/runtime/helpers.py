@@ -18,6 +18,8 @@ def unbroadcast(g: Any, shape: tuple[int, ...]) -> Any:
     if extra < 0:
         return np.reshape(unbroadcast(g, shape[-extra:]), shape)
     axes = [*range(extra), *(extra + i for i, length in enumerate(shape) if length == 1)]
+    if g.dtype.char in "efF" and g.size > 256 * math.prod(shape):  # a long sum loses their digits
+        return g.sum(tuple(axes), np.result_type(g, np.float64)).astype(g.dtype).reshape(shape)[()]
     return g.sum(tuple(axes)).reshape(shape)[()]
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from contextvars import ContextVar
+import contextvars
+import types
 from typing import Any
 
-WITNESS: ContextVar[Any] = ContextVar("witness", default=None)
+WITNESS: contextvars.ContextVar[Any] = contextvars.ContextVar("witness", default=None)
 """Hears of the ties in the derivative that is being computed."""
 
 
@@ -16,9 +17,18 @@ def note_ties(*counts: int) -> None:
         witness.reported = counts
 
 
+def with_ties(function: Any, args: Any, kwargs: Any) -> tuple[Any, Any]:
+    """The result of a call of generated code, and the counts that it reports."""
+    token = WITNESS.set(witness := types.SimpleNamespace(reported=()))
+    try:
+        return function(*args, **kwargs), witness.reported
+    finally:
+        WITNESS.reset(token)
+
+
 def shift_at_tie(position: Any, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
     """What a trial adds to an operand of `fn`, so that a tie falls as it does for a neighbour."""
-    return WITNESS.get().shift(position, fn, args, kwargs)
+    return WITNESS.get().shift(position, fn, args, kwargs, is_in_piece=True)
 
 
 def offset_of(value: Any) -> Any:

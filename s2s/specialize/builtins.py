@@ -220,7 +220,8 @@ def _is_subclass(cx: Context, cls: type, wanted: Any) -> bool:
     if isinstance(wanted, tuple) or typing.get_origin(wanted) in (types.UnionType, typing.Union):
         options = wanted if isinstance(wanted, tuple) else typing.get_args(wanted)
         return any(_is_subclass(cx, cls, option) for option in options)
-    guard, check = cx.inputs.guard, type(typing.get_origin(wanted) or wanted).__instancecheck__
+    guard = cx.inputs.guard
+    check: Any = type(typing.get_origin(wanted) or wanted).__instancecheck__
     if check not in (type.__instancecheck__, abc.ABCMeta.__instancecheck__):
         raise NotStatic("a class decides for each object whether it is an instance")
     if check is not type.__instancecheck__ and not cx.in_rule:  # classes can be registered later

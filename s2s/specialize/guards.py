@@ -148,7 +148,21 @@ def _axis_fits(length: int, dim: Any) -> bool:
     return dim == "any" or (length != 1 if dim == "wide" else length == dim)
 
 
+def may_repeat_entries(array: Any) -> bool:
+    reach = array.itemsize
+    for stride, length in sorted(
+        (abs(s), n) for s, n in zip(array.strides, array.shape, strict=True) if n > 1
+    ):
+        if stride < reach:
+            return True
+        reach += stride * (length - 1)
+    return False
+
+
 def overlap(written: Any, other: Any) -> bool:
+    """Whether a write may show in `other`, or with None, in other entries of the array itself."""
+    if other is None:
+        return not written.flags.forc and may_repeat_entries(written)
     if type(other) is list:
         return any(overlap(written, item) for item in other if type(item) is np.ndarray)
     if not np.may_share_memory(written, other):

@@ -93,9 +93,10 @@ def summed_to(
     shape = value.number.shape
     if is_complex(g.type) and not is_complex(value.type):
         g = builder.call(np.real, g)
+    is_narrow = g.number.dtype.char in "efF" and shape != whole and not core_axes
     if shape == ():
         g = g if whole == () else builder.call(np.sum, g)
-    elif shape is None or whole is None or len(whole) < len(shape):
+    elif shape is None or whole is None or len(whole) < len(shape) or is_narrow:
         g = builder.call(helpers.unbroadcast, g, builder.call(np.shape, value))
     else:
         extra = len(whole) - len(shape)

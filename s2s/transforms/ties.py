@@ -15,7 +15,7 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -155,15 +155,15 @@ class _Counter:
         builder.position, builder.backward = op.position, False
         find = ties.close if kind is Count.CLOSE else op.test.tied
         if kind is Count.VISIT:
-            count = expand_rule(builder, _one_more, (count, outcome), {})
+            counted = expand_rule(builder, _one_more, (count, outcome), {})
         elif find is None:
-            count = expand_rule(builder, _tally, (count, outcome, self.total), {})
+            counted = expand_rule(builder, _tally, (count, outcome, self.total), {})
         else:
             operands = tuple(map(self._array, op.test.operands(op.args, Const(0))))
             tied = expand_rule(builder, find, operands, {})
-            count = expand_rule(builder, _tally, (count, tied, self.total), {})
-        count.name = _counter(kind).name
-        return count
+            counted = expand_rule(builder, _tally, (count, tied, self.total), {})
+        counted.name = _counter(kind).name
+        return cast(Value, counted)
 
     def _array(self, operand: Tree) -> Value:
         is_number = isinstance(operand, Value) and hasattr(operand.type, "kinds")
@@ -207,7 +207,7 @@ def _may_narrow(loop: Loop, test: Call) -> bool:
     for op in walk(loop.body):
         is_where = isinstance(op, Call) and op.fn is np.where
         if (isinstance(op, If) or is_where) and test.results[0] in behind([op.args[0]]):
-            for result in kept.intersection(filter(_is_real, op.results)):
+            for result in [value for value in op.results if value in kept and _is_real(value)]:
                 choices = set(op.args[1:] if is_where else sources[result][1:])
                 is_plain = not is_where or not choices.isdisjoint(carried)
                 if is_plain and choices.isdisjoint(test.operands()):
