@@ -9,6 +9,7 @@ from fuzzing.shrinking import shrunk
 from fuzzing.writer import EVERY_KIND, Call, Case, Writer
 
 SLICE = [("general", seed) for seed in range(12)]
+SLICE += [(kind, seed) for kind in EVERY_KIND if kind != "general" for seed in range(2)]
 ZEROS = (0.0,) * 13
 
 
