@@ -52,7 +52,7 @@ _USED = (
 )
 _DECIDED = (
     "The result moves with the input only through the outcomes of this test, as in bisection.\n"
-    "Find the root with `scipy.optimize.brentq`, or give the search to `s2s.implicit`."
+    "Find the root with `scipy.optimize.brentq`, or give the search a rule with `s2s.custom_jvp`."
 )
 
 
