@@ -16,6 +16,7 @@ import linecache
 import os
 import sys
 import warnings
+import weakref
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -34,6 +35,8 @@ _supplied: dict[str, list[str]] = {}
 """Texts that came with pickled functions, by the name of their file."""
 _files: dict[str, str] = {}
 """The file of each fingerprint."""
+_made: weakref.WeakKeyDictionary[CodeType, dict[str, Definition]] = weakref.WeakKeyDictionary()
+"""The definitions of code that s2s compiled from a tree. Equal code may be in several files."""
 
 
 class NoSource(Exception):
@@ -61,8 +64,14 @@ class Definition:
         return Position(self.file, self.name, node.lineno, node.col_offset, end)
 
 
+def register(code: CodeType, definition: Definition) -> None:
+    _made.setdefault(code, {})[code.co_filename] = definition
+
+
 def definition_of(function: Any) -> Definition:
     code = function.__code__
+    if made := _made.get(code, {}).get(code.co_filename):
+        return made
     # For zip imports: the module's loader can give the text.
     linecache.lazycache(code.co_filename, function.__globals__)
     found = _find(code, file_of(code))

@@ -12,7 +12,7 @@ import numpy as np
 from s2s.backends.native.code import NotNative, minus, plus
 from s2s.backends.native.entries import Arrays, Entries, Index, cast, formula, literal, scalar
 from s2s.backends.native.table import numbers
-from s2s.runtime import helpers
+from s2s.runtime import helpers, integers
 from s2s.runtime.refusals import real_power
 
 _SLOW = 8
@@ -100,6 +100,8 @@ def pointwise(arrays: Arrays, fn: Any, args: list[Any], kind: str, is_python: bo
     if fn is np.where and len(args) == 3:
         parts = cast(args[0], "b"), cast(args[1], kind), cast(args[2], kind)
         return applied(arrays, "choose({0}, {1}, {2})", kind, *parts)
+    if fn is integers.signed:  # a kernel gives up before an int leaves 64 bits
+        return cast(args[0], kind)
     if fn in _TESTS:
         common = "f" if any(arg.kind == "f" for arg in args) else "i"
         return applied(arrays, _TESTS[fn], "b", *(cast(arg, common) for arg in args))
