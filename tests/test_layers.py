@@ -15,7 +15,7 @@ LAYERS = [
     "specialize optimize backends",
     "transforms pipeline versions",
     "dynamic",
-    "api blocks",
+    "api blocks jitted",
     "graphs dask",
     "solvers rules.tracking rules.array_api rules.numpy rules.python.copying rules.libraries",
     "cli __init__",

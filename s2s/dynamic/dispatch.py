@@ -40,6 +40,8 @@ CALLABLE_HANDLERS: dict[type, Callable[..., Any]] = {}
 """`handler(level, instance, *args)` stands in for the instances of a built-in class."""
 METHOD_HANDLERS: dict[type, Callable[[Any, Any, Args, Kwargs], Any]] = {}
 """`handler(level, method, args, kwargs)` stands in for the built-in methods of a class."""
+PACKAGE_HANDLERS: dict[str, Callable[[Any, Any, Args, Kwargs], Any]] = {}
+"""`handler(level, function, args, kwargs)` stands in for the Python functions of a package."""
 
 _PLAIN = NUMBERS | {type(None), str, slice, type(...)}
 _OBSERVERS = (
@@ -115,8 +117,8 @@ class Dispatcher(Level):
             return self.built_in_method(fn.__get__(args[0]), args[1:], kwargs)
         if cls in _BUILT_IN_METHODS and not isinstance(fn.__self__, types.ModuleType | None):
             return self.built_in_method(fn, args, kwargs)
-        # A cache or a compiled copy would return the right value with no derivative.
-        inner = fn.__wrapped__ if cls in (_CACHE, type(np.sum)) else origins.python_function(fn)
+        # A cache would return the right value with no derivative.
+        inner = fn.__wrapped__ if cls in (_CACHE, type(np.sum)) else None
         if inner is not None and self.reaches([inner, *args, *kwargs.values()]):
             return self.by_kind(inner, args, kwargs)
         method = python_method(cls, "__call__")
@@ -164,6 +166,8 @@ class Dispatcher(Level):
         if origins.is_library_file(file) or file.startswith("<s2s "):
             if not self.reaches([fn, *args, *kwargs.values()]) and not _calls_back(args):
                 return self.run(fn, *args, **kwargs)
+            if handler := PACKAGE_HANDLERS.get(fn.__globals__.get("__name__", "").split(".")[0]):
+                return handler(self, fn, args, kwargs)
             outside.check_hand_off(self, fn, args, kwargs)
             if (fn.__module__ or "").partition(".")[0] in _OBSERVERS:
                 return poison.call_opaque(

@@ -19,6 +19,8 @@ from s2s.frontend import origins
 
 _INERT = frozenset([int, bool, type(None), range, type(...), types.CodeType, type(np.sum)])
 _ENDS = SCALARS | {str, bytes, np.str_, np.bytes_, io.TextIOWrapper, np.timedelta64, np.datetime64}
+INSIDES: dict[type, Callable[[Any], list[Any]]] = {}
+"""The parts of an instance of a library's class, if its fields tell too little or too much."""
 
 
 class Sealed:
@@ -120,6 +122,8 @@ def _parts(value: Any) -> list[Any]:
         return []
     if type(value) is dict:  # from Python 3.13 the collector does not see into an object's own dict
         return [*gc.get_referents(value), *value.values()]
+    if isinstance(value, tuple(INSIDES)):
+        return next(INSIDES[base] for base in type(value).__mro__ if base in INSIDES)(value)
     if type(value) is weakref.ref:
         return [value()]
     if isinstance(value, np.flatiter):

@@ -126,7 +126,7 @@ class Inputs:
         explorer = next((EXPLORERS[base] for base in cls.__mro__ if base in EXPLORERS), None)
         if explorer is not None:
             return explorer(self, path)
-        if cls in (*_KINDS, types.FunctionType) or _is_plain_object(example):
+        if cls in (*_KINDS, types.FunctionType) or origins.is_plain_class(cls):
             return self._shared(path)
         return self._immutable(path)
 
@@ -172,8 +172,6 @@ class Inputs:
             func, args, keywords = attributes("func", "args", "keywords", root=True)
             named = {key: item.force() for key, item in keywords.load().items()}
             return Bundle(("partial", tuple(named)), (func, args, tuple(named.values())))
-        if origins.python_function(example) is not None:
-            return attributes("py_func", root=True)[0]
         return self.handle(path)
 
     def _shared(self, path: Path) -> Abstract:
@@ -302,11 +300,6 @@ def _is_known_callable(fn: Any) -> bool:
     return (
         is_function and fn.__closure__ is None and origins.is_library_file(fn.__code__.co_filename)
     )
-
-
-def _is_plain_object(example: Any) -> bool:
-    cls = type(example)
-    return origins.is_plain_class(cls) and origins.python_function(example) is None
 
 
 def _is_simple_key(key: Any) -> bool:
