@@ -71,3 +71,11 @@ def test_a_nan_that_is_used_stays_in_its_own_row(specialize):
 
 def test_the_usual_code_has_no_guard():
     assert "isfinite" not in s2s.grad(LEFT_OUT["slice"]).source(W)
+
+
+def test_a_constant_term_adds_nothing_whatever_its_slope():
+    times = np.array([0.0, 1.0, 4.0])
+    for f in (lambda d: np.sum(np.sqrt(d * times)), lambda d: sum((d * t) ** 0.5 for t in times)):
+        assert (
+            s2s.grad(f)(4.0) == s2s.vjp(f, 4.0)[1](1.0)[0] == s2s.jvp(f, (4.0,), (1.0,))[1] == 0.75
+        )

@@ -6,8 +6,12 @@ There, and only there, a product must treat `0 * inf` as 0, which costs time:
 
 A value that also reaches the result whole needs no guard: its infinities are real.
 
-Guards at and before a matrix product cost more, and few programs need them. A *hasty* selection
-leaves them out, for code that is run again without haste if it gives NaN.
+A constant factor of 0 likewise makes its term constant, whatever slope comes after it:
+
+    np.sqrt(rate * times)             # where times is 0, the infinite slope counts for nothing
+
+Those guards, and guards at and before a matrix product, cost more, and few programs need them.
+A *hasty* selection leaves them out, for code that is run again without haste if it gives NaN.
 """
 
 from __future__ import annotations
@@ -15,13 +19,14 @@ from __future__ import annotations
 import enum
 import math
 import operator
+from collections import defaultdict
 
 import numpy as np
 
-from s2s.analysis.activity import Activity, sources_of
+from s2s.analysis.activity import Activity, sources_of, targets_of
 from s2s.analysis.storage import Storage, is_list
 from s2s.ir import indexing
-from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, leaves, uses
+from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, flows, leaves, uses, walk
 from s2s.ir.types import can_vary
 from s2s.runtime.refusals import real_power
 
@@ -36,6 +41,10 @@ class Zeros(enum.IntEnum):
 
 
 _SATURATING = (np.exp, np.tanh, np.arctan, np.reciprocal)
+_POWERS = (operator.pow, np.power, math.pow, real_power)
+_STEEP = (np.sqrt, np.cbrt, np.arcsin, np.arccos, math.sqrt, math.cbrt, math.asin, math.acos)
+_SCALINGS = {operator.mul: 2, np.multiply: 2, operator.truediv: 1, np.divide: 1}
+"""How many of the leading operands of each are factors."""
 State = dict[Value, Zeros]
 
 
@@ -64,6 +73,35 @@ class Selection:
         for value in seeds:
             self._use(state, value, zeros)
         self._block(storage.block, state)
+        scalings = self._scalings_under_steep_slopes()
+        self.lacks_guards |= is_hasty and bool(scalings)
+        self.absorbing = set() if is_hasty else scalings
+        """The products in whose adjoints a constant zero must cancel an infinity."""
+
+    def _scalings_under_steep_slopes(self) -> set[Op]:
+        is_active, root = self.activity.is_active, self.storage.root
+        pending = [op.args[0] for op in calls(self.storage.block) if _is_steep(op)]
+        if not (pending := list(filter(is_active, pending))):
+            return set()
+        sources: dict[Value, list[Value]] = defaultdict(list)
+        for op in walk(self.storage.block):
+            if not isinstance(op, Call):
+                for source, target in flows(op):
+                    sources[root(target)].append(source)
+            elif op.rule.form != "general":
+                for target in targets_of(op):
+                    sources[root(target)] += sources_of(op)
+        behind: set[Value] = set()
+        while pending:
+            if (value := root(pending.pop())) not in behind and is_active(value):
+                behind.add(value)
+                pending += sources[value]
+        return {
+            op
+            for op in calls(self.storage.block)
+            if op.fn in _SCALINGS and root(op.results[0]) in behind
+            if any(not is_active(v) and _may_be_zero(v) for v in op.args[: _SCALINGS[op.fn]])
+        }
 
     def at(self, op: Op) -> Zeros:
         return max(self.least, self.zeros.get(op, Zeros.ANY))
@@ -154,6 +192,17 @@ class Selection:
         for initial, param, _, _ in op.slots():
             self._use(end, initial, carried[param])
         return _join(end, state) if not op.bounds else end
+
+
+def _is_steep(op: Call) -> bool:
+    """Whether it has an infinite slope at a point where it is finite."""
+    if op.fn in _POWERS:
+        return not isinstance(op.args[1], Const) or 0 < op.args[1].value.real < 1
+    return op.fn in _STEEP
+
+
+def _may_be_zero(value: Value) -> bool:
+    return not isinstance(value, Const) or value.value == 0
 
 
 def _left_by(op: Call) -> Zeros:

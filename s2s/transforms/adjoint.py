@@ -340,7 +340,8 @@ class Adjoint(Accumulation):
             if op.rule.selects:
                 is_mask = adjoint.number.dtype.kind == "b"
                 return np.where if is_mask or zeros < Zeros.SOME else helpers.absorbing_mul
-            if op.rule.absorbs or (op.rule.overflows and zeros is Zeros.ANY):
+            is_absorbing = op.rule.absorbs or op in self.selection.absorbing
+            if is_absorbing or (op.rule.overflows and zeros is Zeros.ANY):
                 return helpers.absorbing_mul
             is_shared = factor.number.is_scalar and not adjoint.number.is_scalar
             needed = {Zeros.NONE: False, Zeros.RARE: op.rule.singular, Zeros.SOME: not is_shared}

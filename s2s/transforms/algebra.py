@@ -164,7 +164,8 @@ def scaled(builder: Builder, g: Value, factor: Value, own_ops: set[Op], guard: G
     if isinstance(factor, Const):
         if is_const(factor, 1) or is_const(factor, -1):
             return g if factor.value == 1 else builder.call(operator.neg, g)
-        return builder.call(operator.mul, factor, g)
+        is_absorbed = factor.value == 0 and guard(g, factor) is helpers.absorbing_mul
+        return builder.call(helpers.absorbing_mul if is_absorbed else operator.mul, factor, g)
     op = factor.op if factor.op in own_ops and isinstance(factor.op, Call) else None
     if factor.number.dtype.kind == "b" and guard(factor, g) is np.where:
         inverse = op if made_by(factor, np.logical_not) else None
