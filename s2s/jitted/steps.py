@@ -62,7 +62,7 @@ def call(engine: Running, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
         return native.draw(engine, fn, args, kwargs)
     if frozen.is_overloaded(fn := engine.function(callee)):
         return native.call(engine, fn, args, kwargs)
-    if any(fn is other for other in _REPLACED):
+    if any(fn is other for other in _REPLACED) and (fn is not math.log or len(args) == 1):
         callee = engine.lift(fn := _REPLACED[fn])
     if isinstance(fn, type) and issubclass(fn, np.integer) and len(args) == 1:
         return arithmetic.cast(engine, args[0], np.dtype(fn))
