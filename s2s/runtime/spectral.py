@@ -173,7 +173,9 @@ def nan_if_hidden(turn: Any, spectrum: Any, basis: Any) -> Any:
     pairs = clustered(spectrum)
     if pairs.any():
         is_idle = ~turn.any(-2) & significant(spectrum, spectrum).any(-2)
-        pairs &= (is_idle & ~significant(basis, basis).all(-2))[..., None] & is_idle[..., None, :]
+        present = significant(basis, basis) & is_idle[..., None, :]
+        apart = present.mT @ ~present  # one vector has an entry where another has none
+        pairs &= apart & apart.mT
     return undetermined(pairs, spectrum.dtype)
 
 
