@@ -79,3 +79,15 @@ def test_a_constant_term_adds_nothing_whatever_its_slope():
         assert (
             s2s.grad(f)(4.0) == s2s.vjp(f, 4.0)[1](1.0)[0] == s2s.jvp(f, (4.0,), (1.0,))[1] == 0.75
         )
+
+
+def test_guards_leave_a_kernel_whole():
+    pytest.importorskip("numba")
+
+    def sweeps(x, a):
+        for i in range(1, len(x)):
+            x[i] = np.linalg.solve(a, a @ x)[i] - a[i, :i] @ x[:i]
+        return x[1:].sum()
+
+    source = s2s.grad(sweeps, (0, 1), backend="numba").source(np.ones(3), normal(3, 3))
+    assert "isfinite" in source and source.count("@kernel") == 1

@@ -20,14 +20,15 @@ def spared(value: Array, g: Array, out: Array, is_linear: bool) -> Array:
     """
     if not np.isfinite(np.vdot(out, out)):
         if np.all(np.isfinite(out) | (g == 0)):
-            value = np.where(
-                np.isfinite(value) if is_linear else value == value, value, _filler(value)
-            )
+            if is_linear:
+                return np.where(np.isfinite(value), value, 0.0)
+            return _without_nans(value)
     return value
 
 
-def _filler(like: Array) -> Array:
-    """Numbers that no rule trips over: as a matrix, they are positive definite."""
-    if has_rank(like) and np.ndim(like) > 1:
-        return np.eye(like.shape[-2], like.shape[-1], dtype=np.float32) + 0.7
-    return 0.7
+def _without_nans(a: Array) -> Array:
+    """With numbers that no rule trips over: a whole matrix of them is positive definite."""
+    filled = np.where(np.isnan(a), 0.7, a)
+    if not has_rank(a) or np.ndim(a) < 2:
+        return filled
+    return filled + (np.isnan(a) & (np.arange(a.shape[-2])[:, None] == np.arange(a.shape[-1])))
