@@ -8,6 +8,7 @@ import inspect
 import itertools
 import operator
 import types
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -70,11 +71,8 @@ _UNBOUND_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
 class Dispatcher(Level):
     def call(self, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
         cls = type(fn)
-        handler = (
-            HANDLERS.get(fn)
-            if cls.__hash__ is not None and not origins.is_python_class(cls)
-            else None
-        )
+        is_hashable = cls.__hash__ is not None and cls is not weakref.ref  # it asks its object
+        handler = HANDLERS.get(fn) if is_hashable and not origins.is_python_class(cls) else None
         if handler is not None:
             return handler(self, *args, **kwargs)
         if hasattr(cls, "__s2s_call__"):
