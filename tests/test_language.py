@@ -41,7 +41,6 @@ REFUSED = {
     "through_a_pointer": "ctypes.data",
     "through_a_python_ufunc": "frompyfunc",
     "through_a_ratio": "as_integer_ratio",
-    "through_a_record": "setitem",
     "through_a_reflected_operator": "Decimal",
     "through_a_slice_of_a_typed_array": "array",
     "through_a_typed_array_in_reverse": "array",

@@ -110,8 +110,6 @@ class Containers(Dispatcher):
                 if isinstance(container, list) and type(index) is slice
                 else value
             )
-        elif isinstance(container, memory.BUFFERS):
-            poison.call_opaque(self, operator.setitem, (container, index, value), {})
         elif hasattr(cls, "__setitem__"):
             poison.call_opaque(self, container.__setitem__, (index, value), {})
         else:

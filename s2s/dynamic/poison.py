@@ -12,7 +12,7 @@ import operator
 import os
 import sys
 from dataclasses import dataclass, replace
-from types import CodeType, FrameType
+from types import CodeType, FrameType, MethodWrapperType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -200,7 +200,7 @@ def call_opaque(
     try:
         result = level.run(fn, *args, **kwargs)
     finally:
-        stored = args[0] if fn is operator.setitem else None
+        stored = _stored_in(fn, args)
         for target, content in zip(targets, contents, strict=True):
             # A constant that seems unchanged may have been given the values that it had.
             is_output = (result is None or result is target) and not level.carries(target)
@@ -227,6 +227,13 @@ def call_opaque(
         if not isinstance(value, np.ndarray) or level.carries(value)
     }
     return spread_to(level, result, origin, views | kept, is_encoded)
+
+
+def _stored_in(fn: Any, args: Any) -> Any:
+    """The container, if the call assigns to its items."""
+    if type(fn) is MethodWrapperType and fn.__name__ == "__setitem__":
+        return fn.__self__
+    return args[0] if fn is operator.setitem else None
 
 
 def _holds_numbers(target: Any) -> bool:
