@@ -256,9 +256,9 @@ def derivative_is_lost(x):
 
 @differentiable
 def written_by_another_name(x):
-    same = x
+    held = [x]
     with GradientTape() as tape:
-        same[0] = 5.0
+        held[0][0] = 5.0
         y = x @ x
     return tape.gradient(y, x)
 

@@ -197,13 +197,14 @@ def test_other_kinds_of_numbers(dumped, tmp_path, name, kinds):  # noqa: F811
         except TypeError as error:
             assert "--args" in str(error)
         else:
-            assert_allclose(found, plain(X, eval(text, {"np": np, "X": X.copy()})), err_msg=text)
+            given = np.array([1.0]) if text == "[1.0]" else eval(text, {"np": np, "X": X.copy()})
+            assert_allclose(found, plain(X, given), err_msg=text)
             accepted += 1
     assert accepted
 
 
 @pytest.mark.parametrize(
-    "x", [X.astype(np.float32), X.astype(">f8"), [0.5, 2.0], np.ma.array(X), np.array(1.0), 1.0]
+    "x", [X.astype(np.float32), X.astype(">f8"), np.ma.array(X), np.array(1.0), 1.0]
 )
 def test_nothing_is_converted_that_could_behave_otherwise(dump, x):
     with pytest.raises(TypeError, match=r"`x` is of type .* float64\[:\]"):
@@ -214,6 +215,7 @@ def test_what_any_derivative_converts(dump):
     gradient, _ = dump("doubled", "--args", "float64[:], float")
     for k in (3, 3.0, np.float64(3)):
         assert_allclose(gradient(np.arange(2), k), 36.0)
+    assert_allclose(gradient([0, 1], 3), 36.0)
     tangent, _ = dump("pure", "--args", "float64[:]", "--mode", "tangent")
     assert tangent(X, tangent=[0, 1])[1] == 4.0
     adjoint, _ = dump("pure", "--args", "float", "--mode", "adjoint")

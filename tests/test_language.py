@@ -35,7 +35,6 @@ REFUSED = {
     "through_a_format": "format",
     "through_a_fraction": "as_integer_ratio",
     "through_a_function_without_source": "lambda",
-    "through_a_hashed_key": "a key that varies",
     "through_a_memory_view": "memoryview",
     "through_a_percent_format": "mod",
     "through_a_pointer": "ctypes.data",

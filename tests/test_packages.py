@@ -8,7 +8,6 @@ import weakref
 import numpy as np
 import pytest
 import scipy.integrate
-from checking import compiler
 from numpy.testing import assert_allclose
 
 import s2s
@@ -156,7 +155,7 @@ def test_state_of_a_package_is_followed(planets, case):
         return read(planets)
 
     allowed = [s2s.UnsupportedError] * (case == "solver")
-    with compiler(specialize=False), contextlib.suppress(*allowed):
+    with contextlib.suppress(*allowed):
         assert_allclose(s2s.grad(f)(3.0), 12.0)
         assert_allclose(s2s.jvp(f, (3.0,), (1.0,))[1], 12.0)
         assert_allclose(s2s.grad(s2s.grad(f))(3.0), 4.0)

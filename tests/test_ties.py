@@ -308,6 +308,15 @@ def test_a_loss_that_no_path_repairs_is_refused_at_its_test(f, point, shown, eng
             gradient(point)
 
 
+def test_bisection_is_refused_inside_a_derivative_too():
+    for second in (
+        s2s.hessian(cube_root_by_halving),
+        s2s.grad(lambda a: s2s.grad(cube_root_by_halving)(a)),
+    ):
+        with pytest.raises(s2s.UnsupportedError, match="bisection"):
+            second(5.0)
+
+
 def test_a_table_of_points_is_refused():
     with pytest.raises(s2s.UnsupportedError, match="dict"):
         s2s.grad(lambda x: {0.5: 3.0}[x])(0.5)

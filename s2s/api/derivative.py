@@ -17,7 +17,8 @@ from s2s.api.trials import Trials
 from s2s.backends.namespace import identifier
 from s2s.dynamic.dispatch import Dispatcher
 from s2s.dynamic.nans import DEBUGGING
-from s2s.dynamic.witness import Witness
+from s2s.dynamic.snapshots import Snapshot
+from s2s.dynamic.witness import Trial, Witness
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.runtime.ties import WITNESS
 from s2s.settings import settings
@@ -99,14 +100,16 @@ class Derivative:
             WITNESS.reset(token)
         if not (patterns := history.new_patterns(witness)):
             return result
+        trials = self._trials(args, kwargs, () if code and code.can_run_again else roots, before)
+        return ties.settle(trials, result, patterns, history)
 
+    def _trials(self, args: Any, kwargs: Any, state: Any, before: Snapshot | None) -> Trials:
         def run(request: Request, is_steerable: bool) -> Any:
             variant = self._variant(**request._asdict())
             version, found = (None, ()) if is_steerable else variant._find(args, kwargs, _TRIAL)
             return variant._computed(version and version.code, found, args, kwargs, _TRIAL)
 
-        state = () if code and code.can_run_again else roots
-        return ties.settle(Trials(run, self.request, state, before), result, patterns, history)
+        return Trials(run, self.request, state, before)
 
     def _computed(
         self, code: Program | None, found: Any, args: Any, kwargs: Any, options: Options = _USUAL
@@ -159,6 +162,8 @@ class Derivative:
         return Example(self.fun, args, kwargs, names[: len(args)])
 
     def __s2s_call__(self, level: Dispatcher, args: Any, kwargs: Any) -> Any:
+        if type(level.witness) is Trial and level.witness.nested is not None:
+            level.witness.nested(self._trials(args, kwargs, (self.fun, args, kwargs), None))
         if settings.specialize and isinstance(
             found := level.piece(self, args, kwargs, True), tuple
         ):

@@ -59,6 +59,8 @@ class Traced:
     """A call of the function, in a block of its own that is ready for a transform."""
 
     def __init__(self, cx: Context, body: Body, inputs: Leaves) -> None:
+        if cx.options.is_trial and cx.options.is_piece and cx.active_calls:
+            raise NotStatic("a trial must see each derivative that the function takes")
         self.cx = cx
         self.inputs = [self._watched(leaf) for leaf in inputs]
         start = next(clock)
@@ -90,7 +92,7 @@ class Traced:
         watch_tests(
             self.block,
             self.activity,
-            with_kinks=cx.order > 0 or cx.options.is_piece or cx.options.is_trial,
+            is_inner=cx.order > 0 or cx.options.is_piece or cx.options.is_trial,
         )
 
     def _watched(self, leaf: Value) -> Value:

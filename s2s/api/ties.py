@@ -154,10 +154,9 @@ class _Hearing:
             raise _refusal([s for s in broken if s in patterns] or broken or patterns, _LOST)
         if self.steering != Steering():
             return []
-        if narrowing := [site for site in patterns if site.kind is Count.CLOSE]:
-            mode = "grad" if trials.request.mode == "hessian" else trials.request.mode
-            if trials.neighbours(trials.request._replace(mode=mode), True).outrun_slope():
-                raise _refusal(narrowing, _DECIDED)
+        narrowing = [site for site in patterns if site.kind is Count.CLOSE]
+        if narrowing and trials.outrun_a_derivative():
+            raise _refusal(narrowing, _DECIDED)
         # A tie that no neighbour shares may have been harmless by chance, as when it skips a zero.
         return [p for site, p in patterns.items() if finding is Finding.KINK or site not in broken]
 

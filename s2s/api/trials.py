@@ -52,11 +52,13 @@ class Trials:
         finally:
             self.after.restore()
 
-    def sample(self, trial: Trial, request: Request | None = None) -> Sample | None:
-        is_steerable = trial.record is not None or trial.guide is not None
+    def sample(self, trial: Trial) -> Sample | None:
+        is_steerable = (
+            trial.record is not None or trial.guide is not None or trial.nested is not None
+        )
         try:
             with self.rewound(trial):
-                found = self.run((request or self.request)._replace(is_probe=True), is_steerable)
+                found = self.run(self.request._replace(is_probe=True), is_steerable)
                 outputs, slopes = map(_copies, found)
         except Exception as error:  # the function is not defined there
             self.failure = error
@@ -77,18 +79,28 @@ class Trials:
             float(eps),
         )
 
-    def neighbours(self, request: Request | None = None, are_outermost: bool = False) -> Neighbours:
+    def neighbours(self, are_outermost: bool = False) -> Neighbours:
         """With `are_outermost`, the inputs of derivatives that the function takes do not move."""
         control = Trial(self.after)
-        if (here := self.sample(control, request)) is None:
+        if (here := self.sample(control)) is None:
             raise Unrepeatable(f"a second run fails: {self.failure!r}")
 
         def sample_at(direction: int, steps: float) -> Sample | None:
             trial = Trial(self.after, direction, steps)
             trial.most_moved = here.slope.size if are_outermost else None
-            return self.sample(trial, request)
+            return self.sample(trial)
 
         return Neighbours(here, sample_at)
+
+    def outrun_a_derivative(self) -> bool:
+        """Whether a value moves unlike its derivative, be that this one or one inside it."""
+        near = self.neighbours(are_outermost=True)
+        if near.outrun_slope() or not near.here.inner.size:
+            return near.outrun_slope()
+        found, trial = [], Trial(self.after)
+        trial.nested = lambda inner: found.append(inner.neighbours(True).outrun_slope())
+        self.sample(trial)
+        return any(found)
 
     def guide(self, direction: int, steps: float, most_tests: float = math.inf) -> Trial | None:
         """A run at a neighbour, with a record of its tests. None if it fails or makes too many."""

@@ -23,7 +23,7 @@ from s2s.errors import NotStatic
 from s2s.frontend.source import NoSource, definition_of
 from s2s.ir.ties import Count
 from s2s.ir.types import Number, kind_of
-from s2s.runtime.arguments import in_dtype, without_ints
+from s2s.runtime.arguments import from_list, in_dtype, without_ints
 from s2s.runtime.doubts import checked_at_ties
 from s2s.specialize.inputs import Specimen
 
@@ -149,6 +149,10 @@ class Standalone:
         for (path, name), role in zip(self.arguments.items(), roles, strict=True):
             if not isinstance(path.example, Specimen) or path.example.type.dtype.kind not in "fc":
                 continue
+            takes_arrays = any(kind.form == "array" for kind in path.example.type.kinds)
+            if takes_arrays and role != "direction" and not self.program.changes_inputs:
+                dtype = self.linker.expression(path.example.type.dtype)
+                yield f"{name} = {self.linker.name_for(from_list)}({name}, {dtype})"
             if role == "differentiated":
                 yield f"{name} = {self.linker.name_for(without_ints)}({name})"
             elif role == "direction":

@@ -7,7 +7,7 @@ import functools
 import sys
 import types
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -146,6 +146,8 @@ class Trial(Witness):
         self.inner_sites: set[Site] = set()
         self.answers: list[Any] = []
         """The derivatives that the function's blocks gave it."""
+        self.nested: Callable[[Any], object] | None = None
+        """If it is set, it gets the trials for each derivative that the function takes."""
         self._last_left = 0
         self._visits: Counter[Site] = Counter()
         self._random = np.random.default_rng(direction)

@@ -22,7 +22,7 @@ def is_among(cls: type, dtype: Any, rank: int, kinds: str) -> bool:
 
 
 def require_kind(value: Any, name: str, kinds: str) -> None:
-    """Nothing is converted: a list, an int or a float32 may behave otherwise in the function."""
+    """Nothing is converted: an int or a float32 may behave otherwise in the function."""
     dtype, rank = (value.dtype, value.ndim) if type(value) is np.ndarray else (None, 0)
     cls: type = type(value)
     if not is_among(cls, dtype, rank, kinds):
@@ -31,6 +31,11 @@ def require_kind(value: Any, name: str, kinds: str) -> None:
             f"`{name}` is of type {found}, but this code is for {kinds}. "
             "Convert it, or dump again with other --args."
         )
+
+
+def from_list(value: Any, dtype: Any) -> Any:
+    """An argument that the code only reads, where a list of numbers stands for an array."""
+    return np.asarray(value).astype(dtype, casting="safe") if type(value) is list else value
 
 
 def without_ints(value: Any) -> Any:
@@ -53,7 +58,7 @@ def refuse_if(differs: Any, name: str) -> None:
         )
 
 
-def refuse_overlap(overlaps: bool, written: str, other: str) -> None:
+def refuse_overlap(overlaps: bool, written: str, other: str = "itself") -> None:
     if overlaps:
         raise ValueError(f"`{written}` is written, and shares memory with `{other}`. Pass a copy.")
 

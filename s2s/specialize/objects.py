@@ -266,7 +266,8 @@ def _class_member(
             member = getattr(member, suffix[1:]) if suffix else member
             member = synthetic.readable(member, base)
             if member is not vars(base)[name] and not suffix:
-                guard.require_attribute(base, name, vars(base)[name])
+                generated = f"{guard.constant(base)}.{name}.__code__.co_filename"
+                guard.reject(f"{generated} != '<string>'")
                 return Function(member, guard.fixed(member))
             step = f"{{}}.__dict__[{name!r}]{suffix}"
             return cx.inputs.part(guard.fixed(base), step, member, name, root=True)

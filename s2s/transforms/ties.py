@@ -33,20 +33,19 @@ Counters = dict[Site, Value]
 _LOGIC = (np.any, np.all, bool, operator.not_, operator.invert, operator.and_, operator.or_)
 
 
-def watch_tests(block: Block, activity: Activity, with_kinks: bool) -> None:
-    """Mark the tests of varying values. Kinks count only where their slopes are differentiated."""
+def watch_tests(block: Block, activity: Activity, is_inner: bool) -> None:
+    """Mark the tests of varying values. Kinks count only if their slopes may be differentiated."""
     found = [
         op
         for op in calls(block)
-        if op.test is not None and (with_kinks or op.test.kind is not Count.KINK)
+        if op.test is not None and (is_inner or op.test.kind is not Count.KINK)
         if any(activity.root(v) in activity.varied for v in leaves(op.test.operands(op.args, ())))
     ]
     users = _users(block) if found else {}
     for op in found:
         if not _is_only_a_check(op.results[0], users):
             op.is_watched = True
-            if op.test is not None and op.test.kind is Count.KINK:
-                op.pinned = True  # it may be only its slope that is used
+            op.pinned |= is_inner  # the outer derivative may not need the value that it decides
 
 
 def _users(block: Block) -> dict[Value, list[Op | None]]:
