@@ -29,8 +29,8 @@ def engine(request):
 @pytest.fixture
 def runs(monkeypatch):
     """The trials that have been made."""
-    made, rewound = [], trials.Trials.rewound
-    monkeypatch.setattr(trials.Trials, "rewound", lambda s, t: made.append(t) or rewound(s, t))
+    made, sample = [], trials.Trials.sample
+    monkeypatch.setattr(trials.Trials, "sample", lambda s, t: made.append(t) or sample(s, t))
     return made
 
 
@@ -380,10 +380,10 @@ def pair_energy(x):
 
 def test_a_tie_that_holds_nearby_is_judged_once(runs, engine):
     gradient = s2s.grad(pair_energy)
-    gradient(X)
+    gradient(np.sin(X))
     assert runs
     runs.clear()
-    gradient(2 * X)
+    gradient(np.cos(X))
     assert not runs
 
 

@@ -98,10 +98,17 @@ class Derivative:
             result = self._computed(code, found, args, kwargs)
         finally:
             WITNESS.reset(token)
-        if not (patterns := history.new_patterns(witness)):
+        if not (patterns := history.new_patterns(witness, lambda: self._marks(args, kwargs))):
             return result
         trials = self._trials(args, kwargs, () if code and code.can_run_again else roots, before)
         return ties.settle(trials, result, patterns, history)
+
+    def _marks(self, args: Any, kwargs: Any) -> Hashable:
+        wrt, mode = self.request.wrt, self.request.mode
+        given = dict([*enumerate(args[0] if mode == "jvp" else args), *kwargs.items()])
+        given.pop(DIRECTIONS.get(mode), None)
+        moved = [given.pop(key) for key in (list(given) if wrt is None else wrt) if key in given]
+        return ties.round_entries(moved, list(given.values()))
 
     def _trials(self, args: Any, kwargs: Any, state: Any, before: Snapshot | None) -> Trials:
         def run(request: Request, is_steerable: bool) -> Any:

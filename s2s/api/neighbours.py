@@ -56,23 +56,29 @@ def _largest(sizes: Any) -> float:
 
 
 class Neighbours:
-    def __init__(self, here: Sample, sample_at: Callable[[int, float], Sample | None]) -> None:
+    def __init__(
+        self, here: Sample, sample_at: Callable[[int, float], Sample | None], step: float = 1.0
+    ) -> None:
         """`sample_at(direction, steps)` gives None where the function raises."""
-        self.here, self._sample_at = here, sample_at
+        self.here, self._sample_at, self.step = here, sample_at, step
         self._samples: dict[tuple[int, float], Sample | None] = {}
+
+    def scaled(self, factor: float) -> Neighbours:
+        """Nearer or farther ones."""
+        return Neighbours(self.here, self._sample_at, self.step * factor)
 
     def around(self, here: Sample, view: Callable[[Sample], Sample]) -> Neighbours:
         """The same neighbours, of another run at the point, and each seen through `view`."""
 
         def sample_at(direction: int, steps: float) -> Sample | None:
-            found = self.at(direction, steps)
+            found = self.at(direction, steps / self.step)
             return found and view(found)
 
-        return Neighbours(view(here), sample_at)
+        return Neighbours(view(here), sample_at, self.step)
 
     def at(self, direction: int, steps: float) -> Sample | None:
         if (direction, steps) not in self._samples:
-            found = self._sample_at(direction, steps)
+            found = self._sample_at(direction, steps * self.step)
             self._samples[direction, steps] = found if found and found.is_like(self.here) else None
         return self._samples[direction, steps]
 
@@ -81,7 +87,7 @@ class Neighbours:
         for direction in range(DIRECTIONS):
             for steps in (1.0, -1.0):
                 if (found := self.at(direction, steps)) is not None:
-                    return direction, steps, found
+                    return direction, steps * self.step, found
         return None
 
     def _rounding(self, slope: Any) -> float:
@@ -93,9 +99,19 @@ class Neighbours:
         if ahead is None or behind is None:
             return False
         middle, spread = (ahead.slope + behind.slope) / 2, np.abs(ahead.slope - behind.slope)
-        allowed = self.here.eps**0.4 * (np.abs(middle) + spread) + self._rounding(middle)
+        allowed = self.here.eps**0.4 * (np.abs(middle) + spread)
+        allowed += self.here.eps * self._rounding(middle)
         is_midway = (np.abs(sample.slope - middle) <= allowed) | ~np.isfinite(middle)
-        return bool(np.all(is_midway))
+        return bool(np.all(is_midway)) and self._explains(ahead) and self._explains(behind)
+
+    def _explains(self, near: Sample) -> bool:
+        """Whether the slopes account for the change in value. They do not across a jump."""
+        here = self.here
+        if near.offset.shape != near.slope.shape or here.inner.size:
+            return True
+        changes = (near.slope + here.slope) * np.conj(near.offset) / 2
+        missed = abs(near.total - here.total - np.sum(np.real(changes)))
+        return not missed > np.sum(np.abs(changes)) + self._rounding(here.value)
 
     def error_of(self, sample: Sample) -> float:
         """Its distance from the middle of two neighbours."""

@@ -19,7 +19,7 @@ import functools
 import itertools
 import weakref
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -30,22 +30,26 @@ from s2s.api.running import nested
 from s2s.api.trials import Trials, flat
 from s2s.dynamic.rehearsal import Unrepeatable
 from s2s.dynamic.snapshots import Snapshot
-from s2s.dynamic.witness import Steering, Trial, Witness
+from s2s.dynamic.witness import Moves, Steering, Trial, Witness
 from s2s.errors import UnsupportedError
 from s2s.ir.ties import Count, Site
 from s2s.ir.types import kind_of
 
 Patterns = dict[Site, Hashable]
-_EQUALITIES, _EVERY_TIE = frozenset([Count.EQUAL]), frozenset(Count)
+_EQUALITIES, _EVERY_TIE = frozenset([Count.EQUAL, Count.TOLERANT]), frozenset(Count)
 _MOST_TESTS, _MOST_CHOICES = 50_000, 24
 """These bound the search beside a real kink, where the conventions give an answer anyway."""
-_BUDGET = 2000
-"""How many objects are saved before a run that may turn out to need no trial."""
+_FIRST_BUDGET, _BUDGET = 32_000, 2000
+"""How many objects are saved before the first call, and before those that follow a change."""
+_MOST_PATTERNS, _LARGEST_SETTING = 10_000, 64
+_FARTHER, _NEARER = (40.0, 1000.0), (1e-3, 1e-6)
+"""Multiples of the usual step: to get past a wide tolerance, and to get inside a steep turn."""
 _LOST = (
     "The path that this test takes has lost a derivative that nearby points have, and their path\n"
     "breaks down here. Use a formula that holds on both sides of the test (such as a series),\n"
     "give the function a rule with `s2s.custom_jvp`, or start from a point that is off the tie."
 )
+_UNSTEADY = "a second run gives another result, from state or randomness that is out of sight."
 _USED = (
     "The path that this test takes has lost a block's derivative, which the function may have\n"
     "used to change its state. Return the derivative and use it outside, or use `s2s.grad`."
@@ -62,19 +66,47 @@ class History:
     def __init__(self) -> None:
         self.harmless: set[Hashable] = set()
         """The patterns of ties that need no trial."""
-        self.keeps_state: bool | None = None
-        """Whether a call changes what the next one finds. None: no call has shown it."""
+        self.budget = _FIRST_BUDGET
+        """How much state is saved before a call. With none, its trials start from after it."""
+        self._keeps_state = False
 
     def state_before(self, roots: Any) -> Snapshot | None:
-        """A function that changes nothing needs no snapshot, as its trials can start after it."""
-        return None if self.keeps_state is False else Snapshot(roots, _BUDGET)
+        return Snapshot(roots, self.budget) if self.budget else None
 
-    def new_patterns(self, witness: Witness) -> Patterns:
+    def expect_changes(self, budget: int = 0) -> None:
+        known = self.budget if self._keeps_state else 0
+        self._keeps_state, self.budget = True, max(known, _BUDGET, 2 * budget)
+
+    def new_patterns(self, witness: Witness, inputs: Callable[[], Hashable]) -> Patterns:
         """Take in what a real run has shown. Returns the ties that need a trial."""
         if witness.state is not None:
-            self.keeps_state = self.keeps_state or witness.state.has_changed()
-        found = patterns_of(witness.counts) if witness.counts else {}
-        return {site: pattern for site, pattern in found.items() if pattern not in self.harmless}
+            if needed := witness.state.budget_for_changes():
+                self.expect_changes(needed)
+            elif not self._keeps_state:
+                self.budget = 0
+        if not witness.counts or not (found := patterns_of(witness.counts)):
+            return {}
+        if len(self.harmless) > _MOST_PATTERNS:
+            self.harmless.clear()
+        marks = inputs()
+        return {
+            site: (pattern, marks)
+            for site, pattern in found.items()
+            if (pattern, marks) not in self.harmless and (marks or site.kind is not Count.UNSEEN)
+        }
+
+
+def round_entries(differentiated: Any, others: Any) -> Hashable:
+    """A mark of the entries of the arguments that are round numbers, or None if none is.
+
+    Ties that hold by the form of the code recur at any point. Round numbers make others, so a
+    verdict is kept only for the same ones. Large arguments that are not differentiated are data.
+    """
+    small = [x for x in nested(others).leaves if np.size(x) <= _LARGEST_SETTING]
+    values = np.real(flat([*nested(differentiated).leaves, *small]))
+    is_round = (values == np.round(values, 4)) & ((values == 0) | (np.abs(values) > 1e-4))
+    is_round[1:] |= values[1:] == values[:-1]
+    return hash(np.where(is_round, values, np.inf).tobytes()) if is_round.any() else None
 
 
 _histories: weakref.WeakKeyDictionary[object, History] = weakref.WeakKeyDictionary()
@@ -92,7 +124,7 @@ def patterns_of(counts: Counter[Site]) -> Patterns:
         visits = int(counts[Site(site.position, Count.VISIT)])
         if not (count := int(count)) or site.kind is Count.VISIT:
             continue
-        if site.kind is Count.EQUAL:
+        if site.kind in _EQUALITIES:
             found[site] = site, count
         elif site.kind is not Count.CLOSE:  # an iteration that starts at its end has few visits
             found[site] = site, count.bit_length(), (visits // count).bit_length()
@@ -109,7 +141,7 @@ def settle(trials: Trials, result: Any, patterns: Patterns, history: History) ->
             history.harmless.update(hearing.decide())
             if hearing.steering == Steering():
                 return result
-            history.keeps_state = True
+            history.expect_changes()
             if trials.request.wrt == () and trials.has_changed_state():
                 raise _refusal(patterns, _USED)
             return _mended(trials, result, hearing)
@@ -124,7 +156,11 @@ class _Hearing:
 
     def __init__(self, trials: Trials, patterns: Patterns) -> None:
         self.trials, self.patterns = trials, patterns
-        self.near = trials.neighbours()
+        near = trials.neighbours()
+        is_checked = near.nearest() is None and not isinstance(trials.failure, KeyError)
+        if is_checked and trials.pass_checks():
+            near = trials.neighbours()
+        self.near = _past_tolerances(near)
         self.nearest = self.near.nearest()
         self.steering = Steering()
         self.best = self.near.here
@@ -149,7 +185,16 @@ class _Hearing:
             return list(patterns.values())
         ours, theirs = patterns_of(self.best.counts), patterns_of(self.nearest[2].counts)
         broken = [s for s in ours if ours[s] != theirs.get(s) and s.kind is not Count.CLOSE]
+        broken += [site for site in patterns if site.kind is Count.UNSEEN and site not in broken]
         finding = self._steer_all(broken)
+        if finding is Finding.KINK and broken and self.steering == Steering():
+            again = trials.sample(Trial(trials.after))
+            if (
+                again is None
+                or not again.is_like(self.best)
+                or not np.all(_agrees(again.value, self.best.value))
+            ):
+                raise Unrepeatable(_UNSTEADY)
         if finding is Finding.LOST:
             raise _refusal([s for s in broken if s in patterns] or broken or patterns, _LOST)
         if self.steering != Steering():
@@ -157,8 +202,11 @@ class _Hearing:
         narrowing = [site for site in patterns if site.kind is Count.CLOSE]
         if narrowing and trials.outrun_a_derivative():
             raise _refusal(narrowing, _DECIDED)
+        by_chance = [site for site in broken if site.kind is not Count.UNSEEN]
         # A tie that no neighbour shares may have been harmless by chance, as when it skips a zero.
-        return [p for site, p in patterns.items() if finding is Finding.KINK or site not in broken]
+        return [
+            p for site, p in patterns.items() if finding is Finding.KINK or site not in by_chance
+        ]
 
     def _steer_all(self, broken: list[Site]) -> Finding:
         if not self.best.inner.size:
@@ -189,17 +237,27 @@ class _Hearing:
 
         if near.plainly_confirm(near.here):
             return Finding.RIGHT
-        finding = near.judge(near.here)
-        if any(site.kind is Count.EQUAL for site in broken):
+        before = self.steering
+        if any(site.kind in _EQUALITIES for site in broken):
             found = steered(self.guide, **{scope: _EQUALITIES})
-            if found and _improves(near, view(found[1]), finding):
+            if found and near.plainly_confirm(view(found[1])):
                 self.steering, self.best = found
-            finding = near.judge(view(self.best), despite_kinks=self.breaks_down)
-        if finding is Finding.LOST:
-            found = steered(self.guide, **{scope: _EVERY_TIE}, moves_zeros=True)
+                return Finding.RIGHT
+            if found and _improves(near, view(found[1]), near.judge(near.here)):
+                self.steering, self.best = found
+        finding = near.judge(view(self.best), despite_kinks=self.breaks_down)
+        is_in_doubt = broken and self.steering == before and near.here.eps < 1e-10
+        for nearer in map(near.scaled, _NEARER if is_in_doubt else ()):
+            if finding is Finding.LOST or nearer.plainly_confirm(view(self.best)):
+                break
+            if nearer.judge(view(self.best)) is Finding.LOST:
+                near, finding = nearer, Finding.LOST
+        for moves in (Moves.ZEROS, Moves.ALL) if finding is Finding.LOST else ():
+            found = steered(self.guide, **{scope: _EVERY_TIE}, moves=moves)
             if found and near.judge(view(found[1])) is Finding.RIGHT:
-                (self.steering, self.best), finding = found, Finding.RIGHT
-        elif finding is Finding.KINK and len(broken) > 1:
+                self.steering, self.best = found
+                return Finding.RIGHT
+        if finding is Finding.KINK and len(broken) > 1:
             self._steer_beside_a_kink(broken, steered, view)
         return finding
 
@@ -222,6 +280,15 @@ class _Hearing:
                 return
 
 
+def _past_tolerances(near: Neighbours) -> Neighbours:
+    """The nearest neighbours that `allclose` tells from the point, if any are."""
+    ours = {s: n for s, n in near.here.counts.items() if n and s.kind is Count.TOLERANT}
+    for farther in [near, *map(near.scaled, _FARTHER)] if ours else ():
+        if (found := farther.nearest()) and any(found[2].counts[s] < n for s, n in ours.items()):
+            return farther
+    return near
+
+
 def _improves(near: Neighbours, found: Sample, finding: Finding) -> bool:
     """Whether the neighbours' path gives a derivative that ours lacks, and is no worse."""
     own = near.here.slope
@@ -240,9 +307,12 @@ def _agrees(a: Any, b: Any) -> Any:
 def _mended(trials: Trials, result: Any, hearing: _Hearing) -> Any:
     """`result`, with the derivatives of a trial that follows a neighbour."""
     request = trials.request
-    ours, again = (_numbers_in(x) for x in (result, trials.result_of(Trial(trials.after))))
+    pair: tuple[Any, ...] = result, trials.result_of(Trial(trials.after))
+    if request.has_aux:  # it may hold a time or a count
+        pair = tuple((x[0][0], x[1]) if request.mode in WITH_VALUE else x[0] for x in pair)
+    ours, again = map(_numbers_in, pair)
     if ours.shape != again.shape or not np.allclose(ours, again, equal_nan=True):
-        raise Unrepeatable("a second run gives another result: it keeps state out of sight.")
+        raise Unrepeatable(_UNSTEADY)
     found = trials.result_of(trials.follower(hearing.guide, hearing.steering))
     if request.mode not in WITH_VALUE:
         return (

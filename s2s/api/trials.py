@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
+import copy
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from s2s.api.request import Request
 from s2s.dynamic.rehearsal import Unrepeatable
 from s2s.dynamic.snapshots import Snapshot
 from s2s.dynamic.witness import Steering, TooManyTests, Trial
+from s2s.ir.ties import Site
 
 Run = Callable[[Request, bool], Any]
 """Computes a derivative for the call's arguments. The flag asks for code that can be steered."""
@@ -38,28 +41,28 @@ class Trials:
         if before is not None:
             self.after.include(before)
         self.failure: Exception | None = None
+        self.held: dict[Site, list[Any]] = {}
 
     def has_changed_state(self) -> bool:
         return self.before is not None and self.before.has_changed()
 
-    @contextlib.contextmanager
-    def rewound(self, trial: Trial) -> Iterator[None]:
+    def _rewound(self, trial: Trial, request: Request) -> Any:
+        """Run a trial. Returns copies of a probe's numbers, or else the derivative as it is."""
+        trial.held = self.held
+        is_steerable = bool(trial.record is not None or trial.guide or trial.nested or self.held)
         try:
             if self.before is not None:
                 self.before.restore()
             with trial.listening(), np.errstate(all="ignore"):
-                yield
+                found = contextvars.copy_context().run(self.run, request, is_steerable)
+            return copy.deepcopy(found) if request.is_probe else found
         finally:
             self.after.restore()
 
     def sample(self, trial: Trial) -> Sample | None:
-        is_steerable = (
-            trial.record is not None or trial.guide is not None or trial.nested is not None
-        )
         try:
-            with self.rewound(trial):
-                found = self.run(self.request._replace(is_probe=True), is_steerable)
-                outputs, slopes = map(_copies, found)
+            found = self._rewound(trial, self.request._replace(is_probe=True))
+            outputs, slopes = map(_copies, found)
         except Exception as error:  # the function is not defined there
             self.failure = error
             return None
@@ -92,6 +95,17 @@ class Trials:
 
         return Neighbours(here, sample_at)
 
+    def pass_checks(self) -> bool:
+        """Let neighbours through the checks that raise for them. False if there are none."""
+        real = self.guide(0, 0.0)
+        record = real.record or {} if real else {}
+        for side in (1.0, -1.0):
+            while self.sample(trial := Trial(self.after, 0, side).recording(math.inf)) is None:
+                if (check := trial.last_test) is None or check in self.held or check not in record:
+                    break
+                self.held[check] = record[check]
+        return bool(self.held)
+
     def outrun_a_derivative(self) -> bool:
         """Whether a value moves unlike its derivative, be that this one or one inside it."""
         near = self.neighbours(are_outermost=True)
@@ -111,10 +125,9 @@ class Trials:
 
     def follower(self, guide: Trial, steers: Steering) -> Trial:
         """A trial at the real point, whose ties fall as the guide's did."""
-        trial = Trial(self.after, guide.direction, guide.reach * steers.moves_zeros)
+        trial = Trial(self.after, guide.direction, math.copysign(bool(steers.moves), guide.reach))
         trial.guide, trial.steers = guide, steers
         return trial
 
     def result_of(self, trial: Trial) -> Any:
-        with self.rewound(trial):
-            return self.run(self.request, trial.guide is not None)
+        return self._rewound(trial, self.request)

@@ -95,7 +95,9 @@ class WithBlocks:
         witness = Witness(before := history.state_before(roots))
         with witness.listening():
             result = self.__s2s_call__(Idle(None, False), args, kwargs)
-        if not (patterns := history.new_patterns(witness)):
+        if not (
+            patterns := history.new_patterns(witness, lambda: ties.round_entries(args, kwargs))
+        ):
             return result
 
         def run(request: Request, _: bool) -> Any:

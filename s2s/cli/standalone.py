@@ -127,7 +127,11 @@ class Standalone:
         sites, program = self.program.sites, self.program
         if not sites:
             return []
-        if program.has_effects:
+        guard, places = self.inputs.guard, Places(self.target, self.linker, self.arguments)
+        written = [
+            p for p in guard._paths.values() if f"overlap({p.variable}, None)" in guard.overlaps
+        ]
+        if program.has_effects or not all(map(places.is_argument, written)):
             raise NotStatic("to judge a tie it must run again without its effects")
         roles = zip(
             self.arguments.values(), examples.roles(self.derivative, *self.call), strict=True

@@ -26,7 +26,7 @@ import numpy as np
 
 from s2s.dynamic import decisions, outside, poison
 from s2s.dynamic.dispatch import CALLABLE_HANDLERS, HANDLERS, METHOD_HANDLERS, python_method
-from s2s.dynamic.shadows import NUMBERS
+from s2s.dynamic.shadows import NUMBERS, SCALARS
 from s2s.dynamic.syntax import Runtime
 from s2s.frontend import operators
 from s2s.frontend.synthetic import UNSET
@@ -60,6 +60,8 @@ _LOOPING = (
     ),
     *(itertools.tee, itertools.zip_longest, itertools.compress, itertools.groupby),
 )
+_SEARCHES = (bisect.bisect_left, bisect.bisect_right)
+_COMPARING = (set, frozenset, itertools.groupby, itertools.compress)
 _CALLING_BACK = (itertools.takewhile, itertools.dropwhile, itertools.filterfalse)
 _WRITTEN_IN_PYTHON = (
     map,
@@ -98,6 +100,8 @@ def _as_it_is(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
 
 @_handles(*_WITH_HOOKS)
 def _with_hooks(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
+    if fn in _SEARCHES:
+        decisions.unseen(level, args)
     return poison.call_with_hooks(level, fn, args, kwargs)
 
 
@@ -161,6 +165,8 @@ def _count(fn: Any, level: Runtime, start: Any = 0, step: Any = 1) -> Any:
 def _looping(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
     if "iterable" in kwargs:
         kwargs["iterable"] = level.iterable(kwargs["iterable"])
+    if fn in _COMPARING:
+        decisions.unseen(level, args)
     return fn(*map(level.iterable, args), **_with_key(level, kwargs))
 
 
@@ -210,6 +216,12 @@ def _mapping(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
 @_handles(collections.defaultdict)
 def _with_factory(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
     return fn(*args[:1], *[_pairs(level, arg) for arg in args[1:]], **kwargs)
+
+
+@_handles(collections.Counter)
+def _counter(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
+    decisions.unseen(level, args)
+    return level.instantiate(fn, args, kwargs)
 
 
 @_handles(iter)
@@ -308,6 +320,8 @@ def _object_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
 def _number_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
     """A special method of a number, called by name."""
     name, owner = method.__name__, method.__self__
+    if name == "is_integer" and type(owner) in SCALARS:
+        return bool(decisions.decided(level, is_whole := method(), is_whole, [owner]))
     if name == "as_integer_ratio":
         poison.refuse(level, f"`{name}`", "whole numbers have no derivative.", [owner])
     if name == "tofile":

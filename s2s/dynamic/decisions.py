@@ -12,7 +12,7 @@ from s2s.dynamic.shadows import NUMBERS, SCALARS
 from s2s.dynamic.witness import Trial
 from s2s.frontend import operators
 from s2s.ir.ties import Count
-from s2s.rules.ties import TESTING, test_of
+from s2s.rules.ties import TESTING, test_of, truths_taken
 
 if TYPE_CHECKING:
     from s2s.dynamic.level import Level
@@ -44,7 +44,8 @@ def tested(level: Level, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any])
     is_of_sequences = fn in _OPERATORS and all(type(x) in (list, tuple) for x in operands)
     if is_of_sequences or not all(map(_is_numeric, operands)):
         outcome = fn(*args, **kwargs)
-        if test.kind is not Count.EQUAL or len(test.places) == 1:
+        if test.kind not in (Count.EQUAL, Count.TOLERANT) or len(test.places) == 1:
+            unseen(level, operands)
             return outcome
         return decided(level, outcome, _holds(outcome, fn), operands)
     outcome = fn(*args, **kwargs)  # first, so that an error is the plain call's
@@ -56,6 +57,22 @@ def tested(level: Level, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any])
             place = test.places[0]
             return fn(*args[:place], np.add(args[place], shift), *args[place + 1 :], **kwargs)
     return outcome
+
+
+def with_flags(level: Level, fn: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    """The arguments, with `x != 0` for floats of which only the truth counts."""
+    count = truths_taken(fn, args[1] if args[1:] else kwargs.get("dtype"))
+    flags = [
+        tested(level, np.not_equal, (x, 0), {}) if _is_numeric(x) and _is_inexact(x) else x
+        for x in args[:count]
+    ]
+    return (*flags, *args[count:])
+
+
+def unseen(level: Level, operands: Any) -> None:
+    """Compiled code is about to compare these, or has."""
+    if level.witness is not None and varies(level, operands):
+        level.witness.note(Count.UNSEEN)
 
 
 def _is_inexact(value: Any) -> bool:

@@ -26,7 +26,7 @@ from s2s.frontend.source import NoSource
 from s2s.rules.core.methods import method_function
 from s2s.rules.overwriting import overwritable
 from s2s.rules.registry import array_parameters, composite_of, primitive_of, step_of
-from s2s.rules.ties import TESTING
+from s2s.rules.ties import TAKING_TRUTH, TESTING
 from s2s.settings import settings
 from s2s.specialize import calls, driver, library, stack
 from s2s.specialize.context import Context
@@ -292,6 +292,9 @@ class Dispatcher(Level):
         if type(fn) is types.BuiltinFunctionType and args and type(args[0]) not in NUMBERS:
             if hook := operators.users_method(type(args[0]), operators.method_name(fn)):
                 return self.call(hook, *args, **kwargs)  # as `round` and `divmod` do
+        if fn in TAKING_TRUTH and self.witness is not None:
+            args = decisions.with_flags(self, fn, args, kwargs)
+            values = [*args, *kwargs.values()]
         rule, composite = primitive_of(fn), composite_of(fn)
         is_flat = rule is not None and rule.form == "constant" and composite is None
         if is_flat and "out" not in kwargs and len(args) <= getattr(fn, "nin", len(args)):

@@ -124,6 +124,10 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
         node.values = [v if key else on_level("keywords", v, like=v) for key, v in pairs]
         return node
 
+    def visit_SetComp(self, node: Node) -> Node:
+        items = gast.copy_location(gast.ListComp(node.elt, node.generators), node)
+        return on_level("call", member("builtins.set"), self.visit(items), like=node)
+
     def visit_GeneratorExp(self, node: Node) -> Node:
         self.generic_visit(node)
         node.generators[0].ifs.append(variable(LEVEL))  # by which it is known to be rewritten

@@ -23,6 +23,8 @@ from s2s.dynamic.reach import carriers, in_packages, reachable
 from s2s.dynamic.shadows import SCALARS, base_of
 from s2s.errors import Position, UnsupportedError
 from s2s.frontend import operators, origins
+from s2s.ir.ties import Count
+from s2s.ir.types import kind_of
 from s2s.runtime.helpers import detach
 
 if TYPE_CHECKING:
@@ -215,6 +217,8 @@ def call_opaque(
             for holder in [getattr(fn, "__self__", None), *args]:
                 if id(holder) in before and _keeps_state(holder):
                     level.table.poison(holder, origin)
+    if level.witness is not None and _is_verdict(result):
+        level.witness.note(Count.UNSEEN)
     # A view of an active array is tracked by its memory.
     views = {
         id(v)
@@ -239,6 +243,12 @@ def _stored_in(fn: Any, args: Any) -> Any:
 def _holds_numbers(target: Any) -> bool:
     """Whether floats that are stored in it become mere bytes."""
     return not isinstance(target, np.ndarray) or target.dtype.kind not in "biuO"
+
+
+def _is_verdict(result: Any) -> bool:
+    """Whether it is bools or ints alone, which no poison marks and a test may have given."""
+    parts = result if type(result) is tuple and result else [result]
+    return all((kind := kind_of(part)) is not None and kind.dtype.kind in "biu" for part in parts)
 
 
 def name_of_written_file(file: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
 import gc
 import io
 import logging
@@ -91,7 +92,7 @@ def in_packages(roots: list[Any], seen: dict[int, Any]) -> list[Any]:
     if not functions and not classes:
         return []
     near, far = packages.held_for(functions, classes)
-    return [*near, *reachable(far)]
+    return [*near, *reachable([*far, *contextvars.copy_context().values()])]
 
 
 def _is_installed(file: str) -> bool:

@@ -4,30 +4,51 @@ from __future__ import annotations
 
 import io
 import os
+import queue
+import sys
 import types
 from collections.abc import Iterator
 from typing import Any
 
 from s2s.dynamic.syntax import Runtime
 from s2s.dynamic.witness import Trial
+from s2s.frontend import origins
 from s2s.rules.python.builtins import SINKS
 
 _OUTSIDE = (
     *("matplotlib", "plotly", "IPython", "tqdm", "rich", "logging", "warnings", "pprint"),
-    *("subprocess", "shutil", "smtplib", "wandb", "mlflow", "tensorboard", "tensorboardX"),
+    *(
+        "subprocess",
+        "shutil",
+        "smtplib",
+        "tempfile",
+        "wandb",
+        "mlflow",
+        "tensorboard",
+        "tensorboardX",
+    ),
 )
 """Packages whose calls show or send something."""
-_WRITERS = frozenset(
-    "save savez savez_compressed savetxt savemat tofile dump write writelines writerow writerows "
-    "write_text write_bytes flush truncate touch mkdir makedirs remove unlink rename rmdir system "
-    "to_csv to_pickle to_parquet to_json to_excel to_hdf to_netcdf to_sql execute executemany "
-    "commit send sendall post put put_nowait".split()
-)
-_STORES = (
-    *("numpy", "scipy.io", "pandas", "xarray", "pathlib", "os", "posix", "nt", "json", "pickle"),
-    *("csv", "io", "sqlite3", "socket", "queue", "requests", "h5py", "joblib"),
-)
-"""Packages in which a function with one of those names writes to a file, a socket or a queue."""
+_FILES = "write writelines write_text write_bytes flush truncate touch tofile dump"
+_WRITERS = {
+    **dict.fromkeys(
+        ("os", "posix", "nt", "pathlib"),
+        f"{_FILES} mkdir makedirs remove unlink rename replace rmdir system".split(),
+    ),
+    **dict.fromkeys(
+        ("numpy", "scipy", "pandas", "xarray", "json", "pickle", "joblib", "io", "csv"),
+        f"{_FILES} save savez savez_compressed savetxt savemat writerow writerows to_csv to_pickle "
+        "to_parquet to_json to_excel to_hdf to_netcdf to_sql".split(),
+    ),
+    **dict.fromkeys(
+        ("sqlite3", "socket", "queue", "requests"),
+        "execute executemany commit send sendall post put put_nowait".split(),
+    ),
+}
+"""For each package, the functions that write to a file, a socket or a queue."""
+_TAKING = ("__next__", "send", "get_nowait", "recv", "spawn", "fetchone")
+"""The methods by which an object gives up something that cannot be put back."""
+_METHODS = (types.BuiltinMethodType, types.MethodWrapperType, types.MethodType)
 
 
 class Unrepeatable(BaseException):
@@ -69,12 +90,17 @@ def _owner_and_name(fn: Any) -> tuple[str, str]:
 
 def _reaches_outside(fn: Any) -> bool:
     module, name = _owner_and_name(fn)
-    if module.partition(".")[0] in _OUTSIDE or any(fn is sink for sink in SINKS):
+    package = module.partition(".")[0]
+    if package in _OUTSIDE or any(fn is sink for sink in SINKS):
         return True
-    if isinstance(getattr(fn, "__self__", None), io.IOBase):
-        return name in _WRITERS
-    is_store = any(f"{module}.".startswith(f"{package}.") for package in _STORES)
-    return is_store and name in _WRITERS and not (name == "put" and module.startswith("numpy"))
+    is_stream = isinstance(getattr(fn, "__self__", None), io.IOBase)
+    return name in _WRITERS.get("io" if is_stream else package, ())
+
+
+def _takes_for_good(owner: Any, name: str) -> bool:
+    if isinstance(owner, queue.Queue | queue.SimpleQueue):
+        return name.startswith("get")
+    return name in _TAKING and not origins.is_python_class(type(owner))
 
 
 def _opens_for_writing(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
@@ -91,12 +117,21 @@ class Rehearsal(Runtime):
     def call(self, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
         if mode := _opens_for_writing(fn, args, kwargs):
             return open(os.devnull, "wb" if "b" in mode else "w")
-        if not _reaches_outside(fn):
+        owner = fn.__self__ if isinstance(fn, _METHODS) else None
+        is_old = owner is not None and id(owner) in self.witness.state.objects
+        if is_old and not _reaches_outside(fn) and _takes_for_good(owner, fn.__name__):
+            raise Unrepeatable(f"what `{fn.__name__}` takes cannot be given back.")
+        is_own_buffer = type(owner) in (io.StringIO, io.BytesIO) and not is_old
+        if (is_own_buffer and owner not in (sys.stdout, sys.stderr)) or not _reaches_outside(fn):
             return super().call(fn, *args, **kwargs)
         is_progress_bar = _owner_and_name(fn)[0].startswith(("tqdm", "rich"))
         if is_progress_bar and args and _owner_and_name(fn)[1] in ("tqdm", "trange", "track"):
             return _Bar(range(*args) if type(args[0]) is int else args[0])
         return Nothing()
+
+    def setitem(self, container: Any, index: Any, value: Any) -> None:
+        if container is not os.environ:
+            super().setitem(container, index, value)
 
     def iterable(self, items: Any) -> Any:
         is_stream = isinstance(items, Iterator) and not isinstance(items, io.IOBase)

@@ -241,6 +241,10 @@ class _Rewriter:
                 if isinstance(n, gast.MatchClass)
             ]
             node.subject, node.cases = own(node.subject), list(map(copy.copy, node.cases))
+            if any(
+                isinstance(n, gast.MatchValue) for c in node.cases for n in gast.walk(c.pattern)
+            ):
+                node.subject = on_level("matched", node.subject, like=node.subject)
             if patterns:
                 names = tuple(name for pattern in patterns for name in pattern.kwd_attrs)
                 node.subject = on_level("check_pattern", node.subject, names, like=node.subject)

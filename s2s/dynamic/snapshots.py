@@ -11,6 +11,7 @@ import logging
 import operator
 import random
 import types
+from array import ArrayType
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -22,6 +23,7 @@ from s2s.frontend import origins
 
 _ATOMS = (NUMBERS - {np.ndarray}) | {str, bytes, range, types.NoneType, types.CodeType}
 _CLOSED = (Sealed, logging.Logger, io.IOBase, np.dtype, np.ufunc, types.FrameType)
+_CACHE = type(functools.lru_cache(print))
 _MISSING = object()
 
 
@@ -30,6 +32,8 @@ class _Saved:
 
     def __init__(self, read: Callable[[], Any], write: Callable[[Any], object]) -> None:
         self.read, self.write, self.content = read, write, read()
+        self.budget = 0
+        """The least that would have covered it."""
 
     def has_changed(self) -> bool:
         now = self.read()
@@ -40,8 +44,7 @@ class _SavedValue(_Saved):
     """Content that counts by value."""
 
     def has_changed(self) -> bool:
-        now = self.read()
-        return bool(now != self.content if type(now) is bytes else repr(now) != repr(self.content))
+        return bool(self.read() != self.content)
 
 
 class Snapshot(Sealed):
@@ -51,7 +54,7 @@ class Snapshot(Sealed):
         self.objects: dict[Any, Any] = {}
         self._budget = budget
         self._saved: list[_Saved] = []
-        self.cover([*roots, np.random.get_bit_generator(), random.random.__self__])  # type: ignore[attr-defined]
+        self.cover([*roots, np.random.normal.__self__, random.random.__self__])  # type: ignore[attr-defined]
 
     def cover(self, roots: Iterable[Any]) -> None:
         """Save what `roots` lead to as well. What is covered already stays as it was saved."""
@@ -60,7 +63,11 @@ class Snapshot(Sealed):
             value = pending.popleft()
             if type(value) not in _ATOMS and id(value) not in self.objects:
                 self.objects[id(value)] = value
+                first = len(self._saved)
                 pending += self._save(value)
+                for saved in self._saved[first:]:
+                    size = len(saved.content) // (256 if type(saved.content) is bytes else 1)
+                    saved.budget = max(len(self.objects) - start, size)
 
     def cover_globals(self, fn: types.FunctionType) -> None:
         """A library's globals are covered only once its function runs."""
@@ -76,6 +83,10 @@ class Snapshot(Sealed):
 
     def has_changed(self) -> bool:
         return any(saved.has_changed() for saved in self._saved)
+
+    def budget_for_changes(self) -> int:
+        """The least that covers all that has changed, or 0 if nothing has."""
+        return max((max(s.budget, 1) for s in self._saved if s.has_changed()), default=0)
 
     def restore(self) -> None:
         for saved in reversed(self._saved):  # where two views overlap, the older one counts
@@ -102,8 +113,21 @@ class Snapshot(Sealed):
             ]
         if issubclass(cls, type):
             return self._save_class(value)
+        if issubclass(cls, io.IOBase):
+            self._saved.append(_SavedValue(functools.partial(_place_in, value), _seeker(value)))
         if issubclass(cls, (*_CLOSED, types.ModuleType, Iterator)):
             return ()
+        if cls is _CACHE:
+            return [value.__wrapped__]
+        if cls.__module__.partition(".")[0] == "s2s":  # what it has compiled is no state
+            return list(filter(callable, getattr(value, "__dict__", {}).values()))
+        if issubclass(cls, np.random.RandomState):  # it keeps a spare normal number
+            read = functools.partial(value.get_state, legacy=False)
+            self._saved.append(_SavedValue(lambda: _listed(read()), value.set_state))
+            return ()
+        if issubclass(cls, bytearray | ArrayType):
+            write = functools.partial(value.__setitem__, slice(None))
+            self._saved.append(_SavedValue(lambda: value[:], write))
         if cls is types.CellType:
             return self._keep(lambda: _in_cell(value), functools.partial(_fill_cell, value))
         if issubclass(cls, np.random.BitGenerator):
@@ -160,11 +184,13 @@ class Snapshot(Sealed):
     def _save_names(self, scope: dict[str, Any], names: list[str]) -> list[Any]:
         """Save the globals that a function names, in its module and in those that it names."""
 
+        named = [*scope] if "globals" in names else names
+
         def write(content: list[Any]) -> None:
-            for name, value in zip(names, content, strict=True):
+            for name, value in zip(named, content, strict=True):
                 scope.pop(name, None) if value is _MISSING else scope.update({name: value})
 
-        found = list(self._keep(lambda: [scope.get(name, _MISSING) for name in names], write))
+        found = list(self._keep(lambda: [scope.get(name, _MISSING) for name in named], write))
         for module in [value for value in found if type(value) is types.ModuleType]:
             key = (id(module), *names)
             if key not in self.objects and not _is_closed(module):
@@ -188,7 +214,7 @@ def _flat(mapping: Any) -> list[Any]:
 
 
 def _listed(state: Any) -> Any:
-    """A generator's state with lists for its arrays, whose `repr` leaves entries out."""
+    """A generator's state with lists for its arrays, so that `!=` can compare it."""
     if isinstance(state, dict):
         return {key: _listed(part) for key, part in state.items()}
     return state.tolist() if isinstance(state, np.ndarray) else state
@@ -213,12 +239,28 @@ def _setter(instance: Any) -> Callable[[list[Any]], None]:
     def write(content: list[Any]) -> None:
         old = dict(zip(content[::2], content[1::2], strict=True))
         for name in origins.slot_names(type(instance)):
-            with contextlib.suppress(AttributeError):
-                object.__delattr__(instance, name)
-            if name in old:
-                object.__setattr__(instance, name, old.pop(name))
+            with contextlib.suppress(AttributeError):  # it is empty already, or read-only
+                if name in old:
+                    object.__setattr__(instance, name, old.pop(name))
+                else:
+                    object.__delattr__(instance, name)
         if type(instance).__dictoffset__:
             _refill(dict, object.__getattribute__(instance, "__dict__"), _flat(old))
+
+    return write
+
+
+def _place_in(file: Any) -> list[int]:
+    """Where a file that is read has got to, if it can tell."""
+    with contextlib.suppress(OSError, ValueError):
+        return [file.tell()] if file.readable() else []
+    return []
+
+
+def _seeker(file: Any) -> Callable[[list[int]], None]:
+    def write(places: list[int]) -> None:
+        for place in places if not file.closed else ():
+            file.seek(place)
 
     return write
 

@@ -19,6 +19,7 @@ from s2s.dynamic.dispatch import python_method
 from s2s.dynamic.reach import Sealed
 from s2s.dynamic.shadows import NUMBERS, SCALARS
 from s2s.frontend import operators, origins
+from s2s.ir.ties import Count
 from s2s.rules.registry import step_of
 from s2s.settings import settings
 
@@ -101,6 +102,10 @@ class Runtime(Attributes):
             a, b = (level.originals.get(id(x), (x, x))[1] for x in (a, b))
         return bool(decisions.decided(self, a is b, a is b, operands))
 
+    def matched(self, subject: Any) -> Any:
+        decisions.unseen(self, [subject])
+        return subject
+
     def link(self, value: Any) -> _Link:
         return _Link(self, value)
 
@@ -147,6 +152,10 @@ class Runtime(Attributes):
         self.handlers += 1
         try:
             yield
+        except (ArithmeticError, ValueError):  # as a division by zero, which is a test for it
+            if self.witness is not None:
+                self.witness.note(Count.UNSEEN)
+            raise
         finally:
             self.handlers -= 1
 

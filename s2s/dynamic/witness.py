@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import enum
 import functools
+import os
 import sys
 import types
 from collections import Counter, defaultdict
@@ -18,10 +20,11 @@ from s2s.dynamic.reach import Sealed
 from s2s.dynamic.snapshots import Snapshot
 from s2s.errors import Position
 from s2s.frontend import origins
-from s2s.ir.ties import Count, Site
+from s2s.ir.ties import Count, Site, Test
 from s2s.rules import ties
 from s2s.runtime.ties import WITNESS
 
+_RULES = os.path.join(os.path.dirname(ties.__file__), "")
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
 
@@ -31,18 +34,18 @@ def _position(code: types.CodeType, file: str, instruction: int) -> Position:
     return poison.position_in(code, instruction)  # code objects compare equal across files
 
 
-def position_here(is_in_piece: bool = False) -> Position | None:
+def position_here(looks_past: bool = False) -> Position | None:
     """The test that is being made, or None if it is one of s2s's own.
 
-    The code of a piece for one operation makes a test for the line that has called it.
+    A rule tests for the line that has called it. With `looks_past`, so does any code of s2s.
     """
     frame: types.FrameType | None = sys._getframe(1)
     while frame is not None:
         code = frame.f_code
-        if has_level(code) and not (is_in_piece and code.co_filename.startswith("<s2s ")):
+        if has_level(code):
             if not origins.is_own_file(code.co_filename):
                 return _position(code, code.co_filename, frame.f_lasti)
-            if not ties.decides_for_user(code.co_filename):
+            if not looks_past and not code.co_filename.startswith(_RULES):
                 return None
         frame = frame.f_back
     return None
@@ -88,20 +91,34 @@ class Witness(Sealed):
         with np.errstate(all="ignore"):
             tied = fn(*args, **kwargs) if test.tied is None else test.tied(a, b)
             self.counts[Site(position, test.kind)] += int(np.count_nonzero(tied))
-            if test.kind is Count.ORDER:
+            if test.tied is ties.level:
                 self.counts[Site(position, Count.VISIT)] += np.size(tied)
                 is_close = ties.close(a, b) & (a != b)
                 self.counts[Site(position, Count.CLOSE)] += int(np.count_nonzero(is_close))
-            return self._shift(Site(position, test.kind), fn, tied, a, b)
+            return self._shift(Site(position, test.kind), fn, test, tied, a, b)
 
-    def _shift(self, site: Site, fn: Any, tied: Any, a: Any, b: Any) -> Any:
+    def _shift(self, site: Site, fn: Any, test: Test, tied: Any, a: Any, b: Any) -> Any:
         return 0.0
 
     def outcome(self, outcome: Any, is_tie: bool) -> Any:
         """Hear of a test of keys or of other objects. Returns the outcome to go on with."""
-        if is_tie and (position := position_here()) is not None:
-            self.counts[Site(position, Count.EQUAL)] += 1
+        if is_tie:
+            self.note(Count.EQUAL)
         return outcome
+
+    def note(self, kind: Count) -> None:
+        if (position := position_here()) is not None:
+            self.counts[Site(position, kind)] += 1
+
+
+class Moves(enum.IntEnum):
+    """Which inputs move towards the guide's."""
+
+    NOTHING = 0
+    ZEROS = 1
+    """By too little to show in a sum."""
+    ALL = 2
+    """The others too, by a rounding error."""
 
 
 class Steering(NamedTuple):
@@ -112,8 +129,7 @@ class Steering(NamedTuple):
     outer: frozenset[Count] = frozenset()
     also: frozenset[Site] = frozenset()
     """Tests that are steered whatever their kind."""
-    moves_zeros: bool = False
-    """Inputs that are zero move towards the guide's, by too little to show in a sum."""
+    moves: Moves = Moves.NOTHING
 
 
 class TooManyTests(BaseException):
@@ -139,6 +155,9 @@ class Trial(Witness):
         """What each visit of each test has met, if that is wanted."""
         self.guide: Trial | None = None
         self.steers = Steering()
+        self.held: dict[Site, list[Any]] = {}
+        """What the checks of the inputs have met at the real point. They pass as they did there."""
+        self.last_test: Site | None = None
         self.depth = 0
         """How many derivatives are in progress."""
         self.inner_outputs: list[Any] = []
@@ -168,7 +187,8 @@ class Trial(Witness):
         is_usable = np.isfinite(size)
         typical = min(np.max(size, where=is_usable, initial=0.0), 1.0) or 1.0
         if self.guide is not None:
-            scale = (size == 0) * typical * _tiny(dtype)
+            ulps = 2**6 * np.finfo(dtype).eps * (self.steers.moves is Moves.ALL)
+            scale = np.where(size == 0, typical * _tiny(dtype), np.where(is_usable, size, 0) * ulps)
         else:
             scale = np.where(size == 0, typical, np.where(is_usable, size, 0.0)) * _step(dtype)
         moves = self.most_moved is None or sum(map(np.size, self.offsets)) < self.most_moved
@@ -194,16 +214,18 @@ class Trial(Witness):
             return ()
         return tuple((self.guide.record or {}).get(site, ())[visit : visit + 1])
 
-    def _shift(self, site: Site, fn: Any, tied: Any, a: Any, b: Any) -> Any:
-        if self.record is None and self.guide is None:
+    def _shift(self, site: Site, fn: Any, test: Test, tied: Any, a: Any, b: Any) -> Any:
+        self.last_test = site
+        if self.record is None and self.guide is None and not self.held:
             return 0.0
-        try:
-            gap = a - b
-        except ValueError:  # arrays of two shapes are unequal for any neighbour
-            gap = np.zeros(())
+        gap, visit = ties.gap_between(test, a * 1.0, b), self._visits[site]
+        for real in self.held.get(site, ())[visit : visit + 1]:
+            if np.shape(real) == np.shape(gap):
+                self._guided(site, real)
+                return _finite(real - gap)
         for theirs in self._guided(site, gap):
             if np.shape(theirs) == np.shape(gap) and np.any(tied):
-                shift = np.where(tied & np.isfinite(theirs - gap), theirs - gap, 0.0)
+                shift = np.where(tied, _finite(theirs - gap), 0.0)
                 if ties.passes_derivatives(fn):  # its value must stay what it is, to rounding
                     ulps = 2**10 * np.finfo(gap.dtype).eps
                     shift *= np.where(a == 0, _tiny(gap.dtype), ulps) / _step(gap.dtype)
@@ -214,6 +236,10 @@ class Trial(Witness):
         super().outcome(outcome, is_tie)
         theirs = self._guided(Site(position_here(), Count.EQUAL), outcome)
         return theirs[0] if theirs and is_tie else outcome
+
+
+def _finite(shift: Any) -> Any:
+    return np.where(np.isfinite(shift), shift, 0.0)[()]
 
 
 def _items(output: Any) -> list[Any]:

@@ -13,6 +13,8 @@ class Count(enum.Enum):
     """What is counted at a test."""
 
     EQUAL = "an equality that holds"
+    TOLERANT = "an equality that holds within a tolerance"
+    UNSEEN = "a test of varying values that is made out of sight, and may be on a tie"
     ORDER = "a comparison of equal values, or within a thin threshold"
     KINK = "a slope that is a convention, and is differentiated again"
     NAN = "a NaN that is looked for"

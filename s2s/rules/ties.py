@@ -10,6 +10,7 @@ The functions that find ties are compiled like any rule, and dynamic calls run t
 
 from __future__ import annotations
 
+import cmath
 import math
 import operator
 import os
@@ -23,6 +24,8 @@ from s2s.rules.registry import Array
 
 THIN = 2e-5
 """A threshold up to this size stands for zero, as in `angle < 1e-9`."""
+_BAND = 1e-9
+"""A relative distance up to this stands for equality, as in `x < 1 + 1e-12`."""
 _FINE_DECIMALS = 6
 _BUILTINS = os.path.join(os.path.dirname(__file__), "python", "")
 
@@ -32,12 +35,14 @@ def equal(a: Array, b: Array) -> Array:
 
 
 def level(a: Array, b: Array) -> Array:
-    """Where the operands of `<` are equal, or too small to tell from zero."""
+    """Where the operands of `<` are equal, nearly so, or too small to tell from zero."""
     if is_literal(a) and not is_literal(b):
         return level(b, a)
     if not is_literal(b):
-        return (a == b) | (abs(a) + abs(b) <= 2 * THIN)
-    return abs(a) <= abs(b) if 0 < abs(b) <= THIN else a == b
+        return (abs(a - b) <= _BAND * abs(b)) | (abs(a) + abs(b) <= 2 * THIN)
+    if b == 0 or abs(b) == math.inf:
+        return a == b
+    return abs(a) <= abs(b) if abs(b) <= THIN else abs(a - b) <= _BAND * abs(b)
 
 
 def close(a: Array, b: Array) -> Array:
@@ -45,7 +50,27 @@ def close(a: Array, b: Array) -> Array:
 
 
 def undefined(a: Array, _: Array) -> Array:
-    return a != a
+    return ~np.isfinite(a)
+
+
+def whole(a: Array, _: Array) -> Array:
+    return a % 1.0 == 0
+
+
+def among(a: Array, b: Array) -> Array:
+    return np.isin(a, b)
+
+
+def shared_top(a: Array, _: Array) -> Array:
+    return np.sum(a == np.max(a)) > 1
+
+
+def shared_bottom(a: Array, _: Array) -> Array:
+    return np.sum(a == np.min(a)) > 1
+
+
+def real(a: Array, _: Array) -> Array:
+    return np.imag(a) == 0
 
 
 def anywhere(a: Array, _: Array) -> bool:
@@ -53,7 +78,7 @@ def anywhere(a: Array, _: Array) -> bool:
 
 
 def repeated(a: Array, _: Array) -> bool:
-    return bool(np.unique(a).size < np.size(a))
+    return bool(np.any(np.diff(np.sort(np.ravel(a))) == 0))
 
 
 def _each(kind: Count, tied: Any, places: tuple[int, ...], *functions: Any) -> dict[Any, Test]:
@@ -65,9 +90,14 @@ _POWERS = _each(Count.KINK, equal, (0,), operator.pow, np.power, math.pow)
 _TESTS = {
     **_each(Count.EQUAL, equal, (0, 1), operator.eq, operator.ne, np.equal, np.not_equal),
     **_each(Count.EQUAL, None, (0, 1), np.array_equal, np.array_equiv),
-    **_each(Count.EQUAL, None, (0, 1), np.allclose, np.isclose, math.isclose),
-    **_each(Count.EQUAL, equal, (0,), np.any, np.all, np.count_nonzero, np.logical_not, np.bool_),
-    **_each(Count.EQUAL, equal, (0,), np.nonzero, np.flatnonzero, np.argwhere, np.where),
+    **_each(Count.TOLERANT, None, (0, 1), np.allclose, np.isclose, math.isclose, cmath.isclose),
+    **_each(Count.EQUAL, among, (0, 1), np.isin),
+    **_each(Count.EQUAL, real, (0,), np.isreal, np.iscomplex),
+    **_each(Count.ORDER, among, (1, 0), np.searchsorted),
+    **_each(Count.ORDER, among, (0, 1), np.digitize),
+    **_each(Count.ORDER, whole, (0,), np.floor, np.ceil, math.floor, math.ceil),
+    **_each(Count.ORDER, shared_top, (0,), np.argmax),
+    **_each(Count.ORDER, shared_bottom, (0,), np.argmin),
     **_each(Count.EQUAL, repeated, (0,), np.unique),
     **_each(Count.ORDER, level, (0, 1), operator.lt, operator.le, operator.gt, operator.ge),
     **_each(Count.ORDER, level, (0, 1), np.less, np.less_equal, np.greater, np.greater_equal),
@@ -77,9 +107,38 @@ _TESTS = {
     **_each(Count.KINK, equal, (0,), np.linalg.norm, np.hypot, math.hypot, np.sqrt, math.sqrt),
     **_each(Count.KINK, equal, (0, 1), np.maximum, np.minimum, np.fmax, np.fmin),
     **_each(Count.NAN, undefined, (0,), np.isnan, math.isnan, np.isfinite, math.isfinite),
-    **_each(Count.NAN, undefined, (0,), np.nan_to_num, np.nansum, np.nanmean),
+    **_each(Count.NAN, undefined, (0,), np.nan_to_num, np.isinf, math.isinf),
 }
 TESTING = frozenset([*_TESTS, *_ROUNDING, *_POWERS])
+_TAKING_TRUTH = {
+    **dict.fromkeys((np.any, np.all, np.count_nonzero, np.logical_not, np.bool_), 1),
+    **dict.fromkeys((np.nonzero, np.flatnonzero, np.argwhere, np.where), 1),
+    **dict.fromkeys((np.compress, np.extract), 1),
+    **dict.fromkeys((np.logical_and, np.logical_or, np.logical_xor), 2),
+}
+_CASTS = (np.ndarray.astype, np.astype, np.asarray, np.asanyarray, np.array)
+TAKING_TRUTH = frozenset([*_TAKING_TRUTH, *_CASTS])
+DECIDING = frozenset(
+    [np.trim_zeros, np.real_if_close, np.nan_to_num, np.linalg.matrix_rank, np.linalg.norm]
+)
+"""The functions whose composites test for the user."""
+
+
+def truths_taken(fn: Any, dtype: Any) -> int:
+    """How many leading arguments count only as zero or not, and so stand for `x != 0`."""
+    is_flag = dtype is bool or dtype is np.bool_ or (type(dtype) is str and dtype in ("bool", "?"))
+    is_flag |= isinstance(dtype, np.dtype) and dtype.kind == "b"
+    return _TAKING_TRUTH.get(fn, int(is_flag))
+
+
+def gap_between(test: Test, a: Array, b: Array) -> Array:
+    """What a trial compares with a neighbour's, to move the first operand by the difference."""
+    is_paired = test.tied is not among and (np.ndim(a) == 0 or np.ndim(b) == 0 or _fit(a, b))
+    return a - b if is_paired else a
+
+
+def _fit(a: Array, b: Array) -> bool:
+    return all(m == n or 1 in (m, n) for m, n in zip(a.shape[::-1], b.shape[::-1], strict=False))
 
 
 def test_of(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Test | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -53,9 +54,11 @@ def lift(solve: Solve, callback: Function, *example: Any) -> Lifted:
     """Lift a callback that returns a vector. Do it before the solver can change its state."""
     found = convert(callback, example, key_of(callback), is_final=False)
     if found is None or len(found.inputs) > _MOST_INPUTS or not all(map(_is_flat, found.inputs)):
-        return _lift_frozen(solve, callback)
+        return _lift_frozen(solve, callback, example)
     solve.pure_callbacks += 1
     packing = _Packing(solve)
+    if found.has_tests:
+        _hear_ties(solve, callback, *example)
     inner, parts = found.function, tuple(map(packing.part, found.inputs))
 
     def function(*args: Any) -> Vector:
@@ -66,13 +69,19 @@ def lift(solve: Solve, callback: Function, *example: Any) -> Lifted:
     return Lifted(system, p, lambda *point: function(*point, p))
 
 
+def _hear_ties(solve: Solve, callback: Function, *args: Any) -> None:
+    """The solver's calls are out of sight, so one more shows the ties of the parameters."""
+    with contextlib.suppress(Exception), np.errstate(all="ignore"):
+        solve.run(callback, *[copy.copy(x) if type(x) is np.ndarray else x for x in args])
+
+
 def _is_flat(value: Any) -> bool:
     if type(value) is list:
         return all(type(item) in NUMBERS and type(item) is not np.ndarray for item in value)
     return type(value) in NUMBERS
 
 
-def _lift_frozen(solve: Solve, callback: Function) -> Lifted:
+def _lift_frozen(solve: Solve, callback: Function, example: tuple[Any, ...]) -> Lifted:
     frozen, packing = Frozen(callback, solve.carries), _Packing(solve)
     # A value without a derivative is often just lying about. If it is read, the NaN will tell.
     parts = [
@@ -89,6 +98,8 @@ def _lift_frozen(solve: Solve, callback: Function) -> Lifted:
     def reference(*point: Any) -> Vector:
         return frozen(list(map(copy.copy, frozen.varying)), *map(copy.copy, point))
 
+    copies = [solve.run(np.copy, x) if type(x) is np.ndarray else x for x in frozen.varying]
+    _hear_ties(solve, frozen, copies, *example)
     flaw = _HIDDEN if frozen.hidden else ""
     return Lifted(System(function, "frozen"), packing.packed(), reference, flaw)
 

@@ -16,8 +16,9 @@ from s2s.dynamic.reach import Sealed
 from s2s.errors import NotStatic
 from s2s.ir import markers
 from s2s.ir.builder import Builder
-from s2s.ir.nodes import Block, Call, Value, clone, map_tree, substitute
+from s2s.ir.nodes import Block, Call, Value, clone, map_tree, substitute, walk
 from s2s.ir.primitive import Function
+from s2s.ir.ties import Count
 from s2s.optimize import optimize
 from s2s.rules import primitive_of
 from s2s.rules.python.builtins import SINKS
@@ -35,6 +36,7 @@ class Converted(NamedTuple):
 
     function: Function
     inputs: list[Any]
+    has_tests: bool
 
 
 _built: weakref.WeakKeyDictionary[Piece, dict[Any, Function | None]] = weakref.WeakKeyDictionary()
@@ -67,8 +69,10 @@ def convert(fn: Any, args: tuple[Any, ...], key: Hashable, is_final: bool) -> Co
         if is_final not in built:
             built[is_final] = _build(version.code, roles, len(args), is_final)
     function = built[is_final]
+    tests = [op.test for op in walk(version.code.block) if isinstance(op, Call) and op.test]
+    has_tests = any(test.kind is not Count.KINK for test in tests)
     others = [value for value, role in zip(inputs, roles, strict=True) if role < 0]
-    return None if function is None else Converted(function, others)
+    return None if function is None else Converted(function, others, has_tests)
 
 
 def _build(piece: Piece, roles: tuple[int, ...], count: int, is_final: bool) -> Function | None:

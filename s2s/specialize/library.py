@@ -24,6 +24,7 @@ from s2s.rules.overwriting import overwritable
 from s2s.rules.python.builtins import SINKS
 from s2s.rules.registry import array_parameters
 from s2s.rules.shapes import same_shape
+from s2s.rules.ties import DECIDING
 from s2s.rules.widening import widened_option
 from s2s.runtime.refusals import real_power
 from s2s.specialize import calls as calling
@@ -150,6 +151,13 @@ def _without_defaults(fn: Any, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs
 def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
     if cx.options.is_trial and fn in SINKS:
         return NONE
+    args = ties.with_flags(cx, fn, args, kwargs)
+    if fn in DECIDING and not (cx.active_calls and cx.in_rule) and not cx.is_deciding:
+        cx.is_deciding = True
+        try:
+            return apply(cx, fn, args, kwargs)
+        finally:
+            cx.is_deciding = False
     if _is_numpys(fn):
         args = tuple(rows.as_array(cx, arg) if is_rows(arg) else arg for arg in map(as_list, args))
     if isinstance(fn, np.ufunc) and len(args) == fn.nin + 1:

@@ -10,8 +10,9 @@ import numpy as np
 from s2s.ir.nodes import Const, Tree, Value, leaves
 from s2s.ir.ties import Count, Test
 from s2s.ir.types import Number, can_vary
-from s2s.rules.ties import TESTING, decides_for_user, test_of
+from s2s.rules.ties import TAKING_TRUTH, TESTING, among, decides_for_user, test_of, truths_taken
 from s2s.runtime.ties import shift_at_tie
+from s2s.specialize import library
 from s2s.specialize.context import Context
 
 Args = tuple[Tree, ...]
@@ -28,7 +29,21 @@ def test_in(cx: Context, fn: Any, args: Args, kwargs: dict[str, Tree]) -> Test |
     if file.startswith("<s2s ") or not all(map(_holds_numbers, test.operands(args, ()))):
         return None
     is_rules_own = cx.active_calls and cx.in_rule and not decides_for_user(file)
-    return None if is_rules_own and test.kind is not Count.KINK else test
+    return None if is_rules_own and not cx.is_deciding and test.kind is not Count.KINK else test
+
+
+def with_flags(cx: Context, fn: Any, args: Args, kwargs: dict[str, Tree]) -> Args:
+    """The arguments, with `x != 0` for floats of which only the truth counts."""
+    if fn not in TAKING_TRUTH or cx.options.is_rule or (cx.active_calls and cx.in_rule):
+        return args
+    count = truths_taken(fn, _known(args[1] if args[1:] else kwargs.get("dtype")))
+
+    def flags(value: Any) -> Any:
+        array = value if isinstance(value, Const) else library.as_array(cx, value)
+        is_inexact = isinstance(array, Value) and _may_vary(array)
+        return library.apply(cx, operator.ne, (array, Const(0)), {}) if is_inexact else value
+
+    return (*map(flags, args[:count]), *args[count:])
 
 
 def _known(tree: Tree) -> Any:
@@ -50,7 +65,11 @@ def steered(cx: Context, fn: Any, test: Test, args: Args, kwargs: dict[str, Tree
     if not isinstance(getattr(operand, "type", None), Number):
         operand = builder.call(np.array, operand)
     like = operand
-    if test.places[1:] and isinstance(getattr(args[1], "type", None), Number):
+    if (
+        test.places[1:]
+        and test.tied is not among
+        and isinstance(getattr(args[1], "type", None), Number)
+    ):
         is_whole = fn in (np.array_equal, np.array_equiv, np.allclose)
         like = operand if is_whole else builder.call(operator.sub, operand, args[1])
     given = (Const(builder.position), Const(fn), *args)

@@ -115,7 +115,7 @@ class _Counter:
                 self._choose(inner, op if isinstance(op, Loop) else loop)
             if isinstance(op, Call) and op.test and op.is_watched and not op.backward:
                 self.kinds[op] = [op.test.kind]
-                if loop is not None and op.test.kind is Count.ORDER:
+                if loop is not None and op.test.tied is ties.level:
                     narrows = _may_narrow(loop, op)
                     self.kinds[op] += [Count.CLOSE] if narrows else []
                     self.kinds[op] += [Count.VISIT] if narrows or _may_be_thin(op) else []
