@@ -377,3 +377,34 @@ def test_a_tangent_rule_may_be_compiled_code():
     doubled = s2s.custom_jvp(lambda x: 2 * hidden(x))
     doubled.defjvp(lambda x, dx: (doubled(*x), 2 * hidden(dx[0])))
     assert_allclose(s2s.jvp(doubled, (X,), (X,))[1], 2 * X)
+
+
+def root_by(backward):
+    root = s2s.custom_vjp(lambda x: np.sqrt(x))
+    root.defvjp(lambda x: (np.sqrt(x), x), backward)
+    return lambda x: np.where(x > 0, root(x), 0.0).sum()
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("left_out", [-0.4, 0.0])
+def test_an_entry_that_is_left_out_adds_zero_whatever_the_rule_makes_of_it(left_out):
+    f, x = root_by(lambda x, g: (g / (2 * np.sqrt(x)),)), np.array([4.0, -0.4, 1.0, left_out])
+    assert_allclose(s2s.grad(f)(x), [0.25, 0, 0.5, 0])
+    assert_allclose(s2s.hessian(f)(x[:3]), np.diag([-1 / 32, 0, -0.25]))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("change", [hidden, lambda g: np.clip(g, -1, 1)])
+def test_a_nan_from_a_zero_is_refused_unless_the_rule_is_seen_to_be_linear(change):
+    with pytest.raises(s2s.UnsupportedError, match="gives NaN"):
+        s2s.grad(root_by(lambda x, g: (change(g) / (2 * np.sqrt(x)),)))(X)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_constant_adds_zero_whatever_the_rule_makes_of_it():
+    h = s2s.custom_jvp(lambda a, b: a * np.sqrt(b))
+    h.defjvp(lambda p, t: (h(*p), t[0] * np.sqrt(p[1]) + p[0] * t[1] / (2 * np.sqrt(p[1]))))
+    b = np.array([0.0, 1.0, 4.0])
+    for f in [lambda x: h(x, b), lambda x: h(2.0, x[0] * b)]:
+        assert_allclose(s2s.tangent(f)(np.ones(3), tangent=np.ones(3))[1], [0, 1, 2])
+    assert_allclose(s2s.jacobian(lambda x: h(x, b))(np.ones(3)), np.diag([0, 1, 2]))

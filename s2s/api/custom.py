@@ -48,6 +48,20 @@ def _zeros(leaf: Any) -> Any:
     return np.zeros(np.shape(leaf), np.result_type(leaf))[()]
 
 
+def _has_nan(derivatives: Leaves, values: Leaves | None = None) -> bool:
+    """Among tangents, those of `values` that are NaN themselves do not count."""
+    return any(
+        d is not None
+        and (bad := np.isnan(d)).any()
+        and (values is None or (bad & ~np.isnan(values[k])).any())
+        for k, d in enumerate(derivatives)
+    )
+
+
+def _has_zero(derivatives: Leaves) -> bool:
+    return any(d is None or not np.all(d) for d in derivatives)
+
+
 def _fresh(run: Run, leaf: Any) -> Any:
     return (
         run(np.copy, leaf)
@@ -236,10 +250,16 @@ class custom_jvp(_Custom):
             return call.finish(pullback=trial().transposed(check, call.values))
         tangents = call.tangents()
         tangents = [tangents[k] for k in active]
-        if not self.is_tested:
-            return call.finish(tangents=trial().first_use(tangents, check, call.values))
-        _, dy = body(tangents, lambda fn, given, _: call.level.run(fn, *given))
-        return call.finish(tangents=check(dy))
+        tested = None if self.is_tested else trial()
+        if tested is None:
+            found = check(body(tangents, lambda fn, given, _: call.level.run(fn, *given))[1])
+        else:
+            found = tested.first_use(tangents, check, call.values)
+        if _has_nan(found, call.values()):
+            every = call.tangents()  # the rule may have written to the first ones
+            if _has_zero(every):
+                found = (tested or trial()).with_exact_zeros([every[k] for k in active], found)
+        return call.finish(tangents=found)
 
 
 class custom_vjp(_Custom):
@@ -269,14 +289,6 @@ class custom_vjp(_Custom):
             ]
             return invoke(self.rules[1], (*fixed, residuals, call.output.rebuilt(given)), {})
 
-        if call.level.is_reverse:
-
-            def pullback(seeds: Leaves) -> Leaves:
-                found = backward(seeds, lambda fn, given, _: engine.run(fn, *given))
-                return call.like(call.inputs, found, "cotangent")
-
-            return call.finish(pullback=pullback)
-
         def body(seeds: Leaves, invoke: Any) -> tuple[Leaves, Any]:
             found = call.inputs.matched(
                 cotangents := backward(seeds, invoke), f"the cotangent of `{call.name}`"
@@ -284,6 +296,17 @@ class custom_vjp(_Custom):
             return [0.0 if share is None else share for share in found], cotangents
 
         check = functools.partial(call.like, call.inputs, what="cotangent")
+
+        def pullback(seeds: Leaves) -> Leaves:
+            found = check(backward(seeds, lambda fn, given, _: engine.run(fn, *given)))
+            found = [shadow and share for shadow, share in zip(call.shadows, found, strict=True)]
+            if not (_has_nan(found) and _has_zero(seeds)):
+                return found
+            given = [b if seed is None else seed for seed, b in zip(seeds, blanks, strict=True)]
+            return Trial(engine, self, body, blanks, False).with_exact_zeros(given, found)
+
+        if call.level.is_reverse:
+            return call.finish(pullback=pullback)
         transposed = Trial(engine, self, body, blanks, False).transposed(check, call.values)
         return call.finish(tangents=transposed(call.tangents()))
 

@@ -8,6 +8,7 @@ Most rules are seen to be linear as they run. The others run again, to be tested
 from __future__ import annotations
 
 import functools
+import operator
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -193,6 +194,40 @@ class Trial:
         self.custom.is_tested = True
         return returned[0]
 
+    def with_exact_zeros(self, given: Leaves, found: Leaves) -> Leaves:
+        """`found`, which the rule made of `given`, without the NaNs that zeros in those caused.
+
+        A linear rule is the transpose of its transpose, and in a reverse sweep a zero adds 0.
+        """
+        runner, point = Runner(_level_of(self.outer)), _probe(self.blanks, 1)
+
+        def transpose(seeds: Leaves, _: Any) -> tuple[Leaves, Any]:
+            inner = Runner(runner.level)
+            return inner.reverse(self.body, _copies(point), _SWEEP, self._names)[2](seeds), None
+
+        try:
+            with np.errstate(all="ignore"):
+                seeds = _probe(self._again(point), 2)
+                slopes = runner.reverse(transpose, seeds, _SWEEP, self._names)[2](given)
+        except UnsupportedError as error:
+            raise self._unclear_nan() from error
+        mended = list(found)
+        for k, (old, new) in enumerate(zip(found, slopes, strict=True)):
+            if old is not None and np.any(is_mended := np.isnan(old) & ~np.isnan(new)):
+                if not self.is_plain:
+                    raise self._unclear_nan()
+                mended[k] = self.outer.run(
+                    operator.getitem, self.outer.run(np.where, is_mended, new, old), ()
+                )
+        return mended
+
+    def _unclear_nan(self) -> UnsupportedError:
+        return _at_the_call(
+            f"a custom rule gives NaN, which may come from a zero in {self._names}",
+            "A zero must add exactly 0, and s2s cannot see that the rule is linear.\n"
+            "Make the rule give 0 there, as with `np.where(g == 0, 0, g * slope)`.",
+        )
+
     def _has_offset(
         self, engine: Runner, point: Leaves, outputs: Leaves, pullback: Pullback
     ) -> bool:
@@ -212,13 +247,21 @@ class Trial:
             )
 
     def _refusal(self) -> UnsupportedError:
-        parts = [
+        return _at_the_call(
             f"a custom rule is not linear in {self._names}",
-            "\n".join(call.excerpt() for call in poison.origin_here("", "", []).calls),
             "It failed a test at random values. If it iterates, tighten its tolerance.\n"
             "A `custom_vjp` that alters the gradient, as by clipping it, has only reverse mode.",
-        ]
-        return UnsupportedError("\n\n".join(filter(None, parts)))
+        )
+
+
+def _at_the_call(what: str, advice: str) -> UnsupportedError:
+    where = "\n".join(call.excerpt() for call in poison.origin_here("", "", []).calls)
+    return UnsupportedError("\n\n".join(filter(None, [what, where, advice])))
+
+
+def _level_of(engine: Runner) -> Level | None:
+    """The derivative around a reverse sweep, which need not be that around the forward one."""
+    return getattr(engine.run, "__self__", None)
 
 
 def _copies(leaves: Leaves) -> Leaves:
