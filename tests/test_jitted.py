@@ -40,6 +40,33 @@ def ordinary(x):
 
 @case
 @njit
+def open_orders(x):
+    keys, mixed = np.arange(40.0) % 2, np.sin(np.arange(1.0, 31.0) * x[0])
+    equal = np.argsort(keys)[:3] + keys.argsort()[3:6] + np.argsort(keys, kind="mergesort")[:3]
+    return (
+        x * (equal + np.argpartition(mixed, 9)[:3] + mixed.argsort()[:3])
+        + np.partition(mixed, 9)[:3]
+    )
+
+
+@case
+@njit
+def overlapping_out(x):
+    a, b = x * x, np.outer(x, x)
+    np.add(a[:-1], a[1:], a[1:])
+    np.sin(a[::-1], a)
+    np.multiply(b[0], 2.0, b)
+    return a * x + b[2]
+
+
+@case
+@njit
+def rounding_to_digits(x):
+    return x * (round(2.675, 2) + round(2.5) + round(x[2] * 100, -1) + round(x[0] / 3, 2))
+
+
+@case
+@njit
 def wrapping(x):
     state, total = np.uint64(7), 0.0
     for k in range(20):
@@ -359,3 +386,10 @@ def test_an_array_inside_a_typed_list_is_not_taken_for_a_constant():
 
     with contextlib.suppress(s2s.UnsupportedError):
         assert_allclose(s2s.grad(f)(X), 1)
+
+
+def test_the_mean_of_nothing_is_nan_and_has_no_share():
+    f = njit(lambda x: x[:0].mean() + x[0])
+    value, gradient = s2s.value_and_grad(f)(X)
+    assert np.isnan(value) and np.isnan(f(X))
+    assert_allclose(gradient, [1, 0, 0])

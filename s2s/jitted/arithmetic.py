@@ -69,7 +69,7 @@ def compute(engine: Running, fn: Any, args: tuple[Any, ...], is_quiet: bool) -> 
     """Apply an operator or a function of numbers. `is_quiet`: division by zero does not raise."""
     kinds = [engine.kinds(arg) for arg in args]
     if fn in PLAIN_FORM and args[0] is not args[1] and engine.may_overlap(*args):
-        return engine.call(_entry_by_entry, engine.lift(PLAIN_FORM[fn]), *args)
+        return engine.call(entry_by_entry, engine.lift(PLAIN_FORM[fn]), args[0], *args)
     if not all(kinds) or (fn in PLAIN_FORM and not is_scalar(engine, args[0])):
         return engine.call(fn, *args)
     fn, dtype = PLAIN_FORM.get(fn, fn), None
@@ -87,16 +87,38 @@ def compute(engine: Running, fn: Any, args: tuple[Any, ...], is_quiet: bool) -> 
     return _of_floats(engine, fn, args, is_quiet)
 
 
-def _entry_by_entry(fn: Any, target: Any, change: Any) -> Any:
-    """In Numba's `+=`, later entries see the earlier ones changed. NumPy would copy first."""
-    is_stretched = change.ndim < target.ndim
-    for k in range(len(target)):
-        part = change if is_stretched else change[k % len(change)]
-        if target.ndim > 1:
-            _entry_by_entry(fn, target[k], part)
+def entry_by_entry(fn: Any, out: Any, *operands: Any) -> Any:
+    """In Numba's `+=` and `out`, later entries see the earlier ones changed. NumPy copies first."""
+    if out.ndim == 0:
+        out[()] = fn(*operands)
+        return out
+    for x in operands:
+        if np.ndim(x) == out.ndim and len(x) != 1 and len(x) != len(out):
+            raise ValueError("operands could not be broadcast together")
+    for k in range(len(out)):
+        parts = [x if np.ndim(x) < out.ndim else x[k % len(x)] for x in operands]
+        if out.ndim > 1:
+            entry_by_entry(fn, out[k], *parts)
         else:
-            target[k] = fn(target[k], part)
-    return target
+            out[k] = fn(*parts)
+    return out
+
+
+def rounded(engine: Running, x: Any, *args: Any, **kwargs: Any) -> Any:
+    """Numba's `round` scales by a power of ten, where Python's rounds the exact decimal."""
+    digits = [*args, *kwargs.values()]
+    if not digits or not is_scalar(engine, x, "f"):
+        return engine.call(round, x, *digits)
+    result = engine.call(_scaled_round, as_python(engine, float, x), *digits)
+    return cast(engine, result, np.result_type(*(kind.dtype for kind in engine.kinds(x))))
+
+
+def _scaled_round(x: float, digits: int) -> Any:
+    if digits < 0:
+        return np.rint(x / 10.0**-digits) * 10.0**-digits
+    first, second = 10.0 ** (digits - 22 if digits > 22 else digits), 1e22 if digits > 22 else 1.0
+    scaled = x * first * second
+    return x if np.isinf(scaled) else np.rint(scaled) / second / first
 
 
 def _fits(kinds: frozenset[Kind], dtype: np.dtype[Any]) -> bool:

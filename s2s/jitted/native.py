@@ -35,7 +35,7 @@ def is_draw(fn: Any) -> bool:
 
 
 @functools.lru_cache(maxsize=256)
-def _compiled(fn: Any, count: int, keywords: tuple[str, ...]) -> Any:
+def compiled_call(fn: Any, count: int, keywords: tuple[str, ...]) -> Any:
     names = [f"a{k}" for k in range(count + len(keywords))]
     passed = [*names[:count], *map("{}={}".format, keywords, names[count:])]
     caller = eval(f"lambda {', '.join(names)}: fn({', '.join(passed)})", {"fn": fn})
@@ -56,7 +56,7 @@ def draw(engine: Running, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 
 
 def call(engine: Running, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    compiled, args = _compiled(fn, len(args), tuple(kwargs)), (*args, *kwargs.values())
+    compiled, args = compiled_call(fn, len(args), tuple(kwargs)), (*args, *kwargs.values())
     if isinstance(engine, Compiling):
         return _emit(engine, fn, compiled, args)
     for level in engine.level.lineage if engine.level else ():

@@ -9,7 +9,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from s2s.jitted import arithmetic, entering, frozen, native
+from s2s.jitted import arithmetic, entering, frozen, native, ordering
 from s2s.jitted.engines import Running, dtype_of, step
 from s2s.jitted.twins import NUMERIC_BUILTINS
 
@@ -20,6 +20,12 @@ _REPLACED: dict[Any, Any] = {
     **{math.pow: np.float_power, pow: operator.pow, numba.prange: range},
 }
 """Compiled, the functions of `math` return NaN or infinity where Python's raise."""
+_OWN_WAY: dict[Any, Any] = {
+    round: arithmetic.rounded,
+    np.argsort: ordering.argsort,
+    np.argpartition: ordering.argpartition,
+    np.partition: ordering.partition,
+}
 
 
 @step
@@ -50,7 +56,19 @@ def stored(engine: Running, container: Any, value: Any) -> Any:
 
 
 @step
+def method(engine: Running, owner: Any, name: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """`owner.name(...)`, which for an array is NumPy's function of that name."""
+    if engine.is_array(owner):
+        return _call(engine, engine.lift(getattr(np, engine.known(name))), (owner, *args), kwargs)
+    return _call(engine, engine.call(getattr, owner, name), args, kwargs)
+
+
+@step
 def call(engine: Running, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return _call(engine, callee, args, kwargs)
+
+
+def _call(engine: Running, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if frozen.is_numbas(getattr(engine.known(callee), "__self__", None)):
         return engine.apply(callee, args, kwargs)
     args = tuple(_as_numpys(engine, arg) for arg in args)
@@ -62,6 +80,14 @@ def call(engine: Running, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
         return native.draw(engine, fn, args, kwargs)
     if frozen.is_overloaded(fn := engine.function(callee)):
         return native.call(engine, fn, args, kwargs)
+    if any(fn is other for other in _OWN_WAY):
+        return _OWN_WAY[fn](engine, *args, **kwargs)
+    count = fn.nin if isinstance(fn, np.ufunc) and fn.nout == 1 else 3 if fn is np.clip else 0
+    outs = [*args[count:], *[kwargs[name] for name in kwargs if name == "out"]]
+    if count and outs and len(args) >= count:
+        operands, out = args[:count], outs[0]
+        if any(arg is not out and engine.may_overlap(out, arg) for arg in operands):
+            return engine.call(arithmetic.entry_by_entry, callee, out, *operands)
     if any(fn is other for other in _REPLACED) and (fn is not math.log or len(args) == 1):
         callee = engine.lift(fn := _REPLACED[fn])
     if isinstance(fn, type) and issubclass(fn, np.integer) and len(args) == 1:

@@ -17,7 +17,7 @@ from s2s.frontend import bytecode, operators, source
 STEPS = "__numba__"
 """A last parameter of each twin, which holds the module of steps."""
 NUMERIC_BUILTINS = (abs, min, max, sum, int, pow)
-_AS_THEY_ARE = set(vars(builtins)) - {fn.__name__ for fn in NUMERIC_BUILTINS}
+_AS_THEY_ARE = set(vars(builtins)) - {fn.__name__ for fn in (*NUMERIC_BUILTINS, round)}
 _VIEWS = (ast.Name, ast.Subscript, ast.Attribute)
 _NAMES = {
     table_name: {node.__name__: fn.__name__ for node, fn in getattr(operators, table_name).items()}
@@ -63,7 +63,10 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if getattr(node.func, "id", "") in _AS_THEY_ARE:
             return node
-        call = _step("call", node.func, *node.args, like=node)
+        if isinstance(node.func, ast.Attribute) and node.func.attr == "argsort":
+            call = _step("method", node.func.value, node.func.attr, *node.args, like=node)
+        else:
+            call = _step("call", node.func, *node.args, like=node)
         call.keywords = node.keywords
         return call
 
