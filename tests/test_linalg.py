@@ -75,11 +75,19 @@ def by_svd(a, f):
     return (u * f(s)) @ vh
 
 
+def sinh_of_lowest(a):
+    w, v = np.linalg.eigh(a)
+    return (v[:, :2] * np.sinh(w[:2])) @ v[:, :2].T
+
+
 AT_CLUSTERS = {
     "exp by eigh": (lambda a: by_eigh(a, np.exp)[0, 1], np.eye(3)),
     "log by eigh": (lambda a: by_eigh(a, np.log)[0, 1], np.eye(3)),
     "log of a stretch": (lambda a: by_eigh(a, np.log)[0, 1], np.diag([1.0, 1.0, 2.0])),
     "svd of a stretch": (lambda a: by_svd(a, np.log)[0, 1], np.diag([1.0, 1.0, 2.0])),
+    "sinh at zeros": (lambda a: by_eigh(a, np.sinh)[1, 0], np.diag([0.0, 0.0, 1.0])),
+    "sinh near zeros": (lambda a: by_eigh(a, np.sinh)[1, 0], np.diag([1e-17, 0.0, 1.0])),
+    "sinh of a part": (lambda a: sinh_of_lowest(a)[1, 0], np.diag([0.0, 0.0, 1.0])),
     "part of a spectrum": (lambda a: np.sum(WEIGHTS * by_eigh(a, np.sqrt)), REPEATED),
     "exp by eig": (lambda a: by_eig(a, np.exp)[0, 1], np.eye(3)),
     "log by eig": (lambda a: by_eig(a, np.log)[0, 1], np.eye(3)),
@@ -113,11 +121,33 @@ def test_a_cluster_gives_the_derivative_or_a_refusal(name, specialize):
 
 
 def test_a_principal_axis_beside_features_that_never_vary():
+    data = normal(9, 4) * [1, 0, 1, 0]
+
     def loss(scale):
-        w, v = np.linalg.eigh(np.cov(scale * normal(9, 4) * [1, 0, 1, 0], rowvar=False))
+        w, v = np.linalg.eigh(np.cov(scale * data, rowvar=False))
         return w[-1] * v[0, -1] ** 2
 
     close(s2s.grad(loss)(np.ones(4)).sum(), slope(lambda h: loss(np.ones(4) + h)), 1e-6, "gradient")
+
+
+def by_sorting(x, k):
+    w, v = np.linalg.eigh(x.T @ x)
+    order = np.argsort(w)[::-1]
+    return np.sum((x @ v[:, order][:, :k]) ** 4 / w[order][:k])
+
+
+def by_singular_vectors(x, k):
+    _, s, vh = np.linalg.svd(x, full_matrices=False)
+    return np.sum((x @ vh[:k].T) ** 4 / s[:k])
+
+
+@pytest.mark.parametrize("components", [by_sorting, by_singular_vectors])
+def test_whitening_beside_features_that_never_vary(components):
+    def loss(scale, k=2):
+        return components(scale * normal(9, 4) * [1, 0, 1, 0], k)
+
+    want = slope(lambda h: loss(1 + h * np.arange(4.0)))
+    close(s2s.grad(loss)(np.ones(4), 2) @ np.arange(4.0), want, 1e-6, "gradient")
 
 
 def test_a_nan_of_the_program_is_not_refused():

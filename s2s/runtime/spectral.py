@@ -164,18 +164,40 @@ def within_clusters(g_w: Any, turn: Any, spectrum: Any, kind: str) -> Any:
     return result + undetermined(pairs & unknown, result.dtype)
 
 
-def nan_if_hidden(turn: Any, spectrum: Any, basis: Any) -> Any:
+def vectors_read(spectrum: Any, picks: Any) -> Any:
+    """Which vectors the program reads, or all if `picks` is None.
+
+    Each pick is a matrix, the axis along which its vectors lie, and the paths of indices into it.
+    """
+    result = np.full(spectrum.shape[:-1], picks is None)
+    numbers = np.arange(result.size).reshape(result.shape)
+    for matrix, axis, paths in picks or ():
+        for path in paths:
+            places = np.broadcast_to(np.expand_dims(numbers, axis), matrix.shape)
+            for index in path:
+                places = places[index]
+            result.reshape(-1)[places] = True
+    return result
+
+
+def nan_if_hidden(turn: Any, spectrum: Any, basis: Any, picks: Any) -> Any:
     """NaN for a cluster that may matter although its vectors have no adjoint, else zero.
 
-    In `(v * np.log(w)) @ v.T`, a cluster at 1 has none. Its values show that it matters, unless
-    zeros in its vectors hide that. Clusters at 0 are let pass: they are what lacking rank leaves.
+    In `(v * np.sinh(w)) @ v.T`, a cluster at 0 has none although it is read. Its values
+    show that it matters, unless a pattern in its vectors gives them all the same weight.
     """
     pairs = clustered(spectrum)
     if pairs.any():
-        is_idle = ~turn.any(-2) & significant(spectrum, spectrum).any(-2)
-        present = significant(basis, basis) & is_idle[..., None, :]
+        is_idle = ~significant(turn, turn).any(-2) & vectors_read(spectrum, picks)
+        present = significant(basis, basis)
         apart = present.mT @ ~present  # one vector has an entry where another has none
-        pairs &= apart & apart.mT
+        hidden = apart & apart.mT
+        pairs &= is_idle[..., None] & is_idle[..., None, :]
+        sizes = np.abs(basis)
+        for k in np.unique(np.nonzero(pairs)[-1]):  # or two differ only in signs
+            alike = ~significant(sizes - sizes[..., k, None], sizes)
+            hidden[..., k, :] |= alike.all(-2, where=present)
+        pairs &= hidden
     return undetermined(pairs, spectrum.dtype)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from s2s.analysis.activity import Activity
+from s2s.analysis.picking import picks
 from s2s.analysis.selection import Selection, Zeros
 from s2s.analysis.storage import Storage, is_list
 from s2s.errors import NotStatic
@@ -42,6 +43,7 @@ class Adjoint(Accumulation):
         is_hasty: bool = False,
     ) -> None:
         super().__init__(storage, activity, is_deferred, is_repeated)
+        self.outputs = outputs
         self.selection = Selection(storage, activity, outputs, zeros, is_hasty)
 
     def run(self, seeds: Iterable[tuple[Value, Value]], wanted: list[Value]) -> Block:
@@ -263,7 +265,10 @@ class Adjoint(Accumulation):
         operands = op.args[: op.rule.operands]
         if not any(seeds) or not any(map(self.activity.is_active, leaves(operands))):
             return
-        wanted = leaves(operands)
+        wanted, options = leaves(operands), op.kwargs
+        if "picked" in (getattr(op.rule.adjoint, "__kwdefaults__", None) or {}):
+            picked = tuple(picks(self.storage, op, out, self.outputs) for out in op.results)
+            options = {**options, "picked": picked}
 
         def build(forward: Tree) -> list[Tree]:
             args, kwargs, outs = forward
@@ -288,7 +293,7 @@ class Adjoint(Accumulation):
             return found
 
         try:
-            shares = self.recall.using(op, (op.args, op.kwargs, op.results), build)
+            shares = self.recall.using(op, (op.args, options, op.results), build)
         except NotStatic as failure:
             failure.position = failure.position or op.position
             raise

@@ -57,7 +57,7 @@ def _one_for_each(g: Value, basis: Value) -> Number:
 constant(undetermined, doubts=True, shape=same_shape)
 constant(check_determined, effect=True, infer=lambda *_: None)
 constant(nan_if_split, doubts=True, infer=lambda m, spectrum, weights: _like(spectrum))
-constant(spectral.nan_if_hidden, doubts=True, infer=lambda turn, spectrum, _: _like(spectrum))
+constant(spectral.nan_if_hidden, doubts=True, infer=lambda turn, spectrum, *_: _like(spectrum))
 constant(spectral.nan_if_turned, doubts=True, infer=_one_for_each)
 
 
@@ -153,7 +153,12 @@ def eigenvector_turn(m: Array, spectrum: Array, with_values: bool) -> Array:
 
 
 def adjoint_in_frame(
-    g_w: Array, turn: Array, frame: Pair, used: tuple[bool, bool], both: str = "both"
+    g_w: Array,
+    turn: Array,
+    frame: Pair,
+    used: tuple[bool, bool],
+    both: str = "both",
+    picks: Any = None,
 ) -> Array:
     """The adjoint of a matrix in its frame, from those of its eigenvalues and eigenvectors."""
     spectrum, basis = frame
@@ -161,7 +166,7 @@ def adjoint_in_frame(
         return within_clusters(g_w, spectrum, spectrum, "values")
     kind = both if used[0] or both == "skew" else "vectors"
     inner = within_clusters(g_w, turn, spectrum, kind) + over_gaps(turn, dagger(spectrum))
-    return inner + spectral.nan_if_hidden(turn, spectrum, basis) if used[0] else inner
+    return inner + spectral.nan_if_hidden(turn, spectrum, basis, picks) if used[0] else inner
 
 
 # Frames

@@ -40,6 +40,8 @@ EigResult: Any = type(np.linalg.eig(np.eye(1)))
 SVDResult: Any = type(np.linalg.svd(np.eye(1)))
 HAS_REAL_EIG = not np.iscomplexobj(np.linalg.eigvals(np.eye(1)))
 Used = tuple[bool, ...]
+WHOLE = (((),),) * 3
+"""For `picked`: each result is read whole."""
 
 
 def steady_phase(entries: Array) -> Array:
@@ -59,10 +61,17 @@ def hermitian_types(a: Value, *_: Tree) -> tuple[Number, Number]:
 
 
 def eigh_adjoint(
-    g: Pair, out: Pair, a: Array, lower: bool, *_: Any, used: Used = (True, True)
+    g: Pair,
+    out: Pair,
+    a: Array,
+    lower: bool,
+    *_: Any,
+    used: Used = (True, True),
+    picked: Any = WHOLE,
 ) -> Array:
     spectrum, basis = spectral.eigh_frame(a, *out, lower)
-    inner = adjoint_in_frame(g[0], dagger(basis) @ g[1], (spectrum, basis), (used[0], used[1]))
+    turn, picks = dagger(basis) @ g[1], ((basis, -2, picked[1]),)
+    inner = adjoint_in_frame(g[0], turn, (spectrum, basis), (used[0], used[1]), "both", picks)
     return onto_triangle(basis @ inner @ dagger(basis), lower)
 
 
@@ -174,7 +183,7 @@ def _open_at_zero(u: Array, s: Array, v: Array) -> Array:
 
 
 def svd_adjoint(
-    g: Triple, out: Triple, a: Array, *_: Any, used: Used = (True, True, True)
+    g: Triple, out: Triple, a: Array, *_: Any, used: Used = (True, True, True), picked: Any = WHOLE
 ) -> Array:
     u, spectrum, v = spectral.svd_frame(a, *out)
     is_open = _open_at_zero(u, out[1], v)
@@ -185,7 +194,8 @@ def svd_adjoint(
     # `u f(s) v` has a slope at a singular value of zero, which the vectors' adjoints do not show.
     g_s = absorbing_mul(g[1], 1.0 + undetermined(is_open, g[1].dtype))
     left, right = dagger(u) @ g_u, dagger(v) @ g_v
-    inner = adjoint_in_frame(g_s, left + right, (spectrum, u), (used[1], True))
+    picks = ((u, -2, picked[0]), (out[2], -1, picked[2]))
+    inner = adjoint_in_frame(g_s, left + right, (spectrum, u), (used[1], True), "both", picks)
     spectrum, inverse = divisors(u, spectrum, v)
     apart = over_sums((left - right) - dagger(left - right), spectrum)
     inner = 0.5 * (inner + dagger(inner) + apart)
