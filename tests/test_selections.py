@@ -73,7 +73,9 @@ def test_the_usual_code_has_no_guard():
     assert "isfinite" not in s2s.grad(LEFT_OUT["slice"]).source(W)
 
 
-def test_a_constant_term_adds_nothing_whatever_its_slope():
+@pytest.mark.parametrize("specialize", [True, False])
+def test_a_constant_term_adds_nothing_whatever_its_slope(specialize, monkeypatch):
+    monkeypatch.setattr(s2s.settings.settings, "specialize", specialize)
     times = np.array([0.0, 1.0, 4.0])
     for f in (lambda d: np.sum(np.sqrt(d * times)), lambda d: sum((d * t) ** 0.5 for t in times)):
         assert (

@@ -73,15 +73,21 @@ class Selection:
         for value in seeds:
             self._use(state, value, zeros)
         self._block(storage.block, state)
-        scalings = self._scalings_under_steep_slopes()
+        scalings = self._scalings_behind(
+            [op.args[0] for op in calls(storage.block) if _is_steep(op)]
+        )
         self.lacks_guards |= is_hasty and bool(scalings)
         self.absorbing = set() if is_hasty else scalings
         """The products in whose adjoints a constant zero must cancel an infinity."""
 
-    def _scalings_under_steep_slopes(self) -> set[Op]:
+    def expect_steep_slopes(self, outputs: list[Value]) -> None:
+        """Other code goes on from these outputs. Loops are spared, where guards cost most."""
+        found = self._scalings_behind(outputs)
+        self.absorbing |= {op for op in found if not self.storage.loops[op]}
+
+    def _scalings_behind(self, values: list[Value]) -> set[Op]:
         is_active, root = self.activity.is_active, self.storage.root
-        pending = [op.args[0] for op in calls(self.storage.block) if _is_steep(op)]
-        if not (pending := list(filter(is_active, pending))):
+        if not (pending := list(filter(is_active, values))):
             return set()
         sources: dict[Value, list[Value]] = defaultdict(list)
         for op in walk(self.storage.block):

@@ -186,15 +186,13 @@ class _Hearing:
         ours, theirs = patterns_of(self.best.counts), patterns_of(self.nearest[2].counts)
         broken = [s for s in ours if ours[s] != theirs.get(s) and s.kind is not Count.CLOSE]
         broken += [site for site in patterns if site.kind is Count.UNSEEN and site not in broken]
-        finding = self._steer_all(broken)
-        if finding is Finding.KINK and broken and self.steering == Steering():
+        if broken and not self.near.plainly_confirm(self.best):
             again = trials.sample(Trial(trials.after))
-            if (
-                again is None
-                or not again.is_like(self.best)
-                or not np.all(_agrees(again.value, self.best.value))
+            if not (
+                again and again.is_like(self.best) and _agrees(again.value, self.best.value).all()
             ):
                 raise Unrepeatable(_UNSTEADY)
+        finding = self._steer_all(broken)
         if finding is Finding.LOST:
             raise _refusal([s for s in broken if s in patterns] or broken or patterns, _LOST)
         if self.steering != Steering():
@@ -310,6 +308,8 @@ def _mended(trials: Trials, result: Any, hearing: _Hearing) -> Any:
     pair: tuple[Any, ...] = result, trials.result_of(Trial(trials.after))
     if request.has_aux:  # it may hold a time or a count
         pair = tuple((x[0][0], x[1]) if request.mode in WITH_VALUE else x[0] for x in pair)
+    if trials.before is None and trials.has_left_changes:
+        raise Unrepeatable("it changes its state, which no earlier call did. Call it again.")
     ours, again = map(_numbers_in, pair)
     if ours.shape != again.shape or not np.allclose(ours, again, equal_nan=True):
         raise Unrepeatable(_UNSTEADY)

@@ -41,6 +41,8 @@ class Trials:
         if before is not None:
             self.after.include(before)
         self.failure: Exception | None = None
+        self.has_left_changes = False
+        """The latest trial ended in another state than the real run."""
         self.held: dict[Site, list[Any]] = {}
 
     def has_changed_state(self) -> bool:
@@ -57,7 +59,7 @@ class Trials:
                 found = contextvars.copy_context().run(self.run, request, is_steerable)
             return copy.deepcopy(found) if request.is_probe else found
         finally:
-            self.after.restore()
+            self.has_left_changes = self.after.restore()
 
     def sample(self, trial: Trial) -> Sample | None:
         try:
@@ -101,9 +103,9 @@ class Trials:
         record = real.record or {} if real else {}
         for side in (1.0, -1.0):
             while self.sample(trial := Trial(self.after, 0, side).recording(math.inf)) is None:
-                if (check := trial.last_test) is None or check in self.held or check not in record:
+                if (check := trial.last_test) is None or check in self.held:
                     break
-                self.held[check] = record[check]
+                self.held[check] = record.get(check, [])
         return bool(self.held)
 
     def outrun_a_derivative(self) -> bool:

@@ -72,7 +72,7 @@ def with_flags(level: Level, fn: Any, args: Any, kwargs: dict[str, Any]) -> tupl
 def unseen(level: Level, operands: Any) -> None:
     """Compiled code is about to compare these, or has."""
     if level.witness is not None and varies(level, operands):
-        level.witness.note(Count.UNSEEN)
+        level.note_unseen_test()
 
 
 def _is_inexact(value: Any) -> bool:

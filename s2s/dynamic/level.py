@@ -18,6 +18,7 @@ from s2s.dynamic.pieces import Derived, Piece
 from s2s.dynamic.reach import Sealed
 from s2s.dynamic.shadows import NUMBERS, Items, Run, Shadow, Store, Table, Window, base_of
 from s2s.errors import NotStatic
+from s2s.ir.ties import Count
 from s2s.runtime.ties import WITNESS
 from s2s.specialize.deferring import WRITERS
 
@@ -80,6 +81,11 @@ class Level(Sealed):
     def handing_out(self, derivatives: list[Any]) -> list[Any]:
         """The last look at the derivatives that the caller gets."""
         return derivatives
+
+    def note_unseen_test(self) -> None:
+        """Code that s2s does not look into tests varying values, and may meet a tie."""
+        if self.witness is not None:
+            self.witness.note(Count.UNSEEN)
 
     def note_write(self, array: Any) -> None:
         entry = self.table.active.get(id(base_of(array)))

@@ -210,6 +210,7 @@ class _Deriver:
         adjoint = Adjoint(
             self.storage, self.activity, [*self.outputs, *arrays], Zeros.ANY, True, True
         )
+        adjoint.selection.expect_steep_slopes(self.outputs)
         received = adjoint.builder.typed(markers.RECEIVE, (), {}, ())
         seeds = [received.define(algebra.stand_in(value)) for value in self.outputs]
         for value in arrays:

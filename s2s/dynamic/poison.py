@@ -23,7 +23,6 @@ from s2s.dynamic.reach import carriers, in_packages, reachable
 from s2s.dynamic.shadows import SCALARS, base_of
 from s2s.errors import Position, UnsupportedError
 from s2s.frontend import operators, origins
-from s2s.ir.ties import Count
 from s2s.ir.types import kind_of
 from s2s.runtime.helpers import detach
 
@@ -217,8 +216,8 @@ def call_opaque(
             for holder in [getattr(fn, "__self__", None), *args]:
                 if id(holder) in before and _keeps_state(holder):
                     level.table.poison(holder, origin)
-    if level.witness is not None and _is_verdict(result):
-        level.witness.note(Count.UNSEEN)
+    if _is_verdict(result):
+        level.note_unseen_test()
     # A view of an active array is tracked by its memory.
     views = {
         id(v)

@@ -88,10 +88,14 @@ class Snapshot(Sealed):
         """The least that covers all that has changed, or 0 if nothing has."""
         return max((max(s.budget, 1) for s in self._saved if s.has_changed()), default=0)
 
-    def restore(self) -> None:
+    def restore(self) -> bool:
+        """Returns whether anything had changed."""
+        has_changed = False
         for saved in reversed(self._saved):  # where two views overlap, the older one counts
             if saved.has_changed():
                 saved.write(saved.content)
+                has_changed = True
+        return has_changed
 
     def _keep(self, read: Callable[[], Any], write: Callable[[Any], object]) -> list[Any]:
         self._saved.append(saved := _Saved(read, write))
@@ -100,7 +104,7 @@ class Snapshot(Sealed):
 
     def _save(self, value: Any) -> Iterable[Any]:
         """Save one object. Returns its parts."""
-        cls = type(value)
+        cls: Any = type(value)
         if cls is types.FunctionType:
             is_users = not origins.is_library_file(value.__code__.co_filename)
             named = self._save_names(value.__globals__, _names(value.__code__)) if is_users else []

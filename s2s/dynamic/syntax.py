@@ -19,7 +19,6 @@ from s2s.dynamic.dispatch import python_method
 from s2s.dynamic.reach import Sealed
 from s2s.dynamic.shadows import NUMBERS, SCALARS
 from s2s.frontend import operators, origins
-from s2s.ir.ties import Count
 from s2s.rules.registry import step_of
 from s2s.settings import settings
 
@@ -153,8 +152,7 @@ class Runtime(Attributes):
         try:
             yield
         except (ArithmeticError, ValueError):  # as a division by zero, which is a test for it
-            if self.witness is not None:
-                self.witness.note(Count.UNSEEN)
+            self.note_unseen_test()
             raise
         finally:
             self.handlers -= 1

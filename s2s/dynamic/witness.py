@@ -219,10 +219,10 @@ class Trial(Witness):
         if self.record is None and self.guide is None and not self.held:
             return 0.0
         gap, visit = ties.gap_between(test, a * 1.0, b), self._visits[site]
-        for real in self.held.get(site, ())[visit : visit + 1]:
-            if np.shape(real) == np.shape(gap):
-                self._guided(site, real)
-                return _finite(real - gap)
+        if site in self.held:  # where the real run has skipped it, its two sides are made equal
+            met = [x for x in self.held[site][visit : visit + 1] if np.shape(x) == np.shape(gap)]
+            self._guided(site, real := met[0] if met else np.zeros_like(gap))
+            return _finite(real - gap)
         for theirs in self._guided(site, gap):
             if np.shape(theirs) == np.shape(gap) and np.any(tied):
                 shift = np.where(tied, _finite(theirs - gap), 0.0)

@@ -20,7 +20,7 @@ import numpy as np
 
 from s2s.ir.ties import Count, Test
 from s2s.rules.queries import is_literal
-from s2s.rules.registry import Array
+from s2s.rules.registry import Array, constant
 
 THIN = 2e-5
 """A threshold up to this size stands for zero, as in `angle < 1e-9`."""
@@ -54,7 +54,7 @@ def undefined(a: Array, _: Array) -> Array:
 
 
 def whole(a: Array, _: Array) -> Array:
-    return a % 1.0 == 0
+    return (a % 1.0 == 0) | (abs(a) > 1 / _BAND)  # so fine a staircase makes a key
 
 
 def among(a: Array, b: Array) -> Array:
@@ -96,6 +96,7 @@ _TESTS = {
     **_each(Count.ORDER, among, (1, 0), np.searchsorted),
     **_each(Count.ORDER, among, (0, 1), np.digitize),
     **_each(Count.ORDER, whole, (0,), np.floor, np.ceil, math.floor, math.ceil),
+    **_each(Count.ORDER, whole, (0,), int, np.trunc, math.trunc),
     **_each(Count.ORDER, shared_top, (0,), np.argmax),
     **_each(Count.ORDER, shared_bottom, (0,), np.argmin),
     **_each(Count.EQUAL, repeated, (0,), np.unique),
@@ -109,8 +110,8 @@ _TESTS = {
     **_each(Count.NAN, undefined, (0,), np.isnan, math.isnan, np.isfinite, math.isfinite),
     **_each(Count.NAN, undefined, (0,), np.nan_to_num, np.isinf, math.isinf),
 }
-TESTING = frozenset([*_TESTS, *_ROUNDING, *_POWERS])
-_TAKING_TRUTH = {
+TESTING = {*_TESTS, *_ROUNDING, *_POWERS}
+_TAKING_TRUTH: dict[Any, int] = {
     **dict.fromkeys((np.any, np.all, np.count_nonzero, np.logical_not, np.bool_), 1),
     **dict.fromkeys((np.nonzero, np.flatnonzero, np.argwhere, np.where), 1),
     **dict.fromkeys((np.compress, np.extract), 1),
@@ -118,10 +119,15 @@ _TAKING_TRUTH = {
 }
 _CASTS = (np.ndarray.astype, np.astype, np.asarray, np.asanyarray, np.array)
 TAKING_TRUTH = frozenset([*_TAKING_TRUTH, *_CASTS])
-DECIDING = frozenset(
-    [np.trim_zeros, np.real_if_close, np.nan_to_num, np.linalg.matrix_rank, np.linalg.norm]
-)
+DECIDING = frozenset([np.trim_zeros, np.real_if_close, np.nan_to_num, np.linalg.norm])
 """The functions whose composites test for the user."""
+
+
+def predicate(*functions: Any) -> None:
+    """Functions without a derivative that test an array in ways that s2s does not see."""
+    constant(*functions)
+    _TESTS.update(_each(Count.UNSEEN, anywhere, (0,), *functions))
+    TESTING.update(functions)
 
 
 def truths_taken(fn: Any, dtype: Any) -> int:

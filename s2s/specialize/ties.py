@@ -34,7 +34,8 @@ def test_in(cx: Context, fn: Any, args: Args, kwargs: dict[str, Tree]) -> Test |
 
 def with_flags(cx: Context, fn: Any, args: Args, kwargs: dict[str, Tree]) -> Args:
     """The arguments, with `x != 0` for floats of which only the truth counts."""
-    if fn not in TAKING_TRUTH or cx.options.is_rule or (cx.active_calls and cx.in_rule):
+    is_rules_own = cx.active_calls and cx.in_rule and not cx.is_deciding
+    if fn not in TAKING_TRUTH or cx.options.is_rule or is_rules_own:
         return args
     count = truths_taken(fn, _known(args[1] if args[1:] else kwargs.get("dtype")))
 

@@ -57,6 +57,7 @@ def described(level: Level, fn: Function, self: Table) -> Any:
 @replaces(*table_methods(_QUESTIONS), pd.isna, pd.notna)
 def inspected(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     """A question whose answer is whole, or constant between jumps."""
+    level.note_unseen_test()
     return plain_call(fn, *args, **kwargs)
 
 

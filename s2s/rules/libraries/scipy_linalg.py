@@ -33,10 +33,11 @@ from s2s.rules.numpy.matrices import (
 from s2s.rules.queries import conj, literal
 from s2s.rules.registry import Array, Pair, composite, constant, general, observed, optional
 from s2s.rules.shapes import typed
+from s2s.rules.ties import predicate
 from s2s.runtime.lapack import require_finite, structured_solve
 
 constant(require_finite, effect=True, infer=lambda a: None)
-constant(linalg.bandwidth, linalg.issymmetric, linalg.ishermitian)
+predicate(linalg.bandwidth, linalg.issymmetric, linalg.ishermitian)
 constant(linalg.hilbert, linalg.invhilbert, linalg.dft, linalg.helmert, optional(linalg, "tri"))
 
 

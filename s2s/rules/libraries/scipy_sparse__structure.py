@@ -204,6 +204,7 @@ def make_canonical(level: Level, fn: Function, self: Sparse) -> None:
 @replaces(*sparse_methods("count_nonzero argmax argmin __lt__ __le__ __gt__ __ge__ __eq__ __ne__"))
 def inspected(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     """A question with a whole answer."""
+    level.note_unseen_test()
     return PlainCall(level, args, kwargs).run(fn)
 
 
@@ -215,6 +216,7 @@ def from_source(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any
 
 
 def _plainly(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+    level.note_unseen_test()  # the count leaves out zeros that may move
     return fn(*args, **kwargs)
 
 

@@ -11,8 +11,9 @@ from s2s.ir.types import Dims
 from s2s.rules.core.reductions import keep_axes
 from s2s.rules.numpy.matrices import option
 from s2s.rules.queries import axis_tuple, conj, literal
-from s2s.rules.registry import Array, Axes, composite, constant, general
+from s2s.rules.registry import Array, Axes, composite, general
 from s2s.rules.shapes import reduced
+from s2s.rules.ties import predicate
 from s2s.runtime.helpers import guarded_div, guarded_mul
 from s2s.runtime.linalg import inverse_or_nan
 
@@ -132,4 +133,4 @@ def cond(x: Array, p: Any = None) -> Array:
     return np.where(singular, np.inf, ratio)[()]
 
 
-constant(np.linalg.matrix_rank)
+predicate(np.linalg.matrix_rank)
