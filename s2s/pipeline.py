@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -45,11 +46,15 @@ def remove_calls(block: Block, *functions: object) -> None:
     substitute(block, mapping)
 
 
+def _may_raise(op: Call) -> bool:
+    if op.fn is operator.truediv:  # only Python's numbers raise at a zero
+        return all(kind.form == "python" for kind in op.results[0].number.kinds)
+    return str(getattr(op.fn, "__module__", "")).startswith(_RAISING)
+
+
 def _pin_checks(block: Block) -> None:
     """Keep a factorisation or the like whose result nothing uses: it is there to raise."""
-    checks = [
-        op for op in calls(block) if str(getattr(op.fn, "__module__", "")).startswith(_RAISING)
-    ]
+    checks = [op for op in calls(block) if _may_raise(op)]
     used = set(uses(block)) if checks else set()
     for op in checks:
         op.pinned |= not op.backward and used.isdisjoint(op.results)

@@ -2,6 +2,7 @@
 
 import abc
 import collections
+import enum
 import math
 import sys
 import types
@@ -128,6 +129,13 @@ def test_a_number_and_a_function_in_an_installed_module(installed):
     changes(lambda h: planet.lift(h), lambda: setattr(planet, "lift", planet.drag), 1.0, -1.0)
 
 
+def test_an_attribute_of_an_installed_function_and_the_value_of_an_enum(installed):
+    package = installed("def scaled(x): return scaled.gain * x\nscaled.gain = 2.0")
+    changes(lambda x: package.scaled(x), lambda: setattr(package.scaled, "gain", 3.0), 2.0, 3.0)
+    Steel = enum.Enum("Steel", {"MILD": [2.0]})
+    changes(lambda x: Steel.MILD.value[0] * x, lambda: Steel.MILD.value.insert(0, 5.0), 2.0, 5.0)
+
+
 def test_a_patched_constant_of_the_standard_library(monkeypatch):
     changes(lambda x: math.tau * x, lambda: monkeypatch.setattr(math, "tau", 6.0), math.tau, 6.0)
 
@@ -202,6 +210,15 @@ def alias_after_no_pass(p):
     return start @ start
 
 
+def two_names_after_no_pass(p):
+    state = before = np.array([p[0], 0.5])
+    for _ in range(len(p) - 3):
+        before = state
+        state = state + p[2] * np.array([state[1], -state[0]])
+    before[1] += p[1]
+    return state @ before
+
+
 def rounds_in_a_loop(p):
     total = 0.0
     for k in range(3):
@@ -225,7 +242,7 @@ def clears_a_negative_zero(p):
     "f",
     [
         *(clamped_after_the_loop, alias_after_no_pass, rounds_in_a_loop, adds_flags_in_a_loop),
-        clears_a_negative_zero,
+        *(clears_a_negative_zero, two_names_after_no_pass),
     ],
 )
 def test_the_value_is_the_plain_calls(f):

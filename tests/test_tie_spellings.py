@@ -44,6 +44,23 @@ def interpolates(t):
     return C[low] if low == high else C[low] + (t - low) * (C[high] - C[low])
 
 
+def entropy(shares):
+    return sum(q * np.log(q) if q else 0.0 for q in shares)
+
+
+def kept_result(w):
+    if np.any(w != 0):
+        raise LookupError
+    return 0.0
+
+
+def recomputes_when_stale(w):
+    try:
+        return kept_result(w)
+    except LookupError:
+        return w @ C
+
+
 def matches(x):
     match (x, 1):
         case (0, 1):
@@ -73,6 +90,14 @@ def matches(x):
             4,
         ),
         (lambda x: 1.0 if 1 - 1e-12 < x < 1 + 1e-12 else x**3, 1.0, 3.0),
+        (lambda w: 0.0 if not np.setdiff1d(w, C).size else w @ C, C.copy(), C),
+        (lambda w: np.hypot(w[0], w[1]) * np.cos(np.arctan2(w[1], w[0])), np.zeros(2), [1, 0]),
+        (lambda x: np.cbrt(x) ** 3, 0.0, 1.0),
+        (lambda w: np.exp(-(np.sqrt(w @ w) ** 2)) + w @ C, 0 * W, C),
+        (lambda w: np.sum(np.sqrt((w[:, None] - w) ** 2) ** 2), W, [-12.0, 0.0, 12.0]),
+        (lambda v: 0.0 if v == 0 else -0.3 * np.sign(v) - v, 0.0, 0.0),
+        (entropy, np.array([0.0, 0.5, 0.5]), [0.0, *[1 + math.log(0.5)] * 2]),
+        (recomputes_when_stale, 0 * W, C),
         (interpolates, 1.0, 1.0),
         (matches, 0.0, 3.0),
         (in_a_box, np.array([0.0, 1.0, 0.0]), C),
@@ -85,7 +110,7 @@ def matches(x):
     ],
 )
 def test_right(f, point, expected):
-    assert_allclose(s2s.grad(f)(point), expected, rtol=1e-10)
+    assert_allclose(s2s.grad(f)(point), expected, rtol=1e-10, atol=1e-40)
 
 
 def catches_a_division(x):
@@ -137,10 +162,29 @@ def test_trials_put_back_a_large_array_a_file_and_a_spare_normal_number(tmp_path
         assert (large[0], gains.readline(), random.randn()) == (1.0, "5.0\n", twin.randn())
 
 
+@pytest.mark.parametrize(
+    ("f", "expected"),
+    [
+        (lambda x: x.max() * x.min(), [[0, 1], [1, 0]]),
+        (lambda x: 2 * x.std() ** 2, [[1, -1], [-1, 1]]),
+    ],
+)
+def test_curvature_through_a_reduction(f, expected):
+    assert_allclose(s2s.hessian(f)(np.ones(2)), expected, atol=1e-9)
+
+
+def test_trials_put_back_the_globals_of_a_package(installed):
+    package = installed(
+        "calls = 0\ndef tick():\n    global calls\n    calls += 1\n    return calls"
+    )
+    assert s2s.grad(lambda x: skip_zero(x) * package.tick())(0.0) == 1.0
+    assert package.calls == 1
+
+
 def test_a_queue_loses_no_item_to_a_trial():
     items = queue.SimpleQueue()
     for item in C:
         items.put(item)
-    with pytest.raises(s2s.UnsupportedError, match="given back"):
+    with pytest.raises(s2s.UnsupportedError, match="undone"):
         s2s.grad(lambda w: skips(w) * items.get())(W)
     assert_array_equal([items.get(), items.get()], C[1:])

@@ -45,6 +45,7 @@ _POWERS = (operator.pow, np.power, math.pow, real_power)
 _STEEP = (np.sqrt, np.cbrt, np.arcsin, np.arccos, math.sqrt, math.cbrt, math.asin, math.acos)
 _SCALINGS = {operator.mul: 2, np.multiply: 2, operator.truediv: 1, np.divide: 1}
 """How many of the leading operands of each are factors."""
+_PRODUCTS = (*_SCALINGS, *_POWERS, np.square, abs, np.absolute)
 State = dict[Value, Zeros]
 
 
@@ -73,12 +74,16 @@ class Selection:
         for value in seeds:
             self._use(state, value, zeros)
         self._block(storage.block, state)
-        scalings = self._scalings_behind(
-            [op.args[0] for op in calls(storage.block) if _is_steep(op)]
-        )
+        scalings = self._scalings_behind(steep_operands(storage.block, activity))
         self.lacks_guards |= is_hasty and bool(scalings)
         self.absorbing = set() if is_hasty else scalings
         """The products in whose adjoints a constant zero must cancel an infinity."""
+
+    def guard_steep_slopes(self) -> None:
+        """Let any zero cancel an infinite slope. That may be wrong, so its tie must be judged."""
+        steep = [op for op in calls(self.storage.block) if _is_steep(op)]
+        self.zeros.update(dict.fromkeys(steep, Zeros.ANY))
+        self.absorbing |= {op for op in calls(self.storage.block) if steep and op.fn in _PRODUCTS}
 
     def expect_steep_slopes(self, outputs: list[Value]) -> None:
         """Other code goes on from these outputs. Loops are spared, where guards cost most."""
@@ -198,6 +203,10 @@ class Selection:
         for initial, param, _, _ in op.slots():
             self._use(end, initial, carried[param])
         return _join(end, state) if not op.bounds else end
+
+
+def steep_operands(block: Block, activity: Activity) -> list[Value]:
+    return [op.args[0] for op in calls(block) if _is_steep(op) and activity.is_active(op.args[0])]
 
 
 def _is_steep(op: Call) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from s2s import tracebacks
 from s2s.api import modes, structure, ties
 from s2s.api.call import Call
-from s2s.api.program import Program, compile_program
+from s2s.api.program import HoldsNaN, Program, compile_program
 from s2s.api.request import DIRECTIONS, Request
 from s2s.api.running import Runner
 from s2s.api.trials import Trials
@@ -127,6 +127,7 @@ class Derivative:
             except Exception as error:
                 if not code.gives_way_to(error):
                     raise
+                WITNESS.get().start_again()
                 code, found = self._after(error, args, kwargs, options)
             else:
                 WITNESS.get().collect(code.sites)
@@ -140,7 +141,9 @@ class Derivative:
         """The code that takes over from a program that has failed, and its inputs."""
         if isinstance(error, UnsupportedError):  # only dynamic calls can do better
             return None, ()
-        version, found = self._find(args, kwargs, options._replace(expects_nothing=True))
+        has_met_nan = options.has_met_nan or isinstance(error, HoldsNaN)
+        careful = options._replace(expects_nothing=True, has_met_nan=has_met_nan)
+        version, found = self._find(args, kwargs, careful)
         return version.code, found
 
     def _find(

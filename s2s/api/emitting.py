@@ -11,7 +11,7 @@ import numpy as np
 
 from s2s import pipeline
 from s2s.analysis.activity import ActiveUnknown, Activity
-from s2s.analysis.selection import Zeros
+from s2s.analysis.selection import Zeros, steep_operands
 from s2s.analysis.storage import Storage, aliasing, is_list
 from s2s.api import dense
 from s2s.api.call import moved
@@ -89,11 +89,10 @@ class Traced:
         except ActiveUnknown:
             lists.learn(cx.facts, (("expand everything", True),))
             raise
-        watch_tests(
-            self.block,
-            self.activity,
-            is_inner=cx.order > 0 or cx.options.is_piece or cx.options.is_trial,
-        )
+        options = cx.options
+        is_inner = cx.order > 0 or options.is_piece or options.is_trial
+        watch_tests(self.block, self.activity, is_inner, options.has_met_nan)
+        cx.has_steep_slopes |= bool(steep_operands(self.block, self.activity))
 
     def _watched(self, leaf: Value) -> Value:
         watched = self.cx.builder.call(markers.SAME, leaf)
@@ -369,6 +368,8 @@ class Emitter:
         seeds = list(map(algebra.stand_in, outputs))
         is_hasty = not (self.cx.options.is_piece or self.cx.options.expects_nothing)
         adjoint = Adjoint(traced.storage, traced.activity, outputs, *sweep, is_hasty)
+        if self.cx.options.has_met_nan:
+            adjoint.selection.guard_steep_slopes()
         if adjoint.selection.lacks_guards:
             self.cx.is_optimistic = self.cx.expects_no_nan = True
         reverse = adjoint.run(zip(outputs, seeds, strict=True), traced.inputs)

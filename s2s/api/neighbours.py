@@ -154,8 +154,9 @@ class Neighbours:
             rounding = self._rounding(limit)
             # Opposite sides cancel at first order, so their mean bounds the error of `limit`.
             drift = np.maximum(drift, np.abs(np.mean(changes[-len(new) :], axis=0)))
+            margin = 16 if len(new) > 1 else 100  # from one side, a logarithm looks like a limit
             gap = np.where(np.isfinite(sample.slope), np.abs(sample.slope - limit), np.inf)
-            is_lost = np.isfinite(limit) & (gap > 16 * drift + rounding)
+            is_lost = np.isfinite(limit) & (gap > margin * drift + rounding)
             spread = np.max(np.abs(limits - limit), axis=0)
             is_kinked = spread > np.max(np.abs(changes), axis=0) + rounding
             has_kink = np.any(is_kinked & (spread >= _largest(gap[is_lost]) / 10))
@@ -163,6 +164,9 @@ class Neighbours:
                 return Finding.KINK if has_kink else Finding.RIGHT
             finding = Finding.LOST
         return finding
+
+    def jump(self) -> bool:
+        return any(self._jumps(inner.value, outer.value) for inner, outer in self._rays(0))
 
     def _jumps(self, inner: Any, outer: Any) -> bool:
         change, value = outer - inner, self.here.value
@@ -172,13 +176,14 @@ class Neighbours:
 
     def outrun_slope(self) -> bool:
         """Whether the value moves steadily, and by more than the derivative accounts for."""
-        here, rates, sizes = self.here, [], []
-        for steps in (1.0, -1.0, _FAR, -_FAR):
-            if (near := self.at(0, steps)) is None or near.offset.dtype.kind == "c":
+        rays, rates, sizes = self._rays(0), [], []
+        for inner, outer in rays:  # the point itself is left out, as it may be on a kink too
+            way = outer.offset - inner.offset
+            if way.shape != inner.slope.shape:
                 return False
-            expected = np.real((near.slope + here.slope) @ near.offset) / 2
-            rates.append((near.total - here.total - expected) / steps)
-            sizes.append(abs(expected / steps))
-        rate = abs(np.mean(rates))
-        is_steady = np.ptp(rates) < rate / 4
-        return bool(is_steady and rate > max(sizes) / 1000 + self._rounding(here.value))
+            expected = np.real(np.vdot(inner.slope + outer.slope, way)) / 2
+            rates.append(outer.total - inner.total - expected)
+            sizes.append(abs(expected))
+        if len(rays) < 2 or not abs(rates[0] + rates[1]) < abs(rates[0]) / 4:
+            return False
+        return bool(abs(rates[0]) > max(sizes) / 1000 + self._rounding(self.here.value))

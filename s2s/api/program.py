@@ -37,6 +37,10 @@ from s2s.transforms.ties import count_ties
 from s2s.versions import Guard
 
 
+class HoldsNaN(Exception):
+    """Code for results without NaN has given one. More careful code takes over."""
+
+
 @dataclass
 class Program:
     compiled: pipeline.Compiled
@@ -61,6 +65,8 @@ class Program:
 
     def gives_way_to(self, error: Exception) -> bool:
         """Whether other code should try the call at which this has raised."""
+        if isinstance(error, HoldsNaN):
+            return True
         return self.can_run_again if isinstance(error, UnsupportedError) else self.is_optimistic
 
     @functools.cached_property
@@ -74,7 +80,7 @@ class Program:
 
         def checked(*args: Any) -> Any:
             if _holds_nan(result := function(*args)):
-                raise FloatingPointError("this code is for results without NaN")
+                raise HoldsNaN
             return result
 
         return checked if self.expects_no_nan else function
@@ -160,6 +166,8 @@ def compile_program(
     # A path holds the objects of this call, which must not live on in a cached version.
     outside = {text: path for path, text in list(roots.items())[len(paths) :] if keep_ssa}
     cx = attempts.cx
+    can_improve = not (effects or writes or cx.options.has_met_nan)
+    is_worth_a_check = cx.has_steep_slopes and can_improve
     program = Program(
         compiled,
         signature,
@@ -169,6 +177,6 @@ def compile_program(
         sites,
         effects,
         writes,
-        cx.expects_no_nan,
+        cx.expects_no_nan or is_worth_a_check,
     )
     return inputs.guard.build(list(roots)), program

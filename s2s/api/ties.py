@@ -139,9 +139,10 @@ def settle(trials: Trials, result: Any, patterns: Patterns, history: History) ->
         with np.errstate(all="ignore"):
             hearing = _Hearing(trials, patterns)
             history.harmless.update(hearing.decide())
+            if hearing.may_be_a_cache or hearing.steering != Steering():
+                history.expect_changes()
             if hearing.steering == Steering():
                 return result
-            history.expect_changes()
             if trials.request.wrt == () and trials.has_changed_state():
                 raise _refusal(patterns, _USED)
             return _mended(trials, result, hearing)
@@ -165,6 +166,7 @@ class _Hearing:
         self.steering = Steering()
         self.best = self.near.here
         """The sample that this steering gives."""
+        self.may_be_a_cache = False
         self.breaks_down = False
         """The neighbours' path raises at the point, or gives 0/0."""
 
@@ -185,6 +187,7 @@ class _Hearing:
             return list(patterns.values())
         ours, theirs = patterns_of(self.best.counts), patterns_of(self.nearest[2].counts)
         broken = [s for s in ours if ours[s] != theirs.get(s) and s.kind is not Count.CLOSE]
+        self.may_be_a_cache = any(site.kind in _EQUALITIES for site in broken)
         broken += [site for site in patterns if site.kind is Count.UNSEEN and site not in broken]
         if broken and not self.near.plainly_confirm(self.best):
             again = trials.sample(Trial(trials.after))
@@ -195,11 +198,11 @@ class _Hearing:
         finding = self._steer_all(broken)
         if finding is Finding.LOST:
             raise _refusal([s for s in broken if s in patterns] or broken or patterns, _LOST)
-        if self.steering != Steering():
-            return []
         narrowing = [site for site in patterns if site.kind is Count.CLOSE]
         if narrowing and trials.outrun_a_derivative():
             raise _refusal(narrowing, _DECIDED)
+        if self.steering != Steering():
+            return [patterns[site] for site in narrowing]
         by_chance = [site for site in broken if site.kind is not Count.UNSEEN]
         # A tie that no neighbour shares may have been harmless by chance, as when it skips a zero.
         return [
@@ -255,7 +258,7 @@ class _Hearing:
             if found and near.judge(view(found[1])) is Finding.RIGHT:
                 self.steering, self.best = found
                 return Finding.RIGHT
-        if finding is Finding.KINK and len(broken) > 1:
+        if finding is Finding.KINK and len(broken) > 1 and not near.jump():
             self._steer_beside_a_kink(broken, steered, view)
         return finding
 
@@ -291,6 +294,8 @@ def _improves(near: Neighbours, found: Sample, finding: Finding) -> bool:
     """Whether the neighbours' path gives a derivative that ours lacks, and is no worse."""
     own = near.here.slope
     if np.all(_agrees(found.slope, own)) or np.any(np.isfinite(own) & ~np.isfinite(found.slope)):
+        return False
+    if finding is Finding.KINK and all(near.scaled(s).jump() for s in (1.0, *_NEARER)):
         return False
     return finding is Finding.KINK or near.error_of(found) < near.error_of(near.here)
 

@@ -62,6 +62,8 @@ _PIECES = {
     (whole, guarded, trial): Options(True, whole, guarded, is_trial=trial)
     for whole, guarded, trial in itertools.product((False, True), repeat=3)
 }
+_OF_OBJECTS = ("tolist", "item", "fill")
+"""The methods by which an array of objects only hands out or stores what it holds."""
 _SHALLOW = 16
 _CACHE = type(functools.lru_cache(print))
 _BUILT_IN_METHODS = (types.BuiltinMethodType, types.MethodWrapperType)
@@ -126,8 +128,8 @@ class Dispatcher(Level):
 
     def built_in_method(self, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         owner, name = fn.__self__, fn.__name__
-        if type(owner) is np.ndarray and owner.dtype == object and name in ("tolist", "item"):
-            return fn(*args, **kwargs)  # it hands out what it holds
+        if type(owner) is np.ndarray and owner.dtype == object and name in _OF_OBJECTS:
+            return fn(*args, **kwargs)
         if type(owner) in NUMBERS and (function := method_function(name)) is not None:
             return self.call(function, owner, *args, **kwargs)
         if type(owner) is np.flatiter and name in ("copy", "__array__") and not args:
@@ -162,6 +164,8 @@ class Dispatcher(Level):
     def function(self, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         file = fn.__code__.co_filename
         if origins.is_library_file(file) or file.startswith("<s2s "):
+            if self.witness is not None and self.witness.state is not None:
+                self.witness.state.cover_globals(fn)
             if not self.reaches([fn, *args, *kwargs.values()]) and not _calls_back(args):
                 return self.run(fn, *args, **kwargs)
             if handler := PACKAGE_HANDLERS.get(fn.__globals__.get("__name__", "").split(".")[0]):

@@ -171,7 +171,7 @@ class _Deriver:
         if any(op.test for op in calls(block)):
             # An enclosing derivative may vary any input, and differentiates the slopes again.
             varying = self.activity if is_final else Activity(self.storage, params, [])
-            watch_tests(block, varying, is_inner=not is_final)
+            watch_tests(block, varying, is_inner=not is_final, with_steep=True)
 
     def sites(self) -> list[Site]:
         return count_ties(self.block) if self.counts_ties else []

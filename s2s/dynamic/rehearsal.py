@@ -22,6 +22,8 @@ _OUTSIDE = (
         "shutil",
         "smtplib",
         "tempfile",
+        "shelve",
+        "dbm",
         "wandb",
         "mlflow",
         "tensorboard",
@@ -100,6 +102,8 @@ def _reaches_outside(fn: Any) -> bool:
 def _takes_for_good(owner: Any, name: str) -> bool:
     if isinstance(owner, queue.Queue | queue.SimpleQueue):
         return name.startswith("get")
+    if hasattr(owner, "hexdigest"):
+        return name == "update"
     return name in _TAKING and not origins.is_python_class(type(owner))
 
 
@@ -120,7 +124,7 @@ class Rehearsal(Runtime):
         owner = fn.__self__ if isinstance(fn, _METHODS) else None
         is_old = owner is not None and id(owner) in self.witness.state.objects
         if is_old and not _reaches_outside(fn) and _takes_for_good(owner, fn.__name__):
-            raise Unrepeatable(f"what `{fn.__name__}` takes cannot be given back.")
+            raise Unrepeatable(f"what `{fn.__name__}` does cannot be undone.")
         is_own_buffer = type(owner) in (io.StringIO, io.BytesIO) and not is_old
         if (is_own_buffer and owner not in (sys.stdout, sys.stderr)) or not _reaches_outside(fn):
             return super().call(fn, *args, **kwargs)

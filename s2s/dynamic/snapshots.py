@@ -74,7 +74,10 @@ class Snapshot(Sealed):
         key = id(fn.__code__), id(fn.__globals__)
         if key not in self.objects and not origins.is_standard_file(fn.__code__.co_filename):
             self.objects[key] = fn.__code__
-            self.cover(self._save_names(fn.__globals__, _names(fn.__code__)))
+            self.cover(found := self._save_names(fn.__globals__, _names(fn.__code__)))
+            for helper in found:
+                if type(helper) is types.FunctionType and helper.__globals__ is fn.__globals__:
+                    self.cover_globals(helper)
 
     def include(self, earlier: Snapshot) -> None:
         """Cover all that an earlier snapshot does, as it is now."""
@@ -140,6 +143,9 @@ class Snapshot(Sealed):
             return ()
         if issubclass(cls, random.Random) and not issubclass(cls, random.SystemRandom):
             self._saved.append(_SavedValue(value.getstate, value.setstate))
+        elif hasattr(cls, "from_buffer_copy"):  # a type of `ctypes`
+            with contextlib.suppress(TypeError, ValueError):  # it has no memory to show
+                self._save_array(np.frombuffer(value, np.uint8))
         parts = [*self._save_items(value)]
         if origins.is_python_class(cls) or cls is types.SimpleNamespace:
             parts += [cls, *self._keep(lambda: _flat(origins.fields_of(value)), _setter(value))]

@@ -69,6 +69,10 @@ class Witness(Sealed):
         finally:
             WITNESS.reset(token)
 
+    def start_again(self) -> None:
+        """The run so far has failed and changed nothing. Other code takes it from the start."""
+        self.reported = ()
+
     def collect(self, sites: Sequence[Site]) -> None:
         counts, self.reported = self.reported, ()
         for site, count in zip(sites, counts, strict=False):
@@ -174,6 +178,11 @@ class Trial(Witness):
     def recording(self, most_tests: float) -> Trial:
         self.record, self._room = defaultdict(list), most_tests
         return self
+
+    def start_again(self) -> None:
+        super().start_again()
+        self.offsets, self.inner_outputs, self.depth, self._last_left = [], [], 0, 0
+        self._random = np.random.default_rng(self.direction)
 
     def leave(self, outputs: Args) -> None:
         if self.depth > 1 and self.depth >= self._last_left:

@@ -17,9 +17,14 @@ class Count(enum.Enum):
     UNSEEN = "a test of varying values that is made out of sight, and may be on a tie"
     ORDER = "a comparison of equal values, or within a thin threshold"
     KINK = "a slope that is a convention, and is differentiated again"
+    STEEP = "an infinite slope, which a zero may cancel"
     NAN = "a NaN that is looked for"
     CLOSE = "a comparison of nearly equal values, such as bisection ends with"
     VISIT = "any comparison"
+
+
+SLOPES = frozenset([Count.KINK, Count.STEEP])
+"""These ties decide no path, and usually need no counting."""
 
 
 class Site(NamedTuple):

@@ -101,8 +101,10 @@ class _Finder:
         if not storage.region(result).escapes:
             return False
         kept = [item for op in calls(storage.block) for item in stored_in_list(op)]
-        is_known = initial.op is None or initial in (*kept, *storage.block.yields)
-        return yielded in kept or (is_known and not surely_runs(loop))
+        shown = [*kept, *storage.block.yields, *storage.externals]
+        region = storage.region(result)
+        others = {v for v in shown if v is not result and storage.region(v) is region}
+        return bool(others - {initial}) or (bool(others) and not surely_runs(loop))
 
     def add(self, value: Value, length: int) -> None:
         if value not in self.refused and not self.storage.is_written(value):

@@ -18,9 +18,10 @@ from typing import Any
 
 import numpy as np
 
-from s2s.ir.ties import Count, Test
+from s2s.ir.ties import SLOPES, Count, Test
 from s2s.rules.queries import is_literal
 from s2s.rules.registry import Array, constant
+from s2s.runtime.refusals import real_power
 
 THIN = 2e-5
 """A threshold up to this size stands for zero, as in `angle < 1e-9`."""
@@ -69,6 +70,10 @@ def shared_bottom(a: Array, _: Array) -> Array:
     return np.sum(a == np.min(a)) > 1
 
 
+def origin(a: Array, b: Array) -> Array:
+    return (a == 0) & (b == 0)
+
+
 def real(a: Array, _: Array) -> Array:
     return np.imag(a) == 0
 
@@ -86,12 +91,12 @@ def _each(kind: Count, tied: Any, places: tuple[int, ...], *functions: Any) -> d
 
 
 _ROUNDING = _each(Count.EQUAL, anywhere, (0,), round, np.round, np.around)
-_POWERS = _each(Count.KINK, equal, (0,), operator.pow, np.power, math.pow)
+_POWERS = _each(Count.STEEP, equal, (0,), real_power, operator.pow, np.power, math.pow)
 _TESTS = {
     **_each(Count.EQUAL, equal, (0, 1), operator.eq, operator.ne, np.equal, np.not_equal),
     **_each(Count.EQUAL, None, (0, 1), np.array_equal, np.array_equiv),
     **_each(Count.TOLERANT, None, (0, 1), np.allclose, np.isclose, math.isclose, cmath.isclose),
-    **_each(Count.EQUAL, among, (0, 1), np.isin),
+    **_each(Count.EQUAL, among, (0, 1), np.isin, np.intersect1d),
     **_each(Count.EQUAL, real, (0,), np.isreal, np.iscomplex),
     **_each(Count.ORDER, among, (1, 0), np.searchsorted),
     **_each(Count.ORDER, among, (0, 1), np.digitize),
@@ -105,7 +110,11 @@ _TESTS = {
     **_each(Count.ORDER, equal, (0,), np.sign, np.signbit, np.heaviside),
     **_each(Count.ORDER, equal, (1,), np.copysign, math.copysign),
     **_each(Count.KINK, equal, (0,), abs, operator.abs, np.absolute, np.fabs, math.fabs),
-    **_each(Count.KINK, equal, (0,), np.linalg.norm, np.hypot, math.hypot, np.sqrt, math.sqrt),
+    **_each(Count.KINK, equal, (0,), np.linalg.norm, np.hypot, math.hypot),
+    **_each(Count.STEEP, equal, (0,), np.sqrt, math.sqrt, np.cbrt, math.cbrt),
+    **_each(Count.KINK, repeated, (0,), np.max, np.amax, np.min, np.amin, np.std),
+    **_each(Count.ORDER, origin, (0, 1), np.arctan2, math.atan2),
+    **_each(Count.ORDER, equal, (0,), np.angle, cmath.phase),
     **_each(Count.KINK, equal, (0, 1), np.maximum, np.minimum, np.fmax, np.fmin),
     **_each(Count.NAN, undefined, (0,), np.isnan, math.isnan, np.isfinite, math.isfinite),
     **_each(Count.NAN, undefined, (0,), np.nan_to_num, np.isinf, math.isinf),
@@ -119,7 +128,17 @@ _TAKING_TRUTH: dict[Any, int] = {
 }
 _CASTS = (np.ndarray.astype, np.astype, np.asarray, np.asanyarray, np.array)
 TAKING_TRUTH = frozenset([*_TAKING_TRUTH, *_CASTS])
-DECIDING = frozenset([np.trim_zeros, np.real_if_close, np.nan_to_num, np.linalg.norm])
+DECIDING = frozenset(
+    [
+        np.trim_zeros,
+        np.real_if_close,
+        np.nan_to_num,
+        np.linalg.norm,
+        np.setdiff1d,
+        np.union1d,
+        np.setxor1d,
+    ]
+)
 """The functions whose composites test for the user."""
 
 
@@ -161,7 +180,9 @@ def test_of(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Test | No
 
 def passes_derivatives(fn: Any) -> bool:
     """Whether the operand of the test also goes into its result, as that of `abs` does."""
-    return fn is np.unique or fn in _POWERS or fn in _TESTS and _TESTS[fn].kind is Count.KINK
+    test = _POWERS.get(fn) or _TESTS.get(fn)
+    is_angle = fn in (np.arctan2, math.atan2, np.angle, cmath.phase)
+    return fn is np.unique or is_angle or (test is not None and test.kind in SLOPES)
 
 
 def decides_for_user(file: str) -> bool:

@@ -18,7 +18,7 @@ from s2s.ir import markers
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Block, Call, Value, clone, map_tree, substitute, walk
 from s2s.ir.primitive import Function
-from s2s.ir.ties import Count
+from s2s.ir.ties import SLOPES
 from s2s.optimize import optimize
 from s2s.rules import primitive_of
 from s2s.rules.python.builtins import SINKS
@@ -70,7 +70,7 @@ def convert(fn: Any, args: tuple[Any, ...], key: Hashable, is_final: bool) -> Co
             built[is_final] = _build(version.code, roles, len(args), is_final)
     function = built[is_final]
     tests = [op.test for op in walk(version.code.block) if isinstance(op, Call) and op.test]
-    has_tests = any(test.kind is not Count.KINK for test in tests)
+    has_tests = any(test.kind not in SLOPES for test in tests)
     others = [value for value, role in zip(inputs, roles, strict=True) if role < 0]
     return None if function is None else Converted(function, others, has_tests)
 

@@ -62,6 +62,8 @@ class Context:
         """How many calls of the user's functions were."""
         self.order = 0
         """How many derivatives are being taken of the code at hand."""
+        self.has_steep_slopes = False
+        """A slope of the code may be infinite where the code is finite."""
         self.is_deciding = False
         """The composite at hand makes its tests for the user."""
         self.branch_depth = 0

@@ -239,8 +239,9 @@ def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
             )
         if not cx.in_rule and getattr(owner, name) is found:
             cx.inputs.guard.require_attribute(owner, name, found)
-    if isinstance(owner, enum.Enum) and name == "value" and not isinstance(found, int | str):
-        return cx.inputs.part(cx.inputs.guard.fixed(owner), "{}.value", found, name, root=True)
+    is_value = isinstance(owner, enum.Enum) and name == "value" and not isinstance(found, int | str)
+    if is_value or (cls is types.FunctionType and name in vars(owner) and not cx.in_rule):
+        return cx.inputs.part(cx.inputs.guard.fixed(owner), f"{{}}.{name}", found, name, root=True)
     if origins.is_plain_class(type(found)) and not has_rule(found):
         return cx.inputs.explore(cx.inputs.guard.fixed(found))
     return cx.lift(found)

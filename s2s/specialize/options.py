@@ -16,6 +16,8 @@ class Options(NamedTuple):
     """No size may be fixed, because there are many versions already."""
     expects_nothing: bool = False
     """No other code will take over, so this must cover lists that are empty, and NaNs."""
+    has_met_nan: bool = False
+    """Other code has given NaN, perhaps as zero times an infinite slope."""
     is_rule: bool = False
     """The code is part of a derivative, and none of it is the user's."""
     is_trial: bool = False

@@ -23,7 +23,7 @@ from s2s.analysis.activity import Activity
 from s2s.ir import markers
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Tree, Value, calls, flows, leaves, walk
-from s2s.ir.ties import Count, Site
+from s2s.ir.ties import SLOPES, Count, Site
 from s2s.ir.types import integer
 from s2s.rules import primitive_of, ties
 from s2s.runtime.ties import note_ties
@@ -33,17 +33,18 @@ Counters = dict[Site, Value]
 _LOGIC = (np.any, np.all, bool, operator.not_, operator.invert, operator.and_, operator.or_)
 
 
-def watch_tests(block: Block, activity: Activity, is_inner: bool) -> None:
+def watch_tests(block: Block, activity: Activity, is_inner: bool, with_steep: bool) -> None:
     """Mark the tests of varying values. Kinks count only if their slopes may be differentiated."""
+    ignored = set() if is_inner else SLOPES - {Count.STEEP} if with_steep else SLOPES
     found = [
         op
         for op in calls(block)
-        if op.test is not None and (is_inner or op.test.kind is not Count.KINK)
+        if op.test is not None and op.test.kind not in ignored
         if any(activity.root(v) in activity.varied for v in leaves(op.test.operands(op.args, ())))
     ]
     users = _users(block) if found else {}
     for op in found:
-        if not _is_only_a_check(op.results[0], users):
+        if op.pinned or not _is_only_a_check(op.results[0], users):  # a handler may wait for it
             op.is_watched = True
             op.pinned |= is_inner  # the outer derivative may not need the value that it decides
 
