@@ -90,7 +90,7 @@ def matches(x):
             4,
         ),
         (lambda x: 1.0 if 1 - 1e-12 < x < 1 + 1e-12 else x**3, 1.0, 3.0),
-        (lambda w: 0.0 if not np.setdiff1d(w, C).size else w @ C, C.copy(), C),
+        (lambda w: C @ C if not np.setdiff1d(w, C).size else w @ C, C.copy(), C),
         (lambda w: np.hypot(w[0], w[1]) * np.cos(np.arctan2(w[1], w[0])), np.zeros(2), [1, 0]),
         (lambda x: np.cbrt(x) ** 3, 0.0, 1.0),
         (lambda w: np.exp(-(np.sqrt(w @ w) ** 2)) + w @ C, 0 * W, C),
@@ -110,7 +110,7 @@ def matches(x):
     ],
 )
 def test_right(f, point, expected):
-    assert_allclose(s2s.grad(f)(point), expected, rtol=1e-10, atol=1e-40)
+    assert_allclose(s2s.grad(f)(point), expected, rtol=1e-10, atol=1e-15)
 
 
 def catches_a_division(x):

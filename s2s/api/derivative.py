@@ -100,7 +100,8 @@ class Derivative:
             WITNESS.reset(token)
         if not (patterns := history.new_patterns(witness, lambda: self._marks(args, kwargs))):
             return result
-        trials = self._trials(args, kwargs, () if code and code.can_run_again else roots, before)
+        state = () if code and code.can_run_again else roots
+        trials = self._trials(args, kwargs, state, before, code is not None)
         return ties.settle(trials, result, patterns, history)
 
     def _marks(self, args: Any, kwargs: Any) -> Hashable:
@@ -110,10 +111,16 @@ class Derivative:
         moved = [given.pop(key) for key in (list(given) if wrt is None else wrt) if key in given]
         return ties.round_entries(moved, list(given.values()))
 
-    def _trials(self, args: Any, kwargs: Any, state: Any, before: Snapshot | None) -> Trials:
+    def _trials(
+        self, args: Any, kwargs: Any, state: Any, before: Snapshot | None, compiles: bool
+    ) -> Trials:
+        """`compiles`: it is worth trying to compile a trial as one piece."""
+
         def run(request: Request, is_steerable: bool) -> Any:
             variant = self._variant(**request._asdict())
-            version, found = (None, ()) if is_steerable else variant._find(args, kwargs, _TRIAL)
+            version, found = (
+                (None, ()) if is_steerable or not compiles else variant._find(args, kwargs, _TRIAL)
+            )
             return variant._computed(version and version.code, found, args, kwargs, _TRIAL)
 
         return Trials(run, self.request, state, before)
@@ -173,7 +180,7 @@ class Derivative:
 
     def __s2s_call__(self, level: Dispatcher, args: Any, kwargs: Any) -> Any:
         if type(level.witness) is Trial and level.witness.nested is not None:
-            level.witness.nested(self._trials(args, kwargs, (self.fun, args, kwargs), None))
+            level.witness.nested(self._trials(args, kwargs, (self.fun, args, kwargs), None, False))
         if settings.specialize and isinstance(
             found := level.piece(self, args, kwargs, True), tuple
         ):

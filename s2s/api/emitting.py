@@ -65,7 +65,7 @@ class Traced:
         self.inputs = [self._watched(leaf) for leaf in inputs]
         start = next(clock)
         cx.heap.begin()
-        cx.order += 1
+        cx.order, cx.takes_derivatives = cx.order + 1, True
         try:
             with cx.builder.inside(Block()) as self.block:
                 outputs, self.result = body(self.inputs, lambda fn, a, k: calls.call(cx, fn, a, k))

@@ -16,7 +16,7 @@ import numpy as np
 
 from s2s.dynamic import decisions, fallbacks, outside, poison, rewrite, subclasses, veils
 from s2s.dynamic.level import Level
-from s2s.dynamic.pieces import compile_piece
+from s2s.dynamic.pieces import Piece, compile_piece
 from s2s.dynamic.reach import carriers, reachable
 from s2s.dynamic.shadows import NUMBERS, base_of
 from s2s.dynamic.witness import Trial
@@ -31,7 +31,7 @@ from s2s.settings import settings
 from s2s.specialize import calls, driver, library, stack
 from s2s.specialize.context import Context
 from s2s.specialize.options import Options
-from s2s.versions import OVERLAP, key_of, versions_for
+from s2s.versions import OVERLAP, Version, key_of, versions_for
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
@@ -268,12 +268,17 @@ class Dispatcher(Level):
         kwargs: Kwargs,
         is_whole: bool,
     ) -> tuple[Any] | NotStatic:
-        is_guarded, is_trial = self.is_guarded, type(self.witness) is Trial
-        versions = versions_for((key, "piece", is_guarded, is_trial), 16 if is_whole else None)
-        make = functools.partial(compile_piece, name, trace)
-        version, found = versions.find(
-            callee, args, kwargs, make, _PIECES[is_whole, is_guarded, is_trial]
-        )
+        is_guarded, make = self.is_guarded, functools.partial(compile_piece, name, trace)
+
+        def find(is_trial: bool) -> tuple[Version[Piece], tuple[Any, ...]]:
+            versions = versions_for((key, "piece", is_guarded, is_trial), 16 if is_whole else None)
+            return versions.find(
+                callee, args, kwargs, make, _PIECES[is_whole, is_guarded, is_trial]
+            )
+
+        version, found = find(False)
+        if type(self.witness) is Trial and version.code and version.code.differs_in_trials:
+            version, found = find(True)
         if version.code is None:
             assert version.failure is not None
             return version.failure

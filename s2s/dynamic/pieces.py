@@ -12,7 +12,7 @@ from typing import Any
 
 from s2s import pipeline
 from s2s.analysis.activity import Activity
-from s2s.analysis.effects import can_run_again, changes_inputs
+from s2s.analysis.effects import can_run_again, changes_inputs, has_effects
 from s2s.analysis.selection import Zeros
 from s2s.analysis.storage import Storage, is_list
 from s2s.backends.functions import Signature
@@ -78,6 +78,8 @@ class Piece:
         """Its result is a pair of the call's result and the deferred writes."""
         self.is_optimistic = False
         """If it raises, it has changed nothing, and the call must be made in another way."""
+        self.differs_in_trials = True
+        """It has tests to steer, effects to leave out, or derivatives whose inputs must move."""
         self.counts_ties = True
         """If not, a trial hears of each test as it is made."""
         self.can_run_again = False
@@ -140,6 +142,8 @@ def compile_piece(
     yields = iter(block.yields)
     piece = Piece(name, block, map_tree(lambda _: next(yields), result))
     piece.has_writes, piece.is_optimistic = bool(writes), cx.is_optimistic
+    has_tests = any(op.test for op in calls(block))
+    piece.differs_in_trials = has_tests or has_effects(block) or cx.takes_derivatives
     piece.counts_ties = not cx.options.is_trial
     piece.can_run_again = can_run_again(block, storage)
     return cx.inputs.guard.build([*cx.inputs.leaves.values(), *cx.inputs.texts]), piece

@@ -60,6 +60,7 @@ class Context:
         """How many statements were evaluated."""
         self.inlined = 0
         """How many calls of the user's functions were."""
+        self.takes_derivatives = False
         self.order = 0
         """How many derivatives are being taken of the code at hand."""
         self.has_steep_slopes = False
