@@ -51,12 +51,11 @@ class Trials:
     def _rewound(self, trial: Trial, request: Request) -> Any:
         """Run a trial. Returns copies of a probe's numbers, or else the derivative as it is."""
         trial.held = self.held
-        is_steerable = bool(trial.record is not None or trial.guide or trial.nested or self.held)
         try:
             if self.before is not None:
                 self.before.restore()
             with trial.listening(), np.errstate(all="ignore"):
-                found = contextvars.copy_context().run(self.run, request, is_steerable)
+                found = contextvars.copy_context().run(self.run, request, trial.hears_each_test)
             return copy.deepcopy(found) if request.is_probe else found
         finally:
             self.has_left_changes = self.after.restore()

@@ -277,8 +277,9 @@ class Dispatcher(Level):
             )
 
         version, found = find(False)
-        if type(self.witness) is Trial and version.code and version.code.differs_in_trials:
-            version, found = find(True)
+        if type(self.witness) is Trial and version.code is not None:
+            if not version.code.serves_a_trial(self.witness.hears_each_test):
+                version, found = find(True)
         if version.code is None:
             assert version.failure is not None
             return version.failure

@@ -49,6 +49,8 @@ from s2s.transforms.ties import count_ties, watch_tests
 from s2s.versions import Guard
 
 Function = Callable[..., Any]
+_LARGE = 2000
+"""Statements."""
 
 
 @dataclass
@@ -78,14 +80,19 @@ class Piece:
         """Its result is a pair of the call's result and the deferred writes."""
         self.is_optimistic = False
         """If it raises, it has changed nothing, and the call must be made in another way."""
-        self.differs_in_trials = True
-        """It has tests to steer, effects to leave out, or derivatives whose inputs must move."""
+        self.has_tests = self.is_large = False
+        self.acts_outside = False
+        """It has effects that a trial leaves out, or takes derivatives whose inputs one moves."""
         self.counts_ties = True
         """If not, a trial hears of each test as it is made."""
         self.can_run_again = False
         """If it refuses at run time, its parts may do better."""
         self.varying = [can_vary(param.type) for param in block.params]
         self._derived: dict[Any, Derived | NotStatic] = {}
+
+    def serves_a_trial(self, is_steered: bool) -> bool:
+        """Code for trials also counts kinks, which is not worth a long compilation."""
+        return not self.acts_outside and (not self.has_tests or (self.is_large and not is_steered))
 
     def derived(
         self, active: tuple[bool, ...], is_reverse: bool, is_final: bool
@@ -142,8 +149,8 @@ def compile_piece(
     yields = iter(block.yields)
     piece = Piece(name, block, map_tree(lambda _: next(yields), result))
     piece.has_writes, piece.is_optimistic = bool(writes), cx.is_optimistic
-    has_tests = any(op.test for op in calls(block))
-    piece.differs_in_trials = has_tests or has_effects(block) or cx.takes_derivatives
+    piece.has_tests, piece.is_large = any(op.test for op in calls(block)), cx.steps > _LARGE
+    piece.acts_outside = has_effects(block) or cx.takes_derivatives
     piece.counts_ties = not cx.options.is_trial
     piece.can_run_again = can_run_again(block, storage)
     return cx.inputs.guard.build([*cx.inputs.leaves.values(), *cx.inputs.texts]), piece

@@ -175,6 +175,11 @@ class Trial(Witness):
         self._visits: Counter[Site] = Counter()
         self._random = np.random.default_rng(direction)
 
+    @property
+    def hears_each_test(self) -> bool:
+        """If not, counts from generated code will do."""
+        return bool(self.record is not None or self.guide or self.nested or self.held)
+
     def recording(self, most_tests: float) -> Trial:
         self.record, self._room = defaultdict(list), most_tests
         return self
