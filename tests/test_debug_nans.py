@@ -79,7 +79,7 @@ def test_it_applies_to_a_derivative_that_is_compiled_and_ends_with_the_block():
     gradient(X)
     with pytest.raises(FloatingPointError), s2s.debug_nans():
         gradient(X)
-    assert np.isnan(gradient(X)[1])
+    assert np.isfinite(gradient(X)).all()
 
 
 def test_a_pullback_is_inspected():

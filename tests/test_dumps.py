@@ -197,7 +197,9 @@ def test_other_kinds_of_numbers(dumped, tmp_path, name, kinds):  # noqa: F811
         except TypeError as error:
             assert "--args" in str(error)
         else:
-            given = np.array([1.0]) if text == "[1.0]" else eval(text, {"np": np, "X": X.copy()})
+            given = eval(text, {"np": np, "X": X.copy()})
+            if type(given) is list and not isinstance(gradient, s2s.Derivative):
+                given = np.array(given)  # a module that runs by itself takes it for an array
             assert_allclose(found, plain(X, given), err_msg=text)
             accepted += 1
     assert accepted

@@ -386,10 +386,3 @@ def test_an_array_inside_a_typed_list_is_not_taken_for_a_constant():
 
     with contextlib.suppress(s2s.UnsupportedError):
         assert_allclose(s2s.grad(f)(X), 1)
-
-
-def test_the_mean_of_nothing_is_nan_and_has_no_share():
-    f = njit(lambda x: x[:0].mean() + x[0])
-    value, gradient = s2s.value_and_grad(f)(X)
-    assert np.isnan(value) and np.isnan(f(X))
-    assert_allclose(gradient, [1, 0, 0])

@@ -98,6 +98,8 @@ def matches(x):
         (lambda v: 0.0 if v == 0 else -0.3 * np.sign(v) - v, 0.0, 0.0),
         (entropy, np.array([0.0, 0.5, 0.5]), [0.0, *[1 + math.log(0.5)] * 2]),
         (recomputes_when_stale, 0 * W, C),
+        (lambda w: np.median(w) + w.max() + w.min(), ONES, ONES),
+        (lambda x: 0.09 if round(x * 1e9) == 300_000_000 else x * x, 0.3, 0.6),
         (interpolates, 1.0, 1.0),
         (matches, 0.0, 3.0),
         (in_a_box, np.array([0.0, 1.0, 0.0]), C),
@@ -113,6 +115,16 @@ def test_right(f, point, expected):
     assert_allclose(s2s.grad(f)(point), expected, rtol=1e-10, atol=1e-15)
 
 
+def halves_until_it_hits(p):
+    low, high = 0.0, 2.0
+    for _ in range(60):
+        middle = (low + high) / 2
+        if middle * middle - 1 == p:
+            return middle
+        low, high = (middle, high) if middle * middle - 1 < p else (low, middle)
+    return low
+
+
 def catches_a_division(x):
     try:
         return math.expm1(x) / x
@@ -124,6 +136,8 @@ def catches_a_division(x):
     "f",
     [
         catches_a_division,
+        halves_until_it_hits,
+        lambda x: 1.0 if f"{x:.10g}" == "0" else np.exp(x),
         lambda r: np.exp(100 * r) + (1.0 if r == 0 else np.expm1(r) / r),
         lambda r: 1e5 if r == 0 else -np.expm1(-r * 1e5) / r,
         lambda x: 3 * skip_zero(x) + np.random.default_rng().normal(),
@@ -140,6 +154,11 @@ def test_a_cache_with_a_wide_tolerance(point, rtol):
         return point @ point if np.allclose(x, point, rtol=rtol) else x @ x
 
     assert_allclose(s2s.grad(cached)(point.copy()), 2 * point)
+
+
+def test_a_refusal_on_the_path_of_the_neighbours_counts():
+    with pytest.raises(s2s.UnsupportedError, match="no derivative is known"):
+        s2s.grad(lambda x: 0.0 if x == 0 else float(repr(float(x))))(0.0)
 
 
 def test_a_verdict_is_not_reused_at_other_round_numbers():

@@ -159,6 +159,8 @@ class _Hearing:
         self.trials, self.patterns = trials, patterns
         near = trials.neighbours()
         is_checked = near.nearest() is None and not isinstance(trials.failure, KeyError)
+        if is_checked and isinstance(trials.failure, UnsupportedError):
+            raise trials.failure  # it is on the neighbours' path
         if is_checked and trials.pass_checks():
             near = trials.neighbours()
         self.near = _past_tolerances(near)
@@ -199,8 +201,10 @@ class _Hearing:
         if finding is Finding.LOST:
             raise _refusal([s for s in broken if s in patterns] or broken or patterns, _LOST)
         narrowing = [site for site in patterns if site.kind is Count.CLOSE]
-        if narrowing and trials.outrun_a_derivative():
-            raise _refusal(narrowing, _DECIDED)
+        # A search that hits its root exactly stops before it narrows, but its neighbours go on.
+        searches = narrowing or [site for site in theirs if site.kind is Count.CLOSE and broken]
+        if searches and trials.outrun_a_derivative():
+            raise _refusal(searches, _DECIDED)
         if self.steering != Steering():
             return [patterns[site] for site in narrowing]
         by_chance = [site for site in broken if site.kind is not Count.UNSEEN]

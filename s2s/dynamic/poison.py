@@ -245,7 +245,9 @@ def _holds_numbers(target: Any) -> bool:
 
 
 def _is_verdict(result: Any) -> bool:
-    """Whether it is bools or ints alone, which no poison marks and a test may have given."""
+    """Whether it is bools, ints or one character, which no poison marks and a test may give."""
+    if isinstance(result, str | bytes):
+        return len(result) == 1
     parts = result if type(result) is tuple and result else [result]
     return all((kind := kind_of(part)) is not None and kind.dtype.kind in "biu" for part in parts)
 

@@ -95,6 +95,8 @@ def _reaches_outside(fn: Any) -> bool:
     package = module.partition(".")[0]
     if package in _OUTSIDE or any(fn is sink for sink in SINKS):
         return True
+    if getattr(fn, "__self__", None) is os.environ:
+        return name in ("update", "clear", "__setitem__", "__delitem__")
     is_stream = isinstance(getattr(fn, "__self__", None), io.IOBase)
     return name in _WRITERS.get("io" if is_stream else package, ())
 

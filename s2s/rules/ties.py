@@ -55,7 +55,12 @@ def undefined(a: Array, _: Array) -> Array:
 
 
 def whole(a: Array, _: Array) -> Array:
-    return (a % 1.0 == 0) | (abs(a) > 1 / _BAND)  # so fine a staircase makes a key
+    return (a % 1.0 == 0) | huge(a, _)
+
+
+def huge(a: Array, _: Array) -> Array:
+    """Where rounding to a whole number keeps so many digits that it makes a key."""
+    return abs(a) > 10.0**_FINE_DECIMALS
 
 
 def among(a: Array, b: Array) -> Array:
@@ -90,6 +95,9 @@ def _each(kind: Count, tied: Any, places: tuple[int, ...], *functions: Any) -> d
     return dict.fromkeys(functions, Test(kind, tied, places))
 
 
+PICKING = (np.sort, np.argsort, np.partition, np.argpartition, np.median, np.quantile)
+SPLITTING = (np.max, np.amax, np.min, np.amin)
+"""At a tie these split the derivative, and those pick one entry. Together they may not cancel."""
 _ROUNDING = _each(Count.EQUAL, anywhere, (0,), round, np.round, np.around)
 _POWERS = _each(Count.STEEP, equal, (0,), real_power, operator.pow, np.power, math.pow)
 _TESTS = {
@@ -102,6 +110,8 @@ _TESTS = {
     **_each(Count.ORDER, among, (0, 1), np.digitize),
     **_each(Count.ORDER, whole, (0,), np.floor, np.ceil, math.floor, math.ceil),
     **_each(Count.ORDER, whole, (0,), int, np.trunc, math.trunc),
+    **_each(Count.EQUAL, huge, (0,), np.rint),
+    **_each(Count.KINK, repeated, (0,), *PICKING),
     **_each(Count.ORDER, shared_top, (0,), np.argmax),
     **_each(Count.ORDER, shared_bottom, (0,), np.argmin),
     **_each(Count.EQUAL, repeated, (0,), np.unique),
@@ -112,7 +122,7 @@ _TESTS = {
     **_each(Count.KINK, equal, (0,), abs, operator.abs, np.absolute, np.fabs, math.fabs),
     **_each(Count.KINK, equal, (0,), np.linalg.norm, np.hypot, math.hypot),
     **_each(Count.STEEP, equal, (0,), np.sqrt, math.sqrt, np.cbrt, math.cbrt),
-    **_each(Count.KINK, repeated, (0,), np.max, np.amax, np.min, np.amin, np.std),
+    **_each(Count.KINK, repeated, (0,), *SPLITTING, np.std),
     **_each(Count.ORDER, origin, (0, 1), np.arctan2, math.atan2),
     **_each(Count.ORDER, equal, (0,), np.angle, cmath.phase),
     **_each(Count.KINK, equal, (0, 1), np.maximum, np.minimum, np.fmax, np.fmin),
@@ -171,6 +181,7 @@ def test_of(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Test | No
     option = args[1] if len(args) > 1 else kwargs.get("decimals", kwargs.get("ndigits"))
     if fn in _ROUNDING:  # so fine a staircase makes a key, and is not meant as a step
         test = _ROUNDING[fn] if type(option) is int and option >= _FINE_DECIMALS else None
+        test = _TESTS[np.rint] if option is None else test
     elif fn in _POWERS:
         test = _POWERS[fn] if type(option) is float and not option.is_integer() else None
     else:

@@ -121,7 +121,7 @@ def _equal(cx: Context, a: Abstract, b: Abstract) -> Value:
     ):
         args = (trees.to_tree(cx, a), trees.to_tree(cx, b))
         if all(
-            isinstance(v, Const) or _is_text(v) or not isinstance(v.type, Opaque)
+            isinstance(v, Const) or not isinstance(v.type, Opaque)  # text may hold a tied number
             for v in leaves(args)
         ):
             return cx.builder.typed(operator.eq, args, {}, TRUE.type).results[0]

@@ -35,7 +35,10 @@ _LOGIC = (np.any, np.all, bool, operator.not_, operator.invert, operator.and_, o
 
 def watch_tests(block: Block, activity: Activity, is_inner: bool, with_steep: bool) -> None:
     """Mark the tests of varying values. Kinks count only if their slopes may be differentiated."""
-    ignored = set() if is_inner else SLOPES - {Count.STEEP} if with_steep else SLOPES
+    ignored = frozenset() if is_inner else SLOPES - {Count.STEEP} if with_steep else SLOPES
+    testers = {op.fn for op in calls(block) if op.test is not None}
+    if not (testers.isdisjoint(ties.PICKING) or testers.isdisjoint(ties.SPLITTING)):
+        ignored = ignored - {Count.KINK}
     found = [
         op
         for op in calls(block)

@@ -59,7 +59,7 @@ def sum_with_options(
 
 @linear(np.mean, shape=reduced)
 def mean(g: Array, a: Array, axis: Axes = None, *, keepdims: bool = False) -> Array:
-    return spread(keep_axes(g, a, axis, keepdims) / max(count_of(a, axis), 1), np.shape(a))
+    return spread(keep_axes(g, a, axis, keepdims) / count_of(a, axis), np.shape(a))
 
 
 @composite(np.mean)
