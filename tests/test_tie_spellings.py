@@ -100,6 +100,7 @@ def matches(x):
         (recomputes_when_stale, 0 * W, C),
         (lambda w: np.median(w) + w.max() + w.min(), ONES, ONES),
         (lambda x: 0.09 if round(x * 1e9) == 300_000_000 else x * x, 0.3, 0.6),
+        (lambda x: 1.0 if f"{x:.10g}" == "0" else np.exp(x), 0.0, 1.0),
         (interpolates, 1.0, 1.0),
         (matches, 0.0, 3.0),
         (in_a_box, np.array([0.0, 1.0, 0.0]), C),
@@ -137,7 +138,6 @@ def catches_a_division(x):
     [
         catches_a_division,
         halves_until_it_hits,
-        lambda x: 1.0 if f"{x:.10g}" == "0" else np.exp(x),
         lambda r: np.exp(100 * r) + (1.0 if r == 0 else np.expm1(r) / r),
         lambda r: 1e5 if r == 0 else -np.expm1(-r * 1e5) / r,
         lambda x: 3 * skip_zero(x) + np.random.default_rng().normal(),

@@ -229,8 +229,9 @@ def test_a_cache_with_keys(key_of):
             known[key] = response(x)
         return known[key]
 
-    cached(X)
-    assert_allclose(s2s.grad(cached)(X), np.cos(X) * X, rtol=1e-14)
+    gradient = s2s.grad(cached)
+    for _ in range(2):  # it misses, and then hits
+        assert_allclose(gradient(X), np.cos(X) * X, rtol=1e-14)
     assert list(known) == [key_of(X)]
 
 

@@ -36,7 +36,9 @@ from s2s.ir.ties import Count, Site
 from s2s.ir.types import kind_of
 
 Patterns = dict[Site, Hashable]
-_EQUALITIES, _EVERY_TIE = frozenset([Count.EQUAL, Count.TOLERANT]), frozenset(Count)
+_EQUALITIES, _EVERY_TIE = frozenset([Count.EQUAL, Count.TOLERANT, Count.KEY]), frozenset(Count)
+_BLIND = (Count.KEY, Count.UNSEEN)
+"""Their counts are the same whether or not there is a tie."""
 _MOST_TESTS, _MOST_CHOICES = 50_000, 24
 """These bound the search beside a real kink, where the conventions give an answer anyway."""
 _FIRST_BUDGET, _BUDGET = 32_000, 2000
@@ -89,10 +91,15 @@ class History:
         if len(self.harmless) > _MOST_PATTERNS:
             self.harmless.clear()
         marks = inputs()
+
+        def is_known(site: Site, pattern: Hashable) -> bool:
+            may_hit_now = self._keeps_state and site.kind in _BLIND
+            return (pattern, marks) in self.harmless and not may_hit_now
+
         return {
             site: (pattern, marks)
             for site, pattern in found.items()
-            if (pattern, marks) not in self.harmless and (marks or site.kind is not Count.UNSEEN)
+            if not is_known(site, pattern) and (marks or site.kind is not Count.UNSEEN)
         }
 
 
@@ -190,7 +197,7 @@ class _Hearing:
         ours, theirs = patterns_of(self.best.counts), patterns_of(self.nearest[2].counts)
         broken = [s for s in ours if ours[s] != theirs.get(s) and s.kind is not Count.CLOSE]
         self.may_be_a_cache = any(site.kind in _EQUALITIES for site in broken)
-        broken += [site for site in patterns if site.kind is Count.UNSEEN and site not in broken]
+        broken += [site for site in patterns if site.kind in _BLIND and site not in broken]
         if broken and not self.near.plainly_confirm(self.best):
             again = trials.sample(Trial(trials.after))
             if not (
@@ -207,7 +214,7 @@ class _Hearing:
             raise _refusal(searches, _DECIDED)
         if self.steering != Steering():
             return [patterns[site] for site in narrowing]
-        by_chance = [site for site in broken if site.kind is not Count.UNSEEN]
+        by_chance = [site for site in broken if site.kind not in _BLIND]
         # A tie that no neighbour shares may have been harmless by chance, as when it skips a zero.
         return [
             p for site, p in patterns.items() if finding is Finding.KINK or site not in by_chance

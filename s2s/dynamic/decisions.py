@@ -115,5 +115,7 @@ def _hashed_parts(key: Any) -> list[Any]:
 
 def hashed(level: Level, key: Any, number: int) -> int:
     """No derivative follows a hash to where it is looked up, so each counts as a tie."""
-    found: int = decided(level, number, True, _hashed_parts(key))
+    if level.witness is None:
+        return number
+    found: int = level.witness.outcome(number, varies(level, _hashed_parts(key)), Count.KEY)
     return found

@@ -104,10 +104,10 @@ class Witness(Sealed):
     def _shift(self, site: Site, fn: Any, test: Test, tied: Any, a: Any, b: Any) -> Any:
         return 0.0
 
-    def outcome(self, outcome: Any, is_tie: bool) -> Any:
+    def outcome(self, outcome: Any, is_tie: bool, kind: Count = Count.EQUAL) -> Any:
         """Hear of a test of keys or of other objects. Returns the outcome to go on with."""
         if is_tie:
-            self.note(Count.EQUAL)
+            self.note(kind)
         return outcome
 
     def note(self, kind: Count) -> None:
@@ -246,9 +246,9 @@ class Trial(Witness):
                 return shift[()]
         return 0.0
 
-    def outcome(self, outcome: Any, is_tie: bool) -> Any:
-        super().outcome(outcome, is_tie)
-        theirs = self._guided(Site(position_here(), Count.EQUAL), outcome)
+    def outcome(self, outcome: Any, is_tie: bool, kind: Count = Count.EQUAL) -> Any:
+        super().outcome(outcome, is_tie, kind)
+        theirs = self._guided(Site(position_here(), kind), outcome)
         return theirs[0] if theirs and is_tie else outcome
 
 

@@ -14,6 +14,7 @@ class Count(enum.Enum):
 
     EQUAL = "an equality that holds"
     TOLERANT = "an equality that holds within a tolerance"
+    KEY = "a hash or a fine rounding, which may find what an earlier call has stored"
     UNSEEN = "a test of varying values that is made out of sight, and may be on a tie"
     ORDER = "a comparison of equal values, or within a thin threshold"
     KINK = "a slope that is a convention, and is differentiated again"

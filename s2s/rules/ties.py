@@ -98,7 +98,7 @@ def _each(kind: Count, tied: Any, places: tuple[int, ...], *functions: Any) -> d
 PICKING = (np.sort, np.argsort, np.partition, np.argpartition, np.median, np.quantile)
 SPLITTING = (np.max, np.amax, np.min, np.amin)
 """At a tie these split the derivative, and those pick one entry. Together they may not cancel."""
-_ROUNDING = _each(Count.EQUAL, anywhere, (0,), round, np.round, np.around)
+_ROUNDING = _each(Count.KEY, anywhere, (0,), round, np.round, np.around)
 _POWERS = _each(Count.STEEP, equal, (0,), real_power, operator.pow, np.power, math.pow)
 _TESTS = {
     **_each(Count.EQUAL, equal, (0, 1), operator.eq, operator.ne, np.equal, np.not_equal),
@@ -110,7 +110,7 @@ _TESTS = {
     **_each(Count.ORDER, among, (0, 1), np.digitize),
     **_each(Count.ORDER, whole, (0,), np.floor, np.ceil, math.floor, math.ceil),
     **_each(Count.ORDER, whole, (0,), int, np.trunc, math.trunc),
-    **_each(Count.EQUAL, huge, (0,), np.rint),
+    **_each(Count.KEY, huge, (0,), np.rint),
     **_each(Count.KINK, repeated, (0,), *PICKING),
     **_each(Count.ORDER, shared_top, (0,), np.argmax),
     **_each(Count.ORDER, shared_bottom, (0,), np.argmin),
