@@ -106,11 +106,11 @@ class Call(Op):
     unpacks: bool = False
     """`fn` returns a tuple, whose items are the results."""
     pinned: bool = False
-    """It must run even if nothing uses it, because what it may raise or count matters."""
+    """It must run even if nothing uses it, because a handler waits for what it may raise."""
     test: Test | None = None
     """The test that it makes for the user, if floats decide its outcome."""
     is_watched: bool = False
-    """Those floats vary, so the derivative must count the test's ties."""
+    """Those floats vary, so it is kept until the code that counts its ties is added."""
 
 
 @dataclass(eq=False, kw_only=True)

@@ -25,7 +25,7 @@ class _Liveness:
                 and (r := storage.region(op.args[0]))
                 and (r.is_external or r.escapes)
             )
-            if op.rule.effect or op.rule.checks or op.pinned or is_seen:
+            if op.rule.effect or op.rule.checks or op.pinned or op.is_watched or is_seen:
                 self.keep(op)
         while self.pending or self.readers:
             if self.pending:

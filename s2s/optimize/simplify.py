@@ -51,7 +51,6 @@ def _pass_on_test(dropped: Call, kept: Op | None) -> None:
     if isinstance(kept, Call) and dropped.test is not None:
         kept.test = dropped.test
         kept.is_watched |= dropped.is_watched
-        kept.pinned |= dropped.pinned
 
 
 class _Simplifier:

@@ -49,7 +49,6 @@ def watch_tests(block: Block, activity: Activity, is_inner: bool, with_steep: bo
     for op in found:
         if op.pinned or not _is_only_a_check(op.results[0], users):  # a handler may wait for it
             op.is_watched = True
-            op.pinned |= is_inner  # the outer derivative may not need the value that it decides
 
 
 def _users(block: Block) -> dict[Value, list[Op | None]]:
@@ -86,6 +85,8 @@ def count_ties(block: Block, is_native: bool = False) -> list[Site]:
         counter.builder.position, counter.builder.backward = None, block.ops[-1].backward
         counter.builder.do(note_ties, *counts.values())
         block.ops += rest
+    for op in calls(block):
+        op.is_watched = False
     return sites
 
 
