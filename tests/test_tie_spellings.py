@@ -161,6 +161,17 @@ def test_a_refusal_on_the_path_of_the_neighbours_counts():
         s2s.grad(lambda x: 0.0 if x == 0 else float(repr(float(x))))(0.0)
 
 
+def test_a_trial_in_a_loop_over_short_vectors():
+    def f(x):
+        state = np.array([1.0, 2.0])
+        for _ in range(3):
+            state = state + np.array([skip_zero(x), 0.0])
+            size = np.linalg.norm(2 * state)
+        return size
+
+    assert s2s.grad(f)(0.0) == pytest.approx(6 / np.sqrt(5))
+
+
 def test_a_verdict_is_not_reused_at_other_round_numbers():
     gradient = s2s.grad(lambda x, a: 0.0 if x * a == 0 else np.sin(x * a))
     assert [gradient(1.0, 0.0), gradient(0.0, 2.0)] == [0.0, 2.0]

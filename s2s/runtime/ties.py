@@ -6,6 +6,8 @@ import contextvars
 import types
 from typing import Any
 
+import numpy as np
+
 WITNESS: contextvars.ContextVar[Any] = contextvars.ContextVar("witness", default=None)
 """Hears of the ties in the derivative that is being computed."""
 
@@ -26,9 +28,10 @@ def with_ties(function: Any, args: Any, kwargs: Any) -> tuple[Any, Any]:
         WITNESS.reset(token)
 
 
-def shift_at_tie(position: Any, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+def shift_at_tie(position: Any, fn: Any, like: Any, /, *args: Any, **kwargs: Any) -> Any:
     """What a trial adds to an operand of `fn`, so that a tie falls as it does for a neighbour."""
-    return WITNESS.get().shift(position, fn, args, kwargs, is_in_piece=True)
+    shift = WITNESS.get().shift(position, fn, args, kwargs, is_in_piece=True)
+    return np.zeros_like(like) + shift if isinstance(like, np.ndarray) else shift
 
 
 def offset_of(value: Any) -> Any:
