@@ -1,6 +1,7 @@
 """s2s: a source-to-source differentiating compiler for Python and NumPy."""
 
 from s2s import dask as dask  # imports Dask only when it is used
+from s2s import libraries as _libraries  # noqa: F401  (tells the registry of their rules)
 from s2s.api import intrinsics as _intrinsics  # noqa: F401  (lets transforms nest)
 from s2s.api.checking import check_grads
 from s2s.api.checkpoints import checkpoint, checkpointed

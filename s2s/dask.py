@@ -17,9 +17,9 @@ import numpy as np
 
 from s2s import extras
 from s2s.api import pickling, transforms
-from s2s.api.call import Call
 from s2s.api.derivative import Derivative
-from s2s.api.running import Runner, nested
+from s2s.driver.bound_call import Call
+from s2s.driver.runner import Runner, nested
 from s2s.dynamic.reach import reachable
 from s2s.runtime.locks import fork_safe_lock
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from s2s.analysis import hazards
 from s2s.analysis.storage import Storage, is_list
-from s2s.backends.functions import Signature, origins_by_line, write_function
-from s2s.backends.namespace import Namespace
-from s2s.backends.printer import unparse, with_short_lines
+from s2s.backends.python.functions import Signature, origins_by_line, write_function
+from s2s.backends.python.namespace import Namespace
+from s2s.backends.python.printer import unparse, with_short_lines
 from s2s.errors import NotStatic
 from s2s.frontend import synthetic
 from s2s.ir import markers

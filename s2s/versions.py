@@ -11,7 +11,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from s2s.errors import InternalError, NotStatic, UnsupportedError
 from s2s.settings import settings
-from s2s.specialize.driver import Attempts, compiling
+from s2s.specialize.compilation import Attempts, compiling
 from s2s.specialize.options import Options
 
 Code = TypeVar("Code")

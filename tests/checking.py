@@ -9,7 +9,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import s2s
-from s2s.api.running import nested
+from s2s.driver.runner import nested
 from s2s.settings import settings
 
 

@@ -11,8 +11,8 @@ import test_checkpoints as checkpoints
 from programs import kernels as programs
 
 import s2s
-from s2s.api.sources import program_for
 from s2s.cli import main
+from s2s.driver.sources import program_for
 
 pytest.importorskip("numba")
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import strategies
 
 import s2s
-from s2s.backends.polish import polish
-from s2s.backends.printer import Comment, unparse
+from s2s.backends.python.idioms import polish
+from s2s.backends.python.printer import Comment, unparse
 
 SOURCES = [
     *sorted(pathlib.Path(__file__).with_name("programs").glob("*.py")),

@@ -14,7 +14,7 @@ from checking import compiler
 from numpy.testing import assert_allclose, assert_array_equal
 
 import s2s
-from s2s.api import trials
+from s2s.driver.ties import trials
 
 X = np.array([0.5, -1.0, 2.0])
 ZERO = np.zeros(3)

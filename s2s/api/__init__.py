@@ -1,5 +1,1 @@
-"""The public transforms.
-
-Each is written once, in `modes`, against an `Engine`. One engine emits SSA, so that a derivative
-compiles to a single function, also inside another. The other makes dynamic calls.
-"""
+"""The public names. Pickles refer to them by these modules, so they stay where they are."""

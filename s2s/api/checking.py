@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from s2s.api import structure
-from s2s.api.call import Call
 from s2s.api.derivative import Derivative
-from s2s.api.engine import Leaves
-from s2s.api.request import Argnames, Argnums, request_for
-from s2s.api.running import Runner, nested
+from s2s.driver import structure
+from s2s.driver.bound_call import Call
+from s2s.driver.engine import Leaves
+from s2s.driver.request import Argnames, Argnums, request_for
+from s2s.driver.runner import Runner, nested
 
 Vector = np.ndarray[Any, np.dtype[np.float64]]
 _MODES = {"forward": "forward", "fwd": "forward", "reverse": "reverse", "rev": "reverse"}

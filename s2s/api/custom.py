@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from s2s import versions
-from s2s.api import stopping
-from s2s.api.engine import Leaves
-from s2s.api.nested import Nested
-from s2s.api.running import Runner
-from s2s.api.transposing import Trial
+from s2s.driver.argument_trees import Nested
+from s2s.driver.engine import Leaves
+from s2s.driver.runner import Runner
 from s2s.dynamic import poison
 from s2s.dynamic.dispatch import HANDLERS, Dispatcher
 from s2s.dynamic.reach import reachable
 from s2s.dynamic.shadows import Run, Store
+from s2s.extend import constant_copies
+from s2s.extend.transposition import Trial
 from s2s.rules.registry import STEPS
 from s2s.runtime.helpers import as_direction
 from s2s.specialize.context import INTRINSICS
@@ -34,7 +34,7 @@ def stop_gradient(x: Any) -> Any:
     return x
 
 
-INTRINSICS[stop_gradient], HANDLERS[stop_gradient] = stopping.emit, stopping.run
+INTRINSICS[stop_gradient], HANDLERS[stop_gradient] = constant_copies.emit, constant_copies.run
 
 
 class _Residuals(Nested):

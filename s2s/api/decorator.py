@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 from s2s.api.derivative import Derivative
-from s2s.api.request import MODES, Request, request_for
 from s2s.blocks.function import compile_blocks
+from s2s.driver.request import MODES, Request, request_for
 from s2s.versions import key_of
 
 Function = Callable[..., Any]

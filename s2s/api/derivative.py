@@ -8,13 +8,14 @@ from collections.abc import Hashable
 from typing import Any
 
 from s2s import tracebacks
-from s2s.api import modes, structure, ties
-from s2s.api.call import Call
-from s2s.api.program import HoldsNaN, Program, compile_program
-from s2s.api.request import DIRECTIONS, Request
-from s2s.api.running import Runner
-from s2s.api.trials import Trials
-from s2s.backends.namespace import identifier
+from s2s.backends.python.namespace import identifier
+from s2s.driver import modes, structure
+from s2s.driver.bound_call import Call
+from s2s.driver.program import HoldsNaN, Program, compile_program
+from s2s.driver.request import DIRECTIONS, Request
+from s2s.driver.runner import Runner
+from s2s.driver.ties import settling
+from s2s.driver.ties.trials import Trials
 from s2s.dynamic.dispatch import Dispatcher
 from s2s.dynamic.nans import DEBUGGING
 from s2s.dynamic.snapshots import Snapshot
@@ -22,7 +23,7 @@ from s2s.dynamic.witness import Trial, Witness
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.runtime.ties import WITNESS
 from s2s.settings import settings
-from s2s.specialize.driver import Example
+from s2s.specialize.compilation import Example
 from s2s.specialize.options import Options
 from s2s.versions import Version, Versions, key_of, versions_for
 
@@ -91,7 +92,7 @@ class Derivative:
             call = Call(Runner(), self.fun, self.request, args[1:], kwargs)
             gradient = functools.partial(self._variant(mode="grad"), *args[1:], **kwargs)
             return modes.write_gradient(call, args[0], gradient)
-        history, roots = ties.history_of(self._versions), (self.fun, args, kwargs, found)
+        history, roots = settling.history_of(self._versions), (self.fun, args, kwargs, found)
         before = None if code and code.can_run_again else history.state_before(roots)
         token = WITNESS.set(witness := Witness(before))
         try:
@@ -102,14 +103,14 @@ class Derivative:
             return result
         state = () if code and code.can_run_again else roots
         trials = self._trials(args, kwargs, state, before, code is not None)
-        return ties.settle(trials, result, patterns, history)
+        return settling.settle(trials, result, patterns, history)
 
     def _marks(self, args: Any, kwargs: Any) -> Hashable:
         wrt, mode = self.request.wrt, self.request.mode
         given = dict([*enumerate(args[0] if mode == "jvp" else args), *kwargs.items()])
         given.pop(DIRECTIONS.get(mode), None)
         moved = [given.pop(key) for key in (list(given) if wrt is None else wrt) if key in given]
-        return ties.round_entries(moved, list(given.values()))
+        return settling.round_entries(moved, list(given.values()))
 
     def _trials(
         self, args: Any, kwargs: Any, state: Any, before: Snapshot | None, compiles: bool
@@ -215,14 +216,14 @@ class Derivative:
 
     def source(self, /, *args: Any, **kwargs: Any) -> str:
         """The source that runs for such arguments. With none: for annotated or any float ones."""
-        from s2s.api import sources
+        from s2s.driver import sources
 
         return sources.source_of(self, args, kwargs)
 
     @property
     def __wrapped__(self) -> Any:
         """Where `inspect.getsource` and IPython's `??` look for the source."""
-        from s2s.api import sources
+        from s2s.driver import sources
 
         return sources.Inspected(self)
 

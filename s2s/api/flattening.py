@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from s2s.api.call import Call
-from s2s.api.emitting import Emitter
-from s2s.api.engine import Engine
-from s2s.api.nested import Nested
-from s2s.api.request import Request
-from s2s.api.running import Runner
+from s2s.driver.argument_trees import Nested
+from s2s.driver.bound_call import Call
+from s2s.driver.emitter import Emitter
+from s2s.driver.engine import Engine
+from s2s.driver.request import Request
+from s2s.driver.runner import Runner
 from s2s.dynamic.dispatch import HANDLERS
 from s2s.specialize.context import INTRINSICS
 

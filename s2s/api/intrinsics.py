@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from s2s.api import modes, transforms
+from s2s.api import transforms
 from s2s.api.decorator import Differentiable
 from s2s.api.derivative import Derivative
-from s2s.api.emitting import Emitter
-from s2s.api.request import MODES, request_for
 from s2s.api.transforms import differentiable
+from s2s.driver import modes
+from s2s.driver.emitter import Emitter
+from s2s.driver.request import MODES, request_for
 from s2s.dynamic.dispatch import HANDLERS
 from s2s.errors import NotStatic
 from s2s.specialize import calls

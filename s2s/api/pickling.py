@@ -15,11 +15,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from s2s.api import structure
 from s2s.api.decorator import Differentiable
 from s2s.api.derivative import Derivative
-from s2s.api.request import request_for
 from s2s.blocks.function import WithBlocks
+from s2s.driver import structure
+from s2s.driver.request import request_for
 from s2s.frontend import bytecode, source
 
 Texts = dict[str, tuple[list[str], list[str]]]

@@ -7,7 +7,7 @@ from typing import Any
 
 from s2s.api.decorator import Differentiable
 from s2s.api.derivative import Derivative
-from s2s.api.request import Argnames, Argnums, request_for
+from s2s.driver.request import Argnames, Argnums, request_for
 
 Function = Callable[..., Any]
 

@@ -10,12 +10,13 @@ from typing import Any
 
 import gast
 
-from s2s.api import modes, ties
-from s2s.api.request import Request
-from s2s.api.running import Runner
-from s2s.api.trials import Trials
 from s2s.blocks.lowering import Lowering
 from s2s.blocks.watching import Block, ForwardAccumulator, GradientTape, Idle
+from s2s.driver import modes
+from s2s.driver.request import Request
+from s2s.driver.runner import Runner
+from s2s.driver.ties import settling
+from s2s.driver.ties.trials import Trials
 from s2s.dynamic import rewrite
 from s2s.dynamic.syntax import Runtime
 from s2s.dynamic.witness import Witness
@@ -91,12 +92,12 @@ class WithBlocks:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """A plain call is a derivative with respect to nothing, whose blocks may meet ties."""
-        history, roots = ties.history_of(self), (self.fn, args, kwargs)
+        history, roots = settling.history_of(self), (self.fn, args, kwargs)
         witness = Witness(before := history.state_before(roots))
         with witness.listening():
             result = self.__s2s_call__(Idle(None, False), args, kwargs)
         if not (
-            patterns := history.new_patterns(witness, lambda: ties.round_entries(args, kwargs))
+            patterns := history.new_patterns(witness, lambda: settling.round_entries(args, kwargs))
         ):
             return result
 
@@ -104,7 +105,7 @@ class WithBlocks:
             return modes.evaluate(Runner(), self, request, args, kwargs)
 
         trials = Trials(run, Request("vjp", (), False), roots, before)
-        return ties.settle(trials, (result, None), patterns, history)[0]
+        return settling.settle(trials, (result, None), patterns, history)[0]
 
     def __s2s_key__(self) -> Hashable:
         key: Hashable = key_of(self.fn)

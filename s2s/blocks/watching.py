@@ -9,15 +9,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from s2s.api import modes, structure
-from s2s.api.call import hidden_result
-from s2s.api.nested import Nested
-from s2s.api.running import Runner, check_outputs, form_of
+from s2s.driver import modes, structure
+from s2s.driver.argument_trees import Nested
+from s2s.driver.bound_call import hidden_result
+from s2s.driver.runner import Runner, check_outputs, form_of
 from s2s.dynamic import poison
 from s2s.dynamic.dispatch import HANDLERS
+from s2s.dynamic.dry_runs import Rehearsal
 from s2s.dynamic.level import Level, plainly
 from s2s.dynamic.reach import Sealed
-from s2s.dynamic.rehearsal import Rehearsal
 from s2s.dynamic.shadows import base_of
 from s2s.dynamic.syntax import Runtime
 from s2s.errors import S2SError, UnsupportedError

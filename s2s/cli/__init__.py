@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import s2s
-from s2s.api.request import MODES
 from s2s.cli import commands, output
 from s2s.cli.errors import Failure, WrongUse, suggestion
+from s2s.driver.request import MODES
 from s2s.errors import S2SError
 
 _TARGET = (

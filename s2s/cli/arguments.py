@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from s2s.api.examples import Arguments, any_array, any_scalar
 from s2s.cli.errors import WrongUse, suggestion, users_part
+from s2s.driver.example_calls import Arguments, any_array, any_scalar
 
 _PYTHON: dict[str, type] = {cls.__name__: cls for cls in (bool, int, float, complex)}
 _NUMPY: dict[str, type] = {

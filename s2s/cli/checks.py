@@ -18,9 +18,9 @@ from typing import Any
 
 import numpy as np
 
-from s2s.api import structure
 from s2s.cli.linking import Linker, qualified_name
 from s2s.cli.targets import Target
+from s2s.driver import structure
 from s2s.errors import NotStatic
 from s2s.frontend import origins
 from s2s.ir.types import Kind

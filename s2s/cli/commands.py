@@ -10,15 +10,15 @@ from typing import Any
 
 import s2s
 from s2s.analysis.activity import ActiveUnknown
-from s2s.api import examples, sources, structure
 from s2s.api.checking import Disagreement
 from s2s.api.derivative import Derivative
-from s2s.api.examples import Arguments
-from s2s.api.request import DIRECTIONS, request_for
 from s2s.cli import arguments, standalone, targets
 from s2s.cli import rules as catalogue
 from s2s.cli.errors import Failure, WrongUse, suggestion, users_part
 from s2s.cli.targets import Target
+from s2s.driver import example_calls, sources, structure
+from s2s.driver.example_calls import Arguments
+from s2s.driver.request import DIRECTIONS, request_for
 from s2s.errors import NotStatic, S2SError
 
 
@@ -123,8 +123,8 @@ def _refusal(target: Target, failure: NotStatic, what: str) -> Failure:
 def dump(options: Namespace) -> str:
     target = targets.load(options.target)
     derivative, given = _derivative(target, options), _given(target, options)
-    call = examples.example_arguments(derivative, *given)
-    for example in examples.generalisations(*call):
+    call = example_calls.example_arguments(derivative, *given)
+    for example in example_calls.generalisations(*call):
         try:
             if options.stage == "ssa":
                 return sources.self_reliant_program(derivative, *example)[0].ssa

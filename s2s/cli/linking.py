@@ -16,8 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from s2s.backends.namespace import Namespace, identifier
-from s2s.backends.printer import unparse
+from s2s.backends.python.namespace import Namespace, identifier
+from s2s.backends.python.printer import unparse
 from s2s.errors import NotStatic
 from s2s.frontend import origins
 

@@ -9,8 +9,8 @@ import shutil
 import sys
 from collections.abc import Iterator
 
-from s2s.api.display import highlighted
 from s2s.cli.errors import WrongUse
+from s2s.driver.highlighting import highlighted
 
 
 @contextlib.contextmanager

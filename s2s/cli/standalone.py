@@ -12,13 +12,13 @@ from typing import Any
 import gast
 import numpy as np
 
-from s2s.api import examples, sources, structure
 from s2s.api.derivative import Derivative
-from s2s.api.examples import Arguments
-from s2s.backends.printer import Comment, unparse
+from s2s.backends.python.printer import Comment, unparse
 from s2s.cli.checks import Checks, Places, spelled
 from s2s.cli.linking import Linker
 from s2s.cli.targets import Target
+from s2s.driver import example_calls, sources, structure
+from s2s.driver.example_calls import Arguments
 from s2s.errors import NotStatic
 from s2s.frontend.source import NoSource, definition_of
 from s2s.ir.ties import Count
@@ -134,7 +134,7 @@ class Standalone:
         if program.has_effects or not all(map(places.is_argument, written)):
             raise NotStatic("to judge a tie it must run again without its effects")
         roles = zip(
-            self.arguments.values(), examples.roles(self.derivative, *self.call), strict=True
+            self.arguments.values(), example_calls.roles(self.derivative, *self.call), strict=True
         )
         options = [repr(name) for name, role in roles if role == "differentiated"]
         ties = [k for k, site in enumerate(sites) if site.kind not in (Count.CLOSE, Count.VISIT)]
@@ -149,7 +149,7 @@ class Standalone:
 
     def _conversions(self) -> Iterator[str]:
         """Those that any derivative makes, of what it differentiates and of its direction."""
-        roles = examples.roles(self.derivative, *self.call)
+        roles = example_calls.roles(self.derivative, *self.call)
         for (path, name), role in zip(self.arguments.items(), roles, strict=True):
             if not isinstance(path.example, Specimen) or path.example.type.dtype.kind not in "fc":
                 continue
@@ -213,7 +213,7 @@ def most_tolerant(target: Target, derivative: Derivative, call: Arguments) -> St
     dtypes = {value.type.dtype for value in exact.inputs.leaves if isinstance(value.type, Number)}
     # Beside single precision, a `float64` in the place of a `float` changes the dtype of a result.
     if dtypes.isdisjoint(map(np.dtype, "efF")):
-        for wider in examples.widenings(derivative, *call):
+        for wider in example_calls.widenings(derivative, *call):
             with contextlib.suppress(NotStatic, TypeError, ValueError):
                 return Standalone(target, derivative, wider)
     return exact

@@ -17,9 +17,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from s2s.api import examples, structure
 from s2s.api.decorator import Differentiable
 from s2s.cli.errors import WrongUse, suggestion, users_part
+from s2s.driver import example_calls, structure
 
 
 @dataclass
@@ -59,10 +59,13 @@ class Target:
         if not structure.is_followed(self.owner):
             raise WrongUse(f"give the instance of `{self.owner.__name__}` with --at")
         instance = object.__new__(self.owner)
-        hints = examples.hints_of(self.owner)
+        hints = example_calls.hints_of(self.owner)
         fields = [n for n in hints if "ClassVar" not in str(hints[n])] + _assigned(self.owner)
-        hints |= examples.hints_of(self.owner.__init__)  # type: ignore[misc]
-        parts = {n: examples.from_annotation(hints.get(n)) or examples.ANY_FLOATS for n in fields}
+        hints |= example_calls.hints_of(self.owner.__init__)  # type: ignore[misc]
+        parts = {
+            n: example_calls.from_annotation(hints.get(n)) or example_calls.ANY_FLOATS
+            for n in fields
+        }
         return structure.filled(instance, instance, parts)
 
 

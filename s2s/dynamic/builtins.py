@@ -24,7 +24,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import decisions, outside, poison
+from s2s.dynamic import escapes, poison, tie_tests
 from s2s.dynamic.dispatch import CALLABLE_HANDLERS, HANDLERS, METHOD_HANDLERS, python_method
 from s2s.dynamic.shadows import NUMBERS, SCALARS
 from s2s.dynamic.syntax import Runtime
@@ -101,13 +101,13 @@ def _as_it_is(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
 @_handles(*_WITH_HOOKS)
 def _with_hooks(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
     if fn in _SEARCHES:
-        decisions.unseen(level, args)
+        tie_tests.unseen(level, args)
     return poison.call_with_hooks(level, fn, args, kwargs)
 
 
 @_handles(hash)
 def _hash(fn: Any, level: Runtime, key: Any) -> Any:
-    return decisions.hashed(level, key, poison.call_with_hooks(level, fn, (key,), {}))
+    return tie_tests.hashed(level, key, poison.call_with_hooks(level, fn, (key,), {}))
 
 
 @_handles(any, all)
@@ -118,19 +118,19 @@ def _quantifier(fn: Any, level: Runtime, items: Any) -> Any:
 @_handles(print)
 def _print(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
     shown = functools.wraps(fn)(functools.partial(_with_hooks, fn, level))
-    return outside.write_file(level, shown, kwargs.get("file"), args, kwargs)
+    return escapes.write_file(level, shown, kwargs.get("file"), args, kwargs)
 
 
 @_handles(np.save, np.savez, np.savez_compressed, np.savetxt)
 def _saving(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
     file = args[0] if args else kwargs.get("file", kwargs.get("fname"))
-    return outside.write_file(level, fn, file, args, kwargs)
+    return escapes.write_file(level, fn, file, args, kwargs)
 
 
 @_handles(pickle.dump, json.dump)
 def _dumping(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
     file = args[1] if len(args) > 1 else kwargs.get("file", kwargs.get("fp"))
-    return outside.write_file(level, fn, file, args, kwargs)
+    return escapes.write_file(level, fn, file, args, kwargs)
 
 
 @_handles(operator.contains)
@@ -166,7 +166,7 @@ def _looping(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
     if "iterable" in kwargs:
         kwargs["iterable"] = level.iterable(kwargs["iterable"])
     if fn in _COMPARING:
-        decisions.unseen(level, args)
+        tie_tests.unseen(level, args)
     return fn(*map(level.iterable, args), **_with_key(level, kwargs))
 
 
@@ -220,7 +220,7 @@ def _with_factory(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
 
 @_handles(collections.Counter)
 def _counter(fn: Any, level: Runtime, /, *args: Any, **kwargs: Any) -> Any:
-    decisions.unseen(level, args)
+    tie_tests.unseen(level, args)
     return level.instantiate(fn, args, kwargs)
 
 
@@ -264,7 +264,7 @@ HANDLERS[pow] = lambda level, a, b, *mod: (
     pow(a, b, *mod) if mod else level.operate(operator.pow, a, b)
 )
 HANDLERS[hasattr] = lambda level, *args: level.call(getattr, *args, UNSET) is not UNSET
-HANDLERS[ThreadPoolExecutor.submit] = outside.submit_here
+HANDLERS[ThreadPoolExecutor.submit] = escapes.submit_here
 HANDLERS[operator.is_] = Runtime.is_same
 HANDLERS[operator.is_not] = lambda level, a, b: not level.is_same(a, b)
 HANDLERS[operator.call] = Runtime.call
@@ -297,9 +297,9 @@ def _container_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> An
     if name == "__setitem__" and isinstance(args[0], slice):
         args = [args[0], level.iterable(args[1])]
     if name in _LOOKUPS and args and isinstance(method.__self__, dict | set):
-        decisions.look_up(level, method.__self__, args[0])
+        tie_tests.look_up(level, method.__self__, args[0])
     if name == "count" and len(args) == 1:
-        return decisions.decided(level, count := method(*args), count > 0, [method.__self__, *args])
+        return tie_tests.decided(level, count := method(*args), count > 0, [method.__self__, *args])
     if name in ("__getitem__", "__missing__") and isinstance(
         method.__self__, collections.defaultdict
     ):
@@ -321,11 +321,11 @@ def _number_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
     """A special method of a number, called by name."""
     name, owner = method.__name__, method.__self__
     if name == "is_integer" and type(owner) in SCALARS:
-        return bool(decisions.decided(level, is_whole := method(), is_whole, [owner]))
+        return bool(tie_tests.decided(level, is_whole := method(), is_whole, [owner]))
     if name == "as_integer_ratio":
         poison.refuse(level, f"`{name}`", "whole numbers have no derivative.", [owner])
     if name == "tofile":
-        return outside.write_file(level, type(owner).tofile, args[0], (owner, *args), kwargs)
+        return escapes.write_file(level, type(owner).tofile, args[0], (owner, *args), kwargs)
     if type(owner) in NUMBERS and not kwargs:
         if name.startswith("__") and callable(fn := vars(operator).get(name)):
             return level.call(fn, owner, *args)
@@ -341,7 +341,7 @@ def _text_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
 
 def _file_method(level: Runtime, method: Any, args: Any, kwargs: Any) -> Any:
     if method.__name__ in ("write", "writelines"):
-        return outside.write_file(level, method, method.__self__, args, kwargs)
+        return escapes.write_file(level, method, method.__self__, args, kwargs)
     return poison.call_opaque(level, method, args, kwargs)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import decisions, fallbacks, memory, poison, veils
+from s2s.dynamic import fallbacks, memory, poison, tie_tests, veils
 from s2s.dynamic.dispatch import Dispatcher, python_method
 from s2s.dynamic.expressions import has_level
 from s2s.dynamic.shadows import SCALARS
@@ -52,7 +52,7 @@ class Containers(Dispatcher):
         if (method := python_method(cls, "__getitem__")) is not None:
             return self.call(types.MethodType(method, container), index)
         if isinstance(container, dict):
-            decisions.look_up(self, container, index)
+            tie_tests.look_up(self, container, index)
             if (method := python_method(cls, "__missing__")) and index not in container:
                 return self.call(method, container, index)
             self.supply(container, index)

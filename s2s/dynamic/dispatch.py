@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import decisions, fallbacks, outside, poison, rewrite, subclasses, veils
+from s2s.dynamic import escapes, fallbacks, poison, rewrite, subclasses, tie_tests, veils
+from s2s.dynamic.fragments import Piece, compile_piece
 from s2s.dynamic.level import Level
-from s2s.dynamic.pieces import Piece, compile_piece
 from s2s.dynamic.reach import carriers, reachable
 from s2s.dynamic.shadows import NUMBERS, base_of
 from s2s.dynamic.witness import Trial
@@ -28,7 +28,7 @@ from s2s.rules.overwriting import overwritable
 from s2s.rules.registry import array_parameters, composite_of, primitive_of, step_of
 from s2s.rules.ties import TAKING_TRUTH, TESTING
 from s2s.settings import settings
-from s2s.specialize import calls, driver, library, stack
+from s2s.specialize import calls, compilation, recursion_limit, rule_calls
 from s2s.specialize.context import Context
 from s2s.specialize.options import Options
 from s2s.versions import OVERLAP, Version, key_of, versions_for
@@ -170,7 +170,7 @@ class Dispatcher(Level):
                 return self.run(fn, *args, **kwargs)
             if handler := PACKAGE_HANDLERS.get(fn.__globals__.get("__name__", "").split(".")[0]):
                 return handler(self, fn, args, kwargs)
-            outside.check_hand_off(self, fn, args, kwargs)
+            escapes.check_hand_off(self, fn, args, kwargs)
             if (fn.__module__ or "").partition(".")[0] in _OBSERVERS:
                 return poison.call_opaque(
                     self, fn, args, kwargs, "its result is not computed with NumPy.", False
@@ -204,9 +204,9 @@ class Dispatcher(Level):
         try:
             if self.nesting < _SHALLOW:
                 return runner(self, *args, **kwargs)
-            if self.nesting > stack.users_limit():
+            if self.nesting > recursion_limit.users_limit():
                 raise RecursionError("maximum recursion depth exceeded")
-            with stack.room():
+            with recursion_limit.room():
                 return runner(self, *args, **kwargs)
         finally:
             self.nesting -= 1
@@ -252,7 +252,7 @@ class Dispatcher(Level):
         """Run a call as compiled code, if it is static. A single operation is not "whole"."""
 
         def trace(cx: Context) -> Any:
-            explored = driver.explore(cx, driver.Example(fn, args, kwargs))
+            explored = compilation.explore(cx, compilation.Example(fn, args, kwargs))
             return calls.call(cx, explored.callee, explored.args, explored.kwargs)
 
         key = key_of(fn) if is_whole else (fn, *[(type(a), getattr(a, "ndim", 0)) for a in args])
@@ -303,14 +303,14 @@ class Dispatcher(Level):
             if hook := operators.users_method(type(args[0]), operators.method_name(fn)):
                 return self.call(hook, *args, **kwargs)  # as `round` and `divmod` do
         if fn in TAKING_TRUTH and self.witness is not None:
-            args = decisions.with_flags(self, fn, args, kwargs)
+            args = tie_tests.with_flags(self, fn, args, kwargs)
             values = [*args, *kwargs.values()]
         rule, composite = primitive_of(fn), composite_of(fn)
         is_flat = rule is not None and rule.form == "constant" and composite is None
         if is_flat and "out" not in kwargs and len(args) <= getattr(fn, "nin", len(args)):
             if not any(fallbacks.is_encoded(self, value) for value in values):
                 if fn in TESTING:
-                    return decisions.tested(self, fn, args, kwargs)
+                    return tie_tests.tested(self, fn, args, kwargs)
                 return self.run(fn, *args, **kwargs)
         if not self.reaches(values):
             return self.run(fn, *args, **kwargs)
@@ -362,7 +362,7 @@ class Dispatcher(Level):
             if any(a is not b for a, b in zip(args, plain, strict=True)):
                 return self.call(fn, *plain, **kwargs)
             is_usable = composite is not None and self.expanding.count(composite) < 2
-            if is_usable and not failure.is_refusal and library.fits(composite, args, kwargs):
+            if is_usable and not failure.is_refusal and rule_calls.fits(composite, args, kwargs):
                 assert composite is not None
                 if any(flag for flag, _ in overwritable(composite, args, kwargs).values()):
                     return fallbacks.overwriting(self, fn, composite, args, kwargs)

@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import poison
-from s2s.dynamic.pieces import Derived, Piece
+from s2s.dynamic.fragments import Derived, Piece
 from s2s.dynamic.reach import Sealed
 from s2s.dynamic.shadows import NUMBERS, Items, Run, Shadow, Store, Table, Window, base_of
 from s2s.errors import NotStatic
 from s2s.ir.ties import Count
 from s2s.runtime.ties import WITNESS
-from s2s.specialize.deferring import WRITERS
+from s2s.specialize.deferred_writes import WRITERS
 
 Step = Callable[[Store, Run], None]
 """The reverse of one piece."""

@@ -11,7 +11,7 @@ from s2s.frontend import scopes
 from s2s.frontend.source import Definition, Node
 from s2s.frontend.synthetic import UNSET
 from s2s.ir.nodes import is_const
-from s2s.specialize import driver, operations, statements
+from s2s.specialize import compilation, operations, statements
 from s2s.specialize.context import Context
 from s2s.specialize.flow import AT_ENTRY, RESULT, RUNNING
 from s2s.specialize.guards import Path
@@ -76,7 +76,9 @@ class Region:
         }
 
     def _trace(self, cx: Context, callee: Any, args: tuple[Any, ...]) -> Abstract:
-        paths = driver.argument_paths(cx, driver.Example(callee, args, {}, tuple(self.inputs)))
+        paths = compilation.argument_paths(
+            cx, compilation.Example(callee, args, {}, tuple(self.inputs))
+        )
         function = Function(callee, Path("callee", callee))
         names = frozenset([*self.inputs, *scopes.bound_names(self.body)])
         frame = Frame(

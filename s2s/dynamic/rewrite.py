@@ -15,7 +15,7 @@ from typing import Any
 
 import gast
 
-from s2s.backends.namespace import identifier
+from s2s.backends.python.namespace import identifier
 from s2s.dynamic import regions
 from s2s.dynamic.expressions import (
     FRAME_READERS,
@@ -28,7 +28,7 @@ from s2s.dynamic.expressions import (
 )
 from s2s.frontend import liveness, operators, origins, scopes
 from s2s.frontend.source import Definition, Node, NoSource, definition_of
-from s2s.specialize.driver import compiling
+from s2s.specialize.compilation import compiling
 from s2s.specialize.flow import RESULT
 
 DONE = "__done__"

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import decisions, poison, regions
+from s2s.dynamic import poison, regions, tie_tests
 from s2s.dynamic.attributes import Attributes
 from s2s.dynamic.containers import Shape, is_basic
 from s2s.dynamic.dispatch import python_method
@@ -82,14 +82,14 @@ class Runtime(Attributes):
             if reflected is not None and _defers(a, b, True):
                 if (result := self.call(reflected, b, a)) is not NotImplemented:
                     return result
-        return decisions.tested(self, fn, (a, b), {})
+        return tie_tests.tested(self, fn, (a, b), {})
 
     def is_in(self, item: Any, container: Any) -> bool:
         if isinstance(container, dict | set):
-            decisions.look_up(self, container, item)
+            tie_tests.look_up(self, container, item)
         found = bool(self.specially(operator.contains, container, item))
         if isinstance(container, list | tuple | frozenset | np.ndarray | collections.deque):
-            return bool(decisions.decided(self, found, found, [item, container]))
+            return bool(tie_tests.decided(self, found, found, [item, container]))
         return found
 
     def is_same(self, a: Any, b: Any) -> bool:
@@ -99,10 +99,10 @@ class Runtime(Attributes):
         operands = a, b
         for level in self.lineage:
             a, b = (level.originals.get(id(x), (x, x))[1] for x in (a, b))
-        return bool(decisions.decided(self, a is b, a is b, operands))
+        return bool(tie_tests.decided(self, a is b, a is b, operands))
 
     def matched(self, subject: Any) -> Any:
-        decisions.unseen(self, [subject])
+        tie_tests.unseen(self, [subject])
         return subject
 
     def link(self, value: Any) -> _Link:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import enum
 import functools
-import os
 import sys
 import types
 from collections import Counter, defaultdict
@@ -24,7 +23,6 @@ from s2s.ir.ties import Count, Site, Test
 from s2s.rules import ties
 from s2s.runtime.ties import WITNESS
 
-_RULES = os.path.join(os.path.dirname(ties.__file__), "")
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
 
@@ -45,7 +43,7 @@ def position_here(looks_past: bool = False) -> Position | None:
         if has_level(code):
             if not origins.is_own_file(code.co_filename):
                 return _position(code, code.co_filename, frame.f_lasti)
-            if not looks_past and not code.co_filename.startswith(_RULES):
+            if not looks_past and not origins.is_rule_file(code.co_filename):
                 return None
         frame = frame.f_back
     return None

@@ -25,6 +25,12 @@ def is_own_file(file: str) -> bool:
     return file.startswith((_OWN, "<s2s "))
 
 
+def is_rule_file(file: str) -> bool:
+    """Whether it restates a library's functions, so that its tests are made for the user."""
+    folders = file.removeprefix(_OWN).split(os.sep)[:-1] if file.startswith(_OWN) else []
+    return folders[:1] in (["rules"], ["libraries"]) and folders[-1] not in ("solvers", "numba")
+
+
 @functools.lru_cache(maxsize=4096)
 def is_library_file(file: str) -> bool:
     installed = "site-packages" in file or "dist-packages" in file

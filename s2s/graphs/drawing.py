@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.api import structure
+from s2s.driver import structure
 from s2s.graphs.parts import Cluster, Reading, Vertex
 
 Labeller = Callable[[Vertex], list[str]]

@@ -11,13 +11,13 @@ import subprocess
 import types
 from typing import Any
 
-from s2s.api import examples, sources, structure
 from s2s.api.decorator import Differentiable
 from s2s.api.derivative import Derivative, name_of
-from s2s.api.examples import Arguments
-from s2s.api.request import Argnames, Argnums, request_for
 from s2s.api.transforms import Function
 from s2s.blocks.function import compile_blocks
+from s2s.driver import example_calls, sources, structure
+from s2s.driver.example_calls import Arguments
+from s2s.driver.request import Argnames, Argnums, request_for
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.frontend import origins
 from s2s.frontend.source import NoSource, definition_of
@@ -25,7 +25,7 @@ from s2s.graphs import drawing, probing
 from s2s.graphs.parts import Reading, Vertex
 from s2s.graphs.reading import Reader
 from s2s.ir.types import kind_of
-from s2s.specialize.driver import compiling
+from s2s.specialize.compilation import compiling
 from s2s.specialize.inputs import Specimen
 
 _LONGEST_LAYOUT = 20
@@ -37,7 +37,7 @@ def _generated(derivative: Derivative, args: Any, kwargs: Any) -> tuple[Function
     try:
         if not args and not kwargs:
             return sources.program_for(
-                derivative, *examples.example_arguments(derivative)
+                derivative, *example_calls.example_arguments(derivative)
             ).function, ()
         version, found = derivative._find(args, kwargs)
         if version.code is None:

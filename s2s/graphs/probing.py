@@ -11,13 +11,13 @@ from typing import Any
 import gast
 import numpy as np
 
-from s2s.analysis.selection import Zeros
-from s2s.api import modes
-from s2s.api.call import Call
-from s2s.api.engine import Sweep
-from s2s.api.nested import Nested
-from s2s.api.request import Request
-from s2s.api.running import Runner
+from s2s.analysis.exact_zeros import Zeros
+from s2s.driver import modes
+from s2s.driver.argument_trees import Nested
+from s2s.driver.bound_call import Call
+from s2s.driver.engine import Sweep
+from s2s.driver.request import Request
+from s2s.driver.runner import Runner
 from s2s.dynamic import rewrite
 from s2s.dynamic.level import plainly
 from s2s.dynamic.reach import Sealed
@@ -28,7 +28,7 @@ from s2s.frontend.source import Definition, Node
 from s2s.graphs.parts import Reading
 from s2s.graphs.reading import Binding, Reader
 from s2s.graphs.values import load
-from s2s.specialize.driver import compiling
+from s2s.specialize.compilation import compiling
 
 _PROBE = "__probe__"
 

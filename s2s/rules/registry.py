@@ -7,13 +7,12 @@ signature, and the composite reduces the others to those.
 from __future__ import annotations
 
 import functools
-import importlib
+import importlib.util
 import inspect
 import pkgutil
 import sys
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 from s2s.ir.primitive import Function, Primitive
@@ -34,34 +33,33 @@ STEPS: dict[Any, Function] = {}
 """Rules that run as ordinary Python and may make dynamic calls: custom rules and solvers."""
 PLANS: set[Function] = set()
 
-_FAMILIES = ("core", "numpy", "python")
 _lock = fork_safe_lock()
-_waiting: dict[str, list[str]] = {"s2s": []}
+_waiting: dict[str, list[str]] = {"s2s": ["s2s.rules.core", "s2s.rules.numpy", "s2s.rules.python"]}
+"""The modules and packages of rules that are not loaded yet, by the library that each waits for."""
 
 
-def _modules(package: str) -> list[str]:
-    folder = Path(__file__).parent.joinpath(*package.split("."))
-    return [f"s2s.rules.{package}.{found.name}" for found in pkgutil.iter_modules([str(folder)])]
+def load_with(library: str, rules: str) -> None:
+    """Have a module of rules, or each module of a package, imported once `library` is in use."""
+    _waiting.setdefault(library, []).append(rules)
+
+
+def _modules(name: str) -> list[str]:
+    spec = importlib.util.find_spec(name)
+    if spec is None or spec.submodule_search_locations is None:
+        return [name]
+    members = pkgutil.iter_modules(spec.submodule_search_locations, f"{name}.")
+    return [member.name for member in members if not member.ispkg]
 
 
 def load() -> None:
-    """Import the rules for the libraries that the program has imported.
-
-    `libraries/scipy_linalg.py` and `libraries/scipy_linalg__banded.py` wait for `scipy.linalg`.
-    """
+    """Import the rules for the libraries that the program has imported."""
     with _lock:
         if _waiting.keys().isdisjoint(sys.modules.keys()):
             return
-        if _waiting.pop("s2s", None) is not None:
-            for module in _modules("libraries"):
-                library = module.rpartition(".")[2].partition("__")[0].replace("_", ".")
-                _waiting.setdefault(library, []).append(module)
-            for family in _FAMILIES:
-                for module in _modules(family):
-                    importlib.import_module(module)
         for library in [name for name in _waiting if name in sys.modules]:
-            for module in _waiting.pop(library, []):
-                _load_for(library, module)
+            for rules in _waiting.pop(library, []):
+                for module in _modules(rules):
+                    _load_for(library, module)
 
 
 def _load_for(library: str, module: str) -> None:

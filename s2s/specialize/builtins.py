@@ -23,10 +23,10 @@ from s2s.runtime import helpers
 from s2s.specialize import (
     calls,
     iteration,
-    library,
     methods,
     objects,
     operations,
+    rule_calls,
     subscripts,
     variables,
 )
@@ -78,7 +78,7 @@ def _setitem(cx: Context, container: Abstract, index: Abstract, value: Abstract)
 
 def _scatter(fn: Any) -> Any:
     def scatter(cx: Context, array: Abstract, index: Abstract, value: Abstract) -> Abstract:
-        value = library.as_array(cx, value)
+        value = rule_calls.as_array(cx, value)
         if not is_number(array) or not is_number(value):
             raise NotStatic("an object is added to an array")
         subscripts.write_array(cx, fn, array, subscripts.array_index(cx, index), value)
@@ -146,14 +146,14 @@ def _count(cx: Context, start: Abstract = None) -> Abstract:
 @intrinsic(iter)
 def _iter(cx: Context, items: Abstract) -> Abstract:
     is_iterator = container_kind(items) == "iterator"
-    return items if is_iterator else library.expand(cx, sequences.each, (items,), {})
+    return items if is_iterator else rule_calls.expand(cx, sequences.each, (items,), {})
 
 
 @intrinsic(next)
 def _next(cx: Context, items: Abstract, *default: Abstract) -> Abstract:
     if container_kind(items) != "iterator":
         raise NotStatic("an iterator from outside is advanced")
-    return library.expand(cx, sequences.first, (items, *default), {})
+    return rule_calls.expand(cx, sequences.first, (items, *default), {})
 
 
 @intrinsic(tuple)
@@ -163,7 +163,7 @@ def _tuple(cx: Context, items: Abstract = ()) -> Abstract:
 
 @intrinsic(list)
 def _list(cx: Context, items: Abstract = ()) -> Abstract:
-    return library.expand(cx, sequences.copied, (items,), {})
+    return rule_calls.expand(cx, sequences.copied, (items,), {})
 
 
 @intrinsic(dict)
@@ -190,7 +190,7 @@ def _sorted(
 
 @intrinsic(str, format)
 def _text(cx: Context, value: Abstract, *spec: Abstract) -> Abstract:
-    if library.is_constant(cx, value) or spec or not is_number(value):
+    if rule_calls.is_constant(cx, value) or spec or not is_number(value):
         return NotImplemented
     return operations.format_text(cx, "{}", [value], {})
 
@@ -292,14 +292,14 @@ def _copy(cx: Context, value: Abstract) -> Abstract:
     if kind == "list" or is_runtime_list(value):
         return _list(cx, value)
     if is_number(value):
-        return value if value.number.is_scalar else library.apply(cx, np.copy, (value,), {})
+        return value if value.number.is_scalar else rule_calls.apply(cx, np.copy, (value,), {})
     if isinstance(value, Ref) and kind in ("dict", "object") and not hasattr(value.cls, "__copy__"):
         return cx.new(kind, value.cls, cx.content(value))
     raise NotStatic("an object is copied at run time")
 
 
 def _measured(cx: Context, value: Abstract) -> Value:
-    array = library.as_array(cx, value)
+    array = rule_calls.as_array(cx, value)
     if not is_number(array):
         raise NotStatic("the shape of an object is known only at run time")
     measured: Value = array

@@ -15,7 +15,7 @@ from s2s.frontend import operators, origins, scopes
 from s2s.frontend.source import Definition, Node, NoSource, definition_of
 from s2s.ir.nodes import Const, Value, is_const
 from s2s.rules.registry import PLANS, has_rule, step_of
-from s2s.specialize import expressions, flow, iteration, library, objects, statements, trees
+from s2s.specialize import expressions, flow, iteration, objects, rule_calls, statements, trees
 from s2s.specialize.context import BUNDLE_CALLS, INTRINSICS, Context
 from s2s.specialize.flow import GOING, MORE, RESULT, RUNNING
 from s2s.specialize.values import (
@@ -61,18 +61,18 @@ def _intrinsic(fn: Any) -> Callable[..., Abstract] | None:
 def _call_constant(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
     handler = _intrinsic(fn)
     if handler is not None:
-        if not library.fits(handler, (cx, *args), kwargs):
+        if not rule_calls.fits(handler, (cx, *args), kwargs):
             raise NotStatic(f"`{fn.__name__}` is called in an unusual way")
         result = handler(cx, *args, **kwargs)
         if result is not NotImplemented:
             return result
     if isinstance(fn, types.FunctionType) and fn in PLANS:
         return cx.lift(fn(*(trees.to_tree(cx, arg) for arg in args)))
-    folded = library.fold(cx, fn, args, kwargs)
+    folded = rule_calls.fold(cx, fn, args, kwargs)
     if folded is not None:
         return folded
     if has_rule(fn) and not callable(getattr(step_of(fn), "__s2s_call__", None)):
-        return library.apply(cx, fn, args, kwargs)
+        return rule_calls.apply(cx, fn, args, kwargs)
     if step_of(fn) is None:
         if isinstance(fn, type):
             return objects.instantiate(cx, fn, args, kwargs)

@@ -7,7 +7,7 @@ import collections
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Const
 from s2s.rules.python import queues
-from s2s.specialize import library, methods
+from s2s.specialize import methods, rule_calls
 from s2s.specialize.context import BUNDLE_ATTRIBUTES, Context, intrinsic
 from s2s.specialize.values import NONE, Abstract, Bundle
 
@@ -23,7 +23,7 @@ def _defaultdict(
 
 @intrinsic(collections.deque)
 def _deque(cx: Context, iterable: Abstract = (), maxlen: Abstract = NONE) -> Abstract:
-    return Bundle(("deque",), (library.expand(cx, queues.made, (iterable, maxlen), {}), maxlen))
+    return Bundle(("deque",), (rule_calls.expand(cx, queues.made, (iterable, maxlen), {}), maxlen))
 
 
 def _deque_attribute(cx: Context, deque: Bundle, name: str) -> Abstract:

@@ -12,8 +12,8 @@ from s2s.ir import markers
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Const, Value
 from s2s.ir.types import ListOf, Shape
-from s2s.specialize import lists
-from s2s.specialize.deferring import Deferred
+from s2s.specialize import runtime_lists
+from s2s.specialize.deferred_writes import Deferred
 from s2s.specialize.heap import Heap
 from s2s.specialize.inputs import Inputs
 from s2s.specialize.options import Options
@@ -115,7 +115,7 @@ class Context:
         if isinstance(value, Conflict):
             for remedy in value.remedies:
                 if not any(("mixed", key[1]) in self.facts for key, _ in remedy):  # type: ignore[index]
-                    lists.learn(self.facts, remedy)
+                    runtime_lists.learn(self.facts, remedy)
             raise NotStatic(value.reason)
         return value
 
@@ -145,7 +145,7 @@ class Context:
         site = site or self.site
         if ("rows", site) in self.facts and ("mixed", site) not in self.facts:
             form = self.facts["rows", site]
-            rows = [lists.cells(form, self.usable(item)) for item in items]
+            rows = [runtime_lists.cells(form, self.usable(item)) for item in items]
             places = range(form if isinstance(form, int) else len(form._fields))
             columns = [self.new_list([row[k] for row in rows], (site, k)) for k in places]
             return Bundle(("rows", form), tuple(columns))
@@ -153,10 +153,12 @@ class Context:
             ref = self.new("list", list, tuple(items))
             ref.site = site
             return ref
-        type_ = ListOf(lists.item_type(self.facts["list", site]), frozenset([site]))
+        type_ = ListOf(runtime_lists.item_type(self.facts["list", site]), frozenset([site]))
         if not self.in_rule:
             self.users_lists.add(site)
-        values = tuple(lists.check_item(self.facts, Value(type_), self.usable(i)) for i in items)
+        values = tuple(
+            runtime_lists.check_item(self.facts, Value(type_), self.usable(i)) for i in items
+        )
         return self.builder.typed(markers.NEW_LIST, values, {}, type_).results[0]
 
     def fixed_items(self, value: Abstract) -> tuple[Abstract, ...] | None:

@@ -18,9 +18,9 @@ from s2s.specialize import (
     iteration,
     objects,
     operations,
-    rows,
     statements,
     subscripts,
+    tuple_lists,
     variables,
 )
 from s2s.specialize.context import Context
@@ -244,7 +244,7 @@ def _call(cx: Context, node: Node) -> Abstract:
     if is_const(callee, zip) and [type(arg) for arg in args] == [gast.Starred]:
         table = evaluate(cx, args[0].value)
         if is_rows(table) and not cx.options.is_piece:
-            return rows.transposed(cx, table)
+            return tuple_lists.transposed(cx, table)
         args = iteration.items_of(cx, table)
     else:
         args = _spliced(cx, args)

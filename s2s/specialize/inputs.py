@@ -32,7 +32,7 @@ from s2s.ir.types import (
     type_of_constant,
 )
 from s2s.rules.registry import has_rule, step_of
-from s2s.specialize import lists
+from s2s.specialize import runtime_lists
 from s2s.specialize.guards import Guard, Path
 from s2s.specialize.options import Options
 from s2s.specialize.values import Abstract, Bundle, Function, Lazy, Ref, Restart
@@ -203,7 +203,7 @@ class Inputs:
         kinds, dims = summary = self.facts["list", site]
         constant = self.guard.constant
         self.guard.reject(f"not items_fit({path.variable}, {constant(kinds)}, {constant(dims)})")
-        return self.leaf(path, ListOf(lists.item_type(summary), frozenset([site])))
+        return self.leaf(path, ListOf(runtime_lists.item_type(summary), frozenset([site])))
 
     def _items(self, path: Path) -> tuple[Lazy, ...]:
         example = path.example
@@ -226,7 +226,7 @@ class Inputs:
             del self.facts["appended", ref.site]
             raise Restart
         if ref.kind == "list":
-            summary = lists.summary_of_objects(example)
+            summary = runtime_lists.summary_of_objects(example)
             if summary is not None and len(example) > _LONGEST_FIXED_NUMBERS:
                 self.facts["list", ref.site] = summary
                 raise Restart

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Const, Value, is_const
 from s2s.ir.types import ListOf, Number, Shape, Symbol, derive, integer
-from s2s.specialize import flow, lists, methods, objects, operations, subscripts
+from s2s.specialize import flow, methods, objects, operations, runtime_lists, subscripts
 from s2s.specialize.context import Context
 from s2s.specialize.flow import MORE
 from s2s.specialize.values import (
@@ -248,7 +248,7 @@ def _by_position(
             _rolled(cx, value, sequence, body, control, assigned, descending, facts)
         except NotStatic as failure:
             if failure.needs_position:
-                lists.learn(cx.facts, facts)
+                runtime_lists.learn(cx.facts, facts)
             raise
     if sizes != [size_mark(cx, behind) for behind in sequence.lists]:
         raise NotStatic("a container changes size while it is looped over")

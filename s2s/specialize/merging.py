@@ -16,7 +16,7 @@ from s2s.ir import markers
 from s2s.ir.builder import Builder, is_varied
 from s2s.ir.nodes import Const, Value, is_const
 from s2s.ir.types import Dim, ListOf, Number, Opaque, Shape, Type, join
-from s2s.specialize import lists
+from s2s.specialize import runtime_lists
 from s2s.specialize.values import (
     FALSE,
     IRRELEVANT,
@@ -138,7 +138,7 @@ class Merger:
                 items += getattr(_freeze(value, contents), "items", ())
             elif not is_runtime_list(value):
                 return self.conflict("is a list on one path only")
-        return self.conflict("is a list of varying length", lists.promotion([a, b], items))
+        return self.conflict("is a list of varying length", runtime_lists.promotion([a, b], items))
 
     def contents_of(self, ref: Ref, a: Abstract, b: Abstract) -> Abstract:
         """The template for the content of `ref`."""
@@ -148,7 +148,9 @@ class Merger:
             and isinstance(b, tuple)
             and len(a) != len(b)
         ):
-            return self.conflict("is a list of varying length", lists.promotion([ref], a + b))
+            return self.conflict(
+                "is a list of varying length", runtime_lists.promotion([ref], a + b)
+            )
         return self.generalize(a, b)
 
     def _optional(self, a: Abstract, b: Abstract, depth: int) -> Abstract:
@@ -208,8 +210,10 @@ class Merger:
             type_ = join(x, y, self.symbols)
         elif isinstance(x, ListOf) and isinstance(y, ListOf):
             assert isinstance(x.item, Number) and isinstance(y.item, Number)
-            if lists.summary(x.item) != lists.summary(y.item):
-                return self.conflict("holds other items on each path", lists.promotion([a, b], []))
+            if runtime_lists.summary(x.item) != runtime_lists.summary(y.item):
+                return self.conflict(
+                    "holds other items on each path", runtime_lists.promotion([a, b], [])
+                )
             type_ = x if y.sites <= x.sites else ListOf(x.item, x.sites | y.sites)
         elif isinstance(x, Shape) and isinstance(y, Shape):
             type_ = x if x == y else Shape(None)

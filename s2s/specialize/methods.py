@@ -9,7 +9,15 @@ from s2s.errors import NotStatic
 from s2s.ir import markers
 from s2s.ir.nodes import Value, is_const
 from s2s.rules.python import sequences
-from s2s.specialize import iteration, library, lists, objects, rows, subscripts, trees
+from s2s.specialize import (
+    iteration,
+    objects,
+    rule_calls,
+    runtime_lists,
+    subscripts,
+    trees,
+    tuple_lists,
+)
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     NONE,
@@ -120,9 +128,9 @@ def call(cx: Context, owner: Abstract, name: str, args: Any, kwargs: Any) -> Abs
         if kwargs.keys() <= fields.keys():
             return Bundle(owner.tag, tuple((fields | kwargs).values()))
     if not kwargs and name in _WRITTEN_IN_PYTHON:
-        return library.expand(cx, _WRITTEN_IN_PYTHON[name], (owner, *args), {})
+        return rule_calls.expand(cx, _WRITTEN_IN_PYTHON[name], (owner, *args), {})
     if not kwargs and is_rows(owner):
-        return rows.call(cx, owner, name, args)
+        return tuple_lists.call(cx, owner, name, args)
     if not kwargs and is_runtime_list(owner):
         return _runtime_list_method(cx, owner, name, args)
     if not kwargs and container_kind(owner) == "list":
@@ -132,15 +140,19 @@ def call(cx: Context, owner: Abstract, name: str, args: Any, kwargs: Any) -> Abs
 
 def _runtime_list_method(cx: Context, owner: Value, name: str, args: Any) -> Abstract:
     if name == "append" and len(args) == 1:
-        return write_list(cx, list.append, owner, lists.check_item(cx.facts, owner, args[0]))
+        return write_list(
+            cx, list.append, owner, runtime_lists.check_item(cx.facts, owner, args[0])
+        )
     if name == "insert" and len(args) == 2 and is_const(args[0], 0):
-        return write_list(cx, list.insert, owner, 0, lists.check_item(cx.facts, owner, args[1]))
+        return write_list(
+            cx, list.insert, owner, 0, runtime_lists.check_item(cx.facts, owner, args[1])
+        )
     if name == "pop" and (not args or is_const(args[0], -1)):
         return write_list(cx, list.pop, owner)
     if name == "pop" and is_const(args[0], 0):
         return write_list(cx, list.pop, owner, 0)
     if name == "reverse":
-        return library.expand(cx, sequences.reverse, (owner,), {})
+        return rule_calls.expand(cx, sequences.reverse, (owner,), {})
     raise NotStatic(f"`{name}` is called on a list of varying length")
 
 

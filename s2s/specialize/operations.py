@@ -12,11 +12,11 @@ from s2s.ir.nodes import Const, Value, is_const, leaves
 from s2s.ir.types import ListOf, Number, Opaque, Shape, can_vary, derive, integer, is_integer
 from s2s.rules.python import sequences
 from s2s.specialize import (
-    containers,
+    container_operators,
     flow,
     iteration,
-    library,
     objects,
+    rule_calls,
     subscripts,
     trees,
 )
@@ -64,7 +64,7 @@ def binary(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Any:
         and not is_const(a, None)
         and not is_const(b, None)
     ):
-        if (folded := library.fold(cx, fn, (a, b), {})) is not None:
+        if (folded := rule_calls.fold(cx, fn, (a, b), {})) is not None:
             return folded
     if is_number(a) and is_number(b):
         return _arithmetic(cx, fn, a, b)
@@ -83,12 +83,12 @@ def binary(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Any:
     if _is_text(a) and _is_text(b) and fn is operator.add:
         return format_text(cx, "{}{}", [a, b], {})
     if _converts(cx, fn, a, b) or _converts(cx, fn, b, a):
-        return library.apply(cx, fn, (a, b), {})
-    return containers.combine(cx, fn, a, b)
+        return rule_calls.apply(cx, fn, (a, b), {})
+    return container_operators.combine(cx, fn, a, b)
 
 
 def _arithmetic(cx: Context, fn: Any, a: Value, b: Value) -> Abstract:
-    result = library.apply(cx, fn, (a, b), {})
+    result = rule_calls.apply(cx, fn, (a, b), {})
     is_python = all(kind.form == "python" for kind in result.number.kinds)
     if fn is operator.pow and is_python and is_integer(result.type):
         if not (isinstance(b, Const) and b.value >= 0):  # `2 ** -1` is a float
@@ -133,7 +133,7 @@ def unary(cx: Context, fn: Any, a: Abstract) -> Any:
         return objects.call_method(cx, a, operators.method_name(fn))
     if not is_number(a):
         raise NotStatic(f"`{fn.__name__}` is applied to an object that is known only at run time")
-    return library.fold(cx, fn, (a,), {}) or library.apply(cx, fn, (a,), {})
+    return rule_calls.fold(cx, fn, (a,), {}) or rule_calls.apply(cx, fn, (a,), {})
 
 
 def truth(cx: Context, value: Abstract) -> Value:
@@ -197,7 +197,7 @@ def is_in(cx: Context, item: Abstract, container: Abstract) -> Value:
     if objects.is_instance(container) and objects.has_method(cx, container, "__contains__"):
         return truth(cx, objects.call_method(cx, container, "__contains__", item))
     rule = sequences.has_entry if _is_numpy(container) else sequences.contains
-    found: Value = library.expand(cx, rule, (container, item), {})
+    found: Value = rule_calls.expand(cx, rule, (container, item), {})
     return found
 
 
@@ -235,7 +235,7 @@ def smaller(cx: Context, a: Value, b: Value) -> Value:
 
 
 def format_text(cx: Context, template: str, args: Any, kwargs: dict[str, Abstract]) -> Abstract:
-    folded = library.fold(cx, template.format, tuple(args), kwargs)
+    folded = rule_calls.fold(cx, template.format, tuple(args), kwargs)
     if folded is not None:
         return folded
     fields = [trees.to_tree(cx, arg, for_display=True) for arg in args]

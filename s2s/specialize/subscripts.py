@@ -18,13 +18,13 @@ from s2s.specialize import (
     calls,
     flow,
     iteration,
-    library,
-    lists,
     methods,
     objects,
     operations,
-    rows,
+    rule_calls,
+    runtime_lists,
     trees,
+    tuple_lists,
 )
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
@@ -71,18 +71,18 @@ def subscript(cx: Context, container: Abstract, index: Abstract) -> Any:
     elif is_bundle(container, "column"):
         return Bundle(container.tag, (subscript(cx, container.items[0], index),))
     if is_rows(container):
-        return rows.item(cx, container, index)
+        return tuple_lists.item(cx, container, index)
     if is_number(container):
         return cx.builder.call(operator.getitem, container, array_index(cx, index))
     if container_kind(container) == "dict":
         return _entry(cx, container, index)
     if isinstance(container, Const) or is_bundle(container, "range"):
-        found = library.fold(cx, operator.getitem, (container, cx.lift(key_of(cx, index))), {})
+        found = rule_calls.fold(cx, operator.getitem, (container, cx.lift(key_of(cx, index))), {})
         if found is None:
             raise NotStatic("a range is indexed")
         return found
     if is_runtime_list(container) and is_bundle(index, "slice"):
-        return library.expand(cx, sequences.sliced, (container, *index.items), {})
+        return rule_calls.expand(cx, sequences.sliced, (container, *index.items), {})
     is_shape = isinstance(container, Value) and isinstance(container.type, Shape)
     if is_runtime_list(container) or (
         is_shape and is_number(index) and not _is_fixed_axis(container, index)
@@ -131,27 +131,27 @@ def _at_run_time(cx: Context, container: Abstract, items: tuple[Abstract, ...]) 
     """A fixed sequence that is indexed by a variable, as a run-time list."""
     if not items:
         cx.fail(IndexError, "index out of range")
-    summary = lists.summary_of(items)
+    summary = runtime_lists.summary_of(items)
     if isinstance(container, Ref) and ("mixed", container.site) not in cx.facts:
-        lists.learn(cx.facts, lists.promotion([container], items))
+        runtime_lists.learn(cx.facts, runtime_lists.promotion([container], items))
     if summary is None or isinstance(container, Ref):
         raise NotStatic("a sequence of objects is indexed by a variable", needs_position=True)
     values = tuple(map(cx.usable, items))
-    return cx.builder.typed(markers.NEW_LIST, values, {}, ListOf(lists.item_type(summary))).results[
-        0
-    ]
+    return cx.builder.typed(
+        markers.NEW_LIST, values, {}, ListOf(runtime_lists.item_type(summary))
+    ).results[0]
 
 
 def store_item(cx: Context, container: Abstract, index: Abstract, value: Abstract) -> None:
     if is_number(container):
-        given = library.as_array(cx, value)
+        given = rule_calls.as_array(cx, value)
         if not is_number(given):
             raise NotStatic("an object is stored in an array")
         write_array(cx, operator.setitem, container, array_index(cx, index), given)
     elif is_rows(container):
-        rows.store(cx, container, index, value)
+        tuple_lists.store(cx, container, index, value)
     elif is_runtime_list(container):
-        item = lists.check_item(cx.facts, container, value)
+        item = runtime_lists.check_item(cx.facts, container, value)
         methods.write_list(cx, operator.setitem, container, operations.as_int(cx, index), item)
     elif container_kind(container) == "dict":
         methods.store(cx, container, key_of(cx, index), value)
@@ -215,7 +215,7 @@ def in_place(cx: Context, fn: Any, target: Abstract, change: Abstract) -> Abstra
         return target
     if not is_number(target) or target.number.is_scalar:
         return operations.binary(cx, plain, target, change)
-    change = library.as_array(cx, change)
+    change = rule_calls.as_array(cx, change)
     if not is_number(change):
         raise NotStatic("an array is updated with an object")
     if target.number.is_array and add_in_place(

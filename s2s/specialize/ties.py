@@ -12,7 +12,7 @@ from s2s.ir.ties import SLOPES, Test
 from s2s.ir.types import Number, can_vary
 from s2s.rules.ties import TAKING_TRUTH, TESTING, among, decides_for_user, test_of, truths_taken
 from s2s.runtime.ties import shift_at_tie
-from s2s.specialize import library
+from s2s.specialize import rule_calls
 from s2s.specialize.context import Context
 
 Args = tuple[Tree, ...]
@@ -40,9 +40,9 @@ def with_flags(cx: Context, fn: Any, args: Args, kwargs: dict[str, Tree]) -> Arg
     count = truths_taken(fn, _known(args[1] if args[1:] else kwargs.get("dtype")))
 
     def flags(value: Any) -> Any:
-        array = value if isinstance(value, Const) else library.as_array(cx, value)
+        array = value if isinstance(value, Const) else rule_calls.as_array(cx, value)
         is_inexact = isinstance(array, Value) and _may_vary(array)
-        return library.apply(cx, operator.ne, (array, Const(0)), {}) if is_inexact else value
+        return rule_calls.apply(cx, operator.ne, (array, Const(0)), {}) if is_inexact else value
 
     return (*map(flags, args[:count]), *args[count:])
 

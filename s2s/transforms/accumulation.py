@@ -17,7 +17,7 @@ from s2s.ir.types import integer, is_mutable
 from s2s.rules import primitive_of
 from s2s.runtime import helpers
 from s2s.transforms import algebra
-from s2s.transforms.recall import Recall
+from s2s.transforms.saved_values import Recall
 
 
 class Accumulation:

@@ -9,22 +9,22 @@ from typing import Any
 import numpy as np
 
 from s2s.analysis.activity import Activity
-from s2s.analysis.picking import picks
-from s2s.analysis.selection import Selection, Zeros
+from s2s.analysis.exact_zeros import Selection, Zeros
+from s2s.analysis.parts_read import picks
 from s2s.analysis.storage import Storage, is_list
 from s2s.errors import NotStatic
 from s2s.ir import indexing, markers
 from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Tree, Value, leaves, map_tree, substitute
 from s2s.ir.types import Dim, Number, derivative_type, integer, is_complex, is_mutable, renew
-from s2s.rules import sparing
+from s2s.rules import masked_nans
 from s2s.rules.widening import widened
 from s2s.runtime import helpers
-from s2s.specialize.driver import expand_rule
+from s2s.specialize.compilation import expand_rule
 from s2s.transforms import algebra
 from s2s.transforms.accumulation import Accumulation
 from s2s.transforms.algebra import is_absent
-from s2s.transforms.recall import count_passes
-from s2s.transforms.replay import Replay
+from s2s.transforms.checkpointing import Replay
+from s2s.transforms.saved_values import count_passes
 
 
 def _lengths(value: Value) -> set[Dim]:
@@ -318,7 +318,7 @@ class Adjoint(Accumulation):
             given, is_linear = (args[: rule.operands], outs), Const(rule.form == "linear")
             pairs = zip(leaves(given), leaves((op.args[: rule.operands], op.results)), strict=True)
             clean = {
-                proxy: expand_rule(builder, sparing.spared, (proxy, *gs, *outs, is_linear), {})
+                proxy: expand_rule(builder, masked_nans.spared, (proxy, *gs, *outs, is_linear), {})
                 for proxy, value in pairs
                 if value in spared
             }

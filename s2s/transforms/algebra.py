@@ -27,7 +27,7 @@ from s2s.ir.nodes import (
 from s2s.ir.types import FLOAT64, Dims, ListOf, Number, derivative_type, fills, is_complex, is_wide
 from s2s.rules.widening import widened
 from s2s.runtime import helpers
-from s2s.specialize.driver import expand_rule
+from s2s.specialize.compilation import expand_rule
 
 Guard = Callable[[Value, Value], Any]
 """The guarded product to use for a derivative and a factor, or None for the plain one."""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from s2s.analysis.activity import Activity
-from s2s.analysis.selection import mentions_infinity, overflow_paths
+from s2s.analysis.exact_zeros import mentions_infinity, overflow_paths
 from s2s.analysis.storage import Storage, aliasing, is_list
 from s2s.ir import markers
 from s2s.ir.builder import Builder
@@ -21,7 +21,7 @@ from s2s.ir.types import derivative_type, is_mutable
 from s2s.rules import primitive_of
 from s2s.rules.widening import widened
 from s2s.runtime import helpers
-from s2s.specialize.driver import expand_rule
+from s2s.specialize.compilation import expand_rule
 from s2s.transforms import algebra
 from s2s.transforms.algebra import is_absent
 

@@ -27,7 +27,7 @@ from s2s.ir.ties import SLOPES, Count, Site
 from s2s.ir.types import integer
 from s2s.rules import primitive_of, ties
 from s2s.runtime.ties import note_ties
-from s2s.specialize.driver import expand_rule
+from s2s.specialize.compilation import expand_rule
 
 Counters = dict[Site, Value]
 _LOGIC = (np.any, np.all, bool, operator.not_, operator.invert, operator.and_, operator.or_)

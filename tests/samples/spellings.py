@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.cluster import vq
 from scipy.sparse import linalg
 
-from s2s.rules.libraries.scipy_cluster_vq import _vq
+from s2s.libraries.scipy.cluster import _vq
 from samples import normal, positive_definite, sample, uniform
 
 X, Y, UNIT, COUNTS = normal(2, 3), normal(3, seed=1), uniform(0.1, 0.9, 3), np.array([0, 1, 1])

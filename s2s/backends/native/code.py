@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from s2s.backends.namespace import identifier
+from s2s.backends.python.namespace import identifier
 
 Int = int | str
 """A whole number that is known already, or an expression for one."""

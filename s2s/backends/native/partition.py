@@ -19,13 +19,13 @@ import numpy as np
 
 from s2s.analysis.effects import has_effect
 from s2s.analysis.storage import Storage, is_list
-from s2s.backends.functions import Signature, write_function
-from s2s.backends.namespace import Namespace, Outlined
 from s2s.backends.native.code import NotNative
 from s2s.backends.native.kernel import kernel_definition, kernel_text
 from s2s.backends.native.lifetimes import Lifetimes
 from s2s.backends.native.outline import outline, sink
 from s2s.backends.native.pointwise import calls_the_c_library
+from s2s.backends.python.functions import Signature, write_function
+from s2s.backends.python.namespace import Namespace, Outlined
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, clone, free_values, walk
 from s2s.ir.primitive import Primitive

@@ -1,0 +1,1 @@
+"""The NumPy backend: SSA, printed as Python source."""

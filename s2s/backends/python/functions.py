@@ -1,0 +1,208 @@
+"""Print a block of SSA as a Python function."""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from s2s.analysis.storage import aliasing, is_list
+from s2s.backends.python import idioms
+from s2s.backends.python.namespace import Namespace, claim_name
+from s2s.backends.python.printer import Comment
+from s2s.backends.python.spelling import Speller, is_conditional_product, is_scalar
+from s2s.backends.python.variables import Layout
+from s2s.errors import Position
+from s2s.ir import markers
+from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls
+from s2s.ir.types import Number, example_size
+
+_LONGEST_QUOTE = 78
+_LARGE = 1 << 15
+
+
+@dataclass
+class Signature:
+    name: str
+    parameters: list[str]
+    sources: dict[Value, str] = field(default_factory=dict)
+    """For each of the block's parameters, an expression in terms of the function's."""
+    arguments: Sequence[str] = ()
+    """The parameters that every caller passes, which excludes globals and defaults."""
+
+    @classmethod
+    def of(cls, name: str, params: list[Value], reserved: Iterable[str] = ()) -> Signature:
+        """With one parameter for each value."""
+        taken = {name, *reserved}
+        names = [claim_name(param.label, taken) for param in params]
+        return cls(name, names, dict(zip(params, names, strict=True)))
+
+
+class Headings:
+    """The comments that say which line of the user's each run of statements comes from."""
+
+    def __init__(self) -> None:
+        self.last: tuple[object, ...] = ()
+
+    def above(self, op: Op, is_first: bool) -> list[Comment]:
+        position = op.position
+        if position is None or (position.file, position.line, op.backward) == self.last:
+            return []
+        turns = op.backward and self.last[2:] == (False,)
+        self.last = (position.file, position.line, op.backward)
+        where = f"{os.path.basename(position.file)}:{position.line}"
+        text = f"reverse of {where}" if op.backward else f"{where}  {position.text}"
+        text = text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 4] + " ..."
+        return [Comment(text, turns and not is_first)]
+
+
+class _Writer:
+    def __init__(self, block: Block, namespace: Namespace, is_final: bool, is_piece: bool) -> None:
+        twice = [op for op in calls(block) if is_final and is_conditional_product(op)]
+        self.layout = Layout(block, {op: [op.args[0]] for op in twice})
+        self.speller = Speller(namespace, self.value, self.layout.inlined, is_final, is_piece)
+        self.mentions: list[tuple[ast.Name, Value]] = []
+        self.headings = Headings()
+
+    def value(self, value: Value) -> ast.expr:
+        if value in self.layout.inlined:
+            assert isinstance(value.op, Call)
+            return self.speller.expression(value.op)
+        return self.name(value)
+
+    def name(self, value: Value) -> ast.Name:
+        self.mentions.append((node := ast.Name("", ast.Load()), value))
+        vars(node).update(is_list=is_list(value))
+        return node
+
+    def targets(self, values: list[Value], is_tuple: bool) -> ast.expr:
+        names: list[ast.expr] = [self.name(value) for value in values]
+        return ast.Tuple(names, ast.Load()) if is_tuple else names[0]
+
+    def moves(self, sources: list[Value], targets: list[Value]) -> list[ast.stmt]:
+        variables = self.layout.variables
+        pairs = [
+            (s, t)
+            for s, t in zip(sources, targets, strict=True)
+            if variables.get(s) is not variables[t]
+        ]
+        groups = [[pair] for pair in pairs if isinstance(pair[0], Const)]
+        together = [pair for pair in pairs if not isinstance(pair[0], Const)]  # they may swap
+        found: list[ast.stmt] = []
+        for group in [together] * bool(together) + groups:
+            values = tuple(source for source, _ in group)
+            value = self.speller.tree(values if len(group) > 1 else values[0])
+            found.append(ast.Assign([self.targets([t for _, t in group], len(group) > 1)], value))
+        return found
+
+    def block(self, block: Block) -> list[ast.stmt]:
+        nested: list[list[ast.stmt]] = [[]]
+        for op in block.ops:
+            if op.results and op.results[0] in self.layout.inlined:
+                continue
+            fn = getattr(op, "fn", None)
+            if fn is markers.EXIT:
+                body = nested.pop()
+                body += [ast.Pass()] * (not body)
+                continue
+            nested[-1] += self.headings.above(op, not nested[-1])
+            if fn is markers.ENTER:
+                manager = ast.withitem(self.speller.call(np.errstate, **op.kwargs))
+                nested[-1].append(statement := ast.With([manager], []))
+                nested.append(statement.body)
+                continue
+            for made in self.operation(op):
+                vars(made).update(origin=self.origin(op), fn=fn)
+                nested[-1].append(made)
+        return nested[0]
+
+    def origin(self, op: Op) -> Position | None:
+        """A statement of the compiler's own stands for the first expression folded into it."""
+        folded = (v.op for v in op.operands() if v.op and v in self.layout.inlined)
+        return op.position or next(filter(None, map(self.origin, folded)), None)
+
+    def operation(self, op: Op) -> list[ast.stmt]:
+        if isinstance(op, Loop):
+            return self.loop(op)
+        if not isinstance(op, Call):
+            test = self.speller.tree(op.args[0])
+            arms = [self.block(block) + self.moves(block.yields, op.results) for block in op.blocks]
+            return [ast.If(test, *arms)]
+        if not op.results:
+            return [self.speller.statement(op)]
+        if not any(self.layout.counts[result] for result in op.results):
+            return [ast.Expr(self.speller.expression(op))]
+        statement = ast.Assign([self.targets(op.results, op.unpacks)], self.speller.expression(op))
+        statement.is_scalar = all(map(is_scalar, [*op.results, *op.args[:1]]))  # type: ignore[attr-defined]
+        return [statement]
+
+    def loop(self, op: Loop) -> list[ast.stmt]:
+        before = self.moves(op.initial, op.carried)
+        span = self.speller.span(op.bounds) if op.bounds else None
+        body = self.block(op.body) + self.moves(op.body.yields, op.carried)
+        if span is None:
+            return [*before, ast.While(self.name(op.carried[0]), body, [])]
+        if op.conditional:
+            body.append(ast.If(ast.UnaryOp(ast.Not(), self.name(op.carried[0])), [ast.Break()], []))
+        counter = op.body.params[0]
+        counter.hint = counter.hint or "k"
+        target = self.name(counter) if self.layout.counts[counter] else ast.Name("_", ast.Load())
+        if op.descending and self.layout.counts[counter]:
+            span = ast.Call(self.speller.namespace.refer(reversed), [span], [])
+        return [*before, ast.For(target, span, body or [ast.Pass()], [])]
+
+
+def _is_large(value: Value) -> bool:
+    is_own = not isinstance(value.op, Call) or aliasing(value.op) == "fresh"
+    return is_own and isinstance(value.type, Number) and example_size(value.type.shape) >= _LARGE
+
+
+def write_function(
+    block: Block, signature: Signature, namespace: Namespace, is_final: bool, is_piece: bool = False
+) -> ast.FunctionDef:
+    """Unless `is_final`, the text may be differentiated again. A piece serves dynamic calls."""
+    namespace.taken.update(signature.parameters, [signature.name])
+    writer = _Writer(block, namespace, is_final, is_piece)
+    used = [value for value in block.params if writer.layout.counts[value]]
+    sources = {value: signature.sources[value] for value in used}
+    fixed = {value: text for value, text in sources.items() if text in signature.parameters}
+    loads: list[ast.stmt] = [
+        ast.Assign([writer.name(value)], ast.parse(text, mode="eval").body)
+        for value, text in sources.items()
+        if value not in fixed
+    ]
+    body = loads + writer.block(block)
+    reserved = {"_", *namespace.objects, *(set(signature.parameters) - set(fixed.values()))}
+    writer.layout.assign_names(fixed, reserved)
+    for node, value in writer.mentions:
+        node.id = writer.layout.variables[value].name
+    arguments = ast.arguments(
+        [], [ast.arg(name) for name in signature.parameters], None, [], [], None, []
+    )
+    function = ast.FunctionDef(signature.name, arguments, body or [ast.Pass()], [], None)
+    idioms.polish(function)
+    if is_final:
+        large = [v for op in block.ops for v in op.results if _is_large(v)]
+        variables = writer.layout.variables
+        idioms.release(function, {variables[v].name for v in large if v in variables})
+    return function
+
+
+def origins_by_line(module: ast.Module, parsed: ast.Module) -> dict[int, Position]:
+    """The user's position behind each line of a module's printed text."""
+    found: dict[int, Position] = {}
+
+    def visit(made: list[ast.stmt], read: list[ast.stmt]) -> None:
+        for ours, theirs in zip(
+            [s for s in made if not isinstance(s, Comment)], read, strict=False
+        ):
+            if (origin := getattr(ours, "origin", None)) is not None:
+                found[theirs.lineno] = origin
+            for part in ("body", "orelse"):
+                visit(getattr(ours, part, []), getattr(theirs, part, []))
+
+    visit(module.body, parsed.body)
+    return found

@@ -1,0 +1,182 @@
+"""Compile one call of a derivative into a single Python function."""
+
+from __future__ import annotations
+
+import cmath
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from s2s import pipeline
+from s2s.analysis.effects import can_run_again, changes_inputs, has_effects
+from s2s.analysis.storage import Storage
+from s2s.backends.python.functions import Signature
+from s2s.backends.python.namespace import identifier
+from s2s.driver import modes
+from s2s.driver.emitter import Emitter
+from s2s.driver.request import Request
+from s2s.dynamic.reach import reachable
+from s2s.dynamic.shadows import NUMBERS, SCALARS
+from s2s.errors import UnsupportedError
+from s2s.ir import markers
+from s2s.ir.nodes import Block, calls, leaves, uses
+from s2s.ir.text import format_block
+from s2s.ir.ties import Site
+from s2s.ir.types import can_vary
+from s2s.optimize import optimize
+from s2s.runtime.helpers import detach
+from s2s.runtime.refusals import check_determined
+from s2s.specialize import compilation, trees
+from s2s.specialize.compilation import Attempts, Example
+from s2s.specialize.context import Context
+from s2s.specialize.guards import Path
+from s2s.transforms.ties import count_ties
+from s2s.versions import Guard
+
+
+class HoldsNaN(Exception):
+    """Code for results without NaN has given one. More careful code takes over."""
+
+
+@dataclass
+class Program:
+    compiled: pipeline.Compiled
+    signature: Signature
+    outside: dict[str, Path]
+    """The parameters after the function's own: its globals, closure variables and defaults.
+
+    Like `ssa`, it is kept only on request.
+    """
+    ssa: str
+    is_optimistic: bool
+    """If it raises, it has changed nothing, and code that expects less may still succeed."""
+    sites: list[Site]
+    """What it counts of its ties."""
+    has_effects: bool
+    changes_inputs: bool
+    expects_no_nan: bool
+
+    @functools.cached_property
+    def can_run_again(self) -> bool:
+        return not self.has_effects and not self.changes_inputs
+
+    def gives_way_to(self, error: Exception) -> bool:
+        """Whether other code should try the call at which this has raised."""
+        if isinstance(error, HoldsNaN):
+            return True
+        return self.can_run_again if isinstance(error, UnsupportedError) else self.is_optimistic
+
+    @functools.cached_property
+    def function(self) -> Callable[..., Any]:
+        return self.compiled.function
+
+    @functools.cached_property
+    def attempt(self) -> Callable[..., Any]:
+        """`function`, which raises if its result is not as the code expects."""
+        function = self.function
+
+        def checked(*args: Any) -> Any:
+            if _holds_nan(result := function(*args)):
+                raise HoldsNaN
+            return result
+
+        return checked if self.expects_no_nan else function
+
+
+def _holds_nan(value: Any) -> bool:
+    if type(value) in (tuple, list):  # quicker than `reachable`
+        return any(map(_holds_nan, value))
+    if type(value) in SCALARS:
+        return bool(value != value)
+    if type(value) is np.ndarray:
+        return value.dtype.kind in "fc" and cmath.isnan(np.vdot(value, value))
+    return any(_holds_nan(part) for part in reachable([value]) if type(part) in NUMBERS)
+
+
+class Tracing(NamedTuple):
+    """Optimised SSA for a call."""
+
+    block: Block
+    paths: list[Path]
+    """Those of the arguments."""
+    sites: list[Site]
+
+
+def trace_program(example: Example, request: Request, attempts: Attempts) -> Tracing:
+
+    def trace(cx: Context) -> list[Path]:
+        explored = compilation.explore(cx, example)
+        result = modes.evaluate(
+            Emitter(cx), explored.callee, request, explored.args, explored.kwargs
+        )
+        cx.builder.position = None
+        tree = trees.to_tree(cx, result, seen=set())
+        if any(op.rule.doubts for op in calls(cx.builder.block)):
+            found = leaves(tree) if request.mode not in ("into", "add_into") else cx.inputs.leaves
+            cx.builder.do(check_determined, *(v for v in found if can_vary(v.type)))
+        cx.builder.do(markers.RETURN, tree)
+        return explored.paths
+
+    paths = attempts.run(trace)
+    inputs, block = attempts.cx.inputs, attempts.cx.builder.block
+    block.params = list(inputs.leaves)
+    pipeline.remove_calls(block, markers.SAME, detach)
+    if any(op.fn is markers.CLOBBER for op in calls(block)):
+        pipeline.analyse(block, externals_are_read=False)
+    storage = Storage(block)
+    if attempts.cx.is_optimistic and not can_run_again(block, storage):
+        attempts.options = attempts.options._replace(expects_nothing=True)
+        return trace_program(example, request, attempts)
+    pipeline.require_no_overlap(inputs, storage)
+    sites = count_ties(block, request.backend == "numba")
+    optimize(block)
+    return Tracing(block, paths, sites)
+
+
+def compile_program(
+    name: str, example: Example, request: Request, attempts: Attempts, keep_ssa: bool = False
+) -> tuple[Guard, Program]:
+    block, paths, sites = trace_program(example, request, attempts)
+    inputs, ssa = attempts.cx.inputs, format_block(block, name) if keep_ssa else ""
+    roots: dict[Path, str] = {}
+    effects, writes = has_effects(block), changes_inputs(Storage(block))
+
+    def parameter(path: Path) -> str:
+        if path not in roots:
+            wish = identifier(path.name, "value")
+            while wish in roots.values() or wish == name:
+                wish += "_"
+            roots[path] = wish
+        return roots[path]
+
+    def expression(path: Path) -> str:
+        if path.is_root or path.parent is None:
+            return parameter(path)
+        return path.step.replace("{}", expression(path.parent), 1)
+
+    for path in paths:
+        parameter(path)
+    used = set(uses(block))
+    sources = {value: expression(path) for value, path in inputs.leaves.items() if value in used}
+    signature = Signature(name, list(roots.values()), sources, [roots[path] for path in paths])
+    compiled = pipeline.build(block, signature, is_final=True, backend=request.backend)
+    # A path holds the objects of this call, which must not live on in a cached version.
+    outside = {text: path for path, text in list(roots.items())[len(paths) :] if keep_ssa}
+    cx = attempts.cx
+    can_improve = not (effects or writes or cx.options.has_met_nan)
+    is_worth_a_check = cx.has_steep_slopes and can_improve
+    program = Program(
+        compiled,
+        signature,
+        outside,
+        ssa,
+        cx.is_optimistic,
+        sites,
+        effects,
+        writes,
+        cx.expects_no_nan or is_worth_a_check,
+    )
+    return inputs.guard.build(list(roots)), program

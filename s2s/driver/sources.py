@@ -1,0 +1,139 @@
+"""The text of a derivative, for reading."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import inspect
+import linecache
+import types
+from typing import Any
+
+from s2s.api.derivative import Derivative
+from s2s.backends.python.printer import Comment, unparse
+from s2s.driver.emitter import Misuse
+from s2s.driver.example_calls import example_arguments
+from s2s.driver.highlighting import Source
+from s2s.driver.program import Program, compile_program
+from s2s.driver.request import DIRECTIONS
+from s2s.dynamic import rewrite
+from s2s.errors import NotStatic, S2SError, UnsupportedError
+from s2s.frontend.source import NoSource
+from s2s.specialize.compilation import Attempts, compiling
+from s2s.specialize.options import Options
+
+
+def program_for(
+    derivative: Derivative, args: Any, kwargs: Any, attempts: Attempts | None = None
+) -> Program:
+    """Compile without a cache. Raises `NotStatic` if dynamic calls are needed."""
+    example = derivative.example(args, kwargs)
+    with compiling():
+        try:
+            return compile_program(
+                derivative.__name__,
+                example,
+                derivative.request,
+                attempts or Attempts(),
+                keep_ssa=True,
+            )[1]
+        except Misuse as misuse:
+            raise misuse.error from None
+
+
+def self_reliant_program(
+    derivative: Derivative, args: Any, kwargs: Any
+) -> tuple[Program, Attempts]:
+    """One that covers empty lists if it can, since no other will take over."""
+    program = program_for(derivative, args, kwargs, attempts := Attempts())
+    if program.is_optimistic:
+        careful = Attempts(Options(expects_nothing=True))
+        with contextlib.suppress(NotStatic):
+            return program_for(derivative, args, kwargs, careful), careful
+    return program, attempts
+
+
+def why_dynamic(failure: NotStatic) -> str:
+    at = failure.position
+    return failure.reason + (f" ({at.file}:{at.line})" if at else "")
+
+
+def source_of(derivative: Derivative, args: Any, kwargs: Any) -> Source:
+    return Source(_text_of(derivative, args, kwargs))
+
+
+class Inspected:
+    """A derivative as a function, for `inspect`. Nothing is compiled until its code is read."""
+
+    def __init__(self, derivative: Derivative) -> None:
+        self._derivative = derivative
+        self.__name__ = self.__qualname__ = derivative.__name__
+        self.__doc__ = derivative.__doc__
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return types.FunctionType
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._derivative(*args, **kwargs)
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return self._derivative.__signature__
+
+    @functools.cached_property
+    def __code__(self) -> types.CodeType:
+        """That of a version that has run, or else of `.source()`."""
+        derivative = self._derivative
+        try:
+            for version in derivative._versions.entries[:1]:
+                if version.code is not None:
+                    return version.code.compiled.function.__code__
+                if not isinstance(version.failure, Misuse | None):
+                    return self._listed(_dynamic_source(derivative, version.failure))
+            return self._listed(_text_of(derivative, (), {}))
+        except (S2SError, TypeError, ValueError) as error:
+            raise OSError(f"`{self.__name__}` has no source to show: {error}") from None
+
+    def _listed(self, text: str) -> types.CodeType:
+        file = f"<s2s source of {self.__name__}>"
+        linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+        constants = compile(text, file, "exec", dont_inherit=True).co_consts
+        codes = [code for code in constants if isinstance(code, types.CodeType)]
+        if not codes:
+            raise ValueError(text)
+        return max(codes, key=lambda code: code.co_name == self.__name__)
+
+
+def _text_of(derivative: Derivative, args: Any, kwargs: Any) -> str:
+    word = DIRECTIONS.get(derivative.request.mode)
+    try:
+        if (not args and not kwargs) or (word is not None and word not in kwargs):
+            example = example_arguments(derivative, args, kwargs)
+            return program_for(derivative, *example).compiled.text
+        version, _ = derivative._find(args, kwargs)
+        if isinstance(version.failure, Misuse):
+            raise version.failure.error
+        if version.code is None:
+            raise version.failure or NotStatic("")
+        return version.code.compiled.text
+    except NotStatic as failure:
+        return _dynamic_source(derivative, failure)
+
+
+def _dynamic_source(derivative: Derivative, failure: NotStatic) -> str:
+    notes = [
+        f"`{derivative.__name__}` makes dynamic calls, because {why_dynamic(failure)}.",
+        "`__s2s__` runs each region, and each other operation, as derivative code that is",
+        "generated for the values that it meets there.",
+    ]
+    body: list[ast.stmt] = list(map(Comment, notes))
+    fn = getattr(derivative.fun, "__func__", derivative.fun)
+    if isinstance(fn, types.FunctionType):
+        try:
+            with compiling():
+                body.append(rewrite.readable_tree(fn))
+        except NoSource as error:
+            raise UnsupportedError(str(error)) from None
+    return unparse(ast.Module(body, [])).replace("\n\n", "\n")

@@ -1,0 +1,134 @@
+"""Run a derivative again, at the real point or near it, and leave no trace."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import copy
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from s2s.driver.modes import weights_for
+from s2s.driver.request import Request
+from s2s.driver.ties.neighbours import Neighbours, Sample
+from s2s.dynamic.dry_runs import Unrepeatable
+from s2s.dynamic.snapshots import Snapshot
+from s2s.dynamic.witness import Steering, TooManyTests, Trial
+from s2s.ir.ties import Site
+
+Run = Callable[[Request, bool], Any]
+"""Computes a derivative for the call's arguments. The flag asks for code that can be steered."""
+
+
+def _copies(numbers: Any) -> list[Any]:
+    """Each as an array of floats. A list of numbers or arrays counts as one."""
+    return [flat(x) if type(x) is list else np.array(x) * 1.0 for x in numbers]
+
+
+def flat(leaves: list[Any]) -> Any:
+    return np.concatenate([np.zeros(0), *map(np.ravel, leaves)])
+
+
+class Trials:
+    """The trials for one call. Each starts from the state `before` it, as far as that is saved."""
+
+    def __init__(self, run: Run, request: Request, roots: Any, before: Snapshot | None) -> None:
+        self.run, self.request, self.before = run, request, before
+        self.after = Snapshot(roots)
+        if before is not None:
+            self.after.include(before)
+        self.failure: Exception | None = None
+        self.has_left_changes = False
+        """The latest trial ended in another state than the real run."""
+        self.held: dict[Site, list[Any]] = {}
+
+    def has_changed_state(self) -> bool:
+        return self.before is not None and self.before.has_changed()
+
+    def _rewound(self, trial: Trial, request: Request) -> Any:
+        """Run a trial. Returns copies of a probe's numbers, or else the derivative as it is."""
+        trial.held = self.held
+        try:
+            if self.before is not None:
+                self.before.restore()
+            with trial.listening(), np.errstate(all="ignore"):
+                found = contextvars.copy_context().run(self.run, request, trial.hears_each_test)
+            return copy.deepcopy(found) if request.is_probe else found
+        finally:
+            self.has_left_changes = self.after.restore()
+
+    def sample(self, trial: Trial) -> Sample | None:
+        try:
+            found = self._rewound(trial, self.request._replace(is_probe=True))
+            outputs, slopes = map(_copies, found)
+        except Exception as error:  # the function is not defined there
+            self.failure = error
+            return None
+        total = sum(
+            np.real(np.vdot(_copies([weights_for(y, k)]), outputs[k]))
+            for k, y in enumerate(found[0])
+        )
+        eps = max((np.finfo(x.dtype).eps for x in (*outputs, *slopes, *trial.answers)), default=0.0)
+        offset = flat(trial.offsets)[: flat(slopes).size]
+        return Sample(
+            flat([*outputs, *trial.answers]),
+            flat(slopes),
+            total,
+            offset,
+            flat(trial.inner_outputs),
+            trial.counts,
+            float(eps),
+        )
+
+    def neighbours(self, are_outermost: bool = False) -> Neighbours:
+        """With `are_outermost`, the inputs of derivatives that the function takes do not move."""
+        control = Trial(self.after)
+        if (here := self.sample(control)) is None:
+            raise Unrepeatable(f"a second run fails: {self.failure!r}")
+
+        def sample_at(direction: int, steps: float) -> Sample | None:
+            trial = Trial(self.after, direction, steps)
+            trial.most_moved = here.slope.size if are_outermost else None
+            return self.sample(trial)
+
+        return Neighbours(here, sample_at)
+
+    def pass_checks(self) -> bool:
+        """Let neighbours through the checks that raise for them. False if there are none."""
+        real = self.guide(0, 0.0)
+        record = real.record or {} if real else {}
+        for side in (1.0, -1.0):
+            while self.sample(trial := Trial(self.after, 0, side).recording(math.inf)) is None:
+                if (check := trial.last_test) is None or check in self.held:
+                    break
+                self.held[check] = record.get(check, [])
+        return bool(self.held)
+
+    def outrun_a_derivative(self) -> bool:
+        """Whether a value moves unlike its derivative, be that this one or one inside it."""
+        near = self.neighbours(are_outermost=True)
+        if near.outrun_slope() or not near.here.inner.size:
+            return near.outrun_slope()
+        found, trial = [], Trial(self.after)
+        trial.nested = lambda inner: found.append(inner.neighbours(True).outrun_slope())
+        self.sample(trial)
+        return any(found)
+
+    def guide(self, direction: int, steps: float, most_tests: float = math.inf) -> Trial | None:
+        """A run at a neighbour, with a record of its tests. None if it fails or makes too many."""
+        guide = Trial(self.after, direction, steps).recording(most_tests)
+        with contextlib.suppress(TooManyTests):
+            return guide if self.sample(guide) else None
+        return None
+
+    def follower(self, guide: Trial, steers: Steering) -> Trial:
+        """A trial at the real point, whose ties fall as the guide's did."""
+        trial = Trial(self.after, guide.direction, math.copysign(bool(steers.moves), guide.reach))
+        trial.guide, trial.steers = guide, steers
+        return trial
+
+    def result_of(self, trial: Trial) -> Any:
+        return self._rewound(trial, self.request)

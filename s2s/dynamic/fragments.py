@@ -1,0 +1,263 @@
+"""Compile a call, or a run of statements, into a piece that a dynamic call can use.
+
+A piece takes its inputs flat, and has one derivative for each choice of which of them are active.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from s2s import pipeline
+from s2s.analysis.activity import Activity
+from s2s.analysis.effects import can_run_again, changes_inputs, has_effects
+from s2s.analysis.exact_zeros import Zeros
+from s2s.analysis.storage import Storage, is_list
+from s2s.backends.python.functions import Signature
+from s2s.backends.python.namespace import identifier
+from s2s.errors import NotStatic
+from s2s.ir import markers
+from s2s.ir.builder import Builder
+from s2s.ir.nodes import (
+    Block,
+    Call,
+    Const,
+    Loop,
+    Tree,
+    Value,
+    calls,
+    clone,
+    free_values,
+    leaves,
+    map_tree,
+)
+from s2s.ir.ties import Site
+from s2s.ir.types import Opaque, can_vary, integer
+from s2s.optimize import optimize
+from s2s.optimize.tapes import pack_tapes
+from s2s.rules import primitive_of
+from s2s.specialize import trees
+from s2s.specialize.compilation import Attempts, compiling
+from s2s.specialize.context import Context
+from s2s.specialize.values import Abstract
+from s2s.transforms import algebra
+from s2s.transforms.adjoint import Adjoint
+from s2s.transforms.tangent import Tangent
+from s2s.transforms.ties import count_ties, watch_tests
+from s2s.versions import Guard
+
+Function = Callable[..., Any]
+_LARGE = 2000
+"""Statements."""
+
+
+@dataclass
+class Derived:
+    """One derivative of a piece.
+
+    Forward mode: `run(*inputs, *tangents)` gives `(result, outputs, their tangents)`.
+    Reverse mode: `run(*inputs)` gives `(result, outputs, saved)`, and then
+    `backward(is_final)(*saved, *seeds, *accumulators)` gives the adjoints of the other inputs.
+    """
+
+    run: Function
+    shadowed: list[int]
+    """The inputs that need a derivative: the active ones, and those that active values go into."""
+    in_place: list[bool]
+    """For each of those, whether it is an array, whose derivative is updated where it lies."""
+    written: list[int]
+    sites: list[Site]
+    """What it counts of its ties."""
+    backward: Callable[[bool], Function] | None = None
+
+
+class Piece:
+    def __init__(self, name: str, block: Block, result: Tree) -> None:
+        self.name, self.block, self.result = identifier(name, "piece"), block, result
+        self.has_writes = False
+        """Its result is a pair of the call's result and the deferred writes."""
+        self.is_optimistic = False
+        """If it raises, it has changed nothing, and the call must be made in another way."""
+        self.has_tests = self.is_large = False
+        self.acts_outside = False
+        """It has effects that a trial leaves out, or takes derivatives whose inputs one moves."""
+        self.counts_ties = True
+        """If not, a trial hears of each test as it is made."""
+        self.can_run_again = False
+        """If it refuses at run time, its parts may do better."""
+        self.varying = [can_vary(param.type) for param in block.params]
+        self._derived: dict[Any, Derived | NotStatic] = {}
+
+    def serves_a_trial(self, is_steered: bool) -> bool:
+        """Code for trials also counts kinks, which is not worth a long compilation."""
+        return not self.acts_outside and (not self.has_tests or (self.is_large and not is_steered))
+
+    def derived(
+        self, active: tuple[bool, ...], is_reverse: bool, is_final: bool
+    ) -> Derived | NotStatic:
+        key = (active, is_reverse, is_final)
+        if key not in self._derived:
+            try:
+                with compiling():
+                    self._derived[key] = _Deriver(self, active, is_final).derive(is_reverse)
+            except NotStatic as failure:
+                self._derived[key] = failure.with_traceback(None)
+        return self._derived[key]
+
+
+def compile_piece(
+    name: str, trace: Callable[[Context], Abstract], attempts: Attempts
+) -> tuple[Guard, Piece]:
+    """The guard finds the piece's inputs, followed by the strings that it took as constants."""
+
+    def with_writes(cx: Context) -> Tree:
+        assert cx.deferred is not None
+        return trees.to_tree(cx, (trace(cx), *cx.deferred.writes()), seen=set())
+
+    result, *writes = attempts.run(with_writes)
+    result = (result, writes) if writes else result
+    cx = attempts.cx
+    block = cx.builder.block
+    if cx.untried:
+        raise NotStatic("a handler may wait to learn whether something can be looped over")
+    is_guarded = cx.options.is_guarded and not cx.is_optimistic
+    if writes and (is_guarded or any(map(_shows_an_object, calls(block)))):
+        raise NotStatic("its writes to a container from outside could be seen to come late")
+    block.params, block.yields = list(cx.inputs.leaves), leaves(result)
+    if any(value.type == Opaque(str) and value.op is not None for value in block.yields):
+        raise NotStatic("it makes a string, which may hold the digits of a number")
+    storage = pipeline.analyse(block, externals_are_read=True)
+    if cx.options.is_guarded and cx.options.is_whole and changes_inputs(storage):
+        raise NotStatic("an exception could leave its writes half done")
+    if cx.is_optimistic and not can_run_again(block, storage):
+        raise NotStatic("it could not be run again after an exception")
+    pipeline.require_no_overlap(cx.inputs, storage)
+    for value in block.params:
+        if (
+            is_list(value)
+            and cx.options.is_whole
+            and not any(isinstance(op, Loop) for op in block.ops)
+        ):
+            if all(
+                op.rule.form == "structural" or op.rule.measures
+                for op in calls(block)
+                if value in op.operands()
+            ):
+                raise NotStatic("it uses a few items of a long list")
+    yields = iter(block.yields)
+    piece = Piece(name, block, map_tree(lambda _: next(yields), result))
+    piece.has_writes, piece.is_optimistic = bool(writes), cx.is_optimistic
+    piece.has_tests, piece.is_large = any(op.test for op in calls(block)), cx.steps > _LARGE
+    piece.acts_outside = has_effects(block) or cx.takes_derivatives
+    piece.counts_ties = not cx.options.is_trial
+    piece.can_run_again = can_run_again(block, storage)
+    return cx.inputs.guard.build([*cx.inputs.leaves.values(), *cx.inputs.texts]), piece
+
+
+def _shows_an_object(op: Call) -> bool:
+    given = [v for v in op.operands() if not isinstance(v, Const) and v.type != Opaque(str)]
+    return op.rule.effect and any(isinstance(value.type, Opaque) for value in given)
+
+
+class _Deriver:
+    def __init__(self, piece: Piece, active: tuple[bool, ...], is_final: bool) -> None:
+        mapping: dict[Value, Value] = {}
+        self.name, self.is_final = piece.name, is_final
+        self.block = block = clone(piece.block, mapping)
+        self.result = map_tree(lambda value: mapping.get(value, value), piece.result)
+        self.storage = Storage(block)
+        params = block.params
+        self.written = [k for k, param in enumerate(params) if self.storage.is_written(param)]
+        kept = [params[k] for k in self.written]
+        inputs = [param for param, is_active in zip(params, active, strict=True) if is_active]
+        self.activity = Activity(self.storage, inputs, [*block.yields, *kept])
+        self.outputs = pipeline.unique(filter(self.activity.is_active, block.yields))
+        self.shadowed = [k for k, param in enumerate(params) if self.activity.is_active(param)]
+        self.inputs = [params[k] for k in self.shadowed]
+        self.in_place = [not is_list(value) and value.number.is_array for value in self.inputs]
+        self.builder = Builder(block, primitive_of)
+        self.counts_ties = piece.counts_ties
+        if any(op.test for op in calls(block)):
+            # An enclosing derivative may vary any input, and differentiates the slopes again.
+            varying = self.activity if is_final else Activity(self.storage, params, [])
+            watch_tests(block, varying, is_inner=not is_final, with_steep=True)
+
+    def sites(self) -> list[Site]:
+        return count_ties(self.block) if self.counts_ties else []
+
+    def derive(self, is_reverse: bool) -> Derived:
+        return self.reverse() if is_reverse else self.forward()
+
+    def function(self, block: Block, suffix: str, is_final: bool) -> Function:
+        signature = Signature.of(f"{self.name}_{suffix}", block.params)
+        return pipeline.build(block, signature, is_final).function
+
+    def forward(self) -> Derived:
+        block, given = self.block, {value: algebra.stand_in(value) for value in self.inputs}
+        tangent = Tangent(self.storage, self.activity, given)
+        tangent.run()
+        tangents = tuple(
+            tangent.of(value) or algebra.zeros(self.builder, value) for value in self.outputs
+        )
+        block.params, block.yields = [*block.params, *given.values()], []
+        self.builder.do(markers.RETURN, (self.result, tuple(self.outputs), tangents))
+        sites = self.sites()
+        optimize(block)
+        return Derived(
+            self.function(block, "tangent", self.is_final),
+            self.shadowed,
+            self.in_place,
+            self.written,
+            sites,
+        )
+
+    def reverse(self) -> Derived:
+        block, builder = self.block, self.builder
+        arrays = [
+            value for value, is_array in zip(self.inputs, self.in_place, strict=True) if is_array
+        ]
+        adjoint = Adjoint(
+            self.storage, self.activity, [*self.outputs, *arrays], Zeros.ANY, True, True
+        )
+        adjoint.selection.expect_steep_slopes(self.outputs)
+        received = adjoint.builder.typed(markers.RECEIVE, (), {}, ())
+        seeds = [received.define(algebra.stand_in(value)) for value in self.outputs]
+        for value in arrays:
+            adjoint.accumulators[value] = received.define(
+                Value(algebra.array_type(value), f"d_{value.label}")
+            )
+        body = adjoint.run(
+            zip(self.outputs, seeds, strict=True), [v for v in self.inputs if v not in arrays]
+        )
+        adjoint.builder.position = None
+        adjoint.builder.do(markers.RETURN, tuple(body.yields))
+        body.params, body.yields, block.yields = [Value(integer())], [], []
+        body.ops.sort(key=lambda op: op is not received)
+        handover = builder.emit(markers.RETURN, ((self.result, tuple(self.outputs)),), {})
+        sites = self.sites()
+        builder.add(Loop(args=((Const(0), Const(2), Const(1)), []), blocks=[body]))
+        optimize(block)
+        pack_tapes(block)
+        block.ops.pop()
+        body.ops.remove(received)
+        body.params = received.results
+        saved = free_values(body)
+        handover.args = ((*handover.args[0], tuple(saved)),)
+        body.params = [*saved, *received.results]
+
+        @functools.cache
+        def backward(is_final: bool) -> Function:
+            with compiling():
+                return self.function(clone(body, {}), "backward", is_final)
+
+        backward(self.is_final)
+        return Derived(
+            self.function(block, "forward", self.is_final),
+            self.shadowed,
+            self.in_place,
+            self.written,
+            sites,
+            backward,
+        )

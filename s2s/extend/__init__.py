@@ -1,0 +1,1 @@
+"""What run-time rules are written with: those of users, of solvers and of libraries."""

@@ -1,0 +1,46 @@
+"""The layer through which SciPy and scikit-learn call NumPy. Each ships its own copy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from s2s.extend.tracking import Level, replaces
+from s2s.ir.primitive import Function
+from s2s.rules.registry import Array, composite
+
+
+def asarray(
+    obj: Any,
+    /,
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    copy: Any = None,
+    order: Any = None,
+    subok: bool = False,
+) -> Array:
+    if device not in (None, "cpu"):
+        raise ValueError(f"Unsupported device for NumPy: {device!r}")
+    return (np.asanyarray if subok else np.asarray)(obj, dtype, order, copy=copy)
+
+
+def clip(x: Array, /, min: Array = None, max: Array = None) -> Array:
+    """Unlike NumPy's, it keeps the dtype of `x`."""
+    return np.asarray(np.clip(x, min, max), np.result_type(x))[()]
+
+
+def define_layer(namespace: Any) -> None:
+    composite(namespace.asarray)(asarray)
+    if namespace.clip is not np.clip:
+        composite(namespace.clip)(clip)
+
+
+def inspect_only(level: Level, function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return level.run(function, *args, **kwargs)
+
+
+def inspectors(module: Any, names: str) -> None:
+    """Functions that check or describe their arguments: they write nothing and return no floats."""
+    replaces(*[getattr(module, name, None) for name in names.split()])(inspect_only)

@@ -1,0 +1,1 @@
+"""NumPy's functions whose rules need dynamic calls."""

@@ -1,0 +1,1 @@
+"""Rules for SciPy, laid out like its subpackages."""

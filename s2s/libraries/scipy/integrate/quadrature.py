@@ -1,0 +1,145 @@
+"""SciPy's adaptive and Gaussian quadrature."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import integrate, special
+
+from s2s.extend.implicit import Refusal, Solve, solver
+from s2s.ir.primitive import Function
+from s2s.libraries.scipy.solvers.closure_conversion import lift
+from s2s.libraries.scipy.solvers.integrals import Quadrature, tracked_integral
+from s2s.libraries.scipy.solvers.signatures import DIAGNOSTIC, arguments_of, with_arguments
+from s2s.libraries.scipy.solvers.vectors import as_vector, following
+
+_LEAST_LIMIT = 200
+
+
+def _integral(solve: Solve, value: Any, lifted: Any, given: dict[str, Any], **options: Any) -> Any:
+    """SciPy's `value` for the integral that the arguments describe, with its derivatives."""
+    a, b, points = given["a"], given["b"], given["points"]
+    inside = [] if points is None else solve.run(list, points)
+    inside = sorted((x for x in inside if min(a, b) < x < max(a, b)), reverse=bool(a > b))
+    cuts = [solve.run(np.float64, x) for x in (a, *inside, b)]
+    if inside and not solve.varies(inside):
+        cuts, options = [cuts[0], cuts[-1]], options | {"points": list(map(float, inside))}
+    tolerances = max(float(given["epsabs"]), 0.0), max(float(given["epsrel"]), 0.0)
+    rule = Quadrature(*tolerances, max(min(given["limit"], 2000), _LEAST_LIMIT), options)
+    try:
+        tracked = tracked_integral(solve, lifted, cuts, rule)
+    except Refusal as error:
+        return solve.refused(value, error)
+    if not np.all(np.isfinite(tracked)):
+        return solve.refused(value, "it is not finite, or its integrand is not at a limit.")
+    value = solve.constant(value)
+    return solve.run(following, value, tracked) if np.ndim(tracked) else value
+
+
+def _weighted(f: Function, weight: str, a: Any, b: Any, wvar: Any) -> Function:
+    """The integrand times its weight function."""
+    if weight in ("sin", "cos"):
+        wave = np.sin if weight == "sin" else np.cos
+        return lambda x: f(x) * wave(wvar * x)
+
+    def weighted(x: Any) -> Any:
+        factor = (x - a) ** wvar[0] * (b - x) ** wvar[1]
+        factor = factor * np.log(x - a) if weight in ("alg-loga", "alg-log") else factor
+        return f(x) * (factor * np.log(b - x) if weight in ("alg-logb", "alg-log") else factor)
+
+    return weighted
+
+
+@solver(integrate.quad)
+def quad(solve: Solve, function: Function, *args: Any, **kwargs: Any) -> Any:
+    given = arguments_of(function, args, kwargs)
+    f, a, b = with_arguments(given["func"], given["args"]), given["a"], given["b"]
+    weight, wvar, options = given["weight"], given["wvar"], {}
+    if weight is not None and not solve.varies(a, b, wvar):
+        options = {"weight": weight, "wvar": np.array(wvar).tolist(), "limlst": given["limlst"]}
+    elif weight == "cauchy" or (weight is not None and np.isinf([a, b]).any()):
+        why = "with this weight neither its limits nor `wvar` may vary."
+        return solve.refused(solve.plainly(function, **given), why)
+    elif weight is not None:
+        f = _weighted(f, weight, a, b, wvar)
+    unit = 1 + 0j if given["complex_func"] else 1
+    lifted = lift(solve, lambda x: as_vector(unit * f(x)), np.float64(0))
+    found = solve.plainly(function, **given)
+    value = _integral(
+        solve, found[0], lifted, given | {"points": None} if weight else given, **options
+    )
+    return value, *solve.refused(found[1:], DIAGNOSTIC)
+
+
+@solver(integrate.quad_vec)
+def quad_vec(solve: Solve, function: Function, *args: Any, **kwargs: Any) -> Any:
+    given = arguments_of(function, args, kwargs)
+    f = with_arguments(given["f"], given["args"])
+    lifted = lift(solve, lambda x: as_vector(f(x)), np.float64(0))
+    found = solve.plainly(function, **given)
+    return _integral(solve, found[0], lifted, given), *solve.refused(found[1:], DIAGNOSTIC)
+
+
+def _over_inner(
+    f: Function, ranges: tuple[Any, ...], options: tuple[Any, ...], outer: tuple[Any, ...]
+) -> Any:
+    """The integral over the first variables of `f`, with the innermost first, as for `nquad`."""
+    if not ranges:
+        return f(*outer)
+    low, high = ranges[-1](*outer) if callable(ranges[-1]) else ranges[-1]
+    chosen = options[-1](*outer) if callable(options[-1]) else options[-1]
+
+    def integrand(x: Any) -> Any:
+        return _over_inner(f, ranges[:-1], options[:-1], (x, *outer))
+
+    return integrate.quad(integrand, low, high, **chosen)[0]
+
+
+def _nested(solve: Solve, function: Function, given: dict[str, Any], *problem: Any) -> Any:
+    """SciPy's result, with the derivatives of one `quad` inside another."""
+    tracked = solve.run(as_vector, solve.run(_over_inner, *problem))
+    found = solve.plainly(function, **given)
+    value = solve.run(following, solve.constant(found[0]), tracked)
+    return value, *solve.refused(found[1:], DIAGNOSTIC)
+
+
+@solver(integrate.nquad)
+def nquad(solve: Solve, function: Function, *args: Any, **kwargs: Any) -> Any:
+    given = arguments_of(function, args, kwargs)
+    ranges, options = tuple(solve.run(list, given["ranges"])), given["opts"] or {}
+    options = (options,) * len(ranges) if isinstance(options, dict) else tuple(options)
+    return _nested(
+        solve, function, given, given["func"], ranges, options, tuple(given["args"] or ())
+    )
+
+
+def _range(low: Any, high: Any, count: int) -> Function:
+    """Limits that may be functions of `count` outer variables, which they take outermost first."""
+    return lambda *outer: [
+        limit(*outer[:count][::-1]) if callable(limit) else limit for limit in (low, high)
+    ]
+
+
+@solver(integrate.dblquad, integrate.tplquad)
+def dblquad(solve: Solve, function: Function, *args: Any, **kwargs: Any) -> Any:
+    given = arguments_of(function, args, kwargs)
+    names = [("a", "b"), ("gfun", "hfun"), ("qfun", "rfun")][: 2 + ("qfun" in given)]
+    ranges = tuple(_range(given[low], given[high], k) for k, (low, high) in enumerate(names))
+    options = ({"epsabs": given["epsabs"], "epsrel": given["epsrel"]},) * len(ranges)
+    return _nested(
+        solve, function, given, given["func"], ranges[::-1], options, tuple(given["args"])
+    )
+
+
+def _gaussian(f: Function, a: Any, b: Any, nodes: Any, weights: Any) -> Any:
+    return (b - a) / 2.0 * np.sum(weights * f((b - a) * (nodes + 1) / 2.0 + a), axis=-1), None
+
+
+@solver(integrate.fixed_quad)
+def fixed_quad(
+    solve: Solve, function: Function, /, func: Function, a: Any, b: Any, args: Any = (), n: int = 5
+) -> Any:
+    if np.isinf(a) or np.isinf(b):
+        return function(func, a, b, args, n)  # it raises
+    return solve.run(_gaussian, with_arguments(func, tuple(args)), a, b, *special.roots_legendre(n))

@@ -1,0 +1,162 @@
+"""`scipy.linalg`: functions of matrices."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from s2s.ir.nodes import Tree, Value
+from s2s.ir.types import Kind, Number, broadcast, number
+from s2s.libraries.scipy.linalg.systems import as_matrix, checked
+from s2s.rules.numpy.matrices import floating, matrix_axes
+from s2s.rules.queries import conj, literal
+from s2s.rules.registry import Array, Pair, composite, general
+from s2s.rules.shapes import constant_of, typed
+from s2s.runtime.lapack import matrix_slope, sylvester
+
+MATRICES: dict[str, Any] = {"mixes": True, "core_axes": 2}
+
+
+def stacked_type(like: Value, *operands: Value) -> Number:
+    """Matrices in the shape of `like`, in the stack and the dtype that all operands make."""
+    stack = broadcast([matrix_axes(operand)[0] for operand in (like, *operands)]) or ()
+    return typed(floating(like, *operands), (*stack, *matrix_axes(like)[1:]))
+
+
+def _is_matrix(a: Value) -> bool:
+    return (a.number.rank or 0) > 1
+
+
+def _real_or_complex(a: Value) -> Number:
+    found = stacked_type(a)
+    as_complex = Kind("array", np.result_type(found.dtype, np.complex64), found.rank)
+    return number([*found.kinds, as_complex], found.shape)
+
+
+def _slope_type(a: Value, e: Value, name: Tree) -> Number:
+    found = stacked_type(a, e)
+    dtype = np.result_type(found.dtype, 1j if constant_of(name) == "logm" else 1.0)
+    return typed(dtype, found.shape or ())
+
+
+def _pulled_back(a: Array, g: Array, name: str) -> Array:
+    # Conjugating `a` instead would take it to the other side of a branch cut.
+    return conj(matrix_slope(a.mT, conj(g), name))
+
+
+def _second_slope(a: Array, e: Array, f: Array, name: str) -> Array:
+    n, zeros = a.shape[-1], np.zeros_like(a + e + f)
+    a, e, f = a + zeros, e + zeros, f + zeros
+    block = np.concatenate([np.concatenate([a, e], -1), np.concatenate([zeros, a], -1)], -2)
+    both = np.concatenate([np.concatenate([f, zeros], -1), np.concatenate([zeros, f], -1)], -2)
+    return matrix_slope(block, both, name)[..., :n, n:]
+
+
+def _slope_adjoint(g: Array, out: Array, a: Array, e: Array, name: str) -> Pair:
+    return conj(_second_slope(a.mT, e.mT, conj(g), name)), _pulled_back(a, g, name)
+
+
+@general(matrix_slope, operands=2, infer=_slope_type, adjoint=_slope_adjoint, **MATRICES)
+def slope_tangent(d_a: Array, d_e: Array, out: Array, a: Array, e: Array, name: str) -> Pair:
+    return _second_slope(a, e, d_a, name), matrix_slope(a, d_e, name)
+
+
+@general(
+    linalg.expm,
+    infer=stacked_type,
+    accepts=_is_matrix,
+    adjoint=lambda g, out, a: _pulled_back(a, g, "expm"),
+    **MATRICES,
+)
+def expm_tangent(d_a: Array, out: Array, a: Array, /) -> Array:
+    return matrix_slope(a, d_a, "expm")
+
+
+@composite(linalg.expm)
+def expm(A: Array) -> Array:
+    return linalg.expm(as_matrix(A))
+
+
+@general(
+    linalg.logm,
+    infer=_real_or_complex,
+    adjoint=lambda g, out, a: _pulled_back(a, g, "logm"),
+    **MATRICES,
+)
+def logm_tangent(d_a: Array, out: Array, A: Array) -> Array:
+    return matrix_slope(A, d_a, "logm")
+
+
+def _sqrtm_adjoint(g: Array, out: Array, A: Array) -> Array:
+    return sylvester(np.conj(out).mT, np.conj(out).mT, g)
+
+
+@general(linalg.sqrtm, infer=_real_or_complex, adjoint=_sqrtm_adjoint, **MATRICES)
+def sqrtm_tangent(d_a: Array, out: Array, A: Array) -> Array:
+    return sylvester(out, out, d_a)
+
+
+@composite(linalg.sqrtm)
+def sqrtm(A: Array, disp: bool = True, blocksize: Any = None) -> Any:
+    root = linalg.sqrtm(A)
+    if literal(disp):
+        return root
+    return root, np.linalg.norm(root @ root - A) ** 2 / np.linalg.norm(A)
+
+
+@composite(linalg.expm_frechet)
+def expm_frechet(
+    A: Array, E: Array, method: Any = None, compute_expm: bool = True, check_finite: bool = True
+) -> Any:
+    if method not in (None, "SPS", "blockEnlarge"):
+        raise ValueError("Unknown implementation")
+    A, E = checked(A, check_finite), checked(E, check_finite)
+    if A.shape[-1] != E.shape[-1] or A.shape[-2] != E.shape[-2]:
+        raise ValueError("expected A and E to be the same shape")
+    slope = matrix_slope(A, E, "expm")
+    return (linalg.expm(A), slope) if literal(compute_expm) else slope
+
+
+@composite(linalg.fractional_matrix_power)
+def fractional_matrix_power(A: Array, t: Any) -> Array:
+    if isinstance(t, int | np.integer):
+        return np.linalg.matrix_power(A, t)
+    return linalg.expm(t * linalg.logm(A))
+
+
+@composite(linalg.signm)
+def signm(A: Array) -> Array:
+    sign = np.linalg.solve(linalg.sqrtm(A @ A), A)
+    return sign if np.iscomplexobj(A) else np.real(sign)
+
+
+@composite(linalg.cosm)
+def cosm(A: Array) -> Array:
+    return coshm(1j * A) if np.iscomplexobj(A) else linalg.expm(1j * A).real
+
+
+@composite(linalg.sinm)
+def sinm(A: Array) -> Array:
+    return -1j * sinhm(1j * A) if np.iscomplexobj(A) else linalg.expm(1j * A).imag
+
+
+@composite(linalg.tanm)
+def tanm(A: Array) -> Array:
+    return np.linalg.solve(cosm(A), sinm(A))
+
+
+@composite(linalg.coshm)
+def coshm(A: Array) -> Array:
+    return (linalg.expm(A) + linalg.expm(-A)) / 2.0
+
+
+@composite(linalg.sinhm)
+def sinhm(A: Array) -> Array:
+    return (linalg.expm(A) - linalg.expm(-A)) / 2.0
+
+
+@composite(linalg.tanhm)
+def tanhm(A: Array) -> Array:
+    return np.linalg.solve(coshm(A), sinhm(A))

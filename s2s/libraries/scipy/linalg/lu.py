@@ -1,0 +1,126 @@
+"""`scipy.linalg`: LU factors, and the solves with them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from s2s.ir.nodes import Tree, Value
+from s2s.ir.types import Number
+from s2s.libraries.scipy.linalg.systems import checked, substitution
+from s2s.rules.numpy.along import positions
+from s2s.rules.numpy.matrices import (
+    dagger,
+    floating,
+    identity_like,
+    matrix_axes,
+    shorter,
+)
+from s2s.rules.queries import literal
+from s2s.rules.registry import Array, Pair, composite, constant, general
+from s2s.rules.shapes import length_of, typed
+from s2s.runtime.lapack import row_order
+from s2s.runtime.linalg import inverse_or_nan
+
+_BLOCK = 40
+
+
+def _packed_types(a: Value, **_: Tree) -> tuple[Number, Number]:
+    stack, m, n = matrix_axes(a)
+    return typed(floating(a), (*stack, m, n)), typed(np.int32, (*stack, shorter(m, n)))
+
+
+constant(row_order, infer=lambda piv, n: positions((*piv.number.shape[:-1], length_of(n))))
+
+
+def _rows(a: Array, order: Array) -> Array:
+    if order.ndim == 1:
+        return a[order] if a.ndim <= 2 else a[..., order, :]
+    if a.ndim == 1:
+        return a[order]
+    stack = np.broadcast_shapes(a.shape[:-2], order.shape[:-1])
+    order = np.broadcast_to(order, (*stack, order.shape[-1]))[..., None]
+    return np.take_along_axis(np.broadcast_to(a, (*stack, *a.shape[-2:])), order, -2)
+
+
+def _lu_adjoint(g: Pair, out: Pair, a: Array, *, check_finite: bool = True) -> Array:
+    """Undo the elimination one block at a time.
+
+    That takes 4n^3/3 operations in products, where the transpose of the tangent takes 9n^3.
+    """
+    packed, k = out[0], out[1].shape[-1]
+    d_a = np.zeros(packed.shape, np.result_type(g[0], packed))
+    for start in range((k - 1) // _BLOCK * _BLOCK, -1, -_BLOCK):
+        stop = min(start + _BLOCK, k)
+        block, rest = slice(start, stop), slice(stop, None)
+        corner, done = dagger(packed[..., block, block]), d_a[..., rest, rest]
+        low, up = np.triu(corner, 1) + identity_like(corner), np.tril(corner)  # L and U, daggered
+        over_low, over_up = inverse_or_nan(low), inverse_or_nan(up)
+        below, beside = dagger(packed[..., rest, block]), dagger(packed[..., block, rest])
+        d_below = (g[0][..., rest, block] - done @ beside) @ over_up
+        d_beside = over_low @ (g[0][..., block, rest] - below @ done)
+        d_low = np.tril(g[0][..., block, block] - d_beside @ beside, -1)
+        d_up = np.triu(g[0][..., block, block] - below @ d_below)
+        inner = np.tril(low @ d_low, -1) + np.triu(d_up @ up)
+        d_a[..., block, block] = over_low @ inner @ over_up
+        d_a[..., rest, block] = d_below
+        d_a[..., block, rest] = d_beside
+    return _rows(d_a, np.argsort(row_order(out[1], a.shape[-2])))
+
+
+@general(linalg.lu_factor, infer=_packed_types, mixes=True, adjoint=_lu_adjoint)
+def lu_tangent(d_a: Array, out: Pair, a: Array, *, check_finite: bool = True) -> Pair:
+    packed, k = out[0], out[1].shape[-1]
+    d_a, corner = _rows(d_a, row_order(out[1], a.shape[-2])), packed[..., :k, :k]
+    inverse = inverse_or_nan(np.triu(corner))
+    top = substitution(0, True, True)(corner, d_a[..., :k, :])
+    inner = top[..., :k] @ inverse
+    low = np.tril(inner, -1)
+    d_packed = np.zeros(packed.shape, top.dtype)
+    d_packed[..., :k, :] = np.triu(top - low @ np.triu(packed[..., :k, :]))
+    d_packed[..., :k, :k] += low + np.tril(corner, -1) @ low
+    d_packed[..., k:, :k] = d_a[..., k:, :k] @ inverse - packed[..., k:, :k] @ np.triu(inner)
+    return d_packed, None
+
+
+@composite(linalg.lu_factor)
+def lu_factor(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+    return linalg.lu_factor(a, check_finite=check_finite)
+
+
+@composite(linalg.lu)
+def lu(
+    a: Array,
+    permute_l: bool = False,
+    overwrite_a: bool = False,
+    check_finite: bool = True,
+    p_indices: bool = False,
+) -> Any:
+    packed, pivots = linalg.lu_factor(a, check_finite=check_finite)
+    m, k = a.shape[-2], pivots.shape[-1]
+    low = np.tril(packed[..., :k], -1) + np.eye(m, k, dtype=packed.dtype)
+    up, order = np.triu(packed[..., :k, :]), np.argsort(row_order(pivots, m))
+    if literal(permute_l):
+        return _rows(low, order), up
+    if literal(p_indices):
+        return order.astype(np.int32), low, up
+    return np.eye(m, dtype=packed.real.dtype)[order], low, up
+
+
+@composite(linalg.lu_solve)
+def lu_solve(
+    lu_and_piv: Any, b: Array, trans: int = 0, overwrite_b: bool = False, check_finite: bool = True
+) -> Array:
+    packed, b, trans = np.asarray(lu_and_piv[0]), checked(b, check_finite), literal(trans)
+    if packed.shape[-1] != b.shape[-min(b.ndim, 2)]:
+        raise ValueError("Shapes of lu and b are incompatible")
+    order = row_order(np.asarray(lu_and_piv[1]), packed.shape[-1])
+    low, up = substitution(trans, True, True), substitution(trans, False, False)
+    columns = b[:, None] if b.ndim == 1 else b
+    if trans == 0:
+        x = up(packed, low(packed, _rows(columns, order)))
+    else:
+        x = _rows(low(packed, up(packed, columns)), np.argsort(order))
+    return x[..., 0] if b.ndim == 1 else x

@@ -1,0 +1,267 @@
+"""`scipy.linalg`: eigenvalues and eigenvectors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from s2s.ir.nodes import Tree, Value
+from s2s.ir.types import Number, Symbol, can_vary
+from s2s.libraries.scipy.linalg.banded import whole_band
+from s2s.libraries.scipy.linalg.systems import checked
+from s2s.rules.numpy import linalg_spectral as rules
+from s2s.rules.numpy.along import positions
+from s2s.rules.numpy.matrices import dagger, floating, hermitian_from, identity_like, matrix_axes
+from s2s.rules.queries import conj, literal
+from s2s.rules.registry import Array, Pair, composite, constant, general
+from s2s.rules.shapes import typed
+from s2s.runtime import lapack, spectral
+from s2s.runtime.helpers import detach
+
+general(lapack.driven_eigh, infer=rules.hermitian_types, mixes=True, adjoint=rules.eigh_adjoint)(
+    rules.eigh_tangent
+)
+general(lapack.driven_eig, infer=rules.general_types, mixes=True, adjoint=rules.eig_adjoint)(
+    rules.eig_tangent
+)
+
+
+def _some_vectors(a: Value, b: Value, *_: Tree) -> Number:
+    stack, _rows, n = matrix_axes(a)
+    return typed(floating(a, b) if can_vary(b.type) else floating(a), (*stack, n, Symbol()))
+
+
+def _real_vectors(d: Value, e: Value, *_: Tree) -> Number:
+    return typed(floating(d, e), (Symbol(), Symbol()))
+
+
+constant(lapack.hermitian_vectors, lapack.band_vectors, infer=_some_vectors)
+constant(lapack.tridiagonal_vectors, infer=_real_vectors)
+constant(lapack.pencil_vectors, lapack.left_vectors, infer=lambda a, *_: rules.general_types(a)[1])
+constant(lapack.pencil_order, infer=lambda w, *_: positions(w.number.shape))
+
+
+def _aligned(v: Array, wanted: Array) -> Array:
+    """Eigenvectors, with the signs or phases that SciPy's route to them gives."""
+    overlap = np.sum(conj(detach(v)) * wanted, axis=-2, keepdims=True)
+    return v * (np.sign(overlap) + (overlap == 0)).astype(v.dtype)
+
+
+# Hermitian matrices
+
+
+def _reduced(a: Array, b: Array, lower: bool, type: int) -> Pair:
+    """The ordinary problem behind a generalised one, and the Cholesky factor that links them."""
+    low = linalg.cholesky(hermitian_from(b, lower), True, check_finite=False)
+    a = hermitian_from(a, lower)
+    if type != 1:
+        return dagger(low) @ a @ low, low
+    half = linalg.solve_triangular(low, a, lower=True, check_finite=False)
+    return linalg.solve_triangular(low, dagger(half), lower=True, check_finite=False), low
+
+
+def _chosen(w: Array, by_index: Any, by_value: Any) -> Any:
+    """The eigenvalues that are asked for, as an index."""
+    if by_index is not None and by_value is not None:
+        raise ValueError("Either index or value subset can be requested.")
+    if by_value is not None:
+        if w.ndim > 1:
+            raise NotImplementedError("a subset by value of a stack of matrices")
+        return (w > by_value[0]) & (w <= by_value[1])
+    if not 0 <= by_index[0] <= by_index[1] < w.shape[-1]:
+        raise ValueError("Requested eigenvalue indices are not valid.")
+    return slice(int(by_index[0]), int(by_index[1]) + 1)
+
+
+@composite(linalg.eigh)
+def eigh(
+    a: Array,
+    b: Array = None,
+    *,
+    lower: bool = True,
+    eigvals_only: bool = False,
+    overwrite_a: bool = False,
+    overwrite_b: bool = False,
+    type: int = 1,
+    check_finite: bool = True,
+    subset_by_index: Any = None,
+    subset_by_value: Any = None,
+    driver: Any = None,
+) -> Any:
+    a, lower, type = checked(a, check_finite), literal(lower), literal(type)
+    if type not in (1, 2, 3):
+        raise ValueError('"type" keyword only accepts 1, 2, and 3.')
+    if b is None:
+        w, v = lapack.driven_eigh(a, lower, driver)
+    else:
+        b = checked(b, check_finite)
+        ordinary, low = _reduced(a, b, lower, type)
+        w, v = lapack.driven_eigh(ordinary, lower, "evd")
+    is_whole = subset_by_index is None and subset_by_value is None
+    if not is_whole:
+        chosen = _chosen(w, subset_by_index, subset_by_value)
+        w, v = w[..., chosen], v[..., chosen]
+    if literal(eigvals_only):
+        return w
+    v = rules.with_lapack_phases(v, lower)
+    if b is not None:
+        v = low @ v if type == 3 else linalg.solve_triangular(low, v, 2, True, check_finite=False)
+    elif is_whole:
+        return w, v
+    subset = (subset_by_index, subset_by_value)
+    return w, _aligned(v, lapack.hermitian_vectors(a, b, lower, type, *subset, driver))
+
+
+@composite(linalg.eigvalsh)
+def eigvalsh(a: Array, b: Array = None, **options: Any) -> Array:
+    return eigh(a, b, eigvals_only=True, **options)
+
+
+def _subset(select: Any, select_range: Any) -> dict[str, Any]:
+    select = literal(select)
+    if select not in ("a", "v", "i", "all", "value", "index"):
+        raise ValueError("invalid argument for select")
+    name = {"a": None, "v": "subset_by_value", "i": "subset_by_index"}[select[0]]
+    return {} if name is None else {name: select_range}
+
+
+@composite(linalg.eigh_tridiagonal)
+def eigh_tridiagonal(
+    d: Array,
+    e: Array,
+    eigvals_only: bool = False,
+    select: str = "a",
+    select_range: Any = None,
+    check_finite: bool = True,
+    tol: float = 0.0,
+    lapack_driver: str = "auto",
+) -> Any:
+    if len(d) != len(e) + 1:
+        raise ValueError("d must have one more element than e")
+    a = np.diag(d) + np.diag(e, -1)
+    w, v = eigh(a, check_finite=check_finite, **_subset(select, select_range))
+    if literal(eigvals_only):
+        return w
+    return w, _aligned(v, lapack.tridiagonal_vectors(d, e, select, select_range, lapack_driver))
+
+
+@composite(linalg.eigvalsh_tridiagonal)
+def eigvalsh_tridiagonal(d: Array, e: Array, *args: Any, **options: Any) -> Array:
+    return eigh_tridiagonal(d, e, True, *args, **options)
+
+
+@composite(linalg.eig_banded)
+def eig_banded(
+    a_band: Array,
+    lower: bool = False,
+    eigvals_only: bool = False,
+    overwrite_a_band: bool = False,
+    select: str = "a",
+    select_range: Any = None,
+    max_ev: int = 0,
+    check_finite: bool = True,
+) -> Any:
+    band, width = whole_band(checked(a_band, check_finite), literal(lower)), a_band.shape[-2] - 1
+    a = lapack.band_product(band, identity_like(band), width, width)
+    w, v = eigh(a, **_subset(select, select_range))
+    if literal(eigvals_only):
+        return w
+    return w, _aligned(v, lapack.band_vectors(a_band, lower, select, select_range))
+
+
+@composite(linalg.eigvals_banded)
+def eigvals_banded(
+    a_band: Array,
+    lower: bool = False,
+    overwrite_a_band: bool = False,
+    select: str = "a",
+    select_range: Any = None,
+    check_finite: bool = True,
+) -> Array:
+    return eig_banded(a_band, lower, True, overwrite_a_band, select, select_range, 0, check_finite)
+
+
+# General matrices
+
+
+def _real_if_possible(v: Array, w: Array, is_real: bool) -> Array:
+    return v.real.copy() if is_real and np.all(w.imag == 0) else v
+
+
+def _pencil(a: Array, b: Array, with_vectors: bool) -> Any:
+    if a.ndim > 2 or b.ndim > 2:
+        raise NotImplementedError("a stack of generalised eigenproblems")
+    w, v = lapack.driven_eig(np.linalg.solve(b, a))
+    order = lapack.pencil_order(w, a, b, with_vectors)
+    if not with_vectors:
+        return w[order]
+    w, v = w[order], _aligned(rules.normalized(v)[:, order], lapack.pencil_vectors(a, b))
+    # The phase of a complex vector is whatever the iteration leaves, so it has no derivative.
+    has_phase = np.any(v.imag != 0, axis=0)
+    open_phases = spectral.arbitrary_basis((v * has_phase).T[..., None])[..., 0].T
+    v = np.where(has_phase, open_phases, v)
+    return w, _real_if_possible(v, w, not np.iscomplexobj(a) and not np.iscomplexobj(b))
+
+
+@composite(linalg.eig)
+def eig(
+    a: Array,
+    b: Array = None,
+    left: bool = False,
+    right: bool = True,
+    overwrite_a: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Any:
+    a, left, right = checked(a, check_finite), literal(left), literal(right)
+    if b is not None:
+        if left:
+            raise NotImplementedError("left eigenvectors of a generalised problem")
+        return _pencil(a, checked(b, check_finite), right)
+    w, v = lapack.driven_eig(a)
+    vectors = [rules.normalized(v)] if right else []
+    if left:
+        u = dagger(np.linalg.inv(v))
+        vectors = [rules.normalized(_with_values_of(u, lapack.left_vectors(a))), *vectors]
+    is_real = not np.iscomplexobj(a)
+    return (w, *[_real_if_possible(u, w, is_real) for u in vectors]) if vectors else w
+
+
+def _with_values_of(v: Array, wanted: Array) -> Array:
+    """Vectors that are multiples of `v`."""
+    factors = np.sum(np.conj(detach(v)) * wanted, -2) / np.sum(np.abs(detach(v)) ** 2, -2)
+    return spectral.with_value(v * factors[..., None, :], wanted)
+
+
+@composite(linalg.eigvals)
+def eigvals(
+    a: Array,
+    b: Array = None,
+    overwrite_a: bool = False,
+    *,  # the order of the rest depends on SciPy's version
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Array:
+    return eig(a, b, right=False, check_finite=check_finite)
+
+
+@composite(linalg.rsf2csf)
+def rsf2csf(T: Array, Z: Array, check_finite: bool = True) -> Pair:
+    if T.ndim > 2:
+        raise NotImplementedError("a stack of Schur forms")
+    dtype = np.result_type(checked(T, check_finite), checked(Z, check_finite), np.complex64)
+    T, Z = T.astype(dtype), Z.astype(dtype)
+    for k in range(len(T) - 2, -1, -1):
+        pair, below = slice(k, k + 2), T[k + 1, k]
+        if abs(below) > np.finfo(float).eps * (abs(T[k, k]) + abs(T[k + 1, k + 1])):
+            # Rotate an eigenvector of the block onto its first axis.
+            above = eigvals(T[pair, pair])[0] - T[k + 1, k + 1]
+            turn = np.array([[np.conj(above), below], [-below, above]])
+            turn = turn / np.hypot(abs(above), abs(below))
+            T[pair, k:] = turn @ T[pair, k:]
+            T[: k + 2, pair] = T[: k + 2, pair] @ dagger(turn)
+            Z[:, pair] = Z[:, pair] @ dagger(turn)
+        T[k + 1, k] = 0.0
+    return T, Z

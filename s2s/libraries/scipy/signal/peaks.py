@@ -1,0 +1,35 @@
+"""`scipy.signal`: the sizes of peaks. Compiled code picks the samples that define them."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.signal import _peak_finding_utils as compiled
+
+from s2s.extend.implicit import constant_call
+from s2s.rules.registry import Array, step
+
+
+@step(compiled._peak_prominences)
+def prominences(x: Array, peaks: Array, wlen: int) -> tuple[Array, Array, Array]:
+    _, left, right = constant_call(compiled._peak_prominences, x, peaks, wlen)
+    return x[peaks] - np.maximum(x[left], x[right]), left, right
+
+
+def _crossing(x: Array, heights: Array, outer: Array, inward: int) -> Array:
+    """Where the signal rises to `heights` from the samples `outer`, if these lie below."""
+    is_below = x[outer] < heights
+    rise = np.where(is_below, x[outer + inward * is_below] - x[outer], 1.0)
+    return outer + inward * np.where(is_below, (heights - x[outer]) / rise, 0.0)
+
+
+@step(compiled._peak_widths)
+def widths(
+    x: Array, peaks: Array, rel_height: float, prominences: Array, *bases: Array
+) -> tuple[Array, Array, Array, Array]:
+    *_, left, right = constant_call(
+        compiled._peak_widths, x, peaks, rel_height, prominences, *bases
+    )
+    heights = x[peaks] - prominences * rel_height
+    left = _crossing(x, heights, np.floor(left).astype(np.intp), 1)
+    right = _crossing(x, heights, np.ceil(right).astype(np.intp), -1)
+    return right - left, heights, left, right

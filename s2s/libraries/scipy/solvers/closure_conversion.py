@@ -1,0 +1,133 @@
+"""Turn a callback into a system whose last argument holds all the varying values it reaches."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from s2s.dynamic.shadows import NUMBERS
+from s2s.extend.implicit import Solve
+from s2s.ir.primitive import Function
+from s2s.libraries.scipy.solvers.freezing import Frozen
+from s2s.libraries.scipy.solvers.systems import System, convert
+from s2s.libraries.scipy.solvers.vectors import Vector, as_vector, is_paired, reader
+from s2s.versions import key_of
+
+_MOST_INPUTS = 200
+_HIDDEN = (
+    "its callback reaches a varying value through a class, a module or a built-in object.\n"
+    "Pass that value by `args=`, in a closure or on an instance."
+)
+UNSTEADY = (
+    "its callback does not give the same result twice, or reads a value that has no derivative."
+)
+
+
+class Lifted(NamedTuple):
+    """`system(*point, p)` is what the callback returns at that point."""
+
+    system: System
+    p: Vector
+    reference: Function
+    """The callback as it was when it was lifted, for plain calls."""
+    flaw: str = ""
+
+    def flaw_at(self, *point: Any) -> str:
+        """Why the system cannot stand for the callback, if a call at this point shows a reason."""
+        if self.flaw:
+            return self.flaw
+        got, want = self.system(*point, self.p), self.reference(*point)
+        return "" if agree(got, want) else UNSTEADY
+
+
+def agree(got: Vector, want: Vector) -> bool:
+    """Whether two evaluations differ by no more than rounding in single precision."""
+    slack = 1e-5 * np.max(np.abs(want), initial=1.0, where=np.isfinite(want))
+    return bool(np.allclose(got, want, rtol=0, atol=slack, equal_nan=True))
+
+
+def lift(solve: Solve, callback: Function, *example: Any) -> Lifted:
+    """Lift a callback that returns a vector. Do it before the solver can change its state."""
+    found = convert(callback, example, key_of(callback), is_final=False)
+    if found is None or len(found.inputs) > _MOST_INPUTS or not all(map(_is_flat, found.inputs)):
+        return _lift_frozen(solve, callback, example)
+    solve.pure_callbacks += 1
+    packing = _Packing(solve)
+    if found.has_tests:
+        _hear_ties(solve, callback, *example)
+    inner, parts = found.function, tuple(map(packing.part, found.inputs))
+
+    def function(*args: Any) -> Vector:
+        return inner(*[part(args[-1]) for part in parts], *args[:-1])
+
+    system = System(function, (inner.__code__, tuple(packing.starts)))
+    p = packing.packed()
+    return Lifted(system, p, lambda *point: function(*point, p))
+
+
+def _hear_ties(solve: Solve, callback: Function, *args: Any) -> None:
+    """The solver's calls are out of sight, so one more shows the ties of the parameters."""
+    with contextlib.suppress(Exception), np.errstate(all="ignore"):
+        solve.run(callback, *[copy.copy(x) if type(x) is np.ndarray else x for x in args])
+
+
+def _is_flat(value: Any) -> bool:
+    if type(value) is list:
+        return all(type(item) in NUMBERS and type(item) is not np.ndarray for item in value)
+    return type(value) in NUMBERS
+
+
+def _lift_frozen(solve: Solve, callback: Function, example: tuple[Any, ...]) -> Lifted:
+    frozen, packing = Frozen(callback, solve.carries), _Packing(solve)
+    # A value without a derivative is often just lying about. If it is read, the NaN will tell.
+    parts = [
+        packing.part(np.full_like(value, np.nan) if type(value) is np.ndarray else np.nan)
+        if solve.is_poisoned(value)
+        else packing.part(value)
+        for value in frozen.varying
+    ]
+
+    def function(*args: Any) -> Vector:
+        point = [np.copy(x) if np.ndim(x) else x for x in args[:-1]]  # the callback may write to it
+        return frozen([part(args[-1]) for part in parts], *point)
+
+    def reference(*point: Any) -> Vector:
+        return frozen(list(map(copy.copy, frozen.varying)), *map(copy.copy, point))
+
+    copies = [solve.run(np.copy, x) if type(x) is np.ndarray else x for x in frozen.varying]
+    _hear_ties(solve, frozen, copies, *example)
+    flaw = _HIDDEN if frozen.hidden else ""
+    return Lifted(System(function, "frozen"), packing.packed(), reference, flaw)
+
+
+class _Packing:
+    """Lays the varying values end to end in one vector."""
+
+    def __init__(self, solve: Solve) -> None:
+        self.solve, self.size = solve, 0
+        self.values: list[Any] = []
+        self.starts: list[bool] = []
+
+    def part(self, value: Any) -> Callable[[Vector], Any]:
+        """A function that finds `value`, given the vector."""
+        self.starts.append(self.solve.varies(value))
+        if not self.starts[-1]:
+            constant = copy.copy(value)
+            return lambda p: constant
+        is_list = type(value) is list
+        array = self.solve.run(np.array, value) if is_list else value
+        read = reader(array, self.size)
+        self.values.append(array)
+        self.size += np.size(array) * (1 + is_paired(array))
+        return (lambda p: list(read(p))) if is_list else read
+
+    def packed(self) -> Vector:
+        return self.solve.run(_joined, self.values) if self.values else np.zeros(0)
+
+
+def _joined(values: list[Any]) -> Vector:
+    return np.concatenate([as_vector(value) for value in values])

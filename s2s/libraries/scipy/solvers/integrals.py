@@ -1,0 +1,216 @@
+"""Integrals over one variable. Their derivatives are integrals with their own error control."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import integrate
+
+from s2s.api.custom import stop_gradient
+from s2s.extend.implicit import Refusal, Site, Solve, untracked
+from s2s.ir.primitive import Function
+from s2s.libraries.scipy.solvers import jumps
+from s2s.libraries.scipy.solvers.closure_conversion import Lifted, agree
+from s2s.libraries.scipy.solvers.operations import Operation, Vectors
+from s2s.libraries.scipy.solvers.systems import System
+from s2s.libraries.scipy.solvers.vectors import Vector
+
+_MOST_APART = 16
+"""Up to this many components each get QUADPACK's extrapolation, which copes with singularities."""
+_JUMP = (
+    "its integrand jumps at {:.6g}, a place that varies.\n"
+    "Name that place in `points=`, or split the integral there."
+)
+
+
+class Quadrature(NamedTuple):
+    """How to integrate. `options` are those of `quad`."""
+
+    epsabs: float
+    epsrel: float
+    limit: int
+    options: dict[str, Any]
+
+
+class Integral(Operation):
+    """The integral of `system(x, p)` between constant limits, as a function of `p`."""
+
+    def __init__(
+        self,
+        site: Site,
+        system: System,
+        limits: tuple[float, float],
+        rule: Quadrature,
+        is_derivative: bool = False,
+    ) -> None:
+        self.site, self.system, self.limits, self.rule = site, system, limits, rule
+        self.is_derivative = is_derivative
+        """Else the value is the one that SciPy has already given the user."""
+        self._integrated: tuple[Vector, Vector, Any] | None = None
+        self._is_checked = False
+
+    def __call__(self, *primals: Vector) -> Vector:
+        return self._sampled(*primals)[0]
+
+    def _sampled(self, p: Vector) -> tuple[Vector, Vector, Any]:
+        """The integral, the places at which the integrand was evaluated, and its values there."""
+        if self._integrated is None:
+            f = self.system.compiled(np.float64(0), p)
+            self._integrated = self._integrate(lambda x: f(x, p), self.is_derivative)
+        return self._integrated
+
+    def _check(self, p: Vector) -> None:
+        _, places, values = self._sampled(p)
+        f, middle = self.system.compiled(np.float64(0), p), len(places) // 2
+        if not agree(f(places[middle], p), values[middle]):
+            raise Refusal("what its integrand reads has changed since the call.")
+        if not self._is_checked:
+            inside = places[(places > min(self.limits)) & (places < max(self.limits))]
+            nudged = {sign: jumps.nudged(p, sign) for sign in (0, 1, -1)}
+            corners = np.append(inside[:-1:3], inside[-1:])
+            place = jumps.moving_jump(lambda x, sign: f(x, nudged[sign]), corners)
+            if place is not None:
+                raise Refusal(_JUMP.format(place))
+            self._is_checked = True
+
+    def tangent(self, primals: Vectors, tangents: Vectors) -> Vector:
+        along = untracked(self._along, primals[0])
+        return along(np.concatenate([primals[0], tangents[0]]))
+
+    def _along(self, p: Vector) -> Integral:
+        self._check(p)
+        return Integral(self.site, self.system.along(), self.limits, self.rule, True)
+
+    def adjoint(self, primals: Vectors, cotangent: Vector, wanted: tuple[int, ...]) -> Vectors:
+        (p,), size = primals, np.max(np.abs(cotangent))
+        self._check(p)
+        f, unit = self.system.pulled_back().compiled(np.float64(0), p, cotangent), cotangent / size
+        return (size * self._integrate(lambda x: f(x, p, unit), is_strict=True)[0],)
+
+    def _integrate(self, f: Function, is_strict: bool) -> tuple[Vector, Vector, Any]:
+        samples: dict[float, Vector] = {}
+
+        def sample(x: float) -> Vector:
+            if x not in samples:
+                samples[x] = f(np.float64(x))
+            return samples[x]
+
+        rule, (low, high) = self.rule, sorted(self.limits)
+        with np.errstate(all="ignore"):
+            # Derivatives come in any size, so a first pass finds what a small error would be.
+            rough = {**rule.options, "limit": 2 + len(rule.options.get("points", ()))}
+            _quiet_quad(lambda x: sample(x).flat[0], low, high, epsabs=np.inf, **rough)
+            places, values = _table(samples)
+            sizes = np.trapezoid(np.nan_to_num(np.abs(values), posinf=0), places, axis=0)
+            floors = np.minimum(rule.epsabs or np.inf, max(rule.epsrel, 1e-13) * sizes) + 1e-290
+            total, error = self._components(sample, low, high, floors)
+        allowed = np.maximum(max(100 * rule.epsrel, 1e-6) * (np.abs(total) + sizes), rule.epsabs)
+        if is_strict and not np.all(np.isfinite(total) & (error <= allowed)):
+            raise Refusal("the integral of its integrand's derivative does not converge.")
+        return total * (1 if self.limits[0] < self.limits[1] else -1), *_table(samples)
+
+    def _components(self, f: Function, low: float, high: float, floors: Vector) -> Any:
+        """Each component's integral and the estimate of its error."""
+        rule = self.rule
+        if len(floors) <= _MOST_APART or "weight" in rule.options:
+            settings = {"epsrel": rule.epsrel, "limit": rule.limit, **rule.options}
+            found = [
+                _quiet_quad(lambda x, k=k: f(x)[k], low, high, epsabs=floor, **settings)
+                for k, floor in enumerate(floors)
+            ]
+            return np.transpose(found)
+        units = np.maximum(floors, 1e-6 * floors.max())
+        total, error = integrate.quad_vec(
+            lambda x: f(x) / units, low, high, 1.0, 0.0, "max", limit=5 * rule.limit, **rule.options
+        )
+        return total * units, error * units
+
+
+def _quiet_quad(f: Function, low: float, high: float, **options: Any) -> Any:
+    """The integral and its error. With the full output, SciPy does not warn."""
+    return integrate.quad(f, low, high, full_output=True, **options)[:2]
+
+
+def _table(samples: dict[float, Vector]) -> tuple[Vector, Any]:
+    places = sorted(samples)
+    return np.array(places), np.array([samples[x] for x in places])
+
+
+def tracked_integral(solve: Solve, lifted: Lifted, cuts: list[Any], rule: Quadrature) -> Vector:
+    """About the integral from the first cut to the last, with its derivatives. Cuts may vary."""
+    total: Vector = 0.0
+    for low, high in itertools.pairwise(cuts):
+        total = solve.run(np.add, total, _between(solve, lifted, low, high, rule))
+    return total
+
+
+def _between(solve: Solve, lifted: Lifted, low: Any, high: Any, rule: Quadrature) -> Vector:
+    system, p, limits = lifted.system, lifted.p, (float(low), float(high))
+    inner = float(np.clip(0.0, min(limits), max(limits)))
+    width = abs(limits[1] - limits[0]) if np.isfinite(limits).all() else 1 + abs(inner)
+    inward = width if limits[0] <= limits[1] else -width
+    ends = [(low, inward, -1.0), (high, -inward, 1.0)]
+    anchor, towards, _ = next((e for e in ends if np.isfinite(e[0])), (0.0, 1.0, 0.0))
+    if flaw := lifted.flaw_at(np.float64(anchor + 0.4142 * towards)):
+        raise Refusal(flaw)
+    ends = [end for end in ends if np.isfinite(end[0]) and solve.varies(end[0])]
+    f = functools.partial(_at, system.compiled(np.float64(0), p), p)
+    if width and not all(_is_smooth(f, float(end), towards) for end, towards, _ in ends):
+        return _stretched(solve, lifted, low, high, rule)
+    total: Vector = 0.0
+    if width and solve.varies(p):
+        total = solve.run(Integral(solve.site, system, limits, rule), p)
+    for end, towards, sign in ends:
+        start = np.nextafter(float(end), float(end) + towards)
+        for node, weight in gauss_rule(solve.order):
+            x, step = solve.run(_node, end, start, node, sign * weight)
+            share = solve.run(np.multiply, step, solve.run(system, x, p))
+            total = solve.run(np.add, total, share)
+    return total
+
+
+def _at(f: Function, p: Vector, x: float) -> Vector:
+    return f(np.float64(x), p)
+
+
+@functools.cache
+def gauss_rule(order: int) -> list[tuple[float, float]]:
+    """Nodes in [0, 1] and weights. On a step of length zero they get `order` derivatives right."""
+    nodes, weights = np.polynomial.legendre.leggauss((order + 1) // 2)
+    return list(zip(((nodes + 1) / 2).tolist(), (weights / 2).tolist(), strict=True))
+
+
+def _node(end: Any, start: Any, node: float, weight: float) -> tuple[Any, Any]:
+    shift = np.float64(end - stop_gradient(end))
+    return start + node * shift, weight * shift
+
+
+def _is_smooth(f: Function, end: float, inward: float) -> bool:
+    """Whether `f` has a finite slope as it nears a limit."""
+    nearest = max(abs(inward) * 1e-11, 4 * np.spacing(abs(end)))
+    with np.errstate(all="ignore"):
+        far, near, close = (f(end + np.copysign(nearest * k, inward)) for k in (1e6, 1e3, 1.0))
+        slack = 3e-3 * np.abs(far - near) + 1e-10 * np.abs(far)
+        return bool(np.all(np.abs(near - close) <= slack))
+
+
+def _stretched(solve: Solve, lifted: Lifted, low: Any, high: Any, rule: Quadrature) -> Vector:
+    """The integral in a variable that moves with the limits, and so with a singularity at one."""
+    system = lifted.system
+
+    def moved(u: Any, q: Vector) -> Vector:
+        return q[-1] * system(q[-2] + q[-1] * u, q[:-2])
+
+    if np.isfinite(low) and np.isfinite(high):
+        origin, scale, limits = low, solve.run(np.subtract, high, low), (0.0, 1.0)
+    elif np.isfinite(low):
+        origin, scale, limits = low, 1.0, (0.0, float(high))
+    else:
+        origin, scale, limits = high, 1.0, (float(low), 0.0)
+    q = solve.run(np.concatenate, [lifted.p, solve.run(np.array, [origin, scale], np.float64)])
+    points = [(x - origin) / scale for x in rule.options.get("points", ())]
+    rule = rule._replace(options={"points": points} if points else {})
+    return solve.run(Integral(solve.site, system.derived(moved), limits, rule), q)

@@ -1,0 +1,137 @@
+"""Roots and stationary points, differentiated by the implicit function theorem.
+
+From a root that SciPy has found, take Newton steps of length zero with a constant Jacobian. They
+leave the value alone, and each makes one more order of derivatives right.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from s2s.api.custom import stop_gradient
+from s2s.api.transforms import grad, jacobian, jvp
+from s2s.errors import UnsupportedError
+from s2s.extend.implicit import Refusal, Solve
+from s2s.ir.primitive import Function
+from s2s.libraries.scipy.solvers.closure_conversion import lift
+from s2s.libraries.scipy.solvers.systems import System
+from s2s.libraries.scipy.solvers.vectors import Vector, as_vector, following, reader
+
+_LARGEST_DENSE = 16
+"""Beyond this many unknowns it pays to see whether each equation has just one."""
+_WORST_CONDITION = 1e13
+_PROBE = 2e-9
+"""So near to a multiple root, relative to its size, rounding hides the residual."""
+_SINGULAR = "the {} is singular at the solution, which therefore has no derivative."
+
+
+class Equations:
+    """A callback whose root is sought, or whose minimum if it is an objective."""
+
+    def __init__(
+        self, solve: Solve, callback: Function, unknown: Any, is_objective: bool = False
+    ) -> None:
+        read = reader(unknown)
+        self.solve, self.size = solve, len(as_vector(unknown))
+        self.lifted = lift(solve, lambda x: as_vector(callback(read(x))), as_vector(unknown))
+        self.system = _gradient(self.lifted.system) if is_objective else self.lifted.system
+        self.matrix = "Hessian" if is_objective else "Jacobian"
+        self.limits: tuple[Any, ...] = (-np.inf, np.inf)
+        """The bounds that the solver kept to."""
+
+    def solution(self, found: Any, has_converged: bool, tolerance: float = 0.0) -> Any:
+        """What the solver found, with its derivatives, or else marked as having none.
+
+        A solver that reports failure may be at the root all the same, and one that reports success
+        may not, so the length of a Newton step has the last word.
+        """
+        solve, x, p = self.solve, as_vector(found), self.lifted.p
+        reach = np.maximum(np.abs(x), 1.0) * (max(tolerance, 1e-2) if has_converged else 1e-6)
+        try:
+            with np.errstate(all="ignore"):
+                x, inverse = self._linearized(x, reach)
+        except (Refusal, UnsupportedError) as error:
+            return solve.refused(found, error)
+        for _ in range(solve.order):
+            x = solve.run(_newton_step, x, solve.run(self.system, x, p), inverse)
+        return solve.run(following, solve.constant(found), x)
+
+    def value(self, found: Any, solution: Any) -> Any:
+        """What the solver reports as the callback's value at its solution, with its derivatives."""
+        solve = self.solve
+        if solve.is_poisoned(solution):
+            return solve.refused(found, solution)
+        tracked = solve.run(self.lifted.system, solve.run(as_vector, solution), self.lifted.p)
+        return solve.run(following, solve.constant(found), tracked)
+
+    def _linearized(self, x: Vector, reach: Vector) -> tuple[Vector, Any]:
+        """A point at least as near to the root as `x`, and the inverse of the Jacobian there."""
+        if len(x) != self.size:
+            raise Refusal("its solution is complex, but its starting point is real.")
+        if flaw := self.lifted.flaw_at(x):
+            raise Refusal(flaw)
+        residual = self.system.compiled(x, self.lifted.p)(x, self.lifted.p)
+        if len(residual) != len(x):
+            raise Refusal("it does not have as many equations as unknowns.")
+        if not np.isfinite(residual).all():
+            raise Refusal("it did not converge.")
+        inverse = self._inverse(self._jacobian(x))
+        step = _product(inverse, residual)
+        is_outside = np.any((x - step < self.limits[0]) | (x - step > self.limits[1]))
+        if is_outside or not np.all(np.abs(step) <= reach):
+            raise Refusal("it did not converge, or stopped at a bound, a kink or a jump.")
+        is_polished = bool(np.any(np.abs(step) > 5 * _PROBE * np.abs(x)))
+        nearby = x - (step if is_polished else _PROBE * x)
+        # Towards a multiple root, each Newton step takes away half of the Jacobian or more.
+        again = self._jacobian(nearby)
+        change = inverse * again - 1 if inverse.ndim == again.ndim == 1 else None
+        if change is None:
+            change = _product(_dense(inverse), _dense(again)) - np.eye(len(x))
+            change = np.sqrt(np.abs(np.sum(change * change.T, axis=1)))  # whatever the units
+        if not np.max(np.abs(change), initial=0.0) < 0.2:
+            raise Refusal(_SINGULAR.format(self.matrix))
+        return (nearby, self._inverse(again)) if is_polished else (x, inverse)
+
+    def _jacobian(self, x: Vector) -> Any:
+        """The matrix, or its diagonal if it has nothing else."""
+        p = self.lifted.p
+        if len(x) > _LARGEST_DENSE:
+            slope = _slope(self.system).compiled(x, p, x)
+            probe = np.random.default_rng(0).uniform(1, 2, len(x))
+            diagonal = slope(x, p, np.ones(len(x)))
+            if np.allclose(slope(x, p, probe), diagonal * probe, rtol=1e-13, atol=0):
+                return diagonal
+        return jacobian(self.system)(x, p)
+
+    def _inverse(self, matrix: Any) -> Any:
+        sizes = np.abs(matrix).reshape(len(matrix), -1).max(axis=1, initial=0.0)
+        if np.all(np.isfinite(sizes) & (sizes > 0)):
+            if matrix.ndim == 1:
+                return 1 / matrix
+            balanced = matrix / sizes[:, None]
+            columns = np.abs(balanced).max(axis=0)
+            if columns.all() and np.linalg.cond(balanced / columns, 1) < _WORST_CONDITION:
+                return np.linalg.inv(balanced / columns) / columns[:, None] / sizes
+        raise Refusal(_SINGULAR.format(self.matrix))
+
+
+def _dense(matrix: Any) -> Any:
+    return np.diag(matrix) if matrix.ndim == 1 else matrix
+
+
+def _product(matrix: Any, other: Any) -> Any:
+    return matrix * other if matrix.ndim == 1 else matrix @ other
+
+
+def _newton_step(x: Vector, residual: Vector, inverse: Any) -> Vector:
+    return x - _product(inverse, residual - stop_gradient(residual))
+
+
+def _gradient(objective: System) -> System:
+    return objective.derived(lambda x, p: grad(lambda x: np.sum(objective(x, p)))(x))
+
+
+def _slope(system: System) -> System:
+    return system.derived(lambda x, p, dx: jvp(lambda x: system(x, p), (x,), (dx,))[1])

@@ -1,0 +1,308 @@
+"""`scipy.spatial.distance`: all the distances between two sets of points, or within one.
+
+The functions of two single vectors need no rules: their own source is compiled.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import spatial, special
+from scipy.spatial import distance
+
+from s2s.extend.implicit import constant_call
+from s2s.ir.nodes import Value
+from s2s.ir.types import Dims, Kind, Number, Symbol, number
+from s2s.rules.registry import (
+    Array,
+    Partials,
+    composite,
+    constant,
+    elementwise,
+    general,
+    linear,
+)
+from s2s.rules.shapes import array_type, rearranged
+from s2s.runtime.distances import (
+    bounded_cosine,
+    centre_of,
+    close_pairs,
+    close_pairs_within,
+    slope_of_root,
+    squared_distances,
+    squares_within,
+    to_condensed,
+    to_square,
+    unsquared,
+)
+
+
+def _table_type(a: Value, b: Value) -> Number:
+    sizes = tuple(points.number.shape[0] if points.number.shape else Symbol() for points in (a, b))
+    return array_type(np.float64, sizes)
+
+
+def _square_shape(_: Value) -> Dims:
+    side = Symbol()
+    return side, side
+
+
+def _vectors(dtype: type, count: int) -> tuple[Number, ...]:
+    """The types of vectors that have the same new length."""
+    return (array_type(dtype, (Symbol(),)),) * count
+
+
+def _centre_type(points: Value) -> Number:
+    shape = points.number.shape
+    return number({Kind("array", np.dtype(np.float64), 1)}, shape[1:] if shape else None)
+
+
+constant(close_pairs, infer=lambda squares: _vectors(np.intp, 2))
+constant(close_pairs_within, infer=lambda squares, count: _vectors(np.intp, 3))
+constant(centre_of, infer=_centre_type)
+
+
+def _squares_adjoint(g: Array, out: Array, a: Array, b: Array) -> Partials:
+    rows, columns = close_pairs(out)
+    pulls = g[rows, columns][:, None] * (a[rows] - b[columns])
+    far, centre = np.copy(g), centre_of(b)
+    far[rows, columns] = 0.0
+    a, b = a - centre, b - centre
+    d_a = np.sum(far, axis=1)[:, None] * a - far @ b
+    d_b = np.sum(far, axis=0)[:, None] * b - far.T @ a
+    np.add.at(d_a, rows, pulls)
+    np.add.at(d_b, columns, -pulls)
+    return 2.0 * d_a, 2.0 * d_b
+
+
+@general(squared_distances, operands=2, infer=_table_type, mixes=True, adjoint=_squares_adjoint)
+def squares(d_a: Array, d_b: Array, out: Array, a: Array, b: Array) -> Partials:
+    """Matrix products serve the distant pairs. They would cancel for close ones."""
+    rows, columns = close_pairs(out)
+    gaps, centre = a[rows] - b[columns], centre_of(b)
+    a, b = a - centre, b - centre
+    from_a = np.sum(a * d_a, axis=1)[:, None] - d_a @ b.T
+    from_b = np.sum(b * d_b, axis=1) - a @ d_b.T
+    from_a[rows, columns] = np.sum(gaps * d_a[rows], axis=1)
+    from_b[rows, columns] = -np.sum(gaps * d_b[columns], axis=1)
+    return 2.0 * from_a, 2.0 * from_b
+
+
+def _within_adjoint(g: Array, out: Array, points: Array) -> Array:
+    close, rows, columns = close_pairs_within(out, len(points))
+    pulls = g[close][:, None] * (points[rows] - points[columns])
+    far, points = np.copy(g), points - centre_of(points)
+    far[close] = 0.0
+    weights = to_square(far)[: len(points), : len(points)]
+    d_points = np.sum(weights, axis=1)[:, None] * points - weights @ points
+    np.add.at(d_points, rows, pulls)
+    np.add.at(d_points, columns, -pulls)
+    return 2.0 * d_points
+
+
+@general(
+    squares_within, infer=lambda points: _vectors(float, 1)[0], mixes=True, adjoint=_within_adjoint
+)
+def condensed_squares(d_points: Array, out: Array, points: Array) -> Array:
+    close, rows, columns = close_pairs_within(out, len(points))
+    centred = points - centre_of(points)
+    from_rows = np.sum(centred * d_points, axis=1)[:, None] - d_points @ centred.T
+    change = to_condensed(from_rows + from_rows.T)
+    gaps = points[rows] - points[columns]
+    change[close] = np.sum(gaps * (d_points[rows] - d_points[columns]), axis=1)
+    return 2.0 * change
+
+
+@elementwise(unsquared, selects=True)
+def root(out: Array, square: Array) -> Array:
+    return slope_of_root(out)
+
+
+@elementwise(slope_of_root)
+def root_curvature(out: Array, root: Array) -> Array:
+    return -2.0 * out * out
+
+
+@elementwise(bounded_cosine)
+def rounded_cosine(out: Array, cosine: Array) -> Array:
+    return 1.0  # only rounding takes it past the bounds
+
+
+@linear(to_square, infer=rearranged(_square_shape), mixes=True)
+def square_form(g: Array, condensed: Array) -> Array:
+    return to_condensed(g + g.T)
+
+
+@linear(to_condensed, infer=rearranged(lambda _: (Symbol(),)), selects=True, mixes=True)
+def condensed_form(g: Array, square: Array) -> Array:
+    return np.triu(to_square(g))[: len(square), : len(square)]
+
+
+@composite(distance.squareform)
+def squareform(X: Array, force: str = "no", checks: bool = True) -> Array:
+    if np.ndim(X) == 1 and force.lower() != "tovector":
+        return to_square(X)
+    if np.ndim(X) != 2 or force.lower() == "tomatrix" or np.shape(X)[0] != np.shape(X)[1]:
+        raise ValueError("`X` must be a distance vector or a square matrix, as `force` says")
+    if checks and (np.any(X != X.T) or np.any(np.diagonal(X) != 0)):
+        raise ValueError("Distance matrix 'X' must be symmetric, with zeros on its diagonal.")
+    return to_condensed(X)
+
+
+def _weighted(terms: Array, w: Array) -> Array:
+    return terms if w is None else terms * w
+
+
+def _gaps(a: Array, b: Array) -> Array:
+    return np.abs(a[:, None, :] - b)
+
+
+def _sqeuclidean(a: Array, b: Array, w: Array = None) -> Array:
+    if w is None:
+        return squared_distances(a, b)
+    return (a[:, None, :] - b) ** 2 @ w
+
+
+def _euclidean(a: Array, b: Array, w: Array = None) -> Array:
+    return unsquared(_sqeuclidean(a, b, w))
+
+
+def _seuclidean(a: Array, b: Array, V: Array) -> Array:
+    return _euclidean(a / np.sqrt(V), b / np.sqrt(V))
+
+
+def _mahalanobis(a: Array, b: Array, VI: Array) -> Array:
+    gaps = a[:, None, :] - b
+    return unsquared(np.sum((gaps @ VI) * gaps, axis=2))
+
+
+def _cityblock(a: Array, b: Array, w: Array = None) -> Array:
+    return np.sum(_weighted(_gaps(a, b), w), axis=2)
+
+
+def _chebyshev(a: Array, b: Array, w: Array = None) -> Array:
+    return np.max(_weighted(_gaps(a, b), None if w is None else w > 0), axis=2)
+
+
+def _power_or_zero(base: Array, exponent: Array) -> Array:
+    return np.where(base == 0, 0.0, (base + (base == 0)) ** exponent)
+
+
+def _minkowski(a: Array, b: Array, p: Array = 2.0, w: Array = None) -> Array:
+    if p <= 0:
+        raise ValueError("p must be greater than 0")
+    if math.isinf(p):
+        return _chebyshev(a, b, w)
+    gaps = a[:, None, :] - b
+    powers = _power_or_zero(np.abs(gaps), p)
+    if p == 2:  # the one power whose curvature at 0 is neither 0 nor infinite
+        powers = np.where(gaps == 0, gaps * gaps, powers)
+    return _power_or_zero(np.sum(_weighted(powers, w), axis=2), 1.0 / p)
+
+
+def _cosine(a: Array, b: Array, w: Array = None) -> Array:
+    a, b = [p / np.sqrt(np.sum(_weighted(p * p, w), axis=1, keepdims=True)) for p in (a, b)]
+    return 1.0 - bounded_cosine(_weighted(a, w) @ b.T)
+
+
+def _correlation(a: Array, b: Array, w: Array = None) -> Array:
+    a, b = [p - np.average(p, axis=1, weights=w)[:, None] for p in (a, b)]
+    return _cosine(a, b, w)
+
+
+def _canberra(a: Array, b: Array, w: Array = None) -> Array:
+    sizes = np.abs(a)[:, None, :] + np.abs(b)
+    return np.sum(_weighted(_gaps(a, b) / (sizes + (sizes == 0)), w), axis=2)
+
+
+def _braycurtis(a: Array, b: Array, w: Array = None) -> Array:
+    return _cityblock(a, b, w) / _cityblock(a, -b, w)
+
+
+def _jensenshannon(a: Array, b: Array) -> Array:
+    p, q = (a / np.sum(a, axis=1, keepdims=True))[:, None, :], b / np.sum(b, axis=1, keepdims=True)
+    middle = 0.5 * (p + q)
+    left, right = [np.where(r == 0, 0.0, special.rel_entr(r, middle)) for r in (p, q)]
+    return unsquared(np.maximum(0.5 * np.sum(left + right, axis=2), 0.0))
+
+
+_FORMULAS = (
+    ("euclidean", _euclidean),
+    ("sqeuclidean", _sqeuclidean),
+    ("seuclidean", _seuclidean),
+    ("mahalanobis", _mahalanobis),
+    ("cityblock", _cityblock),
+    ("chebyshev", _chebyshev),
+    ("minkowski", _minkowski),
+    ("cosine", _cosine),
+    ("correlation", _correlation),
+    ("canberra", _canberra),
+    ("braycurtis", _braycurtis),
+    ("jensenshannon", _jensenshannon),
+)
+_ALIASES = tuple(
+    (frozenset(distance._METRICS[name].aka), name, formula) for name, formula in _FORMULAS
+)
+
+
+def _named_metric(sets: tuple[Array, ...], metric: str, given: dict[str, Any]) -> Array:
+    """The distances from the first of the `sets` to the last."""
+    options = {key: np.asarray(v) if key != "p" else v for key, v in given.items() if v is not None}
+    if "w" in options and np.any(options["w"] < 0):
+        raise ValueError("Input weights should be all non-negative")
+    for aliases, name, formula in _ALIASES:
+        if metric.lower() in aliases:
+            if name == "seuclidean" and "V" not in options:
+                options["V"] = np.var(np.concatenate(sets), axis=0, ddof=1)
+            if name == "mahalanobis" and "VI" not in options:
+                options["VI"] = np.linalg.inv(np.atleast_2d(np.cov(np.concatenate(sets).T)))
+            return formula(sets[0], sets[-1], **options)
+    # What is left counts mismatches, or is a name that SciPy reports as unknown.
+    if given:
+        raise NotImplementedError("this metric has no derivative in its weights")
+    return constant_call(distance.cdist, sets[0], sets[-1], metric)
+
+
+def _points(x: Array) -> Array:
+    if np.ndim(x) != 2:
+        raise ValueError("The points must be given as a 2-dimensional array.")
+    return np.asarray(x, np.float64)
+
+
+@composite(distance.cdist)
+def cdist(XA: Array, XB: Array, metric: Any = "euclidean", **kwargs: Any) -> Array:
+    a, b = _points(XA), _points(XB)
+    if np.shape(a)[1] != np.shape(b)[1]:
+        raise ValueError("XA and XB must have the same number of columns.")
+    if isinstance(metric, str):
+        return _named_metric((a, b), metric, kwargs)
+    table = np.zeros((len(a), len(b)))
+    for i in range(len(a)):
+        for j in range(len(b)):
+            table[i, j] = metric(XA[i], XB[j], **kwargs)
+    return table
+
+
+@composite(distance.pdist)
+def pdist(X: Array, metric: Any = "euclidean", **kwargs: Any) -> Array:
+    points = _points(X)
+    if isinstance(metric, str) and metric in ("euclidean", "sqeuclidean") and not kwargs:
+        squares = squares_within(points)
+        return unsquared(squares) if metric == "euclidean" else squares
+    if isinstance(metric, str):
+        return to_condensed(_named_metric((points,), metric, kwargs))
+    table = np.zeros((len(points), len(points)))
+    for i in range(len(points)):
+        for j in range(i + 1, len(points)):
+            table[i, j] = metric(X[i], X[j], **kwargs)
+    return to_condensed(table)
+
+
+@composite(spatial.distance_matrix)
+def distance_matrix(x: Array, y: Array, p: Array = 2, threshold: int = 1000000) -> Array:
+    """`threshold` only bounds SciPy's memory."""
+    if isinstance(p, int) and p == 2:
+        return cdist(x, y)
+    return cdist(x, y, "minkowski", p=p)

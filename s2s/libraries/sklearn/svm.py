@@ -1,0 +1,48 @@
+"""The predictions of fitted support vector machines, which are compiled code."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from sklearn.svm._base import BaseLibSVM
+
+from s2s.extend.implicit import constant_call
+from s2s.rules.registry import Array, step
+
+
+def _similarities(model: Any, x: Array) -> Array:
+    """The kernel of each row with each support vector."""
+    if callable(model.kernel) or model.kernel == "precomputed":
+        return x[:, model.support_]
+    if model.kernel == "rbf":
+        return np.exp(-model._gamma * cdist(x, model.support_vectors_, "sqeuclidean"))
+    products = x @ model.support_vectors_.T
+    if model.kernel == "linear":
+        return products
+    shifted = model._gamma * products + model.coef0
+    return shifted**model.degree if model.kernel == "poly" else np.tanh(shifted)
+
+
+@step(BaseLibSVM._dense_decision_function)
+def decision_function(self: Any, X: Array) -> Array:
+    kernel, weights = _similarities(self, np.asarray(X, np.float64)), self._dual_coef_
+    if len(weights) == 1:
+        return kernel @ weights.T + self._intercept_
+    # One column for each pair of classes, whose support vectors lie one class after another.
+    ends = np.cumsum([0, *self._n_support])
+    pairs = list(itertools.combinations(range(len(self._n_support)), 2))
+    table = np.zeros((kernel.shape[1], len(pairs)))
+    for column, (i, j) in enumerate(pairs):
+        table[ends[i] : ends[i + 1], column] = weights[j - 1, ends[i] : ends[i + 1]]
+        table[ends[j] : ends[j + 1], column] = weights[i, ends[j] : ends[j + 1]]
+    return kernel @ table + self._intercept_
+
+
+@step(BaseLibSVM._dense_predict)
+def predict(self: Any, X: Array) -> Array:
+    if not self._impl.endswith("svr"):  # a label
+        return constant_call(BaseLibSVM._dense_predict, self, X)
+    return decision_function(self, self._compute_kernel(X))[:, 0]

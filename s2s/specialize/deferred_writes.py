@@ -1,0 +1,54 @@
+"""The writes of a piece to containers from outside.
+
+A dynamic call must see each value that a piece stores, to give it a derivative. So the piece only
+hands its writes back, and the caller makes them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any
+
+from s2s.ir.nodes import Const
+from s2s.specialize import runtime_lists
+from s2s.specialize.values import Abstract, Ref
+
+if TYPE_CHECKING:
+    from s2s.specialize.context import Context
+
+STORE, SET_FIELD, EXTEND = range(3)
+WRITERS: dict[int, Callable[[Any, Any, Any], object]] = {
+    STORE: lambda container, key, value: container.__setitem__(key, value),
+    SET_FIELD: object.__setattr__,
+    EXTEND: lambda container, _, items: container.extend(items),
+}
+
+
+class Deferred:
+    def __init__(self, cx: Context) -> None:
+        self.cx = cx
+        self._stores: dict[tuple[Ref, Hashable], None] = {}
+        self._extended: dict[Ref, None] = {}
+        sites = [key for key in cx.facts if isinstance(key, tuple) and key[0] == "tail"]
+        self._tails = {site: cx.new_list((), site) for site in sites}
+
+    def store(self, container: Ref, key: Hashable) -> None:
+        self._stores[container, key] = None
+
+    def tail(self, history: Ref) -> Abstract:
+        """The list of what is appended to `history`. It must exist before any loop starts."""
+        runtime_lists.learn(self.cx.facts, ((("tail", history.site), True),))
+        self._extended[history] = None
+        return self._tails["tail", history.site]
+
+    def writes(self) -> tuple[Abstract, ...]:
+        """For each: which of the `WRITERS` makes it, and its arguments."""
+        cx, found = self.cx, []
+        for container, key in self._stores:
+            content = cx.content(container)
+            if container.kind == "list" or key in content:  # else only a path that raises set it
+                how = SET_FIELD if container.kind == "object" else STORE
+                found.append((Const(how), container, cx.lift(key), content[key]))
+        for history in self._extended:
+            found.append((Const(EXTEND), history, Const(None), self._tails["tail", history.site]))
+        return tuple(found)
