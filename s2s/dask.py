@@ -18,7 +18,7 @@ import numpy as np
 from s2s import extras
 from s2s.api import pickling, transforms
 from s2s.api.derivative import Derivative
-from s2s.driver.bound_call import Call
+from s2s.driver.bound_call import BoundCall
 from s2s.driver.runner import Runner, nested
 from s2s.dynamic.reach import reachable
 from s2s.runtime.locks import fork_safe_lock
@@ -149,7 +149,7 @@ def _on_chunk(message: tuple[bytes], chunk: tuple[Any, ...], place: int, step: i
     parameters, args, kwargs = _private(arguments, (place,))
     data = _private(chunk, (place, step), shares_arrays=True)
     # Copies of the arrays cost about as much as a gradient, so they are spared where that is safe.
-    program = derivative._find((parameters, *data, *args), kwargs)[0].code
+    program = derivative.find((parameters, *data, *args), kwargs)[0].code
     if program is None or program.changes_inputs:
         data = _private(chunk, (place, step))
     value, gradient = derivative(parameters, *data, *args, **kwargs)
@@ -178,7 +178,7 @@ class ChunkedGradient:
     def __call__(self, parameters: Any, /, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
         client, arguments = self.client, (parameters, args, kwargs)
         fun, request = self.derivative.fun, self.derivative.request
-        call = Call(Runner(), fun, request, (parameters,), {})
+        call = BoundCall(Runner(), fun, request, (parameters,), {})
         # As a task and not as scattered data, so that it outlives any worker.
         message = client.submit(_together, _message(self.derivative, arguments), pure=False)
         homes, step = client.who_has(self.chunks), next(self._steps)

@@ -79,7 +79,7 @@ def namespace(tmp_path, monkeypatch):
     yield vars(module)
     for file in tmp_path.glob("*.py"):
         sys.modules.pop(file.stem, None)
-    for table in (registry.PRIMITIVES, registry.COMPOSITES, registry.STEPS):
+    for table in (registry.PRIMITIVES, registry.COMPOSITES, registry.RUN_TIME_RULES):
         for function in [f for f in table if getattr(f, "__module__", None) == "page"]:
             del table[function]
 

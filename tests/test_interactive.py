@@ -34,7 +34,7 @@ def test_getsource_before_and_after_a_call():
 
     derivative = s2s.grad(wave)
     inspect.signature(derivative)
-    assert derivative._versions.compiled == 0
+    assert derivative.versions.compiled == 0
     assert inspect.getsource(derivative).strip() == derivative.source().strip()
     derivative(np.ones(3))
     assert inspect.getsource(derivative).strip() == derivative.source(np.ones(3)).strip()

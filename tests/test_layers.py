@@ -1,6 +1,7 @@
 """Imports point one way, from each package to those that come before it."""
 
 import ast
+import graphlib
 import pathlib
 import subprocess
 import sys
@@ -10,18 +11,26 @@ import s2s
 ROOT = pathlib.Path(s2s.__file__).parent
 LAYERS = [
     "errors settings extras runtime tracebacks",
-    "frontend ir",
-    "rules analysis",
-    "specialize optimize backends",
-    "transforms pipeline versions",
+    "frontend",
+    "ir",
+    "rules",
+    "analysis",
+    "specialize",
+    "optimize",
+    "backends",
+    "transforms",
+    "pipeline versions",
     "dynamic",
-    "api blocks jitted",
-    "graphs dask",
-    "solvers rules.tracking rules.array_api rules.numpy rules.python.copying rules.libraries",
-    "cli __init__",
+    "driver",
+    "extend",
+    "blocks",
+    "api",
+    "graphs dask libraries",
+    "__init__",
+    "cli",
     "__main__",
 ]
-"""A package may import from its own line and those above. The registry loads rules as plug-ins."""
+"""A package may import from its own line and those above."""
 RANKS = {package: rank for rank, line in enumerate(LAYERS) for package in line.split()}
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in ROOT.rglob("*.py")
@@ -50,6 +59,21 @@ def test_imports_point_one_way():
         if rank_of(imported.removeprefix("s2s.")) > rank_of(module)
     ]
     assert upward == []
+
+
+def test_the_only_circle_is_the_recursion_of_the_specialiser():
+    def node(module):
+        return "specialize" if module.startswith("specialize.") else module
+
+    def module_of(imported):
+        name = imported.removeprefix("s2s.")
+        return name if name in MODULES else name.rpartition(".")[0]
+
+    graph = {}
+    for module, path in MODULES.items():
+        imported = {module_of(name) for name in imports_of(path) if name.startswith("s2s.")}
+        graph.setdefault(node(module), set()).update(set(map(node, imported)) - {node(module)})
+    assert "pipeline" in graphlib.TopologicalSorter(graph).static_order()  # it raises on a circle
 
 
 def test_optional_packages_are_not_imported():

@@ -136,7 +136,7 @@ import pickle, sys, s2s
 for name in sys.argv[1:]:
     sent, expected, refused = pickle.load(open(name, "rb"))
     assert [f(0.5) for f in sent] == expected
-    print(sum(f._versions.compiled for f in sent if isinstance(f, s2s.Derivative)))
+    print(sum(f.versions.compiled for f in sent if isinstance(f, s2s.Derivative)))
 try:
     refused(0.5)
 except s2s.UnsupportedError as error:

@@ -15,7 +15,13 @@ from s2s.ir.primitive import Primitive
 from s2s.rules import registry
 
 registry.load_everything()
-TABLES = (registry.PRIMITIVES, registry.COMPOSITES, registry.STEPS)
+# The other run-time rules are for Python's builtins, for whole classes, or for s2s itself.
+REPLACED = {
+    fn: inspect.unwrap(rule.apply)
+    for fn, rule in registry.RUN_TIME_RULES.items()
+    if callable(fn) and (not rule.always or hasattr(rule.apply, "__wrapped__"))
+}
+TABLES = (registry.PRIMITIVES, registry.COMPOSITES, REPLACED)
 POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 SAME_MEANING = {
@@ -89,7 +95,7 @@ def sampled_rules():
             for rule in [table[fn] for table in TABLES if fn in table]:
                 found.add(identity(rule))
                 waiting += [helper for code in code_of(rule) for helper in helpers_of(code)]
-            if is_ours(fn) and fn.__module__.startswith("s2s.rules."):
+            if is_ours(fn) and fn.__module__.startswith(("s2s.rules.", "s2s.libraries.")):
                 waiting += helpers_of(fn)
     return found
 
@@ -108,10 +114,10 @@ def own_signature(rule):
     if isinstance(rule, Primitive):
         return rule.signature
     (function,) = code_of(rule)
-    if not isinstance(function, types.FunctionType):
+    if not isinstance(function, types.FunctionType) or "solve" in function.__code__.co_varnames[:1]:
         return None
     signature = inspect.signature(function)
-    if isinstance(rule, functools.partial):  # it also takes the level and the function
+    if isinstance(rule, functools.partial) and "level" in signature.parameters:
         return signature.replace(parameters=list(signature.parameters.values())[2:])
     return signature
 

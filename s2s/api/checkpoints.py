@@ -8,12 +8,13 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from s2s.dynamic import poison
-from s2s.dynamic.dispatch import HANDLERS, Dispatcher
+from s2s.dynamic import blame
+from s2s.dynamic.level import Level
 from s2s.ir.nodes import Const, is_const
+from s2s.rules.registry import run_time
 from s2s.specialize import calls, iteration, operations
-from s2s.specialize.context import BUNDLE_CALLS, Context, intrinsic
-from s2s.specialize.values import NONE, Abstract, Bundle
+from s2s.specialize.context import Context, intrinsic
+from s2s.specialize.values import NONE, Abstract, Extension
 
 Items = TypeVar("Items", bound=Iterable[Any])
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -52,9 +53,11 @@ def _as_loop(f: Any, /, *args: Any, **kwargs: Any) -> Any:
 @intrinsic(checkpointed)
 def _checkpointed(cx: Context, steps: Abstract, snapshots: Abstract = NONE) -> Abstract:
     if is_const(snapshots, None):
-        return iteration.new_iterator(cx, "checkpointed", steps, Const(0))
+        return iteration.new_iterator(cx, iteration.Checkpointed(steps, Const(0)))
     calls.call(cx, Const(_require_positive), (snapshots,), {})
-    return iteration.new_iterator(cx, "checkpointed", steps, operations.as_int(cx, snapshots))
+    return iteration.new_iterator(
+        cx, iteration.Checkpointed(steps, operations.as_int(cx, snapshots))
+    )
 
 
 def _require_positive(snapshots: int) -> None:
@@ -62,9 +65,10 @@ def _require_positive(snapshots: int) -> None:
         raise ValueError(f"snapshots must be at least 1, not {snapshots}")
 
 
-def _stores_everything(level: Dispatcher, steps: Any, snapshots: Any = None) -> Any:
+@run_time(checkpointed, always=True)
+def _stores_everything(level: Level, _: Any, /, steps: Any, snapshots: Any = None) -> Any:
     if any(outer.is_reverse for outer in level.lineage):
-        where = "".join(f"\n{at.excerpt()}" for at in poison.origin_here("", "", []).calls[-1:])
+        where = "".join(f"\n{at.excerpt()}" for at in blame.origin_here("", "", []).calls[-1:])
         message = "checkpointed code needs dynamic calls, so all its values are stored"
         warnings.warn(message + where, RuntimeWarning, stacklevel=1)
     return checkpointed(steps, snapshots)
@@ -75,9 +79,16 @@ def _call_in_loop(cx: Context, /, *args: Abstract, **kwargs: Abstract) -> Abstra
     return calls.call(cx, Const(_as_loop), args, kwargs)
 
 
-intrinsic(checkpoint)(lambda cx, f: Bundle(("checkpoint",), (f,)))
-BUNDLE_CALLS["checkpoint"] = lambda cx, f, args, kwargs: _call_in_loop(
-    cx, *f.items, *args, **kwargs
-)
-HANDLERS[checkpointed] = _stores_everything
-HANDLERS[_call_once] = lambda level, /, *args, **kwargs: level.call(_as_loop, *args, **kwargs)
+@run_time(_call_once, always=True)
+def _call_as_loop(level: Level, _: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return level.call(_as_loop, *args, **kwargs)
+
+
+@intrinsic(checkpoint)
+def _checkpoint(cx: Context, f: Abstract) -> Abstract:
+    return _Checkpointed((f,))
+
+
+class _Checkpointed(Extension):
+    def call(self, cx: Context, args: Any, kwargs: Any) -> Abstract:
+        return _call_in_loop(cx, *self.items, *args, **kwargs)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import inspect
-import operator
 import types
 from collections.abc import Callable
 from typing import Any
@@ -14,17 +13,14 @@ import numpy as np
 from s2s import versions
 from s2s.driver.argument_trees import Nested
 from s2s.driver.engine import Leaves
-from s2s.driver.runner import Runner
-from s2s.dynamic import poison
-from s2s.dynamic.dispatch import HANDLERS, Dispatcher
+from s2s.dynamic import blame, poison
+from s2s.dynamic.level import Level, by_its_method
 from s2s.dynamic.reach import reachable
-from s2s.dynamic.shadows import Run, Store
 from s2s.extend import constant_copies
-from s2s.extend.transposition import Trial
-from s2s.rules.registry import STEPS
-from s2s.runtime.helpers import as_direction
-from s2s.specialize.context import INTRINSICS
-from s2s.specialize.inputs import EXPLORERS
+from s2s.extend.application import Application, fresh_copy, zeros_like
+from s2s.extend.transposition import RuleUse
+from s2s.rules.registry import InstancesOf, Static, run_time
+from s2s.specialize.context import intrinsic
 
 Function = Callable[..., Any]
 
@@ -34,7 +30,8 @@ def stop_gradient(x: Any) -> Any:
     return x
 
 
-INTRINSICS[stop_gradient], HANDLERS[stop_gradient] = constant_copies.emit, constant_copies.run
+intrinsic(stop_gradient)(constant_copies.emit)
+run_time(stop_gradient, always=True)(constant_copies.run)
 
 
 class _Residuals(Nested):
@@ -42,10 +39,6 @@ class _Residuals(Nested):
 
     def varies(self, node: Any) -> bool:
         return type(node) is np.ndarray or super().varies(node)
-
-
-def _zeros(leaf: Any) -> Any:
-    return np.zeros(np.shape(leaf), np.result_type(leaf))[()]
 
 
 def _has_nan(derivatives: Leaves, values: Leaves | None = None) -> bool:
@@ -60,75 +53,6 @@ def _has_nan(derivatives: Leaves, values: Leaves | None = None) -> bool:
 
 def _has_zero(derivatives: Leaves) -> bool:
     return any(d is None or not np.all(d) for d in derivatives)
-
-
-def _fresh(run: Run, leaf: Any) -> Any:
-    return (
-        run(np.copy, leaf)
-        if type(leaf) is np.ndarray
-        else run(operator.neg, run(operator.neg, leaf))
-    )
-
-
-class Application:
-    """One call of a function that has a custom rule, under one level."""
-
-    def __init__(self, level: Dispatcher, name: str, args: tuple[Any, ...]) -> None:
-        self.level, self.name, self.args = level, name, args
-        self.engine = Runner(level.parent)
-        self.inputs = Nested(self.engine, args)
-        self.shadows = list(map(level.table.find, self.inputs.leaves))
-        self.output: Nested
-
-    def pair(self, returned: Any, second: str) -> Any:
-        if not isinstance(returned, tuple | list) or len(returned) != 2:
-            raise TypeError(f"the rule of `{self.name}` must return a pair (value, {second})")
-        return returned
-
-    def returns(self, value: Any) -> None:
-        self.output = Nested(self.engine, value)
-
-    def values(self) -> Leaves:
-        return self.output.leaves
-
-    def tangents(self) -> Leaves:
-        level = self.level
-        found = [shadow and shadow.read(level.table.store, level.run) for shadow in self.shadows]
-        return [
-            _zeros(x) if d is None else _fresh(level.run, d)
-            for x, d in zip(self.inputs.leaves, found, strict=True)
-        ]
-
-    def like(self, nested: Nested, derivatives: Any, what: str) -> Leaves:
-        """What the rule returned, checked against the values that it belongs to."""
-        name = f"the {what} from the rule of `{self.name}`"
-        pairs = zip(nested.matched(derivatives, name), nested.leaves, strict=True)
-        return [
-            None if d is None else self.engine.run(as_direction, d, value, name)
-            for d, value in pairs
-        ]
-
-    def finish(
-        self, tangents: Leaves | None = None, pullback: Callable[[Leaves], Leaves] | None = None
-    ) -> Any:
-        """The result, as new objects that carry the rule's derivative."""
-        level, engine = self.level, self.engine
-        leaves = [_fresh(level.run, leaf) for leaf in self.output.leaves]
-        made: list[Any] = [level.table.adopt(leaf, set()) for leaf in leaves]
-        for shadow, tangent in zip(made, tangents or (), strict=False):
-            if tangent is not None:
-                shadow.put(level.table.store, level.run, tangent)
-
-        def step(store: Store, run: Run, shadows: list[Any] = self.shadows) -> None:
-            seeds = [shadow.take(store, run) for shadow in made]
-            if pullback is not None and any(seed is not None for seed in seeds):
-                engine.run = run
-                for shadow, share in zip(shadows, pullback(seeds), strict=True):
-                    if shadow is not None and share is not None:
-                        shadow.add(store, run, share)
-
-        level.tape += [step] * level.is_reverse
-        return self.output.rebuilt(leaves, keep=True)
 
 
 class _Custom:
@@ -169,7 +93,7 @@ class _Custom:
             else bound.args
         )
 
-    def __s2s_call__(self, level: Dispatcher, args: Any, kwargs: Any) -> Any:
+    def call_under(self, level: Level, args: Any, kwargs: Any) -> Any:
         args = self._positional(args, kwargs)
         places = [range(len(args))[k] for k in self.nondiff_argnums]
         fixed = tuple(args[k] for k in places)
@@ -192,7 +116,7 @@ class _Custom:
         result = self._apply(call, fixed, args)
         if call.output.opaque:
             why = "its custom rule covers only the numbers and arrays in its result."
-            origin = poison.origin_here(f"`{name}`", why, [])
+            origin = blame.origin_here(f"`{name}`", why, [])
             old = {id(part): part for part in reachable([self.fun, args])}
             for part in reachable(call.output.opaque):
                 if id(part) not in old and call.engine.kind(part) in ("f", "c"):
@@ -200,7 +124,7 @@ class _Custom:
         for array, content in contents:
             if array.tobytes() != content:
                 why = "it writes to an argument, which a custom rule cannot describe."
-                level.table.poison(array, poison.origin_here(f"`{name}`", why, [array]))
+                level.table.poison(array, blame.origin_here(f"`{name}`", why, [array]))
                 level.note_write(array)
         return result
 
@@ -227,30 +151,30 @@ class custom_jvp(_Custom):
         def body(moving: Leaves, invoke: Any) -> tuple[Leaves, Any]:
             given = dict(zip(active, moving, strict=True))
             tangents = [
-                given[k] if k in given else _zeros(x) for k, x in enumerate(call.inputs.leaves)
+                given[k] if k in given else zeros_like(x) for k, x in enumerate(call.inputs.leaves)
             ]
             returned = invoke(self.rules[0], (*fixed, call.args, call.inputs.rebuilt(tangents)), {})
             y, dy = call.pair(returned, "tangent")
             results.append(output := Nested(call.engine, y))
             found = output.matched(dy, f"the tangent from the rule of `{call.name}`")
             pairs = zip(found, output.leaves, strict=True)
-            return [_zeros(value) if d is None else d for d, value in pairs], dy
+            return [zeros_like(value) if d is None else d for d, value in pairs], dy
 
         def check(dy: Any) -> Leaves:
             call.output = results[0]  # later runs are only tests
             return call.like(call.output, dy, "tangent")
 
-        def trial() -> Trial:
-            return Trial(
-                call.engine, self, body, [_zeros(call.inputs.leaves[k]) for k in active], True
+        def use() -> RuleUse:
+            return RuleUse(
+                call.engine, self, body, [zeros_like(call.inputs.leaves[k]) for k in active], True
             )
 
         if call.level.is_reverse:
             call.shadows = [call.shadows[k] for k in active]
-            return call.finish(pullback=trial().transposed(check, call.values))
+            return call.finish(pullback=use().transposed(check, call.values))
         tangents = call.tangents()
         tangents = [tangents[k] for k in active]
-        tested = None if self.is_tested else trial()
+        tested = None if self.is_tested else use()
         if tested is None:
             found = check(body(tangents, lambda fn, given, _: call.level.run(fn, *given))[1])
         else:
@@ -258,7 +182,7 @@ class custom_jvp(_Custom):
         if _has_nan(found, call.values()):
             every = call.tangents()  # the rule may have written to the first ones
             if _has_zero(every):
-                found = (tested or trial()).with_exact_zeros([every[k] for k in active], found)
+                found = (tested or use()).with_exact_zeros([every[k] for k in active], found)
         return call.finish(tangents=found)
 
 
@@ -278,10 +202,10 @@ class custom_vjp(_Custom):
         run, engine = call.level.run, call.engine
         y, residuals = call.pair(run(self.rules[0], *args), "residuals")
         call.returns(y)
-        fixed = tuple(_fresh(run, x) if type(x) is np.ndarray else x for x in fixed)
+        fixed = tuple(fresh_copy(run, x) if type(x) is np.ndarray else x for x in fixed)
         saved = _Residuals(engine, residuals)
-        residuals = saved.rebuilt([_fresh(run, leaf) for leaf in saved.leaves], keep=True)
-        blanks = list(map(_zeros, call.output.leaves))
+        residuals = saved.rebuilt([fresh_copy(run, leaf) for leaf in saved.leaves], keep=True)
+        blanks = list(map(zeros_like, call.output.leaves))
 
         def backward(seeds: Leaves, invoke: Any) -> Any:
             given = [
@@ -303,19 +227,20 @@ class custom_vjp(_Custom):
             if not (_has_nan(found) and _has_zero(seeds)):
                 return found
             given = [b if seed is None else seed for seed, b in zip(seeds, blanks, strict=True)]
-            return Trial(engine, self, body, blanks, False).with_exact_zeros(given, found)
+            return RuleUse(engine, self, body, blanks, False).with_exact_zeros(given, found)
 
         if call.level.is_reverse:
             return call.finish(pullback=pullback)
-        transposed = Trial(engine, self, body, blanks, False).transposed(check, call.values)
+        transposed = RuleUse(engine, self, body, blanks, False).transposed(check, call.values)
         return call.finish(tangents=transposed(call.tangents()))
 
 
 def register_jvp(f: Function, rule: Function, nondiff_argnums: tuple[int, ...] = ()) -> None:
     """Give a tangent rule, as for `custom_jvp`, to a function that you cannot wrap."""
-    wrapped = STEPS[f] = custom_jvp(f, nondiff_argnums)
+    wrapped = custom_jvp(f, nondiff_argnums)
     wrapped.defjvp(rule)
+    run_time(f, static=Static.NOTHING)(lambda level, _, /, *a, **k: level.call(wrapped, *a, **k))
     versions.forget_all()
 
 
-EXPLORERS[_Custom] = lambda inputs, path: inputs.handle(path)
+run_time(InstancesOf(_Custom))(by_its_method)

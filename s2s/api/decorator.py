@@ -10,6 +10,8 @@ from typing import Any
 from s2s.api.derivative import Derivative
 from s2s.blocks.function import compile_blocks
 from s2s.driver.request import MODES, Request, request_for
+from s2s.dynamic.level import by_its_method
+from s2s.rules.registry import InstancesOf, run_time
 from s2s.versions import key_of
 
 Function = Callable[..., Any]
@@ -47,27 +49,25 @@ class Differentiable:
         return [*super().__dir__(), *MODES]
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        return self if instance is None else _Method(self, instance)
+        return self if instance is None else DifferentiableMethod(self, instance)
 
-    def __s2s_call__(self, level: Any, args: Any, kwargs: Any) -> Any:
+    def call_under(self, level: Any, args: Any, kwargs: Any) -> Any:
         return level.call(self.body, *args, **kwargs)
 
     def __s2s_key__(self) -> Any:
         return key_of(self.body)
 
-    def __reduce__(self) -> Any:
-        from s2s.api import pickling
-
-        return pickling.reduce_decorated(self)
-
     def __repr__(self) -> str:
         return f"<differentiable {self.fun!r}>"
 
 
-class _Method(Differentiable):
+class DifferentiableMethod(Differentiable):
     """A decorated method of one instance. Argument numbers do not count `self`."""
 
     def __init__(self, function: Differentiable, instance: Any) -> None:
         self.fun, self.options = types.MethodType(function.fun, instance), function.options
         self.body = types.MethodType(function.body, instance)
         functools.update_wrapper(self, self.fun, updated=())
+
+
+run_time(InstancesOf(Differentiable))(by_its_method)

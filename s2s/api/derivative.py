@@ -2,34 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
-from collections.abc import Hashable
 from typing import Any
 
-from s2s import tracebacks
-from s2s.backends.python.namespace import identifier
-from s2s.driver import modes, structure
-from s2s.driver.bound_call import Call
-from s2s.driver.program import HoldsNaN, Program, compile_program
-from s2s.driver.request import DIRECTIONS, Request
-from s2s.driver.runner import Runner
-from s2s.driver.ties import settling
-from s2s.driver.ties.trials import Trials
-from s2s.dynamic.dispatch import Dispatcher
-from s2s.dynamic.nans import DEBUGGING
-from s2s.dynamic.snapshots import Snapshot
-from s2s.dynamic.witness import Trial, Witness
-from s2s.errors import NotStatic, UnsupportedError
-from s2s.runtime.ties import WITNESS
-from s2s.settings import settings
-from s2s.specialize.compilation import Example
-from s2s.specialize.options import Options
-from s2s.versions import Version, Versions, key_of, versions_for
+from s2s.driver import sources
+from s2s.driver.evaluator import Evaluator, name_of
+from s2s.driver.request import Request
 
-_is_debugging = DEBUGGING.get
-_USUAL, _TRIAL = Options(), Options(is_trial=True)
-_SWITCHED_OFF = "S2S_DEBUG has `no-specialize`"
 _DESCRIPTIONS = {
     "tangent": "The value and forward tangent",
     "adjoint": "The value and reverse adjoint",
@@ -41,13 +20,7 @@ _DESCRIPTIONS = {
 }
 
 
-def name_of(fn: Any) -> str:
-    inner = fn.func if isinstance(fn, functools.partial) else fn
-    name = getattr(inner, "__name__", type(inner).__name__)
-    return identifier(name if name != "<lambda>" else "function", "function")
-
-
-class Derivative:
+class Derivative(Evaluator):
     """The derivative of a function. Call it with the arguments of that function."""
 
     __module__ = "s2s"
@@ -57,174 +30,18 @@ class Derivative:
             raise TypeError(
                 f"{request.mode} needs a function, and was given a {type(fun).__name__}"
             )
-        self.fun, self.request = fun, request
-        self._versions: Versions[Program] = versions_for((key_of(fun), request))
-        self._variants: dict[Request, Derivative] = {}
-        self.__name__ = self.__qualname__ = f"{name_of(fun)}_{request.mode}"
+        super().__init__(fun, request)
         summary = f"{_DESCRIPTIONS.get(request.mode, 'The Jacobian')} of `{name_of(fun)}`."
         own = inspect.getdoc(fun) if getattr(fun, "__doc__", None) else None
         self.__doc__ = f"{summary}\n\n{own}" if own else summary
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        try:
-            if _is_debugging():
-                return self._witnessed(None, (), args, kwargs)
-            for version in self._versions.entries[:1]:  # the usual case, at the least cost
-                if (found := version.guard(self.fun, args, kwargs)) and version.code:
-                    break
-            else:
-                version, found = self._find(args, kwargs)
-            if (code := version.code) is not None and not code.sites:
-                try:
-                    return code.attempt(*found)
-                except Exception as error:
-                    if not code.gives_way_to(error):
-                        raise
-                    code, found = self._after(error, args, kwargs, _USUAL)
-            return self._witnessed(code, found, args, kwargs)
-        except Exception as error:
-            tracebacks.blame(error)
-            raise
-
-    def _witnessed(self, code: Program | None, found: Any, args: Any, kwargs: Any) -> Any:
-        """Compute the derivative, and settle the ties that it meets."""
-        if self.request.mode in ("into", "add_into") and (code is None or code.sites):
-            call = Call(Runner(), self.fun, self.request, args[1:], kwargs)
-            gradient = functools.partial(self._variant(mode="grad"), *args[1:], **kwargs)
-            return modes.write_gradient(call, args[0], gradient)
-        history, roots = settling.history_of(self._versions), (self.fun, args, kwargs, found)
-        before = None if code and code.can_run_again else history.state_before(roots)
-        token = WITNESS.set(witness := Witness(before))
-        try:
-            result = self._computed(code, found, args, kwargs)
-        finally:
-            WITNESS.reset(token)
-        if not (patterns := history.new_patterns(witness, lambda: self._marks(args, kwargs))):
-            return result
-        state = () if code and code.can_run_again else roots
-        trials = self._trials(args, kwargs, state, before, code is not None)
-        return settling.settle(trials, result, patterns, history)
-
-    def _marks(self, args: Any, kwargs: Any) -> Hashable:
-        wrt, mode = self.request.wrt, self.request.mode
-        given = dict([*enumerate(args[0] if mode == "jvp" else args), *kwargs.items()])
-        given.pop(DIRECTIONS.get(mode), None)
-        moved = [given.pop(key) for key in (list(given) if wrt is None else wrt) if key in given]
-        return settling.round_entries(moved, list(given.values()))
-
-    def _trials(
-        self, args: Any, kwargs: Any, state: Any, before: Snapshot | None, compiles: bool
-    ) -> Trials:
-        """`compiles`: it is worth trying to compile a trial as one piece."""
-
-        def run(request: Request, is_steerable: bool) -> Any:
-            variant = self._variant(**request._asdict())
-            version, found = (
-                (None, ()) if is_steerable or not compiles else variant._find(args, kwargs, _TRIAL)
-            )
-            return variant._computed(version and version.code, found, args, kwargs, _TRIAL)
-
-        return Trials(run, self.request, state, before)
-
-    def _computed(
-        self, code: Program | None, found: Any, args: Any, kwargs: Any, options: Options = _USUAL
-    ) -> Any:
-        if code is not None:
-            try:
-                result = code.attempt(*found)
-            except Exception as error:
-                if not code.gives_way_to(error):
-                    raise
-                WITNESS.get().start_again()
-                code, found = self._after(error, args, kwargs, options)
-            else:
-                WITNESS.get().collect(code.sites)
-                return result
-            return self._computed(code, found, args, kwargs, options)
-        return modes.evaluate(Runner(), self.fun, self.request, args, kwargs)
-
-    def _after(
-        self, error: Exception, args: Any, kwargs: Any, options: Options
-    ) -> tuple[Program | None, Any]:
-        """The code that takes over from a program that has failed, and its inputs."""
-        if isinstance(error, UnsupportedError):  # only dynamic calls can do better
-            return None, ()
-        has_met_nan = options.has_met_nan or isinstance(error, HoldsNaN)
-        careful = options._replace(expects_nothing=True, has_met_nan=has_met_nan)
-        version, found = self._find(args, kwargs, careful)
-        return version.code, found
-
-    def _find(
-        self, args: Any, kwargs: Any, options: Options = _USUAL
-    ) -> tuple[Version[Program], tuple[Any, ...]]:
-        if (self.request.mode == "vjp" and not self.request.is_probe) or not settings.specialize:
-            reason = "a pullback outlives the call" if settings.specialize else _SWITCHED_OFF
-            return Version(lambda *_: None, None, NotStatic(reason)), ()
-
-        def make(attempts: Any) -> Any:
-            return compile_program(
-                self.__name__, self.example(args, kwargs), self.request, attempts
-            )
-
-        if options == _USUAL:
-            return self._versions.find(self.fun, args, kwargs, make)
-        versions = versions_for((key_of(self.fun), self.request, options))
-        return versions.find(self.fun, args, kwargs, make, options)
-
-    def example(self, args: Any, kwargs: Any) -> Example:
-        names = (
-            ("primals", "tangents")
-            if self.request.mode == "jvp"
-            else structure.positional_names(self)
-        )
-        return Example(self.fun, args, kwargs, names[: len(args)])
-
-    def __s2s_call__(self, level: Dispatcher, args: Any, kwargs: Any) -> Any:
-        if type(level.witness) is Trial and level.witness.nested is not None:
-            level.witness.nested(self._trials(args, kwargs, (self.fun, args, kwargs), None, False))
-        if settings.specialize and isinstance(
-            found := level.piece(self, args, kwargs, True), tuple
-        ):
-            return found[0]
-        return modes.evaluate(Runner(level), self.fun, self.request, args, kwargs)
-
-    def __s2s_key__(self) -> Hashable:
-        return key_of(self.fun), self.request
-
-    @property
-    def __signature__(self) -> inspect.Signature:
-        parameters = list(structure.signature_of(self.fun).parameters.values())
-        taken, mode = {p.name for p in parameters}, self.request.mode
-        if mode == "hvp":
-            count = len(structure.positional_names(self.fun))
-            place = modes.direction_place(Runner(), self.fun, self.request, count)
-            before = parameters[:place]
-            if (
-                all(p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD) for p in before)
-                and before
-            ):
-                vector = inspect.Parameter("v" if "v" not in taken else "vector_", before[-1].kind)
-                parameters[:place] = [*(p.replace(default=p.empty) for p in before), vector]
-        if mode in ("into", "add_into"):
-            name = "buffers" if "buffers" not in taken else "buffers_"
-            parameters.insert(0, inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY))
-        word = DIRECTIONS.get(mode)
-        if word is not None and word not in taken:
-            place = sum(p.kind is not p.VAR_KEYWORD for p in parameters)
-            parameters.insert(place, inspect.Parameter(word, inspect.Parameter.KEYWORD_ONLY))
-        return inspect.Signature(parameters)
-
     def source(self, /, *args: Any, **kwargs: Any) -> str:
         """The source that runs for such arguments. With none: for annotated or any float ones."""
-        from s2s.driver import sources
-
         return sources.source_of(self, args, kwargs)
 
     @property
     def __wrapped__(self) -> Any:
         """Where `inspect.getsource` and IPython's `??` look for the source."""
-        from s2s.driver import sources
-
         return sources.Inspected(self)
 
     def into(self, buffers: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -237,21 +54,10 @@ class Derivative:
         self._buffered("add_into")(buffers, *args, **kwargs)
         return buffers
 
-    def _buffered(self, mode: str) -> Derivative:
+    def _buffered(self, mode: str) -> Evaluator:
         if self.request.mode != "grad" or self.request.has_aux:
             raise TypeError(f"only `grad` without has_aux has `.{mode}`")
-        return self._variant(mode=mode)
-
-    def _variant(self, **changes: Any) -> Derivative:
-        request = self.request._replace(**changes)
-        if request not in self._variants:
-            self._variants[request] = Derivative(self.fun, request)
-        return self._variants[request]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from s2s.api import pickling
-
-        return pickling.reduce(self)
+        return self.variant(mode=mode)
 
     def __repr__(self) -> str:
         return f"<s2s.Derivative {self.__name__}{self.__signature__}>"

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from s2s.driver.argument_trees import Nested
-from s2s.driver.bound_call import Call
+from s2s.driver.bound_call import BoundCall
 from s2s.driver.emitter import Emitter
 from s2s.driver.engine import Engine
 from s2s.driver.request import Request
 from s2s.driver.runner import Runner
-from s2s.dynamic.dispatch import HANDLERS
-from s2s.specialize.context import INTRINSICS
+from s2s.rules.registry import run_time
+from s2s.specialize.context import intrinsic
 
 
 def flatten(parameters: Any) -> tuple[np.ndarray[Any, Any], Callable[[Any], Any]]:
@@ -79,9 +79,14 @@ def _parts(vector: Any, start: int, like: Any) -> Any:
     return items
 
 
+def _in_both_engines(function: Any, action: Any) -> None:
+    intrinsic(function)(lambda cx, /, *a, **k: action(Emitter(cx), *a, **k))
+    run_time(function, always=True)(lambda level, _, /, *a, **k: action(Runner(level), *a, **k))
+
+
 def _flattened(engine: Engine, parameters: Any) -> tuple[Any, Any]:
     # What can vary is what `grad` would differentiate.
-    (nested,) = Call(engine, engine.lift(flatten), Request("grad"), (parameters,), {}).nested
+    (nested,) = BoundCall(engine, engine.lift(flatten), Request("grad"), (parameters,), {}).nested
     parts = [
         engine.call(_list_entries if engine.kind(leaf) == "list" else _entries, leaf)
         for leaf in nested.leaves
@@ -104,7 +109,5 @@ def _unflattened(engine: Engine, like: Any, vector: Any) -> Any:
     return nested.rebuilt(leaves, keep=True)
 
 
-INTRINSICS[flatten] = lambda cx, parameters: _flattened(Emitter(cx), parameters)
-INTRINSICS[unflatten] = lambda cx, like, vector: _unflattened(Emitter(cx), like, vector)
-HANDLERS[flatten] = lambda level, parameters: _flattened(Runner(level), parameters)
-HANDLERS[unflatten] = lambda level, like, vector: _unflattened(Runner(level), like, vector)
+_in_both_engines(flatten, _flattened)
+_in_both_engines(unflatten, _unflattened)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 from s2s.api import transforms
@@ -9,39 +10,48 @@ from s2s.api.decorator import Differentiable
 from s2s.api.derivative import Derivative
 from s2s.api.transforms import differentiable
 from s2s.driver import modes
-from s2s.driver.emitter import Emitter
-from s2s.driver.request import MODES, request_for
-from s2s.dynamic.dispatch import HANDLERS
+from s2s.driver.emitter import Emitter, Transformed, Wrapper
+from s2s.driver.evaluator import Evaluator
+from s2s.driver.request import MODES, Request, request_for
+from s2s.dynamic.builtins import as_it_is
 from s2s.errors import NotStatic
+from s2s.rules.registry import run_time
 from s2s.specialize import calls
-from s2s.specialize.context import BUNDLE_ATTRIBUTES, BUNDLE_CALLS, INTRINSICS, Context
+from s2s.specialize.context import Context, intrinsic
 from s2s.specialize.guards import Path
-from s2s.specialize.inputs import EXPLORERS, Inputs
-from s2s.specialize.values import Abstract, Bundle
+from s2s.specialize.inputs import Inputs, explorer
+from s2s.specialize.values import Abstract
 
 
+@dataclass(frozen=True, eq=False)
+class _Decorated(Wrapper):
+    requests: tuple[Request, ...]
+    """One for each of `MODES`."""
+    binds = True
+
+    def call(self, cx: Context, args: Any, kwargs: Any) -> Abstract:
+        return calls.call(cx, self.items[0], args, kwargs)
+
+    def attribute(self, name: str) -> Abstract:
+        if name not in MODES:
+            return super().attribute(name)
+        return Transformed(self.items, self.requests[MODES.index(name)])
+
+
+@explorer(Evaluator)
 def _explore_derivative(inputs: Inputs, path: Path) -> Abstract:
     derivative, guard = path.example, inputs.guard
     guard.reject(f"{path.variable}.request != {guard.constant(derivative.request)}")
-    return Bundle(
-        ("derivative", derivative.request),
-        (inputs.part(path, "{}.fun", derivative.fun, "fun", True),),
-    )
+    fun = inputs.part(path, "{}.fun", derivative.fun, "fun", True)
+    return Transformed((fun,), derivative.request)
 
 
+@explorer(Differentiable)
 def _explore_decorated(inputs: Inputs, path: Path) -> Abstract:
     decorated, guard = path.example, inputs.guard
     guard.reject(f"{path.variable}.options != {guard.constant(decorated.options)}")
-    requests = tuple(map(decorated.request, MODES))
-    return Bundle(
-        ("differentiable", requests), (inputs.part(path, "{}.body", decorated.body, "body", True),)
-    )
-
-
-def _derivative_attribute(cx: Context, decorated: Bundle, name: str) -> Abstract:
-    if name not in MODES:
-        raise NotStatic(f"`{name}` is looked up at run time")
-    return Bundle(("derivative", decorated.tag[1][MODES.index(name)]), decorated.items)
+    body = inputs.part(path, "{}.body", decorated.body, "body", True)
+    return _Decorated((body,), tuple(map(decorated.request, MODES)))
 
 
 def _request(cx: Context, mode: str, args: Any, kwargs: Any) -> Any:
@@ -57,29 +67,21 @@ def _request(cx: Context, mode: str, args: Any, kwargs: Any) -> Any:
 def _register(mode: str) -> None:
     function = getattr(transforms, mode)
 
+    @intrinsic(function)
     def make(cx: Context, f: Abstract, /, *args: Abstract, **kwargs: Abstract) -> Abstract:
         if mode in MODES:
-            return Bundle(("derivative", _request(cx, mode, args, kwargs)), (f,))
+            return Transformed((f,), _request(cx, mode, args, kwargs))
         return modes.evaluate(Emitter(cx), f, _request(cx, mode, (), kwargs), args, {})
 
-    def run(level: Any, /, *args: Any, **kwargs: Any) -> Any:
+    @run_time(function, always=True)
+    def run(level: Any, _: Any, /, *args: Any, **kwargs: Any) -> Any:
         if mode in MODES:
             return function(*args, **kwargs)
         if mode == "jvp":
             args += tuple(kwargs.pop(name) for name in ("f", "primals", "tangents")[len(args) :])
         return level.call(Derivative(args[0], request_for(mode, **kwargs)), *args[1:])
 
-    INTRINSICS[function], HANDLERS[function] = make, run
-
 
 for _mode in (*MODES, "jvp", "vjp"):
     _register(_mode)
-EXPLORERS.update({Derivative: _explore_derivative, Differentiable: _explore_decorated})
-BUNDLE_CALLS["derivative"] = lambda cx, d, args, kwargs: modes.evaluate(
-    Emitter(cx), d.items[0], d.tag[1], args, kwargs
-)
-BUNDLE_CALLS["differentiable"] = lambda cx, d, args, kwargs: calls.call(
-    cx, d.items[0], args, kwargs
-)
-BUNDLE_ATTRIBUTES["differentiable"] = _derivative_attribute
-HANDLERS[differentiable] = lambda level, *args, **kwargs: differentiable(*args, **kwargs)
+run_time(differentiable, always=True)(as_it_is)

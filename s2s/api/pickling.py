@@ -6,6 +6,7 @@ functions as bytecode, so the text of those goes along.
 
 from __future__ import annotations
 
+import copyreg
 import functools
 import gc
 import sys
@@ -15,7 +16,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from s2s.api.decorator import Differentiable
+from s2s.api.decorator import Differentiable, DifferentiableMethod
 from s2s.api.derivative import Derivative
 from s2s.blocks.function import WithBlocks
 from s2s.driver import structure
@@ -152,3 +153,8 @@ def reduce_decorated(decorated: Differentiable) -> str | tuple[Any, ...]:
 def restore_decorated(fun: Any, options: dict[str, Any], texts: Texts) -> Differentiable:
     receive(fun, texts)
     return Differentiable(fun, options)
+
+
+copyreg.pickle(Derivative, reduce)
+copyreg.pickle(Differentiable, reduce_decorated)
+copyreg.pickle(DifferentiableMethod, reduce_decorated)

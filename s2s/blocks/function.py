@@ -11,18 +11,19 @@ from typing import Any
 import gast
 
 from s2s.blocks.lowering import Lowering
-from s2s.blocks.watching import Block, ForwardAccumulator, GradientTape, Idle
+from s2s.blocks.watching import ForwardAccumulator, GradientTape, Idle, WatchingBlock
 from s2s.driver import modes
 from s2s.driver.request import Request
 from s2s.driver.runner import Runner
 from s2s.driver.ties import settling
 from s2s.driver.ties.trials import Trials
 from s2s.dynamic import rewrite
-from s2s.dynamic.syntax import Runtime
+from s2s.dynamic.level import by_its_method
+from s2s.dynamic.syntax import Interpreter
 from s2s.dynamic.witness import Witness
 from s2s.errors import UnsupportedError
 from s2s.frontend.source import Node, NoSource, definition_of
-from s2s.specialize.inputs import EXPLORERS
+from s2s.rules.registry import InstancesOf, run_time
 from s2s.versions import key_of
 
 _BLOCKS = {"ForwardAccumulator": ForwardAccumulator, "GradientTape": GradientTape}
@@ -43,18 +44,18 @@ def compile_blocks(fn: Any) -> Any:
 class _Switch:
     """Stands for the level of the innermost block that is open."""
 
-    def __init__(self, fn: Any, level: Runtime) -> None:
+    def __init__(self, fn: Any, level: Interpreter) -> None:
         self._fn, self._level = fn, level
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._level, name)
 
     def managed(self, manager: Any, shape: Any) -> Any:
-        is_block = isinstance(manager, Block)
+        is_block = isinstance(manager, WatchingBlock)
         return self._inside(manager) if is_block else self._level.managed(manager, shape)
 
     @contextlib.contextmanager
-    def _inside(self, block: Block) -> Iterator[Block]:
+    def _inside(self, block: WatchingBlock) -> Iterator[WatchingBlock]:
         outer, self._level, block.outer_variable = self._level, block.level, self._variable
         try:
             yield block
@@ -87,7 +88,7 @@ class WithBlocks:
             raise UnsupportedError(str(failure)) from None
         return rewrite.compile_rewritten(self.fn, Lowering(definition, self._is_tape).run())
 
-    def __s2s_call__(self, level: Runtime, args: Any, kwargs: Any) -> Any:
+    def call_under(self, level: Interpreter, args: Any, kwargs: Any) -> Any:
         return rewrite.with_code(self.fn, self._code)(_Switch(self.fn, level), *args, **kwargs)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -95,7 +96,7 @@ class WithBlocks:
         history, roots = settling.history_of(self), (self.fn, args, kwargs)
         witness = Witness(before := history.state_before(roots))
         with witness.listening():
-            result = self.__s2s_call__(Idle(None, False), args, kwargs)
+            result = self.call_under(Idle(None, False), args, kwargs)
         if not (
             patterns := history.new_patterns(witness, lambda: settling.round_entries(args, kwargs))
         ):
@@ -112,4 +113,4 @@ class WithBlocks:
         return key
 
 
-EXPLORERS[WithBlocks] = lambda inputs, path: inputs.handle(path)
+run_time(InstancesOf(WithBlocks))(by_its_method)

@@ -13,17 +13,17 @@ from s2s.driver import modes, structure
 from s2s.driver.argument_trees import Nested
 from s2s.driver.bound_call import hidden_result
 from s2s.driver.runner import Runner, check_outputs, form_of
-from s2s.dynamic import poison
-from s2s.dynamic.dispatch import HANDLERS
+from s2s.dynamic import blame
+from s2s.dynamic.builtins import as_it_is
 from s2s.dynamic.dry_runs import Rehearsal
 from s2s.dynamic.level import Level, plainly
-from s2s.dynamic.reach import Sealed
 from s2s.dynamic.shadows import base_of
-from s2s.dynamic.syntax import Runtime
+from s2s.dynamic.syntax import Interpreter
 from s2s.errors import S2SError, UnsupportedError
+from s2s.extend.tracking import RunTimeOnly
+from s2s.rules.registry import run_time
 from s2s.runtime.helpers import as_direction
 from s2s.runtime.ties import enter_derivative, leave_derivative
-from s2s.specialize.inputs import EXPLORERS
 
 _WATCHED = "what the block watches"
 _SEEDS = "output_gradients"
@@ -41,16 +41,15 @@ class MisplacedBlockError(S2SError, TypeError):
     """A block is used where it is not compiled."""
 
 
-class Idle(Runtime):
+class Idle(Interpreter):
     """The level of a plain call, under which nothing varies."""
+
+    compiles_whole = False
 
     def call(self, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
         if getattr(fn, "__module__", None) == __name__:
             return super().call(fn, *args, **kwargs)
         return plainly(fn, *args, **kwargs)
-
-    def region(self, *_: Any) -> None:
-        return None
 
 
 def _unless_idle(level: Level) -> Level | None:
@@ -71,8 +70,8 @@ def _displayed(numbers: Any, part: Callable[[Any], Any]) -> Any:
     return part(numbers)
 
 
-class Block(Sealed):
-    level: Runtime
+class WatchingBlock(RunTimeOnly):
+    level: Interpreter
     engine: Runner
     outer_variable: Callable[[str], tuple[Any, Any]]
     """The owner of a global or of a closure's variable, and the step from the one to the other."""
@@ -87,10 +86,12 @@ class Block(Sealed):
         )
 
     @classmethod
-    def _open(cls, level: Level, *args: Any, **kwargs: Any) -> Block:
+    def _open(cls, level: Level, *args: Any, **kwargs: Any) -> WatchingBlock:
         block, parent = object.__new__(cls), _unless_idle(level)
         block.engine = Runner(parent)
-        block.level = (Rehearsal if block.engine.is_trial else Runtime)(parent, cls is GradientTape)
+        block.level = (Rehearsal if block.engine.is_trial else Interpreter)(
+            parent, cls is GradientTape
+        )
         if block.engine.is_trial:
             enter_derivative()
         block._start(*args, **kwargs)
@@ -206,7 +207,7 @@ def _store(owner: Any, step: Any, value: Any) -> None:
         raise TypeError(f"a block cannot watch `{step}`, which is computed, not stored") from None
 
 
-class ForwardAccumulator(Block):
+class ForwardAccumulator(WatchingBlock):
     """`with ForwardAccumulator(primals, tangents) as acc:` carries tangents through its body."""
 
     __module__ = "s2s"
@@ -243,7 +244,7 @@ class ForwardAccumulator(Block):
         return results.rebuilt(self._answer(found))
 
 
-class GradientTape(Block):
+class GradientTape(WatchingBlock):
     """`with GradientTape() as tape:` keeps what `tape.gradient` needs of its body."""
 
     __module__ = "s2s"
@@ -312,25 +313,23 @@ class GradientTape(Block):
     def _unseen(self, level: Level, gradients: list[Any]) -> list[Any]:
         """The tape, and the blocks inside it, did not see its own reverse sweep."""
         why = "a tape does not record its own gradient. Take it after the block, in an outer one."
-        origin = poison.origin_here("`tape.gradient`", why, [])
+        origin = blame.origin_here("`tape.gradient`", why, [])
         for inner in level.lineage[: level.lineage.index(self.level) + 1]:
             for gradient in gradients:
                 inner.table.poison(gradient, origin)
         return gradients
 
 
-def _with_level(method: Any) -> None:
-    HANDLERS[method] = lambda level, owner, *args, **kwargs: method(owner, level, *args, **kwargs)
+@run_time(
+    vars(WatchingBlock)["_open"].__func__,
+    WatchingBlock._watch,
+    WatchingBlock._watch_outer,
+    always=True,
+)
+@run_time(WatchingBlock._release, WatchingBlock._alias, ForwardAccumulator._seed, always=True)
+@run_time(ForwardAccumulator._jvp, GradientTape._gradient, always=True)
+def _with_level(level: Level, method: Any, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return method(owner, level, *args, **kwargs)
 
 
-for _method in (Block._open.__func__, Block._watch, Block._watch_outer, Block._release):  # type: ignore[attr-defined]
-    _with_level(_method)
-for _method in (
-    Block._alias,
-    ForwardAccumulator._seed,
-    ForwardAccumulator._jvp,
-    GradientTape._gradient,
-):
-    _with_level(_method)
-HANDLERS[GradientTape.watch] = lambda level, tape, tensor: None
-EXPLORERS[Block] = lambda inputs, path: inputs.handle(path)
+run_time(GradientTape.watch, always=True)(as_it_is)

@@ -10,13 +10,13 @@ from typing import Any
 
 import s2s
 from s2s.analysis.activity import ActiveUnknown
-from s2s.api.checking import Disagreement
 from s2s.api.derivative import Derivative
 from s2s.cli import arguments, standalone, targets
 from s2s.cli import rules as catalogue
 from s2s.cli.errors import Failure, WrongUse, suggestion, users_part
 from s2s.cli.targets import Target
 from s2s.driver import example_calls, sources, structure
+from s2s.driver.differences import Disagreement
 from s2s.driver.example_calls import Arguments
 from s2s.driver.request import DIRECTIONS, request_for
 from s2s.errors import NotStatic, S2SError

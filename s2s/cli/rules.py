@@ -49,7 +49,7 @@ def _kind(fn: Any) -> str:
         return "constant" if primitive.form == "constant" else "primitive"
     if registry.composite_of(fn) is not None:
         return "composite"
-    if registry.step_of(fn) is not None:
+    if registry.is_replaced(fn):
         return "run-time"
     return "composite" if any(fn is known for known in INTRINSICS) else ""
 

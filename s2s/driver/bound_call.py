@@ -70,7 +70,7 @@ def hidden_result(cls: type) -> TypeError:
     return TypeError(f"the result holds {what}. Return {hint}.")
 
 
-class Call:
+class BoundCall:
     """One call of a function, with the arguments to differentiate taken apart."""
 
     def __init__(

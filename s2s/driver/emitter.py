@@ -3,48 +3,44 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import gast
 import numpy as np
 
-from s2s import pipeline
-from s2s.analysis.activity import ActiveUnknown, Activity
-from s2s.analysis.exact_zeros import Zeros, steep_operands
-from s2s.analysis.storage import Storage, aliasing, is_list
-from s2s.driver import jacobians
+from s2s.analysis.exact_zeros import Zeros
+from s2s.analysis.storage import is_list
+from s2s.driver import jacobians, modes
 from s2s.driver.bound_call import moved
 from s2s.driver.engine import Body, Copies, Leaves, Pullback, Sweep
 from s2s.driver.request import Request
-from s2s.driver.runner import leads_back
-from s2s.driver.structure import cached_properties, is_followed, positional_names
+from s2s.driver.structure import cached_properties, is_followed, leads_back, positional_names
+from s2s.driver.tracing import Traced, path_of, reached
 from s2s.errors import NotStatic
 from s2s.frontend import operators, scopes
-from s2s.ir import markers
-from s2s.ir.nodes import Block, Call, Const, Value, clone, definitions, is_const
-from s2s.ir.types import FLOAT64, ListOf, can_vary, is_mutable
+from s2s.ir.nodes import Block, Const, Value, clone, is_const
+from s2s.ir.types import FLOAT64, ListOf, can_vary
 from s2s.specialize import calls, objects, runtime_lists
-from s2s.specialize.context import BUNDLE_CALLS, Context
-from s2s.specialize.guards import Path
+from s2s.specialize.context import Context
 from s2s.specialize.values import (
     Abstract,
     Bundle,
-    Frame,
+    Closure,
+    Extension,
     Function,
-    Lazy,
+    Lesson,
     Maybe,
+    Method,
+    Partial,
     Ref,
-    Slot,
-    clock,
     container_kind,
-    is_bundle,
     is_number,
 )
 from s2s.transforms import algebra
 from s2s.transforms.adjoint import Adjoint
 from s2s.transforms.tangent import Tangent
-from s2s.transforms.ties import watch_tests
 
 
 class Misuse(NotStatic):
@@ -55,135 +51,29 @@ class Misuse(NotStatic):
         self.error = error
 
 
-class Traced:
-    """A call of the function, in a block of its own that is ready for a transform."""
-
-    def __init__(self, cx: Context, body: Body, inputs: Leaves) -> None:
-        if cx.options.is_trial and cx.options.is_piece and cx.active_calls:
-            raise NotStatic("a trial must see each derivative that the function takes")
-        self.cx = cx
-        self.inputs = [self._watched(leaf) for leaf in inputs]
-        start = next(clock)
-        cx.heap.begin()
-        cx.order, cx.takes_derivatives = cx.order + 1, True
-        try:
-            with cx.builder.inside(Block()) as self.block:
-                outputs, self.result = body(self.inputs, lambda fn, a, k: calls.call(cx, fn, a, k))
-        finally:
-            cx.order -= 1
-            changes, _ = cx.heap.undo()
-        _require_in_step(cx, changes, start)
-        _require_distinct(cx, changes)
-        for slot, value in changes.items():
-            cx.heap.write(slot, value)
-        outer = [value for slot, value in changes.items() if slot[0].born < start]
-        own = set(definitions(self.block))
-        values = (item for item in _reached(cx, [self.result, *outer]) if isinstance(item, Value))
-        self.kept = [value for value in dict.fromkeys(values) if value in own]
-        self.block.yields = [*outputs, *self.kept]
-        self.storage = pipeline.analyse(self.block, externals_are_read=False)
-        self.outputs = self.block.yields[: len(outputs)]
-        _require_apart(cx, self.storage)
-        try:
-            self.activity = Activity(self.storage, self.inputs, self.outputs)
-        except ActiveUnknown:
-            runtime_lists.learn(cx.facts, (("expand everything", True),))
-            raise
-        options = cx.options
-        is_inner = cx.order > 0 or options.is_piece or options.is_trial
-        watch_tests(self.block, self.activity, is_inner, options.has_met_nan)
-        cx.has_steep_slopes |= bool(steep_operands(self.block, self.activity))
-
-    def _watched(self, leaf: Value) -> Value:
-        watched = self.cx.builder.call(markers.SAME, leaf)
-        watched.name, watched.hint, watched.varied = leaf.name, leaf.hint, True
-        return watched
-
-    def splice(self) -> None:
-        """Move the operations to where the call was made."""
-        builder = self.cx.builder
-        builder.block.ops += self.block.ops
-        for old, new in zip(self.kept, self.block.yields[len(self.outputs) :], strict=True):
-            old.varied = True
-            if old is not new:  # it was merged with another, but variables still name it
-                builder.typed(markers.SAME, (new,), {}, None).define(old)
+class Wrapper(Extension):
+    """A callable with the parameters of its one item."""
 
 
-def _path_of(container: Abstract) -> Path | None:
-    """Where the caller has it, also if it is a stand-in."""
-    while getattr(container, "mirror", None) is not None:
-        container = container.mirror
-    return getattr(container, "path", None)
+@dataclass(frozen=True, eq=False)
+class Transformed(Wrapper):
+    """A derivative, as the compiler sees it."""
+
+    request: Request
+
+    def call(self, cx: Context, args: Any, kwargs: Any) -> Abstract:
+        return modes.evaluate(Emitter(cx), self.items[0], self.request, args, kwargs)
 
 
-def _reached(cx: Context, pending: list[Abstract]) -> Iterator[Abstract]:
-    """All that abstract values lead to."""
-    seen = set()
-    while pending:
-        yield (item := pending.pop())
-        if isinstance(item, tuple | list | dict):
-            pending += item.values() if isinstance(item, dict) else item
-        elif isinstance(item, Bundle | Maybe | Lazy):
-            pending += vars(item).values()
-        elif isinstance(item, Ref) and item not in seen:
-            seen.add(item)
-            if item.kind == "iterator":
-                raise NotStatic("an iterator outlives a differentiated call")
-            keys = item.names if isinstance(item, Frame) else [None]
-            pending += [
-                getattr(item, "parent", None),
-                *(cx.heap.slots.get((item, key)) for key in keys),
-            ]
+@dataclass(frozen=True, eq=False)
+class _Pullback(Extension):
+    pull: Callable[[Any], Any]
+    block: Block
 
-
-def _require_in_step(cx: Context, changes: dict[Slot, Abstract], start: int) -> None:
-    """A stand-in passes its writes on to its original, but does not see those by other names."""
-
-    def entries(content: Any) -> dict[Hashable, Abstract]:
-        return dict(enumerate(content)) if isinstance(content, tuple) else dict(cx.usable(content))
-
-    for (stand_in, _), content in changes.items():
-        original = stand_in.mirror
-        if original is None or original.born > start or (original, None) not in changes:
-            continue
-        if original.path and sum(known is original for known in cx.inputs._explored.values()) < 2:
-            continue
-        now, mine = entries(changes[original, None]), entries(content)
-        for key, old in entries(cx.heap.peek((original, None))).items():
-            if now.get(key) is not old and now.get(key) is not mine.get(key):
-                raise NotStatic("a differentiated container may be changed under another name")
-
-
-def _require_distinct(cx: Context, changes: dict[Slot, Abstract]) -> None:
-    """A container that was copied must not turn out to be another one too, in a later call."""
-    originals = [_path_of(ref) for ref, _ in changes if ref.mirror is not None]
-    for cls in dict.fromkeys(type(path.example) for path in originals if path):
-        alike = [path for _, path in cx.inputs.objects.values() if type(path.example) is cls]
-        if len(alike) > 1:
-            identities = ", ".join(f"id({path.variable})" for path in alike)
-            cx.inputs.guard.reject(f"len({{{identities}}}) < {len(alike)}")
-
-
-def _require_apart(cx: Context, storage: Storage) -> None:
-    """What a differentiated call writes must not be among its other inputs under another name."""
-
-    def origin(value: Value) -> Value | None:
-        op = value.op
-        while isinstance(op, Call) and (op.fn is markers.SAME or aliasing(op) != "fresh"):
-            value, op = op.args[0], op.args[0].op
-        is_item = (
-            isinstance(op, Call) and op.fn in (operator.getitem, list.pop) and is_list(op.args[0])
-        )
-        return (
-            value if value in cx.inputs.leaves or (isinstance(op, Call) and not is_item) else None
-        )
-
-    arrays = [value for value in storage.externals if is_mutable(value.type)]
-    for value in filter(storage.is_written, arrays):
-        for other in arrays:
-            if other is not value and is_list(other) == is_list(value):
-                if origin(value) is None or origin(other) in (None, origin(value)):
-                    raise NotStatic("an input that is written may overlap another")
+    def call(self, cx: Context, args: Any, kwargs: Any) -> Abstract:
+        if len(args) != 1 or kwargs or self.block not in cx.builder.open_blocks:
+            raise NotStatic("a pullback is called outside the block that made it")
+        return self.pull(args[0])
 
 
 class Emitter:
@@ -250,18 +140,18 @@ class Emitter:
     def filled(self, node: Any, blank: Any, children: dict[Hashable, Any]) -> Any:
         items = tuple(children.values())
         if blank is None:
-            return Bundle(node.tag, items, node.sources) if isinstance(node, Bundle) else items
+            return node.with_items(items) if isinstance(node, Bundle) else items
         self.cx.heap.write((blank, None), items if blank.kind == "list" else children)
         return blank
 
     def relinked(self, node: Any, copies: Copies) -> Any:
         originals = [original for original, _ in copies]
-        path = self.cx.inputs.leaves.get(node) if isinstance(node, Value) else _path_of(node)
+        path = self.cx.inputs.leaves.get(node) if isinstance(node, Value) else path_of(node)
         if path is not None:
-            examples = [found.example for found in map(_path_of, originals) if found]
+            examples = [found.example for found in map(path_of, originals) if found]
             is_linked = bool(leads_back(path.example, [(example, None) for example in examples]))
         else:
-            is_linked = not set(map(id, originals)).isdisjoint(map(id, _reached(self.cx, [node])))
+            is_linked = not set(map(id, originals)).isdisjoint(map(id, reached(self.cx, [node])))
         if is_linked:
             raise NotStatic("an object holds something that refers to it")
         return node
@@ -274,15 +164,15 @@ class Emitter:
 
     def _function(self, fn: Any) -> tuple[Any, int]:
         """The function behind a callable, and how many of its parameters are taken."""
-        if is_bundle(fn, "method"):
+        if isinstance(fn, Method):
             inner, taken = self._function(fn.items[0])
             return inner, taken + 1
-        if is_bundle(fn, "partial"):
+        if isinstance(fn, Partial):
             if operators.PLACEHOLDER in map(calls.opaque_class, fn.items[1]):
                 raise NotStatic("the parameters of a `partial` with gaps are found at run time")
             inner, taken = self._function(fn.items[0])
             return inner, taken + len(fn.items[1])
-        if is_bundle(fn, "derivative") or is_bundle(fn, "differentiable"):
+        if isinstance(fn, Wrapper):
             return self._function(fn.items[0])
         return (
             self._function(objects.get_attribute(self.cx, fn, "__call__"))
@@ -292,10 +182,10 @@ class Emitter:
 
     def parameters(self, fn: Any) -> tuple[str, ...]:
         inner, taken = self._function(fn)
-        if is_bundle(inner, "closure"):
-            args: gast.arguments = inner.tag[1].args
+        if isinstance(inner, Closure):
+            args: gast.arguments = inner.node.args
             return tuple(
-                scopes.parameters(inner.tag[1])[taken : len(args.posonlyargs) + len(args.args)]
+                scopes.parameters(inner.node)[taken : len(args.posonlyargs) + len(args.args)]
             )
         plain = inner.fn if isinstance(inner, Function) else getattr(inner, "value", None)
         return positional_names(plain)[taken:]
@@ -303,18 +193,18 @@ class Emitter:
     def default(self, fn: Any, name: str) -> tuple[Any, ...]:
         inner, _ = self._function(fn)
         found = calls.default_of(self.cx, inner, name) if isinstance(inner, Function) else None
-        if found is None or is_bundle(fn, "partial"):
+        if found is None or isinstance(fn, Partial):
             raise NotStatic(f"the default of `{name}` is found at run time")
         return (found,)
 
     def derivative(self, fn: Any, request: Request) -> Any:
-        return Bundle(("derivative", request), (fn,))
+        return Transformed((fn,), request)
 
     def misuse(self, error: Exception) -> NoReturn:
         raise Misuse(error)
 
     def callable(self, pullback: Callable[[Any], Any]) -> Any:
-        return Bundle(("pullback", pullback, self.builder.block), ())
+        return _Pullback((), pullback, self.builder.block)
 
     def finished(self, derivative: Value | None, value: Value) -> Value:
         """A derivative to hand out: new memory, with the form and dtype of its value."""
@@ -363,7 +253,7 @@ class Emitter:
 
     def pullback(self, traced: Traced, sweep: Sweep) -> Pullback:
         builder, outputs = self.builder, traced.outputs
-        if self.cx.facts.get("partial cotangents"):
+        if self.cx.facts.get(Lesson.PARTIAL_COTANGENTS):
             sweep = sweep._replace(zeros=Zeros.ANY)
         seeds = list(map(algebra.stand_in, outputs))
         is_hasty = not (self.cx.options.is_piece or self.cx.options.expects_nothing)
@@ -379,7 +269,7 @@ class Emitter:
             mapping = {}
             for seed, cotangent, output in zip(seeds, given, outputs, strict=True):
                 if cotangent is None and sweep.zeros < Zeros.ANY and len(outputs) > 1:
-                    runtime_lists.learn(self.cx.facts, (("partial cotangents", True),))
+                    runtime_lists.learn(self.cx.facts, ((Lesson.PARTIAL_COTANGENTS, True),))
                 if cotangent is not None and is_list(output) != is_list(cotangent):
                     raise NotStatic("the cotangent of a long list is a short one")
                 mapping[seed] = algebra.zeros(builder, output) if cotangent is None else cotangent
@@ -393,17 +283,8 @@ class Emitter:
     def jacobians(
         self, body: Body, inputs: Leaves, mode: str, names: str
     ) -> tuple[list[Leaves], Any]:
-        return jacobians.emit_jacobians(self, Traced(self.cx, body, inputs), mode)
+        return jacobians.emit_jacobians(self, Traced(self.cx, body, inputs), mode, self.pullback)
 
 
 def _copies(items: Any) -> Any:
     return [np.array(item)[()] for item in items]
-
-
-def _call_pullback(cx: Context, pullback: Bundle, args: Any, kwargs: Any) -> Abstract:
-    if len(args) != 1 or kwargs or pullback.tag[2] not in cx.builder.open_blocks:
-        raise NotStatic("a pullback is called outside the block that made it")
-    return pullback.tag[1](args[0])
-
-
-BUNDLE_CALLS["pullback"] = _call_pullback

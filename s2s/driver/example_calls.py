@@ -12,8 +12,8 @@ from typing import Any
 import gast
 import numpy as np
 
-from s2s.api.derivative import Derivative
 from s2s.driver import modes, structure
+from s2s.driver.evaluator import Evaluator
 from s2s.driver.request import DIRECTIONS
 from s2s.driver.runner import Runner
 from s2s.errors import NotStatic
@@ -76,8 +76,8 @@ def general(value: Any, whole_numbers: bool, within: tuple[int, ...] = ()) -> An
 
 def _original(fun: Any) -> Any:
     """The function behind decorators and derivatives."""
-    fun = inspect.unwrap(fun, stop=lambda f: isinstance(f, Derivative))
-    return _original(fun.fun) if isinstance(fun, Derivative) else fun
+    fun = inspect.unwrap(fun, stop=lambda f: isinstance(f, Evaluator))
+    return _original(fun.fun) if isinstance(fun, Evaluator) else fun
 
 
 def _counts(fun: Any) -> set[str]:
@@ -151,7 +151,7 @@ def _like(result: Tree) -> Any:
 
 
 def example_arguments(
-    derivative: Derivative, given: tuple[Any, ...] = (), named: dict[str, Any] | None = None
+    derivative: Evaluator, given: tuple[Any, ...] = (), named: dict[str, Any] | None = None
 ) -> Arguments:
     """A whole call of a derivative, from some of the arguments of its function."""
     fun, request, named = derivative.fun, derivative.request, dict(named or {})
@@ -192,7 +192,7 @@ def generalisations(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[A
         yield general((args, kwargs), whole_numbers)
 
 
-def roles(derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[str]:
+def roles(derivative: Evaluator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[str]:
     """For each argument of a derivative's call: "differentiated", "direction" or "constant"."""
     fun, request = derivative.fun, derivative.request
     count = len(args) - (request.mode == "hvp")
@@ -212,7 +212,7 @@ def roles(derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str, Any])
 
 
 def widenings(
-    derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str, Any]
+    derivative: Evaluator, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Iterator[Arguments]:
     """The call with Python's numbers and NumPy's alike, and first with ints for constant floats."""
     for takes_ints in (True, False):

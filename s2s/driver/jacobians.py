@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from s2s.analysis.exact_zeros import Zeros
 from s2s.driver.engine import Body, Engine, Leaves, Pullback, Sweep
+from s2s.driver.tracing import Traced
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Const
 from s2s.ir.types import derive
 from s2s.rules.shapes import size_of
 from s2s.specialize import iteration, runtime_lists
-from s2s.specialize.values import Bundle
+from s2s.specialize.values import Lesson, Range
 from s2s.transforms import algebra
 from s2s.transforms.batch import Batch
 from s2s.transforms.tangent import Tangent
-
-if TYPE_CHECKING:
-    from s2s.driver.emitter import Emitter, Traced
 
 ROWS = Sweep(Zeros.ANY, is_repeated=True)
 _COLUMNS_PER_ROW = 2
@@ -103,13 +102,13 @@ def from_columns(columns: Any, start: int, x: Any) -> Any:
     return np.reshape(block.astype(np.result_type(block, x)), (*block.shape[:-1], *np.shape(x)))[()]
 
 
-def _by_columns(engine: Emitter, traced: Traced) -> list[Leaves]:
-    builder, starts = engine.builder, [Const(0)]
+def _by_columns(engine: Engine, traced: Traced) -> list[Leaves]:
+    builder, starts = traced.cx.builder, [Const(0)]
     for x in traced.inputs:
         starts.append(engine.call(operator.add, starts[-1], engine.call(np.size, x)))
     count = starts.pop()
     if (size := _size(traced.inputs)) is not None:
-        engine.cx.inputs.guard.conditions.append(f"{size[1]} == 0")
+        traced.cx.inputs.guard.conditions.append(f"{size[1]} == 0")
     seeds = {}
     for start, x in zip(starts, traced.inputs, strict=True):
         units, seed = engine.call(unit_columns, count, start, x), algebra.stand_in(x)
@@ -140,9 +139,13 @@ def _size(values: Leaves) -> tuple[int, str] | None:
     return None if total.example is None else (total.example, total.formula)
 
 
-def _prefers_columns(engine: Emitter, traced: Traced, mode: str) -> bool:
+def _prefers_columns(engine: Engine, traced: Traced, mode: str) -> bool:
     inputs, outputs = _size(traced.inputs), _size(traced.outputs)
-    if mode == "jacrev" or engine.cx.facts.get("rows only") or (inputs and not inputs[0]):
+    if (
+        mode == "jacrev"
+        or traced.cx.facts.get(Lesson.JACOBIAN_BY_ROWS)
+        or (inputs and not inputs[0])
+    ):
         return False
     if any(engine.kind(x) == "c" for x in traced.inputs):
         return False
@@ -150,13 +153,15 @@ def _prefers_columns(engine: Emitter, traced: Traced, mode: str) -> bool:
         return mode == "jacfwd" or (outputs is None and (inputs is None or inputs[0] < 1000))
     # Each row is a sweep of its own, whereas the columns share one.
     is_wide = inputs[0] > _COLUMNS_PER_ROW * outputs[0]
-    engine.cx.inputs.guard.conditions.append(
+    traced.cx.inputs.guard.conditions.append(
         f"({inputs[1]} > {_COLUMNS_PER_ROW} * {outputs[1]}) != {is_wide}"
     )
     return not is_wide
 
 
-def emit_jacobians(engine: Emitter, traced: Traced, mode: str) -> tuple[list[Leaves], Any]:
+def emit_jacobians(
+    engine: Engine, traced: Traced, mode: str, transpose: Callable[[Traced, Sweep], Pullback]
+) -> tuple[list[Leaves], Any]:
     if any(engine.kind(leaf) == "list" for leaf in [*traced.inputs, *traced.outputs]):
         raise NotStatic("a Jacobian is taken of a long list")
 
@@ -164,11 +169,11 @@ def emit_jacobians(engine: Emitter, traced: Traced, mode: str) -> tuple[list[Lea
         try:
             return _by_columns(engine, traced), traced.result
         except NotStatic:
-            runtime_lists.learn(engine.cx.facts, (("rows only", True),))
+            runtime_lists.learn(traced.cx.facts, ((Lesson.JACOBIAN_BY_ROWS, True),))
 
     def repeat(count: Any, fill: Any) -> None:
-        iteration.for_each(engine.cx, Bundle(("range",), (Const(0), count, Const(1))), fill)
+        iteration.for_each(traced.cx, Range((Const(0), count, Const(1))), fill)
 
     return _by_rows(
-        engine, traced.inputs, traced.outputs, engine.pullback(traced, ROWS), repeat
+        engine, traced.inputs, traced.outputs, transpose(traced, ROWS), repeat
     ), traced.result

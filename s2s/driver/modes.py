@@ -10,7 +10,7 @@ import numpy as np
 
 from s2s.analysis.exact_zeros import Zeros
 from s2s.driver.argument_trees import Nested
-from s2s.driver.bound_call import Args, Call, Kwargs, hidden_result, holds_ints, with_floats
+from s2s.driver.bound_call import Args, BoundCall, Kwargs, hidden_result, holds_ints, with_floats
 from s2s.driver.engine import Engine, Sweep
 from s2s.driver.request import DIRECTIONS, Request
 from s2s.runtime.helpers import add_at, check_buffer
@@ -22,7 +22,7 @@ def ones_for(value: Any) -> Any:
     return 1.0 if np.isscalar(value) else np.ones(np.shape(value), np.result_type(value, 0.0))
 
 
-def _require_scalar(call: Call) -> None:
+def _require_scalar(call: BoundCall) -> None:
     engine, value = call.engine, call.output.root
     kind, rank = engine.kind(value), engine.rank(value)
     if kind == "c":
@@ -45,7 +45,7 @@ def _require_scalar(call: Call) -> None:
         ))  # fmt: skip
 
 
-def _value_and_grad(call: Call) -> tuple[Any, Any]:
+def _value_and_grad(call: BoundCall) -> tuple[Any, Any]:
     result, pullback = call.pull(Sweep(Zeros.NONE))
     _require_scalar(call)
     one = call.engine.lift(1.0)
@@ -56,12 +56,12 @@ def _value_and_grad(call: Call) -> tuple[Any, Any]:
     return result, pullback(seeds)
 
 
-def _grad(call: Call) -> Any:
+def _grad(call: BoundCall) -> Any:
     result, gradient = _value_and_grad(call)
     return (gradient, call.aux(result)) if call.request.has_aux else gradient
 
 
-def write_gradient(call: Call, buffers: Any, gradient: Callable[[], Any]) -> None:
+def write_gradient(call: BoundCall, buffers: Any, gradient: Callable[[], Any]) -> None:
     """All the buffers are checked before anything is written."""
     engine = call.engine
     pairs = zip(call.nested, call.per_argument(buffers, "buffers"), strict=True)
@@ -75,25 +75,25 @@ def write_gradient(call: Call, buffers: Any, gradient: Callable[[], Any]) -> Non
         engine.call(write, buffer, engine.lift(...), part)
 
 
-def _elementwise_grad(call: Call) -> Any:
+def _elementwise_grad(call: BoundCall) -> Any:
     _, pullback = call.pull(Sweep(Zeros.NONE))
     for node in call.hidden:
         call.engine.misuse(hidden_result(call.engine.class_of(node)))
     return pullback([call.engine.call(ones_for, leaf) for leaf in call.output.leaves])
 
 
-def _vjp(call: Call) -> Any:
+def _vjp(call: BoundCall) -> Any:
     result, pullback = call.pull(Sweep(Zeros.RARE, is_deferred=True, is_repeated=True))
     return result, call.engine.callable(lambda cotangent: pullback(call.seeds(cotangent)))
 
 
-def _jacobian(call: Call) -> Any:
+def _jacobian(call: BoundCall) -> Any:
     blocks, result = call.engine.jacobians(call.body, call.point(), call.request.mode, call.names)
     jacobian = call.output.rebuilt(list(map(call.split, blocks)))
     return (jacobian, call.aux(result)) if call.request.has_aux else jacobian
 
 
-_PLAIN: dict[str, Callable[[Call], Any]] = {
+_PLAIN: dict[str, Callable[[BoundCall], Any]] = {
     "grad": _grad,
     "value_and_grad": _value_and_grad,
     "elementwise_grad": _elementwise_grad,
@@ -134,28 +134,30 @@ def _moves_ints(primal: Nested, tangent: Any) -> bool:
 
 def _prepared(
     engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwargs
-) -> tuple[Call, Any]:
+) -> tuple[BoundCall, Any]:
     """The call that a mode differentiates, and the tangent, cotangent or buffers that it takes."""
     mode = request.mode
     if mode in _PLAIN:
-        return Call(engine, fn, request, args, kwargs), None
+        return BoundCall(engine, fn, request, args, kwargs), None
     if mode in ("into", "add_into"):
-        return Call(engine, fn, request, args[1:], kwargs), args[0]
+        return BoundCall(engine, fn, request, args[1:], kwargs), args[0]
     if mode == "jvp":
-        return Call(engine, fn, request, _primals(engine, *args), {}), args[1]
+        return BoundCall(engine, fn, request, _primals(engine, *args), {}), args[1]
     if mode in DIRECTIONS:
         word, kwargs = DIRECTIONS[mode], dict(kwargs)
         if word not in kwargs:
             engine.misuse(TypeError(f"the {mode} function needs the keyword argument `{word}=`"))
         direction = kwargs.pop(word)
-        return Call(engine, fn, request, args, kwargs), direction
+        return BoundCall(engine, fn, request, args, kwargs), direction
     gradient = engine.derivative(fn, request._replace(mode="grad", is_probe=False))
     if mode == "hessian":
-        return Call(engine, gradient, request._replace(mode="jacfwd"), args, kwargs), None
+        return BoundCall(engine, gradient, request._replace(mode="jacfwd"), args, kwargs), None
     place = direction_place(engine, fn, request, len(args) - 1)
     if not 0 < place < len(args):
         engine.misuse(TypeError("hvp takes the vector after the arguments that it differentiates"))
-    return Call(engine, gradient, request, args[:place] + args[place + 1 :], kwargs), args[place]
+    return BoundCall(engine, gradient, request, args[:place] + args[place + 1 :], kwargs), args[
+        place
+    ]
 
 
 def weights_for(value: Any, place: int) -> Any:
@@ -167,7 +169,7 @@ def weights_for(value: Any, place: int) -> Any:
     return np.reshape(weights, np.shape(value)).astype(np.result_type(value, 0.0))[()]
 
 
-def _probe(call: Call) -> tuple[Any, Any]:
+def _probe(call: BoundCall) -> tuple[Any, Any]:
     engine = call.engine
     _, _, pullback = engine.reverse(call.body, call.point(), Sweep(Zeros.RARE), call.names)
     numbers = call.numbers()

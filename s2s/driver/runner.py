@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import operator
-import types
 from collections.abc import Callable, Hashable
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -17,21 +15,20 @@ from s2s.driver.argument_trees import Nested
 from s2s.driver.bound_call import moved
 from s2s.driver.engine import Body, Copies, Leaves, Pullback, Sweep
 from s2s.driver.request import Request
-from s2s.dynamic import poison, veils
+from s2s.dynamic import blame, veils
 from s2s.dynamic.dry_runs import Rehearsal
-from s2s.dynamic.level import Level, plainly
+from s2s.dynamic.level import Level, by_its_method, plainly
 from s2s.dynamic.nans import DEBUGGING, Inspector
 from s2s.dynamic.reach import Sealed, reachable
 from s2s.dynamic.shadows import Shadow, Store, address, base_of
-from s2s.dynamic.syntax import Runtime
+from s2s.dynamic.syntax import Interpreter
 from s2s.dynamic.witness import Trial
 from s2s.errors import UnsupportedError
 from s2s.ir.types import kind_of
+from s2s.rules.registry import InstancesOf, run_time
 from s2s.runtime.refusals import check_determined
 from s2s.runtime.ties import WITNESS
 from s2s.specialize.guards import overlap
-
-_LINKS = (types.FunctionType, types.MethodType, types.CellType, functools.partial, type)
 
 
 class UserPullback(Sealed):
@@ -43,7 +40,7 @@ class UserPullback(Sealed):
     def __call__(self, cotangent: Any) -> Any:
         return self._pullback(cotangent)
 
-    def __s2s_call__(self, level: Level, args: Any, kwargs: Any) -> Any:
+    def call_under(self, level: Level, args: Any, kwargs: Any) -> Any:
         engine = self._engine
         outer, engine.run = engine.run, level.call
         try:
@@ -109,6 +106,9 @@ def _is_close(a: Any, b: Any) -> bool:
 
 
 class Runner:
+    evaluator: ClassVar[type[Any]]
+    """Makes the inner derivative of a Hessian. `evaluator` sets it, being built on this class."""
+
     def __init__(self, parent: Level | None = None) -> None:
         """`parent` is the derivative that is in progress around this one."""
         self.parent = parent
@@ -163,7 +163,7 @@ class Runner:
         """The attributes of a dict may hold its floats once more, and those stay the caller's."""
         held = set(map(id, reachable(stand_in.attributes.values())))
         why = "it holds an item a second time, and s2s differentiates a copy of the item."
-        origin = poison.origin_here(f"an attribute of a {type(stand_in.copy).__name__}", why, [])
+        origin = blame.origin_here(f"an attribute of a {type(stand_in.copy).__name__}", why, [])
         for leaf in nested(stand_in.original).leaves:
             if id(leaf) in held:
                 level.table.poison(leaf, origin)
@@ -177,9 +177,9 @@ class Runner:
 
     def _poison_behind(self, level: Level, node: Any, copies: Copies) -> None:
         """An object that is not copied still leads to the caller's floats, and not to ours."""
-        for original in leads_back(node, copies):
+        for original in structure.leads_back(node, copies):
             why = "it refers to the object that holds it, and s2s differentiates a copy of that."
-            origin = poison.origin_here(f"what a {type(node).__name__} reads", why, [])
+            origin = blame.origin_here(f"what a {type(node).__name__} reads", why, [])
             for leaf in nested(original).leaves:
                 level.table.poison(leaf, origin)
 
@@ -198,9 +198,7 @@ class Runner:
         )
 
     def derivative(self, fn: Any, request: Request) -> Any:
-        from s2s.api.derivative import Derivative
-
-        return Derivative(fn, request)
+        return self.evaluator(fn, request)
 
     def misuse(self, error: Exception) -> NoReturn:
         raise error
@@ -222,7 +220,7 @@ class Runner:
         return twin
 
     def _traced(
-        self, level: Runtime, body: Body, inputs: Leaves, tangents: Leaves | None, names: str
+        self, level: Interpreter, body: Body, inputs: Leaves, tangents: Leaves | None, names: str
     ) -> Any:
         """Run the function. Returns the shadows of its inputs, its outputs and its result."""
         twins = list(map(self.twin, inputs))
@@ -288,10 +286,10 @@ class Runner:
             found if type(found) is float and dtype == np.float64 else self.run(dtype.type, found)
         )
 
-    def new_level(self, is_reverse: bool) -> Runtime:
+    def new_level(self, is_reverse: bool) -> Interpreter:
         if self.is_trial:
             return Rehearsal(self.parent, is_reverse)
-        return (Inspector if DEBUGGING.get() else Runtime)(self.parent, is_reverse)
+        return (Inspector if DEBUGGING.get() else Interpreter)(self.parent, is_reverse)
 
     def forward(
         self, body: Body, inputs: Leaves, tangents: Leaves, names: str
@@ -334,20 +332,6 @@ def nested(value: Any) -> Nested:
     return Nested(Runner(), value)
 
 
-def _is_link(value: Any) -> bool:
-    return type(value) is tuple or isinstance(value, _LINKS)
-
-
-def leads_back(node: Any, copies: Copies) -> list[Any]:
-    """The originals that a function, or an object that is not followed inward, refers to.
-
-    A function's own globals are left out: there an original holds constants.
-    """
-    parts = structure.enclosed(node, [copy for _, copy in copies])
-    reached = set(map(id, reachable(part for part in parts if not _is_link(part))))
-    return [original for original, _ in copies if id(original) in reached]
-
-
 def form_of(value: Any) -> tuple[Any, ...]:
     return np.shape(value), np.result_type(value), type(value) is np.ndarray
 
@@ -359,3 +343,6 @@ def check_outputs(level: Level, inputs: list[Shadow], outputs: Leaves, names: st
         raise origin.refusal(names)
     if any(map(level.reinterprets, outputs)):
         raise UnsupportedError("the result reads the bits of an array as numbers of another type")
+
+
+run_time(InstancesOf(UserPullback))(by_its_method)

@@ -10,9 +10,9 @@ import linecache
 import types
 from typing import Any
 
-from s2s.api.derivative import Derivative
 from s2s.backends.python.printer import Comment, unparse
 from s2s.driver.emitter import Misuse
+from s2s.driver.evaluator import Evaluator
 from s2s.driver.example_calls import example_arguments
 from s2s.driver.highlighting import Source
 from s2s.driver.program import Program, compile_program
@@ -25,7 +25,7 @@ from s2s.specialize.options import Options
 
 
 def program_for(
-    derivative: Derivative, args: Any, kwargs: Any, attempts: Attempts | None = None
+    derivative: Evaluator, args: Any, kwargs: Any, attempts: Attempts | None = None
 ) -> Program:
     """Compile without a cache. Raises `NotStatic` if dynamic calls are needed."""
     example = derivative.example(args, kwargs)
@@ -42,9 +42,7 @@ def program_for(
             raise misuse.error from None
 
 
-def self_reliant_program(
-    derivative: Derivative, args: Any, kwargs: Any
-) -> tuple[Program, Attempts]:
+def self_reliant_program(derivative: Evaluator, args: Any, kwargs: Any) -> tuple[Program, Attempts]:
     """One that covers empty lists if it can, since no other will take over."""
     program = program_for(derivative, args, kwargs, attempts := Attempts())
     if program.is_optimistic:
@@ -59,14 +57,14 @@ def why_dynamic(failure: NotStatic) -> str:
     return failure.reason + (f" ({at.file}:{at.line})" if at else "")
 
 
-def source_of(derivative: Derivative, args: Any, kwargs: Any) -> Source:
+def source_of(derivative: Evaluator, args: Any, kwargs: Any) -> Source:
     return Source(_text_of(derivative, args, kwargs))
 
 
 class Inspected:
     """A derivative as a function, for `inspect`. Nothing is compiled until its code is read."""
 
-    def __init__(self, derivative: Derivative) -> None:
+    def __init__(self, derivative: Evaluator) -> None:
         self._derivative = derivative
         self.__name__ = self.__qualname__ = derivative.__name__
         self.__doc__ = derivative.__doc__
@@ -87,7 +85,7 @@ class Inspected:
         """That of a version that has run, or else of `.source()`."""
         derivative = self._derivative
         try:
-            for version in derivative._versions.entries[:1]:
+            for version in derivative.versions.entries[:1]:
                 if version.code is not None:
                     return version.code.compiled.function.__code__
                 if not isinstance(version.failure, Misuse | None):
@@ -106,13 +104,13 @@ class Inspected:
         return max(codes, key=lambda code: code.co_name == self.__name__)
 
 
-def _text_of(derivative: Derivative, args: Any, kwargs: Any) -> str:
+def _text_of(derivative: Evaluator, args: Any, kwargs: Any) -> str:
     word = DIRECTIONS.get(derivative.request.mode)
     try:
         if (not args and not kwargs) or (word is not None and word not in kwargs):
             example = example_arguments(derivative, args, kwargs)
             return program_for(derivative, *example).compiled.text
-        version, _ = derivative._find(args, kwargs)
+        version, _ = derivative.find(args, kwargs)
         if isinstance(version.failure, Misuse):
             raise version.failure.error
         if version.code is None:
@@ -122,7 +120,7 @@ def _text_of(derivative: Derivative, args: Any, kwargs: Any) -> str:
         return _dynamic_source(derivative, failure)
 
 
-def _dynamic_source(derivative: Derivative, failure: NotStatic) -> str:
+def _dynamic_source(derivative: Evaluator, failure: NotStatic) -> str:
     notes = [
         f"`{derivative.__name__}` makes dynamic calls, because {why_dynamic(failure)}.",
         "`__s2s__` runs each region, and each other operation, as derivative code that is",

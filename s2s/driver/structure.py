@@ -11,8 +11,11 @@ import types
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, cast
 
+from s2s.dynamic.reach import reachable
 from s2s.frontend import operators, origins
 from s2s.runtime.helpers import new_object
+
+_LINKS = (types.FunctionType, types.MethodType, types.CellType, functools.partial, type)
 
 
 def is_followed(cls: type) -> bool:
@@ -162,3 +165,17 @@ def positional_names(fn: Any) -> tuple[str, ...]:
     return tuple(
         p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
     )
+
+
+def _is_link(value: Any) -> bool:
+    return type(value) is tuple or isinstance(value, _LINKS)
+
+
+def leads_back(node: Any, copies: list[tuple[Any, Any]]) -> list[Any]:
+    """The originals that a function, or an object that is not followed inward, refers to.
+
+    A function's own globals are left out: there an original holds constants.
+    """
+    parts = enclosed(node, [copy for _, copy in copies])
+    reached = set(map(id, reachable(part for part in parts if not _is_link(part))))
+    return [original for original, _ in copies if id(original) in reached]

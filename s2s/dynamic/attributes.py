@@ -8,9 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import packages, poison
-from s2s.dynamic.containers import Containers
-from s2s.dynamic.dispatch import python_method
+from s2s.dynamic import (
+    packages,
+    poison,
+)
+from s2s.dynamic.containers import read_from, setitem
+from s2s.dynamic.functions import python_method
+from s2s.dynamic.level import Level
 from s2s.dynamic.reach import reachable
 from s2s.dynamic.shadows import SCALARS
 from s2s.frontend import operators, origins
@@ -34,95 +38,95 @@ _PLAIN_DESCRIPTORS = (
 )
 
 
-class Attributes(Containers):
-    def getattr(self, owner: Any, name: Any) -> Any:
-        cls = type(owner)
-        if cls in SCALARS and name in ("T", "real", "imag") and hasattr(owner, name):
-            return self.call(ARRAY_PROPERTIES[name], owner)
-        if cls is super:
-            instance = owner.__self__
-            member = operators.class_attribute(owner.__self_class__, name, owner.__thisclass__)
-            return (
-                self._described(member, instance, name)
-                if _computes(member)
-                else getattr(owner, name)
-            )
-        if cls is _POINTERS and name == "data":
-            poison.refuse(self, "`.ctypes.data`", "an address leads out of sight.", [owner])
-        if isinstance(owner, type) and not origins.is_library_class(owner):
-            member = operators.class_attribute(owner, name)
-            if (method := operators.users_method(type(member), "__get__")) is not None:
-                return self.call(method, member, None, owner)
-            if member is not None or origins.is_library_class(cls):
-                return getattr(owner, name)
-        elif not origins.is_python_class(cls) or isinstance(owner, type):
-            return self.read_from(owner, getattr(owner, name))
-        try:
-            if (method := python_method(cls, "__getattribute__")) is not None:
-                return self.call(method, owner, name)
-            return self.read_from(owner, self.plain_attribute(owner, name))
-        except AttributeError:
-            if (method := operators.class_attribute(cls, "__getattr__")) is None:
-                raise
-        return self.call(method, owner, name)
-
-    def plain_attribute(self, owner: Any, name: Any) -> Any:
-        member = operators.class_attribute(type(owner), name)
-        is_stored = (
-            not hasattr(member, "__set__") and name in getattr(owner, "__dict__", ())
-            if _computes(member)
-            else True
+def get_attribute(level: Level, owner: Any, name: Any) -> Any:
+    cls = type(owner)
+    if cls in SCALARS and name in ("T", "real", "imag") and hasattr(owner, name):
+        return level.call(ARRAY_PROPERTIES[name], owner)
+    if cls is super:
+        instance = owner.__self__
+        member = operators.class_attribute(owner.__self_class__, name, owner.__thisclass__)
+        return (
+            _described(level, member, instance, name) if _computes(member) else getattr(owner, name)
         )
-        if not is_stored:
-            return self._described(member, owner, name)
-        lookup = next(
-            vars(c)["__getattribute__"]
-            for c in type(owner).__mro__
-            if not origins.is_python_class(c) and "__getattribute__" in vars(c)
-        )
-        return lookup(owner, name)
+    if cls is _POINTERS and name == "data":
+        poison.refuse(level, "`.ctypes.data`", "an address leads out of sight.", [owner])
+    if isinstance(owner, type) and not origins.is_library_class(owner):
+        member = operators.class_attribute(owner, name)
+        if (method := operators.users_method(type(member), "__get__")) is not None:
+            return level.call(method, member, None, owner)
+        if member is not None or origins.is_library_class(cls):
+            return getattr(owner, name)
+    elif not origins.is_python_class(cls) or isinstance(owner, type):
+        return read_from(level, owner, getattr(owner, name))
+    try:
+        if (method := python_method(cls, "__getattribute__")) is not None:
+            return level.call(method, owner, name)
+        return read_from(level, owner, plain_attribute(level, owner, name))
+    except AttributeError:
+        if (method := operators.class_attribute(cls, "__getattr__")) is None:
+            raise
+    return level.call(method, owner, name)
 
-    def _described(self, member: Any, owner: Any, name: Any) -> Any:
-        if isinstance(member, functools.cached_property):
-            return vars(owner).setdefault(name, self.call(member.func, owner))
-        if (method := python_method(type(member), "__get__")) is not None:
-            return self.call(method, member, owner, type(owner))
-        getter = getattr(member, "fget", None)
-        if getter is not None and (isinstance(member, property) or self.reaches([owner])):
-            return self.call(getter, owner)
-        return member.__get__(owner, type(owner))
 
-    def setattr(self, owner: Any, name: Any, value: Any) -> None:
-        if (method := python_method(type(owner), "__setattr__")) is not None:
-            self.call(method, owner, name, value)
-        elif type(owner) is np.ndarray and name in ("real", "imag", "flat"):
-            self.setitem(getattr(owner, name), slice(None) if name == "flat" else ..., value)
-        else:
-            self.set_plainly(owner, name, value, setattr)
+def plain_attribute(level: Level, owner: Any, name: Any) -> Any:
+    member = operators.class_attribute(type(owner), name)
+    is_stored = (
+        not hasattr(member, "__set__") and name in getattr(owner, "__dict__", ())
+        if _computes(member)
+        else True
+    )
+    if not is_stored:
+        return _described(level, member, owner, name)
+    lookup = next(
+        vars(c)["__getattribute__"]
+        for c in type(owner).__mro__
+        if not origins.is_python_class(c) and "__getattribute__" in vars(c)
+    )
+    return lookup(owner, name)
 
-    def set_plainly(self, owner: Any, name: Any, value: Any, store: Any) -> None:
-        member = operators.class_attribute(type(owner), name)
-        if isinstance(member, property) and member.fset is not None:
-            self.call(member.fset, owner, value)
-        elif (method := python_method(type(member), "__set__")) is not None:
-            self.call(method, member, owner, value)
-        elif _converts(member) and not name.startswith("__"):
-            poison.call_opaque(
-                self, store, (owner, name, value), {}, may_write=self.reaches([value])
-            )
-        else:
-            store(owner, name, value)
-            if isinstance(owner, type | types.ModuleType):
-                packages.note_assignment(owner, name)
 
-    def check_pattern(self, subject: Any, names: Any) -> Any:
-        """`match` reads attributes by itself, so what a property computes there would be lost."""
-        for value in reachable([subject]):
-            for name in [*names, *getattr(type(value), "__match_args__", ())]:
-                if isinstance(operators.class_attribute(type(value), name), property):
-                    why = "a class pattern reads the property out of sight."
-                    poison.refuse(self, f"the property `{name}`", why, [value])
-        return subject
+def _described(level: Level, member: Any, owner: Any, name: Any) -> Any:
+    if isinstance(member, functools.cached_property):
+        return vars(owner).setdefault(name, level.call(member.func, owner))
+    if (method := python_method(type(member), "__get__")) is not None:
+        return level.call(method, member, owner, type(owner))
+    getter = getattr(member, "fget", None)
+    if getter is not None and (isinstance(member, property) or level.reaches([owner])):
+        return level.call(getter, owner)
+    return member.__get__(owner, type(owner))
+
+
+def set_attribute(level: Level, owner: Any, name: Any, value: Any) -> None:
+    if (method := python_method(type(owner), "__setattr__")) is not None:
+        level.call(method, owner, name, value)
+    elif type(owner) is np.ndarray and name in ("real", "imag", "flat"):
+        setitem(level, getattr(owner, name), slice(None) if name == "flat" else ..., value)
+    else:
+        set_plainly(level, owner, name, value, setattr)
+
+
+def set_plainly(level: Level, owner: Any, name: Any, value: Any, store: Any) -> None:
+    member = operators.class_attribute(type(owner), name)
+    if isinstance(member, property) and member.fset is not None:
+        level.call(member.fset, owner, value)
+    elif (method := python_method(type(member), "__set__")) is not None:
+        level.call(method, member, owner, value)
+    elif _converts(member) and not name.startswith("__"):
+        poison.call_opaque(level, store, (owner, name, value), {}, may_write=level.reaches([value]))
+    else:
+        store(owner, name, value)
+        if isinstance(owner, type | types.ModuleType):
+            packages.note_assignment(owner, name)
+
+
+def check_pattern(level: Level, subject: Any, names: Any) -> Any:
+    """`match` reads attributes by itself, so what a property computes there would be lost."""
+    for value in reachable([subject]):
+        for name in [*names, *getattr(type(value), "__match_args__", ())]:
+            if isinstance(operators.class_attribute(type(value), name), property):
+                why = "a class pattern reads the property out of sight."
+                poison.refuse(level, f"the property `{name}`", why, [value])
+    return subject
 
 
 def _converts(member: Any) -> bool:

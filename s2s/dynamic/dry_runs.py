@@ -10,46 +10,12 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from s2s.dynamic.syntax import Runtime
+from s2s.dynamic.syntax import Interpreter
 from s2s.dynamic.witness import Trial
 from s2s.frontend import origins
+from s2s.rules.effects import PROGRESS_BARS, SHOWING, TAKING, WRITERS
 from s2s.rules.python.builtins import SINKS
 
-_OUTSIDE = (
-    *("matplotlib", "plotly", "IPython", "tqdm", "rich", "logging", "warnings", "pprint"),
-    *(
-        "subprocess",
-        "shutil",
-        "smtplib",
-        "tempfile",
-        "shelve",
-        "dbm",
-        "wandb",
-        "mlflow",
-        "tensorboard",
-        "tensorboardX",
-    ),
-)
-"""Packages whose calls show or send something."""
-_FILES = "write writelines write_text write_bytes flush truncate touch tofile dump"
-_WRITERS = {
-    **dict.fromkeys(
-        ("os", "posix", "nt", "pathlib"),
-        f"{_FILES} mkdir makedirs remove unlink rename replace rmdir system".split(),
-    ),
-    **dict.fromkeys(
-        ("numpy", "scipy", "pandas", "xarray", "json", "pickle", "joblib", "io", "csv"),
-        f"{_FILES} save savez savez_compressed savetxt savemat writerow writerows to_csv to_pickle "
-        "to_parquet to_json to_excel to_hdf to_netcdf to_sql".split(),
-    ),
-    **dict.fromkeys(
-        ("sqlite3", "socket", "queue", "requests"),
-        "execute executemany commit send sendall post put put_nowait".split(),
-    ),
-}
-"""For each package, the functions that write to a file, a socket or a queue."""
-_TAKING = ("__next__", "send", "get_nowait", "recv", "spawn", "fetchone")
-"""The methods by which an object gives up something that cannot be put back."""
 _METHODS = (types.BuiltinMethodType, types.MethodWrapperType, types.MethodType)
 
 
@@ -93,12 +59,12 @@ def _owner_and_name(fn: Any) -> tuple[str, str]:
 def _reaches_outside(fn: Any) -> bool:
     module, name = _owner_and_name(fn)
     package = module.partition(".")[0]
-    if package in _OUTSIDE or any(fn is sink for sink in SINKS):
+    if package in SHOWING or any(fn is sink for sink in SINKS):
         return True
     if getattr(fn, "__self__", None) is os.environ:
         return name in ("update", "clear", "__setitem__", "__delitem__")
     is_stream = isinstance(getattr(fn, "__self__", None), io.IOBase)
-    return name in _WRITERS.get("io" if is_stream else package, ())
+    return name in WRITERS.get("io" if is_stream else package, ())
 
 
 def _takes_for_good(owner: Any, name: str) -> bool:
@@ -106,7 +72,7 @@ def _takes_for_good(owner: Any, name: str) -> bool:
         return name.startswith("get")
     if hasattr(owner, "hexdigest"):
         return name == "update"
-    return name in _TAKING and not origins.is_python_class(type(owner))
+    return name in TAKING and not origins.is_python_class(type(owner))
 
 
 def _opens_for_writing(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
@@ -117,10 +83,12 @@ def _opens_for_writing(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     return next((m for m in modes if set(m) <= set("rwaxbt+") and set(m) & set("wax+")), "")
 
 
-class Rehearsal(Runtime):
+class Rehearsal(Interpreter):
     witness: Trial
 
     def call(self, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if fn is type(os.environ).__setitem__:
+            return None
         if mode := _opens_for_writing(fn, args, kwargs):
             return open(os.devnull, "wb" if "b" in mode else "w")
         owner = fn.__self__ if isinstance(fn, _METHODS) else None
@@ -130,20 +98,15 @@ class Rehearsal(Runtime):
         is_own_buffer = type(owner) in (io.StringIO, io.BytesIO) and not is_old
         if (is_own_buffer and owner not in (sys.stdout, sys.stderr)) or not _reaches_outside(fn):
             return super().call(fn, *args, **kwargs)
-        is_progress_bar = _owner_and_name(fn)[0].startswith(("tqdm", "rich"))
-        if is_progress_bar and args and _owner_and_name(fn)[1] in ("tqdm", "trange", "track"):
+        module, name = _owner_and_name(fn)
+        if args and name in PROGRESS_BARS.get(module.partition(".")[0], ()):
             return _Bar(range(*args) if type(args[0]) is int else args[0])
         return Nothing()
 
-    def setitem(self, container: Any, index: Any, value: Any) -> None:
-        if container is not os.environ:
-            super().setitem(container, index, value)
-
-    def iterable(self, items: Any) -> Any:
+    def note_loop(self, items: Any) -> None:
         is_stream = isinstance(items, Iterator) and not isinstance(items, io.IOBase)
         if is_stream and id(items) in self.witness.state.objects:
             raise Unrepeatable("it takes items from an iterator, which cannot be given back.")
-        return super().iterable(items)
 
 
 class _Bar(Nothing):

@@ -2,26 +2,16 @@
 
 from __future__ import annotations
 
-import concurrent.futures
 import os
 import queue
 import sys
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from s2s.dynamic import poison
+from s2s.dynamic import blame, poison
+from s2s.dynamic.level import Level
 from s2s.dynamic.reach import reachable
-
-if TYPE_CHECKING:
-    from s2s.dynamic.level import Level
-
-_HANDING_OFF = (
-    "threading.Thread.start",
-    "multiprocessing.",
-    "concurrent.futures.process.ProcessPoolExecutor.",
-    "joblib.externals.loky.",
-    "distributed.",
-)
+from s2s.rules.effects import HANDING_OFF
 
 
 def write_file(level: Level, fn: Any, file: Any, args: Any, kwargs: Any) -> Any:
@@ -31,7 +21,7 @@ def write_file(level: Level, fn: Any, file: Any, args: Any, kwargs: Any) -> Any:
         values = [value for value in [*args, *kwargs.values()] if value is not file]
         if given := poison.carriers_in(level, values):
             why = "what is read back from a file counts as a constant."
-            origin = poison.origin_here(poison.name_of(fn), why, given)
+            origin = blame.origin_here(blame.name_of(fn), why, given)
             if name:
                 level.table.poison_file(name, origin)
             else:
@@ -44,10 +34,10 @@ def check_hand_off(level: Level, fn: Any, args: Any, kwargs: Any) -> None:
     if fn is queue.Queue.put:
         roots = args[1:] if _is_shared(args[0]) else ()
     else:
-        is_sent = f"{fn.__module__}.{fn.__qualname__}".startswith(_HANDING_OFF)
-        roots = [*args, *kwargs.values()] * is_sent
+        is_sent = f"{fn.__module__}.{fn.__qualname__}".startswith(HANDING_OFF)
+        roots = [*args, *kwargs.values()] if is_sent else ()
     why = "derivatives do not follow a value into another thread or process."
-    poison.refuse(level, poison.name_of(fn), why, roots)
+    poison.refuse(level, blame.name_of(fn), why, roots)
 
 
 def _is_shared(channel: Any) -> bool:
@@ -55,16 +45,3 @@ def _is_shared(channel: Any) -> bool:
         thread for thread in threading.enumerate() if thread is not threading.current_thread()
     ]
     return any(value is channel for value in reachable(others))
-
-
-def submit_here(level: Level, pool: Any, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Do a pool's job at once and in this thread, if a derivative may pass through it."""
-    roots = [fn, *args, *kwargs.values()]
-    if not any(poison.carriers_in(outer, roots) for outer in level.lineage):
-        return pool.submit(fn, *args, **kwargs)
-    future: concurrent.futures.Future[Any] = concurrent.futures.Future()
-    try:
-        future.set_result(level.call(fn, *args, **kwargs))
-    except Exception as error:
-        future.set_exception(error)
-    return future

@@ -4,31 +4,29 @@ from __future__ import annotations
 
 import inspect
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import poison
+from s2s.dynamic import blame, poison
+from s2s.dynamic.level import Args, Kwargs, Level
 from s2s.frontend import operators
 from s2s.rules.overwriting import overwritable
 from s2s.rules.registry import composite_of, primitive_of
 from s2s.specialize.guards import overlap
 
-if TYPE_CHECKING:
-    from s2s.dynamic.dispatch import Args, Dispatcher, Kwargs
 
-
-def is_encoded(level: Dispatcher, value: Any) -> bool:
+def is_encoded(level: Level, value: Any) -> bool:
     """Whether it is an array of ints that holds the bits of an active one."""
     is_whole = isinstance(value, np.ndarray) and value.dtype.kind in "iu"
     return is_whole and level.carries(value)
 
 
-def listed(level: Dispatcher, value: Any) -> Any:
+def listed(level: Level, value: Any) -> Any:
     return level.call(np.array, value) if isinstance(value, list | tuple | range) else value
 
 
-def nested_array(level: Dispatcher, items: Any, *args: Any, **kwargs: Any) -> Any:
+def nested_array(level: Level, items: Any, *args: Any, **kwargs: Any) -> Any:
     """`np.array` of sequences that are too long or too mixed to compile item by item."""
     result = np.array(items, *args, **kwargs)
     if result.dtype.names:
@@ -37,7 +35,7 @@ def nested_array(level: Dispatcher, items: Any, *args: Any, **kwargs: Any) -> An
     if result.dtype.kind in "biu":
         return result
     if result.dtype.kind not in "fc":
-        why = "it makes an array of objects." if result.dtype == object else poison.AS_TEXT
+        why = "it makes an array of objects." if result.dtype == object else blame.AS_TEXT
         return poison.call_opaque(level, np.array, (items, *args), kwargs, why)
     for k, item in enumerate(items):
         level.call(
@@ -49,7 +47,7 @@ def nested_array(level: Dispatcher, items: Any, *args: Any, **kwargs: Any) -> An
     return result
 
 
-def store_records(level: Dispatcher, records: Any, index: Any, value: Any) -> None:
+def store_records(level: Level, records: Any, index: Any, value: Any) -> None:
     """`records[index] = value`, field by field."""
 
     def field(part: Any, k: int) -> Any:
@@ -76,7 +74,7 @@ def store_records(level: Dispatcher, records: Any, index: Any, value: Any) -> No
         level.call(operator.setitem, records[name], place, part)
 
 
-def store_objects(level: Dispatcher, objects: Any, index: Any, value: Any) -> None:
+def store_objects(level: Level, objects: Any, index: Any, value: Any) -> None:
     """`objects[index] = value`. Unless that is one place, NumPy takes arrays apart."""
     places = index if type(index) is tuple else (index,)
     is_one = len(places) == objects.ndim and all(isinstance(k, int | np.integer) for k in places)
@@ -110,7 +108,7 @@ def _written(fn: Any, args: Args, kwargs: Kwargs) -> int | str:
     return 0
 
 
-def _write_repeated(level: Dispatcher, view: Any, index: Any, value: Any) -> None:
+def _write_repeated(level: Level, view: Any, index: Any, value: Any) -> None:
     """Write to a view that shows some entries several times. The last write to each counts."""
     steps = [stride // view.itemsize for stride in view.strides]
     places = np.tensordot(steps, np.indices(view.shape), 1)
@@ -119,7 +117,7 @@ def _write_repeated(level: Dispatcher, view: Any, index: Any, value: Any) -> Non
     level.call(operator.setitem, memory, (places - places.min())[index], value)
 
 
-def with_copies(level: Dispatcher, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+def with_copies(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     """NumPy computes as if the operands that overlap the output were copied first."""
     written = _written(fn, args, kwargs)
     if written == 0 and type(args[0]) is np.ndarray and overlap(args[0], None):
@@ -144,7 +142,7 @@ def with_copies(level: Dispatcher, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     )
 
 
-def overwriting(level: Dispatcher, fn: Any, composite: Any, args: Args, kwargs: Kwargs) -> Any:
+def overwriting(level: Level, fn: Any, composite: Any, args: Args, kwargs: Kwargs) -> Any:
     """Differentiate the call without `overwrite_a` and its kin. Then let it do what it does."""
     options = overwritable(composite, args, kwargs)
     harmless = inspect.signature(composite).bind(*args, **kwargs)
@@ -162,7 +160,7 @@ def overwriting(level: Dispatcher, fn: Any, composite: Any, args: Args, kwargs: 
             parts[k] = theirs[k]
         if not same and array.tobytes() != content:
             why = "the call was allowed to overwrite it, and left its own work there."
-            origin = poison.origin_here(f"an input of {poison.name_of(fn)}", why, [array])
+            origin = blame.origin_here(f"an input of {blame.name_of(fn)}", why, [array])
             for each in level.lineage:
                 each.table.poison(array, origin)
                 each.note_write(array)
@@ -174,7 +172,7 @@ def _is_all_of(part: Any, array: Any) -> bool:
     return is_alike and np.shares_memory(part, array)
 
 
-def poisoned(level: Dispatcher, fn: Any, args: Args, kwargs: Kwargs, origin: poison.Origin) -> Any:
+def poisoned(level: Level, fn: Any, args: Args, kwargs: Kwargs, origin: blame.Origin) -> Any:
     result, rule = level.run(fn, *args, **kwargs), primitive_of(fn)
     is_write = result is None or (rule is not None and rule.writes) or fn in operators.PLAIN_FORM
     for target in [kwargs.get("out"), *args[:is_write], *args[getattr(fn, "nin", len(args)) :]]:

@@ -80,7 +80,7 @@ class Piece:
         """Its result is a pair of the call's result and the deferred writes."""
         self.is_optimistic = False
         """If it raises, it has changed nothing, and the call must be made in another way."""
-        self.has_tests = self.is_large = False
+        self.has_tests = self.is_large = self.is_whole = False
         self.acts_outside = False
         """It has effects that a trial leaves out, or takes derivatives whose inputs one moves."""
         self.counts_ties = True
@@ -151,6 +151,7 @@ def compile_piece(
     piece.has_writes, piece.is_optimistic = bool(writes), cx.is_optimistic
     piece.has_tests, piece.is_large = any(op.test for op in calls(block)), cx.steps > _LARGE
     piece.acts_outside = has_effects(block) or cx.takes_derivatives
+    piece.is_whole = cx.options.is_whole
     piece.counts_ties = not cx.options.is_trial
     piece.can_run_again = can_run_again(block, storage)
     return cx.inputs.guard.build([*cx.inputs.leaves.values(), *cx.inputs.texts]), piece

@@ -7,23 +7,39 @@ one. That is all that higher orders need.
 from __future__ import annotations
 
 import functools
+import itertools
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import poison
-from s2s.dynamic.fragments import Derived, Piece
-from s2s.dynamic.reach import Sealed
+from s2s.dynamic import blame
+from s2s.dynamic.fragments import Derived, Piece, compile_piece
+from s2s.dynamic.reach import Sealed, carriers
 from s2s.dynamic.shadows import NUMBERS, Items, Run, Shadow, Store, Table, Window, base_of
-from s2s.errors import NotStatic
+from s2s.dynamic.witness import Trial
+from s2s.errors import NotStatic, UnsupportedError
+from s2s.frontend import origins
 from s2s.ir.ties import Count
 from s2s.runtime.ties import WITNESS
+from s2s.settings import settings
+from s2s.specialize import calls, compilation
+from s2s.specialize.context import Context
 from s2s.specialize.deferred_writes import WRITERS
+from s2s.specialize.options import Options
+from s2s.versions import Version, key_of, versions_for
 
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
 Step = Callable[[Store, Run], None]
 """The reverse of one piece."""
+_PLAIN = NUMBERS | {type(None), str, slice, type(...)}
+_PIECES = {
+    (whole, guarded, trial): Options(True, whole, guarded, is_trial=trial)
+    for whole, guarded, trial in itertools.product((False, True), repeat=3)
+}
+_STEP_BY_STEP = NotStatic("each operation runs by itself")
 
 
 def plainly(fn: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -37,15 +53,30 @@ def plainly(fn: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 class Level(Sealed):
+    """The state of one derivative in progress, and the compiled fragments that it runs.
+
+    Values are the user's own objects: nothing is wrapped. The level knows which of them vary, by
+    their identity, and keeps a shadow for each in its `table`. In reverse mode each fragment that
+    it runs also leaves a step on the `tape`. Python's protocols are functions of a level, in the
+    modules around this one, and `syntax.Interpreter` offers them to rewritten code.
+
+    The trap: a level's own arithmetic must go through `run`, not straight to NumPy. In
+    `grad(grad(f))` the inner level's tangents are values that the outer level differentiates.
+    """
+
     call: Callable[..., Any]
-    """Call anything, keeping track of derivatives. `Dispatcher` defines it."""
+    """`call(fn, *args, **kwargs)` calls anything, and keeps track of derivatives."""
+    by_kind: Callable[[Any, Args, Kwargs], Any]
+    """The same, for a function whose rule must be passed over."""
+    compiles_whole = True
+    """Functions and regions may run as one fragment. If not, each operation is its own."""
 
     def __init__(self, parent: Level | None, is_reverse: bool) -> None:
         self.parent, self.is_reverse = parent, is_reverse
         self.run: Run = plainly if parent is None else parent.call
         self.witness: Any = WITNESS.get()
         """Who hears of the ties, if anyone does."""
-        self.table = Table(poison.of_shared_memory)
+        self.table = Table(blame.of_shared_memory)
         self.originals: dict[int, tuple[Any, Any]] = {}
         """Each copy that the function gets for an object of the caller's, with that object."""
         self.tape: list[Step] = []
@@ -77,6 +108,18 @@ class Level(Sealed):
         return table.is_active(value) or (
             bool(table.poisoned) and table.poison_of(value) is not None
         )
+
+    def reaches(self, roots: Any) -> bool:
+        """Whether anything that `roots` lead to depends on a differentiated input."""
+        if all(map(_leads_nowhere, roots)):
+            return any(map(self.carries, roots))
+        return any(True for _ in carriers(roots, self.carries))
+
+    def note_decision(self, operands: Any) -> None:
+        """These values are about to be tested, or rounded."""
+
+    def note_loop(self, items: Any) -> None:
+        """These items are about to be looped over."""
 
     def handing_out(self, derivatives: list[Any]) -> list[Any]:
         """The last look at the derivatives that the caller gets."""
@@ -111,6 +154,70 @@ class Level(Sealed):
         if entry is None or value.dtype.kind not in "fc":
             return self.table.is_active(value)
         return np.finfo(value.dtype).dtype != np.finfo(entry[1].dtype).dtype
+
+    def piece(self, fn: Any, args: Args, kwargs: Kwargs, is_whole: bool) -> tuple[Any] | NotStatic:
+        """Run a call as compiled code, if it is static. A single operation is not "whole"."""
+
+        def trace(cx: Context) -> Any:
+            explored = compilation.explore(cx, compilation.Example(fn, args, kwargs))
+            return calls.call(cx, explored.callee, explored.args, explored.kwargs)
+
+        key = key_of(fn) if is_whole else (fn, *[(type(a), getattr(a, "ndim", 0)) for a in args])
+        return self.compiled(key, getattr(fn, "__name__", ""), trace, fn, args, kwargs, is_whole)
+
+    def compiled(
+        self,
+        key: Any,
+        name: str,
+        trace: Any,
+        callee: Any,
+        args: Args,
+        kwargs: Kwargs,
+        is_whole: bool,
+    ) -> tuple[Any] | NotStatic:
+        if is_whole and not (self.compiles_whole and settings.specialize):
+            return _STEP_BY_STEP
+        is_guarded, make = self.is_guarded, functools.partial(compile_piece, name, trace)
+
+        def find(is_trial: bool) -> tuple[Version[Piece], tuple[Any, ...]]:
+            versions = versions_for((key, "piece", is_guarded, is_trial), 16 if is_whole else None)
+            return versions.find(
+                callee, args, kwargs, make, _PIECES[is_whole, is_guarded, is_trial]
+            )
+
+        version, found = find(False)
+        if type(self.witness) is Trial and version.code is not None:
+            if not version.code.serves_a_trial(self.witness.hears_each_test):
+                version, found = find(True)
+        if version.code is None:
+            assert version.failure is not None
+            return version.failure
+        if self.poison_among(found) is not None or any(map(self.reinterprets, found)):
+            return NotStatic("an input has no derivative")
+        if self.parent is not None:
+            self.parent.lift_veils(found)
+        try:
+            return self.run_piece(version.code, found)
+        except UnsupportedError as error:
+            if not version.code.can_run_again:  # the user's `except` must not hide it
+                self.refusals.append(blame.origin_here(f"`{name}`", str(error), []))
+                raise
+        except Exception:
+            if not version.code.is_optimistic:
+                raise
+        return NotStatic("it raises")
+
+    def lift_veils(self, values: Iterable[Any]) -> None:
+        for value in values if any(each.table.poisoned for each in self.lineage) else ():
+            if (veil := self.veil_on([value])) is not None:
+                veil.lift()
+
+    def veil_on(self, values: Iterable[Any]) -> blame.Veil | None:
+        """The veil on one of `values`, in this derivative or one around it."""
+        for value in values if self.table.poisoned else ():
+            if isinstance(found := self.table.poison_of(value), blame.Veil):
+                return found
+        return None if self.parent is None else self.parent.veil_on(values)
 
     def run_piece(self, piece: Piece, found: tuple[Any, ...]) -> tuple[Any] | NotStatic:
         """The piece's result, in a tuple, or why it has no derivative for these inputs."""
@@ -167,6 +274,17 @@ class Level(Sealed):
             for step in reversed(self.tape):
                 step(store, run)
         return store
+
+
+def by_its_method(level: Level, instance: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """The run-time rule of a class of s2s that has a method `call_under(level, args, kwargs)`."""
+    return instance.call_under(level, args, kwargs)
+
+
+def _leads_nowhere(value: Any) -> bool:
+    if type(value) is type:
+        return not origins.is_python_class(value)
+    return type(value) in _PLAIN and (type(value) is not np.ndarray or not value.dtype.hasobject)
 
 
 def _is_complex(value: Any) -> bool:

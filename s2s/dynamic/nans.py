@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import poison
+from s2s.dynamic import blame
 from s2s.dynamic.level import plainly
 from s2s.dynamic.reach import reachable
 from s2s.dynamic.shadows import SCALARS, Store
-from s2s.dynamic.syntax import Runtime
+from s2s.dynamic.syntax import Interpreter
 from s2s.errors import NotStatic
 from s2s.rules import primitive_of
 
@@ -54,7 +54,7 @@ def _shown(value: Any) -> str:
 
 @dataclass
 class _Step:
-    origin: poison.Origin
+    origin: blame.Origin
     args: list[Any]
     result: Any
 
@@ -72,7 +72,9 @@ class _Step:
         return f"the {what} of {self.origin.what} is not finite\n\n{where}\n\n" + "\n".join(lines)
 
 
-class Inspector(Runtime):
+class Inspector(Interpreter):
+    compiles_whole = False
+
     def __init__(self, parent: Any, is_reverse: bool) -> None:
         super().__init__(parent, is_reverse)
         self.bad_value = ""
@@ -80,18 +82,16 @@ class Inspector(Runtime):
         self.bad_derivative = ""
 
     def piece(self, fn: Any, args: Any, kwargs: Any, is_whole: bool) -> tuple[Any] | NotStatic:
-        if is_whole:
-            return NotStatic("each operation is inspected")
         rule, mark = primitive_of(fn), len(self.tape)
-        if rule is not None and rule.form == "structural":
-            return super().piece(fn, args, kwargs, False)
+        if is_whole or (rule is not None and rule.form == "structural"):
+            return super().piece(fn, args, kwargs, is_whole)
         given = [arg.copy() if type(arg) is np.ndarray else arg for arg in args]
         shadows = list(filter(None, map(self.table.find, _floats(args))))
         was_finite = self.is_reverse or self._not_finite(shadows, self.table.store) is None
         found = super().piece(fn, args, kwargs, False)
         if isinstance(found, tuple):
             name = f"`{getattr(fn, '__name__', fn)}`"
-            step = _Step(poison.origin_here(name, "", []), given, found[0])
+            step = _Step(blame.origin_here(name, "", []), given, found[0])
             if _is_finite(given) and not _is_finite(step.result):
                 self.bad_value = step.report("value")
             cause = "" if _is_finite(given) else self.bad_value
@@ -101,9 +101,6 @@ class Inspector(Runtime):
                 made = list(filter(None, map(self.table.find, _floats(step.result))))
                 self._check(step, cause, made, self.table.store)
         return found
-
-    def region(self, *_: Any) -> None:
-        return None
 
     def _not_finite(self, shadows: list[Any], store: Store) -> Any:
         derivatives = [shadow.read(store, plainly) for shadow in shadows]

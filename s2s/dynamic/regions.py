@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import operator
 import types
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from s2s.dynamic.level import Level
 from s2s.errors import NotStatic
 from s2s.frontend import scopes
 from s2s.frontend.source import Definition, Node
@@ -28,9 +29,6 @@ from s2s.specialize.values import (
     Maybe,
 )
 
-if TYPE_CHECKING:
-    from s2s.dynamic.dispatch import Dispatcher
-
 REGIONS: dict[int, Region] = {}
 _MOST_FAILURES = 3
 
@@ -50,7 +48,7 @@ class Region:
         """The reasons for which it was not static, or None once it has been."""
 
     def run(
-        self, level: Dispatcher, variables: dict[str, Any], namespace: dict[str, Any]
+        self, level: Level, variables: dict[str, Any], namespace: dict[str, Any]
     ) -> dict[str, Any] | None:
         if self.failures is not None and len(self.failures) >= _MOST_FAILURES:
             return None

@@ -9,20 +9,16 @@ from __future__ import annotations
 import functools
 import operator
 import types
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from s2s.dynamic import poison
+from s2s.dynamic.functions import run_rewritten
+from s2s.dynamic.level import Args, Kwargs, Level
 from s2s.dynamic.shadows import base_of
 from s2s.frontend import operators
 from s2s.rules.registry import primitive_of
-
-if TYPE_CHECKING:
-    from s2s.dynamic.dispatch import Dispatcher
-
-Args = tuple[Any, ...]
-Kwargs = dict[str, Any]
 
 UFUNCS: dict[Any, Any] = {
     **{operator.add: np.add, operator.sub: np.subtract, operator.mul: np.multiply},
@@ -60,7 +56,7 @@ def _plain(value: Any) -> Any:
     return np.ndarray.view(value, np.ndarray) if is_subclass(value) else value
 
 
-def _on_views(level: Dispatcher, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+def _on_views(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     return level.call(fn, *map(_plain, args), **{k: _plain(v) for k, v in kwargs.items()})
 
 
@@ -78,7 +74,7 @@ def _overriding(arrays: list[Any], name: str) -> Any:
     return next((a for a in arrays if getattr(type(a), name) is not default), None)
 
 
-def call(level: Dispatcher, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+def call(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     arrays = among([*args, *kwargs.values()])
     if operators.PLAIN_FORM.get(fn) in UFUNCS:
         fn, kwargs = operators.PLAIN_FORM[fn], {"out": args[0]}
@@ -101,13 +97,13 @@ def call(level: Dispatcher, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     return _implemented(level, fn, args, kwargs)
 
 
-def _implemented(level: Dispatcher, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+def _implemented(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     """The call as NumPy makes it, once no class has taken it over."""
     source = fn.__wrapped__ if isinstance(fn, _DISPATCHER) else fn
     classes = map(type, among([*args, *kwargs.values()]))
     is_readable = isinstance(source, types.FunctionType) and not fn.__module__.startswith(_ON_DATA)
     if is_readable and not all(map(_only_holds_data, classes)):
-        return level.rewritten(source, args, kwargs)
+        return run_rewritten(level, source, args, kwargs)
     computed, rule = _on_views(level, fn, args, kwargs), primitive_of(fn)
     calls_back = any(callable(arg) and not isinstance(arg, type) for arg in args)
     if computed is None or calls_back or getattr(rule, "effect", False):
@@ -128,7 +124,7 @@ def _is_same_view(a: Any, b: Any) -> bool:
     return are_arrays and a.__array_interface__ == _plain(b).__array_interface__
 
 
-def _adopts(level: Dispatcher, result: Any, computed: Any) -> bool:
+def _adopts(level: Level, result: Any, computed: Any) -> bool:
     """Give the arrays in `result` the derivatives of `computed`, if the two are equal."""
     if isinstance(result, tuple | list):
         return all(_adopts(level, *pair) for pair in zip(result, computed, strict=True))
@@ -146,7 +142,7 @@ def _adopts(level: Dispatcher, result: Any, computed: Any) -> bool:
     return True
 
 
-def _wrapped(level: Dispatcher, ufunc: np.ufunc, args: Args, kwargs: Kwargs) -> Any:
+def _wrapped(level: Level, ufunc: np.ufunc, args: Args, kwargs: Kwargs) -> Any:
     """A ufunc, whose result is then handed to the `__array_wrap__` of its output or an input."""
     result = _on_views(level, ufunc, args, kwargs)
     (out,) = kwargs.get("out", (None,))
@@ -161,7 +157,7 @@ def _wrapped(level: Dispatcher, ufunc: np.ufunc, args: Args, kwargs: Kwargs) -> 
     return level.call(owner.__array_wrap__, array, context, out is None and array.ndim == 0)
 
 
-def call_method(level: Dispatcher, method: Any, args: Args, kwargs: Kwargs) -> Any:
+def call_method(level: Level, method: Any, args: Args, kwargs: Kwargs) -> Any:
     """A method that the class inherits from `ndarray`, or that it reaches through `super`."""
     name, owner = method.__name__, method.__self__
     if name == "__array_wrap__":

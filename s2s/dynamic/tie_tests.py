@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from s2s.dynamic.level import Level
 from s2s.dynamic.reach import reachable
 from s2s.dynamic.shadows import NUMBERS, SCALARS
 from s2s.dynamic.witness import Trial
 from s2s.frontend import operators
 from s2s.ir.ties import Count
 from s2s.rules.ties import TESTING, test_of, truths_taken
-
-if TYPE_CHECKING:
-    from s2s.dynamic.level import Level
 
 _OPERATORS = frozenset(operators.COMPARISONS.values())
 _LABELS = frozenset([int, bool, type(None), type])

@@ -7,40 +7,13 @@ Reading a field lifts the veil, on the *proviso* that what was kept aside does n
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from s2s.dynamic.poison import Origin
-
-if TYPE_CHECKING:
-    from s2s.dynamic.level import Level
-    from s2s.dynamic.shadows import Shadow
-
-
-@dataclass(eq=False)
-class Veil(Origin):
-    def lift(self) -> None:
-        """Take the poison off the fields, and give them their derivatives."""
-        raise NotImplementedError
-
-
-def veil_on(level: Level | None, values: Iterable[Any]) -> Veil | None:
-    """The veil on one of `values`, in this derivative or one around it."""
-    while level is not None:
-        for value in values if level.table.poisoned else ():
-            if isinstance(found := level.table.poison_of(value), Veil):
-                return found
-        level = level.parent
-    return None
-
-
-def lift_veils(level: Level | None, values: Iterable[Any]) -> None:
-    for value in values if level and any(each.table.poisoned for each in level.lineage) else ():
-        if (veil := veil_on(level, [value])) is not None:
-            veil.lift()
+from s2s.dynamic.blame import Origin
+from s2s.dynamic.level import Level
+from s2s.dynamic.shadows import Shadow
 
 
 def require_still(level: Level, values: Any, origin: Origin) -> None:

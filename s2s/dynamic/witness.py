@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2s.dynamic import poison
+from s2s.dynamic import blame
 from s2s.dynamic.expressions import has_level
 from s2s.dynamic.reach import Sealed
 from s2s.dynamic.snapshots import Snapshot
@@ -29,7 +29,7 @@ Kwargs = dict[str, Any]
 
 @functools.lru_cache(maxsize=4096)
 def _position(code: types.CodeType, file: str, instruction: int) -> Position:
-    return poison.position_in(code, instruction)  # code objects compare equal across files
+    return blame.position_in(code, instruction)  # code objects compare equal across files
 
 
 def position_here(looks_past: bool = False) -> Position | None:

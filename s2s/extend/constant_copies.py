@@ -34,7 +34,7 @@ def emit(cx: Context, x: Abstract) -> Abstract:
     return _detached(parts)
 
 
-def run(level: Level, x: Any) -> Any:
+def run(level: Level, _: Any, /, x: Any) -> Any:
     return _detached(Nested(_Stopping(level), x))
 
 

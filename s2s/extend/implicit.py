@@ -10,38 +10,32 @@ from typing import Any
 import numpy as np
 
 from s2s.driver.runner import nested
-from s2s.dynamic import poison, veils
-from s2s.dynamic.dispatch import HANDLERS
+from s2s.dynamic import blame
 from s2s.dynamic.level import Level
-from s2s.dynamic.reach import Sealed, carriers, reachable
+from s2s.dynamic.reach import carriers, reachable
 from s2s.dynamic.shadows import SCALARS, address
-from s2s.errors import NotStatic, UnsupportedError
-from s2s.rules.registry import step
+from s2s.errors import UnsupportedError
+from s2s.extend.tracking import RunTimeOnly
+from s2s.rules.registry import Static, run_time
 from s2s.runtime.helpers import detach
-from s2s.specialize.context import INTRINSICS
-from s2s.specialize.inputs import EXPLORERS
 
 Function = Callable[..., Any]
 _OUT_OF_SIGHT = "its callback stored this value, out of sight of s2s."
-
-
-class Opaque(Sealed):
-    """An object that the compiler leaves to dynamic calls."""
 
 
 class Refusal(Exception):
     """A solution has no derivative. The message ends a sentence about the solver."""
 
 
-class Site(Opaque):
+class CallSite(RunTimeOnly):
     """The user's call of a solver, for messages that may be due long after it."""
 
     def __init__(self, what: str) -> None:
-        self.what, self.calls = what, poison.origin_here(what, "", []).calls
+        self.what, self.calls = what, blame.origin_here(what, "", []).calls
 
-    def origin(self, why: Exception | str) -> poison.Origin:
+    def origin(self, why: Exception | str) -> blame.Origin:
         lead = "its callback cannot be differentiated:\n\n" * isinstance(why, UnsupportedError)
-        return poison.Origin(self.what, f"{lead}{why}", self.calls, [])
+        return blame.Origin(self.what, f"{lead}{why}", self.calls, [])
 
     @contextlib.contextmanager
     def reporting(self) -> Iterator[None]:
@@ -52,11 +46,11 @@ class Site(Opaque):
             raise self.origin(error).refusal("the input") from None
 
 
-class Solve(Opaque):
+class Solve(RunTimeOnly):
     """One call of a solver. Its rule is plain code: derivatives pass only through `run`."""
 
     def __init__(self, level: Level, what: str) -> None:
-        self.run, self.order, self.site = level.call, level.depth, Site(what)
+        self.run, self.order, self.site = level.call, level.depth, CallSite(what)
         self.pure_callbacks = 0
         """How many of the solver's callbacks are known to change nothing."""
         self._levels = level.lineage
@@ -116,7 +110,7 @@ class Solve(Opaque):
                     _unless_nan, level.handing_out, origin
                 )
 
-    def _poison(self, values: list[Any], origin: poison.Origin) -> None:
+    def _poison(self, values: list[Any], origin: blame.Origin) -> None:
         for value in values:
             if type(value) in SCALARS or (type(value) is np.ndarray and value.dtype.kind in "fc"):
                 for level in self._levels:
@@ -130,28 +124,22 @@ def _place(value: Any) -> Any:
     return id(value)
 
 
-def _unless_nan(hand_out: Function, origin: poison.Origin, derivatives: list[Any]) -> Any:
+def _unless_nan(hand_out: Function, origin: blame.Origin, derivatives: list[Any]) -> Any:
     if any(np.isnan(derivative).any() for derivative in derivatives):
         raise origin.refusal("the input")
     return hand_out(derivatives)
 
 
-class _SolverRule:
-    def __init__(self, rule: Function, function: Function) -> None:
-        self.rule, self.function = rule, function
-
-    def __s2s_call__(self, level: Level, args: Any, kwargs: Any) -> Any:
-        veils.lift_veils(level, reachable([args, kwargs]))  # callbacks are compiled, or copied
-        solve = Solve(level, f"`{self.function.__name__}`")
-        return self.rule(solve, self.function, *args, **kwargs)
+def _solved(rule: Function, level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+    level.lift_veils(reachable([args, kwargs]))  # callbacks are compiled, or copied
+    return rule(Solve(level, f"`{fn.__name__}`"), fn, *args, **kwargs)
 
 
 def solver(*functions: Any) -> Callable[[Function], Function]:
-    """`rule(solve, function, *args, **kwargs)` stands in for each of SciPy's `functions`."""
+    """A run-time rule that gets a `Solve` in place of the level."""
 
     def register(rule: Function) -> Function:
-        for function in filter(None, functions):
-            step(function)(_SolverRule(rule, function))  # type: ignore[type-var]
+        run_time(*functions, static=Static.NOTHING)(functools.partial(_solved, rule))
         return rule
 
     return register
@@ -183,22 +171,19 @@ def without_derivative(value: Any, what: str, why: str) -> Any:
 
 
 def _constant_call(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
-    solve = Solve(level, poison.name_of(fn))
+    solve = Solve(level, blame.name_of(fn))
     return solve.constant(solve.plainly(functools.partial(fn, *args, **kwargs)))
 
 
-def _at_run_time(cx: Any, /, *args: Any, **kwargs: Any) -> Any:
-    raise NotStatic("a solver is differentiated at run time")
+_UNDER_A_LEVEL: dict[Function, Function] = {
+    constant_call: _constant_call,
+    untracked: lambda level, fn, *args: fn(*args),
+    order: lambda level: level.depth,
+    varies: lambda level, *values: Solve(level, "").varies(*values),
+    without_derivative: lambda level, value, what, why: Solve(level, what).refused(value, why),
+}
 
 
-HANDLERS[constant_call] = _constant_call
-HANDLERS[untracked] = lambda level, fn, *args: fn(*args)
-HANDLERS[order] = lambda level: level.depth
-HANDLERS[varies] = lambda level, *values: Solve(level, "").varies(*values)
-HANDLERS[without_derivative] = lambda level, value, what, why: Solve(level, what).refused(
-    value, why
-)
-INTRINSICS.update(
-    dict.fromkeys((constant_call, untracked, order, varies, without_derivative), _at_run_time)
-)
-EXPLORERS[Opaque] = lambda inputs, path: inputs.handle(path)
+@run_time(*_UNDER_A_LEVEL, always=True, static=Static.NOTHING)
+def _under_a_level(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return _UNDER_A_LEVEL[fn](level, *args, **kwargs)

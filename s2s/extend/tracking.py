@@ -8,38 +8,42 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from s2s.dynamic.dispatch import HANDLERS, Dispatcher
+from s2s.dynamic.builtins import as_it_is
+from s2s.dynamic.functions import run_rewritten
 from s2s.dynamic.poison import call_opaque
-from s2s.dynamic.reach import reachable
-from s2s.errors import NotStatic
+from s2s.dynamic.reach import Sealed, reachable
+from s2s.dynamic.syntax import Interpreter
+from s2s.ir.nodes import Const
 from s2s.ir.primitive import Function
-from s2s.rules.registry import STEPS, Array, Rule, composite_of
+from s2s.rules.registry import RUN_TIME_RULES, Array, Rule, composite_of, run_time
 from s2s.runtime.helpers import new_object
-from s2s.specialize.context import INTRINSICS
+from s2s.specialize.context import Context, intrinsic
+from s2s.specialize.inputs import Inputs, explorer
+from s2s.specialize.values import Abstract
 
-Level = Dispatcher
+Level = Interpreter
 signature_of = functools.cache(inspect.signature)
 
 
-def at_run_time() -> Any:
-    """Makes a composite give up, so that the call is left to the rule that `replaces` gave it."""
-    raise NotImplementedError("these arguments are differentiated only at run time")
+class RunTimeOnly(Sealed):
+    """An object of s2s that the compiler only hands on, and leaves to dynamic calls."""
 
 
-def _give_up(cx: Any) -> Any:
-    raise NotStatic("the structure of a library's object is known only at run time")
+explorer(RunTimeOnly)(Inputs.handle)
+run_time(new_object, always=True)(as_it_is)
 
 
-def _replaced(rule: Function, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
-    return fn(*args, **kwargs)
+@intrinsic(new_object)
+def _new_object(cx: Context, cls: Const, fields: Abstract) -> Abstract:
+    return cx.new("object", cls.value, dict(cx.content(fields)))
 
 
-def _apply(level: Level, rule: Function, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+def _or_refused(rule: Function, level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     if composite_of(fn) is not None:
         compiled = level.piece(fn, args, kwargs, False)
         if isinstance(compiled, tuple):
@@ -51,26 +55,49 @@ def _apply(level: Level, rule: Function, fn: Function, /, *args: Any, **kwargs: 
     return call_opaque(level, fn, args, kwargs, why)
 
 
-INTRINSICS[at_run_time] = _give_up
-INTRINSICS[new_object] = lambda cx, cls, fields: cx.new(
-    "object", cls.value, dict(cx.content(fields))
-)
-HANDLERS[new_object] = lambda level, cls, fields: new_object(cls, fields)
-HANDLERS[_replaced] = _apply
-
-
 def replaces(*functions: Any) -> Callable[[Rule], Rule]:
-    """`rule(level, function, *args)` stands in for calls that a derivative reaches.
+    """A run-time rule that may refuse, by raising `NotImplementedError` before it changes anything.
 
-    A composite for the same function comes first, where it compiles. A rule refuses by raising
-    `NotImplementedError` before it has changed anything.
+    A composite for the same function comes first, where it compiles.
     """
 
     def register(rule: Rule) -> Rule:
-        STEPS.update({fn: functools.partial(_replaced, rule, fn) for fn in functions if fn})
+        run_time(*functions)(functools.partial(_or_refused, rule))
         return rule
 
     return register
+
+
+def _rewritten(rule: Function, level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return run_rewritten(level, rule, args, kwargs)
+
+
+def run_time_composite(*functions: Any) -> Callable[[Rule], Rule]:
+    """A run-time rule that has the function's signature, and is differentiated like user code."""
+
+    def register(rule: Rule) -> Rule:
+        run_time(*functions)(functools.partial(_rewritten, rule))
+        return rule
+
+    return register
+
+
+def ahead_of_its_rule(function: Function, shortcut: Function) -> None:
+    """Try `shortcut(level, function, *args)` first, which may answer `NotImplemented`.
+
+    It spares the search of a large table or matrix for a value that varies, at each item read.
+    """
+    usual = RUN_TIME_RULES.get(function)
+
+    def rule(level: Level, fn: Function, /, *args: Any) -> Any:
+        if (found := shortcut(level, fn, *args)) is not NotImplemented:
+            return found
+        if not varies(level, *args):
+            return fn(*args)
+        return level.by_kind(fn, args, {}) if usual is None else usual.apply(level, fn, *args)
+
+    register = run_time(function, always=True, static=None if usual is None else usual.static)
+    register(rule if usual is None else functools.update_wrapper(rule, usual.apply))
 
 
 def methods(classes: Any, names: str) -> list[Any]:
@@ -80,15 +107,9 @@ def methods(classes: Any, names: str) -> list[Any]:
     return list(filter(inspect.isfunction, members))
 
 
-def levels(level: Any) -> Iterator[Level]:
-    while level is not None:
-        yield level
-        level = level.parent
-
-
 def varies(level: Level, *values: Any) -> bool:
     """Whether this derivative, or one that encloses it, reaches anything in `values`."""
-    return any(each.carries(part) for part in reachable(values) for each in levels(level))
+    return any(each.carries(part) for part in reachable(values) for each in level.lineage)
 
 
 def as_array(level: Level, value: Any, dtype: Any = None) -> Array:

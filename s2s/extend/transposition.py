@@ -20,13 +20,18 @@ from s2s.analysis.exact_zeros import Zeros
 from s2s.analysis.linearity import is_linear
 from s2s.driver.engine import Body, Leaves, Pullback, Sweep
 from s2s.driver.runner import Runner, nested
-from s2s.dynamic import poison
+from s2s.dynamic import blame
+from s2s.dynamic.dispatch import by_kind
 from s2s.dynamic.fragments import Piece
 from s2s.dynamic.level import Level, plainly
-from s2s.dynamic.syntax import Runtime
+from s2s.dynamic.primitives import by_rule
+from s2s.dynamic.syntax import Interpreter
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.ir.nodes import calls
-from s2s.rules.registry import has_rule, primitive_of
+from s2s.rules.registry import (
+    has_rule,
+    rule_of_instances,
+)
 
 _SWEEP = Sweep(Zeros.ANY, is_deferred=True, is_repeated=True)
 _DECIDING = (min, max, sorted, any, all, bool)
@@ -37,46 +42,27 @@ _verdicts: weakref.WeakKeyDictionary[Piece, dict[Any, tuple[bool, bool]]]
 _verdicts = weakref.WeakKeyDictionary()
 
 
-class _Watcher(Runtime):
+class _Watcher(Interpreter):
     """A derivative with respect to the tangents of a rule, which notes what is done to them."""
 
-    def __init__(self, parent: Level | None, trial: Trial) -> None:
+    def __init__(self, parent: Level | None, use: RuleUse) -> None:
         super().__init__(parent, is_reverse=True)
-        self.trial = trial
-        self._is_whole = False
+        self.use = use
 
-    def _note(self, values: Any) -> None:
-        self.trial.is_plain = self.trial.is_plain and not self.reaches(list(values))
+    def note_decision(self, values: Any) -> None:
+        self.use.is_plain = self.use.is_plain and not self.reaches(list(values))
 
     def call(self, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
-        trial, given = self.trial, [*args, *kwargs.values()]
-        is_own = fn is trial.custom or fn is trial.custom.fun
+        use, given = self.use, [*args, *kwargs.values()]
+        is_own = fn is use.custom or fn is use.custom.fun
         if is_own and not self.reaches(given):
-            return trial.remembered(super().call, fn, args, kwargs)
-        if is_own and trial.takes_tangents:  # a linear function: its rule would lead back here
-            fun = trial.custom.fun
-            return (self.by_rule if has_rule(fun) else self.by_kind)(fun, args, kwargs)
-        if hasattr(type(fn), "__s2s_call__") or any(fn is other for other in _DECIDING):
-            self._note(given)
+            return use.remembered(super().call, fn, args, kwargs)
+        if is_own and use.takes_tangents:  # a linear function: its rule would lead back here
+            fun = use.custom.fun
+            return (by_rule if has_rule(fun) else by_kind)(self, fun, args, kwargs)
+        if rule_of_instances(type(fn)) or any(fn is other for other in _DECIDING):
+            self.note_decision(given)
         return super().call(fn, *args, **kwargs)
-
-    def by_rule(self, fn: Any, args: Any, kwargs: Any) -> Any:
-        rule = primitive_of(fn)
-        if rule is not None and rule.form == "constant" and not rule.measures:
-            self._note([*args, *kwargs.values()])
-        return super().by_rule(fn, args, kwargs)
-
-    def compare(self, name: str, a: Any, b: Any) -> Any:
-        self._note([a, b])
-        return super().compare(name, a, b)
-
-    def truth(self, value: Any) -> bool:
-        self._note([value])
-        return super().truth(value)
-
-    def compiled(self, *args: Any) -> tuple[Any] | NotStatic:
-        self._is_whole = args[-1]
-        return super().compiled(*args)
 
     def run_piece(self, piece: Piece, found: tuple[Any, ...]) -> tuple[Any] | NotStatic:
         pairs = zip(found, piece.varying, strict=False)
@@ -85,9 +71,9 @@ class _Watcher(Runtime):
         if active not in known:
             known[active] = _judged(piece, active, self.parent is None)
         is_plain, has_effects = known[active]
-        if has_effects and self._is_whole:
+        if has_effects and piece.is_whole:
             return _HAS_EFFECTS
-        self.trial.is_plain &= is_plain
+        self.use.is_plain &= is_plain
         return super().run_piece(piece, found)
 
 
@@ -103,15 +89,15 @@ def _judged(piece: Piece, active: tuple[bool, ...], is_final: bool) -> tuple[boo
 
 
 class _Engine(Runner):
-    def __init__(self, parent: Level | None, trial: Trial) -> None:
+    def __init__(self, parent: Level | None, use: RuleUse) -> None:
         super().__init__(parent)
-        self.trial = trial
+        self.use = use
 
-    def new_level(self, is_reverse: bool) -> Runtime:
-        return _Watcher(self.parent, self.trial)
+    def new_level(self, is_reverse: bool) -> Interpreter:
+        return _Watcher(self.parent, self.use)
 
 
-class Trial:
+class RuleUse:
     """One use of a rule. `body` runs it on leaves like `blanks`, and returns those it gives."""
 
     def __init__(
@@ -255,7 +241,7 @@ class Trial:
 
 
 def _at_the_call(what: str, advice: str) -> UnsupportedError:
-    where = "\n".join(call.excerpt() for call in poison.origin_here("", "", []).calls)
+    where = "\n".join(call.excerpt() for call in blame.origin_here("", "", []).calls)
     return UnsupportedError("\n\n".join(filter(None, [what, where, advice])))
 
 

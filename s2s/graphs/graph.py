@@ -12,10 +12,11 @@ import types
 from typing import Any
 
 from s2s.api.decorator import Differentiable
-from s2s.api.derivative import Derivative, name_of
+from s2s.api.derivative import Derivative
 from s2s.api.transforms import Function
 from s2s.blocks.function import compile_blocks
 from s2s.driver import example_calls, sources, structure
+from s2s.driver.evaluator import name_of
 from s2s.driver.example_calls import Arguments
 from s2s.driver.request import Argnames, Argnums, request_for
 from s2s.errors import NotStatic, UnsupportedError
@@ -39,7 +40,7 @@ def _generated(derivative: Derivative, args: Any, kwargs: Any) -> tuple[Function
             return sources.program_for(
                 derivative, *example_calls.example_arguments(derivative)
             ).function, ()
-        version, found = derivative._find(args, kwargs)
+        version, found = derivative.find(args, kwargs)
         if version.code is None:
             raise version.failure or NotStatic("it could not be compiled")
         return version.code.function, found

@@ -14,27 +14,28 @@ import numpy as np
 from s2s.analysis.exact_zeros import Zeros
 from s2s.driver import modes
 from s2s.driver.argument_trees import Nested
-from s2s.driver.bound_call import Call
+from s2s.driver.bound_call import BoundCall
 from s2s.driver.engine import Sweep
 from s2s.driver.request import Request
 from s2s.driver.runner import Runner
 from s2s.dynamic import rewrite
-from s2s.dynamic.level import plainly
+from s2s.dynamic.level import by_its_method, plainly
 from s2s.dynamic.reach import Sealed
 from s2s.dynamic.shadows import Store, Window
-from s2s.dynamic.syntax import Runtime
+from s2s.dynamic.syntax import Interpreter
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.frontend.source import Definition, Node
 from s2s.graphs.parts import Reading
 from s2s.graphs.reading import Binding, Reader
 from s2s.graphs.values import load
+from s2s.rules.registry import InstancesOf, run_time
 from s2s.specialize.compilation import compiling
 
 _PROBE = "__probe__"
 
 
 def _probe(number: int, value: Node, like: Node) -> Node:
-    call = gast.Call(load(_PROBE), [gast.Constant(number, None), value], [])
+    call = gast.BoundCall(load(_PROBE), [gast.Constant(number, None), value], [])
     return gast.copy_location(call, like)
 
 
@@ -77,7 +78,7 @@ def _instrumented(reader: Reader) -> Definition:
 class _Stepwise:
     """A level that compiles no regions, since their values could not be probed."""
 
-    def __init__(self, level: Runtime) -> None:
+    def __init__(self, level: Interpreter) -> None:
         self._level = level
 
     def __getattr__(self, name: str) -> Any:
@@ -109,7 +110,7 @@ class _Probe(Sealed):
         """The node at which each piece of memory was first seen."""
         self.adjoints: dict[int, Any] = {}
 
-    def __s2s_call__(self, level: Runtime, args: Any, kwargs: Any) -> Any:
+    def call_under(self, level: Interpreter, args: Any, kwargs: Any) -> Any:
         number, value = args
         if level.is_reverse:
             return self._reverse(level, number, value)
@@ -126,7 +127,7 @@ class _Probe(Sealed):
         )
         return value
 
-    def _reverse(self, level: Runtime, number: int, value: Any) -> Any:
+    def _reverse(self, level: Interpreter, number: int, value: Any) -> Any:
         """An alias shares its adjoint with the original, so it is made a copy where it can be."""
         memory = self.buffers[number]
         is_written = any(getattr(part, "is_written", False) for part in memory)
@@ -160,7 +161,7 @@ class _Probed:
     def __call__(self) -> None:
         raise TypeError("a probed function runs only under a derivative")
 
-    def __s2s_call__(self, level: Runtime, args: Any, kwargs: Any) -> Any:
+    def call_under(self, level: Interpreter, args: Any, kwargs: Any) -> Any:
         return self.run(_Stepwise(level), *args, **kwargs, **{_PROBE: self.probe})
 
 
@@ -190,9 +191,9 @@ def readings(
     """The value, tangent and adjoint of each node that runs. The arguments are left as they are."""
     probed, draws = _Probed(function, reader), np.random.get_state()
 
-    def new_call() -> Call:
+    def new_call() -> BoundCall:
         np.random.set_state(draws)
-        return Call(Runner(), probed, request, *_own_copy(arguments))
+        return BoundCall(Runner(), probed, request, *_own_copy(arguments))
 
     forward = new_call()
     if tangent is None:
@@ -215,3 +216,9 @@ def _is_same(a: Any, b: Any) -> bool:
     # The two modes may round differently.
     rtol = float(np.finfo(np.result_type(a)).eps) ** 0.5
     return np.shape(a) == np.shape(b) and np.allclose(a, b, rtol, rtol, equal_nan=True)
+
+
+run_time(InstancesOf(_Probe))(by_its_method)
+
+
+run_time(InstancesOf(_Probed))(by_its_method)

@@ -3,7 +3,9 @@
 from s2s.rules.registry import load_with
 
 RULES_OF = {
+    "collections": "standard.containers",
     "copy": "standard.copy",
+    "io": "standard.escapes",
     "numba": "numba",
     "numpy": "numpy",
     "numpy.polynomial": "numpy.polynomial",

@@ -69,3 +69,8 @@ def along(axis: int, part: Any) -> tuple[Any, ...]:
     if axis < 0:
         return (..., part, *(slice(None),) * (-1 - axis))
     return (*(slice(None),) * axis, part)
+
+
+def at_run_time() -> Any:
+    """Makes a composite give up, so that the call is left to the function's run-time rule."""
+    raise NotImplementedError("these arguments are differentiated only at run time")

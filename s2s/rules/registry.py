@@ -6,6 +6,7 @@ signature, and the composite reduces the others to those.
 
 from __future__ import annotations
 
+import enum
 import functools
 import importlib.util
 import inspect
@@ -13,7 +14,8 @@ import pkgutil
 import sys
 import warnings
 from collections.abc import Callable
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
 
 from s2s.ir.primitive import Function, Primitive
 from s2s.runtime.locks import fork_safe_lock
@@ -27,11 +29,50 @@ Partials = tuple[Array, ...]
 """A partial derivative for each operand, or None for zero."""
 Rule = TypeVar("Rule", bound=Function)
 
+
+class Static(enum.Enum):
+    """What the compiler may use in place of a run-time rule, so as to avoid a dynamic call."""
+
+    SOURCE = "a primitive, a composite, or the function's own source"
+    RULES = "a primitive or a composite"
+    NOTHING = "nothing"
+
+
+class RunTimeRule(NamedTuple):
+    apply: Function
+    always: bool
+    static: Static
+
+
+@dataclass(frozen=True)
+class InstancesOf:
+    """Every call of an instance of a class. By default the compiler keeps out of them."""
+
+    cls: type
+
+
+@dataclass(frozen=True)
+class MethodsOf:
+    """The built-in methods of a class, bound to an instance."""
+
+    cls: type
+
+
+@dataclass(frozen=True)
+class FunctionsOf:
+    """The Python functions of an installed package, where a derivative reaches them."""
+
+    package: str
+
+
 PRIMITIVES: dict[Any, Primitive] = {}
 COMPOSITES: dict[Any, Function] = {}
-STEPS: dict[Any, Function] = {}
-"""Rules that run as ordinary Python and may make dynamic calls: custom rules and solvers."""
+RUN_TIME_RULES: dict[Any, RunTimeRule] = {}
+"""By the function, or by a `MethodsOf` or `FunctionsOf`."""
+FOLDED: set[Function] = set()
+"""Pure functions, which the compiler calls itself if their arguments are constants."""
 PLANS: set[Function] = set()
+_BY_CLASS: dict[type, RunTimeRule] = {}
 
 _lock = fork_safe_lock()
 _waiting: dict[str, list[str]] = {"s2s": ["s2s.rules.core", "s2s.rules.numpy", "s2s.rules.python"]}
@@ -101,9 +142,23 @@ def composite_of(fn: Any) -> Function | None:
     return found
 
 
-def step_of(fn: Any) -> Function | None:
-    found: Function | None = _lookup(STEPS, fn)
+def run_time_rule_of(target: Any) -> RunTimeRule | None:
+    found: RunTimeRule | None = _lookup(RUN_TIME_RULES, target)
     return found
+
+
+def rule_of_instances(cls: type) -> RunTimeRule | None:
+    return next(filter(None, map(_BY_CLASS.get, cls.__mro__)), None)
+
+
+def static_use_of(fn: Any) -> Static:
+    rule = run_time_rule_of(fn)
+    return Static.SOURCE if rule is None else rule.static
+
+
+def is_replaced(fn: Any) -> bool:
+    """Whether a run-time rule stands in for the function's source."""
+    return static_use_of(fn) is not Static.SOURCE
 
 
 def has_rule(fn: Any) -> bool:
@@ -213,11 +268,26 @@ def compile_time(plan: Rule) -> Rule:
     return plan
 
 
-def step(*functions: Any) -> Callable[[Rule], Rule]:
-    """A replacement that dynamic calls use when a derivative can reach the function's arguments."""
+def run_time(
+    *targets: Any, always: bool = False, static: Static | None = None
+) -> Callable[[Rule], Rule]:
+    """`rule(level, function, *args, **kwargs)` stands in for a dynamic call of each target.
+
+    This is how everything attaches that is not compiled: custom rules, solvers, objects whose
+    structure is known only at run time, and builtins that move objects about. The rule is plain
+    Python. Derivatives pass only through what it hands to `level.call`.
+
+    It is used where a derivative reaches the arguments, or else `always`. By default a rule of
+    the first kind hides the function's source from the compiler, and one of the second does not.
+    """
 
     def register(rule: Rule) -> Rule:
-        STEPS.update({fn: rule for fn in functions if fn is not None})
+        usual = Static.SOURCE if always else Static.RULES
+        for target in targets:
+            if isinstance(target, InstancesOf):
+                _BY_CLASS[target.cls] = RunTimeRule(rule, True, static or Static.NOTHING)
+            elif target is not None:
+                RUN_TIME_RULES[target] = RunTimeRule(rule, always, static or usual)
         return rule
 
     return register

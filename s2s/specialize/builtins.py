@@ -16,7 +16,6 @@ import numpy as np
 from s2s.errors import NotStatic
 from s2s.frontend import operators, scopes, synthetic
 from s2s.ir.nodes import Const, Value, is_const
-from s2s.ir.types import Number, Opaque
 from s2s.rules import queries
 from s2s.rules.python import sequences
 from s2s.runtime import helpers
@@ -34,15 +33,17 @@ from s2s.specialize.context import INTRINSICS, Context, intrinsic
 from s2s.specialize.values import (
     FALSE,
     NONE,
-    TRUE,
     UNBOUND,
     Abstract,
-    Bundle,
     Missing,
+    Partial,
+    Range,
     Ref,
+    Rows,
+    Slice,
+    Super,
     container_kind,
     is_number,
-    is_rows,
     is_runtime_list,
 )
 
@@ -60,7 +61,9 @@ INTRINSICS[object.__init__] = lambda cx, a: NONE
 INTRINSICS[queries.is_literal] = lambda cx, a: Const(isinstance(a, Const))
 INTRINSICS[queries.literal] = lambda cx, a: cx.lift(cx.literal(a))
 INTRINSICS[queries.has_rank] = lambda cx, a: Const(a.number.rank is not None)
-INTRINSICS[queries.is_fixed] = lambda cx, a: Const(not is_rows(a) and cx.fixed_items(a) is not None)
+INTRINSICS[queries.is_fixed] = lambda cx, a: Const(
+    not isinstance(a, Rows) and cx.fixed_items(a) is not None
+)
 INTRINSICS[synthetic.init_fields] = lambda cx, a: cx.lift(synthetic.init_fields(cx.literal(a)))
 
 
@@ -70,13 +73,18 @@ def _is_compensated(cx: Context, total: Abstract) -> Abstract:
     return Const(bool(classes) and classes <= queries.COMPENSATED)
 
 
+@intrinsic(queries.at_run_time)
+def _give_up(cx: Context) -> Abstract:
+    raise NotStatic("the structure of a library's object is known only at run time")
+
+
 @intrinsic(operator.setitem)
 def _setitem(cx: Context, container: Abstract, index: Abstract, value: Abstract) -> Abstract:
     subscripts.store_item(cx, container, index, value)
     return NONE
 
 
-def _scatter(fn: Any) -> Any:
+def scatter_by(fn: Any) -> Any:
     def scatter(cx: Context, array: Abstract, index: Abstract, value: Abstract) -> Abstract:
         value = rule_calls.as_array(cx, value)
         if not is_number(array) or not is_number(value):
@@ -87,7 +95,7 @@ def _scatter(fn: Any) -> Any:
     return scatter
 
 
-INTRINSICS.update({fn: _scatter(fn) for fn in (np.add.at, helpers.add_at)})
+INTRINSICS[helpers.add_at] = scatter_by(helpers.add_at)
 
 
 @intrinsic(bool, operator.truth)
@@ -113,34 +121,32 @@ def _range(cx: Context, *bounds: Abstract) -> Abstract:
     ints = tuple(operations.as_int(cx, bound) for bound in bounds)
     if not 1 <= len(ints) <= 3 or any(is_const(step, 0) for step in ints[2:]):
         raise NotStatic("`range` is called in an unusual way")
-    return Bundle(
-        ("range",), (Const(0), *ints, Const(1)) if len(ints) == 1 else (*ints, Const(1))[:3]
-    )
+    return Range((Const(0), *ints, Const(1)) if len(ints) == 1 else (*ints, Const(1))[:3])
 
 
 @intrinsic(slice)
 def _slice(cx: Context, *ends: Abstract) -> Abstract:
-    return Bundle(("slice",), (NONE, *ends, NONE) if len(ends) == 1 else (*ends, NONE)[:3])
+    return Slice((NONE, *ends, NONE) if len(ends) == 1 else (*ends, NONE)[:3])
 
 
 @intrinsic(zip)
 def _zip(cx: Context, *parts: Abstract, strict: Abstract = FALSE) -> Abstract:
-    return iteration.new_iterator(cx, "zip", parts, cx.literal(strict))
+    return iteration.new_iterator(cx, iteration.Zip(parts, cx.literal(strict)))
 
 
 @intrinsic(enumerate)
 def _enumerate(cx: Context, iterable: Abstract, start: Abstract = None) -> Abstract:
-    return iteration.new_iterator(cx, "enumerate", iterable, start or Const(0))
+    return iteration.new_iterator(cx, iteration.Enumerate(iterable, start or Const(0)))
 
 
 @intrinsic(reversed)
 def _reversed(cx: Context, items: Abstract) -> Abstract:
-    return iteration.new_iterator(cx, "reversed", items, iteration.size_mark(cx, items))
+    return iteration.new_iterator(cx, iteration.Reversed(items, iteration.size_mark(cx, items)))
 
 
 @intrinsic(itertools.count)
 def _count(cx: Context, start: Abstract = None) -> Abstract:
-    return iteration.new_iterator(cx, "count", start or Const(0))
+    return iteration.new_iterator(cx, iteration.Count(start or Const(0)))
 
 
 @intrinsic(iter)
@@ -202,7 +208,7 @@ def _print(cx: Context, *values: Abstract, **options: Abstract) -> Abstract:
     return NotImplemented
 
 
-def _verdict(answers: set[bool]) -> Value:
+def verdict(answers: set[bool]) -> Value:
     if len(answers) > 1:
         raise NotStatic("the class of a value depends on the path")
     return Const(*answers)
@@ -213,7 +219,7 @@ def _isinstance(cx: Context, value: Abstract, classes: Abstract) -> Abstract:
     is_iterator = container_kind(value) == "iterator"
     own = iteration.classes(value) if is_iterator else objects.classes_of(cx, value)
     wanted = cx.literal(classes)
-    return _verdict({_is_subclass(cx, cls, wanted) for cls in own})
+    return verdict({_is_subclass(cx, cls, wanted) for cls in own})
 
 
 def _is_subclass(cx: Context, cls: type, wanted: Any) -> bool:
@@ -235,7 +241,7 @@ def _is_subclass(cx: Context, cls: type, wanted: Any) -> bool:
 @intrinsic(type)
 def _type(cx: Context, value: Abstract) -> Abstract:
     classes = objects.classes_of(cx, value)
-    _verdict({True, len(classes) == 1})
+    verdict({True, len(classes) == 1})
     return Const(*classes)
 
 
@@ -252,7 +258,7 @@ def _getattr(cx: Context, owner: Abstract, name: Abstract, default: Abstract = N
 @intrinsic(hasattr)
 def _hasattr(cx: Context, owner: Abstract, name: Abstract) -> Abstract:
     if is_number(owner):
-        return _verdict({hasattr(cls, cx.literal(name)) for cls in objects.classes_of(cx, owner)})
+        return verdict({hasattr(cls, cx.literal(name)) for cls in objects.classes_of(cx, owner)})
     return Const(_getattr(cx, owner, name, UNBOUND) is not UNBOUND)
 
 
@@ -273,12 +279,12 @@ def _super(cx: Context, cls: Abstract = None, instance: Abstract = None) -> Abst
     if cls is None:
         cls = variables.load(cx, "__class__")
         instance = variables.load(cx, scopes.parameters(cx.frame.definition.node)[0])
-    return Bundle(("super", cx.literal(cls)), (instance,))
+    return Super((instance,), cx.literal(cls))
 
 
 @intrinsic(functools.partial)
 def _partial(cx: Context, fn: Abstract, /, *args: Abstract, **named: Abstract) -> Abstract:
-    return Bundle(("partial", tuple(named)), (fn, args, tuple(named.values())))
+    return Partial((fn, args, tuple(named.values())), tuple(named))
 
 
 @intrinsic(functools.wraps)
@@ -296,67 +302,3 @@ def _copy(cx: Context, value: Abstract) -> Abstract:
     if isinstance(value, Ref) and kind in ("dict", "object") and not hasattr(value.cls, "__copy__"):
         return cx.new(kind, value.cls, cx.content(value))
     raise NotStatic("an object is copied at run time")
-
-
-def _measured(cx: Context, value: Abstract) -> Value:
-    array = rule_calls.as_array(cx, value)
-    if not is_number(array):
-        raise NotStatic("the shape of an object is known only at run time")
-    measured: Value = array
-    return measured
-
-
-@intrinsic(np.shape)
-def _shape(cx: Context, a: Abstract) -> Abstract:
-    array = _measured(cx, a)
-    dims = array.number.shape
-    is_known = dims is not None and all(isinstance(n, int) for n in dims)
-    return cx.lift(dims) if is_known else cx.builder.call(np.shape, array)
-
-
-@intrinsic(np.ndim)
-def _ndim(cx: Context, a: Abstract) -> Abstract:
-    array = _measured(cx, a)
-    rank = array.number.rank
-    return cx.builder.call(np.ndim, array) if rank is None else Const(rank)
-
-
-@intrinsic(np.size)
-def _size(cx: Context, a: Abstract, axis: Abstract = NONE) -> Abstract:
-    if not is_const(axis, None):
-        return subscripts.subscript(cx, _shape(cx, a), axis)
-    size = cx.builder.call(np.size, _measured(cx, a))
-    return Const(size.number.length) if isinstance(size.number.length, int) else size
-
-
-@intrinsic(np.iscomplexobj)
-def _is_complex(cx: Context, x: Abstract) -> Abstract:
-    type_ = _measured(cx, x).number
-    answers = {kind.dtype.kind == "c" for kind in type_.kinds}
-    return Const(any(answers)) if cx.in_rule else _verdict(answers)
-
-
-@intrinsic(np.isrealobj)
-def _is_real(cx: Context, x: Abstract) -> Abstract:
-    return Const(not _is_complex(cx, x).value)
-
-
-@intrinsic(np.isscalar)
-def _is_scalar(cx: Context, element: Abstract) -> Abstract:
-    if isinstance(element, Const):
-        return Const(bool(np.isscalar(element.value)))
-    if is_number(element):
-        return _verdict({kind.form != "array" for kind in element.number.kinds})
-    return TRUE if getattr(element, "type", None) == Opaque(str) else FALSE
-
-
-@intrinsic(np.result_type)
-def _result_type(cx: Context, *operands: Abstract) -> Abstract:
-    def specimen(value: Abstract) -> Any:
-        if not is_number(value):
-            return cx.literal(value)
-        type_: Number = value.number
-        is_weak = all(kind.form == "python" for kind in type_.kinds)
-        return type_.dtype.type(0).item() if is_weak else type_.dtype
-
-    return Const(np.result_type(*map(specimen, operands)))

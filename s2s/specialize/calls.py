@@ -14,17 +14,22 @@ from s2s.errors import NotStatic
 from s2s.frontend import operators, origins, scopes
 from s2s.frontend.source import Definition, Node, NoSource, definition_of
 from s2s.ir.nodes import Const, Value, is_const
-from s2s.rules.registry import PLANS, has_rule, step_of
+from s2s.rules.registry import PLANS, Static, has_rule, static_use_of
 from s2s.specialize import expressions, flow, iteration, objects, rule_calls, statements, trees
-from s2s.specialize.context import BUNDLE_CALLS, INTRINSICS, Context
+from s2s.specialize.context import INTRINSICS, Context
 from s2s.specialize.flow import GOING, MORE, RESULT, RUNNING
 from s2s.specialize.values import (
     NONE,
     Abstract,
+    BuiltInMethod,
     Bundle,
+    Closure,
+    Extension,
     Frame,
     Function,
     Maybe,
+    Method,
+    Partial,
     Ref,
 )
 
@@ -49,8 +54,17 @@ def call(cx: Context, callee: Abstract, args: Args, kwargs: Kwargs) -> Abstract:
         return inline(cx, callee, args, kwargs)
     if objects.is_instance(callee):
         return call(cx, objects.get_attribute(cx, callee, "__call__"), args, kwargs)
-    if isinstance(callee, Bundle) and callee.tag[0] in BUNDLE_CALLS:
-        return BUNDLE_CALLS[callee.tag[0]](cx, callee, args, kwargs)
+    match callee:
+        case Method(items=(function, instance)):
+            return call(cx, function, (instance, *args), kwargs)
+        case BuiltInMethod():
+            return objects.call_built_in_method(cx, callee, args, kwargs)
+        case Partial():
+            return _call_partial(cx, callee, args, kwargs)
+        case Closure():
+            return _call_closure(cx, callee, args, kwargs)
+        case Extension():
+            return callee.call(cx, args, kwargs)
     raise NotStatic("what is called is known only at run time")
 
 
@@ -71,9 +85,10 @@ def _call_constant(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract
     folded = rule_calls.fold(cx, fn, args, kwargs)
     if folded is not None:
         return folded
-    if has_rule(fn) and not callable(getattr(step_of(fn), "__s2s_call__", None)):
+    static = static_use_of(fn)
+    if has_rule(fn) and static is not Static.NOTHING:
         return rule_calls.apply(cx, fn, args, kwargs)
-    if step_of(fn) is None:
+    if static is Static.SOURCE:
         if isinstance(fn, type):
             return objects.instantiate(cx, fn, args, kwargs)
         if isinstance(fn, types.FunctionType):
@@ -84,33 +99,26 @@ def _call_constant(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract
     raise NotStatic(f"`{getattr(fn, '__name__', fn)}` is called at run time")
 
 
-def _call_method(cx: Context, method: Bundle, args: Args, kwargs: Kwargs) -> Abstract:
-    return call(cx, method.items[0], (method.items[1], *args), kwargs)
-
-
 def opaque_class(value: Abstract) -> type | None:
     return getattr(getattr(value, "type", None), "cls", None)
 
 
-def _call_partial(cx: Context, partial: Bundle, args: Args, kwargs: Kwargs) -> Abstract:
+def _call_partial(cx: Context, partial: Partial, args: Args, kwargs: Kwargs) -> Abstract:
     fn, leading, values = partial.items
     try:
         args = operators.partial_arguments(leading, args, opaque_class)
     except TypeError as error:
         raise NotStatic(str(error)) from None
-    return call(cx, fn, args, dict(zip(partial.tag[1], values, strict=True)) | kwargs)
+    return call(cx, fn, args, dict(zip(partial.keywords, values, strict=True)) | kwargs)
 
 
-def _call_closure(cx: Context, closure: Bundle, args: Args, kwargs: Kwargs) -> Abstract:
-    _, node, parent = closure.tag
+def _call_closure(cx: Context, closure: Closure, args: Args, kwargs: Kwargs) -> Abstract:
+    node, parent = closure.node, closure.frame
     defaults = dict(zip(_defaults(node), closure.items, strict=True))
     definition = _inner_definition(node, parent.definition.file)
     return enter(
         cx, definition, parent.function, parent, bind(cx, node, args, kwargs, defaults.get)
     )
-
-
-BUNDLE_CALLS.update(method=_call_method, partial=_call_partial, closure=_call_closure)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -134,7 +142,7 @@ def capture(frame: Frame | None) -> None:
 def new_closure(cx: Context, node: Node) -> Bundle:
     capture(cx.frame)
     defaults = tuple(expressions.evaluate(cx, value) for value in _defaults(node).values())
-    return Bundle(("closure", node, cx.frame), defaults)
+    return Closure(defaults, node, cx.frame)
 
 
 def bind(
@@ -240,7 +248,7 @@ def enter(
         frame.on_yield = on_yield
         _run(cx, frame)
 
-    return iteration.new_iterator(cx, "generator", produce)
+    return iteration.new_iterator(cx, iteration.Generator(produce))
 
 
 def _run(cx: Context, frame: Frame) -> Abstract:

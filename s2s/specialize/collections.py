@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import collections
 
-from s2s.errors import NotStatic
-from s2s.ir.nodes import Const
 from s2s.rules.python import queues
 from s2s.specialize import methods, rule_calls
-from s2s.specialize.context import BUNDLE_ATTRIBUTES, Context, intrinsic
-from s2s.specialize.values import NONE, Abstract, Bundle
+from s2s.specialize.context import Context, intrinsic
+from s2s.specialize.values import NONE, Abstract, Deque
 
 
 @intrinsic(collections.defaultdict)
@@ -23,15 +21,4 @@ def _defaultdict(
 
 @intrinsic(collections.deque)
 def _deque(cx: Context, iterable: Abstract = (), maxlen: Abstract = NONE) -> Abstract:
-    return Bundle(("deque",), (rule_calls.expand(cx, queues.made, (iterable, maxlen), {}), maxlen))
-
-
-def _deque_attribute(cx: Context, deque: Bundle, name: str) -> Abstract:
-    if name == "maxlen":
-        return deque.items[1]
-    if name not in queues.METHODS:
-        raise NotStatic(f"`deque.{name}` is looked up at run time")
-    return Bundle(("partial", ()), (Const(queues.METHODS[name]), deque.items, ()))
-
-
-BUNDLE_ATTRIBUTES["deque"] = _deque_attribute
+    return Deque((rule_calls.expand(cx, queues.made, (iterable, maxlen), {}), maxlen))

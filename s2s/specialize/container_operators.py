@@ -11,7 +11,7 @@ from s2s.ir.types import is_integer
 from s2s.rules.python import sequences
 from s2s.specialize import rule_calls, trees
 from s2s.specialize.context import Context
-from s2s.specialize.values import Abstract, container_kind, is_bundle, is_list, is_number
+from s2s.specialize.values import Abstract, Slice, container_kind, is_list, is_number
 
 _LONGEST_REPEAT = 32
 
@@ -48,7 +48,7 @@ def _is_short_shape(cx: Context, items: tuple[Abstract, ...], times: Value) -> b
     if count is None or count > _LONGEST_REPEAT or not cx.inputs.can_fix(times):
         return False
     return all(
-        is_bundle(item, "slice")
+        isinstance(item, Slice)
         or (is_number(item) and is_integer(item.type) and not is_const(item, 0))
         for item in items
     )

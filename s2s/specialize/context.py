@@ -19,22 +19,23 @@ from s2s.specialize.inputs import Inputs
 from s2s.specialize.options import Options
 from s2s.specialize.values import (
     Abstract,
-    Bundle,
     Conflict,
     Frame,
     KnownSet,
+    Lesson,
+    NamedRow,
     Raised,
+    Range,
     Ref,
+    Rows,
+    Slice,
     container_kind,
     force,
-    is_bundle,
 )
 
 Intrinsic = Callable[..., Abstract]
 INTRINSICS: dict[Any, Intrinsic] = {}
 """Functions that are carried out at compile time. `NotImplemented` leaves a call to the rules."""
-BUNDLE_CALLS: dict[str, Intrinsic] = {}
-BUNDLE_ATTRIBUTES: dict[str, Intrinsic] = {}
 
 
 def intrinsic(*functions: Any) -> Callable[[Intrinsic], Intrinsic]:
@@ -114,7 +115,7 @@ class Context:
         value = force(value)
         if isinstance(value, Conflict):
             for remedy in value.remedies:
-                if not any(("mixed", key[1]) in self.facts for key, _ in remedy):  # type: ignore[index]
+                if not any((Lesson.MIXED, key[1]) in self.facts for key, _ in remedy):  # type: ignore[index]
                     runtime_lists.learn(self.facts, remedy)
             raise NotStatic(value.reason)
         return value
@@ -126,7 +127,7 @@ class Context:
         for source in container.sources:
             source.copy_was_read = True
             _check_frozen(source)
-        keys = container.tag[3]
+        keys = container.keys
         return container.items if keys is None else dict(zip(keys, container.items, strict=True))
 
     def change(self, container: Abstract, content: Any) -> None:
@@ -143,17 +144,19 @@ class Context:
 
     def new_list(self, items: Any, site: Hashable = None) -> Abstract:
         site = site or self.site
-        if ("rows", site) in self.facts and ("mixed", site) not in self.facts:
-            form = self.facts["rows", site]
+        if (Lesson.ROWS, site) in self.facts and (Lesson.MIXED, site) not in self.facts:
+            form = self.facts[Lesson.ROWS, site]
             rows = [runtime_lists.cells(form, self.usable(item)) for item in items]
             places = range(form if isinstance(form, int) else len(form._fields))
             columns = [self.new_list([row[k] for row in rows], (site, k)) for k in places]
-            return Bundle(("rows", form), tuple(columns))
-        if ("list", site) not in self.facts or ("mixed", site) in self.facts:
+            return Rows(tuple(columns), form)
+        if (Lesson.RUNTIME_LIST, site) not in self.facts or (Lesson.MIXED, site) in self.facts:
             ref = self.new("list", list, tuple(items))
             ref.site = site
             return ref
-        type_ = ListOf(runtime_lists.item_type(self.facts["list", site]), frozenset([site]))
+        type_ = ListOf(
+            runtime_lists.item_type(self.facts[Lesson.RUNTIME_LIST, site]), frozenset([site])
+        )
         if not self.in_rule:
             self.users_lists.add(site)
         values = tuple(
@@ -165,11 +168,11 @@ class Context:
         """The items of a sequence whose length is known now."""
         if isinstance(value, tuple):
             items = value
-        elif is_bundle(value, "named"):
+        elif isinstance(value, NamedRow):
             items = value.items
         elif container_kind(value) == "list":
             items = self.content(value)
-        elif is_bundle(value, "rows"):
+        elif isinstance(value, Rows):
             raise NotStatic("a list of tuples has a length that is known only at run time")
         elif isinstance(value, Value) and isinstance(value.type, Shape):
             dims = value.type.dims
@@ -195,8 +198,8 @@ class Context:
         if items is not None:
             cls = list if container_kind(value) == "list" else tuple
             return cls(map(self.literal, items))
-        if is_bundle(value, "slice") or is_bundle(value, "range"):
-            return (slice if value.tag[0] == "slice" else range)(*self.literal(value.items))
+        if isinstance(value, Slice | Range):
+            return (slice if isinstance(value, Slice) else range)(*self.literal(value.items))
         if isinstance(value, Value):
             return self.inputs.literal(value)
         raise NotStatic("an object is needed at compile time")
@@ -210,7 +213,9 @@ class Context:
         if type(value) is dict:
             return self.new("dict", dict, {key: self.lift(item) for key, item in value.items()})
         if type(value) in (slice, range):
-            return Bundle((type(value).__name__,), self.lift((value.start, value.stop, value.step)))
+            return (Slice if type(value) is slice else Range)(
+                self.lift((value.start, value.stop, value.step))
+            )
         if hasattr(value, "__array_function__") and not isinstance(value, type):
             raise NotStatic("an array is needed at compile time")
         return Const(KnownSet(value) if type(value) is set else value)

@@ -7,14 +7,11 @@ hands its writes back, and the caller makes them.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from s2s.ir.nodes import Const
 from s2s.specialize import runtime_lists
-from s2s.specialize.values import Abstract, Ref
-
-if TYPE_CHECKING:
-    from s2s.specialize.context import Context
+from s2s.specialize.values import Abstract, Lesson, Ref
 
 STORE, SET_FIELD, EXTEND = range(3)
 WRITERS: dict[int, Callable[[Any, Any, Any], object]] = {
@@ -25,11 +22,12 @@ WRITERS: dict[int, Callable[[Any, Any, Any], object]] = {
 
 
 class Deferred:
-    def __init__(self, cx: Context) -> None:
+    def __init__(self, cx: Any) -> None:
+        """`cx` is the context that owns this."""
         self.cx = cx
         self._stores: dict[tuple[Ref, Hashable], None] = {}
         self._extended: dict[Ref, None] = {}
-        sites = [key for key in cx.facts if isinstance(key, tuple) and key[0] == "tail"]
+        sites = [key for key in cx.facts if isinstance(key, tuple) and key[0] is Lesson.TAIL]
         self._tails = {site: cx.new_list((), site) for site in sites}
 
     def store(self, container: Ref, key: Hashable) -> None:
@@ -37,9 +35,9 @@ class Deferred:
 
     def tail(self, history: Ref) -> Abstract:
         """The list of what is appended to `history`. It must exist before any loop starts."""
-        runtime_lists.learn(self.cx.facts, ((("tail", history.site), True),))
+        runtime_lists.learn(self.cx.facts, (((Lesson.TAIL, history.site), True),))
         self._extended[history] = None
-        return self._tails["tail", history.site]
+        return self._tails[Lesson.TAIL, history.site]
 
     def writes(self) -> tuple[Abstract, ...]:
         """For each: which of the `WRITERS` makes it, and its arguments."""
@@ -50,5 +48,7 @@ class Deferred:
                 how = SET_FIELD if container.kind == "object" else STORE
                 found.append((Const(how), container, cx.lift(key), content[key]))
         for history in self._extended:
-            found.append((Const(EXTEND), history, Const(None), self._tails["tail", history.site]))
+            found.append(
+                (Const(EXTEND), history, Const(None), self._tails[Lesson.TAIL, history.site])
+            )
         return tuple(found)

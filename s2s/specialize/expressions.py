@@ -29,11 +29,11 @@ from s2s.specialize.values import (
     NONE,
     TRUE,
     Abstract,
-    Bundle,
     Frame,
     Maybe,
+    Rows,
+    Slice,
     container_kind,
-    is_rows,
 )
 
 _HANDLERS: dict[type, Callable[[Context, Node], Abstract]] = {}
@@ -145,7 +145,7 @@ def _subscript(cx: Context, node: Node) -> Abstract:
 @_handles(gast.Slice)
 def _slice(cx: Context, node: Node) -> Abstract:
     ends = (node.lower, node.upper, node.step)
-    return Bundle(("slice",), tuple(NONE if end is None else evaluate(cx, end) for end in ends))
+    return Slice(tuple(NONE if end is None else evaluate(cx, end) for end in ends))
 
 
 @_handles(gast.BinOp)
@@ -243,7 +243,7 @@ def _call(cx: Context, node: Node) -> Abstract:
     callee, args = evaluate(cx, node.func), node.args
     if is_const(callee, zip) and [type(arg) for arg in args] == [gast.Starred]:
         table = evaluate(cx, args[0].value)
-        if is_rows(table) and not cx.options.is_piece:
+        if isinstance(table, Rows) and not cx.options.is_piece:
             return tuple_lists.transposed(cx, table)
         args = iteration.items_of(cx, table)
     else:
@@ -351,4 +351,4 @@ def _generator(cx: Context, node: Node) -> Abstract:
         scope.loops.append(control)
         _clauses(cx, node, first, lambda: consume(evaluate(cx, node.elt)), scope)
 
-    return iteration.new_iterator(cx, "generator", produce)
+    return iteration.new_iterator(cx, iteration.Generator(produce))

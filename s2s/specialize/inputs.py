@@ -31,15 +31,27 @@ from s2s.ir.types import (
     number,
     type_of_constant,
 )
-from s2s.rules.registry import has_rule, step_of
+from s2s.rules.registry import Static, has_rule, is_replaced, rule_of_instances
 from s2s.specialize import runtime_lists
 from s2s.specialize.guards import Guard, Path
 from s2s.specialize.options import Options
-from s2s.specialize.values import Abstract, Bundle, Function, Lazy, Ref, Restart
+from s2s.specialize.values import (
+    Abstract,
+    BuiltInMethod,
+    Function,
+    Lazy,
+    Lesson,
+    Method,
+    NamedRow,
+    Partial,
+    Range,
+    Ref,
+    Restart,
+    Slice,
+)
 
-EXPLORERS: dict[type, Callable[[Inputs, Path], Abstract]] = {}
-"""How to explore the objects of the public interface, by class."""
-
+Explorer = Callable[["Inputs", Path], Abstract]
+_EXPLORERS: dict[type, Explorer] = {}
 _LONGEST_FIXED_NUMBERS, _LONGEST_FIXED = 16, 256
 _KINDS: dict[type, Any] = {list: "list", dict: "dict", collections.defaultdict: "dict"}
 _EQUAL = (str, bytes, bool, np.dtype)
@@ -47,6 +59,16 @@ _IDENTICAL = (
     *(type, types.ModuleType, types.NoneType, types.EllipsisType, types.NotImplementedType),
     *(enum.Enum, np.ufunc, type(np.sum), types.MethodDescriptorType, types.WrapperDescriptorType),
 )
+
+
+def explorer(*classes: type) -> Callable[[Explorer], Explorer]:
+    """`explore(inputs, path)` gives what an instance is to the compiler, and guards that."""
+
+    def register(explore: Explorer) -> Explorer:
+        _EXPLORERS.update(dict.fromkeys(classes, explore))
+        return explore
+
+    return register
 
 
 @dataclass(frozen=True)
@@ -110,7 +132,8 @@ class Inputs:
                 return Const(example)
         if isinstance(example, _EQUAL) and not origins.is_python_class(cls):
             self.guard.require_equal(path)
-            self.texts += [path] * isinstance(example, str | bytes)
+            if isinstance(example, str | bytes):
+                self.texts.append(path)
             return Const(example)
         if kind_of(example) is not None:
             return self.leaf(path, self._number(path))
@@ -123,11 +146,12 @@ class Inputs:
         self.guard.require_type(path)
         if cls is np.ndarray:  # of objects, text or records, which must not stand for all arrays
             self.guard.reject(f"{path.variable}.dtype != {self.guard.constant(example.dtype)}")
-        explorer = next((EXPLORERS[base] for base in cls.__mro__ if base in EXPLORERS), None)
-        if explorer is not None:
-            return explorer(self, path)
+        if explore := next(filter(None, map(_EXPLORERS.get, cls.__mro__)), None):
+            return explore(self, path)
+        if (rule := rule_of_instances(cls)) is not None and rule.static is Static.NOTHING:
+            return self.handle(path)
         if cls in (*_KINDS, types.FunctionType) or origins.is_plain_class(cls):
-            return self._shared(path)
+            return self.shared(path)
         return self._immutable(path)
 
     def _number(self, path: Path) -> Number:
@@ -160,21 +184,21 @@ class Inputs:
         if cls is tuple:
             return tuple(item.force() for item in self._items(path))
         if origins.is_named_tuple(cls):
-            return Bundle(("named", cls), attributes(*cls._fields))
+            return NamedRow(attributes(*cls._fields), cls)
         if cls in (slice, range):
-            return Bundle((cls.__name__,), attributes("start", "stop", "step"))
+            return (Slice if cls is slice else Range)(attributes("start", "stop", "step"))
         if cls is types.MethodType:
-            return Bundle(("method",), attributes("__func__", "__self__", root=True))
+            return Method(attributes("__func__", "__self__", root=True))
         if cls is types.BuiltinMethodType:
             self.guard.reject(f"{path.variable}.__name__ != {example.__name__!r}")
-            return Bundle(("attribute", example.__name__), attributes("__self__", root=True))
+            return BuiltInMethod(attributes("__self__", root=True), example.__name__)
         if cls is functools.partial:
             func, args, keywords = attributes("func", "args", "keywords", root=True)
             named = {key: item.force() for key, item in keywords.load().items()}
-            return Bundle(("partial", tuple(named)), (func, args, tuple(named.values())))
+            return Partial((func, args, tuple(named.values())), tuple(named))
         return self.handle(path)
 
-    def _shared(self, path: Path) -> Abstract:
+    def shared(self, path: Path) -> Abstract:
         """An object whose identity matters."""
         example = path.example
         if id(example) in self.objects:
@@ -188,7 +212,7 @@ class Inputs:
                 f"{path.variable}.__code__ is not {self.guard.constant(example.__code__)}"
             )
             found = Function(example, path)
-        elif ("list", site) in self.facts:
+        elif (Lesson.RUNTIME_LIST, site) in self.facts:
             found = self._runtime_list(path, site)
         else:
             found = Ref(_KINDS.get(type(example), "object"), type(example), site, -1, path)
@@ -200,7 +224,7 @@ class Inputs:
         return found
 
     def _runtime_list(self, path: Path, site: Hashable) -> Value:
-        kinds, dims = summary = self.facts["list", site]
+        kinds, dims = summary = self.facts[Lesson.RUNTIME_LIST, site]
         constant = self.guard.constant
         self.guard.reject(f"not items_fit({path.variable}, {constant(kinds)}, {constant(dims)})")
         return self.leaf(path, ListOf(runtime_lists.item_type(summary), frozenset([site])))
@@ -221,14 +245,14 @@ class Inputs:
 
     def _content(self, ref: Ref, path: Path) -> Abstract:
         example, guard = path.example, self.guard
-        if ("appended", ref.site) in self.facts:
-            self.facts["read", ref.site] = True
-            del self.facts["appended", ref.site]
+        if (Lesson.APPENDED, ref.site) in self.facts:
+            self.facts[Lesson.READ, ref.site] = True
+            del self.facts[Lesson.APPENDED, ref.site]
             raise Restart
         if ref.kind == "list":
             summary = runtime_lists.summary_of_objects(example)
             if summary is not None and len(example) > _LONGEST_FIXED_NUMBERS:
-                self.facts["list", ref.site] = summary
+                self.facts[Lesson.RUNTIME_LIST, ref.site] = summary
                 raise Restart
             return self._items(path)
         if ref.kind == "dict":
@@ -292,7 +316,7 @@ class Inputs:
 
 
 def _is_known_callable(fn: Any) -> bool:
-    if has_rule(fn) or step_of(fn) is not None:
+    if has_rule(fn) or is_replaced(fn):
         return True
     if isinstance(fn, types.BuiltinFunctionType):
         return isinstance(fn.__self__, types.ModuleType | type | None)

@@ -6,6 +6,7 @@ import itertools
 import operator
 import types
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from s2s.errors import NotStatic
@@ -18,13 +19,16 @@ from s2s.specialize.values import (
     FALSE,
     TRUE,
     Abstract,
+    Deque,
+    DictView,
     Fact,
+    Lesson,
+    Range,
     Ref,
+    Rows,
     Slot,
     as_list,
     container_kind,
-    is_bundle,
-    is_rows,
     is_runtime_list,
 )
 
@@ -44,30 +48,67 @@ class Sequence(NamedTuple):
     """The lists behind it, which must not be resized meanwhile."""
 
 
-def new_iterator(cx: Context, kind: str, *parts: Any) -> Ref:
-    """A `zip`, `enumerate`, `reversed` or generator, which can be consumed once."""
-    iterator = cx.new("iterator", object, TRUE)
-    iterator.site = (kind, *parts)
+class Zip(NamedTuple):
+    parts: tuple[Abstract, ...]
+    is_strict: bool
+
+
+class Enumerate(NamedTuple):
+    items: Abstract
+    start: Value
+
+
+class Reversed(NamedTuple):
+    items: Abstract
+    size_mark: int
+
+
+class Count(NamedTuple):
+    start: Value
+
+
+class Generator(NamedTuple):
+    produce: Callable[[Body, Ref], None]
+    """Runs the generator's code, with the loop's body in place of each `yield`."""
+
+
+class Checkpointed(NamedTuple):
+    steps: Abstract
+    snapshots: Value
+
+
+Source = Zip | Enumerate | Reversed | Count | Generator | Checkpointed
+
+
+@dataclass(eq=False, kw_only=True)
+class Iterator(Ref):
+    """It can be consumed once, and only whole. Its content says whether it is still fresh."""
+
+    source: Source
+
+
+def new_iterator(cx: Context, source: Source) -> Iterator:
+    iterator = Iterator("iterator", source=source)
+    cx.heap.write((iterator, None), TRUE)
     if cx.builder.pinned:
         cx.untried.add(iterator)
     return iterator
 
 
-def _consume(cx: Context, iterator: Ref) -> Any:
+def _consume(cx: Context, iterator: Iterator) -> None:
     if not is_const(cx.content(iterator), True):
         raise NotStatic("an iterator is used twice")
     cx.change(iterator, FALSE)
     cx.untried.discard(iterator)
-    return iterator.site
 
 
-def _kind(value: Abstract) -> str | None:
-    return value.site[0] if container_kind(value) == "iterator" else None
+def source_of(value: Abstract) -> Source | None:
+    return value.source if isinstance(value, Iterator) else None
 
 
 def classes(iterator: Abstract) -> tuple[type, ...]:
     """What it may be at run time. Rules write `map`, `chain` and their kin as generators."""
-    if _kind(iterator) == "checkpointed":
+    if isinstance(source_of(iterator), Checkpointed):
         raise NotStatic("the class of an object is known only at run time")
     return types.GeneratorType, map, filter, zip, enumerate, reversed, itertools.count
 
@@ -97,7 +138,7 @@ def sequence_of(cx: Context, value: Abstract) -> Sequence:
     if container_kind(value) == "list":  # read item by item, as the loop may write to it
         count = len(cx.content(value))
         return Sequence(Const(count), lambda k: subscripts.subscript(cx, value, k), count, (value,))
-    if is_rows(value):
+    if isinstance(value, Rows):
         first = sequence_of(cx, value.items[0])
         return first._replace(item=lambda k: subscripts.subscript(cx, value, k))
     items = cx.fixed_items(value)
@@ -105,7 +146,7 @@ def sequence_of(cx: Context, value: Abstract) -> Sequence:
         return _fixed(items)
     if container_kind(value) == "dict":
         return _fixed(tuple(map(cx.lift, cx.content(value))), value)
-    if is_bundle(value, "view"):
+    if isinstance(value, DictView):
         keys = list(cx.content(value.items[0]))
 
         def entry(k: Value) -> Abstract:
@@ -114,7 +155,7 @@ def sequence_of(cx: Context, value: Abstract) -> Sequence:
         return Sequence(Const(len(keys)), entry, len(keys), value.items)
     if isinstance(value, Const) and isinstance(value.value, str | bytes | frozenset):
         return _fixed(tuple(map(cx.lift, value.value)))
-    if is_bundle(value, "range"):
+    if isinstance(value, Range):
         start, _, step = value.items
 
         def term(k: Value) -> Value:
@@ -125,18 +166,18 @@ def sequence_of(cx: Context, value: Abstract) -> Sequence:
         return Sequence(range_length(cx, value.items), term)
     if isinstance(value, Value) and isinstance(value.type, Number | ListOf | Shape):
         length = operations.length(cx, value)
-        behind = (value,) * is_runtime_list(value)
+        behind = (value,) if is_runtime_list(value) else ()
         return Sequence(length, lambda k: subscripts.subscript(cx, value, k), None, behind)
-    if _kind(value) in ("zip", "enumerate", "reversed", "count"):
-        kind, *parts = _consume(cx, value)
-        if kind == "zip":
-            return _zipped(cx, [sequence_of(cx, part) for part in parts[0]], parts[1])
-        if kind == "count":
-            return Sequence(None, lambda k: add(parts[0], k))
-        inner = sequence_of(cx, parts[0])
-        if kind == "enumerate":
-            return inner._replace(item=lambda k: (add(parts[1], k), inner.item(k)))
-        if size_mark(cx, parts[0]) != parts[1]:
+    if isinstance(source := source_of(value), Zip | Enumerate | Reversed | Count):
+        _consume(cx, value)
+        if isinstance(source, Zip):
+            return _zipped(cx, [sequence_of(cx, part) for part in source.parts], source.is_strict)
+        if isinstance(source, Count):
+            return Sequence(None, lambda k: add(source.start, k))
+        inner = sequence_of(cx, source.items)
+        if isinstance(source, Enumerate):
+            return inner._replace(item=lambda k: (add(source.start, k), inner.item(k)))
+        if size_mark(cx, source.items) != source.size_mark:
             raise NotStatic("a list changes size after it is reversed")
         last = operations.binary(cx, operator.sub, inner.length, Const(1))
         return inner._replace(
@@ -186,22 +227,25 @@ def for_each(
     control, site = control or new_control(cx), cx.site
     if objects.is_instance(value) and objects.has_method(cx, value, "__iter__"):
         value = objects.call_method(cx, value, "__iter__")
-    if _kind(value) == "generator":
-        _consume(cx, value)[1](body, control)
-    elif _kind(value) == "enumerate" and _kind(value.site[1]) == "generator":
-        _, items, start = _consume(cx, value)
-        _enumerate_generator(cx, items, start, body, control)
-    elif _kind(value) == "checkpointed":
-        _, steps, snapshots = _consume(cx, value)
-        sequence = sequence_of(cx, steps)
-        if sequence.most is None:
-            _rolled(cx, steps, sequence, body, control, assigned, False, (), snapshots)
-        else:
-            _unrolled(cx, sequence, sequence.most, body, control)
-    elif _kind(value) == "reversed" and is_bundle(value.site[1], "range"):
-        _by_position(cx, site, _consume(cx, value)[1], body, control, assigned, True)
-    else:
-        _by_position(cx, site, value, body, control, assigned, False)
+    match source_of(value):
+        case Generator(produce):
+            _consume(cx, value)
+            produce(body, control)
+        case Enumerate(items, start) if isinstance(source_of(items), Generator):
+            _consume(cx, value)
+            _enumerate_generator(cx, items, start, body, control)
+        case Checkpointed(steps, snapshots):
+            _consume(cx, value)
+            sequence = sequence_of(cx, steps)
+            if sequence.most is None:
+                _rolled(cx, steps, sequence, body, control, assigned, False, (), snapshots)
+            else:
+                _unrolled(cx, sequence, sequence.most, body, control)
+        case Reversed(Range() as span):
+            _consume(cx, value)
+            _by_position(cx, site, span, body, control, assigned, True)
+        case _:
+            _by_position(cx, site, value, body, control, assigned, False)
 
 
 def _enumerate_generator(
@@ -228,7 +272,7 @@ def _by_position(
     descending: bool,
 ) -> None:
     sequence = sequence_of(cx, value)
-    length, remedy = sequence.length, ((("unroll", site), True),)
+    length, remedy = sequence.length, (((Lesson.UNROLL, site), True),)
     known = getattr(length and length.type, "length", None)
     size = known if isinstance(known, int) else getattr(known, "example", None)
     can_unroll = length is not None and cx.inputs.can_fix(length) and size <= _LONGEST_UNROLLED  # type: ignore[operator]
@@ -236,7 +280,7 @@ def _by_position(
     sizes = [size_mark(cx, behind) for behind in sequence.lists]
     if sequence.most is not None:
         _unrolled(cx, sequence, sequence.most, body, control)
-    elif is_short or (can_unroll and ("unroll", site) in cx.facts):
+    elif is_short or (can_unroll and (Lesson.UNROLL, site) in cx.facts):
         count = cx.literal(length)
         fixed = sequence._replace(length=Const(count))
         if descending:
@@ -256,7 +300,7 @@ def _by_position(
 
 def size_mark(cx: Context, container: Abstract) -> int:
     """A number that changes when the size of a list or dict may have."""
-    if is_rows(container) or is_bundle(container, "deque"):
+    if isinstance(container, Rows) or isinstance(container, Deque):
         return size_mark(cx, container.items[0])
     if is_runtime_list(container):
         return sum(bool(container.type.sites & other.type.sites) for other in cx.resized)  # type: ignore[union-attr]
@@ -295,10 +339,10 @@ def _rolled(
         if sequence.length is None:
             k = cx.heap.read(counter)
             cx.heap.write(counter, operations.binary(cx, operator.add, k, Const(1)))
-        body(k if is_bundle(value, "range") else sequence.item(k))
+        body(k if isinstance(value, Range) else sequence.item(k))
 
     bounds = () if sequence.length is None else (Const(0), sequence.length, Const(1))
-    bounds = value.items if is_bundle(value, "range") else bounds
+    bounds = value.items if isinstance(value, Range) else bounds
     cx.heap.write(counter, Const(0))
 
     def whole_loop() -> None:
@@ -312,7 +356,7 @@ def items_of(cx: Context, value: Abstract) -> tuple[Abstract, ...]:
     items = cx.fixed_items(value)
     if items is not None:
         return items
-    if _kind(value) == "generator" or objects.is_instance(value):
+    if isinstance(source_of(value), Generator) or objects.is_instance(value):
         slot = (Ref("loop"), "items")
         cx.heap.write(slot, ())
         for_each(

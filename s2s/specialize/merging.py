@@ -7,6 +7,7 @@ wherever they differ. `fill` then says what each path puts into the holes.
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,10 @@ from s2s.specialize.values import (
     UNBOUND,
     Abstract,
     Bundle,
+    Closure,
     Conflict,
     Fact,
+    Frozen,
     Maybe,
     Ref,
     container_kind,
@@ -61,7 +64,7 @@ def _freeze(value: Abstract, contents: Contents) -> Abstract:
     value.is_merged = True
     keys = tuple(content) if isinstance(content, dict) else None
     items = tuple(content.values()) if isinstance(content, dict) else content
-    return Bundle(("frozen", value.kind, value.cls, keys), items, (value,))
+    return Frozen(items, value.kind, value.cls, keys, (value,))
 
 
 class Merger:
@@ -116,14 +119,15 @@ class Merger:
             old = tuple(a.values())
             return a if (new := each(old, b.values())) is old else dict(zip(a, new, strict=True))
         x, y = _freeze(a, self.contents[0]), _freeze(b, self.contents[1])
-        if isinstance(x, Bundle) and isinstance(y, Bundle):
-            if x.tag == y.tag and len(x.items) == len(y.items):
-                items = each(x.items, y.items)
-                # An object that is new on each pass is never written through its frozen copy.
-                more = [r for r in y.sources if r not in x.sources and not self._is_new(r)]
-                if x is a and items is x.items and not more:
-                    return a
-                return Bundle(x.tag, items, tuple(dict.fromkeys(x.sources + y.sources)))
+        if isinstance(x, Bundle) and isinstance(y, Bundle) and x.is_like(y):
+            items = each(x.items, y.items)
+            if not (isinstance(x, Frozen) and isinstance(y, Frozen)):
+                return x if items is x.items else x.with_items(items)
+            # An object that is new on each pass is never written through its frozen copy.
+            more = [r for r in y.sources if r not in x.sources and not self._is_new(r)]
+            if x is a and items is x.items and not more:
+                return a
+            return replace(x, items=items, sources=tuple(dict.fromkeys(x.sources + y.sources)))
         if container_kind(a) == container_kind(b) == "list":
             return self._lists(a, b)
         return self.conflict("has another structure on each path")
@@ -197,10 +201,10 @@ class Merger:
                 else Maybe(flag, inner, value.absent)
             )
         if isinstance(value, Bundle):
-            if any(isinstance(part, Ref) and self._is_new(part) for part in value.tag):
+            if isinstance(value, Closure) and self._is_new(value.frame):
                 return self.conflict("is a function that is made anew on each pass")
             items = each(value.items)
-            return value if items is value.items else Bundle(value.tag, items, value.sources)
+            return value if items is value.items else value.with_items(items)
         return value
 
     def _hole(self, a: Value, b: Value, is_template: bool = True) -> Abstract:
@@ -276,7 +280,7 @@ def replace_holes(template: Abstract, values: dict[Value, Value]) -> Abstract:
     if isinstance(template, Maybe):
         return Maybe(*each((template.flag, template.value, template.absent)))
     if isinstance(template, Bundle):
-        return Bundle(template.tag, each(template.items), template.sources)
+        return template.with_items(each(template.items))
     return template
 
 

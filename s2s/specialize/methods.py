@@ -22,11 +22,12 @@ from s2s.specialize.context import Context
 from s2s.specialize.values import (
     NONE,
     Abstract,
-    Bundle,
+    DictView,
+    Lesson,
+    NamedRow,
     Ref,
+    Rows,
     container_kind,
-    is_bundle,
-    is_rows,
     is_runtime_list,
 )
 
@@ -91,16 +92,16 @@ def _append(cx: Context, container: Abstract, value: Abstract) -> None:
     is_callers = isinstance(container, Ref) and container.path is not None
     if (
         is_callers
-        and ("read", container.site) not in cx.facts
+        and (Lesson.READ, container.site) not in cx.facts
         and not container.load.cache_info().currsize
     ):
-        cx.facts["appended", container.site] = True  # a history: its length must not matter
+        cx.facts[Lesson.APPENDED, container.site] = True  # a history: its length must not matter
     else:
         cx.change(container, (*cx.content(container), value))
     if container.mirror is not None:
         _append(cx, container.mirror, value)
     elif (handle := _callers(cx, container)) is not None and cx.deferred:
-        if ("appended", container.site) not in cx.facts:
+        if (Lesson.APPENDED, container.site) not in cx.facts:
             raise NotStatic("a list from outside is both read and lengthened")
         call(cx, cx.deferred.tail(container), "append", (value,), {})
     elif handle is not None:
@@ -121,15 +122,15 @@ def write_list(cx: Context, fn: Any, list_: Value, *args: Any) -> Abstract:
 def call(cx: Context, owner: Abstract, name: str, args: Any, kwargs: Any) -> Abstract:
     if container_kind(owner) == "dict":
         return _dict_method(cx, owner, name, args, kwargs)
-    if is_bundle(owner, "named") and name in ("_replace", "_asdict") and not args:
-        fields = dict(zip(owner.tag[1]._fields, owner.items, strict=True))
+    if isinstance(owner, NamedRow) and name in ("_replace", "_asdict") and not args:
+        fields = dict(zip(owner.cls._fields, owner.items, strict=True))
         if name == "_asdict":
             return cx.new("dict", dict, fields)
         if kwargs.keys() <= fields.keys():
-            return Bundle(owner.tag, tuple((fields | kwargs).values()))
+            return owner.with_items(tuple((fields | kwargs).values()))
     if not kwargs and name in _WRITTEN_IN_PYTHON:
         return rule_calls.expand(cx, _WRITTEN_IN_PYTHON[name], (owner, *args), {})
-    if not kwargs and is_rows(owner):
+    if not kwargs and isinstance(owner, Rows):
         return tuple_lists.call(cx, owner, name, args)
     if not kwargs and is_runtime_list(owner):
         return _runtime_list_method(cx, owner, name, args)
@@ -174,7 +175,7 @@ def _list_method(cx: Context, owner: Abstract, name: str, args: Any) -> Abstract
 def _dict_method(cx: Context, owner: Abstract, name: str, args: Any, kwargs: Any) -> Abstract:
     entries = cx.content(owner)
     if name in ("keys", "values", "items"):
-        return Bundle(("view", name), (owner,))
+        return DictView((owner,), name)
     if name == "copy" and trees.class_of_container(owner) is dict:
         return cx.new("dict", dict, entries)
     if name == "update":
@@ -207,9 +208,9 @@ def entries_of(cx: Context, source: Abstract = (), /, **named: Abstract) -> dict
     return {cx.literal(key): value for key, value in pairs} | named
 
 
-def view_item(cx: Context, view: Bundle, key: Any) -> Abstract:
+def view_item(cx: Context, view: DictView, key: Any) -> Abstract:
     """One item of a dict's keys, values or items, as it is now."""
-    if view.tag[1] == "keys":
+    if view.part == "keys":
         return cx.lift(key)
     value = cx.usable(cx.content(view.items[0])[key])
-    return value if view.tag[1] == "values" else (cx.lift(key), value)
+    return value if view.part == "values" else (cx.lift(key), value)

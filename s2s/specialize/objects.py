@@ -15,29 +15,41 @@ from s2s.frontend import operators, origins, synthetic
 from s2s.ir.nodes import Const, Value, is_const
 from s2s.ir.types import ListOf, Number, Opaque, Shape
 from s2s.rules.core.methods import ARRAY_PROPERTIES, method_function
-from s2s.rules.registry import has_rule
+from s2s.rules.python import queues
+from s2s.rules.registry import has_rule, rule_of_instances
 from s2s.specialize import calls, methods, trees
-from s2s.specialize.context import BUNDLE_ATTRIBUTES, BUNDLE_CALLS, Context
+from s2s.specialize.context import Context
 from s2s.specialize.values import (
     Abstract,
-    Bundle,
+    BuiltInMethod,
+    Closure,
+    Column,
+    Deque,
+    Extension,
     Function,
     KnownSet,
+    Method,
     Missing,
+    NamedRow,
+    Partial,
+    Range,
+    Rows,
+    Slice,
+    Super,
     container_kind,
-    is_bundle,
     is_list,
     is_number,
 )
 
-_CLASS_OF_BUNDLE: dict[str, type] = {
-    "rows": list,
-    "slice": slice,
-    "range": range,
-    "closure": types.FunctionType,
-    "column": tuple,
-    "deque": collections.deque,
+_CLASS_OF_BUNDLE: dict[type, type] = {
+    Rows: list,
+    Slice: slice,
+    Range: range,
+    Closure: types.FunctionType,
+    Column: tuple,
+    Deque: collections.deque,
 }
+_BOUNDS = ("start", "stop", "step")
 _FIXED_ATTRIBUTES = (
     types.ModuleType,
     int,
@@ -51,7 +63,7 @@ _FIXED_ATTRIBUTES = (
 
 
 def is_instance(value: Abstract) -> bool:
-    return container_kind(value) == "object" or is_bundle(value, "named")
+    return container_kind(value) == "object" or isinstance(value, NamedRow)
 
 
 def is_callable(cx: Context, value: Abstract) -> bool:
@@ -59,13 +71,11 @@ def is_callable(cx: Context, value: Abstract) -> bool:
         return has_method(cx, value, "__call__")
     if isinstance(value, Const):
         return callable(value.value)
-    return isinstance(value, Function) or (
-        isinstance(value, Bundle) and value.tag[0] in BUNDLE_CALLS
-    )
+    return isinstance(value, Function | Method | BuiltInMethod | Partial | Closure | Extension)
 
 
 def _class(value: Abstract) -> type:
-    return value.tag[1] if is_bundle(value, "named") else trees.class_of_container(value)
+    return trees.class_of_container(value)
 
 
 def classes_of(cx: Context, value: Abstract) -> set[type]:
@@ -88,8 +98,8 @@ def classes_of(cx: Context, value: Abstract) -> set[type]:
         return {_class(value)}
     if isinstance(value, Function):
         return {types.FunctionType}
-    if isinstance(value, Bundle) and value.tag[0] in _CLASS_OF_BUNDLE:
-        return {_CLASS_OF_BUNDLE[value.tag[0]]}
+    if type(value) in _CLASS_OF_BUNDLE:
+        return {_CLASS_OF_BUNDLE[type(value)]}
     raise NotStatic("the class of an object is known only at run time")
 
 
@@ -120,7 +130,7 @@ def overloaded(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Abstract:
         or (operators.reads_as_array(_class(b)) and any(k.form != "python" for k in a.number.kinds))
     )
     if is_numpys and not operators.outranks_arrays(_class(b)):
-        if is_bundle(b, "named") and not has_method(cx, b, "__array__"):
+        if isinstance(b, NamedRow) and not has_method(cx, b, "__array__"):
             return NotImplemented
         raise NotStatic("NumPy applies an operator to an object")
     for owner, name, other in attempts:
@@ -138,16 +148,14 @@ def get_attribute(cx: Context, owner: Abstract, name: str) -> Any:
         return _constant_attribute(cx, owner.value, name)
     if is_instance(owner):
         return _instance_attribute(cx, owner, name)
-    if is_bundle(owner, "super"):
-        return _inherited(cx, owner.items[0], name, owner.tag[1])
-    if isinstance(owner, Bundle) and owner.tag[0] in BUNDLE_ATTRIBUTES:
-        return BUNDLE_ATTRIBUTES[owner.tag[0]](cx, owner, name)
-    if (is_bundle(owner, "slice") or is_bundle(owner, "range")) and name in (
-        "start",
-        "stop",
-        "step",
-    ):
-        return owner.items[("start", "stop", "step").index(name)]
+    if isinstance(owner, Super):
+        return _inherited(cx, owner.items[0], name, owner.after)
+    if isinstance(owner, Extension):
+        return owner.attribute(name)
+    if isinstance(owner, Deque):
+        return _deque_attribute(owner, name)
+    if isinstance(owner, Slice | Range) and name in _BOUNDS:
+        return owner.items[_BOUNDS.index(name)]
     (cls,) = classes_of(cx, owner)
     if isinstance(owner, Function) or not hasattr(cls, name):
         raise (NotStatic if isinstance(owner, Function) or cls.__dictoffset__ else Missing)(
@@ -158,20 +166,25 @@ def get_attribute(cx: Context, owner: Abstract, name: str) -> Any:
         if isinstance(member, property) and has_rule(member.fget):
             return calls.call(cx, Const(member.fget), (owner,), {})
         if has_rule(member):
-            return Bundle(("method",), (Const(member), owner))
+            return Method((Const(member), owner))
         raise NotStatic(f"`{cls.__name__}.{name}` is looked up at run time")
-    return Bundle(("attribute", name), (owner,))
+    return BuiltInMethod((owner,), name)
 
 
-def _call_attribute(cx: Context, method: Bundle, args: Any, kwargs: Any) -> Abstract:
-    (owner,), name = method.items, method.tag[1]
+def call_built_in_method(cx: Context, method: BuiltInMethod, args: Any, kwargs: Any) -> Abstract:
+    (owner,), name = method.items, method.name
     is_container = container_kind(owner) == "dict" or is_list(owner)
     if is_container or cx.fixed_items(owner) is not None:
         return methods.call(cx, owner, name, args, kwargs)
     return calls.call(cx, get_attribute(cx, owner, name), args, kwargs)
 
 
-BUNDLE_CALLS["attribute"] = _call_attribute
+def _deque_attribute(deque: Deque, name: str) -> Abstract:
+    if name == "maxlen":
+        return deque.items[1]
+    if name not in queues.METHODS:
+        raise NotStatic(f"`deque.{name}` is looked up at run time")
+    return Partial((Const(queues.METHODS[name]), deque.items, ()))
 
 
 def _number_attribute(cx: Context, owner: Value, name: str) -> Abstract:
@@ -190,7 +203,7 @@ def _number_attribute(cx: Context, owner: Value, name: str) -> Abstract:
     fn = method_function(name)
     if fn is None:
         raise NotStatic(f"`.{name}` of an array is looked up at run time")
-    return Bundle(("method",), (Const(fn), owner))
+    return Method((Const(fn), owner))
 
 
 def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
@@ -207,7 +220,7 @@ def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
             path = cx.inputs.guard.fixed(owner)
             return cx.inputs.part(path, f"{{}}.{name}", vars(owner)[name], name, root=True)
         if isinstance(owner, enum.Enum) and isinstance(member, types.FunctionType):
-            return Bundle(("method",), (_class_member(cx, cls, name), Const(owner)))
+            return Method((_class_member(cx, cls, name), Const(owner)))
         if member is None and operators.users_method(cls, "__getattr__"):
             raise NotStatic(f"attributes of `{cls.__name__}` are looked up at run time")
     if isinstance(owner, type) and origins.is_python_class(owner) and not name.startswith("__"):
@@ -215,7 +228,7 @@ def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
         if operators.users_method(type(member), "__get__"):
             raise NotStatic(f"`{name}` is a descriptor that runs at run time")
         if isinstance(member, classmethod):
-            return Bundle(("method",), (_class_member(cx, owner, name, ".__func__"), Const(owner)))
+            return Method((_class_member(cx, owner, name, ".__func__"), Const(owner)))
         is_defined = any(name in vars(base) for base in owner.__mro__)
         if is_defined and not isinstance(member, owner):
             return _class_member(cx, owner, name, ".__func__" * isinstance(member, staticmethod))
@@ -223,7 +236,7 @@ def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
             if not hasattr(type(member), "__get__"):  # a setting on the metaclass
                 return _class_member(cx, cls, name)
             if isinstance(member, types.FunctionType):
-                return Bundle(("method",), (_class_member(cx, cls, name), Const(owner)))
+                return Method((_class_member(cx, cls, name), Const(owner)))
     if isinstance(owner, type) and name == "__init__" and origins.is_plain_class(owner):
         return _class_member(cx, owner, name)
     try:
@@ -278,8 +291,8 @@ def _class_member(
 
 
 def _fields(cx: Context, owner: Abstract) -> dict[str, Abstract]:
-    if is_bundle(owner, "named"):
-        return dict(zip(owner.tag[1]._fields, owner.items, strict=True))
+    if isinstance(owner, NamedRow):
+        return dict(zip(owner.cls._fields, owner.items, strict=True))
     fields: dict[str, Abstract] = cx.content(owner)
     return fields
 
@@ -298,11 +311,11 @@ def _instance_attribute(cx: Context, owner: Abstract, name: str) -> Abstract:
             return Const(bound)
     if isinstance(member, types.FunctionType) and has_rule(member):
         cx.inputs.guard.require_attribute(cls, name, member)
-        return Bundle(("method",), (Const(member), owner))
+        return Method((Const(member), owner))
     if not isinstance(member, property) and name in (fields := _fields(cx, owner)):
         return cx.usable(fields[name])
-    if is_bundle(owner, "named") and name in ("_replace", "_asdict", "count", "index"):
-        return Bundle(("attribute", name), (owner,))
+    if isinstance(owner, NamedRow) and name in ("_replace", "_asdict", "count", "index"):
+        return BuiltInMethod((owner,), name)
     try:
         return _inherited(cx, owner, name, None)
     except Missing:
@@ -320,11 +333,7 @@ def _inherited(cx: Context, owner: Abstract, name: str, after: type | None) -> A
         return calls.call(cx, _class_member(cx, cls, name, ".fget", after), (owner,), {})
     if isinstance(member, staticmethod | classmethod):
         function = _class_member(cx, cls, name, ".__func__", after)
-        return (
-            Bundle(("method",), (function, Const(cls)))
-            if isinstance(member, classmethod)
-            else function
-        )
+        return Method((function, Const(cls))) if isinstance(member, classmethod) else function
     if isinstance(member, functools.cached_property):
         value = calls.call(cx, _class_member(cx, cls, name, ".func", after), (owner,), {})
         methods.store(cx, owner, name, value)
@@ -332,10 +341,10 @@ def _inherited(cx: Context, owner: Abstract, name: str, after: type | None) -> A
     if isinstance(member, types.MemberDescriptorType):
         raise Missing(f"the slot `{name}` is empty")
     found = _class_member(cx, cls, name, "", after)
-    if isinstance(member, types.FunctionType | types.WrapperDescriptorType) or is_bundle(
-        found, "differentiable"
+    if isinstance(member, types.FunctionType | types.WrapperDescriptorType) or (
+        isinstance(found, Extension) and found.binds
     ):
-        return Bundle(("method",), (found, owner))
+        return Method((found, owner))
     if hasattr(type(member), "__get__"):
         raise NotStatic(f"`{name}` is a descriptor that runs at run time")
     return found
@@ -371,7 +380,7 @@ def instantiate(cx: Context, cls: Any, args: Any, kwargs: Any) -> Abstract:
         defaults = {name: value for name, value in found.items() if value is not None}
         if len(given) != len(args) + len(kwargs) or set(given | defaults) != set(cls._fields):
             raise NotStatic(f"the arguments do not fit `{cls.__name__}`")
-        return Bundle(("named", cls), tuple((given | defaults)[name] for name in cls._fields))
+        return NamedRow(tuple((given | defaults)[name] for name in cls._fields), cls)
     if cls is types.SimpleNamespace and not args:
         return cx.new("object", cls, dict(kwargs))
     for owner, name in ((cls, "__new__"), (cls, "__del__"), (type(cls), "__call__")):
@@ -379,7 +388,7 @@ def instantiate(cx: Context, cls: Any, args: Any, kwargs: Any) -> Abstract:
     is_usual = cls.__new__ is object.__new__ and type(cls).__call__ is type.__call__
     if not origins.is_plain_class(cls) or not is_usual or getattr(cls, "__abstractmethods__", None):
         raise NotStatic(f"`{cls.__name__}` is made at run time")
-    if hasattr(cls, "__del__") or hasattr(cls, "__s2s_call__"):
+    if hasattr(cls, "__del__") or rule_of_instances(cls) is not None:
         raise NotStatic(f"`{cls.__name__}` is made at run time")
     instance = cx.new("object", cls, {})
     calls.call(cx, get_attribute(cx, instance, "__init__"), args, kwargs)

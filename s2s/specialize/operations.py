@@ -25,14 +25,16 @@ from s2s.specialize.values import (
     FALSE,
     TRUE,
     Abstract,
+    DictView,
     Maybe,
+    NamedRow,
+    Range,
     Ref,
+    Rows,
     as_list,
     container_kind,
-    is_bundle,
     is_list,
     is_number,
-    is_rows,
 )
 
 
@@ -48,10 +50,10 @@ def _converts(cx: Context, fn: Any, a: Abstract, b: Abstract) -> bool:
     """Whether `a` is NumPy's, and makes an array of `b`. A scalar leaves repeating to Python."""
     if not is_number(a) or any(kind.form == "python" for kind in a.number.kinds):
         return False
-    is_named = is_bundle(b, "named")
+    is_named = isinstance(b, NamedRow)
     if fn is operator.mul and not a.number.is_array:
         return is_named and any(objects.has_method(cx, b, name) for name in ("__mul__", "__rmul__"))
-    is_sequence = is_list(as_list(b)) or isinstance(b, tuple) or is_bundle(b, "range")
+    is_sequence = is_list(as_list(b)) or isinstance(b, tuple) or isinstance(b, Range)
     return a.number.is_array or is_named or is_sequence
 
 
@@ -146,7 +148,7 @@ def truth(cx: Context, value: Abstract) -> Value:
     if is_number(value):
         number: Value = value
         return binary(cx, operator.ne, number, Const(0)) if can_vary(number.type) else number
-    if objects.is_instance(value) and not is_bundle(value, "named"):
+    if objects.is_instance(value) and not isinstance(value, NamedRow):
         for name in ("__bool__", "__len__"):
             if objects.has_method(cx, value, name):
                 return truth(cx, objects.call_method(cx, value, name))
@@ -207,11 +209,11 @@ def length(cx: Context, value: Abstract) -> Value:
         return Const(len(value.value))
     if container_kind(value) in ("list", "dict"):
         return Const(len(cx.content(value)))
-    if isinstance(value, tuple) or is_bundle(value, "named"):
+    if isinstance(value, tuple) or isinstance(value, NamedRow):
         return Const(len(value if isinstance(value, tuple) else value.items))
-    if is_bundle(value, "view") or is_rows(value):
+    if isinstance(value, DictView) or isinstance(value, Rows):
         return length(cx, value.items[0])
-    if is_bundle(value, "range"):
+    if isinstance(value, Range):
         return iteration.range_length(cx, value.items)
     if objects.is_instance(value):
         found: Value = objects.call_method(cx, value, "__len__")

@@ -22,7 +22,7 @@ from s2s.rules.core.arithmetic import may_turn_complex
 from s2s.rules.core.outputs import with_mask, with_output
 from s2s.rules.overwriting import overwritable
 from s2s.rules.python.builtins import SINKS
-from s2s.rules.registry import array_parameters
+from s2s.rules.registry import FOLDED, array_parameters
 from s2s.rules.shapes import same_shape
 from s2s.rules.ties import DECIDING
 from s2s.rules.widening import widened_option
@@ -34,11 +34,14 @@ from s2s.specialize.values import (
     NONE,
     Abstract,
     Function,
+    Lesson,
+    NamedRow,
+    Range,
+    Rows,
+    Slice,
     as_list,
     container_kind,
-    is_bundle,
     is_number,
-    is_rows,
     is_runtime_list,
 )
 
@@ -47,11 +50,6 @@ Kwargs = dict[str, Abstract]
 KEPT = Primitive("unknown")
 """A composite's own function, called where no derivative seemed to reach it."""
 
-_PURE = {
-    *(abs, bool, chr, complex, divmod, float, format, frozenset, int, max, min, ord, pow, repr),
-    *(round, set, sorted, str, sum, issubclass, np.dtype, np.finfo, np.iinfo, np.issubdtype),
-    *(np.promote_types, np.can_cast, np.broadcast_shapes),
-}
 _signature = functools.lru_cache(maxsize=4096)(inspect.signature)
 
 
@@ -64,18 +62,20 @@ def fits(function: Any, args: Args, kwargs: Kwargs) -> bool:
 
 
 def is_constant(cx: Context, value: Abstract) -> bool:
-    if is_bundle(value, "range") or is_bundle(value, "slice"):
+    if isinstance(value, Range | Slice):
         value = value.items
     if isinstance(value, Value):
         return isinstance(value, Const)
-    items = None if getattr(value, "path", None) or is_rows(value) else cx.fixed_items(value)
+    items = (
+        None if getattr(value, "path", None) or isinstance(value, Rows) else cx.fixed_items(value)
+    )
     return items is not None and all(is_constant(cx, item) for item in items)
 
 
 def fold(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
     """The result of a pure Python function of constants, or None."""
     module = getattr(fn, "__module__", None)
-    is_pure = module in (math.__name__, "_operator") or (callable(fn) and fn in _PURE)
+    is_pure = module in (math.__name__, "_operator") or (callable(fn) and fn in FOLDED)
     is_pure |= isinstance(getattr(fn, "__self__", None), str | bytes | frozenset)
     if not is_pure or not all(is_constant(cx, value) for value in (*args, *kwargs.values())):
         return None
@@ -96,13 +96,13 @@ def has_numbers_only(values: Args) -> bool:
 def as_array(cx: Context, value: Abstract) -> Abstract:
     """What NumPy makes of a list, tuple or range that it gets in place of an array."""
     value = as_list(value)
-    if is_rows(value):
+    if isinstance(value, Rows):
         return tuple_lists.as_array(cx, value)
     is_sequence = isinstance(value, tuple) or container_kind(value) == "list"
     is_shape = isinstance(value, Value) and not isinstance(value.type, Number | Opaque)
-    if is_sequence or is_shape or is_runtime_list(value) or is_bundle(value, "named"):
+    if is_sequence or is_shape or is_runtime_list(value) or isinstance(value, NamedRow):
         return apply(cx, np.array, (value,), {})
-    return trees.to_tree(cx, value) if is_bundle(value, "range") else value
+    return trees.to_tree(cx, value) if isinstance(value, Range) else value
 
 
 def _as_wide_int(cx: Context, value: Abstract) -> Abstract:
@@ -160,7 +160,8 @@ def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
             cx.is_deciding = False
     if _is_numpys(fn):
         args = tuple(
-            tuple_lists.as_array(cx, arg) if is_rows(arg) else arg for arg in map(as_list, args)
+            tuple_lists.as_array(cx, arg) if isinstance(arg, Rows) else arg
+            for arg in map(as_list, args)
         )
     if isinstance(fn, np.ufunc) and len(args) == fn.nin + 1:
         args, kwargs = args[:-1], {**kwargs, "out": args[-1]}
@@ -214,7 +215,7 @@ def _by_rules(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
         for array in filter(lambda value: is_mutable(value.type), freed):
             cx.builder.do(markers.CLOBBER, array)
         return result
-    if cx.in_rule or cx.facts.get("expand everything"):
+    if cx.in_rule or cx.facts.get(Lesson.EXPAND_ALL):
         return expand(cx, composite, args, kwargs)
     ops, mark = cx.builder.block.ops, len(cx.builder.block.ops)
     expectations = cx.expectations
@@ -265,13 +266,13 @@ def _primitive(
     names += [""] * len(args)
     operands = tuple(convert(k, names[k], value) for k, value in enumerate(args))
     options = {name: convert(arrays, name, value) for name, value in kwargs.items()}
-    first = int(fn is np.einsum)  # its subscripts stand among its operands
+    first = 1 if operands and _is_text(operands[0]) else 0  # as the subscripts of `einsum`
     if any(isinstance(v.type, Opaque) for v in leaves(operands[first : rule.operands])):
         return None
     if rule.accepts is not None and not rule.accepts(*operands, **options):
         return None
     if rule.form == "unknown" and composite is not None and fits(composite, args, given):
-        if cx.facts.get("expand everything") or any(map(is_varied, leaves((operands, options)))):
+        if cx.facts.get(Lesson.EXPAND_ALL) or any(map(is_varied, leaves((operands, options)))):
             return None
     test = ties.test_in(cx, fn, operands, options)
     if test is not None and cx.options.is_trial and cx.options.is_piece:
@@ -281,6 +282,10 @@ def _primitive(
     for result in op.results:
         result.hint = "" if getattr(fn, "__module__", "") == operator.add.__module__ else _hint(fn)
     return op
+
+
+def _is_text(tree: Tree) -> bool:
+    return isinstance(tree, Const) and isinstance(tree.value, str)
 
 
 def _hint(fn: Any) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Value
 from s2s.ir.types import Kind, ListOf, Number, Symbol, is_wide, type_of_constant
-from s2s.specialize.values import Abstract, Fact, Ref, Restart, force, is_bundle, is_number
+from s2s.specialize.values import Abstract, Fact, Lesson, NamedRow, Ref, Restart, force, is_number
 
 Summary = tuple[frozenset[Kind], tuple[Any, ...] | None]
 """The kinds of the items, and for each axis its length, "wide" or "any"."""
@@ -66,7 +66,7 @@ def item_type(items: Summary) -> Number:
 def _form(row: Abstract) -> Any:
     """The length of a tuple, the class of a named one, or None."""
     row = force(row)
-    return len(row) if isinstance(row, tuple) else row.tag[1] if is_bundle(row, "named") else None
+    return len(row) if isinstance(row, tuple) else row.cls if isinstance(row, NamedRow) else None
 
 
 def cells(form: Any, row: Abstract) -> tuple[Abstract, ...]:
@@ -78,8 +78,8 @@ def cells(form: Any, row: Abstract) -> tuple[Abstract, ...]:
 
 def give_up_rows(facts: dict[Hashable, Any]) -> bool:
     """After a failure, leave lists of tuples to be unrolled. Returns whether there were any."""
-    keys = [key for key in facts if isinstance(key, tuple) and key[0] == "rows"]
-    news = {("mixed", key[1]): True for key in keys if ("mixed", key[1]) not in facts}
+    keys = [key for key in facts if isinstance(key, tuple) and key[0] is Lesson.ROWS]
+    news = {("mixed", key[1]): True for key in keys if (Lesson.MIXED, key[1]) not in facts}
     facts.update(news.items())
     return bool(news)
 
@@ -91,7 +91,7 @@ def promotion(lists: Iterable[Abstract], items: Iterable[Abstract]) -> tuple[Fac
     if len(forms) == 1 and all(forms):
         refs = [ref for list_ in lists for ref in getattr(list_, "sources", [list_])]
         is_own = all(isinstance(ref, Ref) and not (ref.path or ref.mirror) for ref in refs)
-        return tuple((("rows", ref.site), _form(items[0])) for ref in refs) if is_own else ()
+        return tuple(((Lesson.ROWS, ref.site), _form(items[0])) for ref in refs) if is_own else ()
     sites: list[Hashable] = []
     summaries = [summary_of([item]) for item in items]
     for list_ in lists:
@@ -106,14 +106,14 @@ def promotion(lists: Iterable[Abstract], items: Iterable[Abstract]) -> tuple[Fac
     combined = combine(found for found in summaries if found is not None)
     if None in summaries or combined is None:
         return ()
-    return tuple((("list", site), combined) for site in sites)
+    return tuple(((Lesson.RUNTIME_LIST, site), combined) for site in sites)
 
 
 def learn(facts: dict[Hashable, Any], news: tuple[Fact, ...]) -> None:
     """Start again if any of the facts is new."""
     before = dict(facts)
     for key, value in news:
-        is_summary = isinstance(key, tuple) and key[0] == "list" and key in facts
+        is_summary = isinstance(key, tuple) and key[0] is Lesson.RUNTIME_LIST and key in facts
         facts[key] = combine([facts[key], value]) if is_summary else value
     if facts != before:
         raise Restart
@@ -123,7 +123,7 @@ def check_item(facts: dict[Hashable, Any], list_: Value, item: Abstract) -> Valu
     """`item`, once the type of the list has room for it."""
     assert isinstance(list_.type, ListOf) and isinstance(list_.type.item, Number)
     if not is_number(item):
-        learn(facts, tuple((("mixed", site), True) for site in list_.type.sites))
+        learn(facts, tuple(((Lesson.MIXED, site), True) for site in list_.type.sites))
         raise NotStatic("a list of varying length holds something other than numbers or arrays")
     own = summary(list_.type.item)
     if combine([own, summary(item.number)]) != own:

@@ -228,7 +228,7 @@ def _for(cx: Context, node: Node) -> None:
             run(cx, node.body)
             cx.heap.write((frame, GOING), TRUE)
 
-    is_endless = isinstance(items, Ref) and items.kind == "iterator" and items.site[0] == "count"  # type: ignore[index]
+    is_endless = isinstance(iteration.source_of(items), iteration.Count)
     expressions.locate(cx, node)
     _looping(
         cx, lambda c: iteration.for_each(cx, items, one_pass, c, _assigned(cx, node)), node.orelse

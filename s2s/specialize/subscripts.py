@@ -29,16 +29,18 @@ from s2s.specialize import (
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     Abstract,
-    Bundle,
+    Column,
     KnownSet,
+    Lesson,
     Maybe,
+    Range,
     Ref,
+    Rows,
+    Slice,
     as_list,
     container_kind,
-    is_bundle,
     is_list,
     is_number,
-    is_rows,
     is_runtime_list,
 )
 
@@ -66,22 +68,22 @@ def subscript(cx: Context, container: Abstract, index: Abstract) -> Any:
         cx.fail(TypeError, "'NoneType' object is not subscriptable")
     if objects.is_instance(container) and objects.has_method(cx, container, "__getitem__"):
         return objects.call_method(cx, container, "__getitem__", index)
-    if not is_bundle(index, "slice"):
+    if not isinstance(index, Slice):
         container = as_list(container)
-    elif is_bundle(container, "column"):
-        return Bundle(container.tag, (subscript(cx, container.items[0], index),))
-    if is_rows(container):
+    elif isinstance(container, Column):
+        return Column((subscript(cx, container.items[0], index),))
+    if isinstance(container, Rows):
         return tuple_lists.item(cx, container, index)
     if is_number(container):
         return cx.builder.call(operator.getitem, container, array_index(cx, index))
     if container_kind(container) == "dict":
         return _entry(cx, container, index)
-    if isinstance(container, Const) or is_bundle(container, "range"):
+    if isinstance(container, Const) or isinstance(container, Range):
         found = rule_calls.fold(cx, operator.getitem, (container, cx.lift(key_of(cx, index))), {})
         if found is None:
             raise NotStatic("a range is indexed")
         return found
-    if is_runtime_list(container) and is_bundle(index, "slice"):
+    if is_runtime_list(container) and isinstance(index, Slice):
         return rule_calls.expand(cx, sequences.sliced, (container, *index.items), {})
     is_shape = isinstance(container, Value) and isinstance(container.type, Shape)
     if is_runtime_list(container) or (
@@ -122,7 +124,7 @@ def _fixed_item(cx: Context, container: Abstract, index: Abstract) -> Abstract:
         found = items[key_of(cx, index)]
     except (IndexError, TypeError) as error:
         cx.fail(type(error), str(error))
-    if not is_bundle(index, "slice"):
+    if not isinstance(index, Slice):
         return cx.usable(found)
     return cx.new_list(found) if is_fixed_list else found
 
@@ -132,7 +134,7 @@ def _at_run_time(cx: Context, container: Abstract, items: tuple[Abstract, ...]) 
     if not items:
         cx.fail(IndexError, "index out of range")
     summary = runtime_lists.summary_of(items)
-    if isinstance(container, Ref) and ("mixed", container.site) not in cx.facts:
+    if isinstance(container, Ref) and (Lesson.MIXED, container.site) not in cx.facts:
         runtime_lists.learn(cx.facts, runtime_lists.promotion([container], items))
     if summary is None or isinstance(container, Ref):
         raise NotStatic("a sequence of objects is indexed by a variable", needs_position=True)
@@ -148,7 +150,7 @@ def store_item(cx: Context, container: Abstract, index: Abstract, value: Abstrac
         if not is_number(given):
             raise NotStatic("an object is stored in an array")
         write_array(cx, operator.setitem, container, array_index(cx, index), given)
-    elif is_rows(container):
+    elif isinstance(container, Rows):
         tuple_lists.store(cx, container, index, value)
     elif is_runtime_list(container):
         item = runtime_lists.check_item(cx.facts, container, value)

@@ -9,18 +9,19 @@ from s2s.ir.nodes import Const, Record, Tree, Value, is_const
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     Abstract,
-    Bundle,
     Function,
     KnownSet,
+    NamedRow,
+    Range,
     Ref,
+    Slice,
     container_kind,
-    is_bundle,
 )
 
 
 def is_data(cx: Context, value: Abstract) -> bool:
     """Whether it is made of values and built-in sequences alone."""
-    if isinstance(value, Value) or is_bundle(value, "slice") or is_bundle(value, "range"):
+    if isinstance(value, Value) or isinstance(value, Slice | Range):
         return True
     items = cx.fixed_items(value)
     return items is not None and all(is_data(cx, item) for item in items)
@@ -62,14 +63,14 @@ def to_tree(
             return list(map(inner, content))
         entries = {key: inner(item) for key, item in content.items()}
         return entries if kind == "dict" else Record(class_of_container(value), entries)
-    if is_bundle(value, "slice"):
+    if isinstance(value, Slice):
         return slice(*map(inner, value.items))
-    if is_bundle(value, "named"):
+    if isinstance(value, NamedRow):
         if not keeps_identity:
             return tuple(map(inner, value.items))
-        cls = value.tag[1]
+        cls = value.cls
         return Record(cls, dict(zip(cls._fields, map(inner, value.items), strict=True)))
-    if is_bundle(value, "range"):
+    if isinstance(value, Range):
         start, stop, step = value.items
         bounds = (
             value.items
@@ -83,14 +84,14 @@ def to_tree(
 
 
 def class_of_container(value: Abstract) -> type:
-    cls: type = value.cls if isinstance(value, Ref) else value.tag[2]
+    cls: type = value.cls
     return cls
 
 
 def from_tree(tree: Tree) -> Abstract:
     """The abstract form of an operation's argument. Rules get its lists as tuples."""
     if isinstance(tree, slice):
-        return Bundle(("slice",), from_tree((tree.start, tree.stop, tree.step)))
+        return Slice(from_tree((tree.start, tree.stop, tree.step)))
     if isinstance(tree, tuple | list):
         return tuple(map(from_tree, tree))
     return tree if isinstance(tree, Value) else Const(tree)

@@ -11,29 +11,27 @@ from s2s.ir.nodes import Const
 from s2s.rules.python import sequences
 from s2s.specialize import empty_lists, methods, operations, rule_calls, runtime_lists, subscripts
 from s2s.specialize.context import Context
-from s2s.specialize.values import NONE, Abstract, Bundle, is_bundle
+from s2s.specialize.values import NONE, Abstract, Column, NamedRow, Rows, Slice
 
 
-def _row(rows: Bundle, cells: list[Abstract]) -> Abstract:
-    form = rows.tag[1]
-    return tuple(cells) if isinstance(form, int) else Bundle(("named", form), tuple(cells))
+def _row(rows: Rows, cells: list[Abstract]) -> Abstract:
+    form = rows.form
+    return tuple(cells) if isinstance(form, int) else NamedRow(tuple(cells), form)
 
 
-def item(cx: Context, rows: Bundle, index: Abstract) -> Abstract:
+def item(cx: Context, rows: Rows, index: Abstract) -> Abstract:
     cells = [subscripts.subscript(cx, column, index) for column in rows.items]
-    return Bundle(rows.tag, tuple(cells)) if is_bundle(index, "slice") else _row(rows, cells)
+    return rows.with_items(tuple(cells)) if isinstance(index, Slice) else _row(rows, cells)
 
 
-def store(cx: Context, rows: Bundle, index: Abstract, row: Abstract) -> None:
-    for column, cell in zip(rows.items, runtime_lists.cells(rows.tag[1], row), strict=True):
+def store(cx: Context, rows: Rows, index: Abstract, row: Abstract) -> None:
+    for column, cell in zip(rows.items, runtime_lists.cells(rows.form, row), strict=True):
         subscripts.store_item(cx, column, operations.as_int(cx, index), cx.usable(cell))
 
 
-def call(cx: Context, rows: Bundle, name: str, args: Any) -> Abstract:
+def call(cx: Context, rows: Rows, name: str, args: Any) -> Abstract:
     if name in ("append", "insert") and args:
-        for column, cell in zip(
-            rows.items, runtime_lists.cells(rows.tag[1], args[-1]), strict=True
-        ):
+        for column, cell in zip(rows.items, runtime_lists.cells(rows.form, args[-1]), strict=True):
             methods.call(cx, column, name, (*args[:-1], cx.usable(cell)), {})
         return NONE
     if name not in ("pop", "reverse"):
@@ -42,11 +40,11 @@ def call(cx: Context, rows: Bundle, name: str, args: Any) -> Abstract:
     return _row(rows, cells) if name == "pop" else NONE
 
 
-def transposed(cx: Context, rows: Bundle) -> tuple[Abstract, ...]:
+def transposed(cx: Context, rows: Rows) -> tuple[Abstract, ...]:
     """What `zip(*rows)` gives."""
     empty_lists.expect_items(cx, rows.items[0])
     columns = [rule_calls.expand(cx, sequences.copied, (column,), {}) for column in rows.items]
-    return tuple(Bundle(("column",), (column,)) for column in columns)
+    return tuple(Column((column,)) for column in columns)
 
 
 def as_array(cx: Context, rows: Abstract) -> Abstract:

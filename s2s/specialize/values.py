@@ -2,27 +2,43 @@
 
 from __future__ import annotations
 
+import enum
 import itertools
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, Self
 
 from s2s.errors import NotStatic
-from s2s.frontend.source import Definition
+from s2s.frontend.source import Definition, Node
 from s2s.ir.nodes import Const, Value
 from s2s.ir.types import ListOf, Number
-
-if TYPE_CHECKING:
-    from s2s.specialize.guards import Path
+from s2s.specialize.guards import Path
 
 Abstract = Any
 """A `Value`, a tuple of abstract values, or an instance of a class in this module."""
+Kind = Literal["list", "dict", "object", "iterator", "frame", "loop"]
 Slot = tuple["Ref", Hashable]
 Fact = tuple[Hashable, Any]
-"""Something learnt too late, with which the specialiser starts again."""
+"""Something learnt too late, with which the specialiser starts again.
+
+The key is a `Lesson`, or a pair of one and the site that it is about.
+"""
 
 clock = itertools.count()
 NONE, TRUE, FALSE = Const(None), Const(True), Const(False)
+
+
+class Lesson(enum.Enum):
+    RUNTIME_LIST = "the length of the list varies; the value sums up its items"
+    ROWS = "the same for a list of tuples; the value is their form"
+    MIXED = "the items of the list have no common type"
+    UNROLL = "the loop must be unrolled"
+    APPENDED = "the caller's list is only appended to"
+    READ = "the caller's list is read too"
+    TAIL = "a fragment appends to the caller's list"
+    EXPAND_ALL = "no call of a composite may be kept as the user wrote it"
+    JACOBIAN_BY_ROWS = "the tangents cannot be batched"
+    PARTIAL_COTANGENTS = "a pullback is given cotangents for only some outputs"
 
 
 class Absence:
@@ -60,7 +76,7 @@ class Raised(Exception):
 class Ref:
     """A mutable object. Its content is on the heap: a tuple for a list, and a dict otherwise."""
 
-    kind: Literal["list", "dict", "object", "iterator", "frame", "loop"]
+    kind: Kind
     cls: type = object
     site: Hashable = None
     born: int = field(default_factory=lambda: next(clock))
@@ -104,17 +120,113 @@ class Frame(Ref):
 
 @dataclass(frozen=True, eq=False)
 class Bundle:
-    """An immutable object made of other values. Two with equal tags merge item by item.
+    """An immutable object made of other values. Two that are alike merge item by item.
 
-    The first entry of the tag is one of: slice, range, named (a named tuple), frozen (a list, dict
-    or object that is one of several), method, attribute (a built-in method), partial, closure,
-    super, rows (a list of tuples, by column), column (a tuple of any length, as a list), deque (a
-    list and its limit), or a kind that the public transforms add.
+    A subclass keeps in `items` all that may differ from path to path, and the rest in fields.
     """
 
-    tag: tuple[Any, ...]
     items: tuple[Abstract, ...]
-    sources: tuple[Ref, ...] = ()
+
+    def with_items(self, items: tuple[Abstract, ...]) -> Self:
+        return replace(self, items=items)
+
+    def is_like(self, other: Bundle) -> bool:
+        fixed = [part.name for part in fields(self)[1:] if part.compare]
+        is_same_kind = type(self) is type(other) and len(self.items) == len(other.items)
+        return is_same_kind and all(getattr(self, name) == getattr(other, name) for name in fixed)
+
+
+class Slice(Bundle):
+    """The start, the stop and the step."""
+
+
+class Range(Bundle):
+    """The start, the stop and the step."""
+
+
+class Method(Bundle):
+    """A function, and the instance that it is bound to."""
+
+
+class Column(Bundle):
+    """A tuple of any length. Its one item is a run-time list."""
+
+
+class Deque(Bundle):
+    """A list, and the limit on its length."""
+
+
+@dataclass(frozen=True, eq=False)
+class NamedRow(Bundle):
+    """A named tuple."""
+
+    cls: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Rows(Bundle):
+    """A run-time list of tuples, as one list for each column."""
+
+    form: Any
+    """The length of the tuples, or their class if they are named."""
+
+
+@dataclass(frozen=True, eq=False)
+class Frozen(Bundle):
+    """The content of a list, dict or object that is a different one on each path."""
+
+    kind: Kind
+    cls: type
+    keys: tuple[Hashable, ...] | None
+    sources: tuple[Ref, ...] = field(compare=False)
+
+
+@dataclass(frozen=True, eq=False)
+class BuiltInMethod(Bundle):
+    """A method of its one item, which is a list, a tuple, a dict or a string."""
+
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class DictView(Bundle):
+    part: str
+    """The method of its one item that made it: `keys`, `values` or `items`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Partial(Bundle):
+    """A function, a tuple of its leading arguments, and a tuple of those that are named."""
+
+    keywords: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Closure(Bundle):
+    """A function that the program defines as it runs. The items are its defaults."""
+
+    node: Node
+    frame: Frame
+
+
+@dataclass(frozen=True, eq=False)
+class Super(Bundle):
+    """`super()` for its one item."""
+
+    after: type
+
+
+class Extension(Bundle):
+    """A callable that code outside the specialiser adds, such as a derivative."""
+
+    binds = False
+    """As a member of a class it becomes a method."""
+
+    def call(self, cx: Any, args: tuple[Abstract, ...], kwargs: dict[str, Abstract]) -> Abstract:
+        raise NotImplementedError
+
+    def attribute(self, name: str) -> Abstract:
+        raise NotStatic(f"`{name}` is looked up at run time")
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,10 +263,6 @@ def force(value: Abstract) -> Abstract:
     return value.force() if isinstance(value, Lazy) else value
 
 
-def is_bundle(value: Abstract, kind: str) -> bool:
-    return isinstance(value, Bundle) and value.tag[0] == kind
-
-
 def is_number(value: Abstract) -> bool:
     return isinstance(value, Value) and isinstance(value.type, Number)
 
@@ -163,21 +271,15 @@ def is_runtime_list(value: Abstract) -> bool:
     return isinstance(value, Value) and isinstance(value.type, ListOf)
 
 
-def is_rows(value: Abstract) -> bool:
-    return is_bundle(value, "rows")
-
-
 def as_list(value: Abstract) -> Abstract:
     """A `deque` or a column is read as its list is. Anything else is left as it is."""
-    return value.items[0] if is_bundle(value, "deque") or is_bundle(value, "column") else value
+    return value.items[0] if isinstance(value, Deque | Column) else value
 
 
 def container_kind(value: Abstract) -> str | None:
     """Whether it is a list, a dict or an object, frozen or not."""
-    if isinstance(value, Ref):
-        return value.kind
-    return value.tag[1] if is_bundle(value, "frozen") else None
+    return value.kind if isinstance(value, Ref | Frozen) else None
 
 
 def is_list(value: Abstract) -> bool:
-    return container_kind(value) == "list" or is_runtime_list(value) or is_rows(value)
+    return container_kind(value) == "list" or is_runtime_list(value) or isinstance(value, Rows)

@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Any
 
 from s2s.analysis.activity import Activity
 from s2s.analysis.exact_zeros import Zeros
@@ -38,9 +38,6 @@ from s2s.ir.types import BOOL, ListOf, integer, is_mutable
 from s2s.runtime.schedule import next_snapshot
 from s2s.transforms import algebra
 from s2s.transforms.saved_values import count_passes
-
-if TYPE_CHECKING:
-    from s2s.transforms.adjoint import Adjoint
 
 Values = list[Value]
 
@@ -67,7 +64,8 @@ def _repeatable(body: Block) -> Block:
 
 
 class Replay:
-    def __init__(self, adjoint: Adjoint, op: Loop) -> None:
+    def __init__(self, adjoint: Any, op: Loop) -> None:
+        """`adjoint` is the reverse sweep that has met the loop, and is built on this module."""
         self.adjoint, self.op, self.builder = adjoint, op, adjoint.builder
         storage, recall = adjoint.storage, adjoint.recall
         self.body = _repeatable(op.body)
@@ -218,4 +216,4 @@ class Replay:
         inner.sums.update(zip(scalars, seeds[len(slots) :], strict=True))
         reverse = inner.run(zip(block.yields, seeds, strict=False), [*carried, *scalars])
         self.builder.block.ops += block.ops + reverse.ops
-        return reverse.yields
+        return list(reverse.yields)

@@ -10,15 +10,15 @@ import numba
 import numpy as np
 from numba.core.registry import cpu_target
 
-from s2s.dynamic.dispatch import HANDLERS
 from s2s.dynamic.level import plainly
 from s2s.errors import UnsupportedError
 from s2s.ir.nodes import Call, Const, Value
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import Kind, Symbol, Type, derive, integer, kind_of
+from s2s.rules.registry import run_time
 from s2s.runtime.integers import signed
 from s2s.specialize import calls, flow, values
-from s2s.specialize.context import INTRINSICS, Context
+from s2s.specialize.context import Context, intrinsic
 from s2s.specialize.guards import overlap
 
 Function = Callable[..., Any]
@@ -144,8 +144,8 @@ def step(action: Function) -> Function:
         return flow.by_presence(cx, args, lambda *known: action(Compiling(cx), *known, **kwargs))
 
     plain.__name__ = plain.__qualname__ = action.__name__
-    INTRINSICS[plain] = emit
-    HANDLERS[plain] = lambda level, /, *args, **kwargs: action(Running(level), *args, **kwargs)
+    intrinsic(plain)(emit)
+    run_time(plain, always=True)(lambda level, _, /, *a, **k: action(Running(level), *a, **k))
     return plain
 
 

@@ -6,6 +6,7 @@ import functools
 import inspect
 import sys
 import types
+from dataclasses import dataclass
 from typing import Any
 
 import numba
@@ -15,8 +16,8 @@ from numba.core.registry import CPUDispatcher, cpu_target
 from numba.experimental.jitclass._box import Box
 from numba.np.ufunc.dufunc import DUFunc
 
-from s2s.dynamic import poison
-from s2s.dynamic.dispatch import CALLABLE_HANDLERS, PACKAGE_HANDLERS
+from s2s.dynamic import blame, poison
+from s2s.dynamic.functions import run_rewritten
 from s2s.dynamic.reach import INSIDES, reachable
 from s2s.errors import NotStatic
 from s2s.frontend.source import NoSource, definition_of
@@ -24,12 +25,12 @@ from s2s.ir.nodes import Const
 from s2s.libraries.numba import arithmetic, frozen, twins
 from s2s.libraries.numba.engines import Compiling, Running, dtype_of, numba_type
 from s2s.libraries.numba.frozen import Options, Verdict, verdict_on
-from s2s.settings import settings
+from s2s.rules.registry import FunctionsOf, InstancesOf, run_time
 from s2s.specialize import calls, rule_calls
-from s2s.specialize.context import BUNDLE_CALLS
+from s2s.specialize.context import Context
 from s2s.specialize.guards import Path
-from s2s.specialize.inputs import EXPLORERS, Inputs
-from s2s.specialize.values import Bundle, Function, is_bundle
+from s2s.specialize.inputs import Inputs, explorer
+from s2s.specialize.values import Bundle, Extension, Function
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
@@ -39,7 +40,7 @@ _PYTHON = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 
 def is_compiled(engine: Running, callee: Any) -> bool:
     fn = engine.function(callee)
-    return is_bundle(callee, "compiled") or type(fn) is CPUDispatcher or frozen.is_jitable(fn)
+    return isinstance(callee, _Compiled) or type(fn) is CPUDispatcher or frozen.is_jitable(fn)
 
 
 def enter(engine: Running, callee: Any, args: Args, kwargs: Kwargs, is_inner: bool) -> Any:
@@ -106,6 +107,20 @@ def _twin(fn: Any, options: Options) -> Any:
 # At compile time
 
 
+@dataclass(frozen=True, eq=False)
+class _Compiled(Extension):
+    """An `njit` function. Its one item is the Python function."""
+
+    verdict: Verdict
+
+    def is_like(self, other: Bundle) -> bool:
+        return self is other  # a verdict may hold arrays
+
+    def call(self, cx: Context, args: Args, kwargs: Kwargs) -> Any:
+        return enter(Compiling(cx), self, args, kwargs, False)
+
+
+@explorer(CPUDispatcher)
 def _explore(inputs: Inputs, path: Path) -> Bundle:
     dispatcher, guard = path.example, inputs.guard
     verdict = verdict_on(dispatcher)
@@ -116,22 +131,15 @@ def _explore(inputs: Inputs, path: Path) -> Bundle:
     for array in [value for value in verdict.held if type(value) is np.ndarray]:
         inputs.explore(guard.fixed(array))  # as a second input, so that a write to it is noticed
     function = inputs.part(path, "{}.py_func", dispatcher.py_func, "py_func", root=True)
-    return Bundle(("compiled", _Identity(verdict)), (function,))
-
-
-class _Identity:
-    """Tags are compared, and a verdict may hold arrays."""
-
-    def __init__(self, verdict: Verdict) -> None:
-        self.verdict = verdict
+    return _Compiled((function,), verdict)
 
 
 def _inlining(engine: Any, callee: Any, args: Args, kwargs: Kwargs, is_inner: bool) -> Any:
     cx = engine.cx
     if isinstance(callee, Const) and type(callee.value) is CPUDispatcher:
         callee = cx.inputs.explore(cx.inputs.guard.fixed(callee.value))
-    verdict = callee.tag[1].verdict if is_bundle(callee, "compiled") else _JITABLE
-    function = callee.items[0] if is_bundle(callee, "compiled") else callee
+    verdict = callee.verdict if isinstance(callee, _Compiled) else _JITABLE
+    function = callee.items[0] if isinstance(callee, _Compiled) else callee
     if isinstance(function, Const):
         function = Function(function.value, cx.inputs.guard.fixed(function.value))
     if verdict.reason:
@@ -180,16 +188,22 @@ def _running(engine: Running, callee: Any, args: Args, kwargs: Kwargs, is_inner:
     def run(args: Args, kwargs: Kwargs) -> Any:
         if level is None:
             return twin(*args, **kwargs)
-        found = settings.specialize and level.piece(twin, args, kwargs, True)
-        return found[0] if isinstance(found, tuple) else level.rewritten(twin, args, kwargs)
+        found = level.piece(twin, args, kwargs, True)
+        return found[0] if isinstance(found, tuple) else run_rewritten(level, twin, args, kwargs)
 
     return fn, verdict, run
 
 
+@run_time(InstancesOf(CPUDispatcher))
 def _call(level: Any, dispatcher: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not level.reaches([dispatcher, *args, *kwargs.values()]):
         return level.run(dispatcher, *args, **kwargs)
     return enter(Running(level), dispatcher, args, kwargs, is_inner=False)
+
+
+@run_time(InstancesOf(DUFunc), FunctionsOf("numba"))
+def _call_opaque(level: Any, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return _opaque(level, fn, args, kwargs)
 
 
 def _opaque(level: Any, fn: Any, args: Args, kwargs: Kwargs, why: str = "") -> Any:
@@ -197,7 +211,7 @@ def _opaque(level: Any, fn: Any, args: Args, kwargs: Kwargs, why: str = "") -> A
     why = why or "Numba runs it as compiled code."
     given = poison.carriers_in(level, [fn, *args, *kwargs.values()])
     result = poison.call_opaque(level, fn, args, kwargs, why)
-    origin = given and poison.origin_here(poison.name_of(fn), why, given)
+    origin = given and blame.origin_here(blame.name_of(fn), why, given)
     for holder in reachable([*args, result]) if given else ():
         if hasattr(type(holder), "_numba_type_"):
             level.table.poison(holder, origin)
@@ -220,19 +234,13 @@ def _has_parts(type_: Any) -> bool:
     return dtype_of(type_) is None
 
 
+@explorer(numba.types.Type)
 def _constant(inputs: Inputs, path: Path) -> Const:
     inputs.guard.require_same(path)
     return Const(path.example)
 
 
-EXPLORERS.update({CPUDispatcher: _explore, numba.types.Type: _constant})
-EXPLORERS.update(dict.fromkeys((numba.typed.List, numba.typed.Dict), Inputs.handle))
-BUNDLE_CALLS["compiled"] = lambda cx, fn, args, kwargs: enter(
-    Compiling(cx), fn, args, kwargs, False
-)
-CALLABLE_HANDLERS[CPUDispatcher] = _call
-CALLABLE_HANDLERS[DUFunc] = lambda level, fn, /, *args, **kwargs: _opaque(level, fn, args, kwargs)
-PACKAGE_HANDLERS["numba"] = _opaque
+explorer(numba.typed.List, numba.typed.Dict)(Inputs.handle)
 INSIDES[CPUDispatcher] = lambda dispatcher: [dispatcher.py_func]
 INSIDES.update(dict.fromkeys((numba.typed.List, numba.typed.Dict, Box), _arrays_inside))
 INSIDES[DUFunc] = lambda ufunc: [ufunc._dispatcher.py_func]

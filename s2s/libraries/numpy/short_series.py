@@ -11,8 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import poison
-from s2s.extend.tracking import Level, as_array, levels, replaces, signature_of, varies
+from s2s.dynamic import blame
+from s2s.dynamic.functions import run_rewritten
+from s2s.dynamic.primitives import by_rule
+from s2s.extend.tracking import Level, as_array, replaces, signature_of, varies
 from s2s.ir.primitive import Function
 from s2s.rules.numpy.polynomials import long_division
 from s2s.rules.registry import Array
@@ -31,8 +33,8 @@ def shortened(level: Level, short: Array, full: Array) -> Array:
     if np.shape(short) == np.shape(full):
         return full
     short = np.array(short)
-    origin = poison.origin_here("a polynomial of reduced degree", _WHY, [])
-    for each in levels(level):
+    origin = blame.origin_here("a polynomial of reduced degree", _WHY, [])
+    for each in level.lineage:
         if each.reaches([full]):
             each.table.poison(short, origin)
     _WHOLE[id(short)] = short.copy(), level.call(np.copy, full)
@@ -89,7 +91,7 @@ def _composed(p: Array, inner: Any) -> Any:
 def polyval(level: Level, fn: Function, p: Any, x: Any) -> Any:
     p = as_array(level, whole(p.coeffs if isinstance(p, np.poly1d) else p))
     if isinstance(x, np.poly1d) and p.ndim == 1 and len(p):
-        return level.rewritten(_composed, (p, x), {})
+        return run_rewritten(level, _composed, (p, x), {})
     if type(x) is np.ndarray or np.isscalar(x):
         compiled = level.piece(fn, (p, x), {}, False)
         if isinstance(compiled, tuple):
@@ -102,7 +104,7 @@ def linear_in_series(level: Level, fn: Function, *args: Any, **kwargs: Any) -> A
     given = arguments(fn, args, kwargs)
     count = 2 if fn in (np.polyadd, np.polysub) else 1
     series = [_vector(level, p) for p in given[:count]]
-    return _like(level, fn(*given), level.by_rule(fn, (*series, *given[count:]), {}))
+    return _like(level, fn(*given), by_rule(level, fn, (*series, *given[count:]), {}))
 
 
 @replaces(np.polymul)
@@ -138,7 +140,7 @@ def _define_scaling(operation: Function, *functions: Function) -> None:
     @replaces(*functions)
     def scaled(level: Level, fn: Function, self: Any, *other: Any) -> Any:
         if not all(map(np.isscalar, other)):
-            return level.rewritten(fn, (self, *other), {})
+            return run_rewritten(level, fn, (self, *other), {})
         return level.call(np.poly1d, level.call(operation, whole(self.coeffs), *other))
 
 
@@ -159,7 +161,7 @@ def get_coefficient(level: Level, fn: Function, self: Any, val: int) -> Any:
 def set_coefficient(level: Level, fn: Function, self: Any, key: int, val: Any) -> None:
     full = _vector(level, self)
     if key < 0 or (key < len(full) and full is self.coeffs):
-        level.rewritten(fn, (self, key, val), {})
+        run_rewritten(level, fn, (self, key, val), {})
         return
     padded = level.call(np.polyadd, full, np.zeros(key + 1, full.dtype))
     level.call(np.put, padded, len(padded) - 1 - key, val)

@@ -17,8 +17,8 @@ from pandas.api.typing import (
     SeriesGroupBy,
 )
 
-from s2s.dynamic.poison import origin_here
-from s2s.extend.tracking import Level, levels, methods, replaces, varies
+from s2s.dynamic.blame import origin_here
+from s2s.extend.tracking import Level, methods, replaces, varies
 from s2s.ir.primitive import Function
 from s2s.libraries.pandas.arithmetic import (
     ACCUMULATORS,
@@ -50,7 +50,7 @@ _REDUCTIONS = " ".join(STATISTICS)
 def groupby(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Groups:
     groups = fn(*args, **kwargs)
     keys = [key.grouping_vector for key in groups._grouper.groupings]
-    for each in levels(level):
+    for each in level.lineage:
         if each.reaches(keys):  # they become labels, where no poison could follow them
             each.refusals.append(origin_here("`groupby`", "its keys vary.", keys))
     return groups

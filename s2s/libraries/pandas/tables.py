@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from s2s.dynamic.dispatch import HANDLERS
 from s2s.dynamic.shadows import address
-from s2s.extend.tracking import Level, methods, replaces, signature_of, varies
+from s2s.extend.tracking import Level, ahead_of_its_rule, methods, replaces, signature_of, varies
 from s2s.ir.primitive import Function
 from s2s.libraries.pandas.provenance import (
     INDEXERS,
@@ -24,7 +23,6 @@ from s2s.libraries.pandas.provenance import (
     moved,
     plain_call,
 )
-from s2s.rules.registry import STEPS
 
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 _MOVERS = """
@@ -74,7 +72,7 @@ def _evaluated(level: Level, table: Any, arguments: Any) -> Any:
 
     def settled(value: Any) -> Any:
         if isinstance(value, Iterator):
-            return list(level.iterable(value))  # type: ignore[attr-defined]
+            return list(level.iterable(value))
         return level.call(value, table) if table is not None and _is_function(value) else value
 
     return mapped(arguments, settled)
@@ -90,15 +88,15 @@ def rearranged(level: Level, fn: Function, self: Any, /, *args: Any, **kwargs: A
     return moved(level, fn, self, *args, **kwargs)
 
 
-def _column(fn: Function, level: Level, table: Table, key: Any) -> Any:
+def _column(level: Level, fn: Function, table: Table, key: Any) -> Any:
     """A column is a view. Asking whether the table varies would mean reading all its strings."""
     if type(key) is str and is_view(found := plain_call(fn, table, key), table):
         return found
-    return level.call(STEPS[fn], table, key) if varies(level, table, key) else fn(table, key)
+    return NotImplemented
 
 
 for _fn in (pd.DataFrame.__getitem__, pd.DataFrame.__getattr__):
-    HANDLERS[_fn] = functools.partial(_column, _fn)
+    ahead_of_its_rule(_fn, _column)
 
 
 @replaces(pd.concat, pd.melt, pd.merge, pd.pivot, pd.to_numeric)

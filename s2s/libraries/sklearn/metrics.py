@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import pairwise
 
-from s2s.rules.registry import Array, step
+from s2s.extend.tracking import run_time_composite
+from s2s.rules.registry import Array
 from s2s.runtime.distances import unsquared
 
 
-@step(pairwise.additive_chi2_kernel)
+@run_time_composite(pairwise.additive_chi2_kernel)
 def additive_chi2_kernel(X: Any, Y: Any = None) -> Array:
     a, b = pairwise.check_pairwise_arrays(X, Y, accept_sparse=False)
     if np.any(a < 0) or np.any(b < 0):
@@ -21,7 +22,7 @@ def additive_chi2_kernel(X: Any, Y: Any = None) -> Array:
     return -np.sum(np.where(sums == 0, sums, gaps * gaps / (sums + (sums == 0))), axis=2)
 
 
-@step(pairwise.haversine_distances)
+@run_time_composite(pairwise.haversine_distances)
 def haversine_distances(X: Any, Y: Any = None) -> Array:
     a, b = pairwise.check_pairwise_arrays(X, Y, accept_sparse=False, dtype=np.float64)
     if a.shape[1] != 2:

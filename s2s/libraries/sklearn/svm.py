@@ -10,7 +10,8 @@ from scipy.spatial.distance import cdist
 from sklearn.svm._base import BaseLibSVM
 
 from s2s.extend.implicit import constant_call
-from s2s.rules.registry import Array, step
+from s2s.extend.tracking import run_time_composite
+from s2s.rules.registry import Array
 
 
 def _similarities(model: Any, x: Array) -> Array:
@@ -26,7 +27,7 @@ def _similarities(model: Any, x: Array) -> Array:
     return shifted**model.degree if model.kernel == "poly" else np.tanh(shifted)
 
 
-@step(BaseLibSVM._dense_decision_function)
+@run_time_composite(BaseLibSVM._dense_decision_function)
 def decision_function(self: Any, X: Array) -> Array:
     kernel, weights = _similarities(self, np.asarray(X, np.float64)), self._dual_coef_
     if len(weights) == 1:
@@ -41,7 +42,7 @@ def decision_function(self: Any, X: Array) -> Array:
     return kernel @ table + self._intercept_
 
 
-@step(BaseLibSVM._dense_predict)
+@run_time_composite(BaseLibSVM._dense_predict)
 def predict(self: Any, X: Array) -> Array:
     if not self._impl.endswith("svr"):  # a label
         return constant_call(BaseLibSVM._dense_predict, self, X)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _array_api, _param_validation, multiclass, validation
 
+from s2s.dynamic.functions import run_rewritten
 from s2s.extend.tracking import Level, replaces
 from s2s.ir.primitive import Function
 from s2s.libraries.array_api import define_layer, inspectors
@@ -31,7 +32,7 @@ inspectors(
 def check_array(level: Level, function: Function, /, array: Any, *args: Any, **kwargs: Any) -> Any:
     """The checks run plainly, and then any copy that they made is made again with a derivative."""
     if type(array) not in (np.ndarray, list, tuple):
-        return level.rewritten(function, (array, *args), kwargs)
+        return run_rewritten(level, function, (array, *args), kwargs)
     checked = level.run(function, array, *args, **kwargs)
     if checked is array:
         return array

@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from s2s.extend.tracking import at_run_time
 from s2s.rules.numpy.moments import root_of
-from s2s.rules.queries import is_fixed
+from s2s.rules.queries import at_run_time, is_fixed
 from s2s.rules.registry import Array, composite, elementwise, optional
 
 

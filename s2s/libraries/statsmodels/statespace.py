@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any
 
@@ -11,12 +10,11 @@ from statsmodels.tsa.statespace.kalman_filter import KalmanFilter
 from statsmodels.tsa.statespace.kalman_smoother import KalmanSmoother
 from statsmodels.tsa.statespace.representation import Representation
 
-from s2s.dynamic import poison
-from s2s.dynamic.dispatch import HANDLERS
+from s2s.dynamic import blame, poison
 from s2s.extend.implicit import constant_call, without_derivative
-from s2s.extend.tracking import Level, varies
+from s2s.extend.tracking import Level, run_time_composite, varies
 from s2s.ir.primitive import Function
-from s2s.rules.registry import Array, step
+from s2s.rules.registry import Array, run_time
 
 LOG_TWO_PI = math.log(2.0 * math.pi)
 FILTER = "statsmodels' Kalman filter"
@@ -82,27 +80,26 @@ def _likelihood(method: Function, model: Any, options: dict[str, Any]) -> Array:
     return without_derivative(original, FILTER, why)
 
 
-@step(KalmanFilter.loglike)
+@run_time_composite(KalmanFilter.loglike)
 def loglike(self: Any, **kwargs: Any) -> Array:
     return _likelihood(KalmanFilter.loglike, self, kwargs)
 
 
-@step(KalmanFilter.loglikeobs)
+@run_time_composite(KalmanFilter.loglikeobs)
 def loglikeobs(self: Any, **kwargs: Any) -> Array:
     return _likelihood(KalmanFilter.loglikeobs, self, kwargs)
 
 
-def _estimates(method: Function, level: Level, /, *args: Any, **kwargs: Any) -> Any:
+@run_time(KalmanFilter.filter, KalmanSmoother.smooth, always=True)
+def _estimates(level: Level, method: Function, /, *args: Any, **kwargs: Any) -> Any:
     return poison.call_opaque(level, method, args, kwargs, ONLY_LIKELIHOOD)
 
 
-def _hand_to_compiled_code(level: Level, model: Any, *args: Any, **kwargs: Any) -> Any:
+@run_time(Representation._initialize_representation, always=True)
+def _hand_to_compiled_code(
+    level: Level, method: Function, model: Any, *args: Any, **kwargs: Any
+) -> Any:
     """Compiled objects keep hidden views of the matrices, so their results would seem constant."""
     if varies(level, model):
-        raise poison.origin_here(FILTER, ONLY_LIKELIHOOD, []).refusal("the input")
-    return level.run(Representation._initialize_representation, model, *args, **kwargs)
-
-
-HANDLERS[KalmanFilter.filter] = functools.partial(_estimates, KalmanFilter.filter)
-HANDLERS[KalmanSmoother.smooth] = functools.partial(_estimates, KalmanSmoother.smooth)
-HANDLERS[Representation._initialize_representation] = _hand_to_compiled_code
+        raise blame.origin_here(FILTER, ONLY_LIKELIHOOD, []).refusal("the input")
+    return level.run(method, model, *args, **kwargs)

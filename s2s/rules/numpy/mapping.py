@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
 
 from s2s.rules.numpy.along import as_tuple, checked_axis
 from s2s.rules.registry import Array, Axes, composite
-from s2s.specialize.guards import Path
-from s2s.specialize.inputs import EXPLORERS, Inputs
 
 
 @composite(np.fromfunction)
@@ -97,18 +94,6 @@ def call_vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
 
     results = _mapped(self, call, shape)
     return results[0] if len(results) == 1 else tuple(results)
-
-
-def _with_fixed_exclusions(inputs: Inputs, path: Path) -> Any:
-    """An `np.vectorize` from outside, whose set of excluded arguments is guarded as a constant."""
-    found = inputs._shared(path)
-    fields, excluded = found.load, frozenset(path.example.excluded)
-    fixed = inputs.part(path, "frozenset({}.excluded)", excluded, "excluded")
-    found.load = functools.cache(lambda: fields() | {"excluded": fixed})
-    return found
-
-
-EXPLORERS[np.vectorize] = _with_fixed_exclusions
 
 
 class Vectorized:

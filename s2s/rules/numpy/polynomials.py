@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.extend.tracking import at_run_time
-from s2s.rules.queries import conj, literal
+from s2s.rules.queries import at_run_time, conj, literal
 from s2s.rules.registry import Array, composite, general
 from s2s.runtime.helpers import absorbing_mul, guarded_div, guarded_mul
 from s2s.runtime.polynomials import horner, roots_of

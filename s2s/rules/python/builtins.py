@@ -17,10 +17,12 @@ import numpy as np
 from s2s.frontend.synthetic import UNSET, init_fields
 from s2s.ir.types import FLOAT
 from s2s.rules.queries import is_compensated, is_fixed, literal
-from s2s.rules.registry import composite, constant
+from s2s.rules.registry import FOLDED, composite, constant
 from s2s.runtime.helpers import detach
 
 _LEVELS = ("debug", "info", "warning", "error", "critical", "log")
+FOLDED.update([abs, bool, chr, complex, divmod, float, format, frozenset, int, max, min, ord, pow])
+FOLDED.update([repr, round, set, sorted, str, sum, issubclass])
 SINKS = (
     *(print, warnings.warn),
     *(getattr(owner, level) for owner in (logging, logging.Logger) for level in _LEVELS),

@@ -17,11 +17,13 @@ from numpy.polynomial import (
     polyutils,
 )
 
-from s2s.extend.tracking import Level, at_run_time, replaces, varies
+from s2s.dynamic.functions import run_rewritten
+from s2s.extend.tracking import Level, replaces, varies
 from s2s.ir.nodes import Value
 from s2s.ir.primitive import Function
 from s2s.ir.types import Number
 from s2s.libraries.numpy.short_series import arguments, shortened, whole, without_fixed_zeros
+from s2s.rules.queries import at_run_time
 from s2s.rules.registry import Array, composite, constant, optional
 from s2s.rules.shapes import array_type, length_of
 
@@ -68,7 +70,7 @@ def _define_arithmetic(functions: list[Function], operands: int, is_trimmed: boo
         given[:operands] = [_operand(level, series, is_trimmed) for series in given[:operands]]
         token = _keeps_zeros.set(True)
         try:
-            full = level.rewritten(fn, tuple(given), {})
+            full = run_rewritten(level, fn, tuple(given), {})
         finally:
             _keeps_zeros.reset(token)
         return full if is_inner else shortened(level, plain, full)
@@ -81,7 +83,7 @@ _define_arithmetic(in_every_basis("{}der", "{}int"), 1, is_trimmed=False)
 
 @replaces(*in_every_basis("{}val"))
 def evaluate(level: Level, fn: Function, x: Any, c: Any, tensor: bool = True) -> Any:
-    return level.rewritten(fn, (x, whole(c), tensor), {})
+    return run_rewritten(level, fn, (x, whole(c), tensor), {})
 
 
 def _mapped(x: Any, old: Any, new: Any) -> Any:
@@ -92,7 +94,7 @@ def _mapped(x: Any, old: Any, new: Any) -> Any:
 @replaces(polyutils.mapdomain)
 def mapdomain(level: Level, fn: Function, x: Any, old: Any, new: Any) -> Any:
     """NumPy would put a series, which is being composed with another, in an array of objects."""
-    return level.rewritten(_mapped if isinstance(x, _SERIES) else fn, (x, old, new), {})
+    return run_rewritten(level, _mapped if isinstance(x, _SERIES) else fn, (x, old, new), {})
 
 
 # Where nothing was dropped, the source of these compiles as it stands.
@@ -162,6 +164,6 @@ def mapped_numbers(x: Array, old: Any, new: Any) -> Array:
 @replaces(np.polynomial.Polynomial.__init__)
 def new_series(level: Level, fn: Function, self: Any, coef: Any, *args: Any, **kwargs: Any) -> None:
     full = whole(coef)
-    level.rewritten(fn, (self, full, *args), kwargs)
+    run_rewritten(level, fn, (self, full, *args), kwargs)
     if full is not coef:
         self.coef = shortened(level, self.coef[: len(coef)], self.coef)

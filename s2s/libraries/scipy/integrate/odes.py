@@ -9,7 +9,8 @@ import numpy as np
 from scipy import integrate, sparse
 
 from s2s.errors import UnsupportedError
-from s2s.extend.implicit import Opaque, Refusal, Solve, solver
+from s2s.extend.implicit import Refusal, Solve, solver
+from s2s.extend.tracking import RunTimeOnly
 from s2s.ir.primitive import Function
 from s2s.libraries.scipy.solvers.odes import DenseOutput, Equation
 from s2s.libraries.scipy.solvers.signatures import DIAGNOSTIC, arguments_of, with_arguments
@@ -20,7 +21,7 @@ _FAILED = "it failed before the end of its time span."
 _ODEINT_TOLERANCE = 1.49012e-8
 
 
-class _Pattern(Opaque):
+class _Pattern(RunTimeOnly):
     """Where the Jacobian has entries, as far as the options and the user's `jac` reveal."""
 
     def __init__(self, size: int, lower: int | None, upper: int | None) -> None:

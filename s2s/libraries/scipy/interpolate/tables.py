@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import interpolate, spatial
 
+from s2s.dynamic.functions import run_rewritten
 from s2s.extend.tracking import Level, as_array, replaces
 from s2s.ir.primitive import Function
 from s2s.rules.queries import literal
@@ -140,7 +141,7 @@ def griddata(
 ) -> Array:
     sites = level.call(as_points, points, 1)
     if sites.shape[-1] == 1:  # SciPy hands this to `interp1d`
-        return level.rewritten(fn, (points, values, xi, method, fill_value, rescale), {})
+        return run_rewritten(level, fn, (points, values, xi, method, fill_value, rescale), {})
     plain = fn(points, values, xi, method, fill_value, rescale)
     values, count = as_doubles(level, values), sites.shape[-1]
     if method == "nearest":

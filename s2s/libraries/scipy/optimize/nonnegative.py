@@ -8,11 +8,12 @@ import numpy as np
 from scipy import optimize
 
 from s2s.extend.implicit import constant_call
-from s2s.rules.registry import Array, step
+from s2s.extend.tracking import run_time_composite
+from s2s.rules.registry import Array
 from s2s.runtime.helpers import detach
 
 
-@step(optimize.nnls)
+@run_time_composite(optimize.nnls)
 def nnls(A: Any, b: Any, *args: Any, **kwargs: Any) -> tuple[Array, float]:
     x, _ = constant_call(optimize.nnls, A, b, *args, **kwargs)
     A, b, is_free = np.asarray(A, np.float64), np.ravel(np.asarray(b, np.float64)), x > 0

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.signal import _peak_finding_utils as compiled
 
 from s2s.extend.implicit import constant_call
-from s2s.rules.registry import Array, step
+from s2s.extend.tracking import run_time_composite
+from s2s.rules.registry import Array
 
 
-@step(compiled._peak_prominences)
+@run_time_composite(compiled._peak_prominences)
 def prominences(x: Array, peaks: Array, wlen: int) -> tuple[Array, Array, Array]:
     _, left, right = constant_call(compiled._peak_prominences, x, peaks, wlen)
     return x[peaks] - np.maximum(x[left], x[right]), left, right
@@ -22,7 +23,7 @@ def _crossing(x: Array, heights: Array, outer: Array, inward: int) -> Array:
     return outer + inward * np.where(is_below, (heights - x[outer]) / rise, 0.0)
 
 
-@step(compiled._peak_widths)
+@run_time_composite(compiled._peak_widths)
 def widths(
     x: Array, peaks: Array, rel_height: float, prominences: Array, *bases: Array
 ) -> tuple[Array, Array, Array, Array]:

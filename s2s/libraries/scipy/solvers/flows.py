@@ -12,7 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from s2s.api.transforms import jvp, vjp
-from s2s.extend.implicit import Opaque, Refusal, Site, untracked
+from s2s.extend.implicit import CallSite, Refusal, untracked
+from s2s.extend.tracking import RunTimeOnly
 from s2s.ir.primitive import Function
 from s2s.libraries.scipy.solvers import costates, jumps
 from s2s.libraries.scipy.solvers.operations import Operation, Vectors
@@ -39,10 +40,10 @@ _FEW = 8
 
 
 @dataclasses.dataclass(eq=False)
-class Problem(Opaque):
+class Problem(RunTimeOnly):
     """`y' = system(t, y, p)`, from `state` at the first stop to the last one."""
 
-    site: Site
+    site: CallSite
     system: System
     state: Vector
     p: Vector

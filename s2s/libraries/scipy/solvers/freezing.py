@@ -16,13 +16,13 @@ from typing import Any
 import numpy as np
 
 from s2s.driver import structure
-from s2s.dynamic.level import plainly
+from s2s.dynamic.level import by_its_method, plainly
 from s2s.dynamic.reach import Sealed, carriers, reachable
 from s2s.dynamic.shadows import SCALARS, Run
-from s2s.extend.implicit import Opaque
+from s2s.extend.tracking import RunTimeOnly
 from s2s.frontend import origins
 from s2s.frontend.bytecode import names_in
-from s2s.rules.registry import step_of
+from s2s.rules.registry import InstancesOf, is_replaced, rule_of_instances, run_time
 from s2s.runtime.helpers import new_object
 
 Namespace = dict[str, Any]
@@ -135,7 +135,7 @@ class _Freezer(_Copier):
         cls: Any = type(value)
         if cls is types.FunctionType:
             is_users = not origins.is_library_file(value.__code__.co_filename)
-            return (is_users or value.__closure__ is not None) and step_of(value) is None
+            return (is_users or value.__closure__ is not None) and not is_replaced(value)
         if cls is types.BuiltinMethodType:
             return isinstance(value.__self__, list | dict | set | collections.deque)
         if cls in (tuple, types.MethodType, functools.partial) or origins.is_named_tuple(cls):
@@ -147,7 +147,7 @@ class _Freezer(_Copier):
         if structure.is_followed(cls) and not hasattr(cls, "__del__"):
             return True
         # A library's object may lead anywhere, and stays shared unless it has to be opened.
-        return hasattr(cls, "__s2s_call__") or any(map(self.carries, reachable([value])))
+        return bool(rule_of_instances(cls)) or any(map(self.carries, reachable([value])))
 
 
 class _Thawer(_Copier):
@@ -176,7 +176,7 @@ class _Thawer(_Copier):
             _spare[name].append(namespace)
 
 
-class Frozen(Opaque):
+class Frozen(RunTimeOnly):
     """`frozen(values, *point)` calls the callback with `values` in place of `frozen.varying`."""
 
     def __init__(self, callback: Any, carries: Callable[[Any], bool]) -> None:
@@ -197,5 +197,8 @@ class Frozen(Opaque):
     def __call__(self, values: Any, *point: Any) -> Any:
         return self._run(plainly, values, point)
 
-    def __s2s_call__(self, level: Any, args: Any, kwargs: Any) -> Any:
+    def call_under(self, level: Any, args: Any, kwargs: Any) -> Any:
         return self._run(level.call, args[0], args[1:])
+
+
+run_time(InstancesOf(Frozen))(by_its_method)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import integrate
 
 from s2s.api.custom import stop_gradient
-from s2s.extend.implicit import Refusal, Site, Solve, untracked
+from s2s.extend.implicit import CallSite, Refusal, Solve, untracked
 from s2s.ir.primitive import Function
 from s2s.libraries.scipy.solvers import jumps
 from s2s.libraries.scipy.solvers.closure_conversion import Lifted, agree
@@ -40,7 +40,7 @@ class Integral(Operation):
 
     def __init__(
         self,
-        site: Site,
+        site: CallSite,
         system: System,
         limits: tuple[float, float],
         rule: Quadrature,

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import integrate
 
 from s2s.api.custom import stop_gradient
-from s2s.extend.implicit import Opaque, Refusal, Solve, order, untracked, varies, without_derivative
+from s2s.extend.implicit import Refusal, Solve, order, untracked, varies, without_derivative
+from s2s.extend.tracking import RunTimeOnly
 from s2s.ir.primitive import Function
 from s2s.libraries.scipy.solvers import instants
 from s2s.libraries.scipy.solvers.closure_conversion import UNSTEADY, Lifted, agree, lift
@@ -35,7 +36,7 @@ _IRREPRODUCIBLE = (
 )
 
 
-class _Log(Opaque):
+class _Log(RunTimeOnly):
     """The calls of a right-hand side, out of the way of the search for what callbacks store."""
 
     def __init__(self) -> None:
@@ -142,7 +143,7 @@ def _following_rows(found: Any, tracked: Any) -> Any:
     return found + change
 
 
-class _Interpolant(Opaque):
+class _Interpolant(RunTimeOnly):
     """SciPy's dense output, for plain calls."""
 
     def __init__(self, solution: Any, problem: Problem) -> None:

@@ -6,20 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from s2s.api.custom import Application
 from s2s.api.transforms import vjp
 from s2s.dynamic import poison
+from s2s.dynamic.level import by_its_method
 from s2s.errors import UnsupportedError
-from s2s.extend.implicit import Opaque, Refusal, Site
+from s2s.extend.application import Application
+from s2s.extend.implicit import CallSite, Refusal
+from s2s.extend.tracking import RunTimeOnly
 from s2s.libraries.scipy.solvers.vectors import Vector
+from s2s.rules.registry import InstancesOf, run_time
 
 Vectors = tuple[Vector, ...]
 
 
-class Operation(Opaque):
+class Operation(RunTimeOnly):
     """A function of vectors. Its rules raise `Refusal` where there is no derivative."""
 
-    site: Site
+    site: CallSite
 
     def __call__(self, *primals: Vector) -> Vector:
         """The value. No derivative passes through this code."""
@@ -33,7 +36,7 @@ class Operation(Opaque):
         """The cotangents of the wanted primals. No derivative passes through this code."""
         raise NotImplementedError
 
-    def __s2s_call__(self, level: Any, args: Vectors, kwargs: Any) -> Vector:
+    def call_under(self, level: Any, args: Vectors, kwargs: Any) -> Vector:
         value = level.run(self, *args)
         if (origin := level.poison_among(args)) is not None:
             return poison.spread_to(level, level.run(np.copy, value), origin)
@@ -64,7 +67,7 @@ class Gapped(Operation):
     Poison would cover the whole array. Their tangents are NaN instead: see `Solve.refuse_nans`.
     """
 
-    def __init__(self, site: Site, gaps: Vector, why: str) -> None:
+    def __init__(self, site: CallSite, gaps: Vector, why: str) -> None:
         self.site, self.gaps, self.why = site, gaps, why
 
     def __call__(self, *primals: Vector) -> Vector:
@@ -121,3 +124,6 @@ class _Transposed(Operation):
 
     def _curvature(self, inputs: Vectors, directions: Vectors, wanted: tuple[int, ...]) -> Any:
         return vjp(lambda *x: self.operation.tangent(x, directions), *inputs, argnums=wanted)
+
+
+run_time(InstancesOf(Operation))(by_its_method)

@@ -12,6 +12,7 @@ from s2s.analysis.storage import Storage
 from s2s.api.transforms import jvp, vjp
 from s2s.backends.python.functions import Signature
 from s2s.dynamic.fragments import Piece, compile_piece
+from s2s.dynamic.level import by_its_method
 from s2s.dynamic.reach import Sealed
 from s2s.errors import NotStatic
 from s2s.ir import markers
@@ -23,6 +24,7 @@ from s2s.libraries.scipy.solvers.vectors import Vector
 from s2s.optimize import optimize
 from s2s.rules import primitive_of
 from s2s.rules.python.builtins import SINKS
+from s2s.rules.registry import InstancesOf, Static, run_time
 from s2s.runtime.helpers import as_direction, detach
 from s2s.settings import settings
 from s2s.specialize import calls, compilation
@@ -120,8 +122,8 @@ class System(Sealed):
     def __s2s_key__(self) -> Hashable:
         return self.key
 
-    def __s2s_call__(self, level: Any, args: Any, kwargs: Any) -> Vector:
-        if settings.specialize and isinstance(found := level.piece(self, args, {}, True), tuple):
+    def call_under(self, level: Any, args: Any, kwargs: Any) -> Vector:
+        if isinstance(found := level.piece(self, args, {}, True), tuple):
             return found[0]
         return level.call(self.function, *args)
 
@@ -150,3 +152,6 @@ class System(Sealed):
             return vjp(lambda p: self(x, p), p)[1](cotangent)[0]
 
         return self.derived(adjoint)
+
+
+run_time(InstancesOf(System), static=Static.SOURCE)(by_its_method)

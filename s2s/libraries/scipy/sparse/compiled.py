@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from s2s.extend.tracking import at_run_time, methods
+from s2s.extend.tracking import methods
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number, Symbol
-from s2s.rules.queries import conj, literal
+from s2s.rules.queries import at_run_time, conj, literal
 from s2s.rules.registry import Array, composite, constant, linear
 from s2s.rules.shapes import array_type, constant_of, given_shape, length_of
 from s2s.runtime.helpers import new_object

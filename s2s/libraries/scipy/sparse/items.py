@@ -13,13 +13,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from s2s.dynamic.dispatch import HANDLERS
-from s2s.extend.tracking import Level, as_array, methods, varies
+from s2s.extend.tracking import Level, ahead_of_its_rule, as_array, methods, varies
 from s2s.ir.primitive import Function
+from s2s.libraries.scipy.sparse import structure as structure  # it has the rules that come next
 from s2s.libraries.scipy.sparse.compiled import Sparse
 from s2s.libraries.scipy.sparse.patterns import attach, complete, copied, hide
 from s2s.libraries.scipy.sparse.provenance import ITEMWISE, Coding, as_items
-from s2s.rules.registry import STEPS
 
 Slot = tuple[Any, Any]
 """A list or a dict, and where in it an entry is."""
@@ -129,13 +128,10 @@ def _set(fn: Function, level: Level, a: Sparse, key: Any, x: Any) -> None:
         fn(a, key, x)
 
 
-def _by_format(rule: Function, fn: Function, level: Level, a: Sparse, *args: Any) -> Any:
-    if a.format in ITEMWISE:
-        return rule(fn, level, a, *args)
-    return level.call(STEPS[fn], a, *args) if varies(level, a, *args[1:]) else fn(a, *args)
+def _by_format(rule: Function, level: Level, fn: Function, a: Sparse, *args: Any) -> Any:
+    return rule(fn, level, a, *args) if a.format in ITEMWISE else NotImplemented
 
 
-# These are not steps, which would search the whole matrix for an entry that varies at each call.
 for _name, _rule in (("__getitem__", _get), ("__setitem__", _set)):
     for _fn in methods([sparse.lil_array, sparse.dok_array], _name):
-        HANDLERS[_fn] = functools.partial(_by_format, _rule, _fn)
+        ahead_of_its_rule(_fn, functools.partial(_by_format, _rule))

@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from s2s.dynamic.poison import Origin, origin_here
+from s2s.dynamic.blame import Origin, Veil, origin_here
 from s2s.dynamic.shadows import base_of
-from s2s.dynamic.veils import Veil, require_still, veil_on
+from s2s.dynamic.veils import require_still
 from s2s.extend.tracking import Level, as_array, varies
 from s2s.ir.primitive import Function
 from s2s.libraries.scipy.sparse.compiled import Sparse
@@ -94,7 +94,7 @@ def _key(a: Sparse) -> Any:
 
 
 def _veil_of(level: Level, a: Sparse) -> _Pattern | None:
-    found = veil_on(level, _parts(a))
+    found = level.veil_on(_parts(a))
     return found if isinstance(found, _Pattern) and found.matrices else None
 
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from s2s.dynamic.dispatch import HANDLERS
+from s2s.dynamic.functions import run_rewritten
 from s2s.dynamic.veils import require_still
 from s2s.extend.tracking import Level, as_array, methods, replaces, signature_of
 from s2s.ir.primitive import Function
@@ -24,7 +23,7 @@ from s2s.libraries.scipy.sparse.patterns import (
     what_is_stored,
 )
 from s2s.libraries.scipy.sparse.provenance import ITEMWISE, Coding, built, entries, keys_of
-from s2s.rules.registry import Array, optional
+from s2s.rules.registry import Array, optional, run_time
 
 _MAKERS = "diags diags_array spdiags hstack vstack bmat block_array block_diag tril triu"
 _CONVERSIONS = "asformat astype copy tobsr tocoo tocsc tocsr todia todok tolil"
@@ -78,7 +77,7 @@ def _construct(
 @replaces(*methods(CLASSES, "__init__"))
 def construct(level: Level, fn: Function, self: Sparse, /, *args: Any, **kwargs: Any) -> None:
     if "shape" not in signature_of(fn).parameters:  # a base class, which stores no entries
-        level.rewritten(fn, (self, *args), kwargs)
+        run_rewritten(level, fn, (self, *args), kwargs)
         return
 
     def plain(*args: Any, **kwargs: Any) -> Sparse:
@@ -228,17 +227,16 @@ def _power(level: Level, fn: Function, self: Sparse, n: Any, dtype: Any = None) 
 
 def _rows(level: Level, fn: Function, self: Sparse) -> Any:
     def rule(level: Level, _: Function, full: Sparse) -> list[Any]:
-        return list(level.iterable(from_source(level, fn, full)))  # type: ignore[attr-defined]
+        return list(level.iterable(from_source(level, fn, full)))
 
     return iter(on_complete(rule)(level, lambda a: list(fn(a)), self))
 
 
 def if_veiled(functions: list[Any], rule: Function) -> None:
-    def handle(fn: Function, level: Level, /, *args: Any, **kwargs: Any) -> Any:
+    @run_time(*functions, always=True)
+    def handle(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
         is_veiled = args and complete(level, args[0]) is not args[0]
         return (rule if is_veiled else from_source)(level, fn, *args, **kwargs)
-
-    HANDLERS.update({fn: functools.partial(handle, fn) for fn in functions})
 
 
 def _getters(names: str) -> list[Any]:

@@ -9,10 +9,11 @@ from scipy import spatial
 from scipy.spatial import distance
 
 from s2s.extend.implicit import constant_call
-from s2s.rules.registry import Array, step
+from s2s.extend.tracking import run_time_composite
+from s2s.rules.registry import Array
 
 
-@step(spatial.KDTree.__init__)
+@run_time_composite(spatial.KDTree.__init__)
 def build_tree(
     self: Any,
     data: Any,
@@ -28,12 +29,12 @@ def build_tree(
     constant_call(spatial.KDTree.__init__, self, points, *options, **kwargs)
 
 
-@step(spatial.cKDTree)
+@run_time_composite(spatial.cKDTree)
 def compiled_tree(data: Any, leafsize: int = 16, *args: Any, **kwargs: Any) -> Any:
     return spatial.KDTree(data, leafsize, *args, **kwargs)  # a subclass, with Python methods
 
 
-@step(spatial.KDTree.query, spatial.cKDTree.query)
+@run_time_composite(spatial.KDTree.query, spatial.cKDTree.query)
 def query(
     self: Any, x: Any, k: Any = 1, eps: float = 0.0, p: float = 2.0, *args: Any, **kwargs: Any
 ) -> Any:
@@ -49,7 +50,7 @@ def query(
     return lengths[()], indices
 
 
-@step(distance.directed_hausdorff)
+@run_time_composite(distance.directed_hausdorff)
 def directed_hausdorff(u: Any, v: Any, *args: Any, **kwargs: Any) -> tuple[Array, int, int]:
     _, i, j = constant_call(distance.directed_hausdorff, u, v, *args, **kwargs)
     return np.linalg.norm(np.asarray(u, np.float64)[i] - np.asarray(v, np.float64)[j]), i, j

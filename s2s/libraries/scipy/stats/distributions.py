@@ -15,9 +15,10 @@ from scipy import stats
 from scipy.stats._distn_infrastructure import rv_frozen, rv_generic
 
 from s2s.extend.implicit import without_derivative
+from s2s.extend.tracking import run_time_composite
 from s2s.ir.builder import broadcast_shape
 from s2s.rules.queries import is_literal
-from s2s.rules.registry import Array, Partials, composite, constant, elementwise, step, unknown
+from s2s.rules.registry import Array, Partials, composite, constant, elementwise, unknown
 from s2s.runtime.distributions import (
     impossible_where,
     inner_point,
@@ -335,7 +336,7 @@ def moments_of(self: Any, *args: Array, moments: str = "mv", **kwds: Array) -> A
     return results[0] if len(results) == 1 else tuple(results)
 
 
-@step(Continuous.rvs)
+@run_time_composite(Continuous.rvs)
 def rvs(self: Any, *args: Array, size: Any = None, random_state: Any = None, **kwds: Array) -> Any:
     """Draws follow their location and scale. They jump with a shape, so that is refused."""
     kwds.pop("discrete", None)

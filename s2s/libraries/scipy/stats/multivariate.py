@@ -17,6 +17,7 @@ from scipy.stats._multivariate import (
     multivariate_normal_gen,
 )
 
+from s2s.dynamic.functions import run_rewritten
 from s2s.extend.tracking import Level, replaces
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.primitive import Function
@@ -154,7 +155,7 @@ def _cholesky_whitening(matrix: Array) -> tuple[Array, Array]:
 @replaces(_PSD.__init__)
 def decompose(level: Level, function: Function, /, self: Any, *args: Any, **kwargs: Any) -> None:
     """Eigenvectors have no slope at a tie, as in an identity matrix. Another root serves there."""
-    level.rewritten(function, (self, *args), kwargs)
+    run_rewritten(level, function, (self, *args), kwargs)
     values = np.linalg.eigvalsh(self._M)
     if self.rank == len(values) and np.any(np.diff(values) < 1e-6 * values[1:]):
         self.U, self.log_pdet = level.call(_cholesky_whitening, self._M)

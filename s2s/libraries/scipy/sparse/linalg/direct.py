@@ -12,17 +12,17 @@ from scipy.sparse import linalg
 from s2s.dynamic.poison import call_opaque
 from s2s.errors import NotStatic
 from s2s.extend.implicit import without_derivative
-from s2s.extend.tracking import Level, as_array, at_run_time, replaces
+from s2s.extend.tracking import Level, as_array, replaces
 from s2s.ir.nodes import Const, Tree, Value
 from s2s.ir.primitive import Function
 from s2s.ir.types import Kind, Number, Opaque, number
 from s2s.libraries.scipy.sparse.compiled import Sparse, layout_of, outer_entries
 from s2s.libraries.scipy.sparse.patterns import complete, on_complete
 from s2s.libraries.scipy.sparse.structure import from_source, if_veiled
-from s2s.rules.queries import conj
+from s2s.rules.queries import at_run_time, conj
 from s2s.rules.registry import Array, composite, constant, general, linear
 from s2s.runtime.sparse import solve_with, sparse_dot, sparse_factors, sparse_solve
-from s2s.specialize.context import INTRINSICS, Context
+from s2s.specialize.context import Context, intrinsic
 
 constant(sparse_factors, infer=lambda *_: Opaque(object))
 
@@ -158,6 +158,7 @@ def dtype_of_factors(lu: Any) -> Any:
     return lu.solve(np.zeros((lu.shape[0], 0), np.float32)).dtype
 
 
+@intrinsic(dtype_of_factors)
 def _guarded_dtype(cx: Context, lu: Value) -> Const:
     path, guard = cx.inputs.leaves.get(lu), cx.inputs.guard
     if path is None:
@@ -165,9 +166,6 @@ def _guarded_dtype(cx: Context, lu: Value) -> Const:
     dtype = dtype_of_factors(path.example)
     guard.reject(f"{guard.constant(dtype_of_factors)}({path.variable}) != {guard.constant(dtype)}")
     return Const(dtype)
-
-
-INTRINSICS[dtype_of_factors] = _guarded_dtype
 
 
 def _right_hand_side(rhs: Array, dtype: Any, trans: str) -> Array:

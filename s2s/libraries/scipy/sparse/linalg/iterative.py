@@ -7,7 +7,6 @@ its value as a constant. That adds zero, and each such Newton step makes one mor
 from __future__ import annotations
 
 import contextlib
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -16,15 +15,10 @@ from scipy import sparse
 from scipy.sparse import linalg
 
 from s2s.api.transforms import vjp
-from s2s.dynamic.reach import Sealed
 from s2s.errors import UnsupportedError
-from s2s.extend.implicit import constant_call, without_derivative
-from s2s.extend.tracking import Level, as_array, levels, replaces, signature_of, varies
+from s2s.extend.tracking import RunTimeOnly, signature_of
 from s2s.ir.primitive import Function
-from s2s.rules.registry import Array, optional
-from s2s.runtime.helpers import detach
-from s2s.runtime.sparse import solve_with
-from s2s.specialize.inputs import EXPLORERS
+from s2s.rules.registry import Array
 
 _SOLVERS = "bicg bicgstab cg cgs gcrotmk gmres lgmres minres qmr tfqmr"
 _HERMITIAN = (linalg.cg, linalg.minres)
@@ -53,7 +47,7 @@ def _transpose(a: Any, dtype: Any, is_hermitian: bool) -> Callable[[Array], Arra
     return lambda v: np.conj(a.rmatvec(np.conj(v)))
 
 
-class _Solver(Sealed):
+class _Solver(RunTimeOnly):
     """Solves with the matrix of one call, or its transpose, to that call's relative tolerance."""
 
     def __init__(self, fn: Function, options: dict[str, Any], b: Array, x: Array) -> None:
@@ -122,32 +116,3 @@ class _Solver(Sealed):
             f"the solve for the derivative of `{self.method.__name__}` did not converge: the "
             "matrix may be singular, or need a preconditioner"
         )
-
-
-EXPLORERS[_Solver] = lambda inputs, path: inputs.handle(path)
-
-
-def _corrected(x: Array, b: Array, product: Array, solver: _Solver) -> Array:
-    residual = np.ravel(b) - np.ravel(product)
-    return x + solve_with(np.asarray(residual - detach(residual), x.dtype), solver)
-
-
-@replaces(*(optional(linalg, name) for name in _SOLVERS.split()))
-def krylov(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> tuple[Array, int]:
-    options = signature_of(fn).bind(*args, **kwargs).arguments
-    a, b = options["A"], as_array(level, options["b"])
-    x, info = level.call(constant_call, fn, **options)
-    shift = options.get("shift")
-    if not varies(level, a, b, shift):
-        return x, info
-    if info != 0 or shift or varies(level, shift):
-        why = "it has a `shift`." if info == 0 else f"it did not converge (info = {info})."
-        return level.call(without_derivative, x, f"`{fn.__name__}`", why), info
-    solver = _Solver(fn, options, b, x)
-    if not _is_matrix(a) and any(each.is_reverse for each in levels(level)):
-        solver.remember_transpose()
-    a = as_array(level, a) if isinstance(a, np.ndarray) else a
-    for _ in range(level.depth):
-        product = level.call(operator.matmul, a, x) if _is_matrix(a) else level.call(a.matvec, x)
-        x = level.call(_corrected, x, b, as_array(level, product), solver)
-    return x, info

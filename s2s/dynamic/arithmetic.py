@@ -1,0 +1,140 @@
+"""Python's operators, comparisons and truth, with the special methods that they call."""
+
+from __future__ import annotations
+
+import collections
+import operator
+from typing import Any
+
+import numpy as np
+
+from s2s.dynamic import (
+    blame,
+    poison,
+    tie_tests,
+)
+from s2s.dynamic.containers import iterable
+from s2s.dynamic.functions import python_method
+from s2s.dynamic.level import Level
+from s2s.dynamic.primitives import by_rule
+from s2s.dynamic.shadows import NUMBERS, SCALARS
+from s2s.frontend import operators, origins
+from s2s.rules.registry import (
+    is_replaced,
+)
+
+_MOVERS = (list, tuple, dict, set, frozenset, int)
+"""Their operators only move objects about."""
+
+
+def operate(level: Level, fn: Any, a: Any, b: Any) -> Any:
+    if type(a) in NUMBERS and type(b) in NUMBERS:
+        is_functional = fn in operators.PLAIN_FORM and type(a) is not np.ndarray
+        return by_rule(level, operators.PLAIN_FORM[fn] if is_functional else fn, (a, b), {})
+    plain = operators.PLAIN_FORM.get(fn, fn)
+    if fn is not plain and (method := python_method(type(a), operators.method_name(fn))):
+        if (result := level.call(method, a, b)) is not NotImplemented:
+            return result
+    own = python_method(type(a), operators.method_name(plain))
+    reflected = python_method(type(b), operators.reflected_name(plain))
+    if own is None and reflected is not None and not _defers(a, b, fn is plain):
+        reflected = None
+    attempts = [(own, a, b), (reflected if type(a) is not type(b) else None, b, a)]
+    if (
+        reflected is not None
+        and isinstance(b, type(a))
+        and reflected is not python_method(type(a), reflected.__name__)
+    ):
+        attempts.reverse()
+    for method, first, second in attempts:
+        if (
+            method is not None
+            and (result := level.call(method, first, second)) is not NotImplemented
+        ):
+            return result
+    if (
+        isinstance(a, np.ndarray)
+        or isinstance(b, np.ndarray)
+        or type(a) in SCALARS
+        or type(b) in SCALARS
+    ):
+        if not isinstance(a, str | bytes):  # only an array is updated in place
+            return by_rule(level, fn if isinstance(a, np.ndarray) else plain, (a, b), {})
+    if fn is operator.iadd and isinstance(a, list | collections.deque):
+        return a.__iadd__(iterable(level, b))
+    if isinstance(a, _MOVERS) and (isinstance(b, _MOVERS) or not isinstance(a, int)):
+        return fn(a, b)
+    why = blame.AS_TEXT if isinstance(a, str | bytes) else ""
+    return poison.call_opaque(level, fn, (a, b), {}, why, fn is not plain)
+
+
+def compare(level: Level, name: str, a: Any, b: Any) -> Any:
+    fn = getattr(operator, name)
+    level.note_decision([a, b])
+    if type(a) not in NUMBERS or type(b) not in NUMBERS:
+        own = _followed(type(a), operators.method_name(fn))
+        if own is not None and (result := level.call(own, a, b)) is not NotImplemented:
+            return result
+        reflected = _followed(type(b), operators.reflected_name(fn))
+        if reflected is not None and _defers(a, b, True):
+            if (result := level.call(reflected, b, a)) is not NotImplemented:
+                return result
+    return tie_tests.tested(level, fn, (a, b), {})
+
+
+def is_in(level: Level, item: Any, container: Any) -> bool:
+    if isinstance(container, dict | set):
+        tie_tests.look_up(level, container, item)
+    found = bool(specially(level, operator.contains, container, item))
+    if isinstance(container, list | tuple | frozenset | np.ndarray | collections.deque):
+        return bool(tie_tests.decided(level, found, found, [item, container]))
+    return found
+
+
+def is_same(level: Level, a: Any, b: Any) -> bool:
+    """`a is b`, as the plain call would answer. It has the caller's objects, not copies."""
+    if a is b or type(a) is not type(b):
+        return a is b
+    operands = a, b
+    for each in level.lineage:
+        a, b = (each.originals.get(id(x), (x, x))[1] for x in (a, b))
+    return bool(tie_tests.decided(level, a is b, a is b, operands))
+
+
+def specially(level: Level, fn: Any, owner: Any, *args: Any) -> Any:
+    """`len`, `delattr` or their kin, through the special method if the user wrote one."""
+    cls = type(owner)
+    name = operators.method_name(fn)
+    method = operators.users_method(cls, name) if origins.is_python_class(cls) else None
+    return fn(owner, *args) if method is None else level.call(method, owner, *args)
+
+
+def truth(level: Level, value: Any) -> bool:
+    level.note_decision([value])
+    cls = type(value)
+    if origins.is_python_class(cls):
+        name = "__bool__" if hasattr(cls, "__bool__") else "__len__"
+        if (method := operators.users_method(cls, name)) is not None:
+            value = level.call(method, value)
+    elif cls in SCALARS or (cls is np.ndarray and value.size == 1 and value.dtype.kind in "fc"):
+        value = compare(level, "ne", value, 0)
+    return bool(value)
+
+
+def apply(level: Level, fn: Any, a: Any) -> Any:
+    method = python_method(type(a), operators.method_name(fn))
+    return by_rule(level, fn, (a,), {}) if method is None else level.call(method, a)
+
+
+def _followed(cls: type, name: str) -> Any:
+    """A comparison that is the user's or has a rule. SciPy's sort a sparse matrix in place."""
+    method = python_method(cls, name)
+    return method if is_replaced(method) else operators.users_method(cls, name)
+
+
+def _defers(a: Any, b: Any, is_plain: bool) -> bool:
+    """Whether `a`'s own operator leaves the work to `b`'s reflected one."""
+    if isinstance(a, np.ndarray):
+        return is_plain and operators.outranks_arrays(type(b))
+    is_converted = isinstance(a, np.generic) and operators.reads_as_array(type(b))
+    return not is_converted or operators.outranks_arrays(type(b))

@@ -1,0 +1,161 @@
+"""Dynamic calls of functions that have a primitive or a composite."""
+
+from __future__ import annotations
+
+import collections
+import inspect
+import operator
+import types
+from typing import Any
+
+import numpy as np
+
+from s2s.dynamic import (
+    blame,
+    fallbacks,
+    poison,
+    subclasses,
+    tie_tests,
+)
+from s2s.dynamic.functions import python_method, run_rewritten
+from s2s.dynamic.level import Args, Kwargs, Level
+from s2s.dynamic.reach import reachable
+from s2s.dynamic.shadows import NUMBERS, base_of
+from s2s.errors import NotStatic
+from s2s.frontend import operators
+from s2s.rules.overwriting import overwritable
+from s2s.rules.registry import (
+    array_parameters,
+    composite_of,
+    primitive_of,
+)
+from s2s.rules.ties import TAKING_TRUTH, TESTING
+from s2s.specialize import rule_calls
+from s2s.versions import OVERLAP
+
+
+def by_rule(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+    values = [*args, *kwargs.values()]
+    if type(fn) is types.BuiltinFunctionType and args and type(args[0]) not in NUMBERS:
+        if hook := operators.users_method(type(args[0]), operators.method_name(fn)):
+            return level.call(hook, *args, **kwargs)  # as `round` and `divmod` do
+    if fn in TAKING_TRUTH and level.witness is not None:
+        args = tie_tests.with_flags(level, fn, args, kwargs)
+        values = [*args, *kwargs.values()]
+    rule, composite = primitive_of(fn), composite_of(fn)
+    if rule is not None and rule.form == "constant" and not rule.measures:
+        level.note_decision(values)
+    is_flat = rule is not None and rule.form == "constant" and composite is None
+    if is_flat and "out" not in kwargs and len(args) <= getattr(fn, "nin", len(args)):
+        if not any(fallbacks.is_encoded(level, value) for value in values):
+            if fn in TESTING:
+                return tie_tests.tested(level, fn, args, kwargs)
+            return level.run(fn, *args, **kwargs)
+    if not level.reaches(values):
+        return level.run(fn, *args, **kwargs)
+    if (
+        rule is not None
+        and rule.result != "fresh"
+        and isinstance(args[0] if args else None, np.ndarray)
+        and fn is not operator.getitem
+    ):
+        result = fn(*args, **kwargs)
+        if isinstance(result, np.ndarray) and base_of(result) is base_of(args[0]):
+            return result
+    if subclasses.among(values):
+        return subclasses.call(level, fn, args, kwargs)
+    failure = level.piece(fn, args, kwargs, False)
+    if isinstance(failure, tuple):
+        return failure[0]
+    return _without_piece(level, fn, args, kwargs, failure)
+
+
+def _without_piece(level: Level, fn: Any, args: Args, kwargs: Kwargs, failure: NotStatic) -> Any:
+    values, composite = [*args, *kwargs.values()], composite_of(fn)
+    if failure.reason == OVERLAP:
+        return fallbacks.with_copies(level, fn, args, kwargs)
+    origin = level.poison_among([v for v in reachable(values) if type(v) is not list])
+    if origin is not None and not isinstance(origin, blame.Veil):  # its object has rules
+        return fallbacks.poisoned(level, fn, args, kwargs, origin)
+    if fn is operator.pow and {*map(type, args)} <= {int, float} and args[0] < 0:
+        return level.call(fn, level.call(complex, args[0]), args[1])  # as Python does
+    if not any(map(level.reinterprets, values)):
+        for value in values:  # such as a pandas Series, which NumPy hands the call to
+            if isinstance(fn, np.ufunc) and (hook := python_method(type(value), "__array_ufunc__")):
+                return level.call(hook, value, fn, "__call__", *args, **kwargs)
+            ufunc = subclasses.UFUNCS.get(operators.PLAIN_FORM.get(fn, fn))
+            if ufunc is not None and python_method(type(value), "__array_ufunc__"):
+                out = {"out": (args[0],)} if fn in operators.PLAIN_FORM else {}
+                return level.call(ufunc, *args, **out)
+            is_foreign = python_method(type(value), "__array__") is not None
+            if (
+                is_foreign
+                and isinstance(fn, type(np.sum))
+                and isinstance(inspect.unwrap(fn), types.FunctionType)
+                and python_method(type(value), fn.__name__)
+            ):
+                return level.by_kind(fn, args, kwargs)
+        is_math = getattr(fn, "__module__", None) == "math"
+        plain = tuple((_as_float if is_math else as_array)(level, arg) for arg in args)
+        if any(a is not b for a, b in zip(args, plain, strict=True)):
+            return level.call(fn, *plain, **kwargs)
+        is_usable = composite is not None and level.expanding.count(composite) < 2
+        if is_usable and not failure.is_refusal and rule_calls.fits(composite, args, kwargs):
+            assert composite is not None
+            if any(flag for flag, _ in overwritable(composite, args, kwargs).values()):
+                return fallbacks.overwriting(level, fn, composite, args, kwargs)
+            return _expanded(level, fn, composite, args, kwargs)
+        if fn in (np.array, np.asarray) and isinstance(args[0], list | tuple):
+            return fallbacks.nested_array(level, *args, **kwargs)
+        if (
+            isinstance(fn, types.FunctionType | types.MethodType | type(np.sum))
+            and composite is not None
+        ):
+            return level.by_kind(fn, args, kwargs)
+    is_sure = not failure.is_refusal
+    return poison.call_opaque(
+        level, fn, args, kwargs, f"{'it cannot be compiled here: ' * is_sure}{failure.reason}."
+    )
+
+
+def _expanded(level: Level, fn: Any, composite: Any, args: Args, kwargs: Kwargs) -> Any:
+    positions, names = array_parameters(composite)
+    args = tuple(fallbacks.listed(level, a) if k in positions else a for k, a in enumerate(args))
+    kwargs = {
+        name: fallbacks.listed(level, a) if name in names else a for name, a in kwargs.items()
+    }
+    # One that reduces a call to its primitive would go on for ever if that fails.
+    level.expanding.append(composite if primitive_of(fn) else None)
+    try:
+        return run_rewritten(level, composite, args, kwargs)
+    finally:
+        level.expanding.pop()
+
+
+def as_array(level: Level, value: Any) -> Any:
+    """The array behind an object that NumPy would convert, or the object."""
+    if type(value) is np.flatiter:
+        return level.call(np.ndarray.flatten, value.base)
+    hook = None if isinstance(value, np.ndarray) else python_method(type(value), "__array__")
+    if hook is not None:
+        return level.call(hook, value)
+    if isinstance(value, collections.deque | list) and type(value) is not list:
+        return level.call(list, value)
+    if _is_users_sequence(value):
+        return level.call(np.array, level.call(list, value))
+    if isinstance(value, int | float) and type(value) not in NUMBERS:  # such as an `IntEnum`
+        return int.__int__(value) if isinstance(value, int) else _as_float(level, value)
+    return value
+
+
+def _as_float(level: Level, value: Any) -> Any:
+    if (hook := python_method(type(value), "__float__")) is not None:
+        return level.call(hook, value)
+    is_constant = isinstance(value, int | float) and not level.carries(value)
+    return float(value) if is_constant and type(value) not in NUMBERS else value
+
+
+def _is_users_sequence(value: Any) -> bool:
+    if callable(value) or isinstance(value, np.ndarray) or hasattr(type(value), "keys"):
+        return False
+    return all(operators.users_method(type(value), name) for name in ("__len__", "__getitem__"))

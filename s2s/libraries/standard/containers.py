@@ -1,0 +1,91 @@
+"""`collections`, `itertools`, `heapq` and their kin under dynamic calls. They only move objects."""
+
+from __future__ import annotations
+
+import bisect
+import collections
+import functools
+import heapq
+import itertools
+import math
+import operator
+import weakref
+from typing import Any
+
+from s2s.dynamic import tie_tests
+from s2s.dynamic.builtins import (
+    always,
+    as_it_is,
+    by_definition,
+    comparing,
+    gathering,
+    looping,
+    mapping,
+    pairs,
+    tracked,
+    with_hooks,
+)
+from s2s.dynamic.dispatch import instantiate
+from s2s.dynamic.syntax import Interpreter
+from s2s.rules.registry import InstancesOf
+
+always(functools.partial, weakref.ref, itertools.repeat)(as_it_is)
+always(operator.itemgetter, operator.attrgetter, operator.methodcaller)(as_it_is)
+always(heapq.heappush, heapq.heappop, heapq.heapify, heapq.heappushpop)(with_hooks)
+always(heapq.heapreplace, bisect.insort_left, bisect.insort_right)(with_hooks)
+always(collections.deque, itertools.chain, itertools.product, itertools.permutations)(looping)
+always(itertools.combinations, itertools.combinations_with_replacement, itertools.cycle)(looping)
+always(itertools.islice, itertools.pairwise, itertools.tee, itertools.zip_longest)(looping)
+always(itertools.groupby, itertools.compress)(comparing)
+always(functools.reduce, itertools.starmap, itertools.accumulate)(by_definition)
+always(itertools.chain.from_iterable)(by_definition)
+always(math.fsum, math.prod)(gathering)
+always(collections.OrderedDict)(mapping)
+always(InstancesOf(weakref.ref))(lambda level, reference: reference())
+
+
+@always(bisect.bisect_left, bisect.bisect_right)
+def _search(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    tie_tests.unseen(level, args)
+    return with_hooks(level, fn, *args, **kwargs)
+
+
+@always(itertools.count)
+def _count(level: Interpreter, fn: Any, start: Any = 0, step: Any = 1) -> Any:
+    if type(start) is type(step) is int:
+        return fn(start, step)
+    add = level.tracked(operator.add)
+    return itertools.accumulate(itertools.repeat(step), add, initial=start)
+
+
+@always(itertools.takewhile, itertools.dropwhile, itertools.filterfalse)
+def _calling_back(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return fn(*[tracked(level, arg) for arg in args[:1]], *map(level.iterable, args[1:]), **kwargs)
+
+
+@always(collections.defaultdict)
+def _with_factory(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return fn(*args[:1], *[pairs(level, arg) for arg in args[1:]], **kwargs)
+
+
+@always(collections.Counter)
+def _counter(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    tie_tests.unseen(level, args)
+    return instantiate(level, fn, args, kwargs)
+
+
+@always(InstancesOf(operator.itemgetter), InstancesOf(operator.attrgetter))
+def _getter(level: Interpreter, getter: Any, owner: Any) -> Any:
+    cls, wanted = getter.__reduce__()[:2]
+    if cls is operator.itemgetter:
+        found = [level.getitem(owner, key) for key in wanted]
+    else:
+        found = [functools.reduce(level.getattr, path.split("."), owner) for path in wanted]
+    return found[0] if len(found) == 1 else tuple(found)
+
+
+@always(InstancesOf(operator.methodcaller))
+def _method_caller(level: Interpreter, caller: Any, owner: Any) -> Any:
+    make, args = caller.__reduce__()[:2]
+    given = [*getattr(make, "args", ()), *args]
+    return level.call(level.getattr(owner, given[0]), *given[1:], **getattr(make, "keywords", {}))
