@@ -16,8 +16,8 @@ EVERY = "pdf logpdf cdf logcdf sf logsf ppf isf"
 WITHOUT_QUANTILES = "pdf logpdf cdf logcdf sf logsf"
 
 
-def as_method(unbound, a, *args):
-    return getattr(a, unbound.__name__)(*args)
+def as_method(unbound, a, *args, **kwargs):
+    return getattr(a, unbound.__name__)(*args, **kwargs)
 
 
 def array_methods(names, *args, **options):

@@ -1,0 +1,65 @@
+"""Slopes by finite differences, with bounds on their errors, and where they can be trusted."""
+
+import copy
+from typing import NamedTuple
+
+import numpy as np
+from checking import flat, leaves, moved
+
+
+class Slopes(NamedTuple):
+    """For each entry of a result: its slope, the error of that, and whether it is smooth."""
+
+    value: np.ndarray
+    error: np.ndarray
+    is_smooth: np.ndarray
+
+
+def largest(array):
+    return np.max(np.abs(array), initial=0.0, where=np.isfinite(array))
+
+
+def slopes(function, args, direction, eps):
+    """Compares one-sided differences of the second order, from both sides and with two steps."""
+    centre = leaves(function(*copy.deepcopy(args)))
+    middle = flat(centre).astype(complex)
+
+    def change(step):
+        try:
+            found = leaves(function(*moved(args, direction, step)))
+        except Exception:  # the edge of the domain
+            found = []
+        if list(map(np.shape, found)) != list(map(np.shape, centre)):
+            return np.full(middle.shape, np.nan)
+        return flat(found) - middle
+
+    large = eps**0.27
+    steps = np.array([large, -large, large / 3.7, -large / 3.7])
+    sided = np.array([(4 * change(h) - change(2 * h)) / (2 * h) for h in steps])
+    value = (sided[2] + sided[3]) / 2
+    spread = np.max(np.abs(sided - value), axis=0)
+    # An entry may be the small difference of terms as large as the other entries.
+    sizes = flat([np.full(np.size(part), largest(part)) for part in centre])
+    rounding = 30 * eps * sizes / steps[2]
+    is_smooth = np.isfinite(spread) & (spread <= 30 * large * np.abs(value) + rounding)
+    is_smooth &= spread <= 0.02 * np.abs(value) + rounding
+    # Near a stationary point the slope is less than the differences' own error, which shrinks.
+    coarse, fine = (np.max(np.abs(pair), axis=0) for pair in (sided[:2], sided[2:]))
+    is_smooth |= np.isfinite(spread) & (fine < coarse / 10)
+    return Slopes(value, 4 * spread + rounding, is_smooth)
+
+
+def is_differentiable(function, args, direction, eps, along):
+    """For each entry, whether its partial derivatives exist and add up to the slope `along`.
+
+    The median of three equal numbers is smooth along every line, and has no derivative.
+    """
+    total, error, is_smooth = 0.0, along.error, along.is_smooth
+    for k, part in enumerate(direction):
+        for index in np.ndindex(np.shape(part)):
+            axis = [np.zeros_like(other) for other in direction]
+            axis[k][index] = np.asarray(part)[index]
+            partial = slopes(function, args, [a[()] for a in axis], eps)
+            total, error = total + partial.value, error + partial.error
+            is_smooth = is_smooth & partial.is_smooth
+    return is_smooth & (np.abs(total - along.value) <= error + 1e-6 * np.abs(along.value))

@@ -1,0 +1,147 @@
+"""Vary each sample of a rule, compare s2s with the plain call, and print what differs."""
+
+import argparse
+import collections
+import multiprocessing
+import multiprocessing.connection
+import os
+import pathlib
+import re
+import resource
+import sys
+import time
+
+sys.path[0] = str(pathlib.Path(__file__).parents[1])
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from s2s.settings import settings  # noqa: E402
+from variations.judge import FINDINGS, OUTCOMES, Verdict  # noqa: E402
+from variations.plan import Examiner, named_samples, quietly, variations  # noqa: E402
+
+PLAIN_SECONDS, JUDGED_SECONDS, MEMORY = 10, 120, 6 * 2**30
+
+
+def parsed():
+    families = sorted({name.partition("-")[0] for name in named_samples()})
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--family", nargs="+", choices=families, default=families, metavar="NAME")
+    parser.add_argument(
+        "-k",
+        default="",
+        metavar="PATTERN",
+        help="a regular expression for the samples, then perhaps a colon and one variation",
+    )
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--refused", action="store_true", help="list the refused calls too")
+    return parser.parse_args()
+
+
+def serve(pipe, options):
+    """A worker. It says what it is about to do, so that a crash or a hang can be put down to it."""
+    if sys.platform == "linux":
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # some options make a library print
+    settings.verify = True
+    only = options.k.partition(":")[2]
+    while True:
+        name, start = pipe.recv()
+        examiner = Examiner(name, options.seed, is_exhaustive=bool(only))
+        with quietly():
+            for index, variation in list(enumerate(variations(name, options.seed)))[start:]:
+                if only in ("", variation.label):
+                    pipe.send(("plain", index, variation.label, str(variation.call)))
+                    if judgement := examiner.prepared(variation):
+                        pipe.send(("judging",))
+                        pipe.send(("verdict", *judgement()))
+        pipe.send(("done",))
+
+
+class Worker:
+    def __init__(self, options, report):
+        self.options, self.report, self.name = options, report, None
+        self.launch()
+
+    def launch(self):
+        self.pipe, other = multiprocessing.Pipe()
+        context = multiprocessing.get_context("fork")
+        self.process = context.Process(target=serve, args=(other, self.options), daemon=True)
+        self.process.start()
+        other.close()
+
+    def begin(self, name, start=0):
+        self.name, self.index, self.label, self.call = name, None, "", ""
+        self.expect("judging")
+        self.pipe.send((name, start))
+
+    def expect(self, stage):
+        seconds = PLAIN_SECONDS if stage == "plain" else JUDGED_SECONDS
+        self.stage, self.deadline = stage, time.monotonic() + seconds
+
+    def listen(self):
+        if not self.pipe.poll():
+            if time.monotonic() > self.deadline:
+                self.recover("no answer in time")
+            return
+        try:
+            stage, *details = self.pipe.recv()
+        except EOFError:
+            self.recover("the process died")
+            return
+        self.expect(stage)
+        if stage == "plain":
+            self.index, self.label, self.call = details
+        elif stage == "verdict":
+            self.report(self, Verdict(*details))
+        elif stage == "done":
+            self.name = None
+
+    def recover(self, reason):
+        """Go on with the next call. One that the library itself does not survive is no finding."""
+        self.report(self, Verdict("unfit" if self.stage == "plain" else "crash", reason))
+        self.stop()
+        self.launch()
+        if self.index is None:
+            self.name = None
+        else:
+            self.begin(self.name, self.index + 1)
+
+    def stop(self):
+        self.process.kill()
+        self.process.join()
+
+
+def main():
+    options, counts = parsed(), collections.defaultdict(collections.Counter)
+    waiting = collections.deque(
+        name
+        for name in named_samples()
+        if name.partition("-")[0] in options.family and re.search(options.k.partition(":")[0], name)
+    )
+
+    def report(worker, verdict):
+        counts[worker.name.partition("-")[0]][verdict.outcome] += 1
+        if verdict.outcome != "agrees" and (verdict.outcome != "refused" or options.refused):
+            again = f'--seed {options.seed} -k "{worker.name}$:{worker.label}"'
+            print(f"{verdict.outcome}: {again} | {worker.call} | {verdict.reason}", flush=True)
+
+    workers = [Worker(options, report) for _ in range(options.jobs)]
+    while waiting or any(worker.name for worker in workers):
+        for worker in workers:
+            if worker.name:
+                worker.listen()
+            if not worker.name and waiting:
+                worker.begin(waiting.popleft())
+        if busy := [worker.pipe for worker in workers if worker.name]:
+            multiprocessing.connection.wait(busy, timeout=1)
+    for worker in workers:
+        worker.stop()
+
+    total = sum(counts.values(), collections.Counter())
+    for family, count in (counts | {"all": total}).items():
+        print(f"{family}: {count.total()} calls,", ", ".join(f"{count[o]} {o}" for o in OUTCOMES))
+    return int(any(total[outcome] for outcome in FINDINGS))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
