@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 import numpy as np
+from numpy.exceptions import AxisError
 
 from s2s.rules.registry import Array, Axes
 
@@ -61,6 +62,18 @@ def axis_tuple(axis: Axes, ndim: int) -> tuple[int, ...]:
         if isinstance(axis, tuple | list | range)
         else (axis % ndim,)
     )
+
+
+def distinct_axes(axis: Axes, ndim: int) -> tuple[int, ...]:
+    """`axis_tuple` for a composite, where no call of NumPy's would reject a wrong axis."""
+    axis = literal(axis)
+    for k in axis if isinstance(axis, tuple | list | range) else () if axis is None else (axis,):
+        if not -ndim <= k < ndim:
+            raise AxisError(k, ndim)
+    axes = axis_tuple(axis, ndim)
+    if any([axes.index(k) != place for place, k in enumerate(axes)]):
+        raise ValueError("repeated axis")
+    return axes
 
 
 def along(axis: int, part: Any) -> tuple[Any, ...]:

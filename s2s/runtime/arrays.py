@@ -35,7 +35,7 @@ def overlap_add(windows: Any, axis: int) -> Any:
 
 def repeated_positions(length: int, repeats: Any) -> Any:
     """Where each entry of `np.repeat` comes from, along an axis of this length."""
-    return np.arange(length).repeat(repeats)
+    return np.arange(length).repeat(np.asarray(repeats, np.intp))
 
 
 def sorting_order(a: Any, ordered: Any, axis: int) -> Any:

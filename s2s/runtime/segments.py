@@ -61,6 +61,10 @@ def quantile_sources(out: Any, a: Any, q: Any, axis: Any, method: str, weights: 
 def segment_of(x: Any, knots: Any) -> Any:
     """The knots on either side of each `x`. Outside them, both are the nearest knot."""
     last = len(knots) - 1
+    if knots[0] == -np.inf or np.count_nonzero(knots[1:] >= knots[:-1]) < last:
+        # NumPy does not ask for sorted knots, and only its own search can tell which it reads.
+        position = np.nan_to_num(np.interp(x, knots, np.arange(last + 1.0)))
+        return np.floor(position).astype(np.intp), np.ceil(position).astype(np.intp)
     upper = knots.searchsorted(x, "right") - ((x == knots[last]) & (last > 0))
     return np.maximum(upper - 1, 0), np.minimum(upper, last)
 

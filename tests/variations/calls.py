@@ -61,6 +61,8 @@ def brief(value):
         return "_"
     if isinstance(value, np.ndarray):
         return f"{value.dtype}{list(value.shape)}"
+    if type(value) is list and len(leaves(value)) > 5:
+        return f"list of {len(value)}"
     if type(value) is list:
         return f"[{', '.join(map(brief, value))}]"
     if type(value) is tuple:
@@ -104,6 +106,8 @@ def program(call):
         table, prefix = (varying, "x") if varies(value) else (constants, "c")
         name = f"{prefix}{len(table)}"
         table[name] = value.value if isinstance(value, Fixed) else value
+        if table is varying and type(value) in (list, tuple):  # reverse mode would do so too
+            table[name] = type(value)(float(x) if type(x) is int else x for x in value)
         return name
 
     outer, lines = _spelled(call.args, call.kwargs, spell), []

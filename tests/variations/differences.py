@@ -4,7 +4,9 @@ import copy
 from typing import NamedTuple
 
 import numpy as np
-from checking import flat, leaves, moved
+from checking import flat, leaves
+
+from s2s.api.running import nested
 
 
 class Slopes(NamedTuple):
@@ -19,9 +21,34 @@ def largest(array):
     return np.max(np.abs(array), initial=0.0, where=np.isfinite(array))
 
 
+def fresh(value):
+    """A copy in which arrays keep their strides, as they do not in `deepcopy`."""
+    if type(value) in (tuple, list):
+        return type(value)(map(fresh, value))
+    if type(value) is np.ndarray and value.size and not value.flags.forc:
+        reach = [(n - 1) * step for n, step in zip(value.shape, value.strides, strict=True)]
+        memory = np.zeros(sum(map(abs, reach)) // value.itemsize + 1, value.dtype)
+        start = -sum(min(r, 0) for r in reach) // value.itemsize
+        result = np.ndarray(value.shape, value.dtype, memory, start * value.itemsize, value.strides)
+        result[...] = value
+        return result
+    return copy.deepcopy(value)
+
+
+def moved(args, direction, step):
+    tree, shifted = nested(fresh(args)), []
+    for leaf, change in zip(tree.leaves, direction, strict=True):
+        if isinstance(leaf, np.ndarray):
+            leaf += step * change
+            shifted.append(leaf)
+        else:
+            shifted.append(type(leaf)(leaf + step * change))
+    return tree.rebuilt(shifted, keep=True)
+
+
 def slopes(function, args, direction, eps):
     """Compares one-sided differences of the second order, from both sides and with two steps."""
-    centre = leaves(function(*copy.deepcopy(args)))
+    centre = leaves(function(*fresh(args)))
     middle = flat(centre).astype(complex)
 
     def change(step):

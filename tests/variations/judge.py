@@ -1,15 +1,14 @@
 """Compare what s2s makes of a function with the plain call, and with its differences."""
 
-import copy
 import functools
 from typing import NamedTuple
 
 import numpy as np
-from checking import flat, leaves, moved, pieces, random_like
+from checking import flat, leaves, pieces, random_like
 
 import s2s
 from s2s.api.running import nested
-from variations.differences import is_differentiable, largest, slopes
+from variations.differences import fresh, is_differentiable, largest, moved, slopes
 
 FINDINGS = ("crash", "silent difference")
 OUTCOMES = ("agrees", "refused", *FINDINGS)
@@ -28,9 +27,10 @@ def described(error):
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:150]}"
 
 
-def verdict_of(comparison, *args):
+def verdict_of(*checks):
     try:
-        comparison(*args)
+        for check in checks:
+            check()
     except Differs as error:
         return Verdict("silent difference", " ".join(str(error).split()))
     except s2s.UnsupportedError as error:
@@ -72,23 +72,9 @@ def _same_values(got, want, nearby, rtol, what):
             raise Differs(f"{what} has {a[~is_same][0]} for {b[~is_same][0]}")
 
 
-def _views(value, args):
+def views(value, args):
     arrays = [[a for a in parts(x) if isinstance(a, np.ndarray)] for x in (value, args)]
     return [np.shares_memory(a, b) for a in arrays[0] for b in arrays[1]]
-
-
-def fresh(value):
-    """A copy in which arrays keep their strides, as they do not in `deepcopy`."""
-    if type(value) in (tuple, list):
-        return type(value)(map(fresh, value))
-    if type(value) is np.ndarray and value.size and not value.flags.forc:
-        reach = [(n - 1) * step for n, step in zip(value.shape, value.strides, strict=True)]
-        memory = np.zeros(sum(map(abs, reach)) // value.itemsize + 1, value.dtype)
-        start = -sum(min(r, 0) for r in reach) // value.itemsize
-        result = np.ndarray(value.shape, value.dtype, memory, start * value.itemsize, value.strides)
-        result[...] = value
-        return result
-    return copy.deepcopy(value)
 
 
 def _direction(args, rng):
@@ -96,7 +82,11 @@ def _direction(args, rng):
     return [random_like(leaf, rng) * float(largest(leaf) or 1.0) for leaf in leaves(args)]
 
 
-def same_error(function, args, error, rng):
+def built_in_class(error):
+    return next(cls for cls in type(error).__mro__ if cls.__module__ == "builtins")
+
+
+def same_error(function, args, error, expected, rng):
     """Both modes raise what the plain call has raised."""
     tangents = nested(args).rebuilt(_direction(args, rng))
     argnums = tuple(range(len(args)))
@@ -109,9 +99,7 @@ def same_error(function, args, error, rng):
         except s2s.UnsupportedError:
             raise
         except Exception as raised:
-            # A class of the library's own may be replaced by the built-in one that it extends.
-            built_in = next(c for c in type(error).__mro__ if c.__module__ == "builtins")
-            if not isinstance(raised, built_in):
+            if not isinstance(raised, expected):
                 raise RuntimeError(f"{described(raised)}, for {described(error)}") from raised
         else:
             raise Differs(f"returns, but the plain call raises {described(error)}")
@@ -158,9 +146,9 @@ class Comparison:
     def _same_call(self, value, used, mode):
         _same_values(value, self.value, self.nearby, self.value_rtol, f"{mode}: the value")
         _same_values(used, self.after, self.after, self.value_rtol, f"{mode}: an argument")
-        if _views(value, used) != _views(self.value, self.after):
-            kinds = ("a view", "a copy") if any(_views(value, used)) else ("a copy", "a view")
-            raise Differs(f"{mode}: the value is {kinds[0]}, not {kinds[1]}")
+        # The reverse shows in a program that writes to the result.
+        if any(views(value, used)) and not any(views(self.value, self.after)):
+            raise Differs(f"{mode}: the value is a view, not a copy")
 
     def forward(self):
         used = fresh(self.args)

@@ -123,6 +123,8 @@ def of_options(call, result, rng):
     def by_position(args, kwargs):
         last = max((names.index(k) + 1 for k in kwargs if k in names), default=0)
         filled = [kwargs.get(p.name, _default(p)) for p in positional[len(args) : last]]
+        if any(map(_is_sentinel, filled)):
+            return made(args, kwargs)
         return made((*args, *filled), {k: v for k, v in kwargs.items() if k not in names})
 
     if len(args) <= len(names):
@@ -130,7 +132,8 @@ def of_options(call, result, rng):
         moved = dict(zip(names[kept:], args[kept:], strict=False))
         yield "names", "all by name", made(args[:kept], moved | kwargs)
         yield "positions", "all by position", by_position(args, kwargs)
-    defaults = {p.name: _default(p) for p in positional[len(args) :] if p.name not in _LEFT_ALONE}
+    optional = [p for p in positional[len(args) :] if p.name not in _LEFT_ALONE]
+    defaults = {p.name: _default(p) for p in optional if not _is_sentinel(_default(p))}
     yield "defaults", "defaults given", made(args, defaults | kwargs)
 
     for parameter in parameters:
@@ -151,5 +154,12 @@ def of_options(call, result, rng):
                 yield f"{name} by position", f"{label} by position", spelled
 
 
+def _is_sentinel(default):
+    """Such as `np._NoValue`, which users have no name for."""
+    return type(default) is object or repr(default).startswith("<no ")
+
+
 def _default(parameter):
+    if parameter.name == "keepdims":
+        return False
     return Fixed(parameter.default) if varies(parameter.default) else parameter.default

@@ -73,10 +73,7 @@ def of_data(call, rng):
         "with ties": _tied(rng),
     }
     for label, change in together.items():
-        varied = call.with_slots({k: _of_floats(change)(v) for k, v in operands.items()})
-        yield label, varied
-        if change in (_transposed, _rotated, _strided):
-            yield f"{label}, written", varied.but(writes=True)
+        yield label, call.with_slots({k: _of_floats(change)(v) for k, v in operands.items()})
     for key, value in operands.items():
         for label, change in alone.items():
             yield f"{key} {label}", call.with_slots({key: _of_floats(change)(value)})

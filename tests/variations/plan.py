@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import functools
-import pickle
 import warnings
 import zlib
 from typing import NamedTuple
@@ -12,11 +11,12 @@ import numpy as np
 import samples
 from checking import flat, leaves
 
-from variations import judge, keywords, operands
+from variations import differences, judge, keywords, operands
 from variations.calls import Call, brief, program
 
-CODED = 5
-"""How many variations of types a sample gets for one seed. Each is compiled."""
+# Each of these has to be compiled, so the seed picks a few. Choices that are words are all tried.
+TYPES_FOR_A_SAMPLE = 4
+VALUES_FOR_A_PARAMETER = 2
 
 
 class Variation(NamedTuple):
@@ -46,34 +46,38 @@ def quietly():
         yield
 
 
+@functools.cache
+def _peers(function_id):
+    return [name for name, sample in named_samples().items() if id(sample.function) == function_id]
+
+
 def _is_dealt(name, parameter, seed):
-    """The samples of one function share its parameters between them."""
+    """The samples of a function share out its parameters. So do ufuncs, which are handled alike."""
     function = named_samples()[name].function
-    peers = [other for other, sample in named_samples().items() if sample.function is function]
-    return peers[_generator(peers[0], parameter, seed).integers(len(peers))] == name
+    peers = _peers(id(function))
+    hands = len(peers) * (5 if isinstance(getattr(function, "__self__", function), np.ufunc) else 1)
+    return _generator(peers[0], parameter, seed).integers(hands) == peers.index(name)
 
 
 def variations(name, seed):
     sample, rng = named_samples()[name], _generator(name, seed)
     call = Call(sample.function, sample.via, sample.args, sample.kwargs)
     function, args = program(call)
-    result = function(*judge.fresh(args))
+    result = function(*differences.fresh(args))
     data = dict(operands.of_data(call, rng))
-    found = [Variation("as it is", call), Variation("written", call.but(writes=True))]
-    found += [Variation(*pair) for pair in data.items()]
+    found = [Variation("as it is", call), *(Variation(*pair) for pair in data.items())]
     found.append(Variation("second order", call, is_second_order=True))
     for label in data:
         if label.endswith("with zeros"):
             found.append(Variation(f"second order, {label}", data[label], is_second_order=True))
     # Only rules call the helpers of s2s, with types and options that they have seen to.
-    is_public = not str(getattr(call.function, "__module__", "")).startswith("s2s")
-    types = list(operands.of_types(call)) if is_public else []
-    found += [Variation(*types[k], "types") for k in rng.permutation(len(types))]
-    options = list(keywords.of_options(call, result, rng)) if is_public else []
-    dealt = {key for key in {key for key, _, _ in options} if _is_dealt(name, key, seed)}
-    for k in rng.permutation(len(options)):
-        if options[k][0] in dealt:
-            found.append(Variation(options[k][1], options[k][2], options[k][0]))
+    if not str(getattr(call.function, "__module__", "")).startswith("s2s"):
+        types = list(operands.of_types(call))
+        found += [Variation(*types[k], "types") for k in rng.permutation(len(types))]
+        options = list(keywords.of_options(call, result, rng))
+        for parameter, label, varied in (options[k] for k in rng.permutation(len(options))):
+            if _is_dealt(name, parameter, seed):
+                found.append(Variation(label, varied, parameter))
     distinct = {}
     for variation in found:
         distinct.setdefault(_identity(variation), variation)
@@ -81,9 +85,9 @@ def variations(name, seed):
 
 
 def _identity(variation):
-    call = variation.call
-    arrays = [(np.asarray(a).tobytes(), np.asarray(a).strides) for a in leaves(program(call)[1])]
-    return str(call), call.writes, variation.is_second_order, pickle.dumps(arrays)
+    arrays = map(np.asarray, leaves(program(variation.call)[1]))
+    data = tuple((a.tobytes(), a.strides) for a in arrays)
+    return str(variation.call), variation.is_second_order, data
 
 
 class Examiner:
@@ -91,19 +95,22 @@ class Examiner:
 
     def __init__(self, name, seed, is_exhaustive=False):
         self.name, self.seed, self.is_exhaustive = name, seed, is_exhaustive
-        self.results = collections.defaultdict(list)
+        self.results, self.makes_views = collections.defaultdict(list), False
 
     def _is_new(self, variation, result):
-        """Of a parameter's values, one is judged for each result, and one that is rejected."""
+        """Of a parameter's values, those with new results are judged, and one that is rejected."""
         parameter, seen = variation.parameter, self.results[variation.parameter]
         if self.is_exhaustive or not parameter:
             return True
+        accepted = sum(other is not None for other in seen)
         if parameter == "types" and result is not None:
-            is_new = sum(other is not None for other in seen) < CODED
+            is_new = accepted < TYPES_FOR_A_SAMPLE
         elif parameter.endswith(" by position"):
             is_new = result is not None and not seen
         else:
-            is_new = result not in seen
+            is_choice = variation.label.endswith("'")
+            has_room = result is None or is_choice or accepted < VALUES_FOR_A_PARAMETER
+            is_new = has_room and result not in seen
         if is_new:
             seen.append(result)
         return is_new
@@ -112,32 +119,58 @@ class Examiner:
         """Makes the plain calls. Returns what judges s2s by them, or None if there is no need."""
         rng = _generator(self.name, variation.label, self.seed)
         function, args = program(variation.call)
-        used = judge.fresh(args)
+        used = differences.fresh(args)
+        if not args:
+            return None
         try:
             value = function(*used)
-        except MemoryError:
-            return None
         except Exception as error:
-            # A write to a result that is read-only says nothing about the rule.
-            if variation.call.writes or variation.is_second_order:
-                return None
-            if not args or not self._is_new(variation, None):
-                return None
-            return functools.partial(judge.verdict_of, judge.same_error, function, args, error, rng)
+            return self._for_error(variation, function, args, error, rng)
         numbers = flat(judge.parts((value, used)))
-        if not args or numbers.size > 10_000 or _is_undefined(variation.call):
+        if numbers.size > 10_000 or _is_undefined(variation.call):
             return None
-        if not self._is_new(variation, (judge.forms(value), numbers.tobytes())):
+        is_view = any(judge.views(value, used))
+        if not self._is_new(variation, (judge.forms(value), numbers.tobytes(), is_view)):
             return None
-        rtol = named_samples()[self.name].options["rtol"]
-        is_single = "float32" in str(variation.call)
-        comparison = judge.Comparison(function, args, rtol, rng, is_single)
-        if not variation.is_second_order:
-            return functools.partial(judge.verdict_of, comparison.both_modes)
-        # At a kink the gradient is a convention, whose slopes mean nothing.
-        if leaves(value) and comparison.slopes.is_smooth.all():
-            return functools.partial(judge.verdict_of, comparison.second_order)
-        return None
+
+        def compared(call):
+            rtol = named_samples()[self.name].options["rtol"]
+            return judge.Comparison(*program(call), rtol, rng, is_single="float32" in str(call))
+
+        comparison = compared(variation.call)
+        if variation.is_second_order:
+            # At a kink the gradient is a convention, whose slopes mean nothing.
+            if not leaves(value) or not comparison.slopes.is_smooth.all():
+                return None
+            return lambda: judge.verdict_of(comparison.second_order)
+        checks = [comparison.both_modes]
+        # A function that makes a view of some operands may be taken to make one of all.
+        self.makes_views |= is_view
+        is_suspect = self.is_exhaustive or self.makes_views and not variation.parameter
+        if (is_view or is_suspect) and _can_be_written(value):
+            checks.append(compared(variation.call.but(writes=True)).both_modes)
+        return lambda: judge.verdict_of(*checks)
+
+    def _for_error(self, variation, function, args, error, rng):
+        # A function that takes a list where NumPy wants an array misleads nobody.
+        is_by_type = variation.parameter == "types" and isinstance(
+            error, TypeError | AttributeError
+        )
+        if is_by_type or isinstance(error, MemoryError) or variation.is_second_order:
+            return None
+        if not self._is_new(variation, None):
+            return None
+        # A guess at an option may be nonsense, for which any error will do.
+        expected = Exception if variation.parameter else judge.built_in_class(error)
+        return lambda: judge.verdict_of(
+            lambda: judge.same_error(function, args, error, expected, rng)
+        )
+
+
+def _can_be_written(value):
+    """What `np.broadcast_arrays` has stretched is writable only by a deprecated allowance."""
+    arrays = [a for a in judge.parts(value) if isinstance(a, np.ndarray)]
+    return all(a.flags.writeable and (a.flags.forc or all(a.strides)) for a in arrays)
 
 
 def _is_undefined(call):

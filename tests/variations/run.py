@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import gc
 import multiprocessing
 import multiprocessing.connection
 import os
@@ -14,7 +15,7 @@ import time
 sys.path[0] = str(pathlib.Path(__file__).parents[1])
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from s2s.settings import settings  # noqa: E402
+from s2s.rules.registry import load  # noqa: E402
 from variations.judge import FINDINGS, OUTCOMES, Verdict  # noqa: E402
 from variations.plan import Examiner, named_samples, quietly, variations  # noqa: E402
 
@@ -42,7 +43,6 @@ def serve(pipe, options):
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # some options make a library print
-    settings.verify = True
     only = options.k.partition(":")[2]
     while True:
         name, start = pipe.recv()
@@ -115,8 +115,9 @@ def main():
     options, counts = parsed(), collections.defaultdict(collections.Counter)
     waiting = collections.deque(
         name
+        for family in options.family
         for name in named_samples()
-        if name.partition("-")[0] in options.family and re.search(options.k.partition(":")[0], name)
+        if name.startswith(f"{family}-") and re.search(options.k.partition(":")[0], name)
     )
 
     def report(worker, verdict):
@@ -125,6 +126,8 @@ def main():
             again = f'--seed {options.seed} -k "{worker.name}$:{worker.label}"'
             print(f"{verdict.outcome}: {again} | {worker.call} | {verdict.reason}", flush=True)
 
+    load()
+    gc.freeze()  # or each collection in a worker would go through all the libraries
     workers = [Worker(options, report) for _ in range(options.jobs)]
     while waiting or any(worker.name for worker in workers):
         for worker in workers:

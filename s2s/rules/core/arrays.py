@@ -10,7 +10,7 @@ from s2s.errors import NotStatic
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Dims, Kind, Number, Symbol, derivative_type, derive, is_wide, number
 from s2s.rules.core.outputs import with_output
-from s2s.rules.queries import axis_tuple, has_rank, is_fixed, literal
+from s2s.rules.queries import axis_tuple, distinct_axes, has_rank, is_fixed, literal
 from s2s.rules.registry import Array, Axes, composite, constant, general, linear, unknown
 from s2s.rules.shapes import (
     array_type,
@@ -139,12 +139,13 @@ def concatenate_anything(
 
 
 @composite(np.stack)
-def stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Array:
+def stack(arrays: Any, axis: int = 0, *, dtype: Any = None, casting: Any = "same_kind") -> Array:
     if is_fixed(arrays) and len(arrays) and has_rank(arrays[0]) and np.ndim(arrays[0]) > 1:
         # Joined as NumPy does it, matrices keep their layout.
         result = np.concatenate([np.expand_dims(part, axis) for part in arrays], axis)
-        return result if dtype is None else result.astype(dtype)
-    result = np.array(arrays) if dtype is None else np.array(arrays, dtype)
+        return result if dtype is None else result.astype(dtype, casting=casting)
+    result = np.array(arrays)
+    result = result if dtype is None else result.astype(dtype, casting=casting, copy=False)
     return result if literal(axis) == 0 else np.moveaxis(result, 0, axis).copy()
 
 
@@ -195,7 +196,7 @@ def matrix_transpose(x: Array, /) -> Array:
 
 @composite(np.moveaxis)
 def moveaxis(a: Array, source: Axes, destination: Axes) -> Array:
-    sources, places = axis_tuple(source, np.ndim(a)), axis_tuple(destination, np.ndim(a))
+    sources, places = distinct_axes(source, np.ndim(a)), distinct_axes(destination, np.ndim(a))
     order = [k for k in range(np.ndim(a)) if k not in sources]
     for place, k in sorted(zip(places, sources, strict=True)):
         order.insert(place, k)
@@ -205,7 +206,7 @@ def moveaxis(a: Array, source: Axes, destination: Axes) -> Array:
 @composite(np.expand_dims)
 def expand_dims(a: Array, axis: Axes) -> Array:
     rank = np.ndim(a) + (len(axis) if is_fixed(axis) else 1)
-    new = axis_tuple(axis, rank)
+    new = distinct_axes(axis, rank)
     index = tuple([None if k in new else slice(None) for k in range(max(new, default=-1) + 1)])
     return np.asarray(a)[index]
 

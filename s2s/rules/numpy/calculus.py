@@ -9,7 +9,7 @@ import numpy as np
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Dims, derive
 from s2s.rules.numpy.along import lined_up
-from s2s.rules.queries import along, axis_tuple, conj, literal
+from s2s.rules.queries import along, conj, distinct_axes, literal
 from s2s.rules.registry import Array, Axes, composite, constant, general, linear, optional
 from s2s.rules.shapes import constant_of, length_of, retyped, same_shape
 from s2s.runtime.helpers import guarded_mul
@@ -89,7 +89,7 @@ def _slopes(f: Array, spacing: Array, axis: int, edge_order: int) -> Array:
 
 @composite(np.gradient)
 def gradient(f: Array, *varargs: Any, axis: Axes = None, edge_order: int = 1) -> Any:
-    axes = axis_tuple(axis, np.ndim(f))
+    axes = distinct_axes(axis, np.ndim(f))
     f = np.asarray(f, np.result_type(f, 0.0))
     spacings = [np.array(h) if isinstance(h, list | tuple | range) else h for h in varargs]
     if len(spacings) <= 1 and (not spacings or np.ndim(spacings[0]) == 0):
@@ -124,6 +124,7 @@ constant(segment_of, infer=lambda x, knots: (retyped(x, np.intp), retyped(x, np.
 def interp(
     d_x: Array, d_xp: Array, d_fp: Array, out: Array, x: Array, xp: Array, fp: Array
 ) -> tuple[Array, Array, Array]:
+    x = np.real(x) if np.iscomplexobj(x) else x  # NumPy drops the rest
     lower, upper = segment_of(x, xp)
     width = xp[upper] - xp[lower]
     is_inside = width != 0
@@ -188,13 +189,20 @@ def convolve(g: Array, a: Array, v: Array, mode: str = "full") -> tuple[Array, A
     return window(g, a, v, (len(a) + len(v) - 1 - len(g)) // 2, len(g))
 
 
+def _mode_name(mode: Any) -> Any:
+    names, mode = ("valid", "same", "full"), literal(mode)
+    if not isinstance(mode, str) and 0 <= mode <= 2:
+        return names[mode]
+    if not isinstance(mode, str) or mode not in names:
+        raise ValueError("mode must be one of 'valid', 'same', or 'full'")
+    return mode
+
+
 @composite(np.convolve)
 def convolve_scalars(a: Array, v: Array, mode: Any = "full") -> Array:
     if np.ndim(a) > 1 or np.ndim(v) > 1:
         raise ValueError("object too deep for desired array")
-    if mode not in ("full", "same", "valid"):
-        raise NotImplementedError("`mode` must be 'full', 'same' or 'valid'")
-    return np.convolve(np.ravel(a), np.ravel(v), mode)
+    return np.convolve(np.ravel(a), np.ravel(v), _mode_name(mode))
 
 
 def _correlated(a: Value, v: Value, mode: Tree = "valid") -> Dims:
@@ -207,3 +215,10 @@ def correlate(g: Array, a: Array, v: Array, mode: str = "valid") -> tuple[Array,
     start = (len(a) + len(v) - 1 - len(g) + int(len(a) < len(v))) // 2
     d_a, d_kernel = window(g, a, conj(v[::-1]), start, len(g))
     return d_a, conj(d_kernel[::-1])
+
+
+@composite(np.correlate)
+def correlate_in_any_mode(a: Array, v: Array, mode: Any = "valid") -> Array:
+    if np.ndim(a) != 1 or np.ndim(v) != 1:
+        raise ValueError("the operands must be vectors")
+    return np.correlate(np.ravel(a), np.ravel(v), _mode_name(mode))

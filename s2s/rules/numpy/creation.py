@@ -28,7 +28,9 @@ def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = N
         return np.array(range(start, stop, step), element)
     # NumPy steps by the difference of the first two entries, each rounded to the dtype.
     first, second = element.type(start), element.type(start + step)
-    return first + np.arange(arange_count(start, stop, step), dtype=element) * (second - first)
+    count = arange_count(start, stop, step)
+    second = second if count > 1 else first  # the step may be infinite
+    return first + np.arange(count, dtype=element) * (second - first)
 
 
 def _spaced(start: Value, stop: Value, num: Tree = None, endpoint: Tree = None) -> Dims | None:
@@ -155,7 +157,10 @@ def fromiter(iter: Any, dtype: Any, count: int = -1) -> Array:
                 break
     if count > 0 and len(items) < count:
         raise ValueError(f"iterator too short: Expected {count} but had only {len(items)} items.")
-    return np.array(items, dtype)
+    result = np.array(items, dtype)
+    if np.ndim(result) > 1 + np.dtype(dtype).ndim:
+        raise ValueError("setting an array element with a sequence.")
+    return result
 
 
 @composite(np.asarray_chkfinite)

@@ -145,7 +145,10 @@ def insert(arr: Array, obj: Array, values: Array, axis: Any = None) -> Array:
 def delete(arr: Array, obj: Array, axis: Any = None) -> Array:
     arr, axis = array_and_axis(arr, axis)
     keep = np.ones(np.shape(arr)[axis], bool)
-    is_ready = isinstance(obj, slice) or np.result_type(obj).kind == "b"
+    is_mask = not isinstance(obj, slice) and np.result_type(obj).kind == "b"
+    if is_mask and np.shape(obj) != np.shape(keep):
+        raise ValueError("a mask of what to delete must be a vector as long as the axis")
+    is_ready = is_mask or isinstance(obj, slice)
     keep[obj if is_ready else as_positions(obj)] = False
     kept = arr[along(axis, keep)]
     # NumPy itself indexes, unless it deletes a slice or one position.

@@ -9,7 +9,7 @@ import numpy as np
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import can_vary
 from s2s.rules.core.reductions import count_of, keep_axes
-from s2s.rules.queries import axis_tuple, conj, is_literal
+from s2s.rules.queries import conj, distinct_axes, is_literal
 from s2s.rules.registry import Array, Axes, composite, general, observed
 from s2s.rules.shapes import reduced
 from s2s.runtime.helpers import absorbing_mul, detach, guarded_mul, quiet_div
@@ -66,6 +66,8 @@ def std(
 def _variance(
     a: Array, axis: Axes, dtype: Any, lost: Array, keepdims: bool, where: Array, mean: Array
 ) -> Array:
+    if dtype is not None and np.dtype(dtype).kind not in "fc":
+        raise NotImplementedError("it rounds its terms to whole numbers")
     a = np.asarray(a, dtype)
     centered = a - (np.mean(a, axis, keepdims=True, where=where) if mean is None else mean)
     count = count_of(a, axis)
@@ -107,7 +109,8 @@ def _define_spread(fn: Any, is_root: bool, skips_nan: bool) -> None:
         if skips_nan:
             count = np.sum(kept, axis=axis, keepdims=keepdims)
             variance = np.where(count > lost, variance, np.nan)[()]
-        return root_of(variance) if is_root else variance
+        result = root_of(variance) if is_root else variance
+        return result if dtype is None else result.astype(dtype)
 
 
 _define_spread(np.var, is_root=False, skips_nan=False)
@@ -161,6 +164,8 @@ def nancumprod(a: Array, axis: Any = None, dtype: Any = None) -> Array:
 def nanmean(
     a: Array, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False, where: Array = True
 ) -> Array:
+    if dtype is not None and np.dtype(dtype).kind not in "fc" and np.result_type(a).kind in "fc":
+        raise TypeError("If a is inexact, then dtype must be inexact")
     return np.mean(a, axis, dtype, keepdims=keepdims, where=_present(a, where))
 
 
@@ -176,7 +181,7 @@ def _aligned(weights: Array, a: Array, axis: Axes) -> Array:
             return weights
         if axis is None:
             raise TypeError("Axis must be specified when shapes of a and weights differ.")
-    axes = axis_tuple(axis, np.ndim(a))
+    axes = distinct_axes(axis, np.ndim(a))
     if np.shape(weights) != tuple([np.shape(a)[k] for k in axes]):
         raise ValueError(
             "Shape of weights must be consistent with shape of a along specified axis."
@@ -248,6 +253,8 @@ def cov(
         raise ValueError("ddof must be integer")
     if dtype is None:
         dtype = np.result_type(m, m if y is None else y, np.float64)
+    if np.dtype(dtype).kind not in "fc":
+        raise TypeError("the dtype of a covariance must be inexact")
     is_row = not _TURNS_ONE_ROW and not rowvar and len(np.atleast_2d(m)) == 1
     rows = _as_variables(m, rowvar or is_row, dtype)
     if y is not None:

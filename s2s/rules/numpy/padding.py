@@ -13,6 +13,7 @@ from s2s.rules.queries import along, is_literal, is_sequence
 from s2s.rules.registry import Array, composite, linear
 from s2s.rules.shapes import constant_of, given_shape, rearranged
 from s2s.runtime.arrays import fold_padding
+from s2s.runtime.helpers import guarded_mul
 
 _COPYING = ("edge", "wrap", "reflect", "symmetric")
 _STATISTICS = {"mean": np.mean, "median": np.median, "maximum": np.max, "minimum": np.min}
@@ -74,6 +75,8 @@ def _ramps(a: Array, axis: int, widths: Any, values: Any) -> list[Array]:
 
 
 def _statistics(a: Array, axis: int, widths: Any, lengths: Any, statistic: Any) -> list[Array]:
+    if any([length is not None and length < 0 for length in lengths]):
+        raise ValueError("index can't contain negative values")
     first = a if lengths[0] is None else a[along(axis, slice(None, lengths[0]))]
     start = 0 if lengths[1] is None else max(np.shape(a)[axis] - lengths[1], 0)
     last = a if lengths[1] is None else a[along(axis, slice(start, None))]
@@ -95,7 +98,8 @@ def _odd_reflections(a: Array, axis: int, widths: Any, mode: str) -> list[Array]
             lined_up(weight.astype(a.dtype), axis, np.ndim(a))
             for weight in (1 - 2 * is_mirrored, -2 * turns, 2 * (turns + is_mirrored))
         ]
-        ends.append(of_first * first + of_last * last + sign * a[along(axis, source)])
+        shift = guarded_mul(of_first, first) + guarded_mul(of_last, last)
+        ends.append(shift + sign * a[along(axis, source)])
     return ends
 
 
