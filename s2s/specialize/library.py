@@ -19,7 +19,7 @@ from s2s.ir.primitive import Primitive
 from s2s.ir.types import Number, Opaque, is_integer, is_mutable
 from s2s.rules import composite_of, primitive_of
 from s2s.rules.core.arithmetic import may_turn_complex
-from s2s.rules.core.outputs import with_mask, with_output
+from s2s.rules.core.outputs import with_mask, with_order, with_output
 from s2s.rules.overwriting import overwritable
 from s2s.rules.python.builtins import SINKS
 from s2s.rules.registry import array_parameters
@@ -148,6 +148,20 @@ def _without_defaults(fn: Any, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs
     return args[:count], dict(list(kept.items())[count:])
 
 
+def _has_loop(ufunc: np.ufunc, args: Args, dtype: Any, options: Kwargs) -> bool:
+    """Whether NumPy takes this `dtype=`. Whole numbers get the benefit of the doubt."""
+    if dtype is None or options:
+        return True
+    given = [
+        a.number.dtype if is_number(a) and a.number.dtype.kind in "fc" else dtype for a in args
+    ]
+    try:
+        ufunc(*(np.ones((0, 0), each) for each in given), dtype=dtype)
+    except TypeError:
+        return False
+    return True
+
+
 def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
     if cx.options.is_trial and fn in SINKS:
         return NONE
@@ -175,12 +189,18 @@ def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
         kwargs = dict(kwargs)
         if not _is_exactly(where := kwargs.pop("where"), True):
             return calling.call(cx, Const(with_mask), (Const(fn), where, *args), kwargs)
+    if isinstance(fn, np.ufunc) and "order" in kwargs and fn.nout == 1:
+        kwargs = dict(kwargs)
+        order = kwargs.pop("order")
+        return calling.call(cx, Const(with_order), (Const(fn), order, *args), kwargs)
     if isinstance(fn, np.ufunc) and kwargs.keys() == {"casting"}:
         if any(_is_exactly(kwargs["casting"], rule) for rule in ("safe", "same_kind", "unsafe")):
             kwargs = {}  # the loop that NumPy picks by itself needs only safe casts
     if isinstance(fn, np.ufunc) and "dtype" in kwargs and primitive and primitive.operands:
         kwargs = dict(kwargs)
         dtype = kwargs.pop("dtype")
+        if isinstance(dtype, Const) and not _has_loop(fn, args, dtype.value, kwargs):
+            cx.fail(TypeError, Const(f"`{fn.__name__}` has no loop for this dtype and its input"))
         args = tuple(apply(cx, np.asarray, (arg, dtype), {}) for arg in args)
     if (fn is np.array or fn is np.concatenate) and args:
         args = (emptiness.with_inner_arrays(cx, args[0]), *args[1:])

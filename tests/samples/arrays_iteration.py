@@ -42,7 +42,7 @@ def written_through(view, a, dtype):
 
 def strided(as_strided, v):
     w = v * v
-    return np.sin(as_strided(w, (3, 2), (w.itemsize, w.strides[0])))
+    return np.sin(as_strided(w, (len(w) - 1, 2), (w.itemsize, w.strides[0])))
 
 
 VECTORIZED = np.vectorize(kinked)

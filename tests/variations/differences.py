@@ -68,11 +68,14 @@ def slopes(function, args, direction, eps):
     # An entry may be the small difference of terms as large as the other entries.
     sizes = flat([np.full(np.size(part), largest(part)) for part in centre])
     rounding = 30 * eps * sizes / steps[2]
-    is_smooth = np.isfinite(spread) & (spread <= 30 * large * np.abs(value) + rounding)
-    is_smooth &= spread <= 0.02 * np.abs(value) + rounding
+    # Beside much larger entries, that would pass one that the steps do not resolve, as sin(1e150).
+    noise = np.minimum(rounding, 1e4 * eps * np.maximum(np.abs(middle), 1) / steps[2])
+    is_smooth = np.isfinite(spread) & (spread <= min(30 * large, 0.02) * np.abs(value) + noise)
     # Near a stationary point the slope is less than the differences' own error, which shrinks.
     coarse, fine = (np.max(np.abs(pair), axis=0) for pair in (sided[:2], sided[2:]))
-    is_smooth |= np.isfinite(spread) & (fine < coarse / 10)
+    is_smooth |= (fine < coarse / 10) & (coarse < 0.01 * np.maximum(np.abs(middle), 1))
+    if np.any(is_flat := value == 0):  # it may be a stair of a narrow type inside the function
+        is_smooth &= ~is_flat | (np.abs(change(0.01) - change(-0.01)) <= noise)
     return Slopes(value, 4 * spread + rounding, is_smooth)
 
 

@@ -196,6 +196,7 @@ class Comparison:
         weights, terms = flat(weights)[chosen], np.conj(flat(gradient)) * flat(self.direction)
         got, want = terms.sum().real, np.vdot(weights, self.slopes.value[chosen]).real
         tolerance = np.abs(weights) @ self.tolerance[chosen] + 100 * self.eps * largest(terms)
+        tolerance += np.finfo(float).tiny * np.abs(flat(self.direction)).sum()  # underflow
         if not chosen.any() or not np.isfinite(want) or abs(got - want) <= tolerance:
             return None
         mode = "reverse, of the smooth entries" if selects else "reverse"

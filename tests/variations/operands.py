@@ -81,11 +81,19 @@ def of_data(call, rng):
 
 def _integers_as(dtype):
     def change(value):
-        if np.result_type(value).kind != "i" or np.any(np.array(value).astype(dtype) != value):
+        if np.result_type(value).kind != "i":
             return value
+        if np.any(np.array(value).astype(dtype) != value):
+            raise OverflowError
         return np.array(value).astype(dtype)[()]
 
-    return lambda value: _mapped(change, value)
+    def all_or_none(value):
+        try:
+            return _mapped(change, value)
+        except OverflowError:
+            return value
+
+    return all_or_none
 
 
 def _constant(change):

@@ -94,7 +94,7 @@ def array_with_options(
     object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: int = 0
 ) -> Array:
     result = np.array(object, dtype) if copy else np.asarray(object, dtype)
-    if order in ("C", "F"):
+    if order not in ("K", None):
         result = np.asarray(result, None, order)
     missing = literal(ndmin) - np.ndim(result)
     return result[(None,) * missing] if missing > 0 else result

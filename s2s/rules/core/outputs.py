@@ -1,4 +1,4 @@
-"""The `out=` and `where=` of any function, as a computation and then a write."""
+"""The `out=`, `where=` and `order=` of any function, as a computation and then a write."""
 
 from __future__ import annotations
 
@@ -29,6 +29,19 @@ def with_mask(fn: Any, where: Any, /, *args: Any, **options: Any) -> Array:
     if isinstance(values, tuple):
         return tuple([_placed(part, chosen) for part in values])
     return _placed(values, chosen)
+
+
+def with_order(fn: Any, order: Any, /, *args: Any, **options: Any) -> Array:
+    """The `order=` of a ufunc, which chooses only the layout of the result."""
+    order = "K" if order is None else order.upper()
+    if order not in ("C", "F", "A", "K"):
+        raise ValueError("order must be one of 'C', 'F', 'A', or 'K'")
+    result = fn(*args, **options)
+    if order == "K" or np.ndim(result) < 2:
+        return result
+    if order == "A" and all([np.asarray(arg).flags.f_contiguous for arg in args]):
+        return np.asarray(result, None, "F")
+    return np.asarray(result, None, "F" if order == "F" else "C")
 
 
 def _placed(values: Array, chosen: Array) -> Array:

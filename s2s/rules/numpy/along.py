@@ -74,14 +74,23 @@ def as_positions(indices: Array) -> Array:
     return indices if is_whole else np.asarray(indices, np.intp)
 
 
-def in_mode(indices: Array, length: int, mode: str) -> Array:
+def mode_name(mode: Any, names: tuple[str, ...] = ("clip", "wrap", "raise")) -> Any:
+    """A `mode`, which NumPy also takes as its position among the `names`."""
+    if isinstance(mode, str):
+        if mode in names:
+            return mode
+    elif 0 <= literal(mode) < len(names):
+        return names[literal(mode)]
+    raise ValueError(f"mode must be one of {names}")
+
+
+def in_mode(indices: Array, length: int, mode: Any) -> Array:
     """Indices that are out of range, as the `mode` of `np.take` and its like treats them."""
+    mode = mode_name(mode)
     if mode == "wrap":
         return indices % length
     if mode == "clip":
         return np.minimum(np.maximum(indices, 0), length - 1)
-    if mode != "raise":
-        raise ValueError("mode must be one of 'clip', 'raise' or 'wrap'")
     return indices
 
 

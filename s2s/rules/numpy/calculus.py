@@ -8,7 +8,7 @@ import numpy as np
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Dims, derive
-from s2s.rules.numpy.along import lined_up
+from s2s.rules.numpy.along import lined_up, mode_name
 from s2s.rules.queries import along, conj, distinct_axes, literal
 from s2s.rules.registry import Array, Axes, composite, constant, general, linear, optional
 from s2s.rules.shapes import constant_of, length_of, retyped, same_shape
@@ -162,6 +162,7 @@ def interp_with_options(
     return result if np.ndim(x) else result[()]
 
 
+_MODES = ("valid", "same", "full")
 _LENGTHS = {"full": "({} + {} - 1)", "same": "max({}, {})", "valid": "(abs({} - {}) + 1)"}
 
 
@@ -189,20 +190,11 @@ def convolve(g: Array, a: Array, v: Array, mode: str = "full") -> tuple[Array, A
     return window(g, a, v, (len(a) + len(v) - 1 - len(g)) // 2, len(g))
 
 
-def _mode_name(mode: Any) -> Any:
-    names, mode = ("valid", "same", "full"), literal(mode)
-    if not isinstance(mode, str) and 0 <= mode <= 2:
-        return names[mode]
-    if not isinstance(mode, str) or mode not in names:
-        raise ValueError("mode must be one of 'valid', 'same', or 'full'")
-    return mode
-
-
 @composite(np.convolve)
 def convolve_scalars(a: Array, v: Array, mode: Any = "full") -> Array:
     if np.ndim(a) > 1 or np.ndim(v) > 1:
         raise ValueError("object too deep for desired array")
-    return np.convolve(np.ravel(a), np.ravel(v), _mode_name(mode))
+    return np.convolve(np.ravel(a), np.ravel(v), mode_name(mode, _MODES))
 
 
 def _correlated(a: Value, v: Value, mode: Tree = "valid") -> Dims:
@@ -221,4 +213,4 @@ def correlate(g: Array, a: Array, v: Array, mode: str = "valid") -> tuple[Array,
 def correlate_in_any_mode(a: Array, v: Array, mode: Any = "valid") -> Array:
     if np.ndim(a) != 1 or np.ndim(v) != 1:
         raise ValueError("the operands must be vectors")
-    return np.correlate(np.ravel(a), np.ravel(v), _mode_name(mode))
+    return np.correlate(np.ravel(a), np.ravel(v), mode_name(mode, _MODES))

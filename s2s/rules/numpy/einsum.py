@@ -194,6 +194,9 @@ def einsum(
         total = _of_one_operand(subscripts, given[0])
         if not _steps(subscripts, given[0])[1]:
             return total
+    order = "K" if order is None else order.upper()
+    if order not in ("C", "F", "A", "K"):
+        raise ValueError("order must be one of 'C', 'F', 'A', or 'K'")
     if order == "A":
         order = "F" if all([a.flags.f_contiguous for a in given]) else "C"
     return total if order == "K" or total.ndim < 2 else np.asarray(total, order=order)

@@ -150,5 +150,8 @@ def histogram2d(
         raise ValueError("x and y must have the same length.")
     if is_sequence(bins) and literal(len(bins)) > 2:
         bins = (bins, bins)  # the same edges for both axes
-    counts, edges = _grid((x, y), bins, range, density, weights)
+    dtype = np.result_type(x, y)
+    counts, edges = _grid(
+        (np.asarray(x, dtype), np.asarray(y, dtype)), bins, range, density, weights
+    )
     return counts, edges[0], edges[1]

@@ -38,7 +38,8 @@ def reshape(
     shape = newshape if shape is None else shape
     if copy is not None and not copy and not reshapes_in_place(a, shape, order):
         raise ValueError("Unable to avoid creating a copy while reshaping.")
-    if order not in ("C", "F", "A", None):
+    order = "C" if order is None else order.upper()
+    if order not in ("C", "F", "A"):
         raise ValueError("order must be one of 'C', 'F' or 'A'")
     if order == "F" or (order == "A" and np.isfortran(np.asarray(a))):
         return np.reshape(np.copy(a, "F") if copy else a, shape, "F")

@@ -269,6 +269,8 @@ def cov(
     trust = 1.0 if aweights is None else _checked_weights(aweights, count)
     weights = repeats * trust
     total = np.sum(weights)
+    if total == 0.0:
+        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
     centered = rows - (rows @ weights / total).astype(dtype)[:, None]
     freedom = np.maximum(total - lost * np.sum(weights * trust) / total, 0.0)
     return np.squeeze(centered @ conj(centered * weights).T / freedom)

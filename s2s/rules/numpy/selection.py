@@ -14,6 +14,7 @@ from s2s.rules.numpy.along import (
     in_c_order,
     in_mode,
     lined_up,
+    mode_name,
 )
 from s2s.rules.numpy.joining import array_and_axis
 from s2s.rules.queries import along, is_fixed
@@ -73,7 +74,7 @@ def _listed(items: Any) -> list[Array]:
 @composite(np.choose)
 def choose(a: Array, choices: Any, *, mode: str = "raise") -> Array:
     which = in_mode(as_positions(a), len(choices), mode)
-    if mode == "raise" and np.any((which < 0) | (which >= len(choices))):
+    if mode_name(mode) == "raise" and np.any((which < 0) | (which >= len(choices))):
         raise ValueError("invalid entry in choice array")
     if is_fixed(choices):
         options = _listed(choices)

@@ -45,7 +45,9 @@ def sort(
 
 @composite(np.sort)
 def sort_flat(a: Array, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Array:
-    return np.sort(np.ravel(a) if axis is None else a, axis or 0, kind, stable=stable)
+    if axis is None:
+        a, axis = np.ravel(a), 0
+    return np.sort(a, axis, kind, stable=stable)
 
 
 @composite(np.ndarray.sort)
@@ -81,7 +83,9 @@ def partition(
 
 @composite(np.partition)
 def partition_flat(a: Array, kth: Any, axis: Any = -1, kind: Any = "introselect") -> Array:
-    return np.partition(np.ravel(a) if axis is None else a, kth, axis or 0, kind)
+    if axis is None:
+        a, axis = np.ravel(a), 0
+    return np.partition(a, kth, axis, kind)
 
 
 @composite(np.ndarray.partition)
@@ -121,17 +125,17 @@ _UniqueInverse: Any = type(np.unique_inverse([0]))
 
 
 @composite(np.unique_all)
-def unique_all(x: Array) -> Any:
+def unique_all(x: Array, /) -> Any:
     return _UniqueAll(*np.unique(x, True, True, True, equal_nan=False))
 
 
 @composite(np.unique_counts)
-def unique_counts(x: Array) -> Any:
+def unique_counts(x: Array, /) -> Any:
     return _UniqueCounts(*np.unique(x, return_counts=True, equal_nan=False))
 
 
 @composite(np.unique_inverse)
-def unique_inverse(x: Array) -> Any:
+def unique_inverse(x: Array, /) -> Any:
     return _UniqueInverse(*np.unique(x, return_inverse=True, equal_nan=False))
 
 

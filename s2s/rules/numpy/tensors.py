@@ -90,8 +90,13 @@ def _last(a: Array, axis: int) -> Array:
     return a if literal(axis) in (-1, np.ndim(a) - 1) else np.moveaxis(a, axis, -1)
 
 
-def _in_space(a: Array, length: int) -> Array:
-    return a if length == 3 else np.concatenate([a, np.zeros_like(a[..., :1])], -1)
+def _normal_part(a: Array, b: Array) -> Array:
+    return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+
+
+def _plane_cross(a: Array, b: Array) -> Array:
+    """`a` lies in the plane. A third entry of 0 would make NaN of an infinite one of `b`."""
+    return np.stack([a[..., 1] * b[..., 2], -a[..., 0] * b[..., 2], _normal_part(a, b)], -1)
 
 
 @composite(np.cross)
@@ -107,8 +112,11 @@ def cross(
     if m not in (2, 3) or n not in (2, 3):
         raise ValueError("incompatible dimensions for cross product (dimension must be 2 or 3)")
     if m == 2 and n == 2:
-        return np.asarray(a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0])
-    product = cross_product(_in_space(a, m), _in_space(b, n))
+        return np.asarray(_normal_part(a, b))
+    if m == n:
+        product = cross_product(a, b)
+    else:
+        product = _plane_cross(a, b) if m == 2 else -_plane_cross(b, a)
     return product if literal(axisc) == -1 else np.moveaxis(product, -1, axisc)
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Dims, Number, Symbol
 from s2s.rules.core.reductions import keep_axes
-from s2s.rules.numpy.along import positions
+from s2s.rules.numpy.along import as_positions, positions
 from s2s.rules.numpy.moments import root_of
-from s2s.rules.queries import along, axis_tuple, literal
+from s2s.rules.queries import along, distinct_axes, literal
 from s2s.rules.registry import Array, Axes, composite, constant, general, linear
 from s2s.rules.shapes import array_type, constant_of, is_number, rearranged, reduced, same_shape
 from s2s.runtime.groups import group_extremes, rounds, segment_tails, slot_labels
@@ -133,13 +133,33 @@ def _segmented(array: Value, indices: Value, axis: Tree = 0) -> Number:
     return array_type(dtype, tuple(shape))
 
 
-@linear(np.add.reduceat, operands=2, selects=True, infer=_segmented)
+def _has_plain_indices(array: Value, indices: Value, axis: Tree = 0) -> bool:
+    return indices.number.dtype != np.uint64 and not isinstance(axis, tuple)
+
+
+@linear(np.add.reduceat, operands=2, selects=True, infer=_segmented, accepts=_has_plain_indices)
 def sums_of_segments(g: Array, array: Array, indices: Array, axis: int = 0) -> tuple[Array, None]:
     tails, labels = segment_tails(indices, np.shape(array)[axis])
     d_array = np.zeros(np.shape(array), g.dtype)
     np.add.at(d_array, along(axis, indices), g)
     np.add.at(d_array, along(axis, tails), g[along(axis, labels)])
     return d_array, None
+
+
+def _one_axis(axis: Axes, array: Array) -> Any:
+    if axis is not None and not isinstance(axis, tuple):
+        return axis
+    axes = distinct_axes(axis, np.ndim(array))
+    if len(axes) != 1:
+        raise ValueError("this method of a ufunc does not allow multiple axes")
+    return axes[0]
+
+
+def _for_loop(ufunc: Any, array: Array, dtype: Any) -> Array:
+    """`array` in the `dtype` that is asked for, for which the ufunc must have a loop."""
+    if dtype is not None and ufunc(np.ones(0, dtype), np.ones(0, dtype)).dtype != np.dtype(dtype):
+        raise TypeError("the ufunc has no loop for this dtype")
+    return np.asarray(array, dtype)
 
 
 def _front(array: Array, axis: int) -> Array:
@@ -156,7 +176,7 @@ def _in_turn(ufunc: Any, array: Array, axis: int) -> Array:
 
 
 def _reduce_in_turn(ufunc: Any, array: Array, axis: Axes, keepdims: bool, initial: Array) -> Array:
-    axes = axis_tuple(axis, np.ndim(array))
+    axes = distinct_axes(axis, np.ndim(array))
     if len(axes) != 1:
         raise ValueError("the reduction is not reorderable, so at most one axis may be specified")
     rows = np.moveaxis(array, axes[0], 0)
@@ -189,7 +209,7 @@ def _define_folds(ufunc: Any, reduction: Any = None, accumulation: Any = None) -
     ) -> Array:
         if reduction is not None and initial is None and where is True and dtype is None:
             return reduction(array, axis, keepdims=keepdims)
-        array = np.asarray(array, dtype)
+        array = _for_loop(ufunc, array, dtype)
         if reduction is not None:
             total = reduction(array, axis, keepdims=keepdims, initial=initial, where=where)
             return total if dtype is None else total.astype(dtype)
@@ -197,24 +217,28 @@ def _define_folds(ufunc: Any, reduction: Any = None, accumulation: Any = None) -
             if where is not True:
                 raise NotImplementedError("`where=` needs a reduction that has an identity")
             return _reduce_in_turn(ufunc, array, axis, keepdims, initial)
+        nothing = np.ones(0, array.dtype)
+        array = np.asarray(array, ufunc(nothing, nothing).dtype)
         terms = array if where is True else np.where(where, array, ufunc.identity)
         if ufunc is np.hypot:
             total = _norm(terms, axis, keepdims)
         else:
             total = ufunc.reduce(terms, axis, keepdims=keepdims)
-        return total if initial is None else ufunc(total, initial)
+        return total if initial is None else ufunc(total, np.asarray(initial, total.dtype))
 
     @composite(ufunc.accumulate)
     def accumulate(array: Array, axis: int = 0, dtype: Any = None) -> Array:
+        axis = _one_axis(axis, array)
         if accumulation is not None:
             return accumulation(array, axis) if dtype is None else accumulation(array, axis, dtype)
         if dtype is not None:
-            return ufunc.accumulate(np.asarray(array, dtype), axis)
+            return ufunc.accumulate(_for_loop(ufunc, array, dtype), axis)
         return _in_turn(ufunc, array, axis)
 
     @composite(ufunc.reduceat)
     def reduceat(array: Array, indices: Array, axis: int = 0, dtype: Any = None) -> Array:
-        rows = _front(np.asarray(array, dtype), axis)
+        axis, indices = _one_axis(axis, array), np.asarray(as_positions(indices), np.intp)
+        rows = _front(_for_loop(ufunc, array, dtype), axis)
         if rows.dtype.kind not in "fc" and ufunc not in EXTREMES:
             raise NotImplementedError("`reduceat` has a rule for floats only")
         if np.any(indices < 0):
