@@ -1,5 +1,7 @@
 """A slice of the varied samples. `python tests/variations/run.py` is the whole."""
 
+import math
+
 import numpy as np
 import pytest
 from checking import check
@@ -76,12 +78,18 @@ def test_interp_follows_numpy_through_unsorted_knots(knots):
         lambda x: np.reshape(np.outer(x, x[:2]), (2, 3), "f"),
         lambda x: np.ravel(np.multiply(x[:, None], x[:2], order="F"), "K"),
         lambda x: np.histogram2d(x, np.float32([1, 2, 4]), 2, density=True),
+        lambda x: np.swapaxes(np.outer(x, x[:2]), axis1=0, axis2=1),
         lambda x: np.arange(x[0], 2.0, np.inf),
         lambda x: np.std(x, dtype=complex),
     ],
 )
 def test_unusual_call(function):
     check(function, X, second=False, switches=())
+
+
+@pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
+def test_hypot_takes_the_real_part_of_a_complex_number():
+    check(lambda z: math.hypot(z[0], z[1]), X * (1 + 0.5j), second=False, switches=())
 
 
 @pytest.mark.parametrize(
@@ -95,6 +103,8 @@ def test_unusual_call(function):
         (lambda x: np.divide.accumulate(x, dtype=int), TypeError),
         (lambda x: np.cov(x, aweights=0 * x), ZeroDivisionError),
         (lambda x: np.cos(x, dtype=int), TypeError),
+        (lambda x: np.random.default_rng(0).random(size=2, out=x * x), ValueError),
+        (lambda x: np.random.default_rng(0).uniform(x, np.inf), OverflowError),
         (lambda x: np.delete(x, False), ValueError),
         (lambda x: np.convolve(x, x, "whole"), ValueError),
         (lambda x: np.pad(x, 1, "mean", stat_length=-1), ValueError),

@@ -150,7 +150,8 @@ class Speller:
             if fn in _PROPERTIES and len(args) == 1 and not kwargs:
                 return dotted(self.tree(args[0]), [_PROPERTIES[fn]])
             is_reshape_with_options = fn is np.reshape and (len(args) != 2 or kwargs)
-            if fn in _METHODS and not is_reshape_with_options and "axes" not in kwargs:
+            lacks_keyword = not kwargs.keys().isdisjoint(("axes", "axis1", "axis2"))
+            if fn in _METHODS and not is_reshape_with_options and not lacks_keyword:
                 return self.method(args[0], _METHODS[fn], args[1:], kwargs)
         if _is_method(fn):
             return self.method(args[0], fn.__name__, args[1:], kwargs)

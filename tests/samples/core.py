@@ -73,7 +73,7 @@ def with_copies(_, a):
 SAMPLES = [
     *sample(ANY, X),
     *sample(ANY, Z, single=False),
-    *sample(ANY, np.zeros((0, 2)), second=False, single=False),
+    *sample(ANY, np.zeros((0, 2)), single=False),
     *sample([np.deg2rad, np.rad2deg, np.sign, np.float64, np.complex128], X),
     *sample([np.sqrt, np.cbrt, np.log, np.log2, np.log10, np.log1p], POSITIVE),
     *sample([np.sqrt, np.log, np.arcsin, np.arccos, np.arccosh, np.arctanh], Z, single=False),
@@ -82,7 +82,7 @@ SAMPLES = [
     *sample(BINARY + REAL_BINARY, X, Y),
     *sample(BINARY, normal(2, 1), Z),
     *sample(BINARY + REAL_BINARY, 0.7, Y),
-    *sample(BINARY, np.zeros((0, 1)), Y, second=False),
+    *sample(BINARY, np.zeros((0, 1)), Y),
     *sample([operator.pow, np.power], POSITIVE, Y),
     *sample(np.power, Z, 1.7),
     *sample(real_power, 1.6, 0.7, via=lambda f, x, y: x**y),
@@ -122,9 +122,7 @@ SAMPLES = [
     *sample(np.full_like, Fixed(X), 0.3),
     *sample([np.transpose, np.ndarray.transpose], normal(2, 3, 4), (1, 2, 0)),
     *sample([np.swapaxes, np.moveaxis], normal(2, 3, 4), 0, -1),
-    *sample(
-        [np.matrix_transpose, np.ravel, np.ndarray.flatten, np.ndarray.tolist], X, second=False
-    ),
+    *sample([np.matrix_transpose, np.ravel, np.ndarray.flatten, np.ndarray.tolist], X),
     *sample(np.ndarray.__copy__, X),
     *sample(np.ravel, X.T, "K"),
     *sample(np.expand_dims, X, (0, -1)),

@@ -6,7 +6,7 @@ from samples import complex_normal, normal, sample, uniform
 V, X, T, Z = normal(5), normal(3, 4), normal(2, 3, 4), complex_normal(2, 3)
 MASK = np.array([True, False, True, True])
 ZEROS = np.array([[2.0, 0.0, 1.5, -1.0], [0.0, 0.7, 0.0, 1.2], [0.5, 0.8, 1.1, -0.9]])
-QUICK = {"second": False, "single": False}
+QUICK = {"single": False}
 GAPS = np.where(np.eye(3, 4, dtype=bool), np.nan, 0.0)
 
 
@@ -19,12 +19,12 @@ SAMPLES = [
     *sample([np.prod, np.cumprod], ZEROS, axis=1),
     *sample([np.prod, np.var, np.median], T, axis=(0, -1), keepdims=True),
     *sample([np.prod, np.cumprod, np.std], Z, 0),
-    *sample([np.prod, np.cumprod, np.var], np.zeros((0, 2)), 1, second=False),
+    *sample([np.prod, np.cumprod, np.var], np.zeros((0, 2)), 1),
     *sample(np.prod, X, 1, where=MASK, initial=0.5),
     *sample([np.max, np.min, np.nanmax, np.nanmin], X, 1, where=MASK, initial=0.1),
     *sample(getattr(np, "cumulative_sum", None), X, axis=1, include_initial=True),
     *sample(getattr(np, "cumulative_prod", None), V, include_initial=True),
-    *sample(recurrences.shifted, X, 1, 1, second=False),
+    *sample(recurrences.shifted, X, 1, 1),
     *sample(recurrences.recurrence, ZEROS, X, 1),
     *sample(
         recurrences.product_of_others, ZEROS, via=lambda f, a: f(a, a.prod(1, keepdims=True), 1)

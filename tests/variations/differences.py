@@ -70,10 +70,12 @@ def slopes(function, args, direction, eps):
     rounding = 30 * eps * sizes / steps[2]
     # Beside much larger entries, that would pass one that the steps do not resolve, as sin(1e150).
     noise = np.minimum(rounding, 1e4 * eps * np.maximum(np.abs(middle), 1) / steps[2])
+    if largest(flat(direction)) > 1e6:  # and so it would a small ripple, as that of sinc
+        noise = 0.0
     is_smooth = np.isfinite(spread) & (spread <= min(30 * large, 0.02) * np.abs(value) + noise)
     # Near a stationary point the slope is less than the differences' own error, which shrinks.
     coarse, fine = (np.max(np.abs(pair), axis=0) for pair in (sided[:2], sided[2:]))
-    is_smooth |= (fine < coarse / 10) & (coarse < 0.01 * np.maximum(np.abs(middle), 1))
+    is_smooth |= (fine < coarse / 10) & (coarse < 1e9 * noise)
     if np.any(is_flat := value == 0):  # it may be a stair of a narrow type inside the function
         is_smooth &= ~is_flat | (np.abs(change(0.01) - change(-0.01)) <= noise)
     return Slopes(value, 4 * spread + rounding, is_smooth)

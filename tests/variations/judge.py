@@ -154,6 +154,8 @@ class Comparison:
         used = fresh(self.args)
         value, tangent = s2s.jvp(self.function, used, nested(self.args).rebuilt(self.direction))
         self._same_call(value, used, "forward")
+        if not leaves(value):
+            return
         if forms(leaves(tangent)) != forms(leaves(value)):
             raise Differs(f"the tangent is {forms(tangent)}, not {forms(leaves(value))}")
         got, want = flat(leaves(tangent)), self.slopes.value

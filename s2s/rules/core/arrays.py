@@ -205,6 +205,8 @@ def moveaxis(a: Array, source: Axes, destination: Axes) -> Array:
 
 @composite(np.expand_dims)
 def expand_dims(a: Array, axis: Axes) -> Array:
+    if axis is None:
+        raise TypeError("the axis must be an int or a tuple of ints")
     rank = np.ndim(a) + (len(axis) if is_fixed(axis) else 1)
     new = distinct_axes(axis, rank)
     index = tuple([None if k in new else slice(None) for k in range(max(new, default=-1) + 1)])

@@ -44,14 +44,14 @@ def _prepared(size: Any, *parameters: Any) -> tuple[Any, ...]:
     return (size, *doubles)
 
 
-def _require(holds: Array, complaint: str) -> None:
-    if not (np.all(holds) if np.ndim(holds) else holds):
+def _reject(is_wrong: Array, complaint: str) -> None:
+    """NumPy tests for what is wrong, so NaN passes."""
+    if np.any(is_wrong) if np.ndim(is_wrong) else is_wrong:
         raise ValueError(complaint)
 
 
 def _require_scale(scale: Array) -> None:
-    if np.any(scale < 0) if np.ndim(scale) else scale < 0:
-        raise ValueError("scale < 0")
+    _reject(scale < 0, "scale < 0")
 
 
 def _plain(draw: Array, size: Any) -> Array:
@@ -74,8 +74,10 @@ def lognormal(rng: Any, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) -> 
 @_draw("uniform")
 def uniform(rng: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Array:
     size, low, high = _prepared(size, low, high)
+    if not np.all(np.isfinite(high - low)):
+        raise OverflowError("Range exceeds valid bounds")
     if isinstance(rng, Generator):
-        _require(high >= low, "high - low < 0")
+        _reject(high < low, "high - low < 0")
     return low + (high - low) * rng.random(size)
 
 
@@ -127,28 +129,28 @@ def gumbel(rng: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Arra
 @_draw("weibull")
 def weibull(rng: Any, a: Any, size: Any = None) -> Array:
     size, a = _prepared(size, a)
-    _require(a > 0, "a <= 0")
+    _reject(a <= 0, "a <= 0")
     return rng.standard_exponential(size) ** (1.0 / a)
 
 
 @_draw("pareto")
 def pareto(rng: Any, a: Any, size: Any = None) -> Array:
     size, a = _prepared(size, a)
-    _require(a > 0, "a <= 0")
+    _reject(a <= 0, "a <= 0")
     return _plain(np.expm1(rng.standard_exponential(size) / a), size)
 
 
 @_draw("power")
 def power(rng: Any, a: Any, size: Any = None) -> Array:
     size, a = _prepared(size, a)
-    _require(a > 0, "a <= 0")
+    _reject(a <= 0, "a <= 0")
     return _plain((-np.expm1(-rng.standard_exponential(size))) ** (1.0 / a), size)
 
 
 @_draw("triangular")
 def triangular(rng: Any, left: Any, mode: Any, right: Any, size: Any = None) -> Array:
     size, left, mode, right = _prepared(size, left, mode, right)
-    _require((left <= mode) & (mode <= right) & (left < right), "left <= mode <= right must hold")
+    _reject((left > mode) | (mode > right) | (left == right), "left <= mode <= right must hold")
     u, base = rng.random(size), right - left
     is_left = u <= (mode - left) / base
     reach = np.sqrt(base * np.where(is_left, u * (mode - left), (1.0 - u) * (right - mode)))
@@ -159,6 +161,8 @@ def _square_root(cov: Array, method: str, check_valid: str, tol: float) -> Array
     """The factor of a covariance matrix that NumPy uses."""
     if method == "cholesky":
         return np.linalg.cholesky(cov)
+    if check_valid not in ("warn", "raise", "ignore"):
+        raise ValueError("check_valid must equal 'warn', 'raise', or 'ignore'")
     if method == "eigh":
         variances, axes = np.linalg.eigh(cov)
         is_valid = not np.any(variances < -tol)
@@ -205,6 +209,8 @@ def choice(
     population = as_operand(a)
     if np.ndim(population) == 0:
         return rng.choice(operator.index(population), size, replace, p, **options)
+    if np.ndim(population) > 1 and not isinstance(rng, Generator):
+        raise ValueError("a must be 1-dimensional")
     count = np.shape(population)[axis]
     return np.take(population, rng.choice(count, size, replace, p, **options), axis)
 
@@ -244,7 +250,11 @@ def _into_buffer(method: Any) -> None:
     def draw(rng: Any, *args: Any, out: Any, **options: Any) -> Array:
         if out is None:
             return method(rng, *args, **options)
-        options.pop("size", None)
+        size = options.pop("size", None)
+        if size is not None and as_tuple(size) != np.shape(out):
+            raise ValueError("size must match out.shape when used together")
+        if np.dtype(options.get("dtype")) != out.dtype:
+            raise TypeError("Supplied output array has the wrong type.")
         if np.ndim(out) > 1 and np.isfortran(out):  # it is filled in the order of memory
             out[...] = method(rng, *args, size=np.shape(out)[::-1], **options).T
         else:

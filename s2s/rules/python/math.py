@@ -8,19 +8,27 @@ from typing import Any
 
 import numpy as np
 
+from s2s.ir.nodes import Tree
 from s2s.ir.types import FLOAT
 from s2s.rules.core import functions
 from s2s.rules.core.arithmetic import power
 from s2s.rules.queries import is_fixed
 from s2s.rules.registry import Array, composite, constant, elementwise, general, optional
+from s2s.rules.shapes import is_number
 from s2s.runtime.elementary import binary_exponent, polygamma
 from s2s.runtime.helpers import detach, quiet_div, spread
 
 _LARGEST = sys.float_info.max
 
+
+def _are_real(*operands: Tree) -> bool:
+    return not any(is_number(x) and x.number.dtype.kind == "c" for x in operands)
+
+
 elementwise(math.pow, singular=True)(power)
 elementwise(math.sqrt, singular=True)(functions.sqrt)
-elementwise(math.hypot)(functions.hypot)
+# Of NumPy's complex numbers it takes the real parts, as its composite does.
+elementwise(math.hypot, accepts=_are_real)(functions.hypot)
 constant(math.floor, math.ceil, math.trunc, math.isnan, math.isinf, math.isfinite, math.isclose)
 constant(math.factorial, math.comb, math.perm, math.gcd, math.lcm, math.isqrt, math.ulp)
 
