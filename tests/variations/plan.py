@@ -147,7 +147,7 @@ class Examiner:
         # A function that makes a view of some operands may be taken to make one of all.
         self.makes_views |= is_view
         is_suspect = self.is_exhaustive or self.makes_views and not variation.parameter
-        if (is_view or is_suspect) and _can_be_written(value):
+        if (is_view or is_suspect) and _can_be_written(value, function):
             checks.append(compared(variation.call.but(writes=True)).both_modes)
         return lambda: judge.verdict_of(*checks)
 
@@ -167,9 +167,11 @@ class Examiner:
         )
 
 
-def _can_be_written(value):
+def _can_be_written(value, function):
     """What `np.broadcast_arrays` has stretched is writable only by a deprecated allowance."""
     arrays = [a for a in judge.parts(value) if isinstance(a, np.ndarray)]
+    if any(judge.views(value, [c for c in function.__globals__.values() if type(c) is np.ndarray])):
+        return False  # a constant would not be the same in the next call
     return all(a.flags.writeable and (a.flags.forc or all(a.strides)) for a in arrays)
 
 
