@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from checking import flat, leaves
 
-from s2s.api.running import nested
+from s2s.driver.runner import nested
 
 
 class Slopes(NamedTuple):

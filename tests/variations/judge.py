@@ -7,7 +7,7 @@ import numpy as np
 from checking import flat, leaves, pieces, random_like
 
 import s2s
-from s2s.api.running import nested
+from s2s.driver.runner import nested
 from variations.differences import fresh, is_differentiable, largest, moved, slopes
 
 FINDINGS = ("crash", "silent difference")
