@@ -2,6 +2,9 @@
 
 The value is SciPy's. To it is added the solution for `r - r0`, where `r` is the residual and `r0`
 its value as a constant. That adds zero, and each such Newton step makes one more order right.
+
+A singular system has many solutions, of which a Krylov method finds the one with `x - x0` in the
+range of `A`. So `x` first moves with `x0` and with that range, and the steps stay in the range.
 """
 
 from __future__ import annotations
@@ -30,6 +33,8 @@ _SOLVERS = "bicg bicgstab cg cgs gcrotmk gmres lgmres minres qmr tfqmr"
 _HERMITIAN = (linalg.cg, linalg.minres)
 _SHAPING = ("restart", "inner_m", "outer_k", "m", "k")
 """The options that the derivative's solves take over as they are."""
+_STEERING = ("M", "M1", "M2", "outer_v", "CU")
+"""The options that change which solution of a singular system is found."""
 _SLACK = 100
 """How far a true residual may exceed the tolerance, which solvers apply to estimates of it."""
 
@@ -67,6 +72,8 @@ class _Solver(Sealed):
         self.rtol = max(options.get("rtol", 1e-5), absolute, 10 * eps)
         self.limit = min(max(_SLACK * self.rtol, np.sqrt(eps)), max(2 * self.rtol, 0.01))
         self.recorded: Any = None
+        self.is_singular = False
+        self.leaves_the_range = any(options.get(name) is not None for name in _STEERING)
         self.probe = np.cos(np.arange(self.size)).astype(self.dtype)
         self.image = np.array(self.operator.matvec(self.probe))
 
@@ -101,27 +108,54 @@ class _Solver(Sealed):
             raise UnsupportedError(f"the operator given to `{name}` needs an `rmatvec`")
         return self._operator(product), inverse
 
-    def _attempts(self, a: Any, b: Array, inverse: Any) -> Any:
+    def _attempts(self, a: Any, b: Array, inverse: Any, rtol: float) -> Any:
         has_inverse = inverse is not None and "M" in signature_of(self.method).parameters
         options = {"M": inverse} if has_inverse else {}
-        if self.method not in (linalg.bicg, linalg.qmr) or not callable(a):
-            yield self.method(a, b, rtol=self.rtol, **self.options, **options)[0]
+        needs_transposes = self.method in (linalg.bicg, linalg.qmr)
+        if not (needs_transposes and (callable(a) or callable(inverse))):
+            yield self.method(a, b, rtol=rtol, **self.options, **options)[0]
         # The method may break down on a right-hand side that it was not chosen for.
-        yield linalg.lgmres(a, b, rtol=self.rtol, maxiter=200, M=inverse)[0]
+        yield linalg.lgmres(a, b, rtol=rtol, maxiter=200, M=inverse)[0]
+
+    def _solved(self, b: Array, trans: str, rtol: float, limit: float) -> Array | None:
+        a, inverse = self._system(trans)
+        with np.errstate(all="ignore"):
+            attempts = self._attempts(a, b, inverse, rtol)
+            return next((x for x in attempts if np.linalg.norm(np.ravel(a @ x) - b) <= limit), None)
+
+    def find_whether_singular(self) -> None:
+        """A random right-hand side has a share of about `size ** -0.5` outside a smaller range."""
+        b = np.random.default_rng(0).normal(size=self.size) + 1.0
+        unit, rtol = (b / np.linalg.norm(b)).astype(self.dtype), 0.01 / np.sqrt(self.size)
+        self.is_singular = self._solved(unit, "N", rtol, 2 * rtol) is None
+
+    def has_pseudo_inverse(self) -> bool:
+        """Whether the solutions in the range are those of least norm, as for a Hermitian matrix."""
+        other = np.sin(np.arange(self.size)).astype(self.dtype)
+        left, right = np.vdot(other, self.image), np.vdot(self.operator.matvec(other), self.probe)
+        rounding = np.finfo(self.dtype).eps ** 0.75 * np.abs(other) @ np.abs(self.image)
+        return not self.leaves_the_range and bool(abs(left - right) <= rounding)
+
+    def _of_least_norm(self, b: Array, trans: str) -> Array | None:
+        if not self.has_pseudo_inverse():
+            return None
+        a, tolerance = linalg.aslinearoperator(self._system(trans)[0]), 1e-4 * self.rtol
+        a = linalg.LinearOperator(a.shape, a.matvec, a.matvec, dtype=self.dtype)
+        x, stop = linalg.lsmr(a, b, 0.0, tolerance, tolerance, 0.0, 20 * self.size)[:2]
+        return x if stop in (0, 1, 2, 4, 5) else None
 
     def solve(self, b: Array, trans: str) -> Array:
         scale = np.linalg.norm(b)
         if scale == 0 or not np.isfinite(scale):
             return np.full_like(b, 0.0 if scale == 0 else np.nan)
-        (a, inverse), unit = self._system(trans), b / scale  # the tests for breakdown are absolute
-        with np.errstate(all="ignore"):
-            for x in self._attempts(a, unit, inverse):
-                if np.linalg.norm(np.ravel(a @ x) - unit) <= self.limit:
-                    return (scale * x).astype(b.dtype)
-        raise np.linalg.LinAlgError(
-            f"the solve for the derivative of `{self.method.__name__}` did not converge: the "
-            "matrix may be singular, or need a preconditioner"
-        )
+        unit = b / scale  # the tests for breakdown are absolute
+        x = None if self.is_singular else self._solved(unit, trans, self.rtol, self.limit)
+        if x is None and (x := self._of_least_norm(unit, trans)) is None:
+            raise UnsupportedError(
+                f"the solve for the derivative of `{self.method.__name__}` did not converge: the "
+                "matrix may be singular, or need a preconditioner"
+            )
+        return (scale * x).astype(b.dtype)
 
 
 EXPLORERS[_Solver] = lambda inputs, path: inputs.handle(path)
@@ -132,22 +166,45 @@ def _corrected(x: Array, b: Array, product: Array, solver: _Solver) -> Array:
     return x + solve_with(np.asarray(residual - detach(residual), x.dtype), solver)
 
 
+def _with_change(x: Array, term: Array) -> Array:
+    return x + np.asarray(np.ravel(term - detach(term)), x.dtype)
+
+
 @replaces(*(optional(linalg, name) for name in _SOLVERS.split()))
 def krylov(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> tuple[Array, int]:
     options = signature_of(fn).bind(*args, **kwargs).arguments
     a, b = options["A"], as_array(level, options["b"])
     x, info = level.call(constant_call, fn, **options)
-    shift = options.get("shift")
-    if not varies(level, a, b, shift):
+    shift, start = options.get("shift"), options.get("x0")
+    if not varies(level, a, b, shift, start):
         return x, info
-    if info != 0 or shift or varies(level, shift):
-        why = "it has a `shift`." if info == 0 else f"it did not converge (info = {info})."
+
+    def refused(why: str) -> tuple[Array, int]:
         return level.call(without_derivative, x, f"`{fn.__name__}`", why), info
+
+    def times(vector: Array) -> Array:
+        call = (operator.matmul, a) if _is_matrix(a) else (a.matvec,)
+        return as_array(level, level.call(*call, vector))
+
+    if info != 0:
+        return refused(f"it did not converge (info = {info}).")
+    if shift or varies(level, shift):
+        return refused("it has a `shift`.")
     solver = _Solver(fn, options, b, x)
     if not _is_matrix(a) and any(each.is_reverse for each in levels(level)):
         solver.remember_transpose()
     a = as_array(level, a) if isinstance(a, np.ndarray) else a
+    if varies(level, a, start):
+        solver.find_whether_singular()
+    if solver.is_singular:
+        if not solver.has_pseudo_inverse():
+            return refused("its matrix is singular, and is not Hermitian or has a preconditioner.")
+        if level.depth > 1 and varies(level, a):
+            return refused("its matrix is singular and varies, and this is a higher derivative.")
+        start = np.zeros_like(x) if start is None or isinstance(start, str) else start
+        spanning = solver.solve(x - np.ravel(start), "N")
+        x = level.call(_with_change, x, as_array(level, start))
+        x = level.call(_with_change, x, times(spanning))
     for _ in range(level.depth):
-        product = level.call(operator.matmul, a, x) if _is_matrix(a) else level.call(a.matvec, x)
-        x = level.call(_corrected, x, b, as_array(level, product), solver)
+        x = level.call(_corrected, x, b, times(x), solver)
     return x, info
