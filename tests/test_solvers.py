@@ -5,6 +5,7 @@ import pytest
 from checking import check
 from numpy.testing import assert_allclose
 from scipy import integrate, optimize, special
+from scipy.sparse import linalg
 
 import s2s
 
@@ -42,13 +43,30 @@ class Bond:
         return self.coupon / rate - 20
 
 
+CHAIN, LOAD = np.array([[1.0, -1, 0], [-1, 2, -1], [0, -1, 1]]), np.array([1.0, 2, -3])
+
+
+def turning_null_space(a):
+    axis = np.array([1.0, a])
+    return linalg.cg(np.outer(axis, axis), axis, rtol=1e-12)[0][1]
+
+
 KNOWN = {
+    "cg, singular": (lambda a: linalg.cg(CHAIN, a * LOAD, rtol=1e-12)[0][0], 2.0, 5 / 3),
+    "cg, singular, x0": (lambda a: linalg.cg(CHAIN, LOAD, a * np.ones(3))[0][0], 2.0, 1.0),
+    "cg, singular, turning": (turning_null_space, 2.0, -3 / 25),
+    "bicg with M": (
+        lambda a: linalg.bicg(np.diag([a, 1]), np.ones(2), M=np.eye(2))[0][0],
+        2.0,
+        -0.25,
+    ),
     "singular end": (lambda a: quad(lambda x: 1 / np.sqrt(a - x), 0, a)[0], 4.0, 0.5),
     "singular power": (lambda a: quad(lambda x: x**a, 0, 1)[0], -0.5, -4.0),
     "reversed limits": (lambda a: quad(lambda x: a * x, a, 0)[0], 2.0, -6.0),
     "equal limits": (lambda a: quad(np.exp, 1, a)[0], 1.0, np.e),
     "kink": (lambda a: quad(lambda x: abs(x - a), 0, 1)[0], 0.3, -0.4),
     "fixed jump": (lambda a: quad(lambda x: a * (x < 0.3), 0, 1)[0], 2.0, 0.3),
+    "moving jump": (lambda a: quad(lambda x: x * (x < a), 0, 1)[0], 0.3, 0.3),
     "named jump": (lambda a: quad(lambda x: x * (x < a), 0, 1, points=[a])[0], 0.3, 0.3),
     "zero integrand": (
         lambda a: quad(lambda x: a * np.sin(99 * x) ** 2, 0, np.pi)[0],
@@ -72,7 +90,6 @@ KNOWN = {
     ),
 }
 REFUSED = {
-    "jumps at 0.3": (lambda a: quad(lambda x: x * (x < a), 0, 1)[0], 0.3),
     "own iterations": (lambda a: quad(lambda x: np.sin(a * x), 0, 1)[1], 0.3),
     "singular": (lambda a: optimize.brentq(lambda x: x**3 - a, -1, 2, maxiter=500), 0.0),
     "bound": (bounded, 2.0),

@@ -182,11 +182,27 @@ def test_failure_is_refused_but_can_be_handled(derivative):
 @both_modes
 @pytest.mark.parametrize("rtol", [1e-3, 1e-9])
 @pytest.mark.parametrize(
-    "f", [lambda t, y, k: -y + (t < k), lambda t, y, k: k * np.where(y > 0.6, -1.0, -0.3) * y]
+    ("f", "want"),
+    [
+        (lambda t, y, k: -y + (t < k), np.exp(-1.1)),
+        (lambda t, y, k: k * np.where(y > 0.6, -1.0, -0.3) * y, -(0.6**1.7) * np.exp(-0.54)),
+    ],
 )
-def test_a_jump_that_moves_is_refused(derivative, f, rtol):
-    with pytest.raises(s2s.UnsupportedError, match="jumps near t"):
-        derivative(lambda k: solve_ivp(f, (0, 2), [1.0], args=(k,), rtol=rtol).y[0, -1], 0.9)
+def test_a_jump_that_moves(derivative, f, want, rtol):
+    found = derivative(lambda k: solve_ivp(f, (0, 2), [1.0], args=(k,), rtol=rtol).y[0, -1], 0.9)
+    assert_allclose(found, want, rtol=max(rtol, 1e-4))
+
+
+@both_modes
+def test_the_default_tolerance_gives_a_close_derivative(derivative):
+    def prey(birth, **options):
+        def f(t, y):
+            return np.array([birth - y[1], y[0] - 3]) * y
+
+        return solve_ivp(f, (0, 15), [10.0, 5.0], **options).y[0, -1]
+
+    want = (prey(1.5001, method="DOP853", **TIGHT) - prey(1.4999, method="DOP853", **TIGHT)) / 2e-4
+    assert_allclose(derivative(prey, 1.5), want, rtol=5e-3)
 
 
 def test_piecewise_constant_controls_from_rest():

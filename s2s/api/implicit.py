@@ -55,7 +55,11 @@ class Site(Opaque):
 class Solve(Opaque):
     """One call of a solver. Its rule is plain code: derivatives pass only through `run`."""
 
+    count = 0
+    """How many there have been, which shows whether a callback calls a solver too."""
+
     def __init__(self, level: Level, what: str) -> None:
+        Solve.count += 1
         self.run, self.order, self.site = level.call, level.depth, Site(what)
         self.pure_callbacks = 0
         """How many of the solver's callbacks are known to change nothing."""

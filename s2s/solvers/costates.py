@@ -14,10 +14,12 @@ import numpy as np
 
 from s2s.api.implicit import Refusal
 from s2s.ir.primitive import Function
-from s2s.solvers.trajectories import STUCK, Method, Trajectory, final_state, integrated
+from s2s.solvers.trajectories import STUCK, Method, Trajectory, final_state, integrated, interior
 from s2s.solvers.vectors import Vector
 
 Impulses = dict[float, Any]
+Kicks = dict[float, Function]
+"""At a switch: what the costate and the parameters' cotangents gain, joined, given the costate."""
 _FINEST = 1e-7
 """A step this much shorter than the time since the last restart needs a new origin of time."""
 _STEPS_PER_PANEL = 8
@@ -75,8 +77,7 @@ class _Leg:
         self.end, self.guide = float(times[last]), elapsed[: last + 1]
         self.span = 0.0, float(elapsed[last])
         margin = 1e-6 * (times[last - 1] - self.end) * (self.end == path.mesh[0])
-        low, high = sorted((start, self.end + margin))
-        self.inside = float(np.nextafter(low, high)), float(np.nextafter(high, low))
+        self.inside = interior(start, self.end + margin)
         """The right-hand side may jump at either end, and have an infinite slope at the start."""
 
     def slope(self, pull: Function) -> Function:
@@ -92,48 +93,50 @@ class _Leg:
         return slope
 
 
-def _legs(path: Trajectory, impulses: Impulses) -> Iterator[tuple[Vector, _Leg | None]]:
-    """What the costate gains before each leg, and lastly at the start of the path."""
-    stops = sorted({*impulses, float(path.mesh[0])}, reverse=path.sign > 0)
-    for t, stop in itertools.pairwise(stops):
-        impulse = impulses[t]
-        while t != stop:
-            yield impulse, (leg := _Leg(path, t, stop))
-            t, impulse = leg.end, 0.0
-    yield impulses.get(stops[-1], 0.0), None
+def _legs(path: Trajectory, impulses: Impulses, kicks: Kicks, total: Vector) -> Iterator[_Leg]:
+    """The way back. At each stop on it, `total` gains what is due. It starts with the costate."""
+    stops, size = sorted({*impulses, float(path.mesh[0])}, reverse=path.sign > 0), len(path.first)
+    for t, stop in itertools.pairwise([*stops, stops[-1]]):
+        if t in kicks:
+            total += kicks[t](total[:size])
+        total[:size] += impulses.get(t, 0.0)
+        while t != stop and total[:size].any():
+            yield (leg := _Leg(path, t, stop))
+            t = leg.end
 
 
 def sweep(
     path: Trajectory,
     impulses: Impulses,
+    kicks: Kicks,
+    total: Vector,
     pull: Function,
     method: Method,
     rest: RunningIntegral | None,
-) -> Vector:
-    """The costate at the start, given the cotangents of the states at some times.
+) -> None:
+    """Add the costate at the start, followed by the cotangents of the parameters, to `total`.
 
     `pull(t, state, costate)` is the costate times the Jacobian of the right-hand side.
     """
-    costate = np.zeros(len(path.first))
-    for impulse, leg in _legs(path, impulses):
-        costate = costate + impulse
-        if leg is not None:
-            costates = integrated(leg.slope(pull), costate, leg.span, method, leg.guide)
-            costate = costates.at(leg.span[1])
-            if rest is not None:
-                rest.add(leg, costates)
-    return costate
+    size = len(path.first)
+    for leg in _legs(path, impulses, kicks, total):
+        costates = integrated(leg.slope(pull), total[:size].copy(), leg.span, method, leg.guide)
+        total[:size] = costates.at(leg.span[1])
+        if rest is not None:
+            rest.add(leg, costates)
+    if rest is not None:
+        total[size:] += rest.total
 
 
-def joint_sweep(path: Trajectory, impulses: Impulses, pull: Function, method: Method) -> Vector:
+def joint_sweep(
+    path: Trajectory, impulses: Impulses, kicks: Kicks, pull: Function, method: Method
+) -> Vector:
     """The costate followed by the cotangents of the parameters, which `pull` returns too.
 
     The integral comes free with the stages of an explicit method, but must not be `Rough`.
     """
     total = np.zeros(len(method.atol))
-    for impulse, leg in _legs(path, impulses):
-        total[: len(path.first)] += impulse
-        if leg is not None:
-            total, step = final_state(leg.slope(pull), total, leg.span, method, leg.guide)
-            method = method._replace(first_step=step)
+    for leg in _legs(path, impulses, kicks, total):
+        total[:], step = final_state(leg.slope(pull), total.copy(), leg.span, method, leg.guide)
+        method = method._replace(first_step=step)
     return total

@@ -14,14 +14,15 @@ from scipy import sparse
 from s2s.api.implicit import Opaque, Refusal, Site, untracked
 from s2s.api.transforms import jvp, vjp
 from s2s.ir.primitive import Function
-from s2s.solvers import costates, jumps
+from s2s.solvers import costates, jumps, surveys
 from s2s.solvers.operations import Operation, Vectors
+from s2s.solvers.switches import Search, Switch
 from s2s.solvers.systems import System
 from s2s.solvers.trajectories import Method, Rough, Trajectory, finite_at_ends, integrated
 from s2s.solvers.vectors import Vector
 
 _JUMP = (
-    "its right-hand side jumps near t = {:.6g}, at a time that varies.\n"
+    "its right-hand side switches near t = {:.6g}, at a time whose motion s2s cannot follow.\n"
     "End the solve there, by `t_span` or a terminal event, and start another."
 )
 _MOST_STORED = 3_000_000
@@ -42,6 +43,8 @@ class Problem(Opaque):
     p: Vector
     stops: tuple[float, ...]
     method: Method
+    order: int
+    """How many derivatives are being taken."""
     bound: float | None = None
     """Where the user's solver was heading when an event stopped it."""
     parent: Problem | None = None
@@ -51,7 +54,7 @@ class Problem(Opaque):
         self._sweeps = 0
         self._relatives: dict[tuple[bytes, ...], Problem] = {}
         self._columns: dict[tuple[int, ...], list[Problem] | None] = {}
-        self._is_checked = self.parent is not None
+        self._is_checked = False
 
     @functools.cached_property
     def f(self) -> Function:
@@ -67,7 +70,49 @@ class Problem(Opaque):
         if self.parent is None:
             return integrated(slope, self.state, self.stops, self.method, bound=self.bound)
         guarded = finite_at_ends(slope, (self.stops[0], self.stops[-1]))
-        return integrated(guarded, self.state, self.stops, self.method, self.parent.path.mesh)
+        kicks = {t: _of_state(kick, t, self.state, p) for t, kick in self.switches if kick}
+        guide = self.parent.path.mesh
+        return integrated(guarded, self.state, self.stops, self.method, guide, kicks=kicks)
+
+    @functools.cached_property
+    def _search(self) -> Search:
+        start = self.inside(self.path.mesh[:1])[0]
+        return Search(self.system, self.path.at, self.p, start, self.order)
+
+    @functools.cached_property
+    def switches(self) -> list[Switch]:
+        if self.parent is not None:
+            return [Switch(t, kick and _with_tangent(kick)) for t, kick in self.parent.switches]
+        mesh = self.path.mesh
+        times = np.union1d(mesh, np.linspace(mesh[0], mesh[-1], surveys.SAMPLES))
+        return self._search.switches(self.inside(times[:: int(self.path.sign)]))
+
+    @functools.cached_property
+    def _survey(self) -> surveys.Survey:
+        """Its peaks are the relative change of the states in a unit of time, by each input."""
+        if self.parent is not None or self.stops[0] == self.stops[-1]:
+            return surveys.Survey([], np.zeros(len(self.state) + len(self.p)))
+        path, pull = self.path, self._bound(_pullbacks(self.system)[2])
+        weights = np.random.default_rng(0).uniform(1, 2, len(self.state)) / self.scales
+        span, known = self.inside(path.mesh[[0, -1]]), [t for t, _ in self.switches]
+        units = np.append(self.scales, np.where(self.p, np.abs(self.p), 1.0))
+        return surveys.survey(lambda t: pull(t, path.at(t), weights), span, path.mesh, known, units)
+
+    @functools.cached_property
+    def _all_stops(self) -> tuple[float, ...]:
+        """Where the equations for derivatives start afresh."""
+        start, end = self.stops[0], self.stops[-1]
+        stops = [start, *(t for t, _ in self.switches), end]
+        for t in (*self.stops[1:-1], *self._survey.stops):
+            if not np.isclose(stops, t, rtol=1e-13, atol=0).any():
+                stops.append(t)
+        return tuple(sorted(stops, reverse=end < start))
+
+    @functools.cached_property
+    def _leverage(self) -> Vector:
+        """At most about the relative change of the states, for a unit change in each parameter."""
+        seen = self._survey.peaks[len(self.state) :] * abs(self.stops[-1] - self.stops[0])
+        return np.fmin(1 / np.fmax(np.abs(self.p), 1.0), np.where(seen > 0, seen, 1.0))
 
     @functools.cached_property
     def scales(self) -> Vector:
@@ -93,10 +138,9 @@ class Problem(Opaque):
 
     def _tangent(self, d_state: Vector, d_p: Vector) -> Problem:
         self.check()
-        method, pattern = self.method, self.method.sparsity
+        method, pattern = self.method.tightened(), self.method.sparsity
         # A tangent has no units of its own, so its tolerance follows the size of the direction.
-        units = np.maximum(np.abs(np.concatenate([self.state, self.p])), 1.0)
-        ratios = np.abs(np.concatenate([d_state, d_p])) / units
+        ratios = np.abs(np.append(d_state / np.fmax(np.abs(self.state), 1.0), d_p * self._leverage))
         size = np.max(ratios, where=np.isfinite(ratios), initial=0.0) or 1.0
         method = method._replace(
             atol=np.concatenate([method.atol, np.maximum(size * method.atol, 1e-140)]),
@@ -105,9 +149,8 @@ class Problem(Opaque):
         if method.name == "LSODA" and pattern is not None and self.path.is_stiff:
             method = method._replace(name="BDF")
         state, p = np.concatenate([self.state, d_state]), np.concatenate([self.p, d_p])
-        return Problem(
-            self.site, _with_tangent(self.system), state, p, self.stops, method, None, self
-        )
+        system, stops = _with_tangent(self.system), self._all_stops
+        return Problem(self.site, system, state, p, stops, method, self.order - 1, None, self)
 
     def inside(self, times: Vector) -> Vector:
         """The times, with the two ends moved just inside: the right-hand side may switch there."""
@@ -117,14 +160,15 @@ class Problem(Opaque):
         return times + margins * (times == start) - margins * (times == end)
 
     def check(self) -> None:
-        """Refuse a jump whose time varies. It adds a term that no equation here has."""
-        if self._is_checked:
+        """Refuse a jump that moves and is none of the switches, so that it has no kick."""
+        if self._is_checked or (self.parent is None and self._search.decisions.is_complete):
             return
         mesh, stride = self.path.mesh, 3 if self.method.name in ("BDF", "LSODA") else 1
         f, times = self.f, self.inside(np.append(mesh[:-1:stride], mesh[-1]))
         states, duration = self.path(times), abs(self.stops[-1] - self.stops[0])
-        shifts = {sign: jumps.nudged(self.scales, sign) - self.scales for sign in (0, 1, -1)}
-        nudged = {sign: jumps.nudged(self.p, sign) for sign in shifts}
+        both, size = np.append(self.scales, self.p), len(self.state)
+        shifts = {sign: jumps.nudged(both, sign)[:size] - self.scales for sign in (0, 1, -1)}
+        nudged = {sign: jumps.nudged(both, sign)[size:] for sign in shifts}
         points = np.column_stack([times, states])
 
         def slope(point: Vector, sign: int) -> Vector:
@@ -132,10 +176,17 @@ class Problem(Opaque):
             return f(point[0], state, nudged[sign])
 
         floors = 1e-3 * self.scales / (duration or 1.0)
-        point = jumps.moving_jump(slope, points, floors, max(self.method.rtol, 1e-6))
+        point = jumps.moving_jump(slope, points, self._is_decided, floors, 1.0)
         if point is not None:
             raise Refusal(_JUMP.format(point[0]))
         self._is_checked = True
+
+    def _is_decided(self, *points: Vector) -> bool:
+        """Whether a known decision changes between two points, each a time and then a state."""
+        if self.parent is not None:
+            return self.parent._is_decided(*points)
+        decisions, end = self._search.decisions, 1 + len(self.state)
+        return len({decisions.outcomes(x[0], x[1:end], self.p) for x in points}) > 1
 
     def pulled_back(self, times: Vector, cotangents: Any, wanted: tuple[int, ...]) -> Vector:
         """The joined cotangents of the wanted inputs, from those of the states at these times.
@@ -171,29 +222,33 @@ class Problem(Opaque):
 
     def _adjoint(self, times: Vector, cotangents: Any, wanted: tuple[int, ...]) -> Vector:
         self.check()
-        p, method, largest = self.p, self.method, np.max(np.abs(cotangents))
+        method, largest = self.method.tightened(), np.max(np.abs(cotangents))
         cotangents = cotangents / largest
-        impulses: dict[float, Any] = dict.fromkeys(self.stops[1:-1], 0.0)
+        impulses: dict[float, Any] = dict.fromkeys(self._all_stops[1:-1], 0.0)
         for t, cotangent in zip(times.tolist(), cotangents, strict=True):
             impulses[t] = impulses.get(t, 0.0) + cotangent
         sizes = np.abs(cotangents) * (np.abs(self.path(times)) + method.atol / method.rtol)
         error = 1e-2 * method.rtol * np.max(sizes)
-        size, floors = len(self.state), error / np.fmax(np.abs(p), 1.0)
+        size, floors = len(self.state), error * self._leverage
         atol = np.full(size, error / np.max(self.scales))
         to_state, to_parameters, to_both = _pullbacks(self.system)
         path, backward = self.path, self._backward_method(atol, len(impulses))
+        kicks: costates.Kicks = {
+            t: functools.partial(self._bound(_pullbacks(kick)[2]), np.float64(t), path.at(t))
+            for t, kick in self.switches
+            if kick is not None
+        }
         if 1 in wanted and not path.is_stiff:
             joint = backward._replace(atol=np.concatenate([backward.atol, floors]))
             with contextlib.suppress(Rough):
-                total = costates.joint_sweep(path, impulses, self._bound(to_both), joint)
+                total = costates.joint_sweep(path, impulses, kicks, self._bound(to_both), joint)
                 return largest * total[size * (0 not in wanted) :]
-        rest = None
+        rest, total = None, np.zeros(size + len(self.p))
         if 1 in wanted:
             rest = costates.RunningIntegral(self._bound(to_parameters), method.rtol, floors)
         with np.errstate(all="ignore"):
-            costate = costates.sweep(path, impulses, self._bound(to_state), backward, rest)
-        parts = [costate] * (0 in wanted) + ([] if rest is None else [rest.total])
-        return largest * np.concatenate(parts)
+            costates.sweep(path, impulses, kicks, total, self._bound(to_state), backward, rest)
+        return largest * total[size * (0 not in wanted) : None if 1 in wanted else size]
 
     def _bound(self, pullback: System) -> Function:
         compiled = pullback.compiled(self.p, np.float64(0), self.state, self.state)
@@ -201,12 +256,17 @@ class Problem(Opaque):
 
     def _backward_method(self, atol: Vector, stops: int) -> Method:
         """A one-step method, since the costate jumps at each stop."""
-        method, pattern = self.method, self.method.sparsity
+        method, pattern = self.method.tightened(), self.method.sparsity
         is_long = method.rtol < 1e-6 and len(self.path.mesh) > 4 * stops
         is_high_order = method.name == "DOP853" or (method.name == "LSODA" and is_long)
         name = "Radau" if self.path.is_stiff else "DOP853" if is_high_order else "RK45"
         pattern = None if pattern is None else pattern.T
         return Method(name, method.rtol, np.maximum(atol, 1e-140), method.max_step, None, pattern)
+
+
+def _of_state(kick: System, t: float, example: Vector, p: Vector) -> Function:
+    compiled = kick.compiled(np.float64(t), example, p)
+    return lambda y: compiled(np.float64(t), y, p)
 
 
 def _with_tangent(system: System) -> System:

@@ -5,7 +5,6 @@ From the state at the constant time, take a step whose length is zero but has de
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from s2s.api.transforms import jvp
 from s2s.solvers import jumps
 from s2s.solvers.flows import Flow, Problem
 from s2s.solvers.lifting import Lifted
+from s2s.solvers.switches import extrapolation, increment
 from s2s.solvers.systems import System
 from s2s.solvers.vectors import Vector
 
@@ -61,24 +61,12 @@ def footing(problem: Problem, times: Vector, orders: int) -> Footing:
     return Footing(inside, states - path(times), corrections, slopes + corrections)
 
 
-@functools.cache
-def _extrapolation(orders: int) -> Vector:
-    """Weights for Euler's method in 1, 2, ... steps, which together have this order."""
-    counts = range(1, orders + 1)
-    return np.array([math.prod(j / (j - i) for i in counts if i != j) for j in counts], float)
-
-
 def _stepper(system: System) -> System:
     def stepped(states: Any, starts: Any, lengths: Any, p: Vector, at: Any, weights: Any) -> Any:
         changes = np.zeros(states.shape)
         for k in range(len(states)):
-            start = states[k] + at.offsets[k]
-            for j in range(len(weights)):
-                h, change = lengths[k] / (j + 1), np.zeros(len(start))
-                for i in range(j + 1):
-                    slope = system(starts[k] + i * h, start + change, p) + at.corrections[k]
-                    change = change + h * slope
-                changes[k] += weights[j] * change
+            start, bias = states[k] + at.offsets[k], at.corrections[k]
+            changes[k] = increment(system, starts[k], start, p, lengths[k], weights, bias)
         return states + changes
 
     return system.derived(stepped)
@@ -89,7 +77,7 @@ def carried(problem: Problem, states: Any, times: Vector, p: Vector, is_back: bo
     if not varies(times):
         return states
     at = untracked(footing, problem, times, order())
-    stepped, weights = untracked(_stepper, problem.system), untracked(_extrapolation, order())
+    stepped, weights = untracked(_stepper, problem.system), untracked(extrapolation, order())
     shifts = times - stop_gradient(times)
     starts = at.times + shifts if is_back else at.times
     return stepped(states, starts, -shifts if is_back else shifts, p, at, weights)

@@ -15,24 +15,37 @@ from s2s.ir.primitive import Function
 from s2s.solvers import jumps
 from s2s.solvers.lifting import Lifted, agree
 from s2s.solvers.operations import Operation, Vectors
+from s2s.solvers.switches import Search
 from s2s.solvers.systems import System
 from s2s.solvers.vectors import Vector
 
 _MOST_APART = 16
 """Up to this many components each get QUADPACK's extrapolation, which copes with singularities."""
 _JUMP = (
-    "its integrand jumps at {:.6g}, a place that varies.\n"
+    "its integrand jumps or kinks at {:.6g}, a place whose motion s2s cannot follow.\n"
     "Name that place in `points=`, or split the integral there."
 )
 
 
 class Quadrature(NamedTuple):
-    """How to integrate. `options` are those of `quad`."""
+    """How to integrate. `weight` holds the options of `quad` that give one."""
 
     epsabs: float
     epsrel: float
     limit: int
-    options: dict[str, Any]
+    weight: dict[str, Any]
+    points: tuple[float, ...]
+    is_nested: bool
+    """The integrand calls a solver, whose errors are small jumps that do not count."""
+
+    def pieces(self, low: float, high: float) -> list[tuple[float, float, dict[str, Any]]]:
+        """Limits and options for `quad`, which takes no points with a weight or without an end."""
+        points = sorted({x for x in self.points if low < x < high})
+        if self.weight or not points:
+            return [(low, high, self.weight)]
+        cuts = [low, *points[: int(low == -np.inf)], *points[-1:][: int(high == np.inf)], high]
+        pieces = [(a, b, [x for x in points if a < x < b]) for a, b in itertools.pairwise(cuts)]
+        return [(a, b, {"points": inner} if inner else {}) for a, b, inner in pieces if a < b]
 
 
 class Integral(Operation):
@@ -45,10 +58,13 @@ class Integral(Operation):
         limits: tuple[float, float],
         rule: Quadrature,
         is_derivative: bool = False,
+        known: tuple[float, ...] = (),
     ) -> None:
         self.site, self.system, self.limits, self.rule = site, system, limits, rule
         self.is_derivative = is_derivative
         """Else the value is the one that SciPy has already given the user."""
+        self.known = known
+        """The places of the switches, whose motion is accounted for."""
         self._integrated: tuple[Vector, Vector, Any] | None = None
         self._is_checked = False
 
@@ -62,6 +78,24 @@ class Integral(Operation):
             self._integrated = self._integrate(lambda x: f(x, p), self.is_derivative)
         return self._integrated
 
+    def kicks(self, p: Vector, order: int) -> list[System]:
+        """Find the switches. Gives `kick(0, zeros, p)` for those that move, to add to the value."""
+        total, places, _ = self._sampled(p)
+        (low, high), system, state = sorted(self.limits), self.system, np.zeros(len(total))
+        margin = 1e-9 * min(high - low, np.ptp(places), 1 + np.min(np.abs(self.limits)))
+        places = np.append(places, [low + margin, high - margin])
+        places = np.unique(places[(places > low) & (places < high)])
+        if not len(places):
+            return []
+        slope = system.derived(lambda x, y, p: system(x, p))
+        search = Search(slope, lambda x: state, p, places[len(places) // 2], order)
+        found = search.switches(places if self.limits[0] == low else places[::-1])
+        if self.rule.weight and (moving := [x for x, kick in found if kick]):
+            raise Refusal(_JUMP.format(moving[0]))
+        self.known, self._is_checked = tuple(x for x, _ in found), search.decisions.is_complete
+        self.rule = self.rule._replace(points=(*self.rule.points, *self.known))
+        return [kick for _, kick in found if kick is not None]
+
     def _check(self, p: Vector) -> None:
         _, places, values = self._sampled(p)
         f, middle = self.system.compiled(np.float64(0), p), len(places) // 2
@@ -71,7 +105,13 @@ class Integral(Operation):
             inside = places[(places > min(self.limits)) & (places < max(self.limits))]
             nudged = {sign: jumps.nudged(p, sign) for sign in (0, 1, -1)}
             corners = np.append(inside[:-1:3], inside[-1:])
-            place = jumps.moving_jump(lambda x, sign: f(x, nudged[sign]), corners)
+            place = jumps.moving_jump(
+                lambda x, sign: f(x, nudged[sign]),
+                corners,
+                lambda below, above: any(below <= x <= above for x in self.known),
+                1e-300,
+                1.0 if self.rule.is_nested else 1e-8,
+            )
             if place is not None:
                 raise Refusal(_JUMP.format(place))
             self._is_checked = True
@@ -82,7 +122,7 @@ class Integral(Operation):
 
     def _along(self, p: Vector) -> Integral:
         self._check(p)
-        return Integral(self.site, self.system.along(), self.limits, self.rule, True)
+        return Integral(self.site, self.system.along(), self.limits, self.rule, True, self.known)
 
     def adjoint(self, primals: Vectors, cotangent: Vector, wanted: tuple[int, ...]) -> Vectors:
         (p,), size = primals, np.max(np.abs(cotangent))
@@ -98,25 +138,28 @@ class Integral(Operation):
                 samples[x] = f(np.float64(x))
             return samples[x]
 
-        rule, (low, high) = self.rule, sorted(self.limits)
+        rule, pieces = self.rule, self.rule.pieces(*sorted(self.limits))
         with np.errstate(all="ignore"):
             # Derivatives come in any size, so a first pass finds what a small error would be.
-            rough = {**rule.options, "limit": 2 + len(rule.options.get("points", ()))}
-            _quiet_quad(lambda x: sample(x).flat[0], low, high, epsabs=np.inf, **rough)
+            for low, high, options in pieces:
+                rough = {**options, "limit": 2 + len(rule.points)}
+                _quiet_quad(lambda x: sample(x).flat[0], low, high, epsabs=np.inf, **rough)
             places, values = _table(samples)
             sizes = np.trapezoid(np.nan_to_num(np.abs(values), posinf=0), places, axis=0)
             floors = np.minimum(rule.epsabs or np.inf, max(rule.epsrel, 1e-13) * sizes) + 1e-290
-            total, error = self._components(sample, low, high, floors)
+            total, error = np.sum([self._components(sample, floors, *x) for x in pieces], axis=0)
         allowed = np.maximum(max(100 * rule.epsrel, 1e-6) * (np.abs(total) + sizes), rule.epsabs)
         if is_strict and not np.all(np.isfinite(total) & (error <= allowed)):
             raise Refusal("the integral of its integrand's derivative does not converge.")
         return total * (1 if self.limits[0] < self.limits[1] else -1), *_table(samples)
 
-    def _components(self, f: Function, low: float, high: float, floors: Vector) -> Any:
+    def _components(
+        self, f: Function, floors: Vector, low: float, high: float, options: Any
+    ) -> Any:
         """Each component's integral and the estimate of its error."""
-        rule = self.rule
-        if len(floors) <= _MOST_APART or "weight" in rule.options:
-            settings = {"epsrel": rule.epsrel, "limit": rule.limit, **rule.options}
+        rule, limit = self.rule, self.rule.limit + 2 * len(self.rule.points)
+        if len(floors) <= _MOST_APART or rule.weight:
+            settings = {"epsrel": rule.epsrel, "limit": limit, **options}
             found = [
                 _quiet_quad(lambda x, k=k: f(x)[k], low, high, epsabs=floor, **settings)
                 for k, floor in enumerate(floors)
@@ -124,7 +167,7 @@ class Integral(Operation):
             return np.transpose(found)
         units = np.maximum(floors, 1e-6 * floors.max())
         total, error = integrate.quad_vec(
-            lambda x: f(x) / units, low, high, 1.0, 0.0, "max", limit=5 * rule.limit, **rule.options
+            lambda x: f(x) / units, low, high, 1.0, 0.0, "max", limit=5 * limit, **options
         )
         return total * units, error * units
 
@@ -162,13 +205,24 @@ def _between(solve: Solve, lifted: Lifted, low: Any, high: Any, rule: Quadrature
         return _stretched(solve, lifted, low, high, rule)
     total: Vector = 0.0
     if width and solve.varies(p):
-        total = solve.run(Integral(solve.site, system, limits, rule), p)
+        total = _with_constant_limits(solve, system, p, limits, rule)
     for end, towards, sign in ends:
         start = np.nextafter(float(end), float(end) + towards)
         for node, weight in gauss_rule(solve.order):
             x, step = solve.run(_node, end, start, node, sign * weight)
             share = solve.run(np.multiply, step, solve.run(system, x, p))
             total = solve.run(np.add, total, share)
+    return total
+
+
+def _with_constant_limits(
+    solve: Solve, system: System, p: Vector, limits: tuple[float, float], rule: Quadrature
+) -> Vector:
+    integral = Integral(solve.site, system, limits, rule)
+    kicks = integral.kicks(solve.constant(p), solve.order)
+    total = solve.run(integral, p)
+    for kick in kicks:
+        total = solve.run(np.add, total, solve.run(kick, np.float64(0), np.zeros(len(total)), p))
     return total
 
 
@@ -211,6 +265,5 @@ def _stretched(solve: Solve, lifted: Lifted, low: Any, high: Any, rule: Quadratu
     else:
         origin, scale, limits = high, 1.0, (float(low), 0.0)
     q = solve.run(np.concatenate, [lifted.p, solve.run(np.array, [origin, scale], np.float64)])
-    points = [(x - origin) / scale for x in rule.options.get("points", ())]
-    rule = rule._replace(options={"points": points} if points else {})
-    return solve.run(Integral(solve.site, system.derived(moved), limits, rule), q)
+    rule = rule._replace(points=tuple((x - origin) / scale for x in rule.points))
+    return _with_constant_limits(solve, system.derived(moved), q, limits, rule)

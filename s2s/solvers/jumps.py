@@ -1,11 +1,12 @@
-"""Notice where an integrand, or the right-hand side of an ODE, jumps at a place that varies.
+"""Notice a jump that moves, from the values of a callback whose decisions are not all known.
 
-The derivative of the integral then has a term that the derivative of the integrand lacks. Adaptive
-solvers crowd their steps around a jump, so it is looked for between theirs.
+Nothing tells how it moves, so it can only be refused. Adaptive solvers crowd their steps around a
+jump, so it is looked for between theirs.
 """
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from s2s.ir.primitive import Function
 from s2s.solvers.vectors import Vector
 
 _NUDGE = 1e-6
+_SMALLEST = 1e-6
+"""A jump below this share of the size of a function is taken for noise."""
 _FOURTH_DIFFERENCE = np.array([1.0, -4.0, 6.0, -4.0, 1.0])
 
 
@@ -23,29 +26,34 @@ def nudged(values: Vector, sign: float) -> Vector:
     return values + sign * _NUDGE * (wiggle + np.sign(wiggle)) * np.where(values, values, 1e-3)
 
 
-def moving_jump(f: Function, points: Any, floors: Any = 1e-300, smallest: float = 1e-6) -> Any:
+def moving_jump(f: Function, points: Any, is_known: Function, floors: Any, noise: float) -> Any:
     """A point at which `f(point, 0)` jumps and `f(point, 1)` or `f(point, -1)` does not, or None.
 
     The search follows straight lines between the `points`. The second argument nudges whatever
-    varies. A jump below `smallest`, relative to the size of `f` plus `floors`, is taken for noise.
+    varies. `is_known(below, above)` excuses a jump. The size of `f` on a line is at least `floors`,
+    and at least the share `noise` of its largest size.
     """
     if len(points) < 2:
         return None
     with np.errstate(all="ignore"):
         corners = np.array([f(point, 0) for point in points])
-        scale = np.max(np.abs(corners), axis=0, initial=0.0, where=np.isfinite(corners)) + floors
-
-        def size(difference: Vector) -> float:
-            return float(np.fmax.reduce(np.abs(difference) / scale, initial=0.0))
-
-        for k in range(len(points) - 1):
+        sizes = np.nan_to_num(np.abs(corners), posinf=0)
+        scales = np.maximum(np.maximum(sizes[:-1], sizes[1:]), noise * sizes.max(axis=0)) + floors
+        for k, scale in enumerate(scales):
+            size = functools.partial(_size, scale)
             line = _Line(f, points[k], points[k + 1], corners[k : k + 2])
-            if (jump := _located(line, size, smallest)) is not None:
-                below, above = map(line.point, jump)
-                sizes = [size(f(above, sign) - f(below, sign)) for sign in (0, 1, -1)]
-                if sizes[0] > smallest / 4 and min(sizes) < sizes[0] / 2:
-                    return below
+            if (jump := _located(line, size)) is None:
+                continue
+            below, above = map(line.point, jump)
+            found = [size(f(above, sign) - f(below, sign)) for sign in (0, 1, -1)]
+            moves = found[0] > _SMALLEST / 4 and min(found) < found[0] / 2
+            if moves and not is_known(line.point(jump[0] - 1e-3), line.point(jump[1] + 1e-3)):
+                return below
     return None
+
+
+def _size(scale: Vector, difference: Vector) -> float:
+    return float(np.fmax.reduce(np.abs(difference) / scale, initial=0.0))
 
 
 class _Line:
@@ -67,11 +75,11 @@ class _Line:
         return _FOURTH_DIFFERENCE @ [self.values[x] for x in places]
 
 
-def _located(line: _Line, size: Function, smallest: float) -> tuple[float, float] | None:
+def _located(line: _Line, size: Function) -> tuple[float, float] | None:
     """Two places that rounding barely tells apart, and between which the function jumps."""
     low, high = 0.0, 1.0
     roughness = size(line.roughness(low, high))
-    while roughness > smallest:
+    while roughness > _SMALLEST:
         if high - low < 1e-13:
             return low, high
         middle = (low + high) / 2

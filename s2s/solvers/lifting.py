@@ -35,6 +35,7 @@ class Lifted(NamedTuple):
     reference: Function
     """The callback as it was when it was lifted, for plain calls."""
     flaw: str = ""
+    calls_a_solver: bool = False
 
     def flaw_at(self, *point: Any) -> str:
         """Why the system cannot stand for the callback, if a call at this point shows a reason."""
@@ -99,9 +100,10 @@ def _lift_frozen(solve: Solve, callback: Function, example: tuple[Any, ...]) -> 
         return frozen(list(map(copy.copy, frozen.varying)), *map(copy.copy, point))
 
     copies = [solve.run(np.copy, x) if type(x) is np.ndarray else x for x in frozen.varying]
+    solves_before = Solve.count
     _hear_ties(solve, frozen, copies, *example)
-    flaw = _HIDDEN if frozen.hidden else ""
-    return Lifted(System(function, "frozen"), packing.packed(), reference, flaw)
+    flaw, is_nested = _HIDDEN if frozen.hidden else "", Solve.count > solves_before
+    return Lifted(System(function, "frozen"), packing.packed(), reference, flaw, is_nested)
 
 
 class _Packing:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import operator
 from typing import Any
 
@@ -47,6 +48,8 @@ class Equation:
         """The initial state. Once the problem is posed, that at the constant initial time."""
         self.initial = self.state
         self.problem: Problem
+        self.method: Method
+        """The user's."""
 
     def lift(self, callback: Function) -> Lifted:
         read = reader(self.like) if is_paired(self.like) else None
@@ -71,7 +74,7 @@ class Equation:
 
     def pose(self, start: Any, stops: list[float], method: Method, bound: Any = None) -> None:
         """State the problem that SciPy solved, from `start`, which may vary, through the stops."""
-        solve, (system, p, _, _) = self.solve, self.lifted
+        solve, system, p = self.solve, self.lifted.system, self.lifted.p
         state, t0 = solve.constant(self.state), np.float64(float(start))
         with np.errstate(all="ignore"):
             if flaw := self.lifted.flaw_at(t0, state):
@@ -80,8 +83,12 @@ class Equation:
                 raise Refusal("its right-hand side does not return one slope for each state.")
             if not all(agree(system(t, y, p), slopes) for t, y, slopes in self.log.calls):
                 raise Refusal(UNSTEADY)
-        times = float(start), *stops
-        self.problem = Problem(solve.site, system, state, solve.constant(p), times, method, bound)
+        times, self.method = (float(start), *stops), method
+        if bound is None:  # else a closer solution might pass the event that ended this one
+            method = method.tightened()
+        self.problem = Problem(
+            solve.site, system, state, solve.constant(p), times, method, solve.order, bound
+        )
         if solve.varies(start):
             self.state = solve.run(_at_constant_time, self.problem, self.state, start, p)
 
@@ -95,12 +102,15 @@ class Equation:
         states = self.states_at(times)
         return instants.crossings(self.solve, self.problem, self.lifted.p, event, times, states)
 
-    def attached(self, found: Any, tracked: Any) -> Any:
+    def attached(self, times: Vector, found: Any, tracked: Any) -> Any:
         """SciPy's states, one in each row, with the derivatives of the tracked ones."""
-        slack = max(100 * self.problem.method.rtol, 1e-3) * self.problem.scales
+        slack = max(100 * self.method.rtol, 1e-3) * self.problem.scales
         rows = np.hstack([found.real, found.imag]) if is_paired(self.like) else found
         if not np.all(np.abs(rows - tracked) <= slack):
-            raise Refusal(_IRREPRODUCIBLE)
+            # Its phase may have drifted, which is the error of the user's own tolerance.
+            again = dataclasses.replace(self.problem, method=self.method).path(times)
+            if not np.all(np.abs(rows - again) <= slack):
+                raise Refusal(_IRREPRODUCIBLE)
         return self.solve.run(_following_rows, found, tracked)
 
     def with_gaps(self, found: Any, ends: Any) -> Any:

@@ -16,6 +16,7 @@ from s2s.api.transforms import grad, jacobian, jvp
 from s2s.errors import UnsupportedError
 from s2s.ir.primitive import Function
 from s2s.solvers.lifting import lift
+from s2s.solvers.switches import Cause, Search
 from s2s.solvers.systems import System
 from s2s.solvers.vectors import Vector, as_vector, following, reader
 
@@ -24,6 +25,9 @@ _LARGEST_DENSE = 16
 _WORST_CONDITION = 1e13
 _PROBE = 2e-9
 """So near to a multiple root, relative to its size, rounding hides the residual."""
+_STALLED = 1e-7
+"""A Newton step longer than this, relative to the solution, is no rounding error."""
+_STUCK = "it did not converge, or stopped at a bound, a kink or a jump."
 _SINGULAR = "the {} is singular at the solution, which therefore has no derivative."
 
 
@@ -38,6 +42,7 @@ class Equations:
         self.lifted = lift(solve, lambda x: as_vector(callback(read(x))), as_vector(unknown))
         self.system = _gradient(self.lifted.system) if is_objective else self.lifted.system
         self.matrix = "Hessian" if is_objective else "Jacobian"
+        self.is_objective = is_objective
         self.limits: tuple[Any, ...] = (-np.inf, np.inf)
         """The bounds that the solver kept to."""
 
@@ -51,11 +56,11 @@ class Equations:
         reach = np.maximum(np.abs(x), 1.0) * (max(tolerance, 1e-2) if has_converged else 1e-6)
         try:
             with np.errstate(all="ignore"):
-                x, inverse = self._linearized(x, reach)
+                system, x, inverse = self._defining(x, reach)
         except (Refusal, UnsupportedError) as error:
             return solve.refused(found, error)
         for _ in range(solve.order):
-            x = solve.run(_newton_step, x, solve.run(self.system, x, p), inverse)
+            x = solve.run(_newton_step, x, solve.run(system, x, p), inverse)
         return solve.run(following, solve.constant(found), x)
 
     def value(self, found: Any, solution: Any) -> Any:
@@ -66,8 +71,8 @@ class Equations:
         tracked = solve.run(self.lifted.system, solve.run(as_vector, solution), self.lifted.p)
         return solve.run(following, solve.constant(found), tracked)
 
-    def _linearized(self, x: Vector, reach: Vector) -> tuple[Vector, Any]:
-        """A point at least as near to the root as `x`, and the inverse of the Jacobian there."""
+    def _defining(self, x: Vector, reach: Vector) -> tuple[System, Vector, Any]:
+        """The equations that fix the solution, a point near it, and their inverse Jacobian."""
         if len(x) != self.size:
             raise Refusal("its solution is complex, but its starting point is real.")
         if flaw := self.lifted.flaw_at(x):
@@ -77,11 +82,47 @@ class Equations:
             raise Refusal("it does not have as many equations as unknowns.")
         if not np.isfinite(residual).all():
             raise Refusal("it did not converge.")
-        inverse = self._inverse(self._jacobian(x))
+        try:
+            inverse = self._inverse(self._jacobian(x))
+        except Refusal:
+            if held := self._held_by_a_jump(x, reach / 10):
+                return held
+            raise
         step = _product(inverse, residual)
+        if held := self._held_by_a_jump(x, np.clip(2 * step, -reach, reach)):
+            return held
         is_outside = np.any((x - step < self.limits[0]) | (x - step > self.limits[1]))
         if is_outside or not np.all(np.abs(step) <= reach):
-            raise Refusal("it did not converge, or stopped at a bound, a kink or a jump.")
+            raise Refusal(_STUCK)
+        return self.system, *self._polished(x, step, inverse)
+
+    def _held_by_a_jump(self, x: Vector, step: Vector) -> tuple[System, Vector, Any] | None:
+        """If the residual jumps over zero within this step, the solution moves with the jump."""
+        lifted, p = self.lifted.system, self.solve.constant(self.lifted.p)
+        step = step + np.copysign(_PROBE * np.abs(x) + 1e-14, step)
+        width = float(np.max(np.abs(step), initial=0.0))
+        if not 0 < width < np.inf:
+            return None
+        # The line's parameter has the size of the solution, so that both round alike.
+        middle = max(width, float(np.max(np.abs(x))))
+        velocity = step / width
+        system = lifted.derived(lambda t, x, p: lifted(x, p))
+        order = 2 if self.is_objective else 1  # the gradient jumps at an objective's kink
+        search = Search(system, lambda t: x + (t - middle) * velocity, p, middle, order)
+        residual = self.system.compiled(x, p)
+        for before, after in search.changes(middle + width * np.linspace(-1, 1, 3)):
+            if not search.has_jump(before, after, lambda t, x, p: residual(x, p)):
+                continue
+            if np.all(residual(before.y, p) * residual(after.y, p) > 0):
+                continue
+            if len(x) > 1:
+                raise Refusal(_STUCK)
+            if (cause := search.cause(before, after, velocity)) is not None:
+                return _gap(cause), before.y, velocity / cause.rate
+        return None
+
+    def _polished(self, x: Vector, step: Vector, inverse: Any) -> tuple[Vector, Any]:
+        """A point at least as near to the root as `x`, and the inverse of the Jacobian there."""
         is_polished = bool(np.any(np.abs(step) > 5 * _PROBE * np.abs(x)))
         nearby = x - (step if is_polished else _PROBE * x)
         # Towards a multiple root, each Newton step takes away half of the Jacobian or more.
@@ -92,6 +133,12 @@ class Equations:
             change = np.sqrt(np.abs(np.sum(change * change.T, axis=1)))  # whatever the units
         if not np.max(np.abs(change), initial=0.0) < 0.2:
             raise Refusal(_SINGULAR.format(self.matrix))
+        # Across a jump that no known decision explains, Newton steps go back and forth.
+        size, p = np.max(np.abs(step), initial=0.0), self.lifted.p
+        if size > _STALLED * max(np.max(np.abs(x), initial=0.0), 1.0):
+            back = _product(inverse, self.system.compiled(x, p)(nearby, p))
+            if not np.max(np.abs(back)) < 0.9 * size:
+                raise Refusal(_STUCK)
         return (nearby, self._inverse(again)) if is_polished else (x, inverse)
 
     def _jacobian(self, x: Vector) -> Any:
@@ -115,6 +162,11 @@ class Equations:
             if columns.all() and np.linalg.cond(balanced / columns, 1) < _WORST_CONDITION:
                 return np.linalg.inv(balanced / columns) / columns[:, None] / sizes
         raise Refusal(_SINGULAR.format(self.matrix))
+
+
+def _gap(cause: Cause) -> System:
+    gaps, entry = cause.gaps, cause.entry
+    return gaps.derived(lambda x, p: gaps(np.float64(0), x, p)[entry])
 
 
 def _dense(matrix: Any) -> Any:

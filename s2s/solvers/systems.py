@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import weakref
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from s2s import pipeline
@@ -16,7 +16,7 @@ from s2s.dynamic.reach import Sealed
 from s2s.errors import NotStatic
 from s2s.ir import markers
 from s2s.ir.builder import Builder
-from s2s.ir.nodes import Block, Call, Value, clone, map_tree, substitute, walk
+from s2s.ir.nodes import Block, Call, Tree, Value, clone, map_tree, substitute, walk
 from s2s.ir.primitive import Function
 from s2s.ir.ties import SLOPES
 from s2s.optimize import optimize
@@ -39,10 +39,14 @@ class Converted(NamedTuple):
     has_tests: bool
 
 
+Rewrite = Callable[[Block, dict[int, Value], Tree], Tree]
+"""Changes a block, given its arguments by position and its result. Returns another result."""
 _built: weakref.WeakKeyDictionary[Piece, dict[Any, Function | None]] = weakref.WeakKeyDictionary()
 
 
-def convert(fn: Any, args: tuple[Any, ...], key: Hashable, is_final: bool) -> Converted | None:
+def convert(
+    fn: Any, args: tuple[Any, ...], key: Hashable, is_final: bool, rewrite: Rewrite | None = None
+) -> Converted | None:
     """Compile a call, so that what it reads from closures, objects and globals become parameters.
 
     Gives None if the call is not static, or changes anything. Code that is not final can be
@@ -66,16 +70,18 @@ def convert(fn: Any, args: tuple[Any, ...], key: Hashable, is_final: bool) -> Co
     roles = tuple(next((k for k, a in enumerate(args) if a is value), -1) for value in inputs)
     with driver.compiling():
         built = _built.setdefault(version.code, {})
-        if is_final not in built:
-            built[is_final] = _build(version.code, roles, len(args), is_final)
-    function = built[is_final]
+        if (is_final, rewrite) not in built:
+            built[is_final, rewrite] = _build(version.code, roles, len(args), is_final, rewrite)
+    function = built[is_final, rewrite]
     tests = [op.test for op in walk(version.code.block) if isinstance(op, Call) and op.test]
     has_tests = any(test.kind not in SLOPES for test in tests)
     others = [value for value, role in zip(inputs, roles, strict=True) if role < 0]
     return None if function is None else Converted(function, others, has_tests)
 
 
-def _build(piece: Piece, roles: tuple[int, ...], count: int, is_final: bool) -> Function | None:
+def _build(
+    piece: Piece, roles: tuple[int, ...], count: int, is_final: bool, rewrite: Rewrite | None
+) -> Function | None:
     mapping: dict[Value, Value] = {}
     block = clone(piece.block, mapping)
     pipeline.remove_calls(block, *SINKS, *[detach] * is_final)
@@ -85,6 +91,12 @@ def _build(piece: Piece, roles: tuple[int, ...], count: int, is_final: bool) -> 
         _trust_directions(block, [v for v, k in zip(block.params, roles, strict=True) if k >= 0])
     block.yields = []
     result = map_tree(lambda value: mapping.get(value, value), piece.result)
+    if rewrite is not None:
+        arguments = {k: v for v, k in zip(block.params, roles, strict=True) if k >= 0}
+        try:
+            result = rewrite(block, arguments, result)
+        except NotStatic:
+            return None
     Builder(block, primitive_of).do(markers.RETURN, result)
     optimize(block)
     names = [f"input_{k}" if role < 0 else f"point_{role}" for k, role in enumerate(roles)]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import bisect
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +14,15 @@ from scipy import integrate
 
 from s2s.api.implicit import Refusal
 from s2s.ir.primitive import Function
+from s2s.solvers.switches import ULPS
 from s2s.solvers.vectors import Vector
 
 DEGREES = {"RK23": 3, "RK45": 4, "DOP853": 7, "Radau": 3, "BDF": 5, "LSODA": 12}
 """The highest degree of each solver's interpolants."""
 _GUIDED_STEPS = 6
 """No step spans more steps of its guide, so none skips what the guide had to resolve."""
+_LOOSEST = 1e-5
+"""Errors grow faster in a derivative than in its solution, which a looser tolerance would show."""
 STUCK = (
     "the equation of its derivatives cannot be integrated.\n"
     "The right-hand side may have an infinite or undefined slope along the solution."
@@ -35,6 +39,11 @@ class Method(NamedTuple):
     first_step: float | None = None
     sparsity: Any = None
     """Where the Jacobian can have entries, if that is known."""
+
+    def tightened(self) -> Method:
+        """The method for a derivative."""
+        factor = min(_LOOSEST / self.rtol, 1.0)
+        return self._replace(rtol=factor * self.rtol, atol=factor * self.atol)
 
     def solver(self, f: Function, start: float, state: Vector, bound: float) -> Any:
         if not (np.isfinite(state).all() and np.isfinite(f(start, state)).all()):
@@ -104,17 +113,22 @@ def integrated(
     method: Method,
     guide: Vector | None = None,
     bound: float | None = None,
+    kicks: Mapping[float, Function] | None = None,
 ) -> Trajectory:
     """Solve `y' = f(t, y)` from the first stop to the last, starting afresh at each.
 
     `guide` is the mesh of a related solution. The last step may go on as far as `bound`.
+    `kicks[t](y)` is added to the state at the stop `t`.
     """
     nodes = (_interpolation(DEGREES[method.name])[0] + 1) / 2
     times, samples, is_stiff = [stops[0]], [], False
     for start, end in itertools.pairwise(stops if stops[0] != stops[-1] else ()):
         with np.errstate(all="ignore"):
             limit = end if bound is None or end != stops[-1] else bound
-            for solver in _steps(method.solver(f, start, state, limit), end, method, guide):
+            if kicks and start in kicks:
+                state = state + kicks[start](state)
+            inner = f if len(stops) == 2 else _between(f, start, limit)
+            for solver in _steps(method.solver(inner, start, state, limit), end, method, guide):
                 if solver.t != (t := times[-1]):
                     times.append(float(solver.t))
                     samples.append(solver.dense_output()(t + (solver.t - t) * nodes))
@@ -122,6 +136,20 @@ def integrated(
     if not samples:
         times, samples = times * 2, [np.outer(state, np.ones(len(nodes)))]
     return Trajectory(times, samples, stops[-1], is_stiff)
+
+
+def interior(start: float, end: float) -> tuple[float, float]:
+    """The lowest and highest time that a jump at either end leaves alone."""
+    low, high = sorted((start, end))
+    margins = [
+        min(ULPS * math.ulp(t), (high - low) / 2) if abs(t) < np.inf else 0 for t in (low, high)
+    ]
+    return low + margins[0], high - margins[1]
+
+
+def _between(f: Function, start: float, end: float) -> Function:
+    low, high = interior(start, end)
+    return lambda t, y: f(min(max(t, low), high), y)
 
 
 class Rough(Exception):
@@ -166,4 +194,5 @@ def _step(solver: Any) -> None:
 
 def finite_at_ends(f: Function, ends: tuple[float, float]) -> Function:
     """`f(t, y)`, with zeros for what is not finite at an end: one instant does not count."""
-    return lambda t, y: np.nan_to_num(f(t, y), posinf=0, neginf=0) if t in ends else f(t, y)
+    low, high = interior(*ends)
+    return lambda t, y: f(t, y) if low < t < high else np.nan_to_num(f(t, y), posinf=0, neginf=0)

@@ -86,7 +86,7 @@ def solve_ivp(solve: Solve, function: Function, *args: Any, **kwargs: Any) -> An
     last = _terminal(found, float(ends[1]) >= float(ends[0]))
     try:
         end = ends[1] if last is None else found.t_events[last][-1]
-        equation.pose(ends[0], [float(end)], method, float(ends[1]))
+        equation.pose(ends[0], [float(end)], method, None if last is None else float(ends[1]))
         return _result(equation, found, given["t_eval"], ends, lifted, last)
     except (Refusal, UnsupportedError) as error:
         return solve.refused(found, error)
@@ -126,19 +126,21 @@ def _result(
             )
             continue
         result.t_events[k] = run(following, times, tracked)
-        result.y_events[k] = equation.attached(found.y_events[k], states)
+        result.y_events[k] = equation.attached(times, found.y_events[k], states)
         if k == last:
             end, final = run(_last, result.t_events[k]), run(_last, states)
     if t_eval is None:
         if final is None:
             final = run(_last, equation.states_at(run(as_vector, end)))
-        states = equation.attached(found.y.T[[0, -1]], run(np.stack, [equation.initial, final]))
+        tracked = run(np.stack, [equation.initial, final])
+        states = equation.attached(found.t[[0, -1]], found.y.T[[0, -1]], tracked)
         result.t = equation.with_gaps(found.t, run(np.stack, [ends[0], end]))
         result.y = run(np.transpose, equation.with_gaps(found.y.T, states))
     elif len(found.t):
         times = run(_first, t_eval, len(found.t))
         result.t = run(np.copy, times) if solve.varies(times) else found.t
-        result.y = run(_columns, equation.attached(found.y.T, equation.states_at(times)), found.y)
+        rows = equation.attached(found.t, found.y.T, equation.states_at(times))
+        result.y = run(_columns, rows, found.y)
     if found.sol is not None:
         result.sol = DenseOutput(found.sol, equation, (ends[0], end))
     return result
@@ -185,4 +187,4 @@ def _sampled(equation: Equation, found: Any, given: dict[str, Any]) -> Any:
     critical = critical[(critical > times.min()) & (critical < times.max())].tolist()
     stops = [*sorted(critical, reverse=bool(times[-1] < times[0])), float(times[-1])]
     equation.pose(run(_last, run(_first, times, 1)), stops, method)
-    return equation.attached(found, equation.states_at(times))
+    return equation.attached(times, found, equation.states_at(times))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 from scipy import integrate, special
 
 from s2s.api.implicit import Refusal, Solve, solver
+from s2s.errors import UnsupportedError
 from s2s.ir.primitive import Function
 from s2s.solvers.integrals import Quadrature, tracked_integral
 from s2s.solvers.lifting import lift
@@ -17,19 +19,21 @@ from s2s.solvers.vectors import as_vector, following
 _LEAST_LIMIT = 200
 
 
-def _integral(solve: Solve, value: Any, lifted: Any, given: dict[str, Any], **options: Any) -> Any:
+def _integral(solve: Solve, value: Any, lifted: Any, given: dict[str, Any], **weight: Any) -> Any:
     """SciPy's `value` for the integral that the arguments describe, with its derivatives."""
     a, b, points = given["a"], given["b"], given["points"]
     inside = [] if points is None else solve.run(list, points)
     inside = sorted((x for x in inside if min(a, b) < x < max(a, b)), reverse=bool(a > b))
     cuts = [solve.run(np.float64, x) for x in (a, *inside, b)]
-    if inside and not solve.varies(inside):
-        cuts, options = [cuts[0], cuts[-1]], options | {"points": list(map(float, inside))}
+    fixed: tuple[float, ...] = ()
+    if not solve.varies(inside):
+        cuts, fixed = [cuts[0], cuts[-1]], tuple(map(float, inside))
     tolerances = max(float(given["epsabs"]), 0.0), max(float(given["epsrel"]), 0.0)
-    rule = Quadrature(*tolerances, max(min(given["limit"], 2000), _LEAST_LIMIT), options)
+    limit = max(min(given["limit"], 2000), _LEAST_LIMIT)
+    rule = Quadrature(*tolerances, limit, weight, fixed, lifted.calls_a_solver)
     try:
         tracked = tracked_integral(solve, lifted, cuts, rule)
-    except Refusal as error:
+    except (Refusal, UnsupportedError) as error:
         return solve.refused(value, error)
     if not np.all(np.isfinite(tracked)):
         return solve.refused(value, "it is not finite, or its integrand is not at a limit.")
@@ -43,12 +47,20 @@ def _weighted(f: Function, weight: str, a: Any, b: Any, wvar: Any) -> Function:
         wave = np.sin if weight == "sin" else np.cos
         return lambda x: f(x) * wave(wvar * x)
 
+    a, b = (a, b) if a < b else (b, a)
+
     def weighted(x: Any) -> Any:
         factor = (x - a) ** wvar[0] * (b - x) ** wvar[1]
         factor = factor * np.log(x - a) if weight in ("alg-loga", "alg-log") else factor
         return f(x) * (factor * np.log(b - x) if weight in ("alg-logb", "alg-log") else factor)
 
     return weighted
+
+
+@functools.cache
+def _complex_unit_backwards() -> complex:
+    """-1 in the releases of SciPy that ignore the order of the limits of a complex integral."""
+    return complex(-integrate.quad(lambda x: 1.0, 1, 0, complex_func=True)[0])
 
 
 @solver(integrate.quad)
@@ -63,7 +75,9 @@ def quad(solve: Solve, function: Function, *args: Any, **kwargs: Any) -> Any:
         return solve.refused(solve.plainly(function, **given), why)
     elif weight is not None:
         f = _weighted(f, weight, a, b, wvar)
-    unit = 1 + 0j if given["complex_func"] else 1
+    unit: complex = 1
+    if given["complex_func"]:
+        unit = _complex_unit_backwards() if b < a else 1 + 0j
     lifted = lift(solve, lambda x: as_vector(unit * f(x)), np.float64(0))
     found = solve.plainly(function, **given)
     value = _integral(
