@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from checking import check, close, compiler, is_static, slope
 from samples import normal
-from scipy import signal, sparse
+from scipy import signal, sparse, special
 from scipy.spatial import distance
 
 import s2s
@@ -38,7 +38,7 @@ LEFT_OUT = {
 
 @pytest.mark.parametrize("name", LEFT_OUT)
 def test_nans_that_are_left_out(name):
-    check(LEFT_OUT[name], W, second=name in ("nansum", "convolve"), switches=())
+    check(LEFT_OUT[name], W, second=name in ("nansum", "convolve", "layers"), switches=())
 
 
 def test_hessian_through_two_layers():
@@ -81,6 +81,31 @@ def test_a_constant_term_adds_nothing_whatever_its_slope(specialize, monkeypatch
         assert (
             s2s.grad(f)(4.0) == s2s.vjp(f, 4.0)[1](1.0)[0] == s2s.jvp(f, (4.0,), (1.0,))[1] == 0.75
         )
+
+
+CUTS, TIMES = np.array([-np.inf, 0.5, np.inf]), np.array([0.0, 1.0, 2.5])
+CONSTANT_TERMS = {
+    "open ends": lambda w: np.sum(special.ndtr((CUTS - w[0]) / w[1])),
+    "density": lambda w: np.sum(np.exp(-0.5 * (CUTS * w[0]) ** 2) / w[1]),
+    "kernel": lambda w: np.sum(np.exp(-np.sqrt(TIMES / w[0] ** 2))),
+    "survival": lambda w: np.sum(np.exp(-np.exp(w[0] * np.log(TIMES / w[1])))),
+    "dose": lambda w: np.sum(1.0 / (1.0 + (w[0] / TIMES) ** w[1])),
+    "diffusion": lambda w: np.sum(special.erfc(w[1] / np.sqrt(w[0] * TIMES))),
+}
+
+
+@pytest.mark.parametrize("name", CONSTANT_TERMS)
+def test_constant_zeros_and_infinities_at_any_order(name):
+    check(CONSTANT_TERMS[name], W, switches=())
+
+
+def test_an_infinity_that_moves_is_not_taken_for_a_constant():
+    def saturation(x):
+        return np.sum(1.0 / (1.0 + TIMES[1:2] / x))
+
+    zero = np.float64(0.0)
+    for found in (s2s.grad(saturation)(zero), s2s.jvp(saturation, (zero,), (1.0,))[1]):
+        assert np.isnan(found) or found == 1.0
 
 
 def test_guards_leave_a_kernel_whole():

@@ -46,6 +46,7 @@ _STEEP = (np.sqrt, np.cbrt, np.arcsin, np.arccos, math.sqrt, math.cbrt, math.asi
 _SCALINGS = {operator.mul: 2, np.multiply: 2, operator.truediv: 1, np.divide: 1}
 """How many of the leading operands of each are factors."""
 _PRODUCTS = (*_SCALINGS, *_POWERS, np.square, abs, np.absolute)
+_UNBOUNDED = (operator.add, operator.sub, operator.neg, operator.mul, operator.pow, np.sin, np.cos)
 State = dict[Value, Zeros]
 
 
@@ -64,7 +65,7 @@ class Selection:
         self, storage: Storage, activity: Activity, seeds: list[Value], zeros: Zeros, is_hasty: bool
     ) -> None:
         self.storage, self.activity, self.is_hasty = storage, activity, is_hasty
-        self.lacks_guards = False
+        self.lacks_guards = self.has_met_nan = False
         self.zeros: dict[Op, Zeros] = {}
         self.least = Zeros.ANY if mentions_infinity(storage.block) else Zeros.NONE
         self.zeros.update(
@@ -79,8 +80,12 @@ class Selection:
         self.absorbing = set() if is_hasty else scalings
         """The products in whose adjoints a constant zero must cancel an infinity."""
 
-    def guard_steep_slopes(self) -> None:
-        """Let any zero cancel an infinite slope. That may be wrong, so its tie must be judged."""
+    def guard_infinities(self) -> None:
+        """Let a constant zero cancel any infinity, and any zero a steep slope.
+
+        The second may be wrong, so its tie must be judged.
+        """
+        self.has_met_nan = True
         steep = [op for op in calls(self.storage.block) if _is_steep(op)]
         self.zeros.update(dict.fromkeys(steep, Zeros.ANY))
         self.absorbing |= {op for op in calls(self.storage.block) if steep and op.fn in _PRODUCTS}
@@ -107,12 +112,13 @@ class Selection:
             if (value := root(pending.pop())) not in behind and is_active(value):
                 behind.add(value)
                 pending += sources[value]
-        return {
-            op
-            for op in calls(self.storage.block)
-            if op.fn in _SCALINGS and root(op.results[0]) in behind
-            if any(not is_active(v) and _may_be_zero(v) for v in op.args[: _SCALINGS[op.fn]])
-        }
+        scalings = filter(self.is_scaling, calls(self.storage.block))
+        return {op for op in scalings if root(op.results[0]) in behind}
+
+    def is_scaling(self, op: Call) -> bool:
+        """Whether it has a constant factor that may be zero."""
+        factors = op.args[: _SCALINGS.get(op.fn, 0)]
+        return any(not self.activity.is_active(v) and _may_be_zero(v) for v in factors)
 
     def at(self, op: Op) -> Zeros:
         return max(self.least, self.zeros.get(op, Zeros.ANY))
@@ -207,6 +213,19 @@ class Selection:
 
 def steep_operands(block: Block, activity: Activity) -> list[Value]:
     return [op.args[0] for op in calls(block) if _is_steep(op) and activity.is_active(op.args[0])]
+
+
+def may_meet_infinity(block: Block, activity: Activity) -> bool:
+    """Whether a finite derivative can come out as NaN, so that its result is worth a check.
+
+    That takes a steep slope, or data that may be infinite and a function that levels off there.
+    """
+    work = [op for op in calls(block) if op.rule.form == "elementwise"]
+    work = [op for op in work if activity.is_active(op.results[0])]
+    operands = (value for op in work for value in op.args[: op.rule.operands])
+    has_data = any(not isinstance(v, Const) and not activity.is_active(v) for v in operands)
+    levels_off = any(op.fn not in _UNBOUNDED for op in work)
+    return (has_data and levels_off) or bool(steep_operands(block, activity))
 
 
 def _is_steep(op: Call) -> bool:

@@ -114,9 +114,8 @@ def _by_columns(engine: Emitter, traced: Traced) -> list[Leaves]:
     for start, x in zip(starts, traced.inputs, strict=True):
         units, seed = engine.call(unit_columns, count, start, x), algebra.stand_in(x)
         seeds[seed] = algebra.named(algebra.own(builder, units), x)
-    transform = Tangent(
-        traced.storage, traced.activity, dict(zip(traced.inputs, seeds, strict=True))
-    )
+    given = dict(zip(traced.inputs, seeds, strict=True))
+    transform = Tangent(traced.storage, traced.activity, given, engine.cx.options.has_met_nan)
     transform.run()
     with builder.inside(traced.block):
         tangents = [transform.of(y) or algebra.zeros(builder, y) for y in traced.outputs]

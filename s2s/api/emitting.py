@@ -11,7 +11,7 @@ import numpy as np
 
 from s2s import pipeline
 from s2s.analysis.activity import ActiveUnknown, Activity
-from s2s.analysis.selection import Zeros, steep_operands
+from s2s.analysis.selection import Zeros, may_meet_infinity
 from s2s.analysis.storage import Storage, aliasing, is_list
 from s2s.api import dense
 from s2s.api.call import moved
@@ -92,7 +92,7 @@ class Traced:
         options = cx.options
         is_inner = cx.order > 0 or options.is_piece or options.is_trial
         watch_tests(self.block, self.activity, is_inner, options.has_met_nan)
-        cx.has_steep_slopes |= bool(steep_operands(self.block, self.activity))
+        cx.may_meet_infinity |= may_meet_infinity(self.block, self.activity)
 
     def _watched(self, leaf: Value) -> Value:
         watched = self.cx.builder.call(markers.SAME, leaf)
@@ -351,7 +351,7 @@ class Emitter:
             given[value] = (
                 algebra.own(self.builder, tangent) if traced.storage.is_written(value) else tangent
             )
-        transform = Tangent(traced.storage, traced.activity, given)
+        transform = Tangent(traced.storage, traced.activity, given, self.cx.options.has_met_nan)
         transform.run()
         return list(map(transform.of, traced.outputs))
 
@@ -369,7 +369,7 @@ class Emitter:
         is_hasty = not (self.cx.options.is_piece or self.cx.options.expects_nothing)
         adjoint = Adjoint(traced.storage, traced.activity, outputs, *sweep, is_hasty)
         if self.cx.options.has_met_nan:
-            adjoint.selection.guard_steep_slopes()
+            adjoint.selection.guard_infinities()
         if adjoint.selection.lacks_guards:
             self.cx.is_optimistic = self.cx.expects_no_nan = True
         reverse = adjoint.run(zip(outputs, seeds, strict=True), traced.inputs)

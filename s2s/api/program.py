@@ -167,7 +167,7 @@ def compile_program(
     outside = {text: path for path, text in list(roots.items())[len(paths) :] if keep_ssa}
     cx = attempts.cx
     can_improve = not (effects or writes or cx.options.has_met_nan)
-    is_worth_a_check = cx.has_steep_slopes and can_improve
+    is_worth_a_check = cx.may_meet_infinity and can_improve
     program = Program(
         compiled,
         signature,

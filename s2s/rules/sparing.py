@@ -1,8 +1,12 @@
-"""Keep a NaN that the program left out from spreading through the adjoint of a product.
+"""Keep NaNs and infinities that do not move the result from spreading through a derivative.
 
     np.nansum(design @ w)    # a row of `design` is NaN, and the adjoint of that row is 0
 
 `design.T @ g` would still be NaN, since a matrix product knows no exact zeros.
+
+    ndtr(cuts / scale)       # a cut is infinite, and stays so whatever the scale
+
+The quotient has an infinite slope there and `ndtr` has none, which would make NaN too.
 """
 
 from __future__ import annotations
@@ -24,6 +28,25 @@ def spared(value: Array, g: Array, out: Array, is_linear: bool) -> Array:
                 return np.where(np.isfinite(value), value, 0.0)
             return _without_nans(value)
     return value
+
+
+def level_at_infinity(slope: Array, *operands: Array) -> Array:
+    """`slope`, but 0 where it is not finite and an operand is infinite already.
+
+    An infinity that arises from finite operands keeps its slope, as `1 / x` does at 0. What undoes
+    that one may leave a finite slope, which must not be taken for 0.
+    """
+    is_infinite = np.isinf(operands[0])
+    for operand in operands[1:]:
+        is_infinite = is_infinite | np.isinf(operand)
+    return np.where(is_infinite & ~np.isfinite(slope), 0.0, slope)[()]
+
+
+def level_where_absorbed(slope: Array, out: Array) -> Array:
+    """The slope of a guarded product, but 0 where a zero has hidden a NaN or an infinity."""
+    if not np.isfinite(np.vdot(slope, slope)):
+        return np.where(~np.isfinite(slope) & (out == 0), 0.0, slope)[()]
+    return slope
 
 
 def _without_nans(a: Array) -> Array:

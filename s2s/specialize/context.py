@@ -63,7 +63,7 @@ class Context:
         self.takes_derivatives = False
         self.order = 0
         """How many derivatives are being taken of the code at hand."""
-        self.has_steep_slopes = False
+        self.may_meet_infinity = False
         """A slope of the code may be infinite where the code is finite."""
         self.is_deciding = False
         """The composite at hand makes its tests for the user."""

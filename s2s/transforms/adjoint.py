@@ -26,6 +26,8 @@ from s2s.transforms.algebra import is_absent
 from s2s.transforms.recall import count_passes
 from s2s.transforms.replay import Replay
 
+_GUARDED = (helpers.guarded_mul, helpers.guarded_div, helpers.absorbing_mul)
+
 
 def _lengths(value: Value) -> set[Dim]:
     return set(getattr(value.type, "shape", None) or ())
@@ -308,6 +310,10 @@ class Adjoint(Accumulation):
         builder, rule = self.builder, op.rule
         if rule.form == "elementwise":
             partials, own_ops = algebra.partials_of(builder, op, outs[0], args, kwargs)
+            if self.selection.has_met_nan:
+                partials = algebra.levelled(builder, op, partials, outs[0], args)
+            if op.fn in _GUARDED and not self.selection.is_hasty:
+                partials = [self._unless_absorbed(p, outs[0]) for p in partials]
             return [
                 None
                 if is_absent(p) or not self.activity.is_active(operand)
@@ -338,6 +344,12 @@ class Adjoint(Accumulation):
             for s in ([None] * len(leaves(arg)) if is_absent(share) else leaves(share))
         ]
 
+    def _unless_absorbed(self, partial: Value, out: Value) -> Tree:
+        """What the inner derivative has cancelled must not come back in the outer one."""
+        if isinstance(partial, Const) or partial.number.rank != out.number.rank:
+            return partial
+        return expand_rule(self.builder, sparing.level_where_absorbed, (partial, out), {})
+
     def _product(self, op: Call, g: Value, partial: Value, own_ops: set[Op]) -> Value:
         zeros = self.selection.at(op)
 
@@ -350,6 +362,8 @@ class Adjoint(Accumulation):
                 return helpers.absorbing_mul
             is_shared = factor.number.is_scalar and not adjoint.number.is_scalar
             needed = {Zeros.NONE: False, Zeros.RARE: op.rule.singular, Zeros.SOME: not is_shared}
+            if self.selection.has_met_nan and self.selection.is_scaling(op):
+                return helpers.absorbing_mul if needed.get(zeros, True) else np.where
             return helpers.guarded_mul if needed.get(zeros, True) else None
 
         if is_complex(partial.type):

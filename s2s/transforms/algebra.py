@@ -24,13 +24,27 @@ from s2s.ir.nodes import (
     map_tree,
     uses,
 )
-from s2s.ir.types import FLOAT64, Dims, ListOf, Number, derivative_type, fills, is_complex, is_wide
+from s2s.ir.types import (
+    FLOAT64,
+    Dims,
+    ListOf,
+    Number,
+    can_vary,
+    derivative_type,
+    fills,
+    is_complex,
+    is_wide,
+)
+from s2s.rules import sparing
 from s2s.rules.widening import widened
 from s2s.runtime import helpers
 from s2s.specialize.driver import expand_rule
 
 Guard = Callable[[Value, Value], Any]
-"""The guarded product to use for a derivative and a factor, or None for the plain one."""
+"""The guarded product to use for a derivative and a factor, or None for the plain one.
+
+With `np.where`, only the zeros of the factor cancel an infinity.
+"""
 
 
 def named(derivative: Value, value: Value) -> Value:
@@ -155,6 +169,24 @@ def partials_of(
     return found, set(builder.block.ops[mark:])
 
 
+def levelled(
+    builder: Builder, op: Call, partials: list[Tree], out: Value, args: Tree
+) -> list[Tree]:
+    """`partials`, without the infinite slopes of a result that stays infinite."""
+    operands = [value for value in args[: op.rule.operands] if can_vary(value.type)]
+
+    def level(place: int, partial: Tree) -> Tree:
+        if is_absent(partial) or not can_vary(partial.type) or op.rule.selects:
+            return partial
+        if isinstance(partial, Const) and np.isfinite(partial.value):
+            return partial
+        # A quotient by zero is infinite whatever its numerator does.
+        causes = [out] if place == 0 and op.fn in (operator.truediv, np.divide) else operands
+        return expand_rule(builder, sparing.level_at_infinity, (partial, *causes), {})
+
+    return [level(place, partial) for place, partial in enumerate(partials)]
+
+
 def scaled(builder: Builder, g: Value, factor: Value, own_ops: set[Op], guard: Guard) -> Value:
     """`g * factor`, with the sign and the divisions of the factor applied to `g` directly."""
 
@@ -164,7 +196,7 @@ def scaled(builder: Builder, g: Value, factor: Value, own_ops: set[Op], guard: G
     if isinstance(factor, Const):
         if is_const(factor, 1) or is_const(factor, -1):
             return g if factor.value == 1 else builder.call(operator.neg, g)
-        is_absorbed = factor.value == 0 and guard(g, factor) is helpers.absorbing_mul
+        is_absorbed = factor.value == 0 and guard(g, factor) in (helpers.absorbing_mul, np.where)
         return builder.call(helpers.absorbing_mul if is_absorbed else operator.mul, factor, g)
     op = factor.op if factor.op in own_ops and isinstance(factor.op, Call) else None
     if factor.number.dtype.kind == "b" and guard(factor, g) is np.where:

@@ -214,6 +214,8 @@ class Replay:
         activity = Activity(storage, [*carried, *scalars, *arrays], [*block.yields, *arrays])
         outputs, is_hasty = [*block.yields, *arrays], self.adjoint.selection.is_hasty
         inner = type(self.adjoint)(storage, activity, outputs, Zeros.ANY, is_hasty=is_hasty)
+        if self.adjoint.selection.has_met_nan:
+            inner.selection.guard_infinities()
         inner.accumulators.update(arrays)
         inner.sums.update(zip(scalars, seeds[len(slots) :], strict=True))
         reverse = inner.run(zip(block.yields, seeds, strict=False), [*carried, *scalars])

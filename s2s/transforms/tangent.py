@@ -27,10 +27,16 @@ from s2s.transforms.algebra import is_absent
 
 
 class Tangent:
-    def __init__(self, storage: Storage, activity: Activity, given: dict[Value, Value]) -> None:
+    def __init__(
+        self,
+        storage: Storage,
+        activity: Activity,
+        given: dict[Value, Value],
+        has_met_nan: bool = False,
+    ) -> None:
         """`given` are the tangents of inputs. Those of inputs that are written are written too."""
         self.storage, self.activity = storage, activity
-        self.tangents = dict(given)
+        self.tangents, self.has_met_nan = dict(given), has_met_nan
         self.builder = Builder(Block(), primitive_of)
         self.is_careful = mentions_infinity(storage.block)
         self.overflows = overflow_paths(storage.block)
@@ -148,6 +154,8 @@ class Tangent:
 
     def _elementwise(self, op: Call) -> list[list[Value]]:
         partials, own_ops = algebra.partials_of(self.builder, op, op.results[0], op.args, op.kwargs)
+        if self.has_met_nan:
+            partials = algebra.levelled(self.builder, op, partials, op.results[0], op.args)
 
         def guard(tangent: Value, factor: Value) -> Any:
             if op.rule.selects:
@@ -159,7 +167,7 @@ class Tangent:
         terms = []
         for operand, partial in zip(op.args, partials, strict=False):
             if (tangent := self.of(operand)) is not None and not is_absent(partial):
-                is_steep = _may_be_infinite(partial, own_ops)
+                is_steep = self.has_met_nan or _may_be_infinite(partial, own_ops)
                 terms.append(algebra.scaled(self.builder, tangent, partial, own_ops, guard))
         return [terms]
 
