@@ -1,12 +1,12 @@
 """Linear algebra and filters where the textbook formulas fail, and on bad input."""
 
-import contextlib
+import itertools
 
 import numpy as np
 import pytest
 from checking import check, close, compiler, slope
 from samples import complex_normal, normal, positive_definite
-from scipy import fft, linalg, ndimage, signal
+from scipy import fft, linalg, ndimage, signal, sparse
 
 import s2s
 
@@ -80,6 +80,8 @@ def sinh_of_lowest(a):
     return (v[:, :2] * np.sinh(w[:2])) @ v[:, :2].T
 
 
+NEARLY_REPEATED = BASIS @ np.diag([1.0, 1.0 + 1e-8, 3.0]) @ BASIS.T
+ACROSS = np.outer(*np.linalg.eigh(REPEATED - np.eye(3))[1].T[:2])
 AT_CLUSTERS = {
     "exp by eigh": (lambda a: by_eigh(a, np.exp)[0, 1], np.eye(3)),
     "log by eigh": (lambda a: by_eigh(a, np.log)[0, 1], np.eye(3)),
@@ -92,32 +94,151 @@ AT_CLUSTERS = {
     "exp by eig": (lambda a: by_eig(a, np.exp)[0, 1], np.eye(3)),
     "log by eig": (lambda a: by_eig(a, np.log)[0, 1], np.eye(3)),
     "svd": (lambda a: by_svd(a, np.log)[0, 1], np.eye(3)),
+    "small gap": (lambda a: np.sum(WEIGHTS * by_eigh(a, np.exp)), NEARLY_REPEATED),
+    "equal weights": (lambda a: np.sum(ACROSS * by_eigh(a, np.sinh)), REPEATED - np.eye(3)),
+    "phases": (lambda a: abs(by_eigh(a, lambda w: np.exp(1j * w))[1] @ [1, 0.5j, 0]), np.eye(3)),
     "values": (trace_of_exponential, REPEATED),
     "space": (lambda a: np.sum(WEIGHTS * projector(a)), REPEATED),
     "rank": (lambda a: np.linalg.svd(a)[0][0, 0] ** 2, np.outer(*WEIGHTS[:2])),
 }
 
 
-def hessian_by_rows(f):
-    return s2s.grad(lambda a: np.sum(s2s.grad(f)(a) * DIRECTION))
+def by_dynamic_calls(f, a):
+    with compiler(specialize=False):
+        return np.sum(s2s.grad(f)(a) * DIRECTION)
 
 
-@pytest.mark.parametrize("specialize", [True, False])
-@pytest.mark.parametrize("name", AT_CLUSTERS)
-def test_a_cluster_gives_the_derivative_or_a_refusal(name, specialize):
+def into_a_buffer(f, a):
+    s2s.grad(f).into(buffer := np.zeros((3, 3)), a)
+    return np.sum(buffer * DIRECTION)
+
+
+def hessian_by_rows(f, a):
+    return np.sum(s2s.grad(lambda a: np.sum(s2s.grad(f)(a) * DIRECTION))(a) * DIRECTION)
+
+
+FIRST_ORDER = {
+    "forward": lambda f, a: s2s.jvp(f, (a,), (DIRECTION,))[1],
+    "reverse": lambda f, a: np.sum(s2s.grad(f)(a) * DIRECTION),
+    "pullback": lambda f, a: np.sum(s2s.vjp(f, a)[1](1.0)[0] * DIRECTION),
+    "dynamic": by_dynamic_calls,
+    "into": into_a_buffer,
+}
+SECOND_ORDER = {
+    "hvp": lambda f, a: np.sum(s2s.hvp(f)(a, DIRECTION) * DIRECTION),
+    "rows": hessian_by_rows,
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"),
+    [
+        *itertools.product(AT_CLUSTERS, ["forward", "reverse"]),
+        *itertools.product(["log by eigh", "sinh at zeros"], ["pullback", "dynamic", "into"]),
+        *itertools.product(["log by eigh", "values"], SECOND_ORDER),
+        *itertools.product(["svd", "log by eig", "space", "rank", "small gap"], ["hvp"]),
+    ],
+)
+def test_a_smooth_function_has_its_derivatives_at_a_cluster(name, mode):
     f, a = AT_CLUSTERS[name]
-    first = slope(lambda h: f(a + h * DIRECTION))
-    second = slope(lambda k: slope(lambda h: f(a + (h + k) * DIRECTION), 1e-3), 1.3e-3)
-    for derivative, want in [
-        (lambda: s2s.jvp(f, (a,), (DIRECTION,))[1], first),
-        (lambda: np.sum(s2s.grad(f)(a) * DIRECTION), first),
-        (lambda: np.sum(s2s.grad(f)(a.astype(np.float32)) * DIRECTION), first),
-        (lambda: np.sum(s2s.grad(f).into(np.zeros((3, 3)), a) * DIRECTION), first),
-        (lambda: np.sum(s2s.hvp(f)(a, DIRECTION) * DIRECTION), second),
-        (lambda: np.sum(hessian_by_rows(f)(a) * DIRECTION), second),
-    ]:
-        with compiler(specialize=specialize), contextlib.suppress(s2s.UnsupportedError):
-            close(derivative(), want, 1e-3, name)
+    if mode in FIRST_ORDER:
+        close(FIRST_ORDER[mode](f, a), slope(lambda h: f(a + h * DIRECTION)), 1e-6, name)
+    else:
+        want = slope(lambda k: slope(lambda h: f(a + (h + k) * DIRECTION), 1e-3), 1.3e-3)
+        close(SECOND_ORDER[mode](f, a), want, 1e-5, name)
+
+
+def test_the_strain_of_an_undeformed_body():
+    def strain(f):
+        return 0.5 * by_eigh(f.T @ f, np.log)
+
+    value, tangent = s2s.jvp(strain, (np.eye(3),), (WEIGHTS,))
+    assert not value.any()
+    np.testing.assert_allclose(tangent, (WEIGHTS + WEIGHTS.T) / 2, atol=1e-9)
+
+
+def test_a_cluster_in_single_precision():
+    f, a = AT_CLUSTERS["log of a stretch"]
+    close(s2s.grad(f)(a.astype(np.float32)), s2s.grad(f)(a), 1e-3, "gradient")
+
+
+def test_a_pullback_through_a_cluster_keeps_its_own_point():
+    f, a = AT_CLUSTERS["exp by eigh"][0], np.eye(3)
+    pullback = s2s.vjp(f, a)[1]
+    a *= 2.0
+    assert pullback(1.0)[0].sum() == pytest.approx(np.e, rel=1e-9)
+    np.testing.assert_array_equal(a, 2.0 * np.eye(3))
+
+
+def test_the_runs_for_a_limit_leave_no_trace(capsys):
+    strains = []
+
+    def shear(a):
+        strains.append(by_eigh(a, np.log))
+        print("called")
+        return strains[-1][1, 0]
+
+    assert s2s.grad(shear)(np.eye(3))[1, 0] == pytest.approx(1.0, rel=1e-9)
+    assert capsys.readouterr().out == "called\n"
+    np.testing.assert_array_equal(strains, np.zeros((1, 3, 3)))
+
+
+def test_a_kink_at_a_cluster_is_refused():
+    with pytest.raises(s2s.UnsupportedError, match="repeated eigenvalue"):
+        s2s.grad(lambda a: by_eigh(a, np.abs)[1, 0])(np.zeros((3, 3)))
+
+
+def test_draws_with_an_isotropic_covariance():
+    def total(a):
+        return np.random.default_rng(0).multivariate_normal(np.zeros(3), a * np.eye(3)).sum()
+
+    assert s2s.grad(total)(4.0) == pytest.approx(total(4.0) / 8.0, rel=1e-9)
+
+
+def test_columns_of_qr_before_one_of_zeros():
+    def column(x, k):
+        return np.linalg.qr(np.column_stack([x, 0.0 * x]))[0][:, k] @ WEIGHTS[0]
+
+    check(lambda x: column(x, 0), WEIGHTS[1], switches=())
+    with pytest.raises(s2s.UnsupportedError, match="lacks rank"):
+        s2s.grad(column)(WEIGHTS[1], 1)
+
+
+def test_a_tridiagonal_subset_chosen_by_number():
+    def lowest(d):
+        return linalg.eigh_tridiagonal(d, d[1:], select=2, select_range=(0, 1))[0].sum()
+
+    check(lowest, WEIGHTS[0], second=False, switches=())
+
+
+@pytest.mark.parametrize(("order", "want"), [(1, 6.0), (np.inf, 4.0)])
+def test_norms_of_a_sparse_matrix(order, want):
+    a = sparse.csr_array([[1.0, -2.0], [0.0, 4.0]])
+    assert s2s.grad(lambda c: sparse.linalg.norm(c * a, order))(2.0) == want
+
+
+def test_finite_eigenvalues_beside_an_infinite_one():
+    def total(a):
+        w = linalg.eigvals(a, np.diag([1.0, 1.0, 0.0]))
+        return np.sum(w[np.isfinite(w)].real)
+
+    want = slope(lambda h: total(REPEATED + h * DIRECTION))
+    close(np.sum(s2s.grad(total)(REPEATED) * DIRECTION), want, 1e-6, "gradient")
+
+
+@pytest.mark.parametrize("size", [1e170, 1e-170])
+def test_scipys_norm_of_a_vector_does_not_overflow(size):
+    gradient = s2s.grad(lambda x, size: linalg.norm(x * size) / size)(np.array([3.0, 4.0]), size)
+    np.testing.assert_allclose(gradient, [0.6, 0.8])
+
+
+def test_components_that_are_picked_out_of_the_compilers_sight():
+    def variance(x):
+        data = np.hstack([x, np.ones((3, 2))])
+        w, v = np.linalg.eigh(np.cov(data.T))
+        return np.sum((data @ v.T[::-1].copy()[0]) ** 2) / w[-1]
+
+    check(variance, WEIGHTS[:, :2].copy(), second=False, switches=())
 
 
 def test_a_principal_axis_beside_features_that_never_vary():

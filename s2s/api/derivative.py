@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
 import inspect
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from s2s import tracebacks
-from s2s.api import modes, structure, ties
+from s2s.api import limits, modes, structure, ties
 from s2s.api.call import Call
 from s2s.api.program import HoldsNaN, Program, compile_program
 from s2s.api.request import DIRECTIONS, Request
@@ -67,32 +68,62 @@ class Derivative:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
             if _is_debugging():
-                return self._witnessed(None, (), args, kwargs)
+                return self._determined(None, (), args, kwargs)
             for version in self._versions.entries[:1]:  # the usual case, at the least cost
                 if (found := version.guard(self.fun, args, kwargs)) and version.code:
                     break
             else:
                 version, found = self._find(args, kwargs)
-            if (code := version.code) is not None and not code.sites:
+            if (code := version.code) is not None and not (code.sites or code.has_doubts):
                 try:
                     return code.attempt(*found)
                 except Exception as error:
                     if not code.gives_way_to(error):
                         raise
                     code, found = self._after(error, args, kwargs, _USUAL)
-            return self._witnessed(code, found, args, kwargs)
+            return self._determined(code, found, args, kwargs)
         except Exception as error:
             tracebacks.blame(error)
             raise
 
-    def _witnessed(self, code: Program | None, found: Any, args: Any, kwargs: Any) -> Any:
-        """Compute the derivative, and settle the ties that it meets."""
-        if self.request.mode in ("into", "add_into") and (code is None or code.sites):
+    def _determined(self, code: Program | None, found: Any, args: Any, kwargs: Any) -> Any:
+        """Compute the derivative, as a limit where repeated eigenvalues call for one."""
+        if self.request.mode in ("into", "add_into") and (
+            code is None or code.sites or code.has_doubts
+        ):
             call = Call(Runner(), self.fun, self.request, args[1:], kwargs)
             gradient = functools.partial(self._variant(mode="grad"), *args[1:], **kwargs)
             return modes.write_gradient(call, args[0], gradient)
+        roots, can_run_again = (self.fun, args, kwargs, found), code and code.can_run_again
+        before = None if can_run_again else ties.history_of(self._versions).state_before(roots)
+        compute = functools.partial(self._witnessed, code, found, args, kwargs, before)
+        if code is not None and not code.has_doubts:
+            return compute()
+
+        def again() -> Any:
+            context = contextvars.copy_context()
+            context.run(WITNESS.set, Witness(None))
+            return context.run(self._computed, code, found, args, kwargs)
+
+        def repeats() -> tuple[Callable[[], Any], Trials]:
+            state = () if can_run_again else roots
+            trials = self._trials(args, kwargs, state, before, code is not None)
+            return again if can_run_again else lambda: limits.rehearsed(trials), trials
+
+        splitter = limits.Splitter(finds_clusters=self.request.mode == "vjp")
+        result = limits.determined(compute, repeats, splitter, code is None or bool(code.sites))
+        if not splitter.has_clusters:
+            return result
+        # The caller may change the arguments before it pulls back.
+        start = Snapshot(roots) if before is None else limits.rewound(before, roots)
+        trials = functools.partial(self._trials, args, kwargs, roots, start, False)
+        return result[0], limits.Pullback(result[1], trials, splitter.eps)
+
+    def _witnessed(
+        self, code: Program | None, found: Any, args: Any, kwargs: Any, before: Snapshot | None
+    ) -> Any:
+        """Compute the derivative, and settle the ties that it meets."""
         history, roots = ties.history_of(self._versions), (self.fun, args, kwargs, found)
-        before = None if code and code.can_run_again else history.state_before(roots)
         token = WITNESS.set(witness := Witness(before))
         try:
             result = self._computed(code, found, args, kwargs)

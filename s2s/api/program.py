@@ -29,6 +29,7 @@ from s2s.ir.types import can_vary
 from s2s.optimize import optimize
 from s2s.runtime.helpers import detach
 from s2s.runtime.refusals import check_determined
+from s2s.runtime.splitting import SPLITTER
 from s2s.specialize import driver, trees
 from s2s.specialize.context import Context
 from s2s.specialize.driver import Attempts, Example
@@ -58,6 +59,8 @@ class Program:
     has_effects: bool
     changes_inputs: bool
     expects_no_nan: bool
+    has_doubts: bool
+    """It has a decomposition, whose derivative may have to be found as a limit."""
 
     @functools.cached_property
     def can_run_again(self) -> bool:
@@ -67,7 +70,9 @@ class Program:
         """Whether other code should try the call at which this has raised."""
         if isinstance(error, HoldsNaN):
             return True
-        return self.can_run_again if isinstance(error, UnsupportedError) else self.is_optimistic
+        if not isinstance(error, UnsupportedError):
+            return self.is_optimistic
+        return self.can_run_again and not getattr(SPLITTER.get(), "is_undetermined", False)
 
     @functools.cached_property
     def function(self) -> Callable[..., Any]:
@@ -142,6 +147,7 @@ def compile_program(
     block, paths, sites = trace_program(example, request, attempts)
     inputs, ssa = attempts.cx.inputs, format_block(block, name) if keep_ssa else ""
     roots: dict[Path, str] = {}
+    has_doubts = any(op.fn is check_determined for op in calls(block))
     effects, writes = has_effects(block), changes_inputs(Storage(block))
 
     def parameter(path: Path) -> str:
@@ -178,5 +184,6 @@ def compile_program(
         effects,
         writes,
         cx.expects_no_nan or is_worth_a_check,
+        has_doubts,
     )
     return inputs.guard.build(list(roots)), program

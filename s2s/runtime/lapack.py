@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from s2s.runtime.splitting import split_eigenvalues, split_singular_values
+
 
 def require_finite(a: Any) -> None:
     if not np.isfinite(a).all():
@@ -84,12 +86,11 @@ def band_outer(left: Any, right: Any, below: int, above: int) -> Any:
 
 def driven_eigh(a: Any, lower: bool, driver: str | None) -> tuple[Any, Any]:
     w, v = linalg.eigh(a, lower=lower, driver=driver, check_finite=False)
-    return w, v
+    return split_eigenvalues(w), v
 
 
 def driven_svd(a: Any, driver: str) -> tuple[Any, Any, Any]:
-    u, s, vh = linalg.svd(a, False, check_finite=False, lapack_driver=driver)
-    return u, s, vh
+    return split_singular_values(*linalg.svd(a, False, check_finite=False, lapack_driver=driver))
 
 
 def driven_extra_vectors(a: Any, driver: str) -> tuple[Any, Any]:
@@ -118,7 +119,7 @@ def band_vectors(band: Any, lower: bool, select: str, select_range: Any) -> Any:
 
 def driven_eig(a: Any) -> tuple[Any, Any]:
     w, v = linalg.eig(a, check_finite=False)
-    return w, v + 0j
+    return split_eigenvalues(w), v + 0j
 
 
 def left_vectors(a: Any) -> Any:
@@ -129,9 +130,12 @@ def pencil_vectors(a: Any, b: Any) -> Any:
     return linalg.eig(a, b, check_finite=False)[1] + 0j
 
 
-def pencil_order(w: Any, a: Any, b: Any, with_vectors: bool) -> Any:
-    """The indices that put the eigenvalues `w` of a pencil in SciPy's order."""
-    wanted = linalg.eig(a, b)[0] if with_vectors else linalg.eigvals(a, b)
+def pencil_values(a: Any, b: Any, with_vectors: bool) -> Any:
+    return linalg.eig(a, b)[0] if with_vectors else linalg.eigvals(a, b)
+
+
+def pencil_order(w: Any, wanted: Any) -> Any:
+    """The indices that put the eigenvalues `w` in the order of those that are `wanted`."""
     distances, order = np.abs(wanted[:, None] - w), np.empty(len(w), np.intp)
     for k in range(len(w)):
         order[k] = np.argmin(distances[k])

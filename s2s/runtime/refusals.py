@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from s2s.runtime.splitting import SPLITTER
+
 UNDETERMINED = np.uint64(0x7FFD_2D20_0000_0000).view(np.float64)
 """A NaN that marks an entry of a derivative which s2s cannot find, and which may yet be left out.
 
@@ -37,12 +39,17 @@ def undetermined(where: Any, dtype: Any) -> Any:
 
 
 def check_determined(*derivatives: Any) -> None:
+    splitter = SPLITTER.get()
+    if splitter is not None and splitter.step is not None:
+        return  # the limit is checked instead
     for derivative in derivatives:
         if type(derivative) is list:
             check_determined(*derivative)
         elif cmath.isnan(np.vdot(derivative, derivative)):
             parts = np.array([np.real(derivative), np.imag(derivative)], np.float64)
             if np.any(np.abs(parts).view(np.uint64) == UNDETERMINED.view(np.uint64)):
+                if splitter is not None:
+                    splitter.is_undetermined = True
                 raise refusal(
                     "the derivative depends on vectors of a decomposition that have none: those\n"
                     "of a repeated eigenvalue or singular value, or of a matrix that lacks rank.\n"

@@ -4,7 +4,8 @@ A cluster is a group of eigenvalues that are equal to within rounding. Its eigen
 derivative, but the space they span has one. A frame is a basis that follows these spaces smoothly,
 with the block-diagonal matrix `spectrum` that the matrix becomes in it.
 
-Each NaN that is made here is `UNDETERMINED`, so a derivative that keeps one is refused.
+Each NaN that is made here is `UNDETERMINED`, so a derivative that keeps one is sought as a limit,
+and else refused.
 """
 
 from __future__ import annotations
@@ -14,21 +15,21 @@ from typing import Any
 import numpy as np
 
 from s2s.runtime.refusals import undetermined
+from s2s.runtime.splitting import close_values, split_eigenvalues, split_singular_values, suspect
 
 
 def eigh(a: Any, lower: bool) -> tuple[Any, Any]:
     w, v = np.linalg.eigh(a, "L" if lower else "U")
-    return w, v
+    return split_eigenvalues(w), v
 
 
 def complex_eig(a: Any) -> tuple[Any, Any]:
     w, v = np.linalg.eig(a)
-    return w + 0j, v + 0j
+    return split_eigenvalues(w) + 0j, v + 0j
 
 
 def thin_svd(a: Any) -> tuple[Any, Any, Any]:
-    u, s, vh = np.linalg.svd(a, full_matrices=False)
-    return u, s, vh
+    return split_singular_values(*np.linalg.svd(a, full_matrices=False))
 
 
 def extra_singular_vectors(a: Any) -> tuple[Any, Any]:
@@ -109,6 +110,14 @@ def over_gaps(m: Any, spectrum: Any) -> Any:
     return result
 
 
+def suspect_if_close(spectrum: Any) -> Any:
+    """Zeros. A second derivative divides twice by each gap, which may be too small for that."""
+    close = close_values(spectrum.diagonal(0, -2, -1))
+    if np.count_nonzero(close) > spectrum.size // max(spectrum.shape[-1], 1):
+        suspect(close & ~clustered(spectrum) & ~np.eye(spectrum.shape[-1], dtype=bool))
+    return np.zeros_like(spectrum)
+
+
 def over_sums(m: Any, spectrum: Any) -> Any:
     """The `x` with `x @ spectrum + spectrum @ x == m`, and zero where that leaves it open."""
     s = spectrum.diagonal(0, -2, -1).real
@@ -139,7 +148,7 @@ def within_clusters(g_w: Any, turn: Any, spectrum: Any, kind: str) -> Any:
     """The diagonal blocks of the adjoint of a matrix, seen in the frame. NaN where unknown.
 
     `g_w` is the adjoint of the eigenvalues and `turn` that of the eigenvectors. `kind` says what
-    reaches the output: "values", "vectors", "both", or "skew" for both of a general matrix.
+    reaches the output: "values", "vectors", or "both".
     """
     result = diagonal_matrices(g_w, spectrum.dtype)
     pairs = clustered(spectrum)
@@ -149,18 +158,12 @@ def within_clusters(g_w: Any, turn: Any, spectrum: Any, kind: str) -> Any:
     unknown = coupled(spectrum)[..., None] & (weights != 0)
     if kind != "values":
         unknown = unknown | significant(turn - turn.conj().mT, turn)  # the basis matters
-    if kind in ("both", "skew"):
-        uneven = significant(weights - weights.mT, weights)
+    if kind == "both":
         # With a single cluster, `v @ f(w) @ inv(v)` can hide from `turn` altogether, and
         # from `g_w` too, as an entry off the diagonal of a logarithm of the identity does.
         alone = (pairs.sum(-1) == pairs.shape[-1] - 1)[..., None]
-        if kind == "skew":
-            unknown = unknown | uneven | alone | significant(turn, turn).any(-2, keepdims=True)
-        else:
-            ratio = divided_difference(g_w, turn, pairs)
-            needed = (pairs & (uneven | significant(turn, turn))).any(-1, keepdims=True)
-            result += np.where(pairs & needed, ratio * turn, 0)
-            unknown = unknown | (alone & ~turn.any((-2, -1), keepdims=True))
+        uneven = significant(weights - weights.mT, weights)
+        unknown = unknown | uneven | alone | significant(turn, turn).any(-2, keepdims=True)
     return result + undetermined(pairs & unknown, result.dtype)
 
 
@@ -184,7 +187,8 @@ def nan_if_hidden(turn: Any, spectrum: Any, basis: Any, picks: Any) -> Any:
     """NaN for a cluster that may matter although its vectors have no adjoint, else zero.
 
     In `(v * np.sinh(w)) @ v.T`, a cluster at 0 has none although it is read. Its values
-    show that it matters, unless a pattern in its vectors gives them all the same weight.
+    show that it matters, unless they all get the same weight. A pattern in its vectors makes that
+    likely. Without one the cluster is only suspect.
     """
     pairs = clustered(spectrum)
     if pairs.any():
@@ -193,34 +197,13 @@ def nan_if_hidden(turn: Any, spectrum: Any, basis: Any, picks: Any) -> Any:
         apart = present.mT @ ~present  # one vector has an entry where another has none
         hidden = apart & apart.mT
         pairs &= is_idle[..., None] & is_idle[..., None, :]
+        suspect(pairs)
         sizes = np.abs(basis)
         for k in np.unique(np.nonzero(pairs)[-1]):  # or two differ only in signs
             alike = ~significant(sizes - sizes[..., k, None], sizes)
             hidden[..., k, :] |= alike.all(-2, where=present)
         pairs &= hidden
     return undetermined(pairs, spectrum.dtype)
-
-
-def divided_difference(g_w: Any, turn: Any, pairs: Any) -> Any:
-    """`f'(w) / 2 f(w)` for each cluster, if the output depends on it through `v @ f(w) @ v.T`.
-
-    Then `g_w` is that multiple of the diagonal of `turn`, plus a constant, and the rest of the
-    block is that multiple of `turn` too. NaN unless there are more equations than unknowns to
-    show it.
-    """
-    members = pairs | np.eye(pairs.shape[-1], dtype=bool)
-    x, y = turn.diagonal(0, -2, -1).real[..., None, :], g_w[..., None, :]
-    dx, dy = members * (x - x.mT), members * (y - y.mT)
-    differs = significant(dx, turn)
-    spread = np.sum(dx * dx, -1, keepdims=True)
-    ratio = np.sum(dx * dy, -1, keepdims=True) / (spread + (spread == 0))
-    fits = ~significant(dy - ratio * dx, y).any(-1, keepdims=True)
-    third = (differs & (differs @ differs)).any(-1, keepdims=True)
-    level = ~significant(dy, y).any(-1, keepdims=True)
-    nonzero = (~members | significant(x, turn)).all(-1, keepdims=True)
-    proportional = nonzero & ~significant(y.mT - ratio * x.mT, y)
-    shown = differs.any(-1, keepdims=True) & fits & (third | level | proportional)
-    return np.where(shown & ~level, ratio, 0) + undetermined(~shown, ratio.dtype)
 
 
 def nan_if_turned(g: Any, basis: Any) -> Any:

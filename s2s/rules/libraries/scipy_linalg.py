@@ -34,6 +34,7 @@ from s2s.rules.queries import conj, literal
 from s2s.rules.registry import Array, Pair, composite, constant, general, observed, optional
 from s2s.rules.shapes import typed
 from s2s.rules.ties import predicate
+from s2s.runtime.helpers import detach
 from s2s.runtime.lapack import require_finite, structured_solve
 
 constant(require_finite, effect=True, infer=lambda a: None)
@@ -128,7 +129,14 @@ def det(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Array
 def norm(
     a: Array, ord: Any = None, axis: Any = None, keepdims: bool = False, check_finite: bool = True
 ) -> Array:
-    return np.linalg.norm(checked(a, check_finite), ord, axis, keepdims)
+    a = checked(a, check_finite)
+    is_euclidean = ord is None or (isinstance(ord, int) and ord == 2)
+    if is_euclidean and axis is None and a.ndim == 1 and a.dtype.kind in "fc":
+        largest = np.max(np.abs(detach(a)), initial=0.0)
+        limit = np.finfo(a.dtype).max ** 0.4
+        if limit < largest < np.inf or 0 < largest < 1 / limit:  # BLAS scales such a vector too
+            return largest * np.linalg.norm(a / largest, ord, axis, keepdims)
+    return np.linalg.norm(a, ord, axis, keepdims)
 
 
 # Triangular systems

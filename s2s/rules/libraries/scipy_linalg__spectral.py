@@ -37,9 +37,14 @@ def _real_vectors(d: Value, e: Value, *_: Tree) -> Number:
     return typed(floating(d, e), (Symbol(), Symbol()))
 
 
+def _pencil_values(a: Value, b: Value, *_: Tree) -> Number:
+    return typed(np.result_type(floating(a, b), np.complex64), (matrix_axes(a)[1],))
+
+
 constant(lapack.hermitian_vectors, lapack.band_vectors, infer=_some_vectors)
 constant(lapack.tridiagonal_vectors, infer=_real_vectors)
 constant(lapack.pencil_vectors, lapack.left_vectors, infer=lambda a, *_: rules.general_types(a)[1])
+constant(lapack.pencil_values, infer=_pencil_values)
 constant(lapack.pencil_order, infer=lambda w, *_: positions(w.number.shape))
 
 
@@ -120,11 +125,14 @@ def eigvalsh(a: Array, b: Array = None, **options: Any) -> Array:
 
 
 def _subset(select: Any, select_range: Any) -> dict[str, Any]:
-    select = literal(select)
-    if select not in ("a", "v", "i", "all", "value", "index"):
+    select = literal(select).lower() if isinstance(select, str) else literal(select)
+    if select in ("v", "value", 1):
+        return {"subset_by_value": select_range}
+    if select in ("i", "index", 2):
+        return {"subset_by_index": select_range}
+    if select not in ("a", "all", 0):
         raise ValueError("invalid argument for select")
-    name = {"a": None, "v": "subset_by_value", "i": "subset_by_index"}[select[0]]
-    return {} if name is None else {name: select_range}
+    return {}
 
 
 @composite(linalg.eigh_tridiagonal)
@@ -190,14 +198,31 @@ def _real_if_possible(v: Array, w: Array, is_real: bool) -> Array:
     return v.real.copy() if is_real and np.all(w.imag == 0) else v
 
 
+def _shifted_and_inverted(a: Array, b: Array, wanted: Array) -> Any:
+    """The eigenvalues in order, the vectors, and their order, where `b` is singular."""
+    is_finite = np.isfinite(wanted)
+    finite = np.where(is_finite, wanted, 0.0)
+    reach = np.max(np.abs(finite))
+    shift = 2.0 * reach + (reach == 0)
+    inverses, v = lapack.driven_eig(np.linalg.solve(a - shift * b, b))
+    order = lapack.pencil_order(inverses, is_finite / (finite - shift))
+    w = shift + 1.0 / np.where(is_finite, inverses[order], 1.0)
+    return np.where(is_finite, w, wanted), v, order
+
+
 def _pencil(a: Array, b: Array, with_vectors: bool) -> Any:
     if a.ndim > 2 or b.ndim > 2:
         raise NotImplementedError("a stack of generalised eigenproblems")
-    w, v = lapack.driven_eig(np.linalg.solve(b, a))
-    order = lapack.pencil_order(w, a, b, with_vectors)
+    wanted = lapack.pencil_values(a, b, with_vectors)
+    if np.all(np.isfinite(wanted)):
+        w, v = lapack.driven_eig(np.linalg.solve(b, a))
+        order = lapack.pencil_order(w, wanted)
+        w = w[order]
+    else:
+        w, v, order = _shifted_and_inverted(a, b, wanted)
     if not with_vectors:
-        return w[order]
-    w, v = w[order], _aligned(rules.normalized(v)[:, order], lapack.pencil_vectors(a, b))
+        return w
+    v = _aligned(rules.normalized(v)[:, order], lapack.pencil_vectors(a, b))
     # The phase of a complex vector is whatever the iteration leaves, so it has no derivative.
     has_phase = np.any(v.imag != 0, axis=0)
     open_phases = spectral.arbitrary_basis((v * has_phase).T[..., None])[..., 0].T

@@ -2,7 +2,7 @@
 
 Derivatives are written in a frame (see `s2s.runtime.spectral`), in which the eigenvalues form a
 matrix. A change may fill that matrix's diagonal blocks, so derivatives of every order exist for
-whatever does not depend on the basis within a cluster. What does depend on it is refused.
+whatever does not depend on the basis within a cluster. The rest is undetermined.
 """
 
 from __future__ import annotations
@@ -58,6 +58,7 @@ constant(undetermined, doubts=True, shape=same_shape)
 constant(check_determined, effect=True, infer=lambda *_: None)
 constant(nan_if_split, doubts=True, infer=lambda m, spectrum, weights: _like(spectrum))
 constant(spectral.nan_if_hidden, doubts=True, infer=lambda turn, spectrum, *_: _like(spectrum))
+constant(spectral.suspect_if_close, doubts=True, infer=_like)
 constant(spectral.nan_if_turned, doubts=True, infer=_one_for_each)
 
 
@@ -76,12 +77,13 @@ def with_value(out: Array, x: Array, value: Array) -> Pair:
 
 def _gaps_adjoint(g: Array, out: Array, m: Array, spectrum: Array) -> Pair:
     d_m = over_gaps(g, dagger(spectrum))
-    return d_m, d_m @ dagger(out) - dagger(out) @ d_m
+    return d_m, d_m @ dagger(out) - dagger(out) @ d_m + spectral.suspect_if_close(spectrum)
 
 
 @general(over_gaps, operands=2, infer=like_first(2), mixes=True, adjoint=_gaps_adjoint)
 def gaps(d_m: Array, d_spectrum: Array, out: Array, m: Array, spectrum: Array) -> Pair:
-    return over_gaps(d_m, spectrum), over_gaps(d_spectrum @ out - out @ d_spectrum, spectrum)
+    change = d_spectrum @ out - out @ d_spectrum + spectral.suspect_if_close(spectrum)
+    return over_gaps(d_m, spectrum), over_gaps(change, spectrum)
 
 
 def _sums_adjoint(g: Array, out: Array, m: Array, spectrum: Array) -> Pair:
@@ -157,14 +159,13 @@ def adjoint_in_frame(
     turn: Array,
     frame: Pair,
     used: tuple[bool, bool],
-    both: str = "both",
     picks: Any = None,
 ) -> Array:
     """The adjoint of a matrix in its frame, from those of its eigenvalues and eigenvectors."""
     spectrum, basis = frame
     if not used[1]:
         return within_clusters(g_w, spectrum, spectrum, "values")
-    kind = both if used[0] or both == "skew" else "vectors"
+    kind = "both" if used[0] else "vectors"
     inner = within_clusters(g_w, turn, spectrum, kind) + over_gaps(turn, dagger(spectrum))
     return inner + spectral.nan_if_hidden(turn, spectrum, basis, picks) if used[0] else inner
 

@@ -10,9 +10,11 @@ from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number, derive
 from s2s.rules.numpy.matrices import (
     dagger,
+    diagonal_of,
     floating,
     half_triangle,
     hermitian_from,
+    identity_like,
     matrix_axes,
     shorter,
 )
@@ -22,6 +24,7 @@ from s2s.rules.shapes import typed
 from s2s.runtime import linalg, spectral
 from s2s.runtime.helpers import detach
 from s2s.runtime.linalg import inverse_or_nan, least_squares, pseudo_inverse, thin_qr
+from s2s.runtime.spectral import nan_slope
 
 QRResult: Any = type(np.linalg.qr(np.eye(1)))
 NOT_GIVEN = "not given"
@@ -44,7 +47,9 @@ constant(linalg.householder_complement, infer=_complement_type)
 def qr_tangent(d_a: Array, out: Pair, a: Array) -> Pair:
     q, r = out
     k = q.shape[-1]
-    moved = d_a[..., :k] @ inverse_or_nan(r[..., :k])
+    # Any pivot in place of a zero serves the columns before it, and `qr` marks the others.
+    square = r[..., :k] + identity_like(r[..., :k]) * (r[..., :k] == 0)
+    moved = d_a[..., :k] @ inverse_or_nan(square)
     inner = dagger(q) @ moved
     upper = half_triangle(inner + dagger(inner), False)
     return moved - q @ upper, np.triu(dagger(q) @ d_a - (inner - upper) @ r)
@@ -59,7 +64,7 @@ def _householder_complement(a: Array, q: Array) -> Array:
     skipped = (np.abs(np.linalg.det(corner)) < 1e-6)[..., None, None]
     inverse = np.linalg.inv(np.where(skipped, identity[:k, :k], corner))
     rest = (identity[:, :k] - q) @ (inverse @ dagger(q[..., k:, :]))
-    return spectral.nan_slope(spectral.with_value(rest, linalg.householder_complement(a)), skipped)
+    return nan_slope(spectral.with_value(rest, linalg.householder_complement(a)), skipped)
 
 
 @composite(np.linalg.qr)
@@ -68,6 +73,9 @@ def qr(a: Array, mode: str = "reduced") -> Any:
     if mode not in ("reduced", "complete", "r"):
         raise NotImplementedError("use `mode='reduced'`, `'complete'` or `'r'`")
     q, r = thin_qr(a)
+    is_open = np.cumsum(diagonal_of(r[..., : q.shape[-1]]) == 0, axis=-1) > 0
+    if np.any(is_open):
+        q, r = nan_slope(q, is_open[..., None, :]), np.triu(nan_slope(r, is_open[..., None]))
     if mode == "complete" and a.shape[-2] > a.shape[-1]:
         r = np.concatenate([r, np.zeros(a[..., a.shape[-1] :, :].shape, r.dtype)], -2)
         q = np.concatenate([q, _householder_complement(a, q)], -1)

@@ -71,7 +71,7 @@ def eigh_adjoint(
 ) -> Array:
     spectrum, basis = spectral.eigh_frame(a, *out, lower)
     turn, picks = dagger(basis) @ g[1], ((basis, -2, picked[1]),)
-    inner = adjoint_in_frame(g[0], turn, (spectrum, basis), (used[0], used[1]), "both", picks)
+    inner = adjoint_in_frame(g[0], turn, (spectrum, basis), (used[0], used[1]), picks)
     return onto_triangle(basis @ inner @ dagger(basis), lower)
 
 
@@ -118,9 +118,8 @@ def general_types(a: Value) -> tuple[Number, Number]:
 
 def eig_adjoint(g: Pair, out: Pair, a: Array, *, used: Used = (True, True)) -> Array:
     spectrum, basis = spectral.eig_frame(a, *out)
-    inner = adjoint_in_frame(
-        g[0], dagger(basis) @ g[1], (spectrum, basis), (used[0], used[1]), "skew"
-    )
+    # Vectors that need not be orthogonal can depend on the basis in a way that `turn` hides.
+    inner = adjoint_in_frame(g[0], dagger(basis) @ g[1], (spectrum, basis), (True, used[1]))
     return dagger(inverse_or_nan(basis)) @ inner @ dagger(basis)
 
 
@@ -195,7 +194,7 @@ def svd_adjoint(
     g_s = absorbing_mul(g[1], 1.0 + undetermined(is_open, g[1].dtype))
     left, right = dagger(u) @ g_u, dagger(v) @ g_v
     picks = ((u, -2, picked[0]), (out[2], -1, picked[2]))
-    inner = adjoint_in_frame(g_s, left + right, (spectrum, u), (used[1], True), "both", picks)
+    inner = adjoint_in_frame(g_s, left + right, (spectrum, u), (used[1], True), picks)
     spectrum, inverse = divisors(u, spectrum, v)
     apart = over_sums((left - right) - dagger(left - right), spectrum)
     inner = 0.5 * (inner + dagger(inner) + apart)
