@@ -357,7 +357,7 @@ class Dispatcher(Level):
                     and python_method(type(value), fn.__name__)
                 ):
                     return self.by_kind(fn, args, kwargs)
-            if isinstance(fn, np.ufunc) and len(values) == 1 and (own := _ufunc_method(fn, *args)):
+            if len(args) == len(values) == 1 and (own := fallbacks.ufunc_method(fn, *args)):
                 return self.call(own, *args)
             is_math = getattr(fn, "__module__", None) == "math"
             plain = tuple(map(self._as_float if is_math else self.as_array, args))
@@ -449,13 +449,3 @@ def _calls_back(args: Args) -> bool:
         and not origins.is_library_file(arg.__code__.co_filename)
         for arg in args
     )
-
-
-def _ufunc_method(ufunc: np.ufunc, value: Any) -> Any:
-    """The method that a ufunc calls on what NumPy takes for one object, such as a sparse array."""
-    names = {"absolute": "__abs__", "negative": "__neg__", "positive": "__pos__"}
-    method = python_method(type(value), names.get(ufunc.__name__, ufunc.__name__))
-    if method is None or hasattr(value, "__array__"):
-        return None
-    held = np.asarray(value)
-    return method if held.ndim == 0 and held[()] is value else None

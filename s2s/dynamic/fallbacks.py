@@ -183,3 +183,15 @@ def poisoned(level: Dispatcher, fn: Any, args: Args, kwargs: Kwargs, origin: poi
             level.note_write(target)
     holds_bits = any(is_encoded(level, arg) for arg in args)
     return poison.spread_to(level, result, origin, whole_numbers=holds_bits)
+
+
+def ufunc_method(ufunc: Any, value: Any) -> Any:
+    """The method that a ufunc calls on what NumPy takes for one object, such as a sparse array."""
+    if not isinstance(ufunc, np.ufunc) or hasattr(value, "__array__"):
+        return None
+    names = {"absolute": "__abs__", "negative": "__neg__", "positive": "__pos__"}
+    method = getattr(type(value), names.get(ufunc.__name__, ufunc.__name__), None)
+    if not inspect.isfunction(method):
+        return None
+    held = np.asarray(value)
+    return method if held.ndim == 0 and held[()] is value else None
