@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.runtime.splitting import SPLITTER
+from s2s.runtime.splitting import current_splitter
 
 UNDETERMINED = np.uint64(0x7FFD_2D20_0000_0000).view(np.float64)
 """A NaN that marks an entry of a derivative which s2s cannot find, and which may yet be left out.
@@ -39,7 +39,7 @@ def undetermined(where: Any, dtype: Any) -> Any:
 
 
 def check_determined(*derivatives: Any) -> None:
-    splitter = SPLITTER.get()
+    splitter = current_splitter()
     if splitter is not None and splitter.step is not None:
         return  # the limit is checked instead
     for derivative in derivatives:

@@ -15,6 +15,11 @@ SPLITTER: contextvars.ContextVar[Any] = contextvars.ContextVar("splitter", defau
 """Hears of the decompositions in the derivative that is being computed, and sets their step."""
 
 
+def current_splitter() -> Any:
+    """For the helpers of other modules: a dump can copy a function from here, but no variable."""
+    return SPLITTER.get()
+
+
 def close_values(w: Any) -> Any:
     """Which pairs are so close that dividing twice by their gap leaves few digits."""
     size, eps = np.abs(w), np.finfo(w.dtype).eps
