@@ -241,7 +241,7 @@ class Emitter:
             given[value] = (
                 algebra.own(self.builder, tangent) if traced.storage.is_written(value) else tangent
             )
-        transform = Tangent(traced.storage, traced.activity, given)
+        transform = Tangent(traced.storage, traced.activity, given, self.cx.options.has_met_nan)
         transform.run()
         return list(map(transform.of, traced.outputs))
 
@@ -259,7 +259,7 @@ class Emitter:
         is_hasty = not (self.cx.options.is_piece or self.cx.options.expects_nothing)
         adjoint = Adjoint(traced.storage, traced.activity, outputs, *sweep, is_hasty)
         if self.cx.options.has_met_nan:
-            adjoint.selection.guard_steep_slopes()
+            adjoint.selection.guard_infinities()
         if adjoint.selection.lacks_guards:
             self.cx.is_optimistic = self.cx.expects_no_nan = True
         reverse = adjoint.run(zip(outputs, seeds, strict=True), traced.inputs)

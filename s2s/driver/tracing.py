@@ -8,7 +8,7 @@ from typing import Any
 
 from s2s import pipeline
 from s2s.analysis.activity import ActiveUnknown, Activity
-from s2s.analysis.exact_zeros import steep_operands
+from s2s.analysis.exact_zeros import may_meet_infinity
 from s2s.analysis.storage import Storage, aliasing, is_list
 from s2s.driver.engine import Body, Leaves
 from s2s.errors import NotStatic
@@ -69,7 +69,7 @@ class Traced:
         options = cx.options
         is_inner = cx.order > 0 or options.is_piece or options.is_trial
         watch_tests(self.block, self.activity, is_inner, options.has_met_nan)
-        cx.has_steep_slopes |= bool(steep_operands(self.block, self.activity))
+        cx.may_meet_infinity |= may_meet_infinity(self.block, self.activity)
 
     def _watched(self, leaf: Value) -> Value:
         watched = self.cx.builder.call(markers.SAME, leaf)

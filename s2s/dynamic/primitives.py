@@ -95,6 +95,8 @@ def _without_piece(level: Level, fn: Any, args: Args, kwargs: Kwargs, failure: N
                 and python_method(type(value), fn.__name__)
             ):
                 return level.by_kind(fn, args, kwargs)
+        if len(args) == len(values) == 1 and (own := fallbacks.ufunc_method(fn, *args)):
+            return level.call(own, *args)
         is_math = getattr(fn, "__module__", None) == "math"
         plain = tuple((_as_float if is_math else as_array)(level, arg) for arg in args)
         if any(a is not b for a, b in zip(args, plain, strict=True)):
