@@ -7,12 +7,53 @@ from typing import Any
 
 import numpy as np
 
+from s2s.runtime.helpers import guarded_div
+
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+
+
+def harmless_divisor(a: Any, b: Any) -> Any:
+    """`b`, but 1 wherever it would make NaN of an `a` of 0."""
+    is_spoiled = (a == 0) & np.logical_not(abs(b) > 0)
+    return np.where(is_spoiled, 1, b)[()]
+
+
+def direction_cosine(x: Any, y: Any, length: Any) -> Any:
+    """`x / length`, where `length` is `hypot(x, y)` or, at the origin, 1."""
+    return guarded_div(x, length)
+
+
+def softplus_slope(x: Any, softplus: Any) -> Any:
+    """`1 / (1 + exp(-x))`, given `logaddexp(0, x)`."""
+    return np.exp(x - softplus)
+
+
+def exp_share(a: Any, b: Any) -> Any:
+    """`exp(a) / (exp(a) + exp(b))`, which is 0 wherever `a` is -inf."""
+    if type(a) is type(b) is np.float64 and -700.0 < (gap := float(b) - float(a)) < 700.0:
+        return 1.0 / (1.0 + np.exp(gap))
+    with np.errstate(all="ignore"):
+        share = 1.0 / (1.0 + np.exp(b - a))
+    if math.isfinite(np.vdot(share, share)):
+        return share
+    return np.where(a == -np.inf, 0.0, share)[()]
+
+
+def log1p_excess(x: Any) -> Any:
+    """`log1p(x) - x / (1 + x)` for `x >= 0`, by a series where the two cancel."""
+    share = x / (1.0 + x)
+    series = share * share * (1 / 2 + share * (1 / 3 + share / 4))
+    return np.where(share < 1e-4, series, np.log1p(x) - share)[()]
+
+
+def student_exponent(square: Any, df: Any) -> Any:
+    """How far the log density of Student's t lies below its top, given `t ** 2`."""
+    return 0.5 * (df + 1.0) * np.log1p(square / df)
 
 
 def sinc_derivative(x: Any, order: int) -> Any:
     """A derivative of `np.sinc`."""
-    angle = np.pi * np.asarray(x)
+    angle = np.pi * np.asarray(x, np.result_type(x, np.float64))
     is_small = np.abs(angle) < 0.5
     far = np.where(is_small, 1, angle)
     sine, cosine = np.sin(far), np.cos(far)
@@ -27,7 +68,7 @@ def sinc_derivative(x: Any, order: int) -> Any:
             sign = -1 if (power + order) % 4 else 1
             total = total * near * near + sign / (math.factorial(power) * (power + order + 1))
         result[is_small] = total * near if order % 2 else total
-    return np.pi**order * result
+    return (np.pi**order * result).astype(np.result_type(x, 0.0))
 
 
 def bessel_i(x: Any, order: int) -> Any:

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from s2s.runtime.special_tails import patched
+
 
 def fixed_parameter(value: Any) -> Any:
     """`value`, as a parameter in which no derivative is known."""
@@ -45,6 +47,13 @@ def normal_hazard(x: Any) -> Any:
     """The normal density over the probability of exceeding `x`."""
     with np.errstate(all="ignore"):
         return math.sqrt(2.0 / math.pi) / special.erfcx(math.sqrt(0.5) * x)
+
+
+def skew_normal_cdf(x: Any, a: Any) -> Any:
+    from scipy import stats  # slow to import, and already there if this is called
+
+    usual = special.ndtr(x) - 2.0 * special.owens_t(x, a)  # it cancels in the short tail
+    return patched(usual, (usual < 1e-4) & (a > 0), stats.skewnorm.cdf, x, a)
 
 
 def log_inv_boxcox(y: Any, power: Any) -> Any:

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from s2s.runtime.special_tails import digamma_rise, log_beta, patched, polygamma_of
 
-def _relative_slope(letters: str, of_log: Callable[[str], Any]) -> Any:
+
+def relative_slope(letters: str, of_log: Callable[[str], Any]) -> Any:
     """A derivative of a function over the function, from the derivatives of its logarithm.
 
     `letters` name the variables: "aab" is twice in `a` and once in `b`.
@@ -22,32 +24,28 @@ def _relative_slope(letters: str, of_log: Callable[[str], Any]) -> Any:
     for chosen in itertools.product((True, False), repeat=len(letters) - 1):
         inner = "".join(itertools.compress(letters[1:], chosen))
         outer = "".join(c for c, is_in in zip(letters[1:], chosen, strict=True) if not is_in)
-        total = total + of_log(letters[0] + inner) * _relative_slope(outer, of_log)
+        total = total + of_log(letters[0] + inner) * relative_slope(outer, of_log)
     return total
-
-
-def _log_gamma_slope(order: int, x: Any) -> Any:
-    return special.digamma(x) if order == 1 else special.polygamma(order - 1, x)
 
 
 def _gamma_weight(a: Any, log_t: Any, order: int) -> Any:
     def of_log(letters: str) -> Any:
-        return (log_t if len(letters) == 1 else 0.0) - _log_gamma_slope(len(letters), a)
+        return (log_t if len(letters) == 1 else 0.0) - polygamma_of(len(letters) - 1, a)
 
-    return _relative_slope("a" * order, of_log)
+    return relative_slope("a" * order, of_log)
 
 
 def _beta_weight(a: Any, b: Any, log_t: Any, log_rest: Any, in_a: int, in_b: int) -> Any:
     def of_log(letters: str) -> Any:
-        slope = _log_gamma_slope(len(letters), a + b)
-        if len(set(letters)) == 1:
-            slope = slope - _log_gamma_slope(len(letters), a if "a" in letters else b)
+        if len(set(letters)) > 1:
+            return polygamma_of(len(letters) - 1, a + b)
+        slope = digamma_rise(*((a, b) if "a" in letters else (b, a)), len(letters) - 1)
         return slope + {"a": log_t, "b": log_rest}.get(letters, 0.0)
 
-    return _relative_slope("a" * in_a + "b" * in_b, of_log)
+    return relative_slope("a" * in_a + "b" * in_b, of_log)
 
 
-def _weighted(density: Any, weight: Any) -> Any:
+def weighted(density: Any, weight: Any) -> Any:
     return np.where(density == 0, 0.0, density * weight)
 
 
@@ -55,15 +53,16 @@ def _in_double(*values: Any) -> list[Any]:
     return [np.asarray(value, np.float64) for value in values]
 
 
-def _tail_integral(integrand: Callable[[Any], Any], width: Any) -> Any:
+def tail_integral(integrand: Callable[[Any], Any], width: Any) -> Any:
     """The integral from 0 away to infinity, on the side that the sign of `width` gives.
 
     The integrand is smooth, and falls off at least as `exp(-u / width)`. The nodes crowd toward 0
     doubly exponentially, so the trapezoid rule converges geometrically.
     """
-    t = 0.1 * np.arange(-36, 44)
+    step = 0.04 if np.any(abs(width) > 30.0) else 0.1  # a long tail still bends on a scale of 1
+    t = np.arange(-3.6, 4.35, step)
     nodes = np.exp(t - np.exp(-t))
-    weights = 0.1 * nodes * (1.0 + np.exp(-t))
+    weights = step * nodes * (1.0 + np.exp(-t))
     batches = min(len(t), 1 + width.size // 512)  # bounds the memory
     total = 0.0
     for part in np.array_split(np.arange(len(t)), batches):
@@ -80,7 +79,7 @@ def gamma_density(a: Any, x: Any, order: int = 0) -> Any:
         density = np.exp(special.xlogy(a - 1.0, x) - x - special.gammaln(a))
         density = np.where(x == np.inf, 0.0, density)
         if order:
-            density = _weighted(density, _gamma_weight(a, np.log(x), order))
+            density = weighted(density, _gamma_weight(a, np.log(x), order))
     return density.astype(dtype, copy=False)[()]
 
 
@@ -90,10 +89,16 @@ def beta_density(a: Any, b: Any, x: Any, in_a: int = 0, in_b: int = 0) -> Any:
     a, b, x = _in_double(a, b, x)
     with np.errstate(all="ignore"):
         powers = special.xlogy(a - 1.0, x) + special.xlog1py(b - 1.0, -x)
-        density = np.exp(powers - special.betaln(a, b))
+        density = np.exp(powers - log_beta(a, b))
         if in_a or in_b:
-            density = _weighted(density, _beta_weight(a, b, np.log(x), np.log1p(-x), in_a, in_b))
+            density = weighted(density, _beta_weight(a, b, np.log(x), np.log1p(-x), in_a, in_b))
     return density.astype(dtype, copy=False)[()]
+
+
+def beta_density_at_ends(a: Any, b: Any, x: Any) -> Any:
+    """`beta_density` where `x` is 0 or 1, and 0 elsewhere."""
+    zeros = np.zeros(np.broadcast(a, b, x).shape, np.result_type(a, b, x, 0.0))[()]
+    return patched(zeros, (x == 0) | (x == 1), beta_density, a, b, x)
 
 
 def gammainc_slope(a: Any, x: Any, order: int = 1) -> Any:
@@ -110,11 +115,11 @@ def gammainc_slope(a: Any, x: Any, order: int = 1) -> Any:
         def integrand(step: Any) -> Any:
             log_t = log_x + step
             density = np.exp(a * log_t - x * np.exp(step) - log_norm)
-            return _weighted(density, _gamma_weight(a, log_t, order))
+            return weighted(density, _gamma_weight(a, log_t, order))
 
         width = 1.0 / (np.abs(a - x) + np.sqrt(x))
         width = np.where(x < a + 1.0, -np.maximum(width, 1.0 / a), width)
-        slope = np.where((x == 0) | (x == np.inf), 0.0, -_tail_integral(integrand, width))
+        slope = np.where((x == 0) | (x == np.inf), 0.0, -tail_integral(integrand, width))
     return slope.astype(dtype, copy=False)[()]
 
 
@@ -123,17 +128,17 @@ def betainc_slope(a: Any, b: Any, x: Any, in_a: int = 0, in_b: int = 0) -> Any:
     dtype = np.result_type(a, b, x, 0.0)
     a, b, x = _in_double(a, b, x)
     with np.errstate(all="ignore"):
-        start, log_norm = special.logit(x), special.betaln(a, b)
+        start, log_norm = special.logit(x), log_beta(a, b)
 
         def integrand(step: Any) -> Any:
             log_t, log_rest = special.log_expit(start + step), special.log_expit(-start - step)
             density = np.exp(a * log_t + b * log_rest - log_norm)
-            return _weighted(density, _beta_weight(a, b, log_t, log_rest, in_a, in_b))
+            return weighted(density, _beta_weight(a, b, log_t, log_rest, in_a, in_b))
 
         width = 1.0 / (np.abs(a - (a + b) * x) + np.sqrt((a + b) * x * (1.0 - x)))
         is_low = x < (a + 1.0) / (a + b + 2.0)
         width = np.where(is_low, -np.maximum(width, 1.0 / a), np.maximum(width, 1.0 / b))
-        slope = np.where((x == 0) | (x == 1), 0.0, -_tail_integral(integrand, width))
+        slope = np.where((x == 0) | (x == 1), 0.0, -tail_integral(integrand, width))
     return slope.astype(dtype, copy=False)[()]
 
 

@@ -174,8 +174,13 @@ def scaled(builder: Builder, g: Value, factor: Value, own_ops: set[Op], guard: G
     product = guard(g, factor)
     if op is not None and op.fn is operator.neg:
         return builder.call(operator.neg, again(g, op.args[0]))
+    is_quotient = op is not None and op.fn in (operator.truediv, helpers.quiet_div)
+    if op is not None and is_quotient and product is helpers.absorbing_mul:
+        if not isinstance(op.args[0], Const):  # `out / b` alone may underflow, as `1 / b**2`
+            share = builder.call(helpers.guarded_div, g, op.args[1])
+            return builder.call(product, share, op.args[0])
     if op is not None and product in (None, helpers.guarded_mul):
-        if op.fn in (operator.truediv, helpers.quiet_div):
+        if is_quotient:
             divide = helpers.guarded_div if guard(g, op.args[1]) else op.fn
             if isinstance(op.args[0], Const):
                 return builder.call(divide, again(g, op.args[0]), op.args[1])

@@ -12,7 +12,7 @@ import numpy as np
 from s2s.backends.native.code import NotNative, minus, plus
 from s2s.backends.native.entries import Arrays, Entries, Index, cast, formula, literal, scalar
 from s2s.backends.native.table import numbers
-from s2s.runtime import helpers, integers
+from s2s.runtime import elementary, helpers, integers
 from s2s.runtime.refusals import real_power
 
 _SLOW = 8
@@ -36,6 +36,7 @@ _ARITHMETIC: dict[Any, str] = {
     helpers.guarded_mul: "choose({0} == 0, 0.0, {0} * {1})",
     helpers.guarded_div: "choose({0} == 0, 0.0, {0} / {1})",
     helpers.absorbing_mul: "choose(({0} == 0) | ({1} == 0), 0.0, {0} * {1})",
+    elementary.harmless_divisor: "choose(({0} == 0) & (not abs({1}) > 0), 1.0, {1})",
 }
 _BITWISE = {
     **dict.fromkeys((operator.and_, np.bitwise_and, np.logical_and), "({0} & {1})"),
@@ -68,6 +69,15 @@ _SPECIAL = {
     "gammaln": "math.lgamma({0})",
     "expit": "(1.0 / (1.0 + np.exp(-{0})))",
     "ndtr": "(0.5 * math.erfc(-0.7071067811865476 * {0}))",
+}
+_OF_THE_RUNTIME = {
+    elementary.softplus_slope: "{exp}({{0}} - {{1}})",
+    elementary.exp_share: "choose({{0}} == -np.inf, 0.0, 1.0 / (1.0 + {exp}({{1}} - {{0}})))",
+    elementary.student_exponent: "(0.5 * ({{1}} + 1.0) * np.log1p({{0}} / {{1}}))",
+    elementary.log1p_excess: (
+        "choose({{0}} < 1e-4, {{0}} * {{0}} * (1 / 2 - {{0}} * (2 / 3 - 0.75 * {{0}})),"
+        " np.log1p({{0}}) - {{0}} / (1.0 + {{0}}))"
+    ),
 }
 _VECTORISED = {np.exp: "vector_exp", np.tanh: "vector_tanh"}
 _ROUNDING = {math.floor: "np.floor", math.ceil: "np.ceil", math.trunc: "np.trunc", round: "np.rint"}
@@ -116,6 +126,8 @@ def pointwise(arrays: Arrays, fn: Any, args: list[Any], kind: str, is_python: bo
     if fn in _POWERS:
         can_raise = fn is real_power or (is_python and fn in (operator.pow, math.pow))
         return _power(arrays, args, exponent, can_raise)
+    if fn is elementary.direction_cosine:
+        fn, args = helpers.guarded_div, args[::2]
     if fn in _DIVISIONS and (is_python or kind == "i") and not args[1].constant:
         args[1] = _nonzero(arrays, args[1])
     if fn in _ARITHMETIC and len(args) == 1 + ("{1}" in _ARITHMETIC[fn]):
@@ -136,6 +148,9 @@ def _function(arrays: Arrays, fn: Any, args: list[Entries]) -> Entries:
         name = _VECTORISED.get(fn, _FUNCTIONS[fn]) if args[0].shape else _FUNCTIONS[fn]
         template = f"{name}({', '.join(f'{{{k}}}' for k in range(len(args)))})"
         template = f"below({template}, np.inf)" if name.startswith("math.") else template
+    elif fn in _OF_THE_RUNTIME:
+        is_array = any(arg.shape for arg in args)
+        template = _OF_THE_RUNTIME[fn].format(exp=_VECTORISED[np.exp] if is_array else "np.exp")
     elif isinstance(fn, np.ufunc) and fn.__name__ in _SPECIAL:
         template = _SPECIAL[fn.__name__]
     else:

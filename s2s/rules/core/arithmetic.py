@@ -10,8 +10,9 @@ import numpy as np
 from s2s.ir.builder import broadcast_shape
 from s2s.ir.nodes import Const, Tree, Value
 from s2s.rules.queries import conj, is_literal
-from s2s.rules.registry import Array, Partials, composite, constant, elementwise, linear
+from s2s.rules.registry import Array, Partials, composite, constant, elementwise, linear, optional
 from s2s.rules.shapes import is_number, same_shape
+from s2s.runtime.elementary import harmless_divisor
 from s2s.runtime.helpers import absorbing_mul, guarded_div, guarded_mul, quiet_div, quiet_power
 from s2s.runtime.refusals import real_power
 
@@ -47,10 +48,20 @@ def divide(out: Array, a: Array, b: Array) -> Partials:
     return 1.0 / b, -(out / b)
 
 
-@elementwise(guarded_div, absorbs=True, singular=True)
 @elementwise(quiet_div, singular=True)
 def divide_quietly(out: Array, a: Array, b: Array) -> Partials:
-    return quiet_div(1.0, b), -guarded_div(out, b)
+    return quiet_div(1.0, b), -quiet_div(out, b)
+
+
+@elementwise(guarded_div, absorbs=True, singular=True)
+def divide_unless_zero(out: Array, a: Array, b: Array) -> Partials:
+    # A derivative is divided by `b` before it meets `out`, since `out / b` may underflow.
+    return quiet_div(1.0, b), -quiet_div(out, harmless_divisor(a, b))
+
+
+@elementwise(harmless_divisor)
+def same_divisor(out: Array, a: Array, b: Array) -> Partials:
+    return None, 1.0
 
 
 def _power_slope(out: Array, x: Array, y: Array) -> Array:
@@ -199,9 +210,9 @@ constant(
     *(np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal),
     *(np.logical_and, np.logical_or, np.logical_xor, np.logical_not),
     *(np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert, np.left_shift, np.right_shift),
-    *(np.floor, np.ceil, np.trunc, np.rint, np.fix, np.floor_divide, np.signbit, np.spacing),
+    *(np.floor, np.ceil, np.trunc, np.rint, np.floor_divide, np.signbit, np.spacing),
     *(np.isnan, np.isinf, np.isfinite, np.isposinf, np.isneginf, np.isreal, np.iscomplex),
-    *(np.gcd, np.lcm),
+    *(np.gcd, np.lcm, optional(np, "fix")),
     shape=broadcast_shape,
 )
 constant(np.round, np.around, shape=same_shape)

@@ -8,7 +8,8 @@ import numpy as np
 
 from s2s.rules.queries import is_literal
 from s2s.rules.registry import Array, Partials, composite, elementwise
-from s2s.runtime.helpers import guarded_div, quiet_div
+from s2s.runtime.elementary import direction_cosine, exp_share, softplus_slope
+from s2s.runtime.helpers import detach, guarded_div, quiet_div
 
 LOG_2, LOG_10 = math.log(2.0), math.log(10.0)
 
@@ -110,8 +111,14 @@ def arctan2(out: Array, y: Array, x: Array) -> Partials:
 @elementwise(np.hypot)
 def hypot(out: Array, x: Array, y: Array) -> Partials:
     length = out + (out == 0)  # a norm has slope 0 at 0
-    # With `/`, the derivative would be divided by the length first, which can underflow.
-    return guarded_div(x, length), guarded_div(y, length)
+    return direction_cosine(x, y, length), direction_cosine(y, x, length)
+
+
+@elementwise(direction_cosine)
+def turn_of_direction(out: Array, x: Array, y: Array, length: Array) -> Partials:
+    sine = direction_cosine(y, x, length)  # the quotient rule cancels where it is small
+    turn = guarded_div(sine, length)
+    return turn * sine, -(turn * out), None
 
 
 @elementwise(np.sinh, overflows=True)
@@ -156,26 +163,32 @@ def degrees(out: Array, x: Array) -> Array:
     return 180.0 / math.pi
 
 
-def _finite_below(out: Array) -> Array:
-    """Where both terms are -inf, so is `out`, and the difference would be NaN instead of -inf."""
-    return np.maximum(out, np.finfo(np.result_type(out)).min)
-
-
 @elementwise(np.logaddexp, selects=True)
 def logaddexp(out: Array, a: Array, b: Array) -> Partials:
-    # Neither exponent is positive, so neither overflows.
-    top = out if _is_finite_constant(a) or _is_finite_constant(b) else _finite_below(out)
-    return np.exp(a - top), np.exp(b - top)
+    # `exp(a - out)` would carry the rounding of `out`, which is large where both terms are.
+    if is_literal(a) and a == 0:
+        return None, softplus_slope(b, out)
+    if is_literal(b) and b == 0:
+        return softplus_slope(a, out), None
+    return exp_share(a, b), exp_share(b, a)
 
 
 @elementwise(np.logaddexp2, selects=True)
 def logaddexp2(out: Array, a: Array, b: Array) -> Partials:
-    top = _finite_below(out)
-    return np.exp2(a - top), np.exp2(b - top)
+    top = np.maximum(np.maximum(a, b), np.finfo(np.result_type(out)).min)
+    first, second = LOG_2 * (a - detach(top)), LOG_2 * (b - detach(top))
+    return exp_share(first, second), exp_share(second, first)
 
 
-def _is_finite_constant(a: Array) -> bool:
-    return is_literal(a) and -math.inf < a < math.inf
+@elementwise(exp_share, selects=True)
+def slopes_of_share(out: Array, a: Array, b: Array) -> Partials:
+    slope = out * exp_share(b, a)  # `1 - out` loses every digit where `a` is far larger
+    return slope, -slope
+
+
+@elementwise(softplus_slope, selects=True)
+def softplus_curvature(out: Array, x: Array, softplus: Array) -> Partials:
+    return out * np.exp(-softplus), None
 
 
 def _share(wins: Array, ties: Array, out: Array) -> Array:

@@ -1,4 +1,4 @@
-"""`scipy.special`: sigmoids, error functions, entropies, power transforms and sums in log space."""
+"""`scipy.special`: sigmoids, entropies, power transforms and sums in log space."""
 
 from __future__ import annotations
 
@@ -27,13 +27,12 @@ from s2s.runtime.special import (
     largest_exponent,
     log_inv_boxcox,
     log_sum_exp,
-    normal_hazard,
     quiet_log,
     weights_of,
 )
+from s2s.runtime.special_tails import boxcox_slope, log_ratio
 
-ERF_SLOPE, ROOT_HALF = 2.0 / math.sqrt(math.pi), math.sqrt(0.5)
-ROOT_TWO_PI, DEGREE = math.sqrt(2.0 * math.pi), math.pi / 180.0
+DEGREE = math.pi / 180.0
 
 elementwise(special.cbrt, singular=True)(functions.cbrt)
 elementwise(special.exp2)(functions.exp2)
@@ -59,11 +58,7 @@ def exp10(out: Array, x: Array, /) -> Array:
 
 @elementwise(special.exprel)
 def exprel(out: Array, x: Array, /) -> Array:
-    return _exprel_slope(x)
-
-
-def _exprel_slope(x: Array) -> Array:
-    return 0.5 * special.hyp1f1(2, 3, x)  # the quotient rule cancels near 0
+    return boxcox_slope(1.0, x)
 
 
 @elementwise(special.cosm1)
@@ -111,100 +106,6 @@ def softplus(x: Array) -> Array:
     return np.logaddexp(0, x)
 
 
-@elementwise(special.erf)
-def erf(out: Array, x: Array, /) -> Array:
-    return ERF_SLOPE * np.exp(-(x * x))
-
-
-@elementwise(special.erfc)
-def erfc(out: Array, x: Array, /) -> Array:
-    return -ERF_SLOPE * np.exp(-(x * x))
-
-
-@elementwise(special.erfi)
-def erfi(out: Array, x: Array, /) -> Array:
-    return ERF_SLOPE * np.exp(x * x)
-
-
-@elementwise(special.erfcx)
-def erfcx(out: Array, x: Array, /) -> Array:
-    return 2.0 * x * out - ERF_SLOPE
-
-
-@elementwise(special.erfinv, singular=True)
-def erfinv(out: Array, y: Array, /) -> Array:
-    return quiet_div(1.0 / ERF_SLOPE, np.exp(-(out * out)))
-
-
-@elementwise(special.erfcinv, singular=True)
-def erfcinv(out: Array, y: Array, /) -> Array:
-    return -erfinv(out, y)
-
-
-@elementwise(special.dawsn)
-def dawsn(out: Array, x: Array, /) -> Array:
-    return 1.0 - 2.0 * x * out
-
-
-@elementwise(special.wofz)
-def wofz(out: Array, z: Array, /) -> Array:
-    return 1j * ERF_SLOPE - 2.0 * z * out
-
-
-@elementwise(special.voigt_profile, singular=True)
-def voigt_profile(out: Array, x: Array, sigma: Array, gamma: Array, /) -> Partials:
-    # Where the Gaussian is far narrower, the Faddeeva function's slope cancels to nothing.
-    point = x + 1j * gamma
-    is_lorentzian = np.abs(point) > 300.0 * sigma
-    width, far = np.where(is_lorentzian, 1.0, sigma), np.where(is_lorentzian, point, 1.0)
-    z = ROOT_HALF * point / width
-    w = special.wofz(z)
-    slope, ratio = wofz(w, z), (sigma / far) ** 2
-    in_point = np.where(
-        is_lorentzian,
-        (-1j / math.pi) * (1.0 + 3.0 * ratio + 15.0 * ratio * ratio) / (far * far),
-        (ROOT_HALF / ROOT_TWO_PI) * slope / (width * width),
-    )
-    in_sigma = np.where(
-        is_lorentzian,
-        (2j / math.pi) * sigma * (1.0 + 6.0 * ratio + 45.0 * ratio * ratio) / far**3,
-        -(w + z * slope) / (ROOT_TWO_PI * width * width),
-    )
-    return np.real(in_point), np.real(in_sigma), -np.imag(in_point)
-
-
-@elementwise(special.ndtr)
-def ndtr(out: Array, x: Array, /) -> Array:
-    return (1.0 / ROOT_TWO_PI) * np.exp(-0.5 * x * x)
-
-
-@elementwise(special.log_ndtr)
-def log_ndtr(out: Array, x: Array, /) -> Array:
-    return normal_hazard(-x)
-
-
-@elementwise(normal_hazard)
-def hazard(out: Array, x: Array, /) -> Array:
-    return guarded_mul(out, out - x)
-
-
-@elementwise(special.ndtri, singular=True)
-def ndtri(out: Array, p: Array, /) -> Array:
-    return quiet_div(ROOT_TWO_PI, np.exp(-0.5 * out * out))
-
-
-@elementwise(special.ndtri_exp, singular=True)
-def ndtri_exp(out: Array, y: Array, /) -> Array:
-    return quiet_div(1.0, normal_hazard(-out))
-
-
-@elementwise(special.owens_t)
-def owens_t(out: Array, h: Array, a: Array, /) -> Partials:
-    spread = 1.0 + a * a
-    in_h = -0.5 * ndtr(out, h) * special.erf(ROOT_HALF * a * h)
-    return in_h, np.exp(-0.5 * h * h * spread) / (2.0 * math.pi * spread)
-
-
 def _has_one_branch(z: Value, *_: Tree, k: Tree = None, **__: Tree) -> bool:
     return k is None or (isinstance(k, Value) and k.number.is_scalar)
 
@@ -241,14 +142,17 @@ def entr(out: Array, x: Array, /) -> Array:
 
 @elementwise(special.rel_entr, singular=True)
 def rel_entr(out: Array, x: Array, y: Array, /) -> Partials:
-    ratio = _ratio(x, y)
-    return quiet_log(ratio) + 1.0, -ratio
+    return log_ratio(x, y) + 1.0, -_ratio(x, y)
 
 
 @elementwise(special.kl_div, singular=True)
 def kl_div(out: Array, x: Array, y: Array, /) -> Partials:
-    ratio = _ratio(x, y)
-    return quiet_log(ratio), 1.0 - ratio
+    return log_ratio(x, y), 1.0 - _ratio(x, y)
+
+
+@elementwise(log_ratio, singular=True)
+def slopes_of_log_ratio(out: Array, x: Array, y: Array, /) -> Partials:
+    return quiet_div(1.0, x), -quiet_div(1.0, y)
 
 
 @elementwise(special.huber)
@@ -263,28 +167,25 @@ def pseudo_huber(out: Array, delta: Array, r: Array, /) -> Partials:
     return guarded_div(excess * excess, length), guarded_div(delta * r, length)
 
 
-def _slope_in_power(log_x: Array, power: Array) -> Array:
-    """The derivative of `(x ** power - 1) / power` in the power."""
-    at_zero = np.isneginf(log_x)
-    log_x = np.where(at_zero, 0.0, log_x)
-    limit = quiet_div(1.0, np.where(at_zero, power * power, 1.0))
-    return np.where(at_zero, limit, log_x * log_x * _exprel_slope(power * log_x))
+@elementwise(boxcox_slope, singular=True, literal=("order",))
+def slopes_of_boxcox(out: Array, log_x: Array, power: Array, order: int = 1) -> Partials:
+    return guarded_mul(np.exp(power * log_x), log_x**order), boxcox_slope(log_x, power, order + 1)
 
 
 @elementwise(special.boxcox, singular=True)
 def boxcox(out: Array, x: Array, lmbda: Array, /) -> Partials:
-    return quiet_power(x, lmbda - 1.0), _slope_in_power(quiet_log(x), lmbda)
+    return quiet_power(x, lmbda - 1.0), boxcox_slope(quiet_log(x), lmbda)
 
 
 @elementwise(special.boxcox1p, singular=True)
 def boxcox1p(out: Array, x: Array, lmbda: Array, /) -> Partials:
-    return quiet_power(1.0 + x, lmbda - 1.0), _slope_in_power(special.log1p(x), lmbda)
+    return quiet_power(1.0 + x, lmbda - 1.0), boxcox_slope(special.log1p(x), lmbda)
 
 
 @elementwise(log_inv_boxcox, singular=True)
 def inverse_boxcox_in_log_space(out: Array, y: Array, power: Array, /) -> Partials:
     in_y = quiet_div(1.0, 1.0 + power * y)
-    return in_y, -(in_y * _slope_in_power(out, power))
+    return in_y, -(in_y * boxcox_slope(out, power))
 
 
 @composite(special.inv_boxcox)

@@ -8,11 +8,17 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from s2s.rules.libraries.scipy_special__parameters import lowered, with_parameters
+from s2s.rules.libraries.scipy_special__parameters import (
+    doubled,
+    lowered,
+    value_in_double,
+    with_parameters,
+)
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, Partials, composite, elementwise, general
 from s2s.runtime.helpers import absorbing_mul, quiet_div, quiet_power
 from s2s.runtime.special import quiet_log
+from s2s.runtime.special_tails import hankel_tail
 
 
 @elementwise(special.j0)
@@ -45,14 +51,41 @@ def i1(out: Array, x: Array, /) -> Array:
     return 0.5 * (special.i0(x) + special.iv(2.0, x))
 
 
+@elementwise(hankel_tail, literal=("sign", "order"))
+def next_hankel_tail(
+    out: Array, v: Array, x: Array, is_far: Array, sign: int = 1, order: int = 0
+) -> Partials:
+    return None, hankel_tail(v, x, is_far, sign, order + 1), None
+
+
+def _is_far(v: Array, x: Array) -> Array:
+    """Where the recurrences of the scaled functions cancel, and Hankel's series is exact."""
+    return np.real(x) > 30.0 + 0.5 * v * v
+
+
+def _ive_slope(usual: Array, v: Array, x: Array) -> Array:
+    size = np.abs(x)
+    is_far = _is_far(v, size)
+    side = np.where(v % 2 == 0, np.sign(x), 1.0)  # the slope of an even function is odd
+    far = side * hankel_tail(v, size, is_far, -1, 1) / math.sqrt(2.0 * math.pi)
+    return np.where(is_far, far, usual)
+
+
+def _kve_slope(usual: Array, v: Array, x: Array) -> Array:
+    is_far = _is_far(v, x)
+    return np.where(is_far, math.sqrt(0.5 * math.pi) * hankel_tail(v, x, is_far, 1, 1), usual)
+
+
 @elementwise(special.i0e)
 def i0e(out: Array, x: Array, /) -> Array:
-    return special.i1e(x) - np.sign(x) * out
+    out, x = value_in_double(special.i0e, out, x), doubled(x)
+    return _ive_slope(special.i1e(x) - np.sign(x) * out, 0.0, x)
 
 
 @elementwise(special.i1e)
 def i1e(out: Array, x: Array, /) -> Array:
-    return 0.5 * (special.i0e(x) + special.ive(2.0, x)) - np.sign(x) * out
+    out, x = value_in_double(special.i1e, out, x), doubled(x)
+    return _ive_slope(0.5 * (special.i0e(x) + special.ive(2.0, x)) - np.sign(x) * out, 1.0, x)
 
 
 @elementwise(special.k0, singular=True)
@@ -67,12 +100,14 @@ def k1(out: Array, x: Array, /) -> Array:
 
 @elementwise(special.k0e, singular=True)
 def k0e(out: Array, x: Array, /) -> Array:
-    return out - special.k1e(x)
+    out, x = value_in_double(special.k0e, out, x), doubled(x)
+    return _kve_slope(out - special.k1e(x), 0.0, x)
 
 
 @elementwise(special.k1e, singular=True)
 def k1e(out: Array, x: Array, /) -> Array:
-    return out - special.k0e(x) - quiet_div(out, x)
+    out, x = value_in_double(special.k1e, out, x), doubled(x)
+    return _kve_slope(out - special.k0e(x) - quiet_div(out, x), 1.0, x)
 
 
 def _define_cylinder(function: Any, below: float, above: float, scaling: complex = 0.0) -> None:
@@ -94,14 +129,21 @@ _define_cylinder(special.hankel2e, 0.5, -0.5, 1j)
 _define_cylinder(special.iv, 0.5, 0.5)
 _define_cylinder(special.kv, -0.5, -0.5)
 _define_cylinder(special.kn, -0.5, -0.5)
-_define_cylinder(special.kve, -0.5, -0.5, 1.0)
+
+
+@with_parameters(special.kve, 1, singular=True)
+def kve(out: Array, v: Array, z: Array, /) -> Partials:
+    out, v, z = value_in_double(special.kve, out, v, z), doubled(v), doubled(z)
+    return None, _kve_slope(out - 0.5 * (special.kve(v - 1, z) + special.kve(v + 1, z)), v, z)
 
 
 @with_parameters(special.ive, 1, singular=True)
 def ive(out: Array, v: Array, z: Array, /) -> Partials:
     if np.iscomplexobj(z):
         raise NotImplementedError("write it as `iv(v, z) * np.exp(-abs(z.real))` for complex `z`")
-    return None, 0.5 * (special.ive(v - 1, z) + special.ive(v + 1, z)) - np.sign(z) * out
+    out, v, z = value_in_double(special.ive, out, v, z), doubled(v), doubled(z)
+    usual = 0.5 * (special.ive(v - 1, z) + special.ive(v + 1, z)) - np.sign(z) * out
+    return None, _ive_slope(usual, v, z)
 
 
 def _define_derivative(derivative: Any, function: Any, below: float, above: float) -> None:
@@ -149,15 +191,21 @@ def _struve_source(v: Array, x: Array) -> Array:
     return quiet_power(0.5 * x, v) * special.rgamma(v + 1.5) / math.sqrt(math.pi)
 
 
+def _struve_slope(function: Any, v: Array, x: Array, rest: Array) -> Array:
+    """At order 0 the two halves are equal, and the slope of the lower one cancels near 0."""
+    return np.where(v == 0, rest, 0.5 * (function(v - 1, x) + rest))
+
+
 @with_parameters(special.struve, 1, singular=True)
 def struve(out: Array, v: Array, x: Array, /) -> Partials:
-    return None, 0.5 * (special.struve(v - 1, x) - special.struve(v + 1, x) + _struve_source(v, x))
+    rest = _struve_source(v, x) - special.struve(v + 1, x)
+    return None, _struve_slope(special.struve, v, x, rest)
 
 
 @with_parameters(special.modstruve, 1, singular=True)
 def modstruve(out: Array, v: Array, x: Array, /) -> Partials:
-    neighbours = special.modstruve(v - 1, x) + special.modstruve(v + 1, x)
-    return None, 0.5 * (neighbours + _struve_source(v, x))
+    rest = _struve_source(v, x) + special.modstruve(v + 1, x)
+    return None, _struve_slope(special.modstruve, v, x, rest)
 
 
 @general(special.airy)
@@ -202,6 +250,7 @@ def fresnel(d_z: Array, out: Partials, z: Array, /) -> Partials:
 @elementwise(special.spence, singular=True)
 def spence(out: Array, z: Array, /) -> Array:
     # `log(z) / (1 - z)` is 0 / 0 at 1, and its own slope cancels near there.
+    z = doubled(z)
     gap = 1.0 - z
     is_near = np.abs(gap) < 1e-3
     series = 1.0 + gap * (1 / 2 + gap * (1 / 3 + gap * (1 / 4 + gap / 5)))

@@ -8,20 +8,36 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from s2s.rules.libraries.scipy_special__parameters import with_parameters
+from s2s.rules.libraries.scipy_special__parameters import doubled, value_in_double, with_parameters
 from s2s.rules.registry import Array, Partials, composite, elementwise, optional
 from s2s.rules.shapes import is_number
 from s2s.runtime.helpers import guarded_div, guarded_mul, quiet_div
 from s2s.runtime.special import fixed_parameter
 from s2s.runtime.special_slopes import (
     beta_density,
+    beta_density_at_ends,
     betainc_slope,
     gamma_density,
     gammainc_slope,
     zeta_slope,
 )
+from s2s.runtime.special_tails import digamma_rise
+from s2s.runtime.student import NORMAL_FREEDOM, stdtr_slope, student_density
 
 LOG_PI, LOG_TWO_PI = math.log(math.pi), math.log(2.0 * math.pi)
+
+
+def _from_stats(name: str) -> Any:
+    """SciPy 1.13 keeps the compiled densities in `scipy.stats`, which is slow to import."""
+    from scipy import stats
+
+    return optional(optional(stats, "_boost"), name)
+
+
+# SciPy's private names. One that is missing costs only the rules that use it.
+_UFUNCS = optional(special, "_ufuncs")
+riemann_ufunc: Any = optional(_UFUNCS, "_riemann_zeta")
+noncentral_density: Any = optional(_UFUNCS, "_ncx2_pdf") or _from_stats("_ncx2_pdf")
 
 
 @elementwise(special.gammaln, special.loggamma, singular=True)
@@ -34,23 +50,28 @@ def gamma(out: Array, x: Array, /) -> Array:
     return out * special.digamma(x)
 
 
-def _is_pole(x: Array) -> Array:
-    return (np.real(x) <= 0) & (np.floor(np.real(x)) == x)
+def _distance_to_pole(x: Array) -> Array:
+    return np.abs(x - np.minimum(np.rint(np.real(x)), 0.0))
 
 
-def _slope_over_gamma(out: Array, x: Array, numerator: Array) -> Array:
-    """The derivative in `x` of `out = numerator / gamma(x)`. Only the poles use `numerator`."""
-    at_pole = _is_pole(x)
-    pole = np.where(at_pole, x, 0.0)
-    angle = math.pi * pole
-    reflected = np.cos(angle) - special.digamma(1.0 - pole) * np.sin(angle) / math.pi
-    elsewhere = -out * special.digamma(np.where(at_pole, 1.0, x))
-    return np.where(at_pole, numerator * special.gamma(1.0 - pole) * reflected, elsewhere)
+def _is_near_pole(x: Array) -> Array:
+    return _distance_to_pole(x) < 0.01
+
+
+def _rgamma_slope_near_pole(x: Array, is_near: Array) -> Array:
+    """By reflection, since `digamma(x) / gamma(x)` is infinite over infinite there."""
+    x = np.where(is_near, x, 0.0)
+    whole = np.rint(np.real(x))
+    angle = math.pi * (x - whole)
+    turn = np.cos(angle) - special.digamma(1.0 - x) * np.sin(angle) / math.pi
+    return (1.0 - 2.0 * (whole % 2)) * special.gamma(1.0 - x) * turn
 
 
 @elementwise(special.rgamma)
 def rgamma(out: Array, x: Array, /) -> Array:
-    return _slope_over_gamma(out, x, 1.0)
+    is_near = _is_near_pole(x)
+    elsewhere = -out * special.digamma(np.where(is_near, 1.0, x))
+    return np.where(is_near, _rgamma_slope_near_pole(x, is_near), elsewhere)
 
 
 @elementwise(special.digamma, singular=True)
@@ -60,8 +81,12 @@ def digamma(out: Array, x: Array, /) -> Array:
 
 @elementwise(special.betaln, singular=True)
 def betaln(out: Array, a: Array, b: Array, /) -> Partials:
-    both = special.digamma(a + b)
-    return special.digamma(a) - both, special.digamma(b) - both
+    return -digamma_rise(a, b), -digamma_rise(b, a)
+
+
+@elementwise(digamma_rise, singular=True, literal=("order",))
+def slopes_of_rise(out: Array, x: Array, step: Array, order: int = 0) -> Partials:
+    return digamma_rise(x, step, order + 1), special.polygamma(order + 1, x + step)
 
 
 @elementwise(special.beta, singular=True)
@@ -72,18 +97,27 @@ def beta(out: Array, a: Array, b: Array, /) -> Partials:
 
 @elementwise(special.poch, singular=True)
 def poch(out: Array, z: Array, m: Array, /) -> Partials:
-    in_top = out * special.digamma(z + m)
-    top = special.gamma(np.where(_is_pole(z), z + m, 1.0))
-    return in_top + _slope_over_gamma(out, z, top), in_top
+    out, z, m = value_in_double(special.poch, out, z, m), doubled(z), doubled(m)
+    near_zero = _is_near_pole(z) & (_distance_to_pole(z) < 0.5 * _distance_to_pole(z + m))
+    in_m = out * special.digamma(z + m)
+    top = special.gamma(np.where(near_zero, z + m, 1.0))
+    elsewhere = out * digamma_rise(np.where(near_zero, 1.0, z), np.where(near_zero, 1.0, m))
+    return np.where(near_zero, in_m + top * _rgamma_slope_near_pole(z, near_zero), elsewhere), in_m
 
 
 @elementwise(special.binom, singular=True)
 def binom(out: Array, n: Array, k: Array, /) -> Partials:
-    rest = n - k + 1.0
-    top = special.gamma(np.where(_is_pole(rest) | _is_pole(k + 1.0), n + 1.0, 1.0))
-    in_rest = _slope_over_gamma(out, rest, top * special.rgamma(k + 1.0))
-    in_k = _slope_over_gamma(out, k + 1.0, top * special.rgamma(rest))
-    return out * special.digamma(n + 1.0) + in_rest, in_k - in_rest
+    # It is `poch(n - k + 1, k) / gamma(k + 1)`. SciPy's own value has few digits near its zeros.
+    rest, k = doubled(n) - doubled(k) + 1.0, doubled(k)
+    near_zero = _is_near_pole(rest) | _is_near_pole(k + 1.0)
+    start, count = np.where(near_zero, 1.0, rest), np.where(near_zero, 1.0, k)
+    in_n = out * digamma_rise(start, count)
+    in_k = out * digamma_rise(count + 1.0, start - count - 1.0)
+    start, count = np.where(near_zero, rest, 1.0), np.where(near_zero, k, 1.0)
+    product, share = special.poch(start, count), special.rgamma(count + 1.0)
+    in_start, in_count = poch(product, start, count)
+    near_k = (in_count - in_start) * share + product * rgamma(share, count + 1.0)
+    return np.where(near_zero, in_start * share, in_n), np.where(near_zero, near_k, in_k)
 
 
 def _refuse_exact(exact: bool) -> None:
@@ -161,14 +195,14 @@ def hurwitz_zeta(out: Array, x: Array, q: Array) -> Partials:
     return zeta_slope(x, q, 1), -x * special.zeta(x + 1.0, q)
 
 
-@composite(special.zeta)
+@composite(riemann_ufunc and special.zeta)
 def riemann_zeta(x: Array, q: None = None) -> Array:
     if q is not None:
         raise NotImplementedError("`q` must be a number or an array")
-    return special._ufuncs._riemann_zeta(x)
+    return riemann_ufunc(x)
 
 
-elementwise(special._ufuncs._riemann_zeta, singular=True)(zetac)
+elementwise(riemann_ufunc, singular=True)(zetac)
 
 
 @elementwise(gamma_density, singular=True, literal=("order",))
@@ -208,11 +242,19 @@ def gammainccinv(out: Array, a: Array, y: Array, /) -> Partials:
     return in_a, -in_y
 
 
-@elementwise(beta_density, singular=True, literal=("in_a", "in_b"))
+@elementwise(beta_density, beta_density_at_ends, singular=True, literal=("in_a", "in_b"))
 def slopes_of_beta_density(
     out: Array, a: Array, b: Array, x: Array, in_a: int = 0, in_b: int = 0
 ) -> Partials:
-    in_x = out * (guarded_div(a - 1.0, x) - guarded_div(b - 1.0, 1.0 - x))
+    left, right = guarded_div(a - 1.0, x), guarded_div(b - 1.0, 1.0 - x)
+    in_x = guarded_mul(out, left - right)
+    if not in_a and not in_b:  # at an end that is 0 / 0, but equals densities of lower shapes
+        has_a, has_b = a > 1, b > 1
+        rise = beta_density_at_ends(np.where(has_a, a - 1.0, a), b, x)
+        fall = beta_density_at_ends(a, np.where(has_b, b - 1.0, b), x)
+        rise = np.where(has_a, (a + b - 1.0) * rise, guarded_mul(out, left))
+        fall = np.where(has_b, (a + b - 1.0) * fall, guarded_mul(out, right))
+        in_x = np.where((x == 0) | (x == 1), rise - fall, in_x)
     if in_a:
         in_x = in_x + in_a * guarded_div(beta_density(a, b, x, in_a - 1, in_b), x)
     if in_b:
@@ -251,16 +293,27 @@ def betainccinv(out: Array, a: Array, b: Array, y: Array, /) -> Partials:
     return in_a, in_b, -in_y
 
 
+@elementwise(student_density, literal=("order",))
+def slopes_of_student_density(out: Array, df: Array, t: Array, order: int = 0) -> Partials:
+    freedom, x = np.minimum(doubled(df), NORMAL_FREEDOM), np.where(np.isinf(t), 0.0, doubled(t))
+    spread = freedom + x * x
+    factor = x / spread
+    in_t = -(out * (factor * (freedom + 1.0)))
+    for k in tuple(range(1, order + 1)):  # Leibniz's rule for the product above
+        factor = factor * -k / spread
+        lower = student_density(df, t, order - k)
+        in_t = in_t - math.comb(order, k) * lower * factor * (1.0 - x * x)
+    return student_density(df, t, order + 1), in_t
+
+
+@elementwise(stdtr_slope, literal=("order",))
+def slopes_of_stdtr(out: Array, df: Array, t: Array, order: int = 1) -> Partials:
+    return stdtr_slope(df, t, order + 1), student_density(df, t, order)
+
+
 @elementwise(special.stdtr)
 def stdtr(out: Array, df: Array, t: Array, /) -> Partials:
-    half = 0.5 * df
-    height = special.poch(half, 0.5) / np.sqrt(math.pi * df)
-    density = height * np.exp(-(half + 0.5) * np.log1p(t * t / df))
-    # The tail is `betainc(df / 2, df / 2, x)`, a form that is smooth through t = 0.
-    side, radius = np.where(t > 0, -1.0, 1.0), np.sqrt(t * t + df)
-    x = half / (radius * (radius - side * t))
-    in_shape = betainc_slope(half, half, x, 1, 0) + betainc_slope(half, half, x, 0, 1)
-    return 0.5 * (side * in_shape - guarded_mul(density, t) / df), density
+    return stdtr_slope(df, t), student_density(df, t)
 
 
 @elementwise(special.stdtrit, singular=True)
@@ -335,16 +388,6 @@ def bdtrc(out: Array, k: Array, n: Array, p: Array, /) -> Partials:
 @with_parameters(special.bdtr, 2)
 def bdtr(out: Array, k: Array, n: Array, p: Array, /) -> Partials:
     return None, None, -binomial_tail_slope(k, n, p)
-
-
-def _from_stats(name: str) -> Any:
-    """SciPy 1.13 keeps the compiled densities in `scipy.stats`, which is slow to import."""
-    from scipy import stats
-
-    return optional(optional(stats, "_boost"), name)
-
-
-noncentral_density: Any = optional(special._ufuncs, "_ncx2_pdf") or _from_stats("_ncx2_pdf")
 
 
 @with_parameters(noncentral_density, 1, start=1, singular=True)

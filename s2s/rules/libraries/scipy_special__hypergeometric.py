@@ -7,9 +7,15 @@ import math
 import numpy as np
 from scipy import special
 
-from s2s.rules.libraries.scipy_special__parameters import lowered, with_parameters
+from s2s.rules.libraries.scipy_special__parameters import (
+    doubled,
+    lowered,
+    value_in_double,
+    with_parameters,
+)
 from s2s.rules.registry import Array, Partials, composite, elementwise, general, optional
-from s2s.runtime.helpers import guarded_div, guarded_mul, quiet_div
+from s2s.runtime.helpers import guarded_div, guarded_mul, quiet_div, quiet_power
+from s2s.runtime.special_tails import elliptic_slope
 
 
 @with_parameters(special.hyp0f1, 1)
@@ -93,15 +99,29 @@ def shifted_chebyt(n: Array, x: Array, /) -> Array:
     return special.eval_chebyt(n, 2.0 * x - 1.0)
 
 
+def _lpmv_slope_near_one(m: Array, v: Array, x: Array) -> Array:
+    """From the function as a power of `1 - x * x` times a hypergeometric series about 1."""
+    size, room, z = np.abs(m), (1.0 - x) * (1.0 + x), 0.5 * (1.0 - x)
+    a, b, c = size - v, size + v + 1.0, size + 1.0
+    scale = np.where(m > 0, (-1.0) ** size * special.poch(1.0 - a, 2.0 * size), 1.0)
+    series = special.hyp2f1(a, b, c, z)
+    series_slope = -0.5 * hyp2f1(series, a, b, c, z)[3]
+    slope = quiet_power(room, 0.5 * size - 1.0) * (room * series_slope - size * x * series)
+    return scale * special.rgamma(c) * 0.5**size * slope
+
+
 @with_parameters(special.lpmv, 2, singular=True)
 def lpmv(out: Array, m: Array, v: Array, x: Array, /) -> Partials:
-    room = (1.0 - x) * (1.0 + x) + (m == 0)
+    room = (1.0 - x) * (1.0 + x)
+    # The recurrence is 0 / 0 at the ends. A whole degree has a parity, which mirrors -1 to 1.
+    is_near = (room * v * v < 0.5) & (m != 0) & (v >= np.abs(m)) & ((x > 0) | (v % 1 == 0))
+    room = np.where(is_near | (m == 0), 1.0, room)
     higher = quiet_div(special.lpmv(m + 1, v, x), np.sqrt(room))
-    return (
-        None,
-        None,
-        np.where(m == 0, legendre(out, v, x)[1], -higher - quiet_div(m * x * out, room)),
-    )
+    slope = np.where(m == 0, legendre(out, v, x)[1], -higher - quiet_div(m * x * out, room))
+    side = np.where(x < 0, -1.0, 1.0)
+    orders = np.where(is_near, doubled(m), 2.0), np.where(is_near, doubled(v), 2.0)
+    near = _lpmv_slope_near_one(*orders, np.where(is_near, side * x, 1.0))
+    return None, None, np.where(is_near, np.where((v + m) % 2 == 0, side, 1.0) * near, slope)
 
 
 @with_parameters(optional(special, "sph_harm_y"), 2)
@@ -132,7 +152,8 @@ def _near_zero(m: Array, reach: float) -> tuple[Array, Array, Array]:
 
 def _first_kind_slope(out: Array, m: Array, rest: Array) -> Array:
     is_near, near, far = _near_zero(m, 0.25)
-    closed = quiet_div(special.ellipe(far) - guarded_mul(rest, out), 2.0 * far * rest)
+    second_kind = np.where(far == 1, 1.0, special.ellipe(far))  # `rest` may be below rounding
+    closed = quiet_div(second_kind - guarded_mul(rest, out), 2.0 * far * rest)
     return np.where(is_near, (math.pi / 8.0) * special.hyp2f1(1.5, 1.5, 2.0, near), closed)
 
 
@@ -143,29 +164,38 @@ def ellipe(out: Array, m: Array, /) -> Array:
     return np.where(is_near, (-math.pi / 8.0) * special.hyp2f1(0.5, 1.5, 2.0, near), closed)
 
 
-def _sine_series(phi: Array, m: Array, power: float) -> Array:
-    """The integral to `phi` of `sin ** 2 * (1 - m * sin ** 2) ** -power`, for a tiny `m`."""
-    sine, cosine = np.sin(phi), np.cos(phi)
-    second = (phi - sine * cosine) / 2.0
-    fourth = (3.0 * second - sine**3 * cosine) / 4.0
-    sixth = (5.0 * fourth - sine**5 * cosine) / 6.0
-    return second + power * m * (fourth + 0.5 * (power + 1.0) * m * sixth)
+@elementwise(elliptic_slope, singular=True, literal=("power", "order"))
+def next_elliptic_slope(
+    out: Array, phi: Array, m: Array, is_mild: Array, power: float = 0.5, order: int = 1
+) -> Partials:
+    square, weight = np.sin(phi) ** 2, math.prod([k - power for k in tuple(range(order))])
+    in_phi = weight * square**order * quiet_power(1.0 - m * square, power - order)
+    return in_phi, elliptic_slope(phi, m, is_mild, power, order + 1), None
+
+
+def _is_mild(phi: Array, m: Array) -> Array:
+    """Where the closed forms in `m` cancel, and the integrand is smooth enough for quadrature."""
+    size = m * np.sin(np.minimum(np.abs(phi), 0.5 * math.pi)) ** 2
+    return (size > -0.3) & (size < np.where(np.abs(phi) < 1.5, 0.995, 0.3))
 
 
 @elementwise(special.ellipkinc, singular=True)
 def ellipkinc(out: Array, phi: Array, m: Array, /) -> Partials:
-    is_near, near, far = _near_zero(m, 1e-4)
-    in_phi = quiet_div(1.0, np.sqrt(1.0 - m * np.sin(phi) ** 2))
-    top = special.ellipeinc(phi, m) - 0.5 * far * np.sin(2.0 * phi) * in_phi
-    closed = (quiet_div(top, 1.0 - far) - out) / far
-    return in_phi, 0.5 * np.where(is_near, _sine_series(phi, near, 1.5), closed)
+    out, phi, m = value_in_double(special.ellipkinc, out, phi, m), doubled(phi), doubled(m)
+    is_mild = _is_mild(phi, m)
+    far, in_phi = np.where(is_mild, 0.5, m), quiet_div(1.0, np.sqrt(1.0 - m * np.sin(phi) ** 2))
+    top = special.ellipeinc(phi, far) - 0.5 * far * np.sin(2.0 * phi) * in_phi
+    closed = 0.5 * (quiet_div(top, 1.0 - far) - out) / far
+    return in_phi, np.where(is_mild, elliptic_slope(phi, m, is_mild, -0.5), closed)
 
 
 @elementwise(special.ellipeinc, singular=True)
 def ellipeinc(out: Array, phi: Array, m: Array, /) -> Partials:
-    is_near, near, far = _near_zero(m, 1e-4)
-    closed = (out - special.ellipkinc(phi, m)) / far
-    in_m = 0.5 * np.where(is_near, -_sine_series(phi, near, 0.5), closed)
+    out, phi, m = value_in_double(special.ellipeinc, out, phi, m), doubled(phi), doubled(m)
+    is_mild = _is_mild(phi, m)
+    far = np.where(is_mild, 0.5, m)
+    closed = 0.5 * (out - special.ellipkinc(phi, far)) / far
+    in_m = np.where(is_mild, elliptic_slope(phi, m, is_mild, 0.5), closed)
     return np.sqrt(1.0 - m * np.sin(phi) ** 2), in_m
 
 

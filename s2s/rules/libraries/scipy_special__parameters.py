@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from s2s.ir.nodes import Const, Tree, leaves, made_by
 from s2s.ir.types import can_vary
 from s2s.rules.registry import Array, Rule, composite, elementwise, unknown
@@ -36,6 +38,22 @@ def with_parameters(
         return function(*args[:start], *fixed, *args[stop:])
 
     return elementwise(function, accepts=are_fixed, **properties)
+
+
+def is_narrow(x: Array) -> bool:
+    return np.result_type(x).char in "efF"
+
+
+def doubled(x: Array) -> Array:
+    """`x` in double precision, for a formula that loses more digits than single can spare."""
+    if not is_narrow(x):
+        return x
+    return np.complex128(x) if np.iscomplexobj(x) else np.float64(x)
+
+
+def value_in_double(function: Any, out: Array, *args: Array) -> Array:
+    """`out`, which is `function(*args)`, in double precision."""
+    return function(*[doubled(x) for x in args]) if is_narrow(out) else out
 
 
 def lowered(n: Array) -> Array:

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
-from scipy.stats._distn_infrastructure import rv_frozen, rv_generic
 
 from s2s.api.implicit import without_derivative
 from s2s.ir.builder import broadcast_shape
@@ -28,6 +27,7 @@ from s2s.runtime.distributions import (
 
 Shapes = tuple[Array, ...]
 Continuous, Discrete = stats.rv_continuous, stats.rv_discrete
+rv_frozen: Any = stats.distributions.rv_frozen
 
 _BROADCASTING = [
     getattr(stats, name)
@@ -42,7 +42,7 @@ BROADCASTS = frozenset(map(type, _BROADCASTING))
 FIXED_SUPPORT = {
     type(dist): (float(dist.a), float(dist.b), float(inner_point(dist.a, dist.b)))
     for dist in _BROADCASTING
-    if type(dist)._get_support is rv_generic._get_support
+    if type(dist)._get_support is Continuous._get_support
 }
 OPEN_SUPPORT = frozenset(
     type(dist) for dist in _BROADCASTING if dist._support_mask == dist._open_support_mask
@@ -288,7 +288,7 @@ def _spread(value: Array, *others: Array) -> Array:
     return (value + np.zeros(np.broadcast_shapes(*sizes)))[()]
 
 
-@composite(rv_generic.support)
+@composite(Continuous.support)
 def support(self: Any, *args: Array, **kwargs: Array) -> tuple[Array, Array]:
     shapes, loc, scale, is_valid = _checked(self, args, kwargs)
     if not isinstance(self, Continuous):
@@ -309,14 +309,14 @@ def _each(formula: Any, shapes: Shapes) -> Array:
     return np.reshape(values, size)
 
 
-@composite(rv_generic.entropy)
+@composite(Continuous.entropy)
 def entropy(self: Any, *args: Array, **kwds: Array) -> Array:
     shapes, loc, scale, is_valid = _checked(self, args, kwds)
     value = _where_valid(is_valid, _each(self._entropy, shapes))
     return _spread(value if scale is None else value + np.log(scale), loc)
 
 
-@composite(rv_generic.stats)
+@composite(Continuous.stats)
 def moments_of(self: Any, *args: Array, moments: str = "mv", **kwds: Array) -> Any:
     shapes, loc, scale, is_valid = _checked(self, args, kwds)
     flat = tuple([np.atleast_1d(shape) for shape in shapes])
@@ -339,6 +339,8 @@ def moments_of(self: Any, *args: Array, moments: str = "mv", **kwds: Array) -> A
 def rvs(self: Any, *args: Array, size: Any = None, random_state: Any = None, **kwds: Array) -> Any:
     """Draws follow their location and scale. They jump with a shape, so that is refused."""
     kwds.pop("discrete", None)
+    if size is None and len(args) == self.numargs + 3:  # after the location and the scale
+        args, size = args[:-1], args[-1]
     shapes, loc, scale = parameters(self, args, kwds)
     if scale is not None and not np.all(scale >= 0):
         raise ValueError("Domain error in arguments: the scale must not be negative.")

@@ -32,7 +32,7 @@ class Sample:
         if weights is None and self.present is None:
             return np.mean(terms, axis=self.axis, keepdims=True)
         weights = np.ones_like(terms) if weights is None else weights + np.zeros_like(terms)
-        kept = True if self.present is None else self.present
+        kept = True if self.present is None else self.present & np.logical_not(np.isnan(weights))
         total = np.sum(weights * terms, axis=self.axis, keepdims=True, where=kept)
         return total / np.sum(weights, axis=self.axis, keepdims=True, where=kept)
 
@@ -46,7 +46,9 @@ class Sample:
         return self.mean((self.values - self.mean(self.values)) ** order)
 
     def deviation(self, ddof: int) -> Array:
-        return np.sqrt(self.moment(2) * quiet_div(self.count(), self.count() - ddof))
+        gaps = self.values - self.mean(self.values)
+        squares = np.real(gaps * np.conj(gaps)) if np.iscomplexobj(gaps) else gaps**2
+        return np.sqrt(self.mean(squares) * quiet_div(self.count(), self.count() - ddof))
 
     def standardised_moment(self, order: int) -> Array:
         """NaN where the variance is lost in rounding."""
@@ -93,7 +95,10 @@ def zmap(
     scores: Array, compare: Array, axis: Axes = 0, ddof: int = 0, nan_policy: str = "propagate"
 ) -> Array:
     sample = Sample(compare, axis, nan_policy, True)
-    return quiet_div(scores - sample.mean(compare), sample.deviation(ddof))
+    mean, deviation = sample.mean(compare), sample.deviation(ddof)
+    if scores is compare:  # SciPy gives NaN where the spread is lost in rounding
+        deviation = nan_unless(deviation > np.finfo(deviation.dtype).eps * np.abs(mean), deviation)
+    return quiet_div(scores - mean, deviation)
 
 
 @composite(stats.zscore)
@@ -111,6 +116,8 @@ def moment(
     center: Array = None,
     keepdims: bool = False,
 ) -> Array:
+    if np.any(order % 1 != 0):
+        raise ValueError("All elements of `order` must be integral.")
     if np.ndim(order):
         options = {"center": center, "keepdims": keepdims}
         return np.array([moment(a, int(k), axis, nan_policy, **options) for k in order])
@@ -179,7 +186,15 @@ def hmean(
 ) -> Array:
     sample = Sample(np.asarray(a, dtype), axis, nan_policy, keepdims)
     values = nan_unless(sample.values >= 0, sample.values)
-    return sample.finished(1.0 / sample.mean(quiet_div(1.0, values), weights))
+    is_zero = values == 0
+    if not np.any(is_zero):
+        return sample.finished(1.0 / sample.mean(1.0 / values, weights))
+    # Multiplying above and below by an entry of 0 cancels its infinite reciprocal.
+    count = np.sum(is_zero, axis=axis, keepdims=True, dtype=values.dtype)
+    zeros = np.sum(np.where(is_zero, values, 0.0), axis=axis, keepdims=True)
+    pivot = np.where(count > 0, zeros / np.maximum(count, 1.0), 1.0)
+    ratios = np.where(is_zero, 1.0, pivot / np.where(is_zero, 1.0, values))
+    return sample.finished(quiet_div(pivot, sample.mean(ratios, weights)))
 
 
 @composite(stats.entropy)

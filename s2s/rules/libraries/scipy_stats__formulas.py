@@ -12,18 +12,26 @@ from typing import Any
 
 import numpy as np
 from scipy import special, stats
-from scipy.special import _ufuncs
-from scipy.stats import _continuous_distns
 
 from s2s.api.implicit import constant_call, order
 from s2s.rules.libraries.scipy_special__gamma import binomial_tail_slope
 from s2s.rules.libraries.scipy_special__parameters import with_parameters
-from s2s.rules.registry import Array, Partials, Rule, composite, optional
+from s2s.rules.registry import Array, Partials, Rule, composite, elementwise, optional
 from s2s.runtime.distributions import impossible_where, nan_unless
-from s2s.runtime.special import log_inv_boxcox, quiet_log
+from s2s.runtime.elementary import log1p_excess, student_exponent
+from s2s.runtime.special import log_inv_boxcox, quiet_log, skew_normal_cdf
 from s2s.runtime.special_slopes import beta_density, gamma_density
+from s2s.runtime.student import NORMAL_FREEDOM, log_height
 
-_BOOST = optional(stats, "_boost")  # SciPy 1.13
+# SciPy's private names, besides the methods that `formula` replaces, which subclasses define too.
+# One that is missing costs only its own rule.
+_CONTINUOUS = optional(stats, "_continuous_distns")
+_NORM_PDF, _NORM_LOGPDF = optional(_CONTINUOUS, "_norm_pdf"), optional(_CONTINUOUS, "_norm_logpdf")
+_LOG_GAUSS_MASS = optional(_CONTINUOUS, "_log_gauss_mass")
+_BINOM_PMF = optional(optional(special, "_ufuncs"), "_binom_pmf") or optional(
+    optional(stats, "_boost"), "_binom_pdf"
+)
+
 LOG_2, LOG_PI = math.log(2.0), math.log(math.pi)
 LOG_ROOT_TWO_PI, ROOT_TWO_PI = 0.5 * math.log(2.0 * math.pi), math.sqrt(2.0 * math.pi)
 
@@ -33,12 +41,12 @@ def formula(dist: Any, name: str) -> Callable[[Rule], Rule]:
     return composite(vars(type(dist)).get(name))
 
 
-@composite(_continuous_distns._norm_pdf)
+@composite(_NORM_PDF)
 def normal_density(x: Array) -> Array:
     return np.exp(-0.5 * x**2) / ROOT_TWO_PI
 
 
-@composite(_continuous_distns._norm_logpdf)
+@composite(_NORM_LOGPDF)
 def normal_log_density(x: Array) -> Array:
     return -0.5 * x**2 - LOG_ROOT_TWO_PI
 
@@ -61,9 +69,24 @@ def logistic_logpdf(self: Any, x: Array) -> Array:
 
 @formula(stats.t, "_logpdf")
 def t_logpdf(self: Any, x: Array, df: Array) -> Array:
-    df = np.minimum(df, 1e100)  # normal to rounding, and finite
-    height = np.log(special.poch(0.5 * df, 0.5) / np.sqrt(math.pi * df))
-    return height - 0.5 * (df + 1.0) * np.log1p(x * x / df)
+    df = np.minimum(df, NORMAL_FREEDOM)
+    return log_height(df) - student_exponent(x * x, df)
+
+
+@elementwise(log_height, literal=("order",))
+def slope_of_log_height(out: Array, df: Array, order: int = 0) -> Array:
+    return log_height(df, order + 1)
+
+
+@elementwise(student_exponent)
+def slopes_of_student_exponent(out: Array, square: Array, df: Array) -> Partials:
+    spread = df + square
+    return 0.5 * (df + 1.0) / spread, 0.5 * (log1p_excess(square / df) - square / spread / df)
+
+
+@elementwise(log1p_excess)
+def slope_of_log1p_excess(out: Array, x: Array) -> Array:
+    return x / (1.0 + x) / (1.0 + x)
 
 
 @formula(stats.t, "_pdf")
@@ -195,7 +218,13 @@ def skewnorm_pdf(self: Any, x: Array, a: Array) -> Array:
 
 @formula(stats.skewnorm, "_cdf")
 def skewnorm_cdf(self: Any, x: Array, a: Array) -> Array:
-    return np.maximum(special.ndtr(x) - 2.0 * special.owens_t(x, a), 0.0)
+    return skew_normal_cdf(x, a)
+
+
+@elementwise(skew_normal_cdf)
+def slopes_of_skew_normal_cdf(out: Array, x: Array, a: Array) -> Partials:
+    spread = 1.0 + a * a
+    return skewnorm_pdf(None, x, a), -np.exp(-0.5 * x * x * spread) / (math.pi * spread)
 
 
 @formula(stats.genpareto, "_get_support")
@@ -245,7 +274,7 @@ def genextreme_isf(self: Any, q: Array, c: Array) -> Array:
     return -special.boxcox(-np.log1p(-q), c)
 
 
-@composite(_continuous_distns._log_gauss_mass)
+@composite(_LOG_GAUSS_MASS)
 def log_normal_mass(a: Array, b: Array) -> Array:
     """The log probability between two bounds, from the lower tail, which has the digits."""
     is_upper = a > -b
@@ -311,7 +340,7 @@ def any_discrete_entropy(self: Any, *args: Array) -> Array:
     return np.sum(special.entr(np.where(mass > 1e-150, mass, 1.0)))
 
 
-@with_parameters(optional(_ufuncs, "_binom_pmf") or optional(_BOOST, "_binom_pdf"), 2)
+@with_parameters(_BINOM_PMF, 2)
 def binomial_mass(out: Array, k: Array, n: Array, p: Array, /) -> Partials:
     return None, None, binomial_tail_slope(k - 1, n, p) - binomial_tail_slope(k, n, p)
 

@@ -8,24 +8,24 @@ from typing import Any
 
 import numpy as np
 from scipy import special, stats
-from scipy.stats._multivariate import (
-    _PSD,
-    dirichlet_frozen,
-    dirichlet_gen,
-    invwishart_gen,
-    multivariate_normal_frozen,
-    multivariate_normal_gen,
-)
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.primitive import Function
 from s2s.ir.types import Number, Symbol, integer, type_of_constant
 from s2s.rules.libraries.scipy_stats import in_double
-from s2s.rules.registry import Array, composite, constant, general
+from s2s.rules.registry import Array, composite, constant, general, optional
 from s2s.rules.tracking import Level, replaces
 from s2s.runtime.distributions import impossible_where, invert_covariance, is_off_support
 
 LOG_TWO_PI = math.log(2.0 * math.pi)
+multivariate_normal_gen: Any = type(stats.multivariate_normal)
+multivariate_normal_frozen: Any = type(stats.multivariate_normal())
+dirichlet_gen: Any = type(stats.dirichlet)
+dirichlet_frozen: Any = type(stats.dirichlet([1.0, 1.0]))
+
+# SciPy's private names. One that is missing costs only its own rule.
+_PSD = optional(optional(stats, "_multivariate"), "_PSD")
+_INVWISHART_LOGPDF = optional(type(stats.invwishart), "_logpdf")
 
 constant(is_off_support, shape=lambda deviation, cov: (deviation.number.shape or ())[:-1])
 
@@ -70,6 +70,14 @@ def _normal_parameters(mean: Array, cov: Array) -> tuple[Array, Array]:
     return mean, cov
 
 
+def _inverse(cov: Array, matrix: Array, allow_singular: bool) -> tuple[Array, ...]:
+    """A `Covariance` object knows its rank, so its small eigenvalues are not cut off."""
+    if isinstance(cov, stats.Covariance) and cov.rank == len(matrix):
+        root, log_det = _cholesky_whitening(matrix)
+        return root @ root.T, log_det, len(matrix)
+    return invert_covariance(matrix, allow_singular)
+
+
 def _squeezed(a: Array) -> Array:
     return np.squeeze(a)[()] if np.ndim(a) else a
 
@@ -79,12 +87,12 @@ def normal_logpdf(
     self: Any, x: Array, mean: Array = None, cov: Array = 1, allow_singular: bool = False
 ) -> Array:
     centre, matrix = _normal_parameters(mean, cov)
-    precision, log_det, rank = invert_covariance(matrix, allow_singular)
+    precision, log_det, rank = _inverse(cov, matrix, allow_singular)
     x = in_double(x)
     deviation = (x[:, None] if np.ndim(x) == 1 and _is_scalar(mean, cov) else x) - centre
     distance = np.sum((deviation @ precision) * deviation, axis=-1)
     value = -0.5 * (rank * LOG_TWO_PI + log_det + distance)
-    if allow_singular:
+    if allow_singular and rank < len(matrix):
         value = impossible_where(is_off_support(deviation, matrix), value)
     return _squeezed(value)
 
@@ -104,7 +112,7 @@ def normal_pdf(
 
 @composite(multivariate_normal_gen.entropy)
 def normal_entropy(self: Any, mean: Array = None, cov: Array = 1) -> Array:
-    _, log_det, rank = invert_covariance(_normal_parameters(mean, cov)[1], True)
+    _, log_det, rank = _inverse(cov, _normal_parameters(mean, cov)[1], True)
     return 0.5 * (rank * (LOG_TWO_PI + 1.0) + log_det)
 
 
@@ -114,19 +122,20 @@ class FrozenNormal:
     def __init__(self, mean: Array, cov: Array, allow_singular: bool) -> None:
         self.mean, self.cov = _normal_parameters(mean, cov)
         self.dim, self.allow_singular = len(self.mean), allow_singular
+        self.given = cov if isinstance(cov, stats.Covariance) else self.cov
 
     def logpdf(self, x: Array) -> Array:
-        return normal_logpdf(None, x, self.mean, self.cov, self.allow_singular)
+        return normal_logpdf(None, x, self.mean, self.given, self.allow_singular)
 
     def pdf(self, x: Array) -> Array:
         return np.exp(self.logpdf(x))
 
     def entropy(self) -> Array:
-        return normal_entropy(None, self.mean, self.cov)
+        return normal_entropy(None, self.mean, self.given)
 
     @functools.cached_property
     def original(self) -> Any:
-        return multivariate_normal_frozen(self.mean, self.cov, self.allow_singular)
+        return multivariate_normal_frozen(self.mean, self.given, self.allow_singular)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
@@ -151,7 +160,6 @@ def _cholesky_whitening(matrix: Array) -> tuple[Array, Array]:
     return np.linalg.inv(factor).T, 2.0 * np.sum(np.log(np.diagonal(factor)))
 
 
-@replaces(_PSD.__init__)
 def decompose(level: Level, function: Function, /, self: Any, *args: Any, **kwargs: Any) -> None:
     """Eigenvectors have no slope at a tie, as in an identity matrix. Another root serves there."""
     level.rewritten(function, (self, *args), kwargs)
@@ -160,7 +168,11 @@ def decompose(level: Level, function: Function, /, self: Any, *args: Any, **kwar
         self.U, self.log_pdet = level.call(_cholesky_whitening, self._M)
 
 
-@composite(invwishart_gen._logpdf)
+if _PSD is not None:
+    replaces(_PSD.__init__)(decompose)
+
+
+@composite(_INVWISHART_LOGPDF)
 def inverse_wishart_logpdf(
     self: Any, x: Array, dim: int, df: Array, log_det_scale: Array, C: Array
 ) -> Array:
