@@ -1,0 +1,1 @@
+"""First and second derivatives against mpmath, over the whole range of each function."""
