@@ -49,6 +49,7 @@ SLOPES = {
     "i1e": (special.i1e, 1e10, -0.5e-15 / math.sqrt(2 * math.pi)),
     "t.logpdf": (lambda df: stats.t.logpdf(0.0, df), 1e8, 0.25e-16),
     "stdtr": (lambda x: special.stdtr(np.inf, x), 0.0, 1 / math.sqrt(2 * math.pi)),
+    "skewnorm.logcdf": (lambda x: stats.skewnorm.logcdf(x, 9.0), -1.95, 160.91594886),
     "hmean": (lambda x: stats.hmean(np.array([x, 2.0 + x, 5.0])), 0.0, 3.0),
     "rel_entr": (lambda x: np.sum(special.rel_entr(x * np.array([0.0, 1.0]), 1.0)), 1.0, 1.0),
     "kl_div": (lambda x: np.sum(special.kl_div(x * np.array([0.0, 1.0]), 1.0)), math.e, 1.0),

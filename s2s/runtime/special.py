@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from s2s.runtime.special_slopes import tail_integral
 from s2s.runtime.special_tails import patched
 
 
@@ -54,6 +55,20 @@ def skew_normal_cdf(x: Any, a: Any) -> Any:
 
     usual = special.ndtr(x) - 2.0 * special.owens_t(x, a)  # it cancels in the short tail
     return patched(usual, (usual < 1e-4) & (a > 0), stats.skewnorm.cdf, x, a)
+
+
+def skew_normal_excess(x: Any, a: Any) -> Any:
+    """SciPy's `skewnorm.cdf` over the true one, from which it drifts far in the short tail."""
+
+    def ratio(x: Any, a: Any) -> Any:
+        def integrand(step: Any) -> Any:
+            spread = 1.0 + (a + step) ** 2
+            return np.exp(-0.5 * x * x * spread) / (math.pi * spread)
+
+        exact = tail_integral(integrand, 1.0 / (x * x * a - x))
+        return np.where(exact > 1e-300, skew_normal_cdf(x, a) / exact, 1.0)
+
+    return patched(np.ones(np.broadcast(x, a).shape)[()], (a > 0) & (a * x < -4.0), ratio, x, a)
 
 
 def log_inv_boxcox(y: Any, power: Any) -> Any:

@@ -95,15 +95,15 @@ def zmap(
     scores: Array, compare: Array, axis: Axes = 0, ddof: int = 0, nan_policy: str = "propagate"
 ) -> Array:
     sample = Sample(compare, axis, nan_policy, True)
-    mean, deviation = sample.mean(compare), sample.deviation(ddof)
-    if scores is compare:  # SciPy gives NaN where the spread is lost in rounding
-        deviation = nan_unless(deviation > np.finfo(deviation.dtype).eps * np.abs(mean), deviation)
-    return quiet_div(scores - mean, deviation)
+    return quiet_div(scores - sample.mean(compare), sample.deviation(ddof))
 
 
 @composite(stats.zscore)
 def zscore(a: Array, axis: Axes = 0, ddof: int = 0, nan_policy: str = "propagate") -> Array:
-    return zmap(a, a, axis, ddof, nan_policy)
+    sample = Sample(a, axis, nan_policy, True)
+    mean, deviation = sample.mean(a), sample.deviation(ddof)
+    is_resolved = deviation > np.finfo(deviation.dtype).eps * np.abs(mean)  # else SciPy gives NaN
+    return (a - mean) / nan_unless(is_resolved, deviation)
 
 
 @composite(stats.moment)

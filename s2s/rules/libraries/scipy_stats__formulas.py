@@ -14,12 +14,14 @@ import numpy as np
 from scipy import special, stats
 
 from s2s.api.implicit import constant_call, order
+from s2s.ir.builder import broadcast_shape
 from s2s.rules.libraries.scipy_special__gamma import binomial_tail_slope
 from s2s.rules.libraries.scipy_special__parameters import with_parameters
-from s2s.rules.registry import Array, Partials, Rule, composite, elementwise, optional
+from s2s.rules.registry import Array, Partials, Rule, composite, constant, elementwise, optional
 from s2s.runtime.distributions import impossible_where, nan_unless
 from s2s.runtime.elementary import log1p_excess, student_exponent
-from s2s.runtime.special import log_inv_boxcox, quiet_log, skew_normal_cdf
+from s2s.runtime.helpers import detach
+from s2s.runtime.special import log_inv_boxcox, quiet_log, skew_normal_cdf, skew_normal_excess
 from s2s.runtime.special_slopes import beta_density, gamma_density
 from s2s.runtime.student import NORMAL_FREEDOM, log_height
 
@@ -143,14 +145,26 @@ def _log_of_tail(tail: Array, other: Array) -> Array:
     return np.where(is_large, np.log1p(-np.where(is_large, other, 0.0)), small)
 
 
+constant(skew_normal_excess, shape=broadcast_shape)
+
+
+def _tails_for_logs(dist: Any, x: Array, args: Partials) -> Partials:
+    """The two tails. Their slopes get the error of SciPy's values, so that it cancels in a log."""
+    tails = dist._cdf(x, *args), dist._sf(x, *args)
+    if not isinstance(dist, type(stats.skewnorm)):
+        return tails
+    excesses = skew_normal_excess(x, args[0]), skew_normal_excess(-x, -args[0])
+    return tuple([detach(p) + (p - detach(p)) * excesses[k] for k, p in enumerate(tails)])
+
+
 @composite(stats.rv_continuous._logcdf)
 def any_logcdf(self: Any, x: Array, *args: Array) -> Array:
-    return _log_of_tail(self._cdf(x, *args), self._sf(x, *args))
+    return _log_of_tail(*_tails_for_logs(self, x, args))
 
 
 @composite(stats.rv_continuous._logsf)
 def any_logsf(self: Any, x: Array, *args: Array) -> Array:
-    return _log_of_tail(self._sf(x, *args), self._cdf(x, *args))
+    return _log_of_tail(*_tails_for_logs(self, x, args)[::-1])
 
 
 def _solved(z: Array, dist: Any, tail: Any, sign: float, q: Array, shapes: Any) -> Array:
