@@ -60,6 +60,7 @@ CURVATURES = {
     "log_cosh in float32": (log_cosh, np.float32(55), 0.0),
     "masked_log_cosh": (masked_log_cosh, 380.0, 0.0),
     "softplus": (lambda x: np.logaddexp(0.0, x), 40.0, math.exp(-40)),
+    "eval_chebyt": (lambda x: special.eval_chebyt(0.0, x), 0.3, 0.0),
     "powers": (lambda x: np.sum(x ** np.arange(4)), 0.0, 2.0),
     "binom.pmf at 0": (lambda p: stats.binom.pmf(1, 5, p), 0.0, -40.0),
     "binom.pmf at 1": (lambda p: stats.binom.pmf(3, 5, p), 1.0, 20.0),

@@ -94,7 +94,8 @@ def digamma_rise(x: Any, step: Any, order: int = 0) -> Any:
     x, step = np.float64(x), np.float64(step)
     with np.errstate(all="ignore"):
         rise = polygamma_of(order, x + step) - polygamma_of(order, x)
-        rise = patched(rise, abs(step) < 0.01 * x, integral, x, step)
+        to_pole = abs(x - np.minimum(np.rint(x), 0.0))
+        rise = patched(rise, abs(step) < 0.01 * to_pole, integral, x, step)
         if np.any(x < 0.5):
             is_mirrored = (np.maximum(x, x + step) < 0.5) & (step % 1 == 0)
             rise = patched(rise, is_mirrored, reflected, x, step)

@@ -192,7 +192,7 @@ CASES = [
     part("sici", 0, mp.si, real(8)),
     part("sici", 1, mp.ci, up_to(8)),
     part("shichi", 0, mp.shi, real(2.8)),
-    part("fresnel", 0, mp.fresnels, real(3)),
+    part("fresnel", 0, mp.fresnels, signed(up_to(3))),
     case("exp1", mp.e1, up_to(3)),
     case("expi", mp.ei, signed(up_to(3))),
     case("expn", lambda n, x: mp.expint(int(n), x), DEGREE, up_to(2), fixed=1),

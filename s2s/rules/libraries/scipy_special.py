@@ -11,6 +11,7 @@ from scipy import special
 from s2s.ir.builder import broadcast_shape
 from s2s.ir.nodes import Tree, Value
 from s2s.rules.core import functions
+from s2s.rules.libraries.scipy_special__parameters import doubled
 from s2s.rules.registry import (
     Array,
     Axes,
@@ -22,6 +23,7 @@ from s2s.rules.registry import (
     optional,
 )
 from s2s.rules.shapes import reduced, same_shape
+from s2s.runtime.elementary import direction_cosine
 from s2s.runtime.helpers import guarded_div, guarded_mul, quiet_div, quiet_power
 from s2s.runtime.special import (
     largest_exponent,
@@ -162,9 +164,11 @@ def huber(out: Array, delta: Array, r: Array, /) -> Partials:
 
 @elementwise(special.pseudo_huber)
 def pseudo_huber(out: Array, delta: Array, r: Array, /) -> Partials:
+    delta, r = doubled(delta), doubled(r)
     length = np.hypot(delta, r)
-    excess = guarded_div(r * r, length + delta)
-    return guarded_div(excess * excess, length), guarded_div(delta * r, length)
+    excess = r * guarded_div(r, length + delta)  # `length - delta`
+    slope = direction_cosine(r, delta, length + (length == 0))
+    return excess * guarded_div(excess, length), delta * slope
 
 
 @elementwise(boxcox_slope, singular=True, literal=("order",))

@@ -191,21 +191,23 @@ def _struve_source(v: Array, x: Array) -> Array:
     return quiet_power(0.5 * x, v) * special.rgamma(v + 1.5) / math.sqrt(math.pi)
 
 
-def _struve_slope(function: Any, v: Array, x: Array, rest: Array) -> Array:
-    """At order 0 the two halves are equal, and the slope of the lower one cancels near 0."""
-    return np.where(v == 0, rest, 0.5 * (function(v - 1, x) + rest))
+def _struve_slope(out: Array, v: Array, x: Array, lower: Array, rest: Array) -> Array:
+    """The terms of `rest` cancel at a large `x`, and at order 0 the slope of `lower` near 0."""
+    is_large = np.abs(x) > 1.0
+    small = np.where(v == 0, rest, 0.5 * (lower + rest))
+    return np.where(is_large, lower - v * out / np.where(is_large, x, 1.0), small)
 
 
 @with_parameters(special.struve, 1, singular=True)
 def struve(out: Array, v: Array, x: Array, /) -> Partials:
     rest = _struve_source(v, x) - special.struve(v + 1, x)
-    return None, _struve_slope(special.struve, v, x, rest)
+    return None, _struve_slope(out, v, x, special.struve(v - 1, x), rest)
 
 
 @with_parameters(special.modstruve, 1, singular=True)
 def modstruve(out: Array, v: Array, x: Array, /) -> Partials:
     rest = _struve_source(v, x) + special.modstruve(v + 1, x)
-    return None, _struve_slope(special.modstruve, v, x, rest)
+    return None, _struve_slope(out, v, x, special.modstruve(v - 1, x), rest)
 
 
 @general(special.airy)

@@ -60,7 +60,8 @@ def chebyt(out: Array, n: Array, x: Array, /) -> Partials:
 
 @with_parameters(special.eval_chebyu, 1)
 def chebyu(out: Array, n: Array, x: Array, /) -> Partials:
-    return None, np.sign(n + 1) * _gegenbauer_slope(np.maximum(n, -n - 2), 1.0, x)
+    degree = np.maximum(n, -n - 2) + (n == -1)  # the polynomial of degree -1 is 0
+    return None, np.sign(n + 1) * _gegenbauer_slope(degree, 1.0, x)
 
 
 @with_parameters(special.eval_jacobi, 3)
