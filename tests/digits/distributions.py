@@ -35,6 +35,10 @@ def gamma(x, a):
     return (a - 1) * mp.log(x) - x - mp.loggamma(a)
 
 
+def gamma_logsf(x, a):
+    return mp.log1p(-gammainc(a, x)) if x < a else mp.log(gammaincc(a, x))
+
+
 def beta(x, a, b):
     return (a - 1) * mp.log(x) + (b - 1) * mp.log1p(-x) - mp.log(mp.beta(a, b))
 
@@ -97,7 +101,7 @@ CASES = [
     case("logistic.logcdf", lambda x: -mp.log1p(mp.exp(-x)), real(4)),
     case("expon.cdf", lambda x: -mp.expm1(-x), up_to(3)),
     case("lognorm.logcdf", lambda x, s: log_ndtr(mp.log(x) / s), up_to(20), MILD),
-    case("gamma.logsf", lambda x, a: mp.log(gammaincc(a, x)), up_to(2), SHAPE),
+    case("gamma.logsf", gamma_logsf, up_to(2), SHAPE),
     case("gamma.cdf", lambda x, a: gammainc(a, x), up_to(3), SHAPE),
     case("beta.sf", lambda x, a, b: betainc(b, a, 1 - x), powers(-9, 0), SHAPE, SHAPE),
     case("genpareto.ppf", lambda q, c: boxcox(-mp.log1p(-q), c), PROBABILITY, SKEW),
