@@ -348,7 +348,7 @@ class Adjoint(Accumulation):
         """What the inner derivative has cancelled must not come back in the outer one."""
         if isinstance(partial, Const) or partial.number.rank != out.number.rank:
             return partial
-        return expand_rule(self.builder, sparing.level_where_absorbed, (partial, out), {})
+        return expand_rule(self.builder, masked_nans.level_where_absorbed, (partial, out), {})
 
     def _product(self, op: Call, g: Value, partial: Value, own_ops: set[Op]) -> Value:
         zeros = self.selection.at(op)

@@ -32,7 +32,7 @@ class Sample:
         if weights is None and self.present is None:
             return np.mean(terms, axis=self.axis, keepdims=True)
         weights = np.ones_like(terms) if weights is None else weights + np.zeros_like(terms)
-        kept = True if self.present is None else self.present
+        kept = True if self.present is None else self.present & np.logical_not(np.isnan(weights))
         total = np.sum(weights * terms, axis=self.axis, keepdims=True, where=kept)
         return total / np.sum(weights, axis=self.axis, keepdims=True, where=kept)
 
@@ -46,7 +46,9 @@ class Sample:
         return self.mean((self.values - self.mean(self.values)) ** order)
 
     def deviation(self, ddof: int) -> Array:
-        return np.sqrt(self.moment(2) * quiet_div(self.count(), self.count() - ddof))
+        gaps = self.values - self.mean(self.values)
+        squares = np.real(gaps * np.conj(gaps)) if np.iscomplexobj(gaps) else gaps**2
+        return np.sqrt(self.mean(squares) * quiet_div(self.count(), self.count() - ddof))
 
     def standardised_moment(self, order: int) -> Array:
         """NaN where the variance is lost in rounding."""
@@ -98,7 +100,10 @@ def zmap(
 
 @composite(stats.zscore)
 def zscore(a: Array, axis: Axes = 0, ddof: int = 0, nan_policy: str = "propagate") -> Array:
-    return zmap(a, a, axis, ddof, nan_policy)
+    sample = Sample(a, axis, nan_policy, True)
+    mean, deviation = sample.mean(a), sample.deviation(ddof)
+    is_resolved = deviation > np.finfo(deviation.dtype).eps * np.abs(mean)  # else SciPy gives NaN
+    return (a - mean) / nan_unless(is_resolved, deviation)
 
 
 @composite(stats.moment)
@@ -111,6 +116,8 @@ def moment(
     center: Array = None,
     keepdims: bool = False,
 ) -> Array:
+    if np.any(order % 1 != 0):
+        raise ValueError("All elements of `order` must be integral.")
     if np.ndim(order):
         options = {"center": center, "keepdims": keepdims}
         return np.array([moment(a, int(k), axis, nan_policy, **options) for k in order])
@@ -179,7 +186,15 @@ def hmean(
 ) -> Array:
     sample = Sample(np.asarray(a, dtype), axis, nan_policy, keepdims)
     values = nan_unless(sample.values >= 0, sample.values)
-    return sample.finished(1.0 / sample.mean(quiet_div(1.0, values), weights))
+    is_zero = values == 0
+    if not np.any(is_zero):
+        return sample.finished(1.0 / sample.mean(1.0 / values, weights))
+    # Multiplying above and below by an entry of 0 cancels its infinite reciprocal.
+    count = np.sum(is_zero, axis=axis, keepdims=True, dtype=values.dtype)
+    zeros = np.sum(np.where(is_zero, values, 0.0), axis=axis, keepdims=True)
+    pivot = np.where(count > 0, zeros / np.maximum(count, 1.0), 1.0)
+    ratios = np.where(is_zero, 1.0, pivot / np.where(is_zero, 1.0, values))
+    return sample.finished(quiet_div(pivot, sample.mean(ratios, weights)))
 
 
 @composite(stats.entropy)
