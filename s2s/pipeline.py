@@ -77,7 +77,7 @@ def require_no_overlap(inputs: Inputs, storage: Storage) -> None:
     """Add to the guard that no input which is written shares memory with another."""
     arrays = [value for value in inputs.leaves if is_mutable(value.type)]
     for value in arrays:
-        is_written = any(op.fn is not markers.RECEIVE for op in storage.region(value).writes)  # type: ignore[attr-defined]
+        is_written = any(op.fn is not markers.RECEIVE for op in storage.alias_set(value).writes)  # type: ignore[attr-defined]
         for other in arrays if is_written and not is_list(value) else ():
             name = "None" if other is value else inputs.leaves[other].variable
             inputs.guard.overlaps.append(f"overlap({inputs.leaves[value].variable}, {name})")

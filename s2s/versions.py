@@ -85,7 +85,7 @@ def _compile(attempts: Attempts, make: Callable[[Attempts], tuple[Guard, Code]])
     except UnsupportedError:
         raise
     except RecursionError:
-        failure = NotStatic("the program is nested too deeply to compile as one piece")
+        failure = NotStatic("the program is nested too deeply to compile whole")
     except Exception as error:
         if settings.verify:
             raise InternalError(f"s2s failed while compiling: {error!r}") from error

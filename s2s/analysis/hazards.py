@@ -70,7 +70,7 @@ class _Checker:
     def tracked(
         self, pairs: Iterable[tuple[Hashable, Hashable]]
     ) -> list[tuple[Hashable, Hashable]]:
-        return [(self.node(a), self.node(b)) for a, b in pairs if self.storage.region(a).writes]
+        return [(self.node(a), self.node(b)) for a, b in pairs if self.storage.alias_set(a).writes]
 
     def assign(self, state: _State, sources: list[Value], targets: list[Value]) -> _State:
         pairs = [link for pair in zip(sources, targets, strict=True) for link in flow_links(*pair)]
@@ -147,5 +147,5 @@ def check(storage: Storage, externals_are_read: bool) -> None:
     if checker.clobbered & externals:
         raise NotStatic("`+=` or a library may change a number or an array from outside")
     for value in storage.externals:
-        if is_list(value) and storage.region(items_of(value)).writes:
+        if is_list(value) and storage.alias_set(items_of(value)).writes:
             raise NotStatic("an array in a long list from outside is written")

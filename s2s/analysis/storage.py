@@ -1,8 +1,8 @@
 """Which values may share memory, and where that memory is written.
 
 A *view* certainly aliases its parent, and leads to a *root*. Every other alias (through a branch,
-a loop, a list, or a `reshape` that may copy) only may hold, and joins two roots into a *region*.
-Values from outside the block are taken not to overlap: the guard checks that of written ones.
+a loop, a list, or a `reshape` that may copy) only may hold, and joins two roots into an *alias
+set*. Values from outside the block are taken not to overlap: the guard checks that of written ones.
 """
 
 from __future__ import annotations
@@ -81,7 +81,7 @@ def flow_links(source: Value, target: Value) -> Iterator[tuple[Hashable, Hashabl
 
 
 @dataclass(eq=False)
-class Region:
+class AliasSet:
     members: list[Hashable] = field(default_factory=list)
     writes: list[Op] = field(default_factory=list)
     is_external: bool = False
@@ -109,7 +109,7 @@ class Storage:
         self.owner: dict[Block, Op] = {}
         self.home: dict[Value, Block] = dict.fromkeys(block.params, block)
         self.externals: dict[Value, None] = {}
-        self._regions: dict[Hashable, Region] = {}
+        self._alias_sets: dict[Hashable, AliasSet] = {}
         self._roots: dict[Value, Value] = {}
         self._receivers: list[Op] = []
         for param in block.params:
@@ -117,23 +117,23 @@ class Storage:
         self._scan(block, ())
         for value in block.yields:
             self._escape(value)
-        for region in set(self._regions.values()) if self._receivers else ():
-            if region.is_external or region.escapes:  # the caller may write between the sweeps
-                region.writes += self._receivers
+        for aliases in set(self._alias_sets.values()) if self._receivers else ():
+            if aliases.is_external or aliases.escapes:  # the caller may write between the sweeps
+                aliases.writes += self._receivers
 
-    def region(self, node: Hashable) -> Region:
-        if node not in self._regions:
-            self._regions[node] = Region([node])
-        return self._regions[node]
+    def alias_set(self, node: Hashable) -> AliasSet:
+        if node not in self._alias_sets:
+            self._alias_sets[node] = AliasSet([node])
+        return self._alias_sets[node]
 
     def root(self, value: Value) -> Value:
         return self._roots.get(value, value)
 
     def is_written(self, value: Hashable) -> bool:
-        return value in self._regions and bool(self._regions[value].writes)
+        return value in self._alias_sets and bool(self._alias_sets[value].writes)
 
     def join(self, a: Hashable, b: Hashable) -> None:
-        big, small = sorted((self.region(a), self.region(b)), key=lambda r: -len(r.members))
+        big, small = sorted((self.alias_set(a), self.alias_set(b)), key=lambda r: -len(r.members))
         if big is small:
             return
         big.members += small.members
@@ -145,22 +145,22 @@ class Storage:
             big.nest = small.nest if big.nest is None else big.nest
         else:
             big.nest = common_loops(big.nest, small.nest)
-        self._regions.update(dict.fromkeys(small.members, big))
+        self._alias_sets.update(dict.fromkeys(small.members, big))
 
     def _born(self, value: Value, loops: tuple[Loop, ...]) -> None:
         for node in nodes_of(value):
-            region = self.region(node)
-            region.nest = loops if region.nest is None else common_loops(region.nest, loops)
+            aliases = self.alias_set(node)
+            aliases.nest = loops if aliases.nest is None else common_loops(aliases.nest, loops)
 
     def _external(self, value: Value) -> None:
         self.externals[value] = None
         self._born(value, ())
         for node in nodes_of(value):
-            self.region(node).is_external = True
+            self.alias_set(node).is_external = True
 
     def _escape(self, value: Value) -> None:
         for node in nodes_of(value):
-            self.region(node).escapes = True
+            self.alias_set(node).escapes = True
 
     def _use(self, values: list[Value]) -> None:
         for value in values:
@@ -199,9 +199,9 @@ class Storage:
         if aliasing(op) == "view":
             self._roots[op.results[0]] = self.root(op.args[0])
         if op.rule.read_only:
-            self.region(op.results[0]).is_read_only = True
+            self.alias_set(op.results[0]).is_read_only = True
         if op.rule.writes or op.fn is markers.CLOBBER:
-            self.region(op.args[0]).writes.append(op)
+            self.alias_set(op.args[0]).writes.append(op)
         if op.fn in _KEEPERS:
             for value in op.operands():
                 self._escape(value)
@@ -218,16 +218,16 @@ class Storage:
         owner = self.owner.get(self.home.get(value, self.block))
         return owner is not None and self.contains(op, owner)
 
-    def may_follow(self, later: Op, op: Op, region: Region) -> bool:
-        """Whether `later` can run after `op`, on the same memory of the region."""
+    def may_follow(self, later: Op, op: Op, aliases: AliasSet) -> bool:
+        """Whether `later` can run after `op`, on the same memory of the alias set."""
         if self.order[later] > self.end[op]:
             return True
-        return len(common_loops(self.loops[later], self.loops[op])) > len(region.nest or ())
+        return len(common_loops(self.loops[later], self.loops[op])) > len(aliases.nest or ())
 
     def is_overwritten(self, value: Value, op: Op, after: bool = False) -> bool:
         """Whether what `value` holds just before `op`, or just after it, may change later."""
-        region = self.region(value)
+        aliases = self.alias_set(value)
         return any(
-            self.may_follow(write, op, region) or (not after and self.contains(op, write))
-            for write in reversed(region.writes)
+            self.may_follow(write, op, aliases) or (not after and self.contains(op, write))
+            for write in reversed(aliases.writes)
         )

@@ -15,7 +15,7 @@ from s2s.driver.bound_call import hidden_result
 from s2s.driver.runner import Runner, check_outputs, form_of
 from s2s.dynamic import blame
 from s2s.dynamic.builtins import as_it_is
-from s2s.dynamic.dry_runs import Rehearsal
+from s2s.dynamic.dry_runs import DryRun
 from s2s.dynamic.level import Level, plainly
 from s2s.dynamic.shadows import base_of
 from s2s.dynamic.syntax import Interpreter
@@ -89,7 +89,7 @@ class WatchingBlock(RunTimeOnly):
     def _open(cls, level: Level, *args: Any, **kwargs: Any) -> WatchingBlock:
         block, parent = object.__new__(cls), _unless_idle(level)
         block.engine = Runner(parent)
-        block.level = (Rehearsal if block.engine.is_trial else Interpreter)(
+        block.level = (DryRun if block.engine.is_trial else Interpreter)(
             parent, cls is GradientTape
         )
         if block.engine.is_trial:

@@ -157,8 +157,8 @@ class Emitter:
         return node
 
     def hides_derivative(self, node: Any) -> bool:
-        # Only a run can tell. What the caller handed over varies only in a piece of a dynamic call.
-        if isinstance(node, Const) or (isinstance(node, Value) and not self.cx.options.is_piece):
+        # Only a run can tell. What the caller handed over varies only in a fragment.
+        if isinstance(node, Const) or (isinstance(node, Value) and not self.cx.options.is_fragment):
             return False
         raise NotStatic(f"a {self.class_of(node).__name__} may hold values that vary")
 
@@ -256,7 +256,7 @@ class Emitter:
         if self.cx.facts.get(Lesson.PARTIAL_COTANGENTS):
             sweep = sweep._replace(zeros=Zeros.ANY)
         seeds = list(map(algebra.stand_in, outputs))
-        is_hasty = not (self.cx.options.is_piece or self.cx.options.expects_nothing)
+        is_hasty = not (self.cx.options.is_fragment or self.cx.options.expects_nothing)
         adjoint = Adjoint(traced.storage, traced.activity, outputs, *sweep, is_hasty)
         if self.cx.options.has_met_nan:
             adjoint.selection.guard_infinities()

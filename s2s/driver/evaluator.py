@@ -136,7 +136,7 @@ class Evaluator:
     def _trials(
         self, args: Any, kwargs: Any, state: Any, before: Snapshot | None, compiles: bool
     ) -> Trials:
-        """`compiles`: it is worth trying to compile a trial as one piece."""
+        """`compiles`: it is worth trying to compile a trial whole."""
 
         def run(request: Request, is_steerable: bool) -> Any:
             variant = self.variant(**request._asdict())
@@ -203,7 +203,7 @@ class Evaluator:
     def call_under(self, level: Level, args: Any, kwargs: Any) -> Any:
         if type(level.witness) is Trial and level.witness.nested is not None:
             level.witness.nested(self._trials(args, kwargs, (self.fun, args, kwargs), None, False))
-        if isinstance(found := level.piece(self, args, kwargs, True), tuple):
+        if isinstance(found := level.fragment(self, args, kwargs, True), tuple):
             return found[0]
         return modes.evaluate(Runner(level), self.fun, self.request, args, kwargs)
 

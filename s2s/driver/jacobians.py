@@ -114,7 +114,7 @@ def _by_columns(engine: Engine, traced: Traced) -> list[Leaves]:
         units, seed = engine.call(unit_columns, count, start, x), algebra.stand_in(x)
         seeds[seed] = algebra.named(algebra.own(builder, units), x)
     given = dict(zip(traced.inputs, seeds, strict=True))
-    transform = Tangent(traced.storage, traced.activity, given, engine.cx.options.has_met_nan)
+    transform = Tangent(traced.storage, traced.activity, given, traced.cx.options.has_met_nan)
     transform.run()
     with builder.inside(traced.block):
         tangents = [transform.of(y) or algebra.zeros(builder, y) for y in traced.outputs]

@@ -1,4 +1,4 @@
-"""The engine that makes dynamic calls, for a function that does not compile as one piece."""
+"""The engine that makes dynamic calls, for a function that does not compile whole."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from s2s.driver.bound_call import moved
 from s2s.driver.engine import Body, Copies, Leaves, Pullback, Sweep
 from s2s.driver.request import Request
 from s2s.dynamic import blame, veils
-from s2s.dynamic.dry_runs import Rehearsal
+from s2s.dynamic.dry_runs import DryRun
 from s2s.dynamic.level import Level, by_its_method, plainly
 from s2s.dynamic.nans import DEBUGGING, Inspector
 from s2s.dynamic.reach import Sealed, reachable
@@ -288,7 +288,7 @@ class Runner:
 
     def new_level(self, is_reverse: bool) -> Interpreter:
         if self.is_trial:
-            return Rehearsal(self.parent, is_reverse)
+            return DryRun(self.parent, is_reverse)
         return (Inspector if DEBUGGING.get() else Interpreter)(self.parent, is_reverse)
 
     def forward(

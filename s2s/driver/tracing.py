@@ -36,7 +36,7 @@ class Traced:
     """A call of the function, in a block of its own that is ready for a transform."""
 
     def __init__(self, cx: Context, body: Body, inputs: Leaves) -> None:
-        if cx.options.is_trial and cx.options.is_piece and cx.active_calls:
+        if cx.options.is_trial and cx.options.is_fragment and cx.active_calls:
             raise NotStatic("a trial must see each derivative that the function takes")
         self.cx = cx
         self.inputs = [self._watched(leaf) for leaf in inputs]
@@ -67,7 +67,7 @@ class Traced:
             runtime_lists.learn(cx.facts, ((Lesson.EXPAND_ALL, True),))
             raise
         options = cx.options
-        is_inner = cx.order > 0 or options.is_piece or options.is_trial
+        is_inner = cx.order > 0 or options.is_fragment or options.is_trial
         watch_tests(self.block, self.activity, is_inner, options.has_met_nan)
         cx.may_meet_infinity |= may_meet_infinity(self.block, self.activity)
 

@@ -126,7 +126,7 @@ def _function(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
             return poison.call_opaque(
                 level, fn, args, kwargs, "its result is not computed with NumPy.", False
             )
-    elif isinstance(found := level.piece(fn, args, kwargs, True), tuple):
+    elif isinstance(found := level.fragment(fn, args, kwargs, True), tuple):
         return found[0]
     return run_rewritten(level, fn, args, kwargs)
 

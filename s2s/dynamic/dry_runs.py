@@ -83,7 +83,7 @@ def _opens_for_writing(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     return next((m for m in modes if set(m) <= set("rwaxbt+") and set(m) & set("wax+")), "")
 
 
-class Rehearsal(Interpreter):
+class DryRun(Interpreter):
     witness: Trial
 
     def call(self, fn: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -52,7 +52,7 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
     def __init__(self, first_parameter: str | None) -> None:
         self.first_parameter = first_parameter
         self.regions: dict[Node, int] = {}
-        """The expressions that are first tried as one piece, with the keys of their regions."""
+        """The expressions that are first tried as one fragment, with the keys of their regions."""
 
     def visit(self, node: Node) -> Node:
         key, slow = self.regions.pop(node, None), super().visit(node)

@@ -1,4 +1,4 @@
-"""Calls that have a rule, and yet cannot run as one piece for the arguments at hand."""
+"""Calls that have a rule, and yet cannot run as one fragment for the arguments at hand."""
 
 from __future__ import annotations
 
@@ -134,7 +134,7 @@ def with_copies(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
 
     args = tuple(value if k == written else apart(value) for k, value in enumerate(args))
     kwargs = {name: value if name == written else apart(value) for name, value in kwargs.items()}
-    found = level.piece(fn, args, kwargs, False)
+    found = level.fragment(fn, args, kwargs, False)
     return (
         found[0]
         if isinstance(found, tuple)

@@ -1,6 +1,7 @@
-"""Compile a call, or a run of statements, into a piece that a dynamic call can use.
+"""Compile a call, or a run of statements, into a fragment that a dynamic call can use.
 
-A piece takes its inputs flat, and has one derivative for each choice of which of them are active.
+A fragment takes its inputs flat, and has one derivative for each choice of which of them are
+active.
 """
 
 from __future__ import annotations
@@ -55,7 +56,7 @@ _LARGE = 2000
 
 @dataclass
 class Derived:
-    """One derivative of a piece.
+    """One derivative of a fragment.
 
     Forward mode: `run(*inputs, *tangents)` gives `(result, outputs, their tangents)`.
     Reverse mode: `run(*inputs)` gives `(result, outputs, saved)`, and then
@@ -73,9 +74,9 @@ class Derived:
     backward: Callable[[bool], Function] | None = None
 
 
-class Piece:
+class Fragment:
     def __init__(self, name: str, block: Block, result: Tree) -> None:
-        self.name, self.block, self.result = identifier(name, "piece"), block, result
+        self.name, self.block, self.result = identifier(name, "fragment"), block, result
         self.has_writes = False
         """Its result is a pair of the call's result and the deferred writes."""
         self.is_optimistic = False
@@ -107,10 +108,10 @@ class Piece:
         return self._derived[key]
 
 
-def compile_piece(
+def compile_fragment(
     name: str, trace: Callable[[Context], Abstract], attempts: Attempts
-) -> tuple[Guard, Piece]:
-    """The guard finds the piece's inputs, followed by the strings that it took as constants."""
+) -> tuple[Guard, Fragment]:
+    """The guard finds the fragment's inputs, followed by the strings that it took as constants."""
 
     def with_writes(cx: Context) -> Tree:
         assert cx.deferred is not None
@@ -147,14 +148,14 @@ def compile_piece(
             ):
                 raise NotStatic("it uses a few items of a long list")
     yields = iter(block.yields)
-    piece = Piece(name, block, map_tree(lambda _: next(yields), result))
-    piece.has_writes, piece.is_optimistic = bool(writes), cx.is_optimistic
-    piece.has_tests, piece.is_large = any(op.test for op in calls(block)), cx.steps > _LARGE
-    piece.acts_outside = has_effects(block) or cx.takes_derivatives
-    piece.is_whole = cx.options.is_whole
-    piece.counts_ties = not cx.options.is_trial
-    piece.can_run_again = can_run_again(block, storage)
-    return cx.inputs.guard.build([*cx.inputs.leaves.values(), *cx.inputs.texts]), piece
+    fragment = Fragment(name, block, map_tree(lambda _: next(yields), result))
+    fragment.has_writes, fragment.is_optimistic = bool(writes), cx.is_optimistic
+    fragment.has_tests, fragment.is_large = any(op.test for op in calls(block)), cx.steps > _LARGE
+    fragment.acts_outside = has_effects(block) or cx.takes_derivatives
+    fragment.is_whole = cx.options.is_whole
+    fragment.counts_ties = not cx.options.is_trial
+    fragment.can_run_again = can_run_again(block, storage)
+    return cx.inputs.guard.build([*cx.inputs.leaves.values(), *cx.inputs.texts]), fragment
 
 
 def _shows_an_object(op: Call) -> bool:
@@ -163,11 +164,11 @@ def _shows_an_object(op: Call) -> bool:
 
 
 class _Deriver:
-    def __init__(self, piece: Piece, active: tuple[bool, ...], is_final: bool) -> None:
+    def __init__(self, fragment: Fragment, active: tuple[bool, ...], is_final: bool) -> None:
         mapping: dict[Value, Value] = {}
-        self.name, self.is_final = piece.name, is_final
-        self.block = block = clone(piece.block, mapping)
-        self.result = map_tree(lambda value: mapping.get(value, value), piece.result)
+        self.name, self.is_final = fragment.name, is_final
+        self.block = block = clone(fragment.block, mapping)
+        self.result = map_tree(lambda value: mapping.get(value, value), fragment.result)
         self.storage = Storage(block)
         params = block.params
         self.written = [k for k, param in enumerate(params) if self.storage.is_written(param)]
@@ -179,7 +180,7 @@ class _Deriver:
         self.inputs = [params[k] for k in self.shadowed]
         self.in_place = [not is_list(value) and value.number.is_array for value in self.inputs]
         self.builder = Builder(block, primitive_of)
-        self.counts_ties = piece.counts_ties
+        self.counts_ties = fragment.counts_ties
         if any(op.test for op in calls(block)):
             # An enclosing derivative may vary any input, and differentiates the slopes again.
             varying = self.activity if is_final else Activity(self.storage, params, [])

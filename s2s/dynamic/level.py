@@ -1,4 +1,4 @@
-"""One derivative in progress: its table of active values, and how it runs a piece.
+"""One derivative in progress: its table of active values, and how it runs a fragment.
 
 A level does its own arithmetic through `run`, which is a call on the enclosing level if there is
 one. That is all that higher orders need.
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import blame
-from s2s.dynamic.fragments import Derived, Piece, compile_piece
+from s2s.dynamic.fragments import Derived, Fragment, compile_fragment
 from s2s.dynamic.reach import Sealed, carriers
 from s2s.dynamic.shadows import NUMBERS, Items, Run, Shadow, Store, Table, Window, base_of
 from s2s.dynamic.witness import Trial
@@ -33,9 +33,9 @@ from s2s.versions import Version, key_of, versions_for
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
 Step = Callable[[Store, Run], None]
-"""The reverse of one piece."""
+"""The reverse of one fragment."""
 _PLAIN = NUMBERS | {type(None), str, slice, type(...)}
-_PIECES = {
+_FRAGMENTS = {
     (whole, guarded, trial): Options(True, whole, guarded, is_trial=trial)
     for whole, guarded, trial in itertools.product((False, True), repeat=3)
 }
@@ -88,7 +88,7 @@ class Level(Sealed):
         self.nesting = 0
         """How many rewritten functions are running."""
         self.handlers = 0
-        """How many `try` blocks are open, whose handlers may see a piece's work half done."""
+        """How many `try` blocks are open, whose handlers may see a fragment's work half done."""
 
     @property
     def lineage(self) -> list[Level]:
@@ -136,7 +136,7 @@ class Level(Sealed):
             entry[1].is_written = True
 
     def poison_among(self, values: Any) -> Any:
-        """The origin of those among a piece's inputs that have no derivative but should."""
+        """The origin of those among a fragment's inputs that have no derivative but should."""
         found = None
         for value in values if self.table.poisoned else ():
             origin = (
@@ -155,7 +155,9 @@ class Level(Sealed):
             return self.table.is_active(value)
         return np.finfo(value.dtype).dtype != np.finfo(entry[1].dtype).dtype
 
-    def piece(self, fn: Any, args: Args, kwargs: Kwargs, is_whole: bool) -> tuple[Any] | NotStatic:
+    def fragment(
+        self, fn: Any, args: Args, kwargs: Kwargs, is_whole: bool
+    ) -> tuple[Any] | NotStatic:
         """Run a call as compiled code, if it is static. A single operation is not "whole"."""
 
         def trace(cx: Context) -> Any:
@@ -177,12 +179,14 @@ class Level(Sealed):
     ) -> tuple[Any] | NotStatic:
         if is_whole and not (self.compiles_whole and settings.specialize):
             return _STEP_BY_STEP
-        is_guarded, make = self.is_guarded, functools.partial(compile_piece, name, trace)
+        is_guarded, make = self.is_guarded, functools.partial(compile_fragment, name, trace)
 
-        def find(is_trial: bool) -> tuple[Version[Piece], tuple[Any, ...]]:
-            versions = versions_for((key, "piece", is_guarded, is_trial), 16 if is_whole else None)
+        def find(is_trial: bool) -> tuple[Version[Fragment], tuple[Any, ...]]:
+            versions = versions_for(
+                (key, "fragment", is_guarded, is_trial), 16 if is_whole else None
+            )
             return versions.find(
-                callee, args, kwargs, make, _PIECES[is_whole, is_guarded, is_trial]
+                callee, args, kwargs, make, _FRAGMENTS[is_whole, is_guarded, is_trial]
             )
 
         version, found = find(False)
@@ -197,7 +201,7 @@ class Level(Sealed):
         if self.parent is not None:
             self.parent.lift_veils(found)
         try:
-            return self.run_piece(version.code, found)
+            return self.run_fragment(version.code, found)
         except UnsupportedError as error:
             if not version.code.can_run_again:  # the user's `except` must not hide it
                 self.refusals.append(blame.origin_here(f"`{name}`", str(error), []))
@@ -219,15 +223,15 @@ class Level(Sealed):
                 return found
         return None if self.parent is None else self.parent.veil_on(values)
 
-    def run_piece(self, piece: Piece, found: tuple[Any, ...]) -> tuple[Any] | NotStatic:
-        """The piece's result, in a tuple, or why it has no derivative for these inputs."""
+    def run_fragment(self, fragment: Fragment, found: tuple[Any, ...]) -> tuple[Any] | NotStatic:
+        """The fragment's result, in a tuple, or why it has no derivative for these inputs."""
         table = self.table
-        inputs = found[: len(piece.varying)]
+        inputs = found[: len(fragment.varying)]
         shadows = [
             table.find(v) if varies else None
-            for v, varies in zip(inputs, piece.varying, strict=False)
+            for v, varies in zip(inputs, fragment.varying, strict=False)
         ]
-        derived = piece.derived(
+        derived = fragment.derived(
             tuple([s is not None for s in shadows]), self.is_reverse, self.parent is None
         )
         if isinstance(derived, NotStatic):
@@ -256,7 +260,7 @@ class Level(Sealed):
                     shadow.put(table.store, self.run, tangent)
         if derived.sites and self.witness is not None:
             self.witness.collect(derived.sites)
-        if piece.has_writes:
+        if fragment.has_writes:
             result, writes = result
             for how, *args in writes:
                 if self.witness is not None and self.witness.state is not None:

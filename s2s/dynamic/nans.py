@@ -81,14 +81,14 @@ class Inspector(Interpreter):
         """The report on the latest operation that turned finite values into others."""
         self.bad_derivative = ""
 
-    def piece(self, fn: Any, args: Any, kwargs: Any, is_whole: bool) -> tuple[Any] | NotStatic:
+    def fragment(self, fn: Any, args: Any, kwargs: Any, is_whole: bool) -> tuple[Any] | NotStatic:
         rule, mark = primitive_of(fn), len(self.tape)
         if is_whole or (rule is not None and rule.form == "structural"):
-            return super().piece(fn, args, kwargs, is_whole)
+            return super().fragment(fn, args, kwargs, is_whole)
         given = [arg.copy() if type(arg) is np.ndarray else arg for arg in args]
         shadows = list(filter(None, map(self.table.find, _floats(args))))
         was_finite = self.is_reverse or self._not_finite(shadows, self.table.store) is None
-        found = super().piece(fn, args, kwargs, False)
+        found = super().fragment(fn, args, kwargs, False)
         if isinstance(found, tuple):
             name = f"`{getattr(fn, '__name__', fn)}`"
             step = _Step(blame.origin_here(name, "", []), given, found[0])

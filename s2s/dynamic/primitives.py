@@ -64,13 +64,13 @@ def by_rule(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
             return result
     if subclasses.among(values):
         return subclasses.call(level, fn, args, kwargs)
-    failure = level.piece(fn, args, kwargs, False)
+    failure = level.fragment(fn, args, kwargs, False)
     if isinstance(failure, tuple):
         return failure[0]
-    return _without_piece(level, fn, args, kwargs, failure)
+    return _without_fragment(level, fn, args, kwargs, failure)
 
 
-def _without_piece(level: Level, fn: Any, args: Args, kwargs: Kwargs, failure: NotStatic) -> Any:
+def _without_fragment(level: Level, fn: Any, args: Args, kwargs: Kwargs, failure: NotStatic) -> Any:
     values, composite = [*args, *kwargs.values()], composite_of(fn)
     if failure.reason == OVERLAP:
         return fallbacks.with_copies(level, fn, args, kwargs)

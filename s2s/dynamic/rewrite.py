@@ -62,7 +62,7 @@ def _does_work(body: list[Node]) -> bool:
 
 
 def _is_formula(node: Node) -> bool:
-    """Whether it is several operations, of the kinds that nearly always compile as one piece."""
+    """Whether it is several operations, of the kinds that nearly always compile as one fragment."""
     parts = [part for part in gast.walk(node) if isinstance(part, gast.expr)]
     callees = [getattr(part.func, "value", None) for part in parts if isinstance(part, gast.Call)]
     return (
@@ -153,7 +153,7 @@ class _Rewriter:
     def region(
         self, body: list[Node], lives: list[set[str]], start: int, end: int, exits: set[str]
     ) -> list[Node]:
-        """Try the statements as one piece; else each half; in the end one operation at a time."""
+        """Try the statements as one fragment; else each half; else one operation at a time."""
         if end - start == 1 and _loops_over_a_call(body[start]):
             slow = self.items_then_loop(body[start], lives[end], exits)
         elif end - start == 1:

@@ -83,10 +83,10 @@ class Witness(Sealed):
         fn: Any,
         args: Args,
         kwargs: Kwargs,
-        is_in_piece: bool = False,
+        is_in_fragment: bool = False,
     ) -> Any:
         """Hear of a test. Returns what to add to its first operand."""
-        test, position = ties.test_of(fn, args, kwargs), position or position_here(is_in_piece)
+        test, position = ties.test_of(fn, args, kwargs), position or position_here(is_in_fragment)
         if test is None or position is None:
             return 0.0
         a, b = map(np.asarray, test.operands(args, 0))

@@ -45,7 +45,7 @@ def _new_object(cx: Context, cls: Const, fields: Abstract) -> Abstract:
 
 def _or_refused(rule: Function, level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     if composite_of(fn) is not None:
-        compiled = level.piece(fn, args, kwargs, False)
+        compiled = level.fragment(fn, args, kwargs, False)
         if isinstance(compiled, tuple):
             return compiled[0]
     try:
@@ -126,7 +126,7 @@ def _cast(array: Array, dtype: Any) -> Array:
 
 def joined(level: Level, parts: list[Array]) -> Array:
     """An array with the entries of all `parts` in turn, and their derivatives."""
-    while len(parts) > 1:  # in pairs, so that one compiled piece serves any number of them
+    while len(parts) > 1:  # in pairs, so that one compiled fragment serves any number of them
         pairs = zip(parts[::2], parts[1::2], strict=False)
         parts = [level.call(np.append, *pair) for pair in pairs] + parts[len(parts) // 2 * 2 :]
     return parts[0]

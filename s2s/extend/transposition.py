@@ -22,7 +22,7 @@ from s2s.driver.engine import Body, Leaves, Pullback, Sweep
 from s2s.driver.runner import Runner, nested
 from s2s.dynamic import blame
 from s2s.dynamic.dispatch import by_kind
-from s2s.dynamic.fragments import Piece
+from s2s.dynamic.fragments import Fragment
 from s2s.dynamic.level import Level, plainly
 from s2s.dynamic.primitives import by_rule
 from s2s.dynamic.syntax import Interpreter
@@ -38,7 +38,7 @@ _DECIDING = (min, max, sorted, any, all, bool)
 _GROSS = 1e-2
 """The mismatch that shows a rule not to be linear, even if it iterates to a loose tolerance."""
 _HAS_EFFECTS = NotStatic("its effects may be those of a function that must run only once")
-_verdicts: weakref.WeakKeyDictionary[Piece, dict[Any, tuple[bool, bool]]]
+_verdicts: weakref.WeakKeyDictionary[Fragment, dict[Any, tuple[bool, bool]]]
 _verdicts = weakref.WeakKeyDictionary()
 
 
@@ -64,27 +64,27 @@ class _Watcher(Interpreter):
             self.note_decision(given)
         return super().call(fn, *args, **kwargs)
 
-    def run_piece(self, piece: Piece, found: tuple[Any, ...]) -> tuple[Any] | NotStatic:
-        pairs = zip(found, piece.varying, strict=False)
+    def run_fragment(self, fragment: Fragment, found: tuple[Any, ...]) -> tuple[Any] | NotStatic:
+        pairs = zip(found, fragment.varying, strict=False)
         active = tuple([varies and self.table.find(value) is not None for value, varies in pairs])
-        known = _verdicts.setdefault(piece, {})
+        known = _verdicts.setdefault(fragment, {})
         if active not in known:
-            known[active] = _judged(piece, active, self.parent is None)
+            known[active] = _judged(fragment, active, self.parent is None)
         is_plain, has_effects = known[active]
-        if has_effects and piece.is_whole:
+        if has_effects and fragment.is_whole:
             return _HAS_EFFECTS
         self.use.is_plain &= is_plain
-        return super().run_piece(piece, found)
+        return super().run_fragment(fragment, found)
 
 
-def _judged(piece: Piece, active: tuple[bool, ...], is_final: bool) -> tuple[bool, bool]:
+def _judged(fragment: Fragment, active: tuple[bool, ...], is_final: bool) -> tuple[bool, bool]:
     """Whether it is linear in the active inputs, and whether it changes more than tangents."""
-    derived = piece.derived(active, True, is_final)
+    derived = fragment.derived(active, True, is_final)
     if isinstance(derived, NotStatic):
         return True, False  # it will not run
-    has_effects = piece.has_writes or any(map(has_effect, calls(piece.block)))
-    inputs = [value for value, is_on in zip(piece.block.params, active, strict=True) if is_on]
-    is_plain = is_linear(piece.block, inputs)
+    has_effects = fragment.has_writes or any(map(has_effect, calls(fragment.block)))
+    inputs = [value for value, is_on in zip(fragment.block.params, active, strict=True) if is_on]
+    is_plain = is_linear(fragment.block, inputs)
     return is_plain, has_effects or not set(derived.written) <= set(derived.shadowed)
 
 

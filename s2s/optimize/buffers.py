@@ -55,7 +55,7 @@ def reuse_buffers(block: Block) -> None:
             is_own
             and (is_variable or op.fn not in _UFUNCS)
             and fills(value.number.shape, op.results[0].number.shape)
-            and all(storage.region(arg) is not storage.region(value) for arg in others)
+            and all(storage.alias_set(arg) is not storage.alias_set(value) for arg in others)
             and found.is_last(value, op)
         )
 

@@ -54,7 +54,10 @@ class _Cheapener:
         if maker not in storage.place or storage.place[maker] is not storage.place[op]:
             return None
         writes = [
-            w for v in maker.operands() if storage.is_written(v) for w in storage.region(v).writes
+            w
+            for v in maker.operands()
+            if storage.is_written(v)
+            for w in storage.alias_set(v).writes
         ]
         return (
             None
@@ -140,7 +143,7 @@ class _Cheapener:
             return None
         if storage.root(target) is not target or storage.is_local(target, loop):
             return None
-        for use in self.uses.of[storage.region(target)]:
+        for use in self.uses.of[storage.alias_set(target)]:
             is_sum = isinstance(use, Call) and use.fn is helpers.add_at and use.args[0] is target
             if storage.contains(loop, use) and not (
                 is_sum and storage.root(use.args[2]) is not target

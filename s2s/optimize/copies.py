@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from s2s.analysis.storage import Region, Storage, is_list
+from s2s.analysis.storage import AliasSet, Storage, is_list
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Op, Value, blocks_under, calls, substitute, walk
 from s2s.ir.types import is_mutable
@@ -15,18 +15,18 @@ class Uses:
 
     def __init__(self, block: Block) -> None:
         self.storage = storage = Storage(block)
-        self.of: dict[Region, list[Op]] = defaultdict(list)
+        self.of: dict[AliasSet, list[Op]] = defaultdict(list)
         for op in walk(block):
             if not (
                 isinstance(op, Call) and op.rule.measures and not any(map(is_list, op.operands()))
             ):
                 for value in op.operands():
                     if is_mutable(value.type):
-                        self.of[storage.region(value)].append(op)
+                        self.of[storage.alias_set(value)].append(op)
 
     def is_last(self, value: Value, op: Op) -> bool:
         """Whether `op` may take over the memory of `value`, which nothing else will use."""
-        storage, region = self.storage, self.storage.region(value)
+        storage, region = self.storage, self.storage.alias_set(value)
         if region.is_external or region.escapes or region.is_read_only:
             return False
         return not any(storage.may_follow(use, op, region) for use in reversed(self.of[region]))
@@ -34,7 +34,7 @@ class Uses:
     def is_undisturbed(self, source: Value, copy: Value, op: Op) -> bool:
         """Whether `source` keeps its content for as long as `copy`, made by `op`, is used."""
         storage = self.storage
-        theirs, mine = storage.region(source), storage.region(copy)
+        theirs, mine = storage.alias_set(source), storage.alias_set(copy)
         if any(isinstance(w, Call) and w.fn is not markers.RECEIVE for w in mine.writes):
             return False
         if mine.escapes and (
@@ -48,12 +48,12 @@ class Uses:
         )
 
     def join(self, a: Value, b: Value) -> None:
-        regions = {self.storage.region(a), self.storage.region(b)}
+        regions = {self.storage.alias_set(a), self.storage.alias_set(b)}
         self.storage.join(a, b)
-        self.of[self.storage.region(a)] = [op for region in regions for op in self.of[region]]
+        self.of[self.storage.alias_set(a)] = [op for region in regions for op in self.of[region]]
 
 
-def _precedes_use(storage: Storage, write: Op, use: Op, copy: Op, region: Region) -> bool:
+def _precedes_use(storage: Storage, write: Op, use: Op, copy: Op, region: AliasSet) -> bool:
     is_same_pass = len(storage.loops[copy]) == len(region.nest or ())
     if is_same_pass and storage.order[write] < storage.order[copy]:
         return False  # the write comes in a later pass, which has its own copy

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 
-from s2s.analysis.storage import Region, Storage, aliasing, is_list, items_of
+from s2s.analysis.storage import AliasSet, Storage, aliasing, is_list, items_of
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, blocks_under, calls
 
@@ -15,14 +15,14 @@ class _Liveness:
         self.values: set[Value] = set()
         self.ops: set[Op] = set()
         self.pending: list[Value] = []
-        self.unread: dict[Region, list[Op]] = {}
+        self.unread: dict[AliasSet, list[Op]] = {}
         """The writes to each region that no live read is known to follow."""
-        self.readers: list[tuple[Op, Region]] = []
+        self.readers: list[tuple[Op, AliasSet]] = []
         self.pending += block.yields
         for op in calls(block):
             is_seen = (
                 op.rule.writes
-                and (r := storage.region(op.args[0]))
+                and (r := storage.alias_set(op.args[0]))
                 and (r.is_external or r.escapes)
             )
             if op.rule.effect or op.rule.checks or op.pinned or op.is_watched or is_seen:
@@ -33,7 +33,7 @@ class _Liveness:
             else:
                 self.read(*self.readers.pop())
 
-    def read(self, reader: Op, region: Region) -> None:
+    def read(self, reader: Op, region: AliasSet) -> None:
         storage = self.storage
         if region not in self.unread:
             self.unread[region] = sorted(region.writes, key=storage.order.__getitem__)
@@ -54,7 +54,7 @@ class _Liveness:
                 self.pending += op.operands()
                 for value in _read_by(op):
                     nodes = (value, items_of(value)) if is_list(value) else (value,)
-                    self.readers += [(op, self.storage.region(node)) for node in nodes]
+                    self.readers += [(op, self.storage.alias_set(node)) for node in nodes]
             op = self.storage.owner.get(self.storage.place[op], op)
 
     def need(self, value: Value) -> None:

@@ -28,11 +28,11 @@ def _is_invariant(storage: Storage, op: Call, loop: Loop, inside: set[Value]) ->
         return False
     if op.fn in (operator.add, operator.sub) and is_integer(op.results[0].type):
         return False  # `i + 1` reads best where it stands, and costs next to nothing
-    regions = [storage.region(v) for v in op.results if is_mutable(v.type)]
+    regions = [storage.alias_set(v) for v in op.results if is_mutable(v.type)]
     if any(region.writes or (region.escapes and aliasing(op) != "view") for region in regions):
         return False
     read = [] if rule.measures else filter(storage.is_written, operands)
-    return not any(storage.contains(loop, w) for v in read for w in storage.region(v).writes)
+    return not any(storage.contains(loop, w) for v in read for w in storage.alias_set(v).writes)
 
 
 def _hoisted(storage: Storage, loop: Loop) -> list[Call]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.analysis.storage import Region, Storage, aliasing
+from s2s.analysis.storage import AliasSet, Storage, aliasing
 from s2s.ir import markers
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import (
@@ -59,7 +59,7 @@ class _Simplifier:
         self.builder = Builder(block, primitive_of)
         self.mapping: dict[Value, Value] = {}
         self.known: ChainMap[Hashable, list[Value]] = ChainMap()
-        self.writes: Counter[Region] = Counter()
+        self.writes: Counter[AliasSet] = Counter()
         self.stamps: dict[Op, Hashable] = {}
         self.reads_signs_of_zeros = any(op.fn in _SIGN_READERS for op in calls(block))
         self.arrays = {
@@ -134,7 +134,7 @@ class _Simplifier:
 
     def stamp(self, op: Op) -> Hashable:
         """Equal for two moments between which the memory that `op` reads cannot change."""
-        regions = [self.storage.region(v) for v in op.operands() if self.storage.is_written(v)]
+        regions = [self.storage.alias_set(v) for v in op.operands() if self.storage.is_written(v)]
         return (
             (self.builder.block, *(self.writes[region] for region in regions)) if regions else None
         )
@@ -149,7 +149,7 @@ class _Simplifier:
 
     def is_shareable(self, value: Value) -> bool:
         """Whether nothing can tell it from another array with the same content."""
-        region = self.storage.region(value) if is_mutable(value.type) else Region()
+        region = self.storage.alias_set(value) if is_mutable(value.type) else AliasSet()
         return not region.writes and not region.escapes
 
     def call(self, op: Call) -> None:
@@ -157,7 +157,7 @@ class _Simplifier:
         builder.position, builder.backward = op.position, op.backward
         if rule.writes or op.fn is markers.CLOBBER:
             rewrites.narrow_write(self.maker, op)
-            self.writes[self.storage.region(op.args[0])] += 1
+            self.writes[self.storage.alias_set(op.args[0])] += 1
         if len(op.results) == 1 and not op.unpacks and not op.pinned and self.rewrite(op):
             if rule.writes:
                 builder.block.ops.append(op)

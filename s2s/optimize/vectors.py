@@ -98,12 +98,12 @@ class _Finder:
         storage = self.storage
         if any(map(storage.is_written, (initial, yielded, result))):
             return True
-        if not storage.region(result).escapes:
+        if not storage.alias_set(result).escapes:
             return False
         kept = [item for op in calls(storage.block) for item in stored_in_list(op)]
         shown = [*kept, *storage.block.yields, *storage.externals]
-        region = storage.region(result)
-        others = {v for v in shown if v is not result and storage.region(v) is region}
+        region = storage.alias_set(result)
+        others = {v for v in shown if v is not result and storage.alias_set(v) is region}
         return bool(others - {initial}) or (bool(others) and not surely_runs(loop))
 
     def add(self, value: Value, length: int) -> None:

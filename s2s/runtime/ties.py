@@ -30,7 +30,7 @@ def with_ties(function: Any, args: Any, kwargs: Any) -> tuple[Any, Any]:
 
 def shift_at_tie(position: Any, fn: Any, like: Any, /, *args: Any, **kwargs: Any) -> Any:
     """What a trial adds to an operand of `fn`, so that a tie falls as it does for a neighbour."""
-    shift = WITNESS.get().shift(position, fn, args, kwargs, is_in_piece=True)
+    shift = WITNESS.get().shift(position, fn, args, kwargs, is_in_fragment=True)
     return np.zeros_like(like) + shift if isinstance(like, np.ndarray) else shift
 
 

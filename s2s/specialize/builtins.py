@@ -203,7 +203,7 @@ def _text(cx: Context, value: Abstract, *spec: Abstract) -> Abstract:
 
 @intrinsic(print)
 def _print(cx: Context, *values: Abstract, **options: Abstract) -> Abstract:
-    if "file" in options and cx.options.is_piece:
+    if "file" in options and cx.options.is_fragment:
         raise NotStatic("what is printed to a file may be read back")
     return NotImplemented
 

@@ -52,7 +52,7 @@ def compiling() -> Iterator[None]:
             gc.disable()
             yield
         except RecursionError:
-            raise NotStatic("the program is nested too deeply to compile as one piece") from None
+            raise NotStatic("the program is nested too deeply to compile whole") from None
         finally:
             if was_collecting:
                 gc.enable()

@@ -83,7 +83,7 @@ class Context:
         """The sites of the run-time lists that no rule has made."""
         self.untried: set[Ref] = set()
         """The iterators made under a `try` that nothing has looped over."""
-        self.deferred = Deferred(self) if options.is_piece else None
+        self.deferred = Deferred(self) if options.is_fragment else None
 
     @property
     def site(self) -> Hashable:

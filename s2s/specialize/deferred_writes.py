@@ -1,7 +1,7 @@
-"""The writes of a piece to containers from outside.
+"""The writes of a fragment to containers from outside.
 
-A dynamic call must see each value that a piece stores, to give it a derivative. So the piece only
-hands its writes back, and the caller makes them.
+A dynamic call must see each value that a fragment stores, to give it a derivative. So the fragment
+only hands its writes back, and the caller makes them.
 """
 
 from __future__ import annotations

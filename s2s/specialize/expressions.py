@@ -243,7 +243,7 @@ def _call(cx: Context, node: Node) -> Abstract:
     callee, args = evaluate(cx, node.func), node.args
     if is_const(callee, zip) and [type(arg) for arg in args] == [gast.Starred]:
         table = evaluate(cx, args[0].value)
-        if isinstance(table, Rows) and not cx.options.is_piece:
+        if isinstance(table, Rows) and not cx.options.is_fragment:
             return tuple_lists.transposed(cx, table)
         args = iteration.items_of(cx, table)
     else:

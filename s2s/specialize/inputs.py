@@ -92,7 +92,7 @@ class Inputs:
 
     def leaf(self, path: Path, type_: Type) -> Value:
         value = Value(type_, path.name)
-        value.varied = self.options.is_piece
+        value.varied = self.options.is_fragment
         self.leaves[value] = path
         return value
 

@@ -110,7 +110,7 @@ def _append(cx: Context, container: Abstract, value: Abstract) -> None:
 
 def write_list(cx: Context, fn: Any, list_: Value, *args: Any) -> Abstract:
     if list_ in cx.inputs.leaves:
-        if cx.options.is_piece:
+        if cx.options.is_fragment:
             raise NotStatic("a list from outside is changed")
         cx.inputs.changed.append(cx.inputs.leaves[list_])
     if fn is not operator.setitem:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 
 class Options(NamedTuple):
-    is_piece: bool = False
+    is_fragment: bool = False
     """The code serves a dynamic call, so any of its inputs may vary."""
     is_whole: bool = False
-    """It is a piece for a function or a run of statements, not for one operation."""
+    """It is a fragment for a function or a run of statements, not for one operation."""
     is_guarded: bool = False
-    """It is a piece under a `try`, whose handlers may see its work half done."""
+    """It is a fragment under a `try`, whose handlers may see its work half done."""
     any_sizes: bool = False
     """No size may be fixed, because there are many versions already."""
     expects_nothing: bool = False

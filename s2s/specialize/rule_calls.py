@@ -295,7 +295,7 @@ def _primitive(
         if cx.facts.get(Lesson.EXPAND_ALL) or any(map(is_varied, leaves((operands, options)))):
             return None
     test = ties.test_in(cx, fn, operands, options)
-    if test is not None and cx.options.is_trial and cx.options.is_piece:
+    if test is not None and cx.options.is_trial and cx.options.is_fragment:
         operands = ties.steered(cx, fn, test, operands, options)
     op = cx.builder.emit(fn, operands, options, rule)
     op.test = test

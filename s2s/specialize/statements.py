@@ -53,7 +53,7 @@ def run(cx: Context, statements: list[Node]) -> None:
     for index, statement in enumerate(statements):
         cx.steps += 1
         if cx.steps > _MOST_STEPS:
-            raise NotStatic("the program is too large to compile as one piece")
+            raise NotStatic("the program is too large to compile whole")
         expressions.locate(cx, statement)
         if isinstance(statement, gast.If) and index + 1 < len(statements):
             exits = scopes.always_exits(statement.body), scopes.always_exits(statement.orelse)

@@ -17,7 +17,7 @@ from s2s.ir.types import integer, is_mutable
 from s2s.rules import primitive_of
 from s2s.runtime import helpers
 from s2s.transforms import algebra
-from s2s.transforms.saved_values import Recall
+from s2s.transforms.saved_values import SavedValues
 
 
 class Accumulation:
@@ -27,7 +27,7 @@ class Accumulation:
         self.storage, self.activity = storage, activity
         self.builder = Builder(Block(), primitive_of)
         self.builder.backward = True
-        self.recall = Recall(storage, self.builder, is_deferred, is_repeated)
+        self.saved = SavedValues(storage, self.builder, is_deferred, is_repeated)
         self.sums: dict[Value, Value] = {}
         self.accumulators: dict[Value, Value] = {}
         self.current = storage.block
@@ -39,9 +39,9 @@ class Accumulation:
 
     def _zeros(self, value: Value) -> Value:
         if self.now is None:
-            return algebra.zeros(self.builder, self.recall.value(value))
+            return algebra.zeros(self.builder, self.saved.value(value))
         op, after = self.now
-        found: Value = self.recall.using(
+        found: Value = self.saved.using(
             op, value, lambda v: [algebra.zeros(self.builder, v)], after
         )[0]
         return found
@@ -51,7 +51,7 @@ class Accumulation:
         if parent is not None:
             op = value.op
             assert isinstance(op, Call)
-            options = map_tree(self.recall.value, op.args[1:])
+            options = map_tree(self.saved.value, op.args[1:])
             return self.builder.emit(
                 op.fn, (self._accumulator(parent), *options), op.kwargs
             ).results[0]
@@ -79,7 +79,7 @@ class Accumulation:
         elif is_mutable(value.type) and in_place:
             op = value.op
             if is_view and isinstance(op, Call) and op.fn is operator.getitem:
-                index = map_tree(self.recall.value, op.args[1])
+                index = map_tree(self.saved.value, op.args[1])
                 self.builder.do(helpers.add_at, self._accumulator(op.args[0]), index, g)
             else:
                 self.builder.do(helpers.add_at, self._accumulator(value), ..., g)

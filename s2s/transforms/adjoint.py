@@ -56,8 +56,8 @@ class Adjoint(Accumulation):
         self._sweep(self.current)
         reverse = self.builder.block
         reverse.yields = [self._take_or_zeros(value) for value in wanted]
-        reverse.ops[:0] = self.recall.prologue.ops
-        self.recall.finish()
+        reverse.ops[:0] = self.saved.prologue.ops
+        self.saved.finish()
         return reverse
 
     # Control flow
@@ -121,11 +121,11 @@ class Adjoint(Accumulation):
     def _branch(self, op: Op) -> None:
         seeds = [self._take(result) for result in op.results]
         scalars, outer, sums = self._prepare(op), self.current, self.sums
-        condition = self.recall.content(op.args[0], op)
+        condition = self.saved.content(op.args[0], op)
         reverse = If(args=(condition,), blocks=[Block(), Block()])
         for block, arm in zip(op.blocks, reverse.blocks, strict=True):
             self.sums = dict(sums)
-            with self.recall.reversing(block, arm, {}):
+            with self.saved.reversing(block, arm, {}):
                 self._enter(block, zip(block.yields, seeds, strict=True))
             arm.yields = [self.sums.get(value, Const(0.0)) for value in scalars]
         self.sums, self.current = sums, outer
@@ -154,12 +154,12 @@ class Adjoint(Accumulation):
         outer, counter = self.current, op.body.params[0].twin()
         if op.conditional:
             bounds, known = (
-                (Const(0), self.recall.value(count_passes(op, self.recall)), Const(1)),
+                (Const(0), self.saved.value(count_passes(op, self.saved)), Const(1)),
                 {},
             )
             counter = Value(integer())
         else:
-            bounds, known = map_tree(self.recall.value, op.bounds), {op.body.params[0]: counter}
+            bounds, known = map_tree(self.saved.value, op.bounds), {op.body.params[0]: counter}
         reverse = Loop(args=(bounds, []), blocks=[Block([counter])])
         reverse.descending = not op.conditional and not op.descending
         inner = [param for _, param, _, _ in slots] + scalars
@@ -167,7 +167,7 @@ class Adjoint(Accumulation):
         changing = {n for start, param, *_ in slots for n in _lengths(param) - _lengths(start)}
         params = [algebra.stand_in(v.twin(renew(v.type, changing))) for v in inner]
         self.sums.update(zip(scalars, params[len(slots) :], strict=True))
-        with self.recall.reversing(op.body, reverse.body, known):
+        with self.saved.reversing(op.body, reverse.body, known):
             self._enter(op.body, zip([slot[2] for slot in slots], params, strict=False))
             again = list(map(self._take_or_zeros, inner))
         self.current = outer
@@ -190,7 +190,7 @@ class Adjoint(Accumulation):
             elif indexing.is_whole(op.args[1]):
                 self._add(array, g)
             else:
-                index = map_tree(lambda v: self.recall.content(v, op), op.args[1])
+                index = map_tree(lambda v: self.saved.content(v, op), op.args[1])
                 scatter = np.add.at if indexing.may_repeat(index) else helpers.add_at
                 builder.do(scatter, self._accumulator(array), index, g)
         elif self._has(array):
@@ -206,7 +206,7 @@ class Adjoint(Accumulation):
             assert g is not None
         else:
             target = self._accumulator(array)
-            index = map_tree(lambda v: self.recall.content(v, op), op.args[1])
+            index = map_tree(lambda v: self.saved.content(v, op), op.args[1])
             g = target if is_whole else builder.call(operator.getitem, target, index)
             if indexing.is_basic(index) and is_mutable(g.type):
                 g = algebra.own(builder, g)
@@ -217,7 +217,7 @@ class Adjoint(Accumulation):
                 builder.do(operator.setitem, target, index, 0.0)
         if self.activity.is_active(value):
             whole = g.number.shape
-            (share,) = self.recall.using(
+            (share,) = self.saved.using(
                 op, value, lambda v: [algebra.summed_to(builder, g, v, whole)]
             )
             self._add(value, share)
@@ -233,7 +233,7 @@ class Adjoint(Accumulation):
             return
         list_, position = (
             op.args[0],
-            map_tree(self.recall.value, op.args[1 : 1 + (fn is not list.append)]),
+            map_tree(self.saved.value, op.args[1 : 1 + (fn is not list.append)]),
         )
         if op.results:
             if not self.activity.is_active(list_):
@@ -248,13 +248,13 @@ class Adjoint(Accumulation):
             target, item = self._accumulator(list_), op.args[-1]
             if fn is operator.setitem:
                 g = builder.call(operator.getitem, target, *position)
-                with self.recall.inserting("before", op) as forward:
+                with self.saved.inserting("before", op) as forward:
                     old = forward.call(operator.getitem, list_, op.args[1])
                     shape = forward.call(np.shape, old)
                 blank = (
                     Const(0.0)
                     if old.number.is_scalar
-                    else builder.call(np.zeros, self.recall.value(shape), g.number.dtype)
+                    else builder.call(np.zeros, self.saved.value(shape), g.number.dtype)
                 )
                 builder.do(fn, target, *position, blank)
             else:
@@ -295,7 +295,7 @@ class Adjoint(Accumulation):
             return found
 
         try:
-            shares = self.recall.using(op, (op.args, options, op.results), build)
+            shares = self.saved.using(op, (op.args, options, op.results), build)
         except NotStatic as failure:
             failure.position = failure.position or op.position
             raise

@@ -67,13 +67,13 @@ class Replay:
     def __init__(self, adjoint: Any, op: Loop) -> None:
         """`adjoint` is the reverse sweep that has met the loop, and is built on this module."""
         self.adjoint, self.op, self.builder = adjoint, op, adjoint.builder
-        storage, recall = adjoint.storage, adjoint.recall
+        storage, saved = adjoint.storage, adjoint.saved
         self.body = _repeatable(op.body)
         self.carried = list(op.carried)  # `count_passes` adds to the loop's own
         self.buffers: Values = []
         self.outer: dict[Value, Value] = {}
         for value in free_values(self.body):
-            writes = storage.region(value).writes if is_mutable(value.type) else []
+            writes = storage.alias_set(value).writes if is_mutable(value.type) else []
             root = storage.root(value)
             if any(storage.contains(op, write) for write in writes):
                 self._bring_in(value)
@@ -82,18 +82,18 @@ class Replay:
                 self._bring_in(value)
         for value in free_values(self.body):
             if value not in self.buffers:
-                self.outer[value] = recall.content(value, op)
-        self.first = [recall.content(value, op) for value in [*op.initial, *self.buffers]]
+                self.outer[value] = saved.content(value, op)
+        self.first = [saved.content(value, op) for value in [*op.initial, *self.buffers]]
         self.templates = [*op.carried, *self.buffers]
-        self.bounds = map_tree(recall.value, op.bounds)
+        self.bounds = map_tree(saved.value, op.bounds)
         self.passes = (
-            recall.value(count_passes(op, recall))
+            saved.value(count_passes(op, saved))
             if op.conditional
             else self.builder.typed(len, (self.builder.call(range, *self.bounds),), {}, integer())
             .results[0]
         )  # fmt: skip
         assert op.snapshots is not None
-        self.snapshots = recall.value(op.snapshots)
+        self.snapshots = saved.value(op.snapshots)
 
     def _bring_in(self, value: Value) -> None:
         """Make a view inside the body, so that it follows its root."""

@@ -46,7 +46,7 @@ class _Scope:
     recalled: dict[Value, Value] = field(default_factory=dict)
 
 
-class Recall:
+class SavedValues:
     def __init__(
         self, storage: Storage, builder: Builder, is_deferred: bool, is_repeated: bool
     ) -> None:
@@ -155,7 +155,7 @@ class Recall:
         """`value` as it was just before `op` ran, or just after."""
         if not is_mutable(value.type):
             return self.value(value)
-        storage, region = self.storage, self.storage.region(value)
+        storage, region = self.storage, self.storage.alias_set(value)
         is_exposed = self.is_deferred and (region.is_external or region.escapes)
         if not is_exposed and not storage.is_overwritten(value, op, after):
             return self.value(value)
@@ -232,11 +232,11 @@ def _is_measure(op: Op) -> bool:
     return not is_mutable(op.results[0].type) and isinstance(op.args[0], Value)
 
 
-def count_passes(loop: Loop, recall: Recall) -> Value:
+def count_passes(loop: Loop, saved: SavedValues) -> Value:
     """Make a loop that may end early count its passes."""
     param, result = Value(integer(), "passes"), Value(integer(), "passes")
-    with recall.inserting("end", loop.body) as forward:
+    with saved.inserting("end", loop.body) as forward:
         forward.position = None
         loop.carry(Const(0), param, forward.call(operator.add, param, 1), result)
-    recall.storage.home[result] = recall.storage.place[loop]
+    saved.storage.home[result] = saved.storage.place[loop]
     return result

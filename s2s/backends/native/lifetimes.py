@@ -8,7 +8,15 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from s2s.analysis.storage import Region, Storage, aliasing, is_list, items_of, links, stored_in_list
+from s2s.analysis.storage import (
+    AliasSet,
+    Storage,
+    aliasing,
+    is_list,
+    items_of,
+    links,
+    stored_in_list,
+)
 from s2s.ir import markers
 from s2s.ir.nodes import (
     Block,
@@ -65,9 +73,9 @@ class Lifetimes:
         """The block and the order of each operation that needs a value's entries."""
         self.in_memory: set[Value] = set()
         """The values that some operation cannot take as formulas."""
-        self.lasting: set[Region] = set()
+        self.lasting: set[AliasSet] = set()
         """Regions whose arrays may be needed, by reference, after the pass that made them."""
-        self.fields: dict[Region, list[Type]] = {}
+        self.fields: dict[AliasSet, list[Type]] = {}
         """The types in the tuples of each packed tape."""
         self.stacks = _stacks(block, storage)
         """The lists of arrays that may as well hold copies of them."""
@@ -91,7 +99,7 @@ class Lifetimes:
                 tape = op.args[0]
                 source = tape.op.args[:1] if isinstance(tape.op, Call) else ()
                 for value in (tape, *source):
-                    self.fields[storage.region(value)] = [result.type for result in op.results]
+                    self.fields[storage.alias_set(value)] = [result.type for result in op.results]
 
     def _carried(self, loop: Loop) -> None:
         """A carried array is copied after each pass, unless something could tell."""
@@ -103,7 +111,7 @@ class Lifetimes:
                     self.renewed.add(yielded)
                     is_new = True
                 if not is_new or loop.body.yields.count(yielded) > 1:
-                    self.lasting.add(self.storage.region(param))
+                    self.lasting.add(self.storage.alias_set(param))
 
     def _is_own(self, value: Value, block: Block) -> bool:
         op = value.op
@@ -138,16 +146,16 @@ class Lifetimes:
         """Whether a list may hold it, or share memory with it that is written."""
         if not self.storage.is_written(value):
             return value in self._in_lists
-        return any(isinstance(member, tuple) for member in self.storage.region(value).members)
+        return any(isinstance(member, tuple) for member in self.storage.alias_set(value).members)
 
     def is_lasting(self, value: Value) -> bool:
-        return self.storage.region(value) in self.lasting or self.is_item(value)
+        return self.storage.alias_set(value) in self.lasting or self.is_item(value)
 
     def outliving(self, loop: Loop) -> list[Value] | None:
         """The outer lists that a loop lengthens, if a pass has lists and leaves nothing else."""
         inside, storage = list(calls(loop.body)), self.storage
         stores = [op for op in inside if stored_in_list(op) and op.fn is not markers.NEW_LIST]
-        outer = [op for op in stores if loop not in (storage.region(op.args[0]).nest or ())]
+        outer = [op for op in stores if loop not in (storage.alias_set(op.args[0]).nest or ())]
         grown = list(dict.fromkeys(op.args[0] for op in outer))
         by_reference = [
             v for op in outer if op.args[0] not in self.stacks for v in op.operands()[1:]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.analysis.storage import Region, aliasing, is_list
+from s2s.analysis.storage import AliasSet, aliasing, is_list
 from s2s.backends.native import contracting, lists, stacks, subscripts  # noqa: F401  (they fill the table)
 from s2s.backends.native.code import Code, Int, NotNative, plus, times
 from s2s.backends.native.entries import Arrays, Entries, cast, literal, scalar, stored
@@ -53,7 +53,7 @@ class Lowering:
         self.arrays, self.exposed = Arrays(code), exposed
         self.found: dict[Value, Any] = {}
         self._headings = Headings()
-        self._layouts: dict[Region, Layout] = {}
+        self._layouts: dict[AliasSet, Layout] = {}
 
     def get(self, tree: Tree) -> Any:
         return map_tree(lambda v: self.found[v] if v in self.found else _lifted(v.value), tree)
@@ -76,7 +76,7 @@ class Lowering:
 
     def bind(self, value: Value, found: Any) -> None:
         if isinstance(found, Entries) and found.memory is not None:
-            found = stored(found.shape, found.kind, found.memory, [self.storage.region(value)])
+            found = stored(found.shape, found.kind, found.memory, [self.storage.alias_set(value)])
         self.found[value] = found
 
     def define(self, value: Value, found: Any, op: Call) -> None:
@@ -333,7 +333,7 @@ class Lowering:
     # Lists
 
     def layout(self, value: Value) -> Layout:
-        region = self.storage.region(value)
+        region = self.storage.alias_set(value)
         if region not in self._layouts:
             assert isinstance(value.type, ListOf)
             types = self.lifetimes.fields.get(region, [value.type.item])
@@ -388,6 +388,6 @@ class Lowering:
 
     def _is_only_popped(self, copy: Call) -> bool:
         storage, source = self.storage, copy.args[0]
-        writes = storage.region(copy.results[0]).writes
+        writes = storage.alias_set(copy.results[0]).writes
         is_popped = all(getattr(write, "fn", None) is list.pop for write in writes)
         return is_popped and not storage.is_overwritten(source, copy)

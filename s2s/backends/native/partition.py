@@ -182,7 +182,7 @@ class _Partition:
         users: dict[Any, list[_Unit]] = {}
         for unit in self.units:
             for value in _lists(unit.ops):
-                users.setdefault(self.storage.region(value), []).append(unit)
+                users.setdefault(self.storage.alias_set(value), []).append(unit)
         for region, units in users.items():
             if region.is_external or len({homes.get(unit) for unit in units}) > 1:
                 demoted += [unit for unit in units if unit.is_native]
@@ -229,8 +229,10 @@ class _Partition:
         return outline(callee, tuple(whole.params), whole.yields, _RULE)
 
     def _written(self, block: Block) -> tuple[int, ...]:
-        regions = {self.storage.region(op.args[0]) for op in calls(block) if op.rule.writes}
-        found = [k for k, value in enumerate(block.params) if self.storage.region(value) in regions]
+        regions = {self.storage.alias_set(op.args[0]) for op in calls(block) if op.rule.writes}
+        found = [
+            k for k, value in enumerate(block.params) if self.storage.alias_set(value) in regions
+        ]
         return tuple(found)
 
     def _shared(self, block: Block) -> tuple[int, ...]:

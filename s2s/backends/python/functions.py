@@ -14,7 +14,7 @@ from s2s.backends.python import idioms
 from s2s.backends.python.namespace import Namespace, claim_name
 from s2s.backends.python.printer import Comment
 from s2s.backends.python.spelling import Speller, is_conditional_product, is_scalar
-from s2s.backends.python.variables import Layout
+from s2s.backends.python.variables import Variables
 from s2s.errors import Position
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls
@@ -60,10 +60,12 @@ class Headings:
 
 
 class _Writer:
-    def __init__(self, block: Block, namespace: Namespace, is_final: bool, is_piece: bool) -> None:
+    def __init__(
+        self, block: Block, namespace: Namespace, is_final: bool, is_fragment: bool
+    ) -> None:
         twice = [op for op in calls(block) if is_final and is_conditional_product(op)]
-        self.layout = Layout(block, {op: [op.args[0]] for op in twice})
-        self.speller = Speller(namespace, self.value, self.layout.inlined, is_final, is_piece)
+        self.layout = Variables(block, {op: [op.args[0]] for op in twice})
+        self.speller = Speller(namespace, self.value, self.layout.inlined, is_final, is_fragment)
         self.mentions: list[tuple[ast.Name, Value]] = []
         self.headings = Headings()
 
@@ -161,11 +163,15 @@ def _is_large(value: Value) -> bool:
 
 
 def write_function(
-    block: Block, signature: Signature, namespace: Namespace, is_final: bool, is_piece: bool = False
+    block: Block,
+    signature: Signature,
+    namespace: Namespace,
+    is_final: bool,
+    is_fragment: bool = False,
 ) -> ast.FunctionDef:
-    """Unless `is_final`, the text may be differentiated again. A piece serves dynamic calls."""
+    """Unless `is_final`, the text may be differentiated again. A fragment serves dynamic calls."""
     namespace.taken.update(signature.parameters, [signature.name])
-    writer = _Writer(block, namespace, is_final, is_piece)
+    writer = _Writer(block, namespace, is_final, is_fragment)
     used = [value for value in block.params if writer.layout.counts[value]]
     sources = {value: signature.sources[value] for value in used}
     fixed = {value: text for value, text in sources.items() if text in signature.parameters}

@@ -59,7 +59,7 @@ class Speller:
     value: Callable[[Value], ast.expr]
     inlined: set[Value]
     is_final: bool
-    is_piece: bool
+    is_fragment: bool
 
     def tree(self, tree: Tree) -> ast.expr:
         if isinstance(tree, Const):
@@ -143,7 +143,9 @@ class Speller:
         if self.is_final and is_conditional_product(op):
             product = ast.BinOp(self.tree(args[0]), ast.Mult(), self.tree(args[1]))
             zero: ast.expr = ast.Constant(0.0)
-            if self.is_piece:  # dynamic calls tell numbers apart by identity, so each must be new
+            if (
+                self.is_fragment
+            ):  # dynamic calls tell numbers apart by identity, so each must be new
                 zero = ast.BinOp(self.tree(args[0]), ast.Mult(), zero)
             return ast.IfExp(self.tree(args[0]), product, zero)
         if args and is_array(args[0]):

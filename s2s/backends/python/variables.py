@@ -74,7 +74,7 @@ def _disturbs(op: Op) -> bool:
     return any(call.rule.writes or call.rule.effect or "out" in call.kwargs for call in inside)
 
 
-class Layout:
+class Variables:
     def __init__(self, block: Block, repeated: dict[Op, list[Value]]) -> None:
         """`repeated` are operands that an operation's text mentions twice."""
         self.counts = Counter(uses(block)) + Counter(v for vs in repeated.values() for v in vs)

@@ -144,7 +144,7 @@ def _inlining(engine: Any, callee: Any, args: Args, kwargs: Kwargs, is_inner: bo
         function = Function(function.value, cx.inputs.guard.fixed(function.value))
     if verdict.reason:
         raise NotStatic(f"`{function.fn.__name__}` is left to Numba")
-    if verdict.held and cx.options.is_piece and not is_inner:
+    if verdict.held and cx.options.is_fragment and not is_inner:
         raise NotStatic("a value that Numba has copied may vary")
     if verdict.options.signatures and not rule_calls.fits(function.fn, args, kwargs):
         raise NotStatic(f"the arguments do not fit `{function.fn.__name__}`")
@@ -188,7 +188,7 @@ def _running(engine: Running, callee: Any, args: Args, kwargs: Kwargs, is_inner:
     def run(args: Args, kwargs: Kwargs) -> Any:
         if level is None:
             return twin(*args, **kwargs)
-        found = level.piece(twin, args, kwargs, True)
+        found = level.fragment(twin, args, kwargs, True)
         return found[0] if isinstance(found, tuple) else run_rewritten(level, twin, args, kwargs)
 
     return fn, verdict, run

@@ -93,7 +93,7 @@ def polyval(level: Level, fn: Function, p: Any, x: Any) -> Any:
     if isinstance(x, np.poly1d) and p.ndim == 1 and len(p):
         return run_rewritten(level, _composed, (p, x), {})
     if type(x) is np.ndarray or np.isscalar(x):
-        compiled = level.piece(fn, (p, x), {}, False)
+        compiled = level.fragment(fn, (p, x), {}, False)
         if isinstance(compiled, tuple):
             return compiled[0]
     return level.by_kind(fn, (p, x), {})

@@ -11,7 +11,7 @@ from s2s import pipeline
 from s2s.analysis.storage import Storage
 from s2s.api.transforms import jvp, vjp
 from s2s.backends.python.functions import Signature
-from s2s.dynamic.fragments import Piece, compile_piece
+from s2s.dynamic.fragments import Fragment, compile_fragment
 from s2s.dynamic.level import by_its_method
 from s2s.dynamic.reach import Sealed
 from s2s.errors import NotStatic
@@ -43,7 +43,9 @@ class Converted(NamedTuple):
 
 Rewrite = Callable[[Block, dict[int, Value], Tree], Tree]
 """Changes a block, given its arguments by position and its result. Returns another result."""
-_built: weakref.WeakKeyDictionary[Piece, dict[Any, Function | None]] = weakref.WeakKeyDictionary()
+_built: weakref.WeakKeyDictionary[Fragment, dict[Any, Function | None]] = (
+    weakref.WeakKeyDictionary()
+)
 
 
 def convert(
@@ -62,9 +64,9 @@ def convert(
         explored = compilation.explore(cx, compilation.Example(fn, args, {}))
         return calls.call(cx, explored.callee, explored.args, explored.kwargs)
 
-    make = functools.partial(compile_piece, "callback", trace)
+    make = functools.partial(compile_fragment, "callback", trace)
     version, found = versions_for((key, "callback")).find(
-        fn, args, {}, make, Options(is_piece=True, is_whole=True)
+        fn, args, {}, make, Options(is_fragment=True, is_whole=True)
     )
     if version.code is None or version.code.has_writes or version.code.is_optimistic:
         return None
@@ -82,17 +84,17 @@ def convert(
 
 
 def _build(
-    piece: Piece, roles: tuple[int, ...], count: int, is_final: bool, rewrite: Rewrite | None
+    fragment: Fragment, roles: tuple[int, ...], count: int, is_final: bool, rewrite: Rewrite | None
 ) -> Function | None:
     mapping: dict[Value, Value] = {}
-    block = clone(piece.block, mapping)
+    block = clone(fragment.block, mapping)
     pipeline.remove_calls(block, *SINKS, *[detach] * is_final)
     if any(map(Storage(block).is_written, block.params)):
         return None
     if is_final:
         _trust_directions(block, [v for v, k in zip(block.params, roles, strict=True) if k >= 0])
     block.yields = []
-    result = map_tree(lambda value: mapping.get(value, value), piece.result)
+    result = map_tree(lambda value: mapping.get(value, value), fragment.result)
     if rewrite is not None:
         arguments = {k: v for v, k in zip(block.params, roles, strict=True) if k >= 0}
         try:
@@ -104,7 +106,7 @@ def _build(
     names = [f"input_{k}" if role < 0 else f"point_{role}" for k, role in enumerate(roles)]
     parameters = [name for name in names if name.startswith("input")]
     parameters += [f"point_{k}" for k in range(count)]
-    signature = Signature(piece.name, parameters, dict(zip(block.params, names, strict=True)))
+    signature = Signature(fragment.name, parameters, dict(zip(block.params, names, strict=True)))
     try:
         return pipeline.build(block, signature, is_final).function
     except NotStatic:
@@ -135,7 +137,7 @@ class System(Sealed):
         return self.key
 
     def call_under(self, level: Any, args: Any, kwargs: Any) -> Vector:
-        if isinstance(found := level.piece(self, args, {}, True), tuple):
+        if isinstance(found := level.fragment(self, args, {}, True), tuple):
             return found[0]
         return level.call(self.function, *args)
 
