@@ -13,7 +13,7 @@ from s2s.backends.python.idioms import polish
 from s2s.backends.python.printer import Comment, unparse
 
 SOURCES = [
-    *sorted(pathlib.Path(__file__).with_name("programs").glob("*.py")),
+    *sorted(pathlib.Path(__file__).parent.with_name("programs").glob("*.py")),
     *sorted(pathlib.Path(s2s.__file__).with_name("dynamic").glob("*.py")),
 ]
 FORMS = [

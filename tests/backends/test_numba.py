@@ -7,8 +7,8 @@ import warnings
 
 import numpy as np
 import pytest
-import test_checkpoints as checkpoints
 from programs import kernels as programs
+from transforms import test_checkpoints as checkpoints
 
 import s2s
 from s2s.cli import main
