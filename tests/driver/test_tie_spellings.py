@@ -218,3 +218,13 @@ def test_a_queue_loses_no_item_to_a_trial():
     with pytest.raises(s2s.UnsupportedError, match="undone"):
         s2s.grad(lambda w: skips(w) * items.get())(W)
     assert_array_equal([items.get(), items.get()], C[1:])
+
+
+def test_removable_singularity_on_a_kink_of_the_same_entries():
+    def f(w):
+        c = np.ones_like(w)
+        c[w != 0] = np.expm1(w[w != 0]) / w[w != 0]
+        return np.sum(c) + 3 * np.sum(np.abs(w))
+
+    with pytest.raises(s2s.UnsupportedError, match="w != 0"):
+        s2s.grad(f)(np.array([0.0, 0.7]))

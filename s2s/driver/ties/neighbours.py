@@ -160,7 +160,11 @@ class Neighbours:
             spread = np.max(np.abs(limits - limit), axis=0)
             is_kinked = spread > np.max(np.abs(changes), axis=0) + rounding
             has_kink = np.any(is_kinked & (spread >= _largest(gap[is_lost]) / 10))
-            if (has_kink and not despite_kinks) or not np.any(is_lost & (gap > 2 * spread)):
+            # A convention is the middle or one side. A slope that is neither has lost a term.
+            to_a_side = np.min(np.abs(limits - sample.slope), axis=0)
+            is_astray = to_a_side > 4 * np.max(np.abs(changes), axis=0) + rounding
+            is_lost &= (gap > 2 * spread) | (is_astray & despite_kinks)
+            if (has_kink and not despite_kinks) or not np.any(is_lost):
                 return Finding.KINK if has_kink else Finding.RIGHT
             finding = Finding.LOST
         return finding
