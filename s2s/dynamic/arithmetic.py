@@ -61,6 +61,7 @@ def operate(level: Level, fn: Any, a: Any, b: Any) -> Any:
         if not isinstance(a, str | bytes):  # only an array is updated in place
             return by_rule(level, fn if isinstance(a, np.ndarray) else plain, (a, b), {})
     if fn is operator.iadd and isinstance(a, list | collections.deque):
+        level.note_store(a)
         return a.__iadd__(iterable(level, b))
     if isinstance(a, _MOVERS) and (isinstance(b, _MOVERS) or not isinstance(a, int)):
         return fn(a, b)

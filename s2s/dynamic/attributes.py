@@ -114,6 +114,7 @@ def set_plainly(level: Level, owner: Any, name: Any, value: Any, store: Any) -> 
     elif _converts(member) and not name.startswith("__"):
         poison.call_opaque(level, store, (owner, name, value), {}, may_write=level.reaches([value]))
     else:
+        level.note_store(owner)
         store(owner, name, value)
         if isinstance(owner, type | types.ModuleType):
             packages.note_assignment(owner, name)

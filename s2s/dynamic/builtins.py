@@ -35,6 +35,7 @@ _BLIND = (
 )
 _LOOPING_METHODS = ("extend", "update", "union", "intersection", "symmetric", "__init", "__iadd")
 """How their names start."""
+_STORING_METHODS = ("append", "extend", "insert", "add", "update", "setdefault", "__set", "__iadd")
 _LOOKUPS = ("get", "pop", "setdefault", "__getitem__", "__contains__")
 
 
@@ -226,6 +227,8 @@ def _text(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
 @always(*map(MethodsOf, (list, tuple, dict, set, frozenset, collections.deque, BaseException)))
 def _container_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any) -> Any:
     name, is_mapping = method.__name__, isinstance(method.__self__, dict)
+    if name.startswith(_STORING_METHODS):
+        level.note_store(method.__self__)
     if name.startswith(_LOOPING_METHODS):
         args = tuple(pairs(level, arg) if is_mapping else level.iterable(arg) for arg in args)
     if name == "__setitem__" and isinstance(args[0], slice):

@@ -100,6 +100,7 @@ def keywords(level: Level, source: Any) -> Any:
 
 
 def setitem(level: Level, container: Any, index: Any, value: Any) -> None:
+    level.note_store(container)
     cls = type(container)
     if (method := python_method(cls, "__setitem__")) is not None:
         level.call(method, container, index, value)

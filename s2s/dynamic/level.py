@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import blame
+from s2s.dynamic import blame, packages
 from s2s.dynamic.fragments import Derived, Fragment, compile_fragment
 from s2s.dynamic.reach import Sealed, carriers
 from s2s.dynamic.shadows import NUMBERS, Items, Run, Shadow, Store, Table, Window, base_of
@@ -130,7 +130,13 @@ class Level(Sealed):
         if self.witness is not None:
             self.witness.note(Count.UNSEEN)
 
+    def note_store(self, container: Any) -> None:
+        """An object is about to be written, which may belong to a package."""
+        if id(container) in packages.CENSUS:
+            packages.note_store(container)
+
     def note_write(self, array: Any) -> None:
+        self.note_store(base_of(array))
         entry = self.table.active.get(id(base_of(array)))
         if entry is not None:
             entry[1].is_written = True
@@ -265,6 +271,7 @@ class Level(Sealed):
             for how, *args in writes:
                 if self.witness is not None and self.witness.state is not None:
                     self.witness.state.cover(args[:1])
+                self.note_store(args[0])
                 WRITERS[how](*args)
         table.purge()
         return (result,)

@@ -14,7 +14,7 @@ import logging
 import operator
 import sys
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ Scope = Mapping[str, Any]
 _NEAREST = 600
 """How many variables are watched, the nearest first. By names alone, all of pandas is in reach."""
 _MOST_WATCHES = 2048
+_NEVER_READ = {"__main__", "s2s", *sys.stdlib_module_names}
 _BY_TEXT = ("getattr", "vars", "__dict__")
 """Code that names one of these may read any attribute."""
 _LABELS = frozenset[type]([str, bytes, int, bool, types.NoneType])
@@ -34,6 +35,11 @@ _CODE = (type, types.FunctionType, types.ModuleType, types.CodeType, types.Frame
 _ENDS: tuple[type, ...] = (*_LABELS, *_CODE, logging.Logger, np.dtype, np.generic, type(np.sum))
 _assigned: dict[tuple[Any, str], None] = {}
 """The attributes of modules and classes that were seen to be set. They are watched however far."""
+CENSUS: dict[int, Any] = {}
+"""By identity, the containers that large packages hold in their globals and classes."""
+_written: dict[int, Any] = {}
+"""Those that were seen to be written. They too are watched however far."""
+_counted: set[str] = set()
 
 
 def named_by(code: types.CodeType, namespace: Scope) -> Iterator[tuple[Scope, str]]:
@@ -149,6 +155,10 @@ class _Watch:
                     self._scopes[id(vars(value))] = vars(value)
         return found
 
+    def packages(self) -> set[str]:
+        names = (scope.get("__name__", scope.get("__module__")) for scope in self._scopes.values())
+        return {name.partition(".")[0] for name in names if type(name) is str} - _NEVER_READ
+
     def _contents(self) -> list[Any]:
         return [*map(operator.getitem, self._owners, self._keys), *gc.get_referents(*self._holders)]
 
@@ -173,7 +183,9 @@ def _is_number(value: Any) -> bool:
 _watches: dict[Any, _Watch] = {}
 
 
-def held_for(functions: list[Any], classes: set[type]) -> tuple[list[Any], list[Any]]:
+def held_for(
+    functions: list[Any], classes: set[type], carries: Callable[[Any], bool]
+) -> tuple[list[Any], list[Any]]:
     """The floats and arrays that the functions and classes may read, and other objects beyond."""
     key = frozenset([*((id(fn.__code__), id(fn.__globals__)) for fn in functions), *classes])
     watch = _watches.get(key)
@@ -181,8 +193,40 @@ def held_for(functions: list[Any], classes: set[type]) -> tuple[list[Any], list[
         if len(_watches) > _MOST_WATCHES:
             _watches.clear()
         watch = _watches[key] = _Watch(functions, classes)
-    far = [vars(owner).get(name) for owner, name in list(_assigned)] if watch.is_partial else []
-    return watch.numbers, far
+        if watch.is_partial:
+            _take_census(watch.packages(), carries)
+    if not watch.is_partial:
+        return watch.numbers, []
+    far = [vars(owner).get(name) for owner, name in list(_assigned)]
+    return watch.numbers, [*far, *_written.values()]
+
+
+def _take_census(packages: set[str], carries: Callable[[Any], bool]) -> None:
+    """Find the packages' containers, and note those that hold a varying value already."""
+    for name, module in list(sys.modules.items()):
+        if name not in _counted and name.partition(".")[0] in packages and module is not None:
+            _counted.add(name)
+            classes = [c for c in list(vars(module).values()) if issubclass(type(c), type)]
+            scopes = [vars(module), *(vars(c) for c in classes if c.__module__ == name)]
+            for value in [scope[key] for scope in scopes for key in _data_in(scope)]:
+                if any(list(map(carries, _count(value)))):
+                    _written[id(value)] = value
+
+
+def _count(root: Any) -> Iterator[Any]:
+    """Enter the containers behind `root` in the census. Yields the numbers in them."""
+    pending = [root]
+    while pending:
+        if _is_number(value := pending.pop()):
+            yield value
+        if id(value) not in CENSUS and not issubclass(type(value), (*_ENDS, float, complex)):
+            CENSUS[id(value)] = value
+            pending += gc.get_referents(value)
+
+
+def note_store(container: Any) -> None:
+    """A dynamic call writes to an object that is in the `CENSUS`."""
+    _written[id(container)] = container
 
 
 def note_assignment(owner: Any, name: str) -> None:

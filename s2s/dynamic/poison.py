@@ -90,7 +90,9 @@ def call_opaque(
 ) -> Any:
     roots, seen = [fn, *args, *kwargs.values()], dict[int, Any]()
     before = {id(value): value for value in reachable(roots, seen)}
-    given = list(filter(level.carries, [*before.values(), *in_packages(roots, seen)]))
+    given = list(
+        filter(level.carries, [*before.values(), *in_packages(roots, seen, level.carries)])
+    )
     if not given:
         return level.run(fn, *args, **kwargs)
     earlier = next(filter(None, map(level.table.poison_of, given)), None)

@@ -79,10 +79,12 @@ def carriers(roots: Iterable[Any], carries: Callable[[Any], bool]) -> Iterator[A
     """The values with a derivative that `roots` lead to, also through the globals of packages."""
     roots, seen = list(roots), dict[int, Any]()
     yield from filter(carries, reachable(roots, seen))
-    yield from filter(carries, in_packages(roots, seen))
+    yield from filter(carries, in_packages(roots, seen, carries))
 
 
-def in_packages(roots: list[Any], seen: dict[int, Any]) -> list[Any]:
+def in_packages(
+    roots: list[Any], seen: dict[int, Any], carries: Callable[[Any], bool]
+) -> list[Any]:
     """What the code of installed packages may read, among all that was `seen` behind `roots`."""
     functions = [value for value in seen.values() if type(value) is types.FunctionType]
     if not functions and not any(map(callable, roots)):
@@ -91,7 +93,7 @@ def in_packages(roots: list[Any], seen: dict[int, Any]) -> list[Any]:
     classes = {c for c in seen.values() if issubclass(type(c), type) and _is_installed_class(c)}
     if not functions and not classes:
         return []
-    near, far = packages.held_for(functions, classes)
+    near, far = packages.held_for(functions, classes, carries)
     return [*near, *reachable([*far, *contextvars.copy_context().values()])]
 
 

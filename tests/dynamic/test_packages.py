@@ -90,7 +90,7 @@ def set_gravity(gravity):
 def settings():
     return SETTINGS
 """,
-    "chain.py": "GRAVITY = 9.81\ndef f0():\n    return 2 * GRAVITY\n"
+    "chain.py": "GRAVITY, TABLE = 9.81, {}\ndef f0():\n    return 2 * GRAVITY + TABLE.get(0, 0)\n"
     + "".join(
         f"def f{k}(go=False):\n    return f{k - 1}() if go else f{k // 2}()\n"
         for k in range(1, 2000)
@@ -169,6 +169,17 @@ def test_a_global_behind_a_long_chain_of_calls(planets):
         return chain.f1999()
 
     assert s2s.grad(f)(3.0) == 2.0
+
+
+def test_a_container_behind_a_long_chain_of_calls(planets):
+    chain = importlib.import_module("chain")
+
+    def f(g):
+        id(g)  # this makes dynamic calls
+        chain.TABLE[0] = g * g
+        return chain.f1999()
+
+    assert [s2s.grad(f)(g) for g in (3.0, 4.0)] == [6.0, 8.0]
 
 
 def test_weak_proxies(planets):
