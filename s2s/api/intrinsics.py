@@ -13,7 +13,7 @@ from s2s.driver import modes
 from s2s.driver.emitter import Emitter, Transformed, Wrapper
 from s2s.driver.evaluator import Evaluator
 from s2s.driver.request import MODES, Request, request_for
-from s2s.dynamic.builtins import as_it_is
+from s2s.dynamic.level import as_it_is
 from s2s.errors import NotStatic
 from s2s.rules.registry import run_time
 from s2s.specialize import calls

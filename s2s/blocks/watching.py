@@ -14,11 +14,11 @@ from s2s.driver.argument_trees import Nested
 from s2s.driver.bound_call import hidden_result
 from s2s.driver.runner import Runner, check_outputs, form_of
 from s2s.dynamic import blame
-from s2s.dynamic.builtins import as_it_is
 from s2s.dynamic.dry_runs import DryRun
-from s2s.dynamic.level import Level, plainly
+from s2s.dynamic.level import Level, as_it_is
 from s2s.dynamic.shadows import base_of
 from s2s.dynamic.syntax import Interpreter
+from s2s.dynamic.tape import plainly
 from s2s.errors import S2SError, UnsupportedError
 from s2s.extend.tracking import RunTimeOnly
 from s2s.rules.registry import run_time

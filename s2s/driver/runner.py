@@ -17,11 +17,12 @@ from s2s.driver.engine import Body, Copies, Leaves, Pullback, Sweep
 from s2s.driver.request import Request
 from s2s.dynamic import blame, veils
 from s2s.dynamic.dry_runs import DryRun
-from s2s.dynamic.level import Level, by_its_method, plainly
+from s2s.dynamic.level import Level, by_its_method
 from s2s.dynamic.nans import DEBUGGING, Inspector
 from s2s.dynamic.reach import Sealed, reachable
 from s2s.dynamic.shadows import Shadow, Store, address, base_of
 from s2s.dynamic.syntax import Interpreter
+from s2s.dynamic.tape import plainly
 from s2s.dynamic.witness import Trial
 from s2s.errors import UnsupportedError
 from s2s.ir.types import kind_of

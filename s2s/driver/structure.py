@@ -161,6 +161,8 @@ def signature_of(fn: Any) -> inspect.Signature:
 
 
 def positional_names(fn: Any) -> tuple[str, ...]:
+    if type(fn) is types.FunctionType and not vars(fn):  # `inspect` takes 20 microseconds
+        return fn.__code__.co_varnames[: fn.__code__.co_argcount]
     parameters = signature_of(fn).parameters.values()
     return tuple(
         p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)

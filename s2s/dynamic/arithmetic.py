@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,10 @@ from s2s.dynamic import (
     tie_tests,
 )
 from s2s.dynamic.containers import iterable
-from s2s.dynamic.functions import python_method
+from s2s.dynamic.functions import python_method, users_method
 from s2s.dynamic.level import Level
 from s2s.dynamic.primitives import by_rule
-from s2s.dynamic.shadows import NUMBERS, SCALARS
+from s2s.dynamic.shadows import LABELS, NUMBERS, SCALARS
 from s2s.frontend import operators, origins
 from s2s.rules.registry import (
     is_replaced,
@@ -27,23 +28,59 @@ _MOVERS = (list, tuple, dict, set, frozenset, int)
 """Their operators only move objects about."""
 
 
+_SMOOTH = (
+    operator.add,
+    operator.sub,
+    operator.mul,
+    operator.truediv,
+    operator.pow,
+    operator.matmul,
+)
+_WHOLE = frozenset([int, bool])
+_REAL = frozenset([int, float, np.float64])
+_NEVER_TIED = LABELS | {str, list, tuple, dict, set, np.bool_}
+_TEXT = LABELS | {str}
+
+
+def operator_for(fn: Any) -> Callable[[Level, Any, Any], Any]:
+    """`operate` for one operator, with the shortest way for plain numbers."""
+    plain = operators.PLAIN_FORM.get(fn, fn)
+
+    def apply(level: Level, a: Any, b: Any) -> Any:
+        left, right = type(a), type(b)
+        if left in _WHOLE and right in _WHOLE:
+            return fn(a, b)
+        if left in NUMBERS and right in NUMBERS and (fn is plain or left is not np.ndarray):
+            if level.carries(a) or level.carries(b):
+                if (
+                    plain in _SMOOTH
+                    and type(found := level.fragment(plain, (a, b), {}, False)) is tuple
+                ):
+                    return found[0]
+            elif level.parent is None and left is not np.ndarray and right is not np.ndarray:
+                return plain(a, b)
+        return operate(level, fn, a, b)
+
+    return apply
+
+
 def operate(level: Level, fn: Any, a: Any, b: Any) -> Any:
     if type(a) in NUMBERS and type(b) in NUMBERS:
         is_functional = fn in operators.PLAIN_FORM and type(a) is not np.ndarray
         return by_rule(level, operators.PLAIN_FORM[fn] if is_functional else fn, (a, b), {})
     plain = operators.PLAIN_FORM.get(fn, fn)
-    if fn is not plain and (method := python_method(type(a), operators.method_name(fn))):
+    if fn is not plain and (method := python_method(level, type(a), operators.method_name(fn))):
         if (result := level.call(method, a, b)) is not NotImplemented:
             return result
-    own = python_method(type(a), operators.method_name(plain))
-    reflected = python_method(type(b), operators.reflected_name(plain))
+    own = python_method(level, type(a), operators.method_name(plain))
+    reflected = python_method(level, type(b), operators.reflected_name(plain))
     if own is None and reflected is not None and not _defers(a, b, fn is plain):
         reflected = None
     attempts = [(own, a, b), (reflected if type(a) is not type(b) else None, b, a)]
     if (
         reflected is not None
         and isinstance(b, type(a))
-        and reflected is not python_method(type(a), reflected.__name__)
+        and reflected is not python_method(level, type(a), reflected.__name__)
     ):
         attempts.reverse()
     for method, first, second in attempts:
@@ -70,13 +107,18 @@ def operate(level: Level, fn: Any, a: Any, b: Any) -> Any:
 
 
 def compare(level: Level, name: str, a: Any, b: Any) -> Any:
-    fn = getattr(operator, name)
+    fn, left, right = getattr(operator, name), type(a), type(b)
+    if left in _TEXT and right in _TEXT and not (level.table.poisoned or level.parent):
+        return fn(a, b)
     level.note_decision([a, b])
+    if left in _REAL and right in _REAL and not level.is_trial:
+        if tie_tests.are_apart(level, a, b, is_order=name not in ("eq", "ne")):
+            return fn(a, b)
     if type(a) not in NUMBERS or type(b) not in NUMBERS:
-        own = _followed(type(a), operators.method_name(fn))
+        own = _followed(level, type(a), operators.method_name(fn))
         if own is not None and (result := level.call(own, a, b)) is not NotImplemented:
             return result
-        reflected = _followed(type(b), operators.reflected_name(fn))
+        reflected = _followed(level, type(b), operators.reflected_name(fn))
         if reflected is not None and _defers(a, b, True):
             if (result := level.call(reflected, b, a)) is not NotImplemented:
                 return result
@@ -84,6 +126,8 @@ def compare(level: Level, name: str, a: Any, b: Any) -> Any:
 
 
 def is_in(level: Level, item: Any, container: Any) -> bool:
+    if type(item) in _TEXT and type(container) in (dict, set, frozenset) and not level.varies(item):
+        return item in container
     if isinstance(container, dict | set):
         tie_tests.look_up(level, container, item)
     found = bool(specially(level, operator.contains, container, item))
@@ -105,17 +149,20 @@ def is_same(level: Level, a: Any, b: Any) -> bool:
 def specially(level: Level, fn: Any, owner: Any, *args: Any) -> Any:
     """`len`, `delattr` or their kin, through the special method if the user wrote one."""
     cls = type(owner)
-    name = operators.method_name(fn)
-    method = operators.users_method(cls, name) if origins.is_python_class(cls) else None
+    if fn is delattr and isinstance(owner, type):
+        level.forget_members()
+    is_python = origins.is_python_class(cls)
+    method = users_method(level, cls, operators.method_name(fn)) if is_python else None
     return fn(owner, *args) if method is None else level.call(method, owner, *args)
 
 
 def truth(level: Level, value: Any) -> bool:
+    if (cls := type(value)) in _NEVER_TIED:
+        return bool(value)
     level.note_decision([value])
-    cls = type(value)
     if origins.is_python_class(cls):
         name = "__bool__" if hasattr(cls, "__bool__") else "__len__"
-        if (method := operators.users_method(cls, name)) is not None:
+        if (method := users_method(level, cls, name)) is not None:
             value = level.call(method, value)
     elif cls in SCALARS or (cls is np.ndarray and value.size == 1 and value.dtype.kind in "fc"):
         value = compare(level, "ne", value, 0)
@@ -123,14 +170,14 @@ def truth(level: Level, value: Any) -> bool:
 
 
 def apply(level: Level, fn: Any, a: Any) -> Any:
-    method = python_method(type(a), operators.method_name(fn))
+    method = python_method(level, type(a), operators.method_name(fn))
     return by_rule(level, fn, (a,), {}) if method is None else level.call(method, a)
 
 
-def _followed(cls: type, name: str) -> Any:
+def _followed(level: Level, cls: type, name: str) -> Any:
     """A comparison that is the user's or has a rule. SciPy's sort a sparse matrix in place."""
-    method = python_method(cls, name)
-    return method if is_replaced(method) else operators.users_method(cls, name)
+    method = python_method(level, cls, name)
+    return method if method is None or is_replaced(method) else operators.users_method(cls, name)
 
 
 def _defers(a: Any, b: Any, is_plain: bool) -> bool:

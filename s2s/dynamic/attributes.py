@@ -20,6 +20,7 @@ from s2s.dynamic.shadows import SCALARS
 from s2s.frontend import operators, origins
 from s2s.rules.core.methods import ARRAY_PROPERTIES
 
+_UNKNOWN = object()
 _POINTERS = type(np.empty(0).ctypes)
 _PLAIN_DESCRIPTORS = (
     *(
@@ -39,6 +40,44 @@ _PLAIN_DESCRIPTORS = (
 
 
 def get_attribute(level: Level, owner: Any, name: Any) -> Any:
+    key = type(owner), name
+    if (read := level.readers.get(key, _UNKNOWN)) is _UNKNOWN:
+        read = level.readers[key] = _reader(level, *key)
+    if read is None:
+        return _by_protocol(level, owner, name)
+    try:
+        if type(read) is property:
+            found = level.call(read.fget, owner)
+        else:
+            found = read(owner, name)
+    except AttributeError:
+        if (method := level.member(key[0], "__getattr__")) is None or read is getattr:
+            raise
+    else:
+        return read_from(level, owner, found) if level.table.poisoned or level.parent else found
+    return level.call(method, owner, name)
+
+
+def _reader(level: Level, cls: type, name: Any) -> Any:
+    """The property or the built-in function that reads an attribute, or None if it takes more."""
+    if cls in SCALARS or cls is super or cls is _POINTERS or issubclass(cls, type):
+        return None
+    if not origins.is_python_class(cls):
+        return getattr
+    member = level.member(cls, name)
+    if python_method(level, cls, "__getattribute__") is not None:
+        return None
+    if type(member) is property and member.fget is not None:
+        return member
+    return None if _computes(member) else _built_in_lookup(cls)
+
+
+def _built_in_lookup(cls: type) -> Any:
+    bases = (base for base in cls.__mro__ if not origins.is_python_class(base))
+    return next(vars(c)["__getattribute__"] for c in bases if "__getattribute__" in vars(c))
+
+
+def _by_protocol(level: Level, owner: Any, name: Any) -> Any:
     cls = type(owner)
     if cls in SCALARS and name in ("T", "real", "imag") and hasattr(owner, name):
         return level.call(ARRAY_PROPERTIES[name], owner)
@@ -59,7 +98,7 @@ def get_attribute(level: Level, owner: Any, name: Any) -> Any:
     elif not origins.is_python_class(cls) or isinstance(owner, type):
         return read_from(level, owner, getattr(owner, name))
     try:
-        if (method := python_method(cls, "__getattribute__")) is not None:
+        if (method := python_method(level, cls, "__getattribute__")) is not None:
             return level.call(method, owner, name)
         return read_from(level, owner, plain_attribute(level, owner, name))
     except AttributeError:
@@ -69,7 +108,7 @@ def get_attribute(level: Level, owner: Any, name: Any) -> Any:
 
 
 def plain_attribute(level: Level, owner: Any, name: Any) -> Any:
-    member = operators.class_attribute(type(owner), name)
+    member = level.member(type(owner), name)
     is_stored = (
         not hasattr(member, "__set__") and name in getattr(owner, "__dict__", ())
         if _computes(member)
@@ -77,18 +116,13 @@ def plain_attribute(level: Level, owner: Any, name: Any) -> Any:
     )
     if not is_stored:
         return _described(level, member, owner, name)
-    lookup = next(
-        vars(c)["__getattribute__"]
-        for c in type(owner).__mro__
-        if not origins.is_python_class(c) and "__getattribute__" in vars(c)
-    )
-    return lookup(owner, name)
+    return _built_in_lookup(type(owner))(owner, name)
 
 
 def _described(level: Level, member: Any, owner: Any, name: Any) -> Any:
     if isinstance(member, functools.cached_property):
         return vars(owner).setdefault(name, level.call(member.func, owner))
-    if (method := python_method(type(member), "__get__")) is not None:
+    if (method := python_method(level, type(member), "__get__")) is not None:
         return level.call(method, member, owner, type(owner))
     getter = getattr(member, "fget", None)
     if getter is not None and (isinstance(member, property) or level.reaches([owner])):
@@ -97,7 +131,7 @@ def _described(level: Level, member: Any, owner: Any, name: Any) -> Any:
 
 
 def set_attribute(level: Level, owner: Any, name: Any, value: Any) -> None:
-    if (method := python_method(type(owner), "__setattr__")) is not None:
+    if (method := python_method(level, type(owner), "__setattr__")) is not None:
         level.call(method, owner, name, value)
     elif type(owner) is np.ndarray and name in ("real", "imag", "flat"):
         setitem(level, getattr(owner, name), slice(None) if name == "flat" else ..., value)
@@ -106,15 +140,19 @@ def set_attribute(level: Level, owner: Any, name: Any, value: Any) -> None:
 
 
 def set_plainly(level: Level, owner: Any, name: Any, value: Any, store: Any) -> None:
-    member = operators.class_attribute(type(owner), name)
+    member = level.member(type(owner), name)
     if isinstance(member, property) and member.fset is not None:
         level.call(member.fset, owner, value)
-    elif (method := python_method(type(member), "__set__")) is not None:
+    elif (
+        member is not None and (method := python_method(level, type(member), "__set__")) is not None
+    ):
         level.call(method, member, owner, value)
-    elif _converts(member) and not name.startswith("__"):
+    elif member is not None and _converts(member) and not name.startswith("__"):
         poison.call_opaque(level, store, (owner, name, value), {}, may_write=level.reaches([value]))
     else:
         level.note_store(owner)
+        if isinstance(owner, type):
+            level.forget_members()
         store(owner, name, value)
         if isinstance(owner, type | types.ModuleType):
             packages.note_assignment(owner, name)

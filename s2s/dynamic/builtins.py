@@ -19,6 +19,7 @@ import numpy as np
 from s2s.dynamic import attributes, blame, escapes, poison, tie_tests
 from s2s.dynamic.containers import advanced, supply
 from s2s.dynamic.functions import python_method, run_rewritten
+from s2s.dynamic.level import as_it_is
 from s2s.dynamic.primitives import by_rule
 from s2s.dynamic.shadows import NUMBERS, SCALARS
 from s2s.dynamic.syntax import Interpreter
@@ -36,6 +37,7 @@ _BLIND = (
 _LOOPING_METHODS = ("extend", "update", "union", "intersection", "symmetric", "__init", "__iadd")
 """How their names start."""
 _STORING_METHODS = ("append", "extend", "insert", "add", "update", "setdefault", "__set", "__iadd")
+_VIEWING_METHODS = frozenset(["items", "keys", "values", "copy"])
 _LOOKUPS = ("get", "pop", "setdefault", "__getitem__", "__contains__")
 
 
@@ -52,9 +54,7 @@ def _with_key(level: Interpreter, kwargs: dict[str, Any]) -> dict[str, Any]:
     return kwargs | {"key": tracked(level, kwargs["key"])} if "key" in kwargs else kwargs
 
 
-@always(*_BLIND)
-def as_it_is(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return fn(*args, **kwargs)
+always(*_BLIND)(as_it_is)
 
 
 @always(*SINKS)
@@ -157,16 +157,20 @@ def _iterator(level: Interpreter, fn: Any, items: Any, *end: Any) -> Any:
 
 @always(next)
 def _next(level: Interpreter, fn: Any, iterator: Any, *default: Any) -> Any:
-    is_own = python_method(type(iterator), "__next__") is not None
+    is_own = python_method(level, type(iterator), "__next__") is not None
     return next(advanced(level, iterator) if is_own else iter(level.iterable(iterator)), *default)
 
 
 @always(reversed)
 def _reversed(level: Interpreter, fn: Any, items: Any) -> Any:
-    if (method := python_method(type(items), "__reversed__")) is not None:
+    if (method := python_method(level, type(items), "__reversed__")) is not None:
         return level.call(method, items)
     is_foreign = level.table.poison_of(items) is not None
-    if is_foreign or isinstance(items, np.ndarray) or python_method(type(items), "__getitem__"):
+    if (
+        is_foreign
+        or isinstance(items, np.ndarray)
+        or python_method(level, type(items), "__getitem__")
+    ):
         return (level.getitem(items, k) for k in reversed(range(len(items))))
     return reversed(items)
 
@@ -218,6 +222,9 @@ def _converted(level: Interpreter, fn: Any, *args: Any) -> Any:
 
 @always(str, repr, format, ascii, str.format)
 def _text(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if level.at_a_glance([*args, *kwargs.values()]) is False:
+        return level.run(fn, *args, **kwargs)
+
     def shown(*args: Any, **kwargs: Any) -> Any:
         return poison.call_opaque(level, fn, args, kwargs, blame.AS_TEXT, False)
 
@@ -226,7 +233,9 @@ def _text(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 @always(*map(MethodsOf, (list, tuple, dict, set, frozenset, collections.deque, BaseException)))
 def _container_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any) -> Any:
-    name, is_mapping = method.__name__, isinstance(method.__self__, dict)
+    if (name := method.__name__) in _VIEWING_METHODS:
+        return method(*args, **kwargs)
+    is_mapping = isinstance(method.__self__, dict)
     if name.startswith(_STORING_METHODS):
         level.note_store(method.__self__)
     if name.startswith(_LOOPING_METHODS):

@@ -26,6 +26,8 @@ from s2s.dynamic.shadows import SCALARS
 from s2s.frontend import origins
 
 _SEQUENCES = (list, tuple, range)
+_KEYS = (str, int, bool, type)
+_COLLECTIONS = frozenset([*_SEQUENCES, dict, set, *map(type, ({}.keys(), {}.values(), {}.items()))])
 _SUBCLASS = "it is not a plain array."
 
 
@@ -43,6 +45,8 @@ Shape = Any
 
 def getitem(level: Level, container: Any, index: Any) -> Any:
     cls = type(container)
+    if cls in _SEQUENCES or (cls is dict and type(index) in _KEYS and not level.varies(index)):
+        return container[index]
     if isinstance(container, np.void) and container.dtype.names:
         return getitem(level, _field_of(container, index), ())
     if cls is np.ndarray and container.dtype == object:  # it hands out what it holds
@@ -54,14 +58,12 @@ def getitem(level: Level, container: Any, index: Any) -> Any:
             view = container[index]
             if type(view) is cls or (type(view) is np.void and view.dtype.names):
                 return view
-        return by_rule(level, operator.getitem, (container, _plain_index(index)), {})
-    if cls in _SEQUENCES:
-        return container[index]
-    if (method := python_method(cls, "__getitem__")) is not None:
+        return by_rule(level, operator.getitem, (container, _plain_index(level, index)), {})
+    if (method := python_method(level, cls, "__getitem__")) is not None:
         return level.call(types.MethodType(method, container), index)
     if isinstance(container, dict):
         tie_tests.look_up(level, container, index)
-        if (method := python_method(cls, "__missing__")) and index not in container:
+        if (method := python_method(level, cls, "__missing__")) and index not in container:
             return level.call(method, container, index)
         supply(level, container, index)
         return container[index]
@@ -78,7 +80,7 @@ def getitem(level: Level, container: Any, index: Any) -> Any:
 
 def read_from(level: Level, holder: Any, found: Any) -> Any:
     """What comes out of a foreign object has no derivative if the object has none."""
-    if (veil := level.veil_on([found])) is not None:
+    if (level.table.has_veils or level.parent) and (veil := level.veil_on([found])) is not None:
         veil.lift()
     origin = level.table.poison_of(holder) if level.table.poisoned else None
     if origin is None or callable(found):
@@ -95,14 +97,16 @@ def supply(level: Level, mapping: Any, key: Any) -> None:
 
 def keywords(level: Level, source: Any) -> Any:
     """What `**source` gives."""
-    is_plain = python_method(type(source), "__getitem__") is None
+    is_plain = python_method(level, type(source), "__getitem__") is None
     return source if is_plain else {key: getitem(level, source, key) for key in source.keys()}
 
 
 def setitem(level: Level, container: Any, index: Any, value: Any) -> None:
     level.note_store(container)
     cls = type(container)
-    if (method := python_method(cls, "__setitem__")) is not None:
+    if cls is dict or (cls is list and type(index) is int):
+        container[index] = value
+    elif (method := python_method(level, cls, "__setitem__")) is not None:
         level.call(method, container, index, value)
     elif isinstance(container, np.flatiter):
         array = container.base
@@ -133,7 +137,7 @@ def _store(level: Level, array: Any, index: Any, value: Any) -> None:
     elif array.dtype.names and level.reaches([array, value]):
         fallbacks.store_records(level, np.asarray(array), index, value)
     else:
-        by_rule(level, operator.setitem, (array, _plain_index(index), value), {})
+        by_rule(level, operator.setitem, (array, _plain_index(level, index), value), {})
 
 
 # Loops
@@ -141,23 +145,24 @@ def _store(level: Level, array: Any, index: Any, value: Any) -> None:
 
 def iterable(level: Level, items: Any) -> Any:
     """Something that yields the items of `items` with their derivatives, to Python itself."""
+    if (cls := type(items)) in _COLLECTIONS and id(items) not in level.table.poisoned:
+        return items
     level.note_loop(items)
-    cls = type(items)
     if cls is np.flatiter:
         return _remaining(level, items)
     if cls is np.ndarray and not items.dtype.names:
         may_vary = items.dtype.kind in "fc" or level.carries(items)
         return _entries(level, items, len(items)) if may_vary and items.ndim else items
-    if (method := python_method(cls, "__iter__")) is not None:
+    if (method := python_method(level, cls, "__iter__")) is not None:
         iterator = level.call(method, items)
         return (
             advanced(level, iterator)
-            if python_method(type(iterator), "__next__")
+            if python_method(level, type(iterator), "__next__")
             else iterable(level, iterator)
         )
     if isinstance(items, np.ndarray | np.void):
         return _entries(level, items, len(items))  # type: ignore[arg-type]
-    if python_method(cls, "__getitem__") is not None and not hasattr(cls, "__iter__"):
+    if python_method(level, cls, "__getitem__") is not None and not hasattr(cls, "__iter__"):
         return _entries(level, items, None)
     is_foreign = cls is types.GeneratorType and not _is_rewritten(items.gi_code)
     is_hidden = cls.__name__ == "iterator" or isinstance(
@@ -209,7 +214,7 @@ def _opaque_items(level: Level, iterator: Any) -> Iterator[Any]:
 def unpack(level: Level, value: Any, shape: Shape) -> Any:
     if not isinstance(shape, tuple):
         return value
-    if not any(isinstance(part, tuple) for part in shape):
+    if tuple not in map(type, shape):
         return iterable(level, value)
     items, star = list(iterable(level, value)), shape.index(...) if ... in shape else len(shape)
     for k, part in enumerate(shape):
@@ -247,11 +252,11 @@ def is_basic(index: Any) -> bool:
     )
 
 
-def _plain_index(index: Any) -> Any:
+def _plain_index(level: Level, index: Any) -> Any:
     """The index with arrays for its sequences, so that their lengths need no new code."""
 
     def part(item: Any) -> Any:
-        if isinstance(item, _SEQUENCES) or python_method(type(item), "__array__"):
+        if isinstance(item, _SEQUENCES) or python_method(level, type(item), "__array__"):
             array = np.asarray(item)
             return array if array.size else array.astype(np.intp)
         return item

@@ -9,37 +9,48 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import (
-    escapes,
     poison,
     subclasses,
 )
-from s2s.dynamic.functions import python_method, run_rewritten
-from s2s.dynamic.level import Args, Kwargs, Level
+from s2s.dynamic.functions import call_function, python_method, users_method
+from s2s.dynamic.level import Args, Kwargs, Level, as_it_is
 from s2s.dynamic.primitives import as_array, by_rule
 from s2s.dynamic.shadows import NUMBERS
 from s2s.frontend import operators, origins
 from s2s.rules.core.methods import method_function
-from s2s.rules.effects import OBSERVERS
 from s2s.rules.registry import (
     RUN_TIME_RULES,
-    FunctionsOf,
-    MethodsOf,
     composite_of,
     has_rule,
+    is_listed,
     is_replaced,
     rule_of_instances,
+    rule_of_methods,
     run_time_rule_of,
 )
 
 _OF_OBJECTS = ("tolist", "item", "fill")
 """The methods by which an array of objects only hands out or stores what it holds."""
+_CONTAINERS = (list, tuple, dict, set, str)
 _CACHE = type(functools.lru_cache(print))
 _BUILT_IN_METHODS = (types.BuiltinMethodType, types.MethodWrapperType)
 _UNBOUND_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
 
 
 def call(level: Level, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    cls = type(fn)
+    if cls is types.FunctionType:
+        if not is_listed(fn):
+            return call_function(level, fn, args, kwargs)
+    elif cls is types.MethodType:
+        inner = fn.__func__
+        if type(inner) is types.FunctionType and not (is_listed(fn) or is_listed(inner)):
+            return call_function(level, inner, (fn.__self__, *args), kwargs)
+    elif cls is types.BuiltinMethodType and type(fn.__self__) in _CONTAINERS:
+        return rule_of_methods(type(fn.__self__)).apply(level, fn, *args, **kwargs)  # type: ignore[union-attr]
     if (rule := run_time_rule_of(fn)) is not None:
+        if rule.apply is as_it_is:
+            return fn(*args, **kwargs)
         if rule.always or level.reaches([*args, *kwargs.values(), getattr(fn, "__self__", None)]):
             return rule.apply(level, fn, *args, **kwargs)
         if not level.reaches([fn]):
@@ -51,7 +62,7 @@ def by_kind(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     """Call `fn` as if it had no rule of its own."""
     cls = type(fn)
     if cls is types.FunctionType:
-        return _function(level, fn, args, kwargs)
+        return call_function(level, fn, args, kwargs)
     if cls is types.MethodType:
         return level.call(fn.__func__, fn.__self__, *args, **kwargs)
     if (rule := rule_of_instances(cls)) is not None:
@@ -59,7 +70,7 @@ def by_kind(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     if isinstance(fn, functools.partial):
         args = operators.partial_arguments(fn.args, args)
         return level.call(fn.func, *args, **(fn.keywords | kwargs))
-    if isinstance(fn, type) and python_method(cls, "__call__") is None:
+    if isinstance(fn, type) and python_method(level, cls, "__call__") is None:
         return instantiate(level, fn, args, kwargs)
     if cls in _UNBOUND_METHODS and args:
         return _built_in_method(level, fn.__get__(args[0]), args[1:], kwargs)
@@ -69,7 +80,7 @@ def by_kind(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     inner = fn.__wrapped__ if cls in (_CACHE, type(np.sum)) else None
     if inner is not None and level.reaches([inner, *args, *kwargs.values()]):
         return by_kind(level, inner, args, kwargs)
-    method = python_method(cls, "__call__")
+    method = python_method(level, cls, "__call__")
     if method is not None and inner is None:
         return level.call(method, fn, *args, **kwargs)
     return poison.call_opaque(level, fn, args, kwargs)
@@ -85,7 +96,7 @@ def _built_in_method(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         return as_array(level, owner)
     if subclasses.is_subclass(owner) and level.reaches([owner, *args, *kwargs.values()]):
         return subclasses.call_method(level, fn, args, kwargs)
-    member = operators.class_attribute(type(owner), name)
+    member = level.member(type(owner), name)
     if (
         member is not None
         and is_replaced(member)
@@ -93,7 +104,7 @@ def _built_in_method(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     ):
         return level.call(member, owner, *args, **kwargs)
     for base in type(owner).__mro__:
-        if (rule := RUN_TIME_RULES.get(MethodsOf(base))) and (
+        if (rule := rule_of_methods(base)) and (
             base is not object or name in ("__init__", "__setattr__", "__getattribute__")
         ):
             return rule.apply(level, fn, *args, **kwargs)
@@ -111,32 +122,12 @@ def _built_in_method(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     return poison.call_opaque(level, fn, args, kwargs)
 
 
-def _function(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
-    file = fn.__code__.co_filename
-    if origins.is_library_file(file) or file.startswith("<s2s "):
-        if level.witness is not None and level.witness.state is not None:
-            level.witness.state.cover_globals(fn)
-        if not level.reaches([fn, *args, *kwargs.values()]) and not _calls_back(args):
-            return level.run(fn, *args, **kwargs)
-        package = fn.__globals__.get("__name__", "").partition(".")[0]
-        if (rule := RUN_TIME_RULES.get(FunctionsOf(package))) is not None:
-            return rule.apply(level, fn, *args, **kwargs)
-        escapes.check_hand_off(level, fn, args, kwargs)
-        if (fn.__module__ or "").partition(".")[0] in OBSERVERS:
-            return poison.call_opaque(
-                level, fn, args, kwargs, "its result is not computed with NumPy.", False
-            )
-    elif isinstance(found := level.fragment(fn, args, kwargs, True), tuple):
-        return found[0]
-    return run_rewritten(level, fn, args, kwargs)
-
-
 def instantiate(level: Level, cls: Any, args: Args, kwargs: Kwargs) -> Any:
     if rule_of_instances(cls) is not None:
         return cls(*args, **kwargs)
-    if (finalizer := operators.users_method(cls, "__del__")) is not None:
+    if (finalizer := users_method(level, cls, "__del__")) is not None:
         poison.refuse(level, "`__del__`", "Python calls it out of sight.", [finalizer])
-    new, init = python_method(cls, "__new__"), python_method(cls, "__init__")
+    new, init = python_method(level, cls, "__new__"), python_method(level, cls, "__init__")
     if new is None and init is None and not origins.is_plain_class(cls):
         base = next(
             base
@@ -148,12 +139,6 @@ def instantiate(level: Level, cls: Any, args: Args, kwargs: Kwargs) -> Any:
         if base is not cls and base in (list, tuple, dict, set):
             return cls(level.call(base, *args, **kwargs))
         return poison.call_opaque(level, cls, args, kwargs)
-    if (
-        origins.is_library_class(cls)
-        and not level.reaches([cls, *args, *kwargs.values()])
-        and not _calls_back(args)
-    ):
-        return level.run(cls, *args, **kwargs)
     if new is None and cls.__new__ is object.__new__ and (init is not None or not (args or kwargs)):
         instance = object.__new__(cls)
     elif new is None and init is None:  # its `__init__` is compiled
@@ -163,13 +148,3 @@ def instantiate(level: Level, cls: Any, args: Args, kwargs: Kwargs) -> Any:
     if isinstance(instance, cls) and type(instance).__init__ is not object.__init__:
         level.call(type(instance).__init__, instance, *args, **kwargs)
     return instance
-
-
-def _calls_back(args: Args) -> bool:
-    """Whether a library is handed the user's generator function, which it may run much later."""
-    return any(
-        isinstance(arg, types.FunctionType)
-        and arg.__code__.co_flags & 0x20
-        and not origins.is_library_file(arg.__code__.co_filename)
-        for arg in args
-    )

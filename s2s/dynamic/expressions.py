@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import functools
 import types
+import weakref
 from typing import Any
 
 import gast
 
-from s2s.frontend import operators
+from s2s.errors import Position
+from s2s.frontend import bytecode, operators
 from s2s.frontend.source import Node
 from s2s.specialize.flow import RESULT
 
@@ -17,9 +19,32 @@ FRAME_READERS = ("locals", "globals", "vars", "dir")
 _CONVERSIONS = {ord("r"): "repr", ord("s"): "str", ord("a"): "ascii"}
 
 
+POSITIONS: dict[int, dict[int, Position]] = {}
+"""By the identity of each rewritten code object, the positions of its instructions so far."""
+
+
+def note_rewritten(code: types.CodeType) -> types.CodeType:
+    """Its inner functions stay as they are, but its comprehensions and classes use the level."""
+    for part in (code, *bytecode.codes_in(code)):
+        if LEVEL in part.co_varnames + part.co_freevars + part.co_cellvars:
+            POSITIONS[id(part)] = {}
+            weakref.finalize(part, POSITIONS.pop, id(part), None).atexit = False
+    return code
+
+
 def has_level(code: types.CodeType) -> bool:
     """Whether the code has been rewritten."""
-    return LEVEL in code.co_varnames + code.co_freevars + code.co_cellvars
+    return id(code) in POSITIONS
+
+
+def _is_plain_index(node: Node) -> bool:
+    """Whether it is an expression outside brackets too."""
+    parts = node.elts if isinstance(node, gast.Tuple) else [node]
+    return not any(isinstance(part, gast.Slice | gast.Starred) for part in parts)
+
+
+def _gives_bool(comparison: Node) -> bool:
+    return all(isinstance(op, gast.Is | gast.IsNot | gast.In | gast.NotIn) for op in comparison.ops)
 
 
 def variable(text: str, context: type = gast.Load) -> Node:
@@ -60,10 +85,21 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
             return slow
         frame = (gast.Call(member(f"builtins.{name}"), [], []) for name in ("locals", "globals"))
         result = gast.Constant(RESULT, None)
-        either = gast.BoolOp(
-            gast.Or(), [on_level("region", key, *frame), gast.Dict([result], [slow])]
-        )
+        fast = gast.BoolOp(gast.And(), [on_level("tries", key), on_level("region", key, *frame)])
+        either = gast.BoolOp(gast.Or(), [fast, gast.Dict([result], [slow])])
         return gast.copy_location(gast.Subscript(either, result, gast.Load()), node)
+
+    def store(self, node: Node) -> Node | None:
+        """An assignment to one attribute or item as a call, which evaluates the value first too."""
+        target = node.targets[0] if len(node.targets) == 1 else None
+        if isinstance(target, gast.Attribute):
+            name, key = "store_attribute", target.attr
+        elif isinstance(target, gast.Subscript) and _is_plain_index(target.slice):
+            name, key = "store_item", self.visit(target.slice)
+        else:
+            return None
+        call = on_level(name, self.visit(node.value), self.visit(target.value), key, like=target)
+        return gast.copy_location(gast.Expr(call), node)
 
     def visit_BinOp(self, node: Node) -> Node:
         return on_level(
@@ -92,6 +128,8 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
         return self.visit(node) if is_flag else on_level("truth", self.visit(node), like=node)
 
     def visit_BoolOp(self, node: Node) -> Node:
+        if all(isinstance(part, gast.Compare) and _gives_bool(part) for part in node.values[:-1]):
+            return self.generic_visit(node)
         node.values = [on_level("link", self.visit(part), like=part) for part in node.values]
         return gast.copy_location(gast.Attribute(node, "value", gast.Load()), node)
 
@@ -142,6 +180,8 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
 
     def visit_Subscript(self, node: Node) -> Node:
         self.generic_visit(node)
+        if isinstance(node.ctx, gast.Load) and _is_plain_index(node.slice):
+            return on_level("getitem", node.value, node.slice, like=node)
         node.value = on_level("at", node.value, like=node)
         return node
 

@@ -35,7 +35,7 @@ from s2s.ir.nodes import (
     map_tree,
 )
 from s2s.ir.ties import Site
-from s2s.ir.types import Opaque, can_vary, integer
+from s2s.ir.types import Opaque, can_vary, integer, is_mutable
 from s2s.optimize import optimize
 from s2s.optimize.tapes import pack_tapes
 from s2s.rules import primitive_of
@@ -66,8 +66,9 @@ class Derived:
     run: Function
     shadowed: list[int]
     """The inputs that need a derivative: the active ones, and those that active values go into."""
-    in_place: list[bool]
-    """For each of those, whether it is an array, whose derivative is updated where it lies."""
+    arrays: list[int]
+    """The places among those of the arrays, whose derivatives are updated where they lie."""
+    others: list[int]
     written: list[int]
     sites: list[Site]
     """What it counts of its ties."""
@@ -89,6 +90,8 @@ class Fragment:
         self.can_run_again = False
         """If it refuses at run time, its parts may do better."""
         self.varying = [can_vary(param.type) for param in block.params]
+        self.arrays = [k for k, param in enumerate(block.params) if is_mutable(param.type)]
+        """The places of the inputs that may be arrays or lists."""
         self._derived: dict[Any, Derived | NotStatic] = {}
 
     def serves_a_trial(self, is_steered: bool) -> bool:
@@ -178,7 +181,8 @@ class _Deriver:
         self.outputs = pipeline.unique(filter(self.activity.is_active, block.yields))
         self.shadowed = [k for k, param in enumerate(params) if self.activity.is_active(param)]
         self.inputs = [params[k] for k in self.shadowed]
-        self.in_place = [not is_list(value) and value.number.is_array for value in self.inputs]
+        self.arrays = [k for k, v in enumerate(self.inputs) if not is_list(v) and v.number.is_array]
+        self.others = [k for k in range(len(self.inputs)) if k not in self.arrays]
         self.builder = Builder(block, primitive_of)
         self.counts_ties = fragment.counts_ties
         if any(op.test for op in calls(block)):
@@ -210,16 +214,15 @@ class _Deriver:
         return Derived(
             self.function(block, "tangent", self.is_final),
             self.shadowed,
-            self.in_place,
+            self.arrays,
+            self.others,
             self.written,
             sites,
         )
 
     def reverse(self) -> Derived:
         block, builder = self.block, self.builder
-        arrays = [
-            value for value, is_array in zip(self.inputs, self.in_place, strict=True) if is_array
-        ]
+        arrays = [self.inputs[k] for k in self.arrays]
         adjoint = Adjoint(
             self.storage, self.activity, [*self.outputs, *arrays], Zeros.ANY, True, True
         )
@@ -258,7 +261,8 @@ class _Deriver:
         return Derived(
             self.function(block, "forward", self.is_final),
             self.shadowed,
-            self.in_place,
+            self.arrays,
+            self.others,
             self.written,
             sites,
             backward,

@@ -1,65 +1,172 @@
-"""Run a Python function from its rewritten source."""
+"""Call a Python function: plainly, as one compiled fragment, or from its rewritten source."""
 
 from __future__ import annotations
 
+import inspect
 import types
+from time import perf_counter
 from typing import Any
 
-from s2s.dynamic import (
-    poison,
-    rewrite,
-)
-from s2s.dynamic.level import Args, Kwargs, Level
+from s2s.dynamic import escapes, poison, rewrite
+from s2s.dynamic.level import STEP_BY_STEP, Args, Kwargs, Level, Outcome, WholeCall
+from s2s.dynamic.profiles import PROFILES, Author, Profile, new_profile
+from s2s.dynamic.reach import search
 from s2s.frontend import operators, origins, synthetic
 from s2s.frontend.source import NoSource
-from s2s.rules.registry import (
-    rule_of_instances,
-)
+from s2s.rules.effects import OBSERVERS
+from s2s.rules.registry import RUN_TIME_RULES, FunctionsOf, rule_of_instances
 from s2s.specialize import recursion_limit
+from s2s.versions import key_of
 
-_SHALLOW = 16
+_SHALLOW = 32
 """Calls that are nested no deeper than this need no extra room on the stack."""
+_MOST_FAILURES = 3
+_GENERATED = ("__new__", "__eq__", "__repr__", "__setattr__")
+"""Methods that Python writes for a named tuple or a dataclass, and that compute nothing."""
 
 
-def run_rewritten(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
-    """Call `fn` so that the level sees each of its operations."""
-    try:
-        runner = rewrite.rewritten(fn)
-    except NoSource as failure:
-        if fn.__code__.co_filename == "<string>" and fn.__name__ in (
-            "__new__",
-            "__eq__",
-            "__repr__",
-            "__setattr__",
-        ):
-            return fn(*args, **kwargs)  # generated for a named tuple or a dataclass
-        owner = (
-            next((c for c in type(args[0]).__mro__ if vars(c).get("__init__") is fn), None)
-            if args
-            else None
-        )
-        if owner is not None and (readable := synthetic.readable(fn, owner)) is not fn:
-            return run_rewritten(level, readable, args, kwargs)
-        return poison.call_opaque(level, fn, args, kwargs, str(failure))
+def call_function(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+    profile = PROFILES.get(id(fn.__code__)) or new_profile(fn)
+    if profile.author is Author.USER:
+        if profile.has_loop or profile.compiling.is_due(level.is_trial):
+            if (
+                type(found := _noted(level, profile, level.fragment(fn, args, kwargs, True)))
+                is tuple
+            ):
+                return found[0]
+        return run_rewritten(level, fn, args, kwargs)
     if level.witness is not None and level.witness.state is not None:
         level.witness.state.cover_globals(fn)
+    if not profile.searching.is_due(level.is_trial):
+        return _follow(level, profile, fn, args, kwargs)
+    if level.at_a_glance(given := [*args, *kwargs.values()]) or _calls_back(args):
+        if profile.has_loop and profile.author is Author.PACKAGE and not level.is_trial:
+            profile.has_regions = True  # it may run long
+        return _follow(level, profile, fn, args, kwargs)
+    start = perf_counter()
+    is_reached = search([fn, *given], level.carries, profile.most_searched)
+    middle = perf_counter()
+    if is_reached is False:
+        result = level.run(fn, *args, **kwargs)
+    else:
+        result = _follow(level, profile, fn, args, kwargs)
+    if not level.is_trial:
+        is_plain = None if is_reached is None else not is_reached
+        profile.note_search(middle - start, perf_counter() - middle, is_plain)
+    return result
+
+
+def _noted(level: Level, profile: Profile, outcome: Outcome) -> Outcome:
+    if outcome is not STEP_BY_STEP and not level.is_trial:
+        profile.compiling.note(type(outcome) is tuple)
+    return outcome
+
+
+def _follow(level: Level, profile: Profile, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Call a library's function so that derivatives pass through it."""
+    if profile.author is Author.SYSTEM:
+        return _follow_system(level, fn, args, kwargs)
+    failures = profile.failures
+    if profile.most_steps and (failures is None or len(failures) < _MOST_FAILURES):
+        if profile.compiling.is_due(level.is_trial):
+            found = level.compiled(
+                key_of(fn), WholeCall(profile.most_steps), fn, args, kwargs, True
+            )
+            if type(_noted(level, profile, found)) is tuple:
+                profile.failures = None
+                return found[0]  # type: ignore[index]
+            if failures is not None and not level.is_trial:
+                failures.add(id(found))
+    before, below = level.operations, level.operations_below
+    result = run_rewritten(level, fn, args, kwargs, profile.has_regions)
+    if (count := level.operations - before) and not level.is_trial:
+        profile.note_operations(count, count - (level.operations_below - below))
+        level.operations_below = below + count
+    return result
+
+
+def _follow_system(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+    package = fn.__globals__.get("__name__", "").partition(".")[0]
+    if (rule := RUN_TIME_RULES.get(FunctionsOf(package))) is not None:
+        return rule.apply(level, fn, *args, **kwargs)
+    escapes.check_hand_off(level, fn, args, kwargs)
+    if (fn.__module__ or "").partition(".")[0] in OBSERVERS:
+        why = "its result is not computed with NumPy."
+        return poison.call_opaque(level, fn, args, kwargs, why, False)
+    return run_rewritten(level, fn, args, kwargs)
+
+
+def run_rewritten(
+    level: Level, fn: Any, args: Args, kwargs: Kwargs, has_regions: bool | None = None
+) -> Any:
+    """Call `fn` so that the level sees each of its operations."""
+    if has_regions is None:
+        has_regions = (PROFILES.get(id(fn.__code__)) or new_profile(fn)).has_regions
+    known = level.rewritten.get(fn)
+    if (
+        known
+        and known[0] is fn.__code__
+        and known[1] is has_regions
+        and _has_defaults(known[2], fn)
+    ):
+        runner = known[2]
+    else:
+        try:
+            runner = rewrite.rewritten(fn, has_regions)
+        except NoSource as failure:
+            return _without_source(level, fn, args, kwargs, str(failure))
+        if "<locals>" not in fn.__qualname__:  # it must not keep a passing closure alive
+            level.rewritten[fn] = fn.__code__, has_regions, runner
+        if level.witness is not None and level.witness.state is not None:
+            level.witness.state.cover_globals(fn)
     level.nesting += 1
     try:
         if level.nesting < _SHALLOW:
             return runner(level, *args, **kwargs)
         if level.nesting > recursion_limit.users_limit():
             raise RecursionError("maximum recursion depth exceeded")
+        if level.nesting % _SHALLOW:
+            return runner(level, *args, **kwargs)
         with recursion_limit.room():
             return runner(level, *args, **kwargs)
     finally:
         level.nesting -= 1
 
 
-def python_method(cls: type, name: str) -> Any:
+def _has_defaults(runner: Any, fn: Any) -> bool:
+    return runner.__defaults__ is fn.__defaults__ and runner.__kwdefaults__ is fn.__kwdefaults__
+
+
+def _without_source(level: Level, fn: Any, args: Args, kwargs: Kwargs, why: str) -> Any:
+    if fn.__code__.co_filename == "<string>" and fn.__name__ in _GENERATED:
+        return fn(*args, **kwargs)
+    for owner in type(args[0]).__mro__ if args else ():
+        if vars(owner).get("__init__") is fn and (twin := synthetic.readable(fn, owner)) is not fn:
+            return run_rewritten(level, twin, args, kwargs)
+    return poison.call_opaque(level, fn, args, kwargs, why)
+
+
+def _calls_back(args: Args) -> bool:
+    """Whether a library is handed the user's generator function, which it may run much later."""
+    for arg in args:
+        if type(arg) is types.FunctionType and arg.__code__.co_flags & inspect.CO_GENERATOR:
+            if not origins.is_library_file(arg.__code__.co_filename):
+                return True
+    return False
+
+
+def python_method(level: Level, cls: type, name: str) -> Any:
     """A special method that the class defines in Python, or None."""
+    member = level.member(cls, name)
+    if member is None or type(member) is types.FunctionType:
+        return member
     if not origins.is_python_class(cls):
         return None
-    member = operators.class_attribute(cls, name)
     member = member.__func__ if isinstance(member, staticmethod) else member
     is_wrapper = hasattr(member, "__get__") and rule_of_instances(type(member)) is not None
     return member if isinstance(member, types.FunctionType) or is_wrapper else None
+
+
+def users_method(level: Level, cls: type, name: str) -> Any:
+    """A special method that the user wrote for the class, or None."""
+    return None if level.member(cls, name) is None else operators.users_method(cls, name)

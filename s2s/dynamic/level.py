@@ -7,20 +7,19 @@ one. That is all that higher orders need.
 from __future__ import annotations
 
 import functools
-import itertools
-import types
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from s2s.dynamic import blame, packages
-from s2s.dynamic.fragments import Derived, Fragment, compile_fragment
+from s2s.dynamic.fragments import Fragment, compile_fragment
 from s2s.dynamic.reach import Sealed, carriers
-from s2s.dynamic.shadows import NUMBERS, Items, Run, Shadow, Store, Table, Window, base_of
+from s2s.dynamic.shadows import LABELS, NUMBERS, Run, Shadow, Store, Table, base_of
+from s2s.dynamic.tape import Step, plainly, push_forward, record
 from s2s.dynamic.witness import Trial
 from s2s.errors import NotStatic, UnsupportedError
-from s2s.frontend import origins
+from s2s.frontend import operators, origins
 from s2s.ir.ties import Count
 from s2s.runtime.ties import WITNESS
 from s2s.settings import settings
@@ -32,24 +31,37 @@ from s2s.versions import Version, key_of, versions_for
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
-Step = Callable[[Store, Run], None]
-"""The reverse of one fragment."""
-_PLAIN = NUMBERS | {type(None), str, slice, type(...)}
-_FRAGMENTS = {
-    (whole, guarded, trial): Options(True, whole, guarded, is_trial=trial)
-    for whole, guarded, trial in itertools.product((False, True), repeat=3)
-}
-_STEP_BY_STEP = NotStatic("each operation runs by itself")
+Outcome = tuple[Any] | NotStatic
+"""The result of compiled code, in a tuple, or why there is none."""
+_ENDS = (NUMBERS | LABELS | {str}) - {np.ndarray, type}
+_SHORT = 16
+STEP_BY_STEP = NotStatic("each operation runs by itself")
+_NO_DERIVATIVE = NotStatic("an input has no derivative")
 
 
-def plainly(fn: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if (
-        type(fn) is types.MethodDescriptorType
-        and fn.__objclass__ is np.ndarray
-        and type(args[0]) in NUMBERS
-    ):
-        return getattr(args[0], fn.__name__)(*args[1:], **kwargs)  # scalars have these methods too
-    return fn(*args, **kwargs)
+class Source(Protocol):
+    """What a fragment is compiled from: a call, or a region of statements."""
+
+    @property
+    def most_steps(self) -> int: ...
+
+    def name_for(self, callee: Any) -> str: ...
+
+    def trace(self, cx: Context, callee: Any, args: Args, kwargs: Kwargs) -> Any: ...
+
+
+class WholeCall(NamedTuple):
+    most_steps: int = Options().most_steps
+
+    def name_for(self, callee: Any) -> str:
+        return getattr(callee, "__name__", "")
+
+    def trace(self, cx: Context, callee: Any, args: Args, kwargs: Kwargs) -> Any:
+        explored = compilation.explore(cx, compilation.Example(callee, args, kwargs))
+        return calls.call(cx, explored.callee, explored.args, explored.kwargs)
+
+
+_CALL = WholeCall()
 
 
 class Level(Sealed):
@@ -77,6 +89,15 @@ class Level(Sealed):
         self.witness: Any = WITNESS.get()
         """Who hears of the ties, if anyone does."""
         self.table = Table(blame.of_shared_memory)
+        self.carries = self.table.carries
+        self.is_trial = type(self.witness) is Trial
+        self.members: dict[tuple[type, str], Any] = {}
+        self.readers: dict[tuple[type, str], Any] = {}
+        """How an attribute is read from the instances of a class: see `attributes`."""
+        self.rewritten: dict[Any, Any] = {}
+        """The rewritten form of each function that has no closure."""
+        self.operations = self.operations_below = 0
+        """How many operations have run by themselves, and how many of them in finished calls."""
         self.originals: dict[int, tuple[Any, Any]] = {}
         """Each copy that the function gets for an object of the caller's, with that object."""
         self.tape: list[Step] = []
@@ -103,17 +124,45 @@ class Level(Sealed):
     def is_guarded(self) -> bool:
         return self.handlers > 0 or (self.parent is not None and self.parent.is_guarded)
 
-    def carries(self, value: Any) -> bool:
-        table = self.table
-        return table.is_active(value) or (
-            bool(table.poisoned) and table.poison_of(value) is not None
-        )
+    def varies(self, value: Any) -> bool:
+        """Whether it depends on an input of this derivative, or of one around it."""
+        return self.carries(value) or (self.parent is not None and self.parent.varies(value))
 
     def reaches(self, roots: Any) -> bool:
         """Whether anything that `roots` lead to depends on a differentiated input."""
-        if all(map(_leads_nowhere, roots)):
-            return any(map(self.carries, roots))
+        if (answer := self.at_a_glance(roots)) is not None:
+            return answer
         return any(True for _ in carriers(roots, self.carries))
+
+    def at_a_glance(self, values: Any, depth: int = 2) -> bool | None:
+        """`reaches`, if numbers, text and short sequences of them settle it. Else None."""
+        answer: bool | None = False
+        for value in values:
+            cls = type(value)
+            if cls in _ENDS or (cls is np.ndarray and not value.dtype.hasobject):
+                if self.carries(value):
+                    return True
+            elif (cls is tuple or cls is list) and depth and len(value) <= _SHORT:
+                if inner := self.at_a_glance(value, depth - 1):
+                    return True
+                answer = None if inner is None else answer
+            elif cls is not type or origins.is_python_class(value):
+                answer = None
+        return answer
+
+    def member(self, cls: type, name: str) -> Any:
+        """What a class or a base defines under a name, or None. It is looked up once in a call."""
+        try:
+            return self.members[cls, name]
+        except KeyError:
+            found = self.members[cls, name] = operators.class_attribute(cls, name)
+            return found
+
+    def forget_members(self) -> None:
+        """A class is about to be changed."""
+        for level in self.lineage:
+            level.members.clear()
+            level.readers.clear()
 
     def note_decision(self, operands: Any) -> None:
         """These values are about to be tested, or rounded."""
@@ -136,8 +185,8 @@ class Level(Sealed):
             packages.note_store(container)
 
     def note_write(self, array: Any) -> None:
-        self.note_store(base_of(array))
-        entry = self.table.active.get(id(base_of(array)))
+        self.note_store(base := base_of(array) if isinstance(array, np.ndarray) else array)
+        entry = self.table.active.get(id(base))
         if entry is not None:
             entry[1].is_written = True
 
@@ -156,114 +205,90 @@ class Level(Sealed):
         """Whether it is a view that reads the bits of an active array as other numbers."""
         if not isinstance(value, np.ndarray) or value.base is None:
             return False
-        entry = self.table.active.get(id(base_of(value)))
-        if entry is None or value.dtype.kind not in "fc":
+        if (entry := self.table.active.get(id(base_of(value)))) is None:
+            return False
+        if value.dtype is entry[1].dtype:
+            return False
+        if value.dtype.kind not in "fc":
             return self.table.is_active(value)
         return np.finfo(value.dtype).dtype != np.finfo(entry[1].dtype).dtype
 
-    def fragment(
-        self, fn: Any, args: Args, kwargs: Kwargs, is_whole: bool
-    ) -> tuple[Any] | NotStatic:
+    def fragment(self, fn: Any, args: Args, kwargs: Kwargs, is_whole: bool) -> Outcome:
         """Run a call as compiled code, if it is static. A single operation is not "whole"."""
-
-        def trace(cx: Context) -> Any:
-            explored = compilation.explore(cx, compilation.Example(fn, args, kwargs))
-            return calls.call(cx, explored.callee, explored.args, explored.kwargs)
-
-        key = key_of(fn) if is_whole else (fn, *[(type(a), getattr(a, "ndim", 0)) for a in args])
-        return self.compiled(key, getattr(fn, "__name__", ""), trace, fn, args, kwargs, is_whole)
+        if is_whole:
+            return self.compiled(key_of(fn), _CALL, fn, args, kwargs, True)
+        ranks = (getattr(args[0], "ndim", 0), getattr(args[-1], "ndim", 0)) if args else ()
+        self.operations += 1
+        return self.compiled((fn, ranks, *map(type, args)), _CALL, fn, args, kwargs, False)
 
     def compiled(
-        self,
-        key: Any,
-        name: str,
-        trace: Any,
-        callee: Any,
-        args: Args,
-        kwargs: Kwargs,
-        is_whole: bool,
-    ) -> tuple[Any] | NotStatic:
+        self, key: Any, source: Source, callee: Any, args: Args, kwargs: Kwargs, is_whole: bool
+    ) -> Outcome:
+        """Run the version of `source` that fits the call, and compile it first if there is none."""
         if is_whole and not (self.compiles_whole and settings.specialize):
-            return _STEP_BY_STEP
-        is_guarded, make = self.is_guarded, functools.partial(compile_fragment, name, trace)
-
-        def find(is_trial: bool) -> tuple[Version[Fragment], tuple[Any, ...]]:
-            versions = versions_for(
-                (key, "fragment", is_guarded, is_trial), 16 if is_whole else None
-            )
-            return versions.find(
-                callee, args, kwargs, make, _FRAGMENTS[is_whole, is_guarded, is_trial]
-            )
-
-        version, found = find(False)
-        if type(self.witness) is Trial and version.code is not None:
+            return STEP_BY_STEP
+        is_guarded = self.handlers > 0 or (self.parent is not None and self.parent.is_guarded)
+        version, found = _find(key, source, callee, args, kwargs, is_whole, is_guarded, False)
+        if self.is_trial and version.code is not None:
             if not version.code.serves_a_trial(self.witness.hears_each_test):
-                version, found = find(True)
-        if version.code is None:
+                version, found = _find(
+                    key, source, callee, args, kwargs, is_whole, is_guarded, True
+                )
+        if (code := version.code) is None:
             assert version.failure is not None
             return version.failure
-        if self.poison_among(found) is not None or any(map(self.reinterprets, found)):
-            return NotStatic("an input has no derivative")
+        if self.table.poisoned and self.poison_among(found) is not None:
+            return _NO_DERIVATIVE
+        for k in code.arrays:
+            if getattr(found[k], "base", None) is not None and self.reinterprets(found[k]):
+                return _NO_DERIVATIVE
         if self.parent is not None:
             self.parent.lift_veils(found)
         try:
-            return self.run_fragment(version.code, found)
+            return self.run_fragment(code, found)
         except UnsupportedError as error:
-            if not version.code.can_run_again:  # the user's `except` must not hide it
-                self.refusals.append(blame.origin_here(f"`{name}`", str(error), []))
+            if not code.can_run_again:  # the user's `except` must not hide it
+                self.refusals.append(blame.origin_here(f"`{code.name}`", str(error), []))
                 raise
         except Exception:
-            if not version.code.is_optimistic:
+            if not code.is_optimistic:
                 raise
         return NotStatic("it raises")
 
     def lift_veils(self, values: Iterable[Any]) -> None:
-        for value in values if any(each.table.poisoned for each in self.lineage) else ():
+        for value in values if any(each.table.has_veils for each in self.lineage) else ():
             if (veil := self.veil_on([value])) is not None:
                 veil.lift()
 
     def veil_on(self, values: Iterable[Any]) -> blame.Veil | None:
         """The veil on one of `values`, in this derivative or one around it."""
-        for value in values if self.table.poisoned else ():
+        for value in values if self.table.has_veils else ():
             if isinstance(found := self.table.poison_of(value), blame.Veil):
                 return found
         return None if self.parent is None else self.parent.veil_on(values)
 
-    def run_fragment(self, fragment: Fragment, found: tuple[Any, ...]) -> tuple[Any] | NotStatic:
+    def run_fragment(self, fragment: Fragment, found: tuple[Any, ...]) -> Outcome:
         """The fragment's result, in a tuple, or why it has no derivative for these inputs."""
-        table = self.table
-        inputs = found[: len(fragment.varying)]
-        shadows = [
-            table.find(v) if varies else None
-            for v, varies in zip(inputs, fragment.varying, strict=False)
-        ]
-        derived = fragment.derived(
-            tuple([s is not None for s in shadows]), self.is_reverse, self.parent is None
-        )
+        table, inputs = self.table, found[: len(fragment.varying)]
+        shadows, active = [], []
+        for value, varies in zip(inputs, fragment.varying):  # noqa: B905  (a keyword is slow)
+            shadows.append(shadow := table.find(value) if varies else None)
+            active.append(shadow is not None)
+        derived = fragment.derived(tuple(active), self.is_reverse, self.parent is None)
         if isinstance(derived, NotStatic):
             return derived
         new: set[int] = set()
-        given: list[Any] = [shadows[k] or table.adopt(inputs[k], new) for k in derived.shadowed]
+        given = []
+        for k in derived.shadowed:
+            given.append(shadows[k] or table.adopt(inputs[k], new))
         for k in derived.written:
             if shadows[k] is None and type(inputs[k]) is np.ndarray and table.is_active(inputs[k]):
                 table.note_first_write(inputs[k])
             self.note_write(inputs[k])
         if self.is_reverse:
-            result, outputs, saved = self.run(derived.run, *inputs)
-            if given:
-                new = set()
-                made = [table.adopt(output, new) for output in outputs]
-                blanks = list(map(_blank, outputs))
-                self.tape.append(functools.partial(_step_back, derived, saved, given, made, blanks))
+            result = record(derived, inputs, given, table, self.run, self.tape)
         else:
-            tangents = [_tangent(shadow, table.store, self.run) for shadow in given]
-            result, outputs, tangents = self.run(derived.run, *inputs, *tangents)
-            new = set()
-            for output, tangent in zip(outputs, tangents, strict=True):
-                if (shadow := table.adopt(output, new)) is not None:
-                    if _is_complex(tangent) and not _is_complex(output):
-                        tangent = self.run(np.real, tangent)  # as for a `logm` that came out real
-                    shadow.put(table.store, self.run, tangent)
+            result = push_forward(derived, inputs, given, table, self.run)
         if derived.sites and self.witness is not None:
             self.witness.collect(derived.sites)
         if fragment.has_writes:
@@ -292,58 +317,25 @@ def by_its_method(level: Level, instance: Any, /, *args: Any, **kwargs: Any) -> 
     return instance.call_under(level, args, kwargs)
 
 
-def _leads_nowhere(value: Any) -> bool:
-    if type(value) is type:
-        return not origins.is_python_class(value)
-    return type(value) in _PLAIN and (type(value) is not np.ndarray or not value.dtype.hasobject)
+def as_it_is(level: Level, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """The run-time rule of a function that neither computes with floats nor calls back."""
+    return fn(*args, **kwargs)
 
 
-def _is_complex(value: Any) -> bool:
-    return type(value) is not list and np.iscomplexobj(value)  # a list may be ragged
-
-
-def _tangent(shadow: Shadow, store: Store, run: Run) -> Any:
-    found = shadow.read(store, run)
-    return 0.0 if found is None else found
-
-
-def _blank(output: Any) -> Any:
-    """Enough of an output to make a zero for it."""
-    if type(output) is list:
-        return Items([None] * len(output), output)
-    return (output.shape, np.result_type(output, 0.0)) if type(output) is np.ndarray else None
-
-
-def _step_back(
-    derived: Derived,
-    saved: Any,
-    given: list[Any],
-    made: list[Any],
-    blanks: list[Any],
-    store: Store,
-    run: Run,
-) -> None:
-    seeds = [shadow and shadow.take(store, run) for shadow in made]
-    if not derived.written and all(seed is None for seed in seeds):
-        return
-    for k, blank in enumerate(blanks):
-        if seeds[k] is None:
-            seeds[k] = (
-                blank.read(store, run)
-                if isinstance(blank, Items)
-                else np.zeros(*blank)
-                if blank
-                else 0.0
-            )
-    arrays: list[Window] = [
-        s for s, is_array in zip(given, derived.in_place, strict=True) if is_array
-    ]
-    sums = [np.zeros(w.shape, w.dtype) if w.overlaps else w.read(store, run) for w in arrays]
-    assert derived.backward is not None
-    others = iter(run(derived.backward(run is plainly), *saved, *seeds, *sums))
-    for shadow, is_array in zip(given, derived.in_place, strict=True):
-        if not is_array:
-            shadow.add(store, run, next(others))
-    for window, total in zip(arrays, sums, strict=True):
-        if window.overlaps:
-            window.add(store, run, total)
+def _find(
+    key: Any,
+    source: Source,
+    callee: Any,
+    args: Args,
+    kwargs: Kwargs,
+    is_whole: bool,
+    is_guarded: bool,
+    is_trial: bool,
+) -> tuple[Version[Fragment], tuple[Any, ...]]:
+    versions = versions_for((key, is_guarded, is_trial), 16 if is_whole else None)
+    if versions.entries and (found := (first := versions.entries[0]).guard(callee, args, kwargs)):
+        return first, found
+    options = Options(True, is_whole, is_guarded, is_trial=is_trial, most_steps=source.most_steps)
+    trace = functools.partial(source.trace, callee=callee, args=args, kwargs=kwargs)
+    make = functools.partial(compile_fragment, source.name_for(callee), trace)
+    return versions.find(callee, args, kwargs, make, options)

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import blame
-from s2s.dynamic.level import plainly
 from s2s.dynamic.reach import reachable
 from s2s.dynamic.shadows import SCALARS, Store
 from s2s.dynamic.syntax import Interpreter
+from s2s.dynamic.tape import plainly
 from s2s.errors import NotStatic
 from s2s.rules import primitive_of
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import io
 import operator
 import os
-from types import MethodWrapperType
+from types import BuiltinFunctionType, MethodDescriptorType, MethodWrapperType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from s2s.frontend import operators, origins
 from s2s.ir.types import kind_of
 from s2s.runtime.helpers import detach
 
+_BUILT_IN = (BuiltinFunctionType, MethodDescriptorType)
 _TEXT = (str, bytes, bytearray, memoryview)
 _CONTAINERS = (list, tuple, dict, set, frozenset)
 _HOOKS = [f"__{name}__" for name in "lt gt eq hash bool len contains repr str format".split()]
@@ -88,6 +89,9 @@ def can_carry(value: Any, whole_numbers: bool = False) -> bool:
 def call_opaque(
     level: Level, fn: Any, args: Any, kwargs: Any, why: str = "", may_write: bool = True
 ) -> Any:
+    if type(fn) in _BUILT_IN:
+        if level.at_a_glance([_owner_of(fn), *args, *kwargs.values()]) is False:
+            return level.run(fn, *args, **kwargs)
     roots, seen = [fn, *args, *kwargs.values()], dict[int, Any]()
     before = {id(value): value for value in reachable(roots, seen)}
     given = list(
@@ -136,6 +140,11 @@ def call_opaque(
         if not isinstance(value, np.ndarray) or level.carries(value)
     }
     return spread_to(level, result, origin, views | kept, is_encoded)
+
+
+def _owner_of(fn: Any) -> Any:
+    owner = getattr(fn, "__self__", None)
+    return None if isinstance(owner, ModuleType) else owner
 
 
 def _stored_in(fn: Any, args: Any) -> Any:

@@ -62,7 +62,7 @@ def by_rule(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         result = fn(*args, **kwargs)
         if isinstance(result, np.ndarray) and base_of(result) is base_of(args[0]):
             return result
-    if subclasses.among(values):
+    if not NUMBERS.issuperset(map(type, values)) and subclasses.among(values):
         return subclasses.call(level, fn, args, kwargs)
     failure = level.fragment(fn, args, kwargs, False)
     if isinstance(failure, tuple):
@@ -81,18 +81,20 @@ def _without_fragment(level: Level, fn: Any, args: Args, kwargs: Kwargs, failure
         return level.call(fn, level.call(complex, args[0]), args[1])  # as Python does
     if not any(map(level.reinterprets, values)):
         for value in values:  # such as a pandas Series, which NumPy hands the call to
-            if isinstance(fn, np.ufunc) and (hook := python_method(type(value), "__array_ufunc__")):
+            if isinstance(fn, np.ufunc) and (
+                hook := python_method(level, type(value), "__array_ufunc__")
+            ):
                 return level.call(hook, value, fn, "__call__", *args, **kwargs)
             ufunc = subclasses.UFUNCS.get(operators.PLAIN_FORM.get(fn, fn))
-            if ufunc is not None and python_method(type(value), "__array_ufunc__"):
+            if ufunc is not None and python_method(level, type(value), "__array_ufunc__"):
                 out = {"out": (args[0],)} if fn in operators.PLAIN_FORM else {}
                 return level.call(ufunc, *args, **out)
-            is_foreign = python_method(type(value), "__array__") is not None
+            is_foreign = python_method(level, type(value), "__array__") is not None
             if (
                 is_foreign
                 and isinstance(fn, type(np.sum))
                 and isinstance(inspect.unwrap(fn), types.FunctionType)
-                and python_method(type(value), fn.__name__)
+                and python_method(level, type(value), fn.__name__)
             ):
                 return level.by_kind(fn, args, kwargs)
         if len(args) == len(values) == 1 and (own := fallbacks.ufunc_method(fn, *args)):
@@ -138,7 +140,7 @@ def as_array(level: Level, value: Any) -> Any:
     """The array behind an object that NumPy would convert, or the object."""
     if type(value) is np.flatiter:
         return level.call(np.ndarray.flatten, value.base)
-    hook = None if isinstance(value, np.ndarray) else python_method(type(value), "__array__")
+    hook = None if isinstance(value, np.ndarray) else python_method(level, type(value), "__array__")
     if hook is not None:
         return level.call(hook, value)
     if isinstance(value, collections.deque | list) and type(value) is not list:
@@ -151,7 +153,7 @@ def as_array(level: Level, value: Any) -> Any:
 
 
 def _as_float(level: Level, value: Any) -> Any:
-    if (hook := python_method(type(value), "__float__")) is not None:
+    if (hook := python_method(level, type(value), "__float__")) is not None:
         return level.call(hook, value)
     is_constant = isinstance(value, int | float) and not level.carries(value)
     return float(value) if is_constant and type(value) not in NUMBERS else value

@@ -82,6 +82,17 @@ def carriers(roots: Iterable[Any], carries: Callable[[Any], bool]) -> Iterator[A
     yield from filter(carries, in_packages(roots, seen, carries))
 
 
+def search(roots: list[Any], carries: Callable[[Any], bool], most: int) -> bool | None:
+    """Whether `roots` lead to a value with a derivative, or None after `most` others."""
+    seen: dict[int, Any] = {}
+    for value in reachable(roots, seen):
+        if carries(value):
+            return True
+        if (most := most - 1) < 0:
+            return None
+    return any(map(carries, in_packages(roots, seen, carries)))
+
+
 def in_packages(
     roots: list[Any], seen: dict[int, Any], carries: Callable[[Any], bool]
 ) -> list[Any]:

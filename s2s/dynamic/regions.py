@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 import types
 from typing import Any
 
 from s2s.dynamic.level import Level
+from s2s.dynamic.profiles import Backoff
 from s2s.errors import NotStatic
-from s2s.frontend import scopes
+from s2s.frontend import origins, scopes
 from s2s.frontend.source import Definition, Node
 from s2s.frontend.synthetic import UNSET
 from s2s.ir.nodes import is_const
@@ -16,6 +18,7 @@ from s2s.specialize import compilation, operations, statements
 from s2s.specialize.context import Context
 from s2s.specialize.flow import AT_ENTRY, RESULT, RUNNING
 from s2s.specialize.guards import Path
+from s2s.specialize.options import Options
 from s2s.specialize.values import (
     FALSE,
     IRRELEVANT,
@@ -31,6 +34,8 @@ from s2s.specialize.values import (
 
 REGIONS: dict[int, Region] = {}
 _MOST_FAILURES = 3
+_MOST_STEPS = 5000
+"""For a package's statements that run once. Beyond that, what they call is compiled by itself."""
 
 
 def _blank() -> None:
@@ -46,34 +51,43 @@ class Region:
         self.key = id(self)
         self.failures: set[int] | None = set()
         """The reasons for which it was not static, or None once it has been."""
+        self.backoff = Backoff()
+        repeating = (*scopes.LOOPS, *scopes.COMPREHENSIONS)
+        self.has_loop = any(isinstance(node, repeating) for node in scopes.own_nodes(body))
+        is_users = not origins.is_library_file(definition.file)
+        self.most_steps = Options().most_steps if is_users or self.has_loop else _MOST_STEPS
+        self._results = (*outputs, RESULT)
+
+    def is_due(self, is_trial: bool) -> bool:
+        """Whether to try it now. Beside a loop, a guard that fails costs nothing."""
+        if self.failures is not None and len(self.failures) >= _MOST_FAILURES:
+            return False
+        return self.has_loop or self.backoff.is_due(is_trial)
+
+    def name_for(self, callee: Any) -> str:
+        return self.definition.name
 
     def run(
         self, level: Level, variables: dict[str, Any], namespace: dict[str, Any]
     ) -> dict[str, Any] | None:
-        if self.failures is not None and len(self.failures) >= _MOST_FAILURES:
-            return None
         if self.surroundings.__globals__ is not namespace:
             self.surroundings = types.FunctionType(_blank.__code__, namespace)
-        callee, args = (
-            self.surroundings,
-            tuple([variables.get(name, UNSET) for name in self.inputs]),
-        )
-
-        def trace(cx: Context) -> Abstract:
-            return self._trace(cx, callee, args)
-
-        found = level.compiled(self, self.definition.name, trace, callee, args, {}, True)
+        args = tuple(map(variables.get, self.inputs, itertools.repeat(UNSET)))
+        found = level.compiled(self, self, self.surroundings, args, {}, True)
+        if self.backoff.next_pause or type(found) is not tuple:
+            if not level.is_trial:
+                self.backoff.note(type(found) is tuple)
         if isinstance(found, NotStatic):
             if self.failures is not None:
                 self.failures.add(id(found))
             return None
-        self.failures = None
-        names = (*self.outputs, RESULT)
-        return {
-            name: value for name, (is_set, value) in zip(names, found[0], strict=True) if is_set
-        }
+        self.failures, assigned = None, {}
+        for name, (is_set, value) in zip(self._results, found[0]):  # noqa: B905  (a keyword is slow)
+            if is_set:
+                assigned[name] = value
+        return assigned
 
-    def _trace(self, cx: Context, callee: Any, args: tuple[Any, ...]) -> Abstract:
+    def trace(self, cx: Context, callee: Any, args: tuple[Any, ...], kwargs: Any) -> Abstract:
         paths = compilation.argument_paths(
             cx, compilation.Example(callee, args, {}, tuple(self.inputs))
         )

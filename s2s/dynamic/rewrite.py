@@ -22,11 +22,12 @@ from s2s.dynamic.expressions import (
     LEVEL,
     Expressions,
     member,
+    note_rewritten,
     on_level,
     shape_of,
     variable,
 )
-from s2s.frontend import liveness, operators, origins, scopes
+from s2s.frontend import liveness, operators, scopes
 from s2s.frontend.source import Definition, Node, NoSource, definition_of
 from s2s.specialize.compilation import compiling
 from s2s.specialize.flow import RESULT
@@ -174,7 +175,8 @@ class _Rewriter:
         lines += [f"if {name!r} in {DONE}: {name} = {DONE}[{name!r}]" for name in outputs]
         taken = "".join(f"\n    {line}" for line in lines or ["pass"])
         frame = f"{LEVEL}.builtins.locals(), {LEVEL}.builtins.globals()"
-        text = f"if ({DONE} := {LEVEL}.region({region.key}, {frame})) is not None:{taken}"
+        attempt = f"({DONE} := {LEVEL}.region({region.key}, {frame})) is not None"
+        text = f"if {LEVEL}.tries({region.key}) and {attempt}:{taken}"
         choice = gast.parse(text).body[0]
         for node in gast.walk(choice):
             gast.copy_location(node, statements[0])
@@ -282,6 +284,8 @@ class _Rewriter:
             if node.value is None:
                 return [node]
             node = gast.copy_location(gast.Assign([node.target], node.value, None), node)
+        if isinstance(node, gast.Assign) and (store := self.expressions.store(node)) is not None:
+            return [store]
         shapes = (
             list(map(shape_of, getattr(node, "targets", ())))
             if isinstance(node, gast.Assign)
@@ -310,11 +314,10 @@ _CONSUMERS = ("sum", "list", "tuple", "min", "max", "any", "all", "sorted", "dic
 _QUIET = ("errstate", "catch_warnings", "_open")
 
 
-def rewritten_tree(fn: Any, definition: Definition) -> tuple[ast.FunctionDef, list[regions.Region]]:
+def rewritten_tree(
+    fn: Any, definition: Definition, has_regions: bool = True
+) -> tuple[ast.FunctionDef, list[regions.Region]]:
     code = fn.__code__
-    has_regions = not origins.is_library_file(code.co_filename) or origins.is_own_file(
-        code.co_filename
-    )
     rewriter = _Rewriter(definition, code.co_freevars, has_regions)
     args = copy.deepcopy(definition.node.args)
     args.posonlyargs.insert(0, variable(LEVEL, gast.Param))
@@ -339,13 +342,13 @@ def readable_tree(fn: Any) -> ast.FunctionDef:
     return function
 
 
-_codes: dict[int, types.CodeType | NoSource] = {}
+_codes: dict[tuple[int, bool], types.CodeType | NoSource] = {}
 
 
-def compile_rewritten(fn: Any, definition: Definition) -> types.CodeType:
+def compile_rewritten(fn: Any, definition: Definition, has_regions: bool = True) -> types.CodeType:
     code = fn.__code__
     with compiling():
-        function, made = rewritten_tree(fn, definition)
+        function, made = rewritten_tree(fn, definition, has_regions)
         scope: Any = ast.parse(f"def scope({', '.join(code.co_freevars)}): pass").body[0]
         scope.body = [function]
         flags = code.co_flags & _FUTURE_ANNOTATIONS
@@ -358,7 +361,7 @@ def compile_rewritten(fn: Any, definition: Definition) -> types.CodeType:
     (outer,) = (constant for constant in module.co_consts if isinstance(constant, types.CodeType))
     (inner,) = (constant for constant in outer.co_consts if isinstance(constant, types.CodeType))
     renamed: types.CodeType = _renamed(inner, inner.co_qualname, code.co_qualname)
-    return renamed.replace(co_name=code.co_name)
+    return note_rewritten(renamed.replace(co_name=code.co_name))
 
 
 def _renamed(part: Any, old: str, new: str) -> Any:
@@ -369,29 +372,26 @@ def _renamed(part: Any, old: str, new: str) -> Any:
     return new + part[len(old) :] if isinstance(part, str) and part.startswith(old) else part
 
 
-def rewritten(fn: Any) -> Any:
+def rewritten(fn: Any, has_regions: bool) -> Any:
     """A function like `fn`, with the same globals and closure, that takes a level first."""
-    original = fn.__code__
-    if id(original) not in _codes:
+    key = id(fn.__code__), has_regions
+    if key not in _codes:
         try:
-            _codes[id(original)] = compile_rewritten(fn, definition_of(fn))
+            _codes[key] = compile_rewritten(fn, definition_of(fn), has_regions)
         except NoSource as failure:
-            _codes[id(original)] = failure.with_traceback(None)
-        weakref.finalize(original, _codes.pop, id(original), None).atexit = False
-    code = _codes[id(original)]
+            _codes[key] = failure.with_traceback(None)
+        weakref.finalize(fn.__code__, _codes.pop, key, None).atexit = False
+    code = _codes[key]
     if isinstance(code, NoSource):
         raise NoSource(*code.args)
     return with_code(fn, code)
 
 
 def with_code(fn: Any, code: types.CodeType) -> Any:
-    cells = dict(zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True))
-    twin = types.FunctionType(
-        code,
-        fn.__globals__,
-        fn.__name__,
-        fn.__defaults__,
-        tuple(cells[n] for n in code.co_freevars),
-    )
+    closure = fn.__closure__
+    if closure is not None and code.co_freevars != fn.__code__.co_freevars:
+        cells = dict(zip(fn.__code__.co_freevars, closure, strict=True))
+        closure = tuple(cells[name] for name in code.co_freevars)
+    twin = types.FunctionType(code, fn.__globals__, fn.__name__, fn.__defaults__, closure)
     twin.__kwdefaults__ = fn.__kwdefaults__
     return twin

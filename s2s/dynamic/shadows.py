@@ -19,6 +19,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from s2s.dynamic import memory
+from s2s.dynamic.blame import Veil
 from s2s.runtime.helpers import add_at
 from s2s.specialize.guards import may_repeat_entries
 
@@ -47,11 +48,19 @@ NUMBERS = SCALARS | {
     np.bool_,
     *(np.dtype(code).type for code in "bhilqBHILQ"),
 }
+LABELS = frozenset([int, bool, type(None), type, type(...), slice, range])
+"""Values of these classes never have a derivative."""
+_WITHOUT_MEMORY = SCALARS | LABELS | {tuple, list, dict}
+"""These neither share memory with an array nor name a file."""
 _FIRST_PURGE = 8
 
 
 def base_of(array: Any) -> Any:
     """The array that owns the memory of `array`."""
+    if (first := array.base) is None:
+        return array
+    if type(first) is np.ndarray and first.base is None:
+        return first
     owner = array
     while (below := getattr(owner, "base", None)) is not None or type(owner) is memoryview:
         if below is owner:  # as Cython's arrays say of themselves
@@ -86,19 +95,19 @@ class Cell:
 
 
 class Buffer:
-    """The derivative of a block of memory: a flat array of the same extent."""
+    """The derivative of a block of memory: a contiguous array of the same extent."""
 
-    __slots__ = ("dtype", "is_written", "size", "start")
+    __slots__ = ("dtype", "is_written", "shape", "start")
 
     def __init__(self, base: Any, dtype: np.dtype[Any]) -> None:
-        self.dtype = base.dtype if base.dtype.kind in "fc" else dtype
-        if base.flags.forc:
-            self.start, extent = address(base), base.nbytes
+        self.dtype, self.is_written = base.dtype if base.dtype.kind in "fc" else dtype, False
+        self.start: int | None = None
+        """The address of the memory. It is slow to find, and only views need it."""
+        if base.flags.c_contiguous and self.dtype is base.dtype and base.ndim:
+            self.shape = base.shape
         else:
-            self.start, end = byte_bounds(base)
-            extent = end - self.start
-        self.size = -(-extent // self.dtype.itemsize)
-        self.is_written = False
+            self.start, end = byte_bounds(base) if base.size else (0, 0)
+            self.shape = (-(-(end - self.start) // self.dtype.itemsize),)
 
 
 class Window:
@@ -106,26 +115,31 @@ class Window:
 
     __slots__ = ("buffer", "dtype", "is_whole", "offset", "overlaps", "shape", "strides")
 
-    def __init__(self, buffer: Buffer, array: Any, is_base: bool) -> None:
-        self.buffer, self.dtype, self.shape, self.strides = (
-            buffer,
-            array.dtype,
-            array.shape,
-            array.strides,
-        )
-        self.is_whole = is_base and array.flags.forc
-        self.offset = 0 if self.is_whole or not array.size else address(array) - buffer.start
-        self.overlaps = not array.flags.forc and may_repeat_entries(array)
+    def __init__(self, buffer: Buffer, array: Any, base: Any) -> None:
+        self.buffer, self.dtype = buffer, array.dtype
+        self.shape, self.strides = array.shape, array.strides
+        is_dense = array.flags.forc
+        self.is_whole = is_dense and array is base
+        self.overlaps = not is_dense and may_repeat_entries(array)
+        if self.is_whole or not array.size:
+            self.offset = 0
+            return
+        if buffer.start is None:
+            buffer.start = address(base)
+        self.offset = address(array) - buffer.start
 
-    def _flat(self, store: Store) -> Any:
-        flat = store.get(self.buffer)
-        if flat is None:
-            flat = store[self.buffer] = np.zeros(self.buffer.size, self.buffer.dtype)
-        return flat
+    def _memory(self, store: Store) -> Any:
+        found = store.get(self.buffer)
+        if found is None:
+            found = store[self.buffer] = np.zeros(self.buffer.shape, self.buffer.dtype)
+        return found
 
     def read(self, store: Store, run: Run) -> Any:
         """The derivative's own memory, which may be written."""
-        return np.ndarray(self.shape, self.dtype, self._flat(store), self.offset, self.strides)
+        whole = self._memory(store)
+        if self.is_whole and whole.strides == self.strides and whole.shape == self.shape:
+            return whole
+        return np.ndarray(self.shape, self.dtype, whole, self.offset, self.strides)
 
     def _positions(self) -> Any:
         steps = np.indices(self.shape, sparse=True)
@@ -152,7 +166,8 @@ class Window:
 
     def add(self, store: Store, run: Run, value: Any) -> None:
         if self.overlaps:
-            run(np.add.at, self._flat(store).view(self.dtype), self._positions(), value)
+            flat = self._memory(store).reshape(-1).view(self.dtype)
+            run(np.add.at, flat, self._positions(), value)
         else:
             run(add_at, self.read(store, run), ..., value)
 
@@ -221,6 +236,7 @@ class Table:
         self.poisoned: dict[int, tuple[Any, Any]] = {}
         self.files: dict[str | None, Any] = {}
         """The origin of the poison in each file, by `_file_key`."""
+        self.has_veils = False
         self.store: Store = {}
         """The tangents, in forward mode."""
         self._purge_at = _FIRST_PURGE
@@ -231,7 +247,16 @@ class Table:
         base = base_of(value)
         return id(base) in self.active and (base is value or not memory.is_whole_field(value, base))
 
+    def carries(self, value: Any) -> bool:
+        """Whether it has a derivative, or should have one."""
+        if type(value) in _WITHOUT_MEMORY:
+            return id(value) in self.active or id(value) in self.poisoned
+        return self.is_active(value) or (bool(self.poisoned) and self.poison_of(value) is not None)
+
     def poison_of(self, value: Any) -> Any:
+        if type(value) in _WITHOUT_MEMORY:
+            entry = self.poisoned.get(id(value))
+            return entry and entry[1]
         if isinstance(value, np.ndarray):
             value = base_of(value)
             is_known = id(value) in self.poisoned or id(value) in self.active
@@ -241,7 +266,7 @@ class Table:
             return self.poisoned[id(value)][1]
         if self.files and id(value) not in self.active and _file_key(value) in self.files:
             return self.files[_file_key(value)]
-        if id(value) not in self.active and self._has_alias(value):
+        if self._spans and id(value) not in self.active and self._has_alias(value):
             self.poison(value, origin := self._on_alias())
             return origin
         return None
@@ -265,6 +290,7 @@ class Table:
         owner = base_of(value) if isinstance(value, np.ndarray) else value
         if id(owner) not in self.poisoned:
             self.poisoned[id(owner)] = owner, origin
+            self.has_veils |= isinstance(origin, Veil)
             if isinstance(owner, (np.ndarray, *memory.BUFFERS)):
                 self._locate(owner)
 
@@ -299,7 +325,7 @@ class Table:
         if type(value) is np.ndarray:
             base = base_of(value)
             entry = self.active.get(id(base))
-            return entry and Window(entry[1], value, base is value)
+            return entry and Window(entry[1], value, base)
         if type(value) is list:
             shadows = list(map(self.find, value))
             return Items(shadows, value) if any(shadows) else None
@@ -308,27 +334,31 @@ class Table:
 
     def adopt(self, value: Any, new: set[int]) -> Shadow | None:
         """A shadow for a result, or None if it had one before the step whose results are `new`."""
-        if type(value) is list:
-            return Items([self.adopt(item, new) for item in value], value)
-        if type(value) is not np.ndarray:
-            if type(value) not in SCALARS or id(value) in self.active:
-                return None
-            self.active[id(value)] = value, (cell := Cell())
-            return cell
-        base = base_of(value)
-        if value.dtype.kind not in "fc" or (id(base) in self.active and id(base) not in new):
+        cls, active = type(value), self.active
+        if cls is not np.ndarray:
+            if cls in SCALARS and id(value) not in active:
+                active[id(value)] = value, (cell := Cell())
+                return cell
+            return Items([self.adopt(item, new) for item in value], value) if cls is list else None
+        if value.dtype.kind not in "fc":
             return None
-        if id(base) not in new:
-            new.add(id(base))
-            self.active[id(base)] = base, Buffer(base, value.dtype)
-        return Window(self.active[id(base)][1], value, base is value)
+        key = id(base := base_of(value))
+        if key not in active:
+            new.add(key)
+            active[key] = base, Buffer(base, value.dtype)
+        elif key not in new:
+            return None
+        return Window(active[key][1], value, base)
 
     def purge(self) -> None:
         """Forget the values that only this table still holds."""
         if len(self.active) + len(self.poisoned) > self._purge_at:
+            references, store, spans = sys.getrefcount, self.store, self._spans
             for table in (self.active, self.poisoned):
-                for key in [key for key, entry in table.items() if sys.getrefcount(entry[0]) <= 2]:
+                for key in [key for key, entry in table.items() if references(entry[0]) <= 2]:
                     if key not in self._borrowed:
-                        self.store.pop(table.pop(key)[1], None)
-                        self._spans.pop(key, None)
+                        shadow = table.pop(key)[1]
+                        if store or spans:
+                            store.pop(shadow, None)
+                            spans.pop(key, None)
             self._purge_at = 2 * (len(self.active) + len(self.poisoned)) + _FIRST_PURGE

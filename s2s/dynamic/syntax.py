@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import builtins
-import contextlib
 import functools
 import operator
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -54,6 +52,12 @@ class Interpreter(Level):
 
     # Targets
 
+    def store_attribute(self, value: Any, owner: Any, name: str) -> None:
+        attributes.set_attribute(self, owner, name, value)
+
+    def store_item(self, value: Any, container: Any, index: Any) -> None:
+        containers.setitem(self, container, index, value)
+
     def at(self, container: Any) -> _Items:
         return _Items(self, container)
 
@@ -69,29 +73,34 @@ class Interpreter(Level):
         """`fn`, for Python itself to call."""
         return functools.partial(self.call, fn)
 
-    @contextlib.contextmanager
-    def guarded(self) -> Iterator[None]:
+    def guarded(self) -> Interpreter:
+        """Around the body of a `try`."""
+        return self
+
+    def __enter__(self) -> None:
         self.handlers += 1
-        try:
-            yield
-        except (ArithmeticError, ValueError):  # as a division by zero, which is a test for it
+
+    def __exit__(self, cls: Any, error: Any, traceback: Any) -> None:
+        self.handlers -= 1
+        if isinstance(
+            error, ArithmeticError | ValueError
+        ):  # as a division by zero, which is a test
             self.note_unseen_test()
-            raise
-        finally:
-            self.handlers -= 1
 
     def managed(self, manager: Any, shape: Shape = None) -> Any:
-        is_simple = python_method(type(manager), "__enter__") is None or isinstance(
+        is_simple = python_method(self, type(manager), "__enter__") is None or isinstance(
             manager, np.errstate
         )
         return manager if is_simple else _Managed(self, manager, shape)
+
+    def tries(self, key: int) -> bool:
+        is_on = settings.specialize and self.compiles_whole
+        return is_on and regions.REGIONS[key].is_due(self.is_trial)
 
     def region(
         self, key: int, variables: dict[str, Any], namespace: dict[str, Any]
     ) -> dict[str, Any] | None:
         """Run statements as compiled code. Returns what they assigned, or None if it cannot."""
-        if not (settings.specialize and self.compiles_whole):
-            return None
         return regions.REGIONS[key].run(self, variables, namespace)
 
 
@@ -176,7 +185,7 @@ class _Managed(Sealed):
 
 def _define_operators() -> None:
     for fn in [*operators.BINARY.values(), *operators.IN_PLACE.values()]:
-        setattr(Interpreter, fn.__name__, lambda self, a, b, fn=fn: self.operate(fn, a, b))
+        setattr(Interpreter, fn.__name__, arithmetic.operator_for(fn))
     for fn in (operator.neg, operator.pos, operator.invert):
         setattr(Interpreter, fn.__name__, lambda self, a, fn=fn: self.apply(fn, a))
     for fn in operators.COMPARISONS.values():

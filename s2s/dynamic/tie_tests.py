@@ -9,22 +9,36 @@ import numpy as np
 
 from s2s.dynamic.level import Level
 from s2s.dynamic.reach import reachable
-from s2s.dynamic.shadows import NUMBERS, SCALARS
+from s2s.dynamic.shadows import LABELS, NUMBERS, SCALARS
 from s2s.dynamic.witness import Trial
 from s2s.frontend import operators
 from s2s.ir.ties import Count
-from s2s.rules.ties import TESTING, test_of, truths_taken
+from s2s.rules.ties import TESTING, THIN, test_of, truths_taken
 
 _OPERATORS = frozenset(operators.COMPARISONS.values())
-_LABELS = frozenset([int, bool, type(None), type])
 
 
 def varies(level: Level, roots: Any) -> bool:
     """Whether anything in `roots` depends on an input of any derivative in progress."""
-    values = [value for value in roots if type(value) not in _LABELS]
-    if not all(type(value) in NUMBERS or type(value) is str for value in values):
-        values = list(reachable(values))
-    return any(outer.carries(value) for outer in level.lineage for value in values)
+    each: Level | None = level
+    while each is not None:
+        found = each.at_a_glance(roots)
+        if found or (found is None and any(map(each.carries, reachable(roots)))):
+            return True
+        each = each.parent
+    return False
+
+
+def are_apart(level: Level, a: Any, b: Any, is_order: bool) -> bool:
+    """Whether a comparison of two real numbers is plainly no tie. If so, it is counted."""
+    if level.witness is None or not (level.varies(a) or level.varies(b)):
+        return True
+    if not is_order:
+        return bool(a != b)
+    if not (abs(a) < 1e300 and abs(b) < 1e300 and abs(a - b) > THIN * (2 + abs(b))):
+        return False
+    level.witness.note(Count.VISIT)
+    return True
 
 
 def _is_numeric(value: Any) -> bool:
@@ -94,7 +108,7 @@ def decided(level: Level, outcome: Any, is_equal: bool, operands: Any) -> Any:
 
 def look_up(level: Level, container: dict[Any, Any] | set[Any], key: Any) -> None:
     """Before a lookup. A trial that follows a neighbour forgets what that one did not find."""
-    if level.witness is None or type(key) in _LABELS or not varies(level, _hashed_parts(key)):
+    if level.witness is None or type(key) in LABELS or not varies(level, _hashed_parts(key)):
         return
     base: Any = dict if isinstance(container, dict) else set
     is_found = base.__contains__(container, key)

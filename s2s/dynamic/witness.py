@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import enum
-import functools
 import sys
 import types
 from collections import Counter, defaultdict
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from s2s.dynamic import blame
-from s2s.dynamic.expressions import has_level
+from s2s.dynamic.expressions import POSITIONS
 from s2s.dynamic.reach import Sealed
 from s2s.dynamic.snapshots import Snapshot
 from s2s.errors import Position
@@ -27,11 +26,6 @@ Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
 
 
-@functools.lru_cache(maxsize=4096)
-def _position(code: types.CodeType, file: str, instruction: int) -> Position:
-    return blame.position_in(code, instruction)  # code objects compare equal across files
-
-
 def position_here(looks_past: bool = False) -> Position | None:
     """The test that is being made, or None if it is one of s2s's own.
 
@@ -40,9 +34,11 @@ def position_here(looks_past: bool = False) -> Position | None:
     frame: types.FrameType | None = sys._getframe(1)
     while frame is not None:
         code = frame.f_code
-        if has_level(code):
+        if (positions := POSITIONS.get(id(code))) is not None:
+            if (known := positions.get(frame.f_lasti)) is not None:
+                return known
             if not origins.is_own_file(code.co_filename):
-                return _position(code, code.co_filename, frame.f_lasti)
+                return positions.setdefault(frame.f_lasti, blame.position_in(code, frame.f_lasti))
             if not looks_past and not origins.is_rule_file(code.co_filename):
                 return None
         frame = frame.f_back
@@ -73,7 +69,7 @@ class Witness(Sealed):
 
     def collect(self, sites: Sequence[Site]) -> None:
         counts, self.reported = self.reported, ()
-        for site, count in zip(sites, counts, strict=False):
+        for site, count in zip(sites, counts, strict=False) if any(counts) else ():
             if count and (position := site.position or position_here()) is not None:
                 self.counts[Site(position, site.kind)] += count
 

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic.builtins import as_it_is
 from s2s.dynamic.functions import run_rewritten
+from s2s.dynamic.level import as_it_is
 from s2s.dynamic.poison import call_opaque
 from s2s.dynamic.reach import Sealed, reachable
 from s2s.dynamic.syntax import Interpreter

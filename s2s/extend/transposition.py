@@ -23,9 +23,10 @@ from s2s.driver.runner import Runner, nested
 from s2s.dynamic import blame
 from s2s.dynamic.dispatch import by_kind
 from s2s.dynamic.fragments import Fragment
-from s2s.dynamic.level import Level, plainly
+from s2s.dynamic.level import Level
 from s2s.dynamic.primitives import by_rule
 from s2s.dynamic.syntax import Interpreter
+from s2s.dynamic.tape import plainly
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.ir.nodes import calls
 from s2s.rules.registry import (

@@ -19,10 +19,11 @@ from s2s.driver.engine import Sweep
 from s2s.driver.request import Request
 from s2s.driver.runner import Runner
 from s2s.dynamic import rewrite
-from s2s.dynamic.level import by_its_method, plainly
+from s2s.dynamic.level import by_its_method
 from s2s.dynamic.reach import Sealed
 from s2s.dynamic.shadows import Store, Window
 from s2s.dynamic.syntax import Interpreter
+from s2s.dynamic.tape import plainly
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.frontend.source import Definition, Node
 from s2s.graphs.parts import Reading
@@ -84,8 +85,8 @@ class _Stepwise:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._level, name)
 
-    def region(self, *_: Any) -> None:
-        return None
+    def tries(self, _: int) -> bool:
+        return False
 
 
 def _copied(value: Any) -> Any:

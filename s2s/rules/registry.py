@@ -13,7 +13,7 @@ import inspect
 import pkgutil
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -68,20 +68,25 @@ class FunctionsOf:
 PRIMITIVES: dict[Any, Primitive] = {}
 COMPOSITES: dict[Any, Function] = {}
 RUN_TIME_RULES: dict[Any, RunTimeRule] = {}
-"""By the function, or by a `MethodsOf` or `FunctionsOf`."""
+"""By the function, or by a `FunctionsOf`."""
 FOLDED: set[Function] = set()
 """Pure functions, which the compiler calls itself if their arguments are constants."""
 PLANS: set[Function] = set()
 _BY_CLASS: dict[type, RunTimeRule] = {}
+_BY_OWNER: dict[type, RunTimeRule] = {}
 
 _lock = fork_safe_lock()
 _waiting: dict[str, list[str]] = {"s2s": ["s2s.rules.core", "s2s.rules.numpy", "s2s.rules.python"]}
 """The modules and packages of rules that are not loaded yet, by the library that each waits for."""
+_modules_seen, _is_loading = 0, False
+"""How many modules the program had at the last look. Each dynamic call asks, without a lock."""
 
 
 def load_with(library: str, rules: str) -> None:
     """Have a module of rules, or each module of a package, imported once `library` is in use."""
+    global _modules_seen
     _waiting.setdefault(library, []).append(rules)
+    _modules_seen = 0
 
 
 def _modules(name: str) -> list[str]:
@@ -94,13 +99,20 @@ def _modules(name: str) -> list[str]:
 
 def load() -> None:
     """Import the rules for the libraries that the program has imported."""
+    global _modules_seen, _is_loading
+    if len(sys.modules) == _modules_seen:
+        return
     with _lock:
-        if _waiting.keys().isdisjoint(sys.modules.keys()):
-            return
-        for library in [name for name in _waiting if name in sys.modules]:
-            for rules in _waiting.pop(library, []):
-                for module in _modules(rules):
-                    _load_for(library, module)
+        count, was_loading, _is_loading = len(sys.modules), _is_loading, True
+        try:
+            for library in [name for name in _waiting if name in sys.modules]:
+                for rules in _waiting.pop(library, []):
+                    for module in _modules(rules):
+                        _load_for(library, module)
+        finally:
+            _is_loading = was_loading
+        if not was_loading:  # until then other threads must wait at the lock
+            _modules_seen = count
 
 
 def _load_for(library: str, module: str) -> None:
@@ -148,7 +160,15 @@ def run_time_rule_of(target: Any) -> RunTimeRule | None:
 
 
 def rule_of_instances(cls: type) -> RunTimeRule | None:
-    return next(filter(None, map(_BY_CLASS.get, cls.__mro__)), None)
+    for base in cls.__mro__:
+        if base in _BY_CLASS:
+            return _BY_CLASS[base]
+    return None
+
+
+def rule_of_methods(cls: type) -> RunTimeRule | None:
+    """That of this very class, not of a base."""
+    return _BY_OWNER.get(cls)
 
 
 def static_use_of(fn: Any) -> Static:
@@ -159,6 +179,13 @@ def static_use_of(fn: Any) -> Static:
 def is_replaced(fn: Any) -> bool:
     """Whether a run-time rule stands in for the function's source."""
     return static_use_of(fn) is not Static.SOURCE
+
+
+def is_listed(fn: Hashable) -> bool:
+    """Whether it has a rule of any kind."""
+    if len(sys.modules) != _modules_seen:
+        load()
+    return fn in RUN_TIME_RULES or fn in PRIMITIVES or fn in COMPOSITES
 
 
 def has_rule(fn: Any) -> bool:
@@ -286,6 +313,8 @@ def run_time(
         for target in targets:
             if isinstance(target, InstancesOf):
                 _BY_CLASS[target.cls] = RunTimeRule(rule, True, static or Static.NOTHING)
+            elif isinstance(target, MethodsOf):
+                _BY_OWNER[target.cls] = RunTimeRule(rule, True, usual)
             elif target is not None:
                 RUN_TIME_RULES[target] = RunTimeRule(rule, always, static or usual)
         return rule

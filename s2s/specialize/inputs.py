@@ -268,7 +268,12 @@ class Inputs:
         if cls.__dictoffset__:
             guard.reject(f"[*{path.variable}.__dict__] != {guard.constant(list(vars(example)))}")
         for name in origins.slot_names(cls):
-            guard.reject(f"{'not ' * (name in fields)}hasattr({path.variable}, {name!r})")
+            if name in fields:  # `hasattr` would run the class's `__getattr__`
+                guard.lines.append(f"object.__getattribute__({path.variable}, {name!r})")
+            elif hasattr(cls, "__getattr__"):
+                raise NotStatic(f"the slot `{name}` is empty")
+            else:
+                guard.reject(f"hasattr({path.variable}, {name!r})")
 
         def step(name: str) -> str:
             is_hidden = name not in origins.slot_names(cls) and hasattr(cls, name)

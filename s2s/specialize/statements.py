@@ -33,7 +33,6 @@ from s2s.specialize.context import Context
 from s2s.specialize.flow import GOING, MORE, RESULT, RUNNING
 from s2s.specialize.values import FALSE, NONE, TRUE, UNBOUND, Abstract, Ref, Slot, is_number
 
-_MOST_STEPS = 60_000
 _DEEPEST = 16
 """Each early exit or `elif` nests what follows it. Longer runs of them are taken in halves."""
 _HANDLERS: dict[type, Callable[[Context, Node], None]] = {}
@@ -52,7 +51,7 @@ def run(cx: Context, statements: list[Node]) -> None:
         return
     for index, statement in enumerate(statements):
         cx.steps += 1
-        if cx.steps > _MOST_STEPS:
+        if cx.steps > cx.options.most_steps:
             raise NotStatic("the program is too large to compile whole")
         expressions.locate(cx, statement)
         if isinstance(statement, gast.If) and index + 1 < len(statements):

@@ -190,8 +190,8 @@ def test_a_wrong_signature_is_noticed():
     ]
 
 
-def test_rules_that_do_not_fit_their_library_leave_the_rest_working(monkeypatch):
-    monkeypatch.setitem(registry._waiting, "numpy", ["s2s.libraries.numpy.moved"])
+def test_rules_that_do_not_fit_their_library_leave_the_rest_working():
+    registry.load_with("numpy", "s2s.libraries.numpy.moved")
     with pytest.warns(RuntimeWarning, match="lacks some rules for this version of numpy"):
         registry.load()
     assert registry.primitive_of(abs) is not None

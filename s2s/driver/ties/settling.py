@@ -43,6 +43,8 @@ _MOST_TESTS, _MOST_CHOICES = 50_000, 24
 """These bound the search beside a real kink, where the conventions give an answer anyway."""
 _FIRST_BUDGET, _BUDGET = 32_000, 2000
 """How many objects are saved before the first call, and before those that follow a change."""
+_QUIET_CALLS = 3
+"""After this many calls that change nothing, a package's caches count as full."""
 _MOST_PATTERNS, _LARGEST_SETTING = 10_000, 64
 _FARTHER, _NEARER = (40.0, 1000.0), (1e-3, 1e-6)
 """Multiples of the usual step: to get past a wide tolerance, and to get inside a steep turn."""
@@ -71,12 +73,13 @@ class History:
         self.budget = _FIRST_BUDGET
         """How much state is saved before a call. With none, its trials start from after it."""
         self._keeps_state = False
+        self._quiet_calls = 0
 
     def state_before(self, roots: Any) -> Snapshot | None:
         return Snapshot(roots, self.budget) if self.budget else None
 
     def expect_changes(self, budget: int = 0) -> None:
-        known = self.budget if self._keeps_state else 0
+        known, self._quiet_calls = self.budget if self._keeps_state else 0, 0
         self._keeps_state, self.budget = True, max(known, _BUDGET, 2 * budget)
 
     def new_patterns(self, witness: Witness, inputs: Callable[[], Hashable]) -> Patterns:
@@ -84,8 +87,10 @@ class History:
         if witness.state is not None:
             if needed := witness.state.budget_for_changes():
                 self.expect_changes(needed)
-            elif not self._keeps_state:
-                self.budget = 0
+            else:
+                self._quiet_calls += 1
+                if not self._keeps_state or self._quiet_calls >= _QUIET_CALLS:
+                    self.budget = 0
         if not witness.counts or not (found := patterns_of(witness.counts)):
             return {}
         if len(self.harmless) > _MOST_PATTERNS:

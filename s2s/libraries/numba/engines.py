@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from numba.core.registry import cpu_target
 
-from s2s.dynamic.level import plainly
+from s2s.dynamic.tape import plainly
 from s2s.errors import UnsupportedError
 from s2s.ir.nodes import Call, Const, Value
 from s2s.ir.primitive import Primitive

@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic.builtins import (
-    always,
-    as_it_is,
-)
+from s2s.dynamic.builtins import always
+from s2s.dynamic.level import as_it_is
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Const, Value, is_const
 from s2s.ir.types import Number, Opaque

@@ -15,7 +15,6 @@ from typing import Any
 from s2s.dynamic import tie_tests
 from s2s.dynamic.builtins import (
     always,
-    as_it_is,
     by_definition,
     comparing,
     gathering,
@@ -26,6 +25,7 @@ from s2s.dynamic.builtins import (
     with_hooks,
 )
 from s2s.dynamic.dispatch import instantiate
+from s2s.dynamic.level import as_it_is
 from s2s.dynamic.syntax import Interpreter
 from s2s.rules.registry import InstancesOf
 

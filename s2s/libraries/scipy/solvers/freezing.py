@@ -16,9 +16,10 @@ from typing import Any
 import numpy as np
 
 from s2s.driver import structure
-from s2s.dynamic.level import by_its_method, plainly
+from s2s.dynamic.level import by_its_method
 from s2s.dynamic.reach import Sealed, carriers, reachable
 from s2s.dynamic.shadows import SCALARS, Run
+from s2s.dynamic.tape import plainly
 from s2s.extend.tracking import RunTimeOnly
 from s2s.frontend import origins
 from s2s.frontend.bytecode import names_in

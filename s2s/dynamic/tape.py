@@ -1,0 +1,108 @@
+"""Run one derivative of a fragment, and connect it to the shadows of its inputs and results."""
+
+from __future__ import annotations
+
+import functools
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from s2s.dynamic.fragments import Derived
+from s2s.dynamic.shadows import NUMBERS, Items, Run, Store, Table
+
+Step = Callable[[Store, Run], None]
+"""The reverse of one fragment."""
+
+
+def plainly(fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if (
+        type(fn) is types.MethodDescriptorType
+        and fn.__objclass__ is np.ndarray
+        and type(args[0]) in NUMBERS
+    ):
+        return getattr(args[0], fn.__name__)(*args[1:], **kwargs)  # scalars have these methods too
+    return fn(*args, **kwargs)
+
+
+def push_forward(derived: Derived, inputs: Any, given: list[Any], table: Table, run: Run) -> Any:
+    """Forward mode. `given` are the shadows of the inputs that have or get a derivative."""
+    store, new = table.store, set[int]()
+    tangents = [0.0 if (found := shadow.read(store, run)) is None else found for shadow in given]
+    result, outputs, tangents = run(derived.run, *inputs, *tangents)
+    for output, tangent in zip(outputs, tangents, strict=True):
+        if (shadow := table.adopt(output, new)) is not None:
+            if _is_complex(tangent) and not _is_complex(output):
+                tangent = run(np.real, tangent)  # as for a `logm` that came out real
+            shadow.put(store, run, tangent)
+    return result
+
+
+def record(
+    derived: Derived, inputs: Any, given: list[Any], table: Table, run: Run, tape: list[Step]
+) -> Any:
+    """Reverse mode: run the forward half, and leave the other on the tape."""
+    result, outputs, saved = derived.run(*inputs) if run is plainly else run(derived.run, *inputs)
+    if given:
+        new: set[int] = set()
+        made, blanks = [], []
+        for output in outputs:
+            made.append(table.adopt(output, new))
+            blanks.append(_blank(output) if type(output) in (np.ndarray, list) else None)
+        tape.append(functools.partial(_step_back, derived, saved, given, made, blanks))
+    return result
+
+
+def _is_complex(value: Any) -> bool:
+    if type(value) is float or type(value) is list:  # a list may be ragged
+        return False
+    return np.iscomplexobj(value)
+
+
+def _blank(output: Any) -> Any:
+    """Enough of an array or a list to make a zero for it."""
+    if type(output) is list:
+        return Items([None] * len(output), output)
+    return output.shape, output.dtype
+
+
+def _zero(blank: Any, store: Store, run: Run) -> Any:
+    if isinstance(blank, Items):
+        return blank.read(store, run)
+    return 0.0 if blank is None else np.zeros(blank[0], np.result_type(blank[1], 0.0))
+
+
+def _step_back(
+    derived: Derived,
+    saved: Any,
+    given: list[Any],
+    made: list[Any],
+    blanks: list[Any],
+    store: Store,
+    run: Run,
+) -> None:
+    seeds, missing = [], 0
+    for shadow in made:
+        seeds.append(seed := shadow and shadow.take(store, run))
+        missing += seed is None
+    if missing == len(made) and not derived.written:
+        return
+    for k in range(len(made)) if missing else ():
+        if seeds[k] is None:
+            seeds[k] = _zero(blanks[k], store, run)
+    sums = []
+    for k in derived.arrays:
+        window = given[k]
+        is_apart = window.overlaps
+        sums.append(np.zeros(window.shape, window.dtype) if is_apart else window.read(store, run))
+    assert derived.backward is not None
+    if run is plainly:
+        shares = derived.backward(True)(*saved, *seeds, *sums)
+    else:
+        shares = run(derived.backward(False), *saved, *seeds, *sums)
+    for k, share in zip(derived.others, shares):  # noqa: B905  (a keyword doubles its cost)
+        given[k].add(store, run, share)
+    for place, k in enumerate(derived.arrays) if sums else ():
+        if given[k].overlaps:
+            given[k].add(store, run, sums[place])
