@@ -57,12 +57,21 @@ class NotStatic(Exception):
     """
 
     def __init__(
-        self, reason: str, *, is_refusal: bool = False, needs_position: bool = False
+        self,
+        reason: str,
+        *,
+        is_refusal: bool = False,
+        needs_position: bool = False,
+        is_too_large: bool = False,
     ) -> None:
         super().__init__(reason)
         self.reason = reason
         self.position: Position | None = None
+        self.callers: list[Position] = []
+        """The calls that led to `position`, the innermost first."""
         self.is_refusal = is_refusal
         """A rule declined, so dynamic calls will not do better."""
+        self.is_too_large = is_too_large
+        """The compiler has run out of room, so no one place is to blame."""
         self.needs_position = needs_position
         """Unrolling the loop around it may help."""

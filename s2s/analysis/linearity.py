@@ -9,7 +9,8 @@ import numpy as np
 
 from s2s.analysis.activity import Activity
 from s2s.analysis.storage import Storage
-from s2s.ir.nodes import Block, Call, If, Value, leaves, walk
+from s2s.ir import markers
+from s2s.ir.nodes import Block, Call, If, Value, is_const, leaves, walk
 from s2s.runtime import helpers
 
 _SUMS = (operator.add, np.add, operator.sub, np.subtract)
@@ -45,6 +46,25 @@ def is_linear(block: Block, inputs: list[Value]) -> bool:
             if not _is_linear_in(op, places):
                 return False
     return True
+
+
+def is_homogeneous(block: Block, inputs: list[Value]) -> bool:
+    """Whether a linear block adds no constant term either, and each of its yields varies."""
+    activity = Activity(Storage(block), inputs, [])
+
+    def is_term(value: Value) -> bool:
+        return activity.root(value) in activity.varied or is_const(value, 0)
+
+    for op in walk(block):
+        touched = [*op.results, *(op.operands() if isinstance(op, Call) and op.rule.writes else ())]
+        if not any(activity.root(value) in activity.varied for value in touched):
+            continue
+        if not isinstance(op, Call) or op.rule.writes or op.rule.sequence:
+            return False
+        terms = op.args[1:] if op.fn is np.where else op.args if op.fn in _SUMS else ()
+        if op.fn is markers.NEW_LIST or not all(map(is_term, leaves(terms))):
+            return False
+    return all(map(is_term, block.yields))
 
 
 def _is_linear_in(op: Call, places: set[int]) -> bool:

@@ -16,11 +16,12 @@ from s2s.driver.engine import Leaves
 from s2s.dynamic import blame, poison
 from s2s.dynamic.level import Level, by_its_method
 from s2s.dynamic.reach import reachable
-from s2s.extend import constant_copies
+from s2s.extend import constant_copies, inlined_rules
 from s2s.extend.application import Application, fresh_copy, zeros_like
 from s2s.extend.transposition import RuleUse
 from s2s.rules.registry import InstancesOf, Static, run_time
 from s2s.specialize.context import intrinsic
+from s2s.specialize.inputs import explorer
 
 Function = Callable[..., Any]
 
@@ -244,3 +245,6 @@ def register_jvp(f: Function, rule: Function, nondiff_argnums: tuple[int, ...] =
 
 
 run_time(InstancesOf(_Custom))(by_its_method)
+
+
+explorer(custom_jvp)(inlined_rules.explore)

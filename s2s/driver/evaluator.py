@@ -23,9 +23,11 @@ from s2s.dynamic.snapshots import Snapshot
 from s2s.dynamic.witness import Trial, Witness
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.rules.registry import InstancesOf, run_time
+from s2s.runtime.refusals import ColdPath
 from s2s.runtime.ties import WITNESS
 from s2s.settings import settings
 from s2s.specialize.compilation import Example
+from s2s.specialize.exceptions import taken
 from s2s.specialize.options import Options
 from s2s.versions import Version, Versions, key_of, versions_for
 
@@ -69,7 +71,7 @@ class Evaluator:
                 except Exception as error:
                     if not code.gives_way_to(error):
                         raise
-                    code, found = self._after(error, args, kwargs, _USUAL)
+                    code, found = self._after(code, error, args, kwargs, _USUAL)
             return self._determined(code, found, args, kwargs)
         except Exception as error:
             tracebacks.blame(error)
@@ -157,7 +159,7 @@ class Evaluator:
                 if not code.gives_way_to(error):
                     raise
                 WITNESS.get().start_again()
-                code, found = self._after(error, args, kwargs, options)
+                code, found = self._after(code, error, args, kwargs, options)
             else:
                 WITNESS.get().collect(code.sites)
                 return result
@@ -165,10 +167,12 @@ class Evaluator:
         return modes.evaluate(Runner(), self.fun, self.request, args, kwargs)
 
     def _after(
-        self, error: Exception, args: Any, kwargs: Any, options: Options
+        self, code: Program, error: Exception, args: Any, kwargs: Any, options: Options
     ) -> tuple[Program | None, Any]:
         """The code that takes over from a program that has failed, and its inputs."""
-        if isinstance(error, UnsupportedError):  # only dynamic calls can do better
+        if isinstance(error, ColdPath):
+            code.exit_taken = taken(code.exits[str(error)])
+        if isinstance(error, UnsupportedError | ColdPath):  # only dynamic calls can do better
             return None, ()
         has_met_nan = options.has_met_nan or isinstance(error, HoldsNaN)
         careful = options._replace(expects_nothing=True, has_met_nan=has_met_nan)

@@ -20,7 +20,7 @@ from s2s.driver.emitter import Emitter
 from s2s.driver.request import Request
 from s2s.dynamic.reach import reachable
 from s2s.dynamic.shadows import NUMBERS, SCALARS
-from s2s.errors import UnsupportedError
+from s2s.errors import NotStatic, UnsupportedError
 from s2s.ir import markers
 from s2s.ir.nodes import Block, calls, leaves, uses
 from s2s.ir.text import format_block
@@ -59,8 +59,13 @@ class Program:
     has_effects: bool
     changes_inputs: bool
     expects_no_nan: bool
+    exits: dict[str, NotStatic]
+    """Why each cold path is left to dynamic calls."""
+    needs_dynamic_calls: bool
+    """On a cold path or after an exception, so it cannot stand alone."""
     has_doubts: bool
     """It has a decomposition, whose derivative may have to be found as a limit."""
+    exit_taken: NotStatic | None = None
 
     @functools.cached_property
     def can_run_again(self) -> bool:
@@ -128,10 +133,12 @@ def trace_program(example: Example, request: Request, attempts: Attempts) -> Tra
     paths = attempts.run(trace)
     inputs, block = attempts.cx.inputs, attempts.cx.builder.block
     block.params = list(inputs.leaves)
-    pipeline.remove_calls(block, markers.SAME, detach)
+    pipeline.remove_calls(block, markers.SAME, detach, *markers.OF_CUSTOM_RULES)
     if any(op.fn is markers.CLOBBER for op in calls(block)):
         pipeline.analyse(block, externals_are_read=False)
     storage = Storage(block)
+    if attempts.cx.untried:
+        raise NotStatic("a handler may wait to learn whether something can be looped over")
     if attempts.cx.is_optimistic and not can_run_again(block, storage):
         attempts.options = attempts.options._replace(expects_nothing=True)
         return trace_program(example, request, attempts)
@@ -184,6 +191,8 @@ def compile_program(
         effects,
         writes,
         cx.expects_no_nan or is_worth_a_check,
+        cx.exits,
+        cx.skips_handlers or bool(cx.exits),
         has_doubts,
     )
     return inputs.guard.build(list(roots)), program

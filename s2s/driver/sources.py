@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import functools
 import inspect
 import linecache
@@ -47,8 +46,11 @@ def self_reliant_program(derivative: Evaluator, args: Any, kwargs: Any) -> tuple
     program = program_for(derivative, args, kwargs, attempts := Attempts())
     if program.is_optimistic:
         careful = Attempts(Options(expects_nothing=True))
-        with contextlib.suppress(NotStatic):
+        try:
             return program_for(derivative, args, kwargs, careful), careful
+        except NotStatic:
+            if program.needs_dynamic_calls:
+                raise
     return program, attempts
 
 
@@ -115,6 +117,8 @@ def _text_of(derivative: Evaluator, args: Any, kwargs: Any) -> str:
             raise version.failure.error
         if version.code is None:
             raise version.failure or NotStatic("")
+        if version.code.exit_taken is not None:
+            raise version.code.exit_taken
         return version.code.compiled.text
     except NotStatic as failure:
         return _dynamic_source(derivative, failure)

@@ -82,6 +82,7 @@ class Fragment:
         """Its result is a pair of the call's result and the deferred writes."""
         self.is_optimistic = False
         """If it raises, it has changed nothing, and the call must be made in another way."""
+        self.exits: dict[str, NotStatic] = {}
         self.has_tests = self.is_large = self.is_whole = False
         self.acts_outside = False
         """It has effects that a trial leaves out, or takes derivatives whose inputs one moves."""
@@ -155,7 +156,7 @@ def compile_fragment(
     fragment.has_writes, fragment.is_optimistic = bool(writes), cx.is_optimistic
     fragment.has_tests, fragment.is_large = any(op.test for op in calls(block)), cx.steps > _LARGE
     fragment.acts_outside = has_effects(block) or cx.takes_derivatives
-    fragment.is_whole = cx.options.is_whole
+    fragment.is_whole, fragment.exits = cx.options.is_whole, cx.exits
     fragment.counts_ties = not cx.options.is_trial
     fragment.can_run_again = can_run_again(block, storage)
     return cx.inputs.guard.build([*cx.inputs.leaves.values(), *cx.inputs.texts]), fragment

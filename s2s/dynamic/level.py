@@ -21,11 +21,13 @@ from s2s.dynamic.witness import Trial
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.frontend import operators, origins
 from s2s.ir.ties import Count
+from s2s.runtime.refusals import ColdPath
 from s2s.runtime.ties import WITNESS
 from s2s.settings import settings
 from s2s.specialize import calls, compilation
 from s2s.specialize.context import Context
 from s2s.specialize.deferred_writes import WRITERS
+from s2s.specialize.exceptions import taken
 from s2s.specialize.options import Options
 from s2s.versions import Version, key_of, versions_for
 
@@ -36,6 +38,7 @@ Outcome = tuple[Any] | NotStatic
 _ENDS = (NUMBERS | LABELS | {str}) - {np.ndarray, type}
 _SHORT = 16
 STEP_BY_STEP = NotStatic("each operation runs by itself")
+_RAISES = NotStatic("it raises")
 _NO_DERIVATIVE = NotStatic("an input has no derivative")
 
 
@@ -250,10 +253,12 @@ class Level(Sealed):
             if not code.can_run_again:  # the user's `except` must not hide it
                 self.refusals.append(blame.origin_here(f"`{code.name}`", str(error), []))
                 raise
+        except ColdPath as left:
+            return taken(code.exits[str(left)])
         except Exception:
             if not code.is_optimistic:
                 raise
-        return NotStatic("it raises")
+        return _RAISES
 
     def lift_veils(self, values: Iterable[Any]) -> None:
         for value in values if any(each.table.has_veils for each in self.lineage) else ():

@@ -27,7 +27,7 @@ RECEIVE = Marker("receive")
 RAISE = Marker("raise")
 """Raise an instance of a class, made from the other arguments."""
 ENTER = Marker("enter")
-"""Begin `with np.errstate(...)`, which lasts until the next `EXIT` in the block."""
+"""Begin a `with` of its operand, such as `np.errstate`. It lasts until the next `EXIT` in the block."""
 EXIT = Marker("exit")
 CLOBBER = Marker("clobber")
 """The plain call may have changed this array and this code did not, so nothing may read it."""
@@ -42,3 +42,8 @@ METHOD = Marker("method")
 """Call a method, by name, that only receives values: a logger's, or a list's `append`."""
 SAME = Marker("same")
 """Its operand under a second identity, so that a derivative can be taken along one of the two."""
+WITH_SLOPE = Marker("with_slope")
+"""The value of its first operand, with the derivative of its second."""
+CONSTANT = Marker("constant")
+"""Its operand, which no derivative may reach."""
+OF_CUSTOM_RULES = (WITH_SLOPE, CONSTANT)

@@ -1,5 +1,12 @@
 """What the functions of some well-known packages do to the world outside the program."""
 
+import warnings
+
+import numpy as np
+
+SETTINGS = (np.errstate, warnings.catch_warnings)
+"""Context managers that only change a setting for a while, and let every exception through."""
+
 OBSERVERS = (
     "matplotlib",
     "tqdm",

@@ -17,6 +17,10 @@ Arithmetic hands on the spare bits of a NaN, so it can be told from the program'
 """
 
 
+class ColdPath(Exception):
+    """Compiled code has come to a branch that it leaves to dynamic calls. It has changed nothing."""
+
+
 def refusal(reason: str) -> Any:
     """An `UnsupportedError`, unless this is a dump that runs without s2s."""
     return getattr(sys.modules.get("s2s"), "UnsupportedError", NotImplementedError)(reason)

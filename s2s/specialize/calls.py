@@ -259,10 +259,13 @@ def _run(cx: Context, frame: Frame) -> Abstract:
         len(levels | {depth}) > 2 + 4 * (frame.function.path is None)
         or len(cx.active_calls) > _DEEPEST
     ):
-        raise NotStatic(f"`{frame.definition.name}` is recursive")
+        raise NotStatic(f"`{frame.definition.name}` is recursive", is_too_large=True)
     first = cx.inlined = cx.inlined + (frame.function.path is not None)
     if first > _MOST_INLINED or node in _too_large:
-        raise NotStatic(f"`{frame.definition.name}` is part of too many calls to inline them all")
+        raise NotStatic(
+            f"`{frame.definition.name}` is part of too many calls to inline them all",
+            is_too_large=True,
+        )
     cx.active_calls.append((node, depth))
     try:
         with cx.running(frame):

@@ -75,6 +75,12 @@ class Context:
         """The run-time lists whose length has been changed."""
         self.is_optimistic = False
         """The code is right only if nothing raises. After an error, dynamic calls start afresh."""
+        self.exits: dict[str, NotStatic] = {}
+        """The paths that are left to dynamic calls, by what the code raises when it meets one."""
+        self.skips_handlers = False
+        """The code lacks what the program does after an exception."""
+        self.custom_rules: list[Any] = []
+        """The functions whose custom rules are being inlined."""
         self.expects_no_nan = False
         """A NaN in the result counts as such an error: it may be one that the program left out."""
         self.expectations = 0
@@ -106,6 +112,8 @@ class Context:
             yield
         except NotStatic as failure:
             failure.position = failure.position or self.builder.position
+            if position is not None and position not in (failure.position, *failure.callers[-1:]):
+                failure.callers.append(position)
             raise
         finally:
             self.frame, self.node, self.builder.position = outer, node, position
@@ -222,8 +230,7 @@ class Context:
 
     def fail(self, cls: type[BaseException], *args: Any) -> NoReturn:
         """The program raises here."""
-        self.builder.do(markers.RAISE, cls, *args)
-        raise Raised
+        raise Raised(self.builder.emit(markers.RAISE, (cls, *args), {}))
 
 
 def _check_frozen(ref: Ref) -> None:

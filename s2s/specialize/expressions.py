@@ -240,7 +240,11 @@ def _dict(cx: Context, node: Node) -> Abstract:
 
 @_handles(gast.Call)
 def _call(cx: Context, node: Node) -> Abstract:
-    callee, args = evaluate(cx, node.func), node.args
+    return call(cx, evaluate(cx, node.func), node)
+
+
+def call(cx: Context, callee: Abstract, node: Node) -> Abstract:
+    args = node.args
     if is_const(callee, zip) and [type(arg) for arg in args] == [gast.Starred]:
         table = evaluate(cx, args[0].value)
         if isinstance(table, Rows) and not cx.options.is_fragment:

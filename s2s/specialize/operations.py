@@ -8,7 +8,7 @@ from typing import Any
 
 from s2s.errors import NotStatic
 from s2s.frontend import operators
-from s2s.ir.nodes import Const, Value, is_const, leaves
+from s2s.ir.nodes import Const, If, Value, is_const, leaves
 from s2s.ir.types import ListOf, Number, Opaque, Shape, can_vary, derive, integer, is_integer
 from s2s.rules.python import sequences
 from s2s.specialize import (
@@ -123,11 +123,19 @@ def _equal(cx: Context, a: Abstract, b: Abstract) -> Value:
     ):
         args = (trees.to_tree(cx, a), trees.to_tree(cx, b))
         if all(
-            isinstance(v, Const) or not isinstance(v.type, Opaque)  # text may hold a tied number
+            _is_label(v) or not isinstance(v.type, Opaque)  # other text may hold a tied number
             for v in leaves(args)
         ):
             return cx.builder.typed(operator.eq, args, {}, TRUE.type).results[0]
     raise NotStatic("objects are compared at run time")
+
+
+def _is_label(value: Value) -> bool:
+    """Whether it is a constant, or one of several that branches choose from."""
+    if isinstance(value.op, If):
+        place = value.op.results.index(value)
+        return all(_is_label(block.yields[place]) for block in value.op.blocks)
+    return isinstance(value, Const)
 
 
 def unary(cx: Context, fn: Any, a: Abstract) -> Any:

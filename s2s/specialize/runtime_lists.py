@@ -76,6 +76,11 @@ def cells(form: Any, row: Abstract) -> tuple[Abstract, ...]:
     return row if isinstance(row, tuple) else tuple(row.items)
 
 
+def has_rows(facts: dict[Hashable, Any]) -> bool:
+    """Whether `give_up_rows` could still help."""
+    return give_up_rows(dict(facts))
+
+
 def give_up_rows(facts: dict[Hashable, Any]) -> bool:
     """After a failure, leave lists of tuples to be unrolled. Returns whether there were any."""
     keys = [key for key in facts if isinstance(key, tuple) and key[0] is Lesson.ROWS]

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-import functools
 import importlib.util
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gast
-import numpy as np
 
 from s2s.errors import NotStatic
 from s2s.frontend import operators, scopes
 from s2s.frontend.source import Node
-from s2s.ir import markers
 from s2s.ir.nodes import Call, Const, Value, is_const
 from s2s.runtime import helpers
 from s2s.specialize import (
     calls,
+    exceptions,
     expressions,
     flow,
     iteration,
@@ -26,7 +24,6 @@ from s2s.specialize import (
     operations,
     patterns,
     subscripts,
-    trees,
     variables,
 )
 from s2s.specialize.context import Context
@@ -52,7 +49,7 @@ def run(cx: Context, statements: list[Node]) -> None:
     for index, statement in enumerate(statements):
         cx.steps += 1
         if cx.steps > cx.options.most_steps:
-            raise NotStatic("the program is too large to compile whole")
+            raise NotStatic("the program is too large to compile whole", is_too_large=True)
         expressions.locate(cx, statement)
         if isinstance(statement, gast.If) and index + 1 < len(statements):
             exits = scopes.always_exits(statement.body), scopes.always_exits(statement.orelse)
@@ -60,11 +57,8 @@ def run(cx: Context, statements: list[Node]) -> None:
                 any(exits) and len(_chain(statement)) <= _DEEPEST
             ):  # the rest belongs to the arm that goes on
                 rest = statements[index + 1 :]
-                arms = [
-                    statement.body + rest * (not exits[0]),
-                    statement.orelse + rest * (not exits[1]),
-                ]
-                _choose(cx, statement, *(functools.partial(run, cx, arm) for arm in arms))
+                then = _arm(cx, statement.body, [] if exits[0] else rest)
+                _choose(cx, statement, then, _arm(cx, statement.orelse, [] if exits[1] else rest))
                 return
         if type(statement) not in _HANDLERS:
             raise NotStatic(f"`{type(statement).__name__.lower()}` is decided at run time")
@@ -73,6 +67,24 @@ def run(cx: Context, statements: list[Node]) -> None:
             if index + 1 < len(statements):
                 _unless_left(cx, lambda rest=statements[index + 1 :]: run(cx, rest))  # type: ignore[misc]
             return
+
+
+def _arm(cx: Context, body: list[Node], rest: Sequence[Node] = ()) -> flow.Action:
+    """An arm of an `if`, which may be left to dynamic calls, and then what follows the `if`."""
+    depth = cx.branch_depth
+
+    def action() -> None:
+        if len(body) == 1 and isinstance(body[0], gast.If) and rest:  # `rest` joins an `elif`
+            run(cx, [*body, *rest])
+            return
+        with exceptions.unless_cold(cx, is_conditional=cx.branch_depth > depth):
+            run(cx, body)
+        if rest and is_const(cx.heap.read((cx.frame, GOING)), True):
+            run(cx, list(rest))
+        elif rest:
+            _unless_left(cx, lambda: run(cx, list(rest)))
+
+    return action
 
 
 def _unless_left(cx: Context, action: Callable[[], None]) -> None:
@@ -118,7 +130,7 @@ def _choose(cx: Context, node: Node, then: flow.Action, otherwise: flow.Action) 
 @_handles(gast.If)
 def _if(cx: Context, node: Node) -> None:
     chain = _chain(node)
-    _first_true(cx, chain, lambda: run(cx, chain[-1].orelse))
+    _first_true(cx, chain, _arm(cx, chain[-1].orelse))
 
 
 def _chain(node: Node) -> list[Node]:
@@ -137,7 +149,7 @@ def _first_true(cx: Context, chain: list[Node], otherwise: flow.Action) -> None:
         _choose(
             cx,
             chain[0],
-            lambda: run(cx, chain[0].body),
+            _arm(cx, chain[0].body),
             lambda: _first_true(cx, chain[1:], otherwise),
         )
     else:
@@ -383,62 +395,10 @@ def _import(cx: Context, node: Node) -> None:
         variables.store(cx, alias.asname or top, value)
 
 
-@_handles(gast.Assert)
-def _assert(cx: Context, node: Node) -> None:
-    def fail() -> None:
-        cx.fail(
-            AssertionError,
-            *([trees.to_tree(cx, expressions.evaluate(cx, node.msg))] if node.msg else []),
-        )
-
-    if __debug__:
-        flow.branch(cx, expressions.test(cx, node.test), lambda: None, fail)
-
-
-@_handles(gast.Raise)
-def _raise(cx: Context, node: Node) -> None:
-    is_call = isinstance(node.exc, gast.Call)
-    if node.exc is None or node.cause is not None or (is_call and node.exc.keywords):
-        raise NotStatic("this form of `raise` is decided at run time")
-    cls = cx.literal(expressions.evaluate(cx, node.exc.func if is_call else node.exc))
-    if not isinstance(cls, type):
-        raise NotStatic("the exception is made at run time")
-    args = [expressions.evaluate(cx, arg) for arg in node.exc.args] if is_call else []
-    if cx.in_rule and cls is NotImplementedError:
-        raise NotStatic(" ".join(map(cx.literal, args)), is_refusal=True)
-    if cx.options.is_guarded:
-        raise NotStatic("a handler may read what the exception carries")
-    cx.fail(cls, *(trees.to_tree(cx, arg) for arg in args))
-
-
-@_handles(gast.With)
-def _with(cx: Context, node: Node) -> None:
-    (item, *others), call = node.items, node.items[0].context_expr
-    is_call = (
-        isinstance(call, gast.Call) and not call.args and not others and not item.optional_vars
-    )
-    if not is_call or not is_const(expressions.evaluate(cx, call.func), np.errstate):
-        raise NotStatic("`with` is decided at run time")
-    settings = {
-        word.arg: Const(cx.literal(expressions.evaluate(cx, word.value))) for word in call.keywords
-    }
-    cx.builder.emit(markers.ENTER, (), settings)
-    try:
-        run(cx, node.body)
-    finally:
-        cx.builder.do(markers.EXIT)
-
-
-@_handles(gast.Try)
-def _try(cx: Context, node: Node) -> None:
-    if not cx.options.is_whole or node.finalbody or cx.in_rule:
-        raise NotStatic("`try` is decided at run time")
-    cx.is_optimistic, was_pinned = True, cx.builder.pinned
-    cx.builder.pinned = True
-    try:
-        run(cx, node.body + node.orelse)
-    finally:
-        cx.builder.pinned = was_pinned
+_handles(gast.Assert)(lambda cx, node: exceptions.run_assert(cx, node))
+_handles(gast.Raise)(lambda cx, node: exceptions.run_raise(cx, node))
+_handles(gast.With)(lambda cx, node: exceptions.run_with(cx, node.items, node.body))
+_handles(gast.Try)(lambda cx, node: exceptions.run_try(cx, node))
 
 
 @_handles(gast.Match)

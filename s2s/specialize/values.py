@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 
 from s2s.errors import NotStatic
 from s2s.frontend.source import Definition, Node
-from s2s.ir.nodes import Const, Value
+from s2s.ir.nodes import Call, Const, Value
 from s2s.ir.types import ListOf, Number
 from s2s.specialize.guards import Path
 
@@ -70,6 +70,10 @@ class Missing(NotStatic):
 
 class Raised(Exception):
     """This path of the program ends in a `raise`."""
+
+    def __init__(self, op: Call | None = None) -> None:
+        self.op = op
+        """The one operation that raises, or None if each arm of a branch has its own."""
 
 
 @dataclass(eq=False)

@@ -26,6 +26,7 @@ from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Tree, Value, calls, f
 from s2s.ir.ties import SLOPES, Count, Site
 from s2s.ir.types import integer
 from s2s.rules import primitive_of, ties
+from s2s.runtime.refusals import ColdPath
 from s2s.runtime.ties import note_ties
 from s2s.specialize.compilation import expand_rule
 
@@ -69,9 +70,13 @@ def _is_only_a_check(value: Value, users: dict[Value, list[Op | None]]) -> bool:
         if isinstance(op, Call) and op.fn in _LOGIC:
             return _is_only_a_check(op.results[0], users)
         ends = [block.ops[-1] for block in op.blocks if block.ops] if isinstance(op, If) else []
-        return any(isinstance(end, Call) and end.fn is markers.RAISE for end in ends)
+        return any(isinstance(end, Call) and _is_users_raise(end) for end in ends)
 
     return all(map(checks, users[value]))
+
+
+def _is_users_raise(op: Call) -> bool:
+    return op.fn is markers.RAISE and op.args[0].value is not ColdPath
 
 
 def count_ties(block: Block, is_native: bool = False) -> list[Site]:

@@ -119,6 +119,8 @@ class Lowering:
     def call(self, op: Call) -> None:
         fn = op.fn
         if fn in (markers.ENTER, markers.EXIT):
+            if op.args and op.args[0].value is not np.errstate:
+                raise NotNative("warnings are watched")
             if any(getattr(option, "value", None) != "ignore" for option in op.kwargs.values()):
                 raise NotNative("floating-point errors are watched")
             return None

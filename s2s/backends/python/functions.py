@@ -7,8 +7,6 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from s2s.analysis.storage import aliasing, is_list
 from s2s.backends.python import idioms
 from s2s.backends.python.namespace import Namespace, claim_name
@@ -112,7 +110,7 @@ class _Writer:
                 continue
             nested[-1] += self.headings.above(op, not nested[-1])
             if fn is markers.ENTER:
-                manager = ast.withitem(self.speller.call(np.errstate, **op.kwargs))
+                manager = ast.withitem(self.speller.call(op.args[0].value, **op.kwargs))
                 nested[-1].append(statement := ast.With([manager], []))
                 nested.append(statement.body)
                 continue

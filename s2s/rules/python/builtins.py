@@ -243,3 +243,6 @@ def methodcaller(name: str, /, *args: Any, **kwargs: Any) -> Any:
 def replace(obj: Any, /, **changes: Any) -> Any:
     kept = {name: getattr(obj, name) for name in init_fields(type(obj))}
     return type(obj)(**(kept | changes))
+
+
+constant(warnings.simplefilter, warnings.filterwarnings, effect=True, infer=lambda *_, **__: None)

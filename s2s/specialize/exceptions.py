@@ -1,0 +1,173 @@
+"""`raise`, `try` and `with`, and the paths that compiled code leaves to dynamic calls.
+
+Compiled code has no handlers. It is *optimistic* instead: it takes the path on which nothing
+raises, and if something does, dynamic calls start afresh. That is sound only if the code has
+changed nothing by then, which its caller checks once the whole of it is known.
+
+The same exit serves a *cold path*: an arm of a branch that cannot be compiled, such as one that
+builds an error message. It costs nothing until it is taken.
+
+    if re < 0:                                ->    if re < 0:
+        raise Invalid(describe(re)) from None           raise ColdPath("...")
+
+The trap: a test that guards a cold path is no mere check of the input. Its ties count.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import types
+from collections.abc import Iterator
+
+import gast
+
+from s2s.errors import NotStatic, Position
+from s2s.frontend import scopes
+from s2s.frontend.source import Node
+from s2s.ir import markers
+from s2s.ir.nodes import Const
+from s2s.rules.effects import SETTINGS
+from s2s.runtime.refusals import ColdPath
+from s2s.specialize import calls, expressions, flow, objects, runtime_lists, statements, trees
+from s2s.specialize.context import Context
+from s2s.specialize.values import NONE, Function, Raised
+
+_taken: set[Position | None] = set()
+"""What could not be compiled on the cold paths that have run after all. None is guessed again."""
+
+
+def taken(failure: NotStatic) -> NotStatic:
+    """Note that the cold path which `failure` made has run."""
+    _taken.add(failure.position)
+    return failure
+
+
+def _may_start_afresh(cx: Context) -> bool:
+    options = cx.options
+    is_one_operation = options.is_fragment and not options.is_whole
+    return not (cx.in_rule or options.expects_nothing or is_one_operation)
+
+
+@contextlib.contextmanager
+def unless_cold(cx: Context, is_conditional: bool) -> Iterator[None]:
+    """If the code inside cannot be compiled, and may never run, put an exit in its place."""
+    block, mark, position = cx.builder.block, len(cx.builder.block.ops), cx.builder.position
+    try:
+        yield
+    except NotStatic as failure:
+        failure.position = failure.position or cx.builder.position
+        has_remedy = failure.needs_position and cx.loop_depth or runtime_lists.has_rows(cx.facts)
+        is_hopeless = failure.is_too_large or failure.position in _taken
+        if has_remedy or is_hopeless or not (is_conditional and _may_start_afresh(cx)):
+            raise
+        del block.ops[mark:]
+        why = f"{failure.reason} (line {failure.position.line if failure.position else 0})"
+        cx.exits[why], cx.is_optimistic = failure.with_traceback(None), True
+        cx.builder.position = position
+        cx.fail(ColdPath, why)
+
+
+def run_assert(cx: Context, node: Node) -> None:
+    def fail() -> None:
+        with unless_cold(cx, is_conditional=True):
+            given = [trees.to_tree(cx, expressions.evaluate(cx, node.msg))] if node.msg else []
+        cx.fail(AssertionError, *given)
+
+    if __debug__:
+        flow.branch(cx, expressions.test(cx, node.test), lambda: None, fail)
+
+
+def run_raise(cx: Context, node: Node) -> None:
+    is_call = isinstance(node.exc, gast.Call)
+    if node.exc is None or node.cause is not None or (is_call and node.exc.keywords):
+        raise NotStatic("this form of `raise` is decided at run time")
+    cls = cx.literal(expressions.evaluate(cx, node.exc.func if is_call else node.exc))
+    if not isinstance(cls, type):
+        raise NotStatic("the exception is made at run time")
+    args = [expressions.evaluate(cx, arg) for arg in node.exc.args] if is_call else []
+    if cx.in_rule and cls is NotImplementedError:
+        raise NotStatic(" ".join(map(cx.literal, args)), is_refusal=True)
+    if cx.options.is_guarded:
+        raise NotStatic("a handler may read what the exception carries")
+    cx.fail(cls, *(trees.to_tree(cx, arg) for arg in args))
+
+
+def run_with(cx: Context, items: list[Node], body: list[Node]) -> None:
+    if not items:
+        statements.run(cx, body)
+        return
+    item, call = items[0], items[0].context_expr
+    maker = expressions.evaluate(cx, call.func) if isinstance(call, gast.Call) else None
+    if isinstance(maker, Const) and any(maker.value is known for known in SETTINGS):
+        if call.args or item.optional_vars or any(word.arg is None for word in call.keywords):
+            raise NotStatic("this form of `with` is decided at run time")
+        given = {w.arg: Const(cx.literal(expressions.evaluate(cx, w.value))) for w in call.keywords}
+        cx.builder.emit(markers.ENTER, (maker,), given)
+        try:
+            run_with(cx, items[1:], body)
+        finally:
+            cx.builder.do(markers.EXIT)
+        return
+    manager = expressions.evaluate(cx, call) if maker is None else expressions.call(cx, maker, call)
+    if not objects.is_instance(manager):
+        raise NotStatic("`with` is decided at run time")
+    entered = objects.call_method(cx, manager, "__enter__")
+    if item.optional_vars:
+        statements.assign(cx, item.optional_vars, entered)
+    # A manager may swallow an exception, so what could raise must run. One that only returns
+    # None from `__exit__` cannot.
+    with _optimistically(cx, "with", pins=_may_swallow(cx, manager)):
+        run_with(cx, items[1:], body)
+    objects.call_method(cx, manager, "__exit__", NONE, NONE, NONE)
+
+
+def _may_swallow(cx: Context, manager: object) -> bool:
+    leave = cx.inputs.guard.member(trees.class_of_container(manager), "__exit__")
+    if not isinstance(leave, types.FunctionType):
+        return True
+    body = calls.definition_for(Function(leave, None)).body
+    return any(isinstance(node, gast.Return) and node.value for node in scopes.own_nodes(body))
+
+
+@contextlib.contextmanager
+def _optimistically(cx: Context, keyword: str, pins: bool = True) -> Iterator[None]:
+    if not _may_start_afresh(cx):
+        raise NotStatic(f"`{keyword}` is decided at run time")
+    cx.is_optimistic = cx.skips_handlers = True
+    was_pinned = cx.builder.pinned
+    cx.builder.pinned |= pins
+    try:
+        yield
+    finally:
+        cx.builder.pinned = was_pinned
+
+
+def run_try(cx: Context, node: Node) -> None:
+    """An exception that is certain at compile time, as of a missing key, goes to its handler."""
+    parts = [*node.body, *node.orelse, *(s for handler in node.handlers for s in handler.body)]
+    if node.finalbody and any(map(scopes.may_exit, parts)):
+        raise NotStatic("`finally` after an early exit is decided at run time")
+    block, certain = cx.builder.block, None
+    with _optimistically(cx, "try"):
+        try:
+            statements.run(cx, node.body + node.orelse)
+        except Raised as raised:
+            if raised.op not in block.ops or node.orelse or raised.op.args[0].value is ColdPath:
+                raise
+            certain = raised.op
+            handler = _handler_for(cx, node, raised.op.args[0].value)
+    if certain is not None:
+        block.ops.remove(certain)
+        statements.run(cx, handler)
+    statements.run(cx, node.finalbody)
+
+
+def _handler_for(cx: Context, node: Node, cls: type) -> list[Node]:
+    for handler in node.handlers:
+        if handler.type is None or issubclass(
+            cls, cx.literal(expressions.evaluate(cx, handler.type))
+        ):
+            if handler.name is None:
+                return list(handler.body)
+            break
+    raise NotStatic("an exception is handled at run time")
