@@ -7,6 +7,7 @@ set*. Values from outside the block are taken not to overlap: the guard checks t
 
 from __future__ import annotations
 
+import enum
 import operator
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -23,24 +24,29 @@ def is_list(value: Value) -> bool:
     return isinstance(value.type, ListOf)
 
 
-def aliasing(op: Call) -> str:
-    """Whether the result is "fresh", a "view" of the first argument, or perhaps "shared"."""
+class Aliasing(enum.Enum):
+    FRESH = "the result is new memory"
+    VIEW = "the result is certainly a view of the first argument"
+    SHARED = "the result may be either"
+
+
+def aliasing(op: Call) -> Aliasing:
     source = op.args[0] if op.args else None
     if op.rule.result == "fresh" or not isinstance(source, Value) or not op.results:
-        return "fresh"
+        return Aliasing.FRESH
     result = op.results[0].type
     if not (isinstance(source.type, Number) and is_mutable(source.type) and is_mutable(result)):
-        return "fresh"
+        return Aliasing.FRESH
     if op.fn is operator.getitem and not is_basic(op.args[1]):
-        return "fresh"
+        return Aliasing.FRESH
     is_certain = isinstance(result, Number) and result.is_array and source.type.is_array
-    return "view" if op.rule.result == "view" and is_certain else "shared"
+    return Aliasing.VIEW if op.rule.result == "view" and is_certain else Aliasing.SHARED
 
 
 def parent_of(value: Value) -> Value | None:
     """The array that `value` is a view of."""
     op = value.op
-    return op.args[0] if isinstance(op, Call) and aliasing(op) == "view" else None
+    return op.args[0] if isinstance(op, Call) and aliasing(op) is Aliasing.VIEW else None
 
 
 def items_of(list_: Value) -> Hashable:
@@ -66,7 +72,7 @@ def links(op: Call) -> Iterator[tuple[Hashable, Hashable]]:
         yield from ((items_of(op.args[0]), r) for r in op.results if is_mutable(r.type))
     elif op.fn is markers.OWN and is_list(op.args[0]):
         yield items_of(op.args[0]), items_of(op.results[0])
-    elif aliasing(op) != "fresh":
+    elif aliasing(op) is not Aliasing.FRESH:
         yield op.args[0], op.results[0]
     for item in stored_in_list(op):
         if isinstance(item, Value) and is_mutable(item.type):
@@ -196,7 +202,7 @@ class Storage:
     def _call(self, op: Call) -> None:
         for source, target in links(op):
             self.join(source, target)
-        if aliasing(op) == "view":
+        if aliasing(op) is Aliasing.VIEW:
             self._roots[op.results[0]] = self.root(op.args[0])
         if op.rule.read_only:
             self.alias_set(op.results[0]).is_read_only = True

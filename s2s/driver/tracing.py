@@ -9,7 +9,7 @@ from typing import Any
 from s2s import pipeline
 from s2s.analysis.activity import ActiveUnknown, Activity
 from s2s.analysis.exact_zeros import may_meet_infinity
-from s2s.analysis.storage import Storage, aliasing, is_list
+from s2s.analysis.storage import Aliasing, Storage, aliasing, is_list
 from s2s.driver.engine import Body, Leaves
 from s2s.errors import NotStatic
 from s2s.ir import markers
@@ -146,7 +146,9 @@ def _require_apart(cx: Context, storage: Storage) -> None:
 
     def origin(value: Value) -> Value | None:
         op = value.op
-        while isinstance(op, Call) and (op.fn is markers.SAME or aliasing(op) != "fresh"):
+        while isinstance(op, Call) and (
+            op.fn is markers.SAME or aliasing(op) is not Aliasing.FRESH
+        ):
             value, op = op.args[0], op.args[0].op
         is_item = (
             isinstance(op, Call) and op.fn in (operator.getitem, list.pop) and is_list(op.args[0])

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from s2s.errors import Position
-from s2s.ir.types import Number, Type, derive, is_wide, type_of_constant
+from s2s.ir.types import Number, Type, assume_not_one, derive, type_of_constant
 
 if TYPE_CHECKING:
     from s2s.ir.primitive import Primitive
@@ -164,13 +164,15 @@ class Loop(Op):
         return self.define(result)
 
 
-def surely_runs(loop: Loop) -> bool:
+def assume_runs(loop: Loop) -> bool:
     """Whether it makes a pass. The answer may add to the guard."""
     terms = [getattr(bound.type, "length", None) for bound in loop.bounds]
     if loop.conditional or None in terms:
         return False
     passes = derive("len(range({}, {}, {}))", *terms)
-    return passes > 0 if isinstance(passes, int) else bool(passes.formula) and is_wide(passes)
+    return (
+        passes > 0 if isinstance(passes, int) else bool(passes.formula) and assume_not_one(passes)
+    )
 
 
 def leaves(tree: Tree) -> list[Value]:

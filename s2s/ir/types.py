@@ -20,14 +20,24 @@ FLOAT64 = np.dtype(np.float64)
 class Symbol:
     """The length of an axis, or the value of an int, known only at run time."""
 
-    __slots__ = ("derived", "example", "formula", "is_pinned", "parts", "relied_on", "wide")
+    __slots__ = (
+        "derived",
+        "example",
+        "formula",
+        "is_pinned",
+        "parts",
+        "is_assumed_above_one",
+        "is_never_one",
+    )
 
-    def __init__(self, wide: bool = False, formula: str = "", example: int | None = None) -> None:
-        self.wide = wide
+    def __init__(
+        self, is_never_one: bool = False, formula: str = "", example: int | None = None
+    ) -> None:
+        self.is_never_one = is_never_one
         """It is not 1, so broadcasting never stretches it."""
         self.formula, self.example = formula, example
         """How a guard can compute it from the inputs, and what that gave at compile time."""
-        self.relied_on = False
+        self.is_assumed_above_one = False
         """The code assumes that it exceeds 1, as it did then, so the guard must check that."""
         self.is_pinned = False
         """The code assumes that it is what it was then, which the guard must check too."""
@@ -207,16 +217,16 @@ def is_integer(type_: Type) -> bool:
     return isinstance(type_, Number) and type_.is_scalar and type_.dtype.kind in "iu"
 
 
-def is_wide(dim: Dim) -> bool:
+def assume_not_one(dim: Dim) -> bool:
     """Whether an axis is known not to have length 1. The answer may add to the guard."""
     if not isinstance(dim, Symbol):
         return dim != 1
-    if not dim.wide and dim.example is not None and dim.example > 1:
-        dim.wide = dim.relied_on = True
-    return dim.wide
+    if not dim.is_never_one and dim.example is not None and dim.example > 1:
+        dim.is_never_one = dim.is_assumed_above_one = True
+    return dim.is_never_one
 
 
-def is_exactly(dim: Dim, length: int) -> bool:
+def assume_length(dim: Dim, length: int) -> bool:
     """Whether an axis is known to have this length. The answer may add to the guard."""
     if isinstance(dim, Symbol) and dim.example == length:
         dim.is_pinned = True
@@ -228,11 +238,11 @@ def example_size(shape: Dims | None) -> int:
     return math.prod(n if isinstance(n, int) else n.example or 16 for n in shape or ())
 
 
-def fills(shape: Dims | None, whole: Dims | None) -> bool:
+def assume_fills(shape: Dims | None, whole: Dims | None) -> bool:
     """Whether `shape`, which broadcasts to `whole`, is certain to equal it."""
     if shape is None or whole is None or len(shape) != len(whole):
         return False
-    return all(a == b or is_wide(a) for a, b in zip(shape, whole, strict=True))
+    return all(a == b or assume_not_one(a) for a, b in zip(shape, whole, strict=True))
 
 
 def broadcast(shapes: Iterable[Dims | None]) -> Dims | None:
@@ -251,9 +261,9 @@ def pad(shape: Dims, rank: int) -> Dims:
 
 
 def _broadcast_axis(a: Dim, b: Dim) -> Dim:
-    if a == b or b == 1 or is_wide(a):
+    if a == b or b == 1 or assume_not_one(a):
         return a
-    if a == 1 or is_wide(b):
+    if a == 1 or assume_not_one(b):
         return b
     assert isinstance(a, Symbol) and isinstance(b, Symbol)
     if a.parts >= b.parts or b.parts >= a.parts:
@@ -271,7 +281,7 @@ def renew(type_: Type, dims: Container[Dim] | None = None) -> Type:
 
     def other(dim: Dim) -> Dim:
         kept = isinstance(dim, int) or (dims is not None and dim not in dims)
-        return dim if kept else Symbol(isinstance(dim, Symbol) and dim.wide)
+        return dim if kept else Symbol(isinstance(dim, Symbol) and dim.is_never_one)
 
     shape = None if type_.shape is None else tuple(map(other, type_.shape))
     return Number(type_.kinds, shape, None if type_.length is None else other(type_.length))
@@ -285,9 +295,9 @@ def join(a: Number, b: Number, own: set[Dim]) -> Number:
     """
 
     def either(x: Dim, y: Dim) -> Dim:
-        if x == y or (x in own and (not is_wide(x) or is_wide(y))):
+        if x == y or (x in own and (not assume_not_one(x) or assume_not_one(y))):
             return x
-        own.add(new := Symbol(is_wide(x) and is_wide(y)))
+        own.add(new := Symbol(assume_not_one(x) and assume_not_one(y)))
         return new
 
     kinds = a.kinds | b.kinds

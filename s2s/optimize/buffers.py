@@ -11,7 +11,7 @@ from collections import Counter
 import numpy as np
 
 from s2s.ir.nodes import Block, Call, Value, calls, uses
-from s2s.ir.types import FLOAT64, Number, example_size, fills
+from s2s.ir.types import FLOAT64, Number, assume_fills, example_size
 from s2s.optimize.copies import Uses
 from s2s.runtime import helpers
 
@@ -54,7 +54,7 @@ def reuse_buffers(block: Block) -> None:
         return (
             is_own
             and (is_variable or op.fn not in _UFUNCS)
-            and fills(value.number.shape, op.results[0].number.shape)
+            and assume_fills(value.number.shape, op.results[0].number.shape)
             and all(storage.alias_set(arg) is not storage.alias_set(value) for arg in others)
             and found.is_last(value, op)
         )

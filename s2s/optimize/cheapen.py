@@ -24,7 +24,7 @@ from s2s.ir.nodes import (
     substitute,
     uses,
 )
-from s2s.ir.types import FLOAT64, Kind, ListOf, Number, fills, number
+from s2s.ir.types import FLOAT64, Kind, ListOf, Number, assume_fills, number
 from s2s.optimize.copies import Uses
 from s2s.rules import primitive_of
 from s2s.runtime import helpers
@@ -77,7 +77,7 @@ class _Cheapener:
         factors = square.args[:1] * 2 if square and is_const(square.args[1], 2) else factors
         shape = terms.number.shape
         # The shapes in a reverse sweep are known to fit, so no error is lost there.
-        fits = fills if op.backward else operator.eq
+        fits = assume_fills if op.backward else operator.eq
         if factors and all(_is_float_array(f) and fits(f.number.shape, shape) for f in factors):
             total, terms = (
                 builder.call(np.dot if terms.number.rank == 1 else np.vdot, *factors),

@@ -54,8 +54,8 @@ class Uses:
 
 
 def _precedes_use(storage: Storage, write: Op, use: Op, copy: Op, region: AliasSet) -> bool:
-    is_same_pass = len(storage.loops[copy]) == len(region.nest or ())
-    if is_same_pass and storage.order[write] < storage.order[copy]:
+    is_same_iteration = len(storage.loops[copy]) == len(region.nest or ())
+    if is_same_iteration and storage.order[write] < storage.order[copy]:
         return False  # the write comes in a later pass, which has its own copy
     # NumPy does not notice every overlap of the two sides of an assignment.
     return storage.may_follow(use, write, region) or use is write

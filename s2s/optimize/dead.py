@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 
-from s2s.analysis.storage import AliasSet, Storage, aliasing, is_list, items_of
+from s2s.analysis.storage import Aliasing, AliasSet, Storage, aliasing, is_list, items_of
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, blocks_under, calls
 
@@ -77,7 +77,7 @@ def _read_by(op: Op) -> list[Value]:
     values = [value for value in op.operands() if not isinstance(value, Const)]
     if not isinstance(op, Call):
         return values
-    if op.rule.measures or aliasing(op) == "view" or op.fn is markers.CLOBBER:
+    if op.rule.measures or aliasing(op) is Aliasing.VIEW or op.fn is markers.CLOBBER:
         return list(filter(is_list, values))
     return values[1:] if op.rule.writes and not is_list(values[0]) else values
 

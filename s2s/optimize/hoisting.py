@@ -6,9 +6,9 @@ import operator
 
 import numpy as np
 
-from s2s.analysis.storage import Storage, aliasing, is_list
+from s2s.analysis.storage import Aliasing, Storage, aliasing, is_list
 from s2s.ir import markers
-from s2s.ir.nodes import Block, Call, Loop, Op, Value, calls, definitions, surely_runs, walk
+from s2s.ir.nodes import Block, Call, Loop, Op, Value, assume_runs, calls, definitions, walk
 from s2s.ir.types import Number, is_integer, is_mutable
 
 _SAFE_ON_SCALARS = (operator.add, operator.sub, operator.mul, operator.neg)
@@ -29,7 +29,10 @@ def _is_invariant(storage: Storage, op: Call, loop: Loop, inside: set[Value]) ->
     if op.fn in (operator.add, operator.sub) and is_integer(op.results[0].type):
         return False  # `i + 1` reads best where it stands, and costs next to nothing
     regions = [storage.alias_set(v) for v in op.results if is_mutable(v.type)]
-    if any(region.writes or (region.escapes and aliasing(op) != "view") for region in regions):
+    if any(
+        region.writes or (region.escapes and aliasing(op) is not Aliasing.VIEW)
+        for region in regions
+    ):
         return False
     read = [] if rule.measures else filter(storage.is_written, operands)
     return not any(storage.contains(loop, w) for v in read for w in storage.alias_set(v).writes)
@@ -44,7 +47,7 @@ def _hoisted(storage: Storage, loop: Loop) -> list[Call]:
             isinstance(op, Call)
             and not settings
             and _is_invariant(storage, op, loop, inside)
-            and (_cannot_fail(op) or (is_reached and surely_runs(loop)))
+            and (_cannot_fail(op) or (is_reached and assume_runs(loop)))
         ):
             moved.append(op)
             inside.difference_update(op.results)

@@ -12,7 +12,7 @@ import numpy as np
 from s2s.ir import indexing
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Call, Const, Value, is_const
-from s2s.ir.types import Number, Shape, broadcast, fills
+from s2s.ir.types import Number, Shape, assume_fills, broadcast
 from s2s.runtime import helpers
 
 Maker = Callable[..., Call | None]
@@ -144,14 +144,16 @@ def _without_spread(builder: Builder, maker: Maker, op: Call) -> Value | None:
     ):
         return None
     spreads = [maker(arg, helpers.spread) for arg in op.args]
-    whole = next((s for s in spreads if s and fills(s.results[0].number.shape, result.shape)), None)
+    whole = next(
+        (s for s in spreads if s and assume_fills(s.results[0].number.shape, result.shape)), None
+    )
     if whole is None or op.fn in (np.copy, np.ndarray.copy):
         return None
     args: list[Any] = [s.args[0] if s else arg for s, arg in zip(spreads, op.args, strict=True)]
     smaller = builder.call(op.fn, *args)
     if smaller.number.dtype != result.dtype:
         return None
-    if fills(broadcast(arg.number.shape for arg in args), result.shape):
+    if assume_fills(broadcast(arg.number.shape for arg in args), result.shape):
         return smaller
     return builder.call(helpers.spread, smaller, whole.args[1])
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.analysis.storage import AliasSet, Storage, aliasing
+from s2s.analysis.storage import Aliasing, AliasSet, Storage, aliasing
 from s2s.ir import markers
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import (
@@ -164,7 +164,7 @@ class _Simplifier:
             return
         self.stamps[op] = self.stamp(op)
         if not (rule.writes or rule.effect or op.fn in (markers.NEW_LIST, markers.OWN)):
-            is_view = aliasing(op) == "view"
+            is_view = aliasing(op) is Aliasing.VIEW
             if is_view or all(map(self.is_shareable, op.results)):
                 is_timeless = is_view or (
                     rule.measures and isinstance(op.operands()[0].type, Number)
@@ -194,13 +194,13 @@ class _Simplifier:
         if new is None:
             return False
         is_alias = not (
-            new.op in made.ops and isinstance(new.op, Call) and aliasing(new.op) == "fresh"
+            new.op in made.ops and isinstance(new.op, Call) and aliasing(new.op) is Aliasing.FRESH
         )
-        if is_alias and is_mutable(new.type) and aliasing(op) == "fresh":
+        if is_alias and is_mutable(new.type) and aliasing(op) is Aliasing.FRESH:
             if not self.is_shareable(result) or self.storage.is_written(new):
                 return False
         for call in made.ops:
-            if isinstance(call, Call) and aliasing(call) != "fresh":
+            if isinstance(call, Call) and aliasing(call) is not Aliasing.FRESH:
                 self.storage.join(call.args[0], call.results[0])
         if new.op in made.ops and is_mutable(new.type) and is_mutable(result.type):
             self.storage.join(result, new)

@@ -20,13 +20,13 @@ from s2s.ir.nodes import (
     Op,
     Tree,
     Value,
+    assume_runs,
     calls,
     is_const,
     substitute,
-    surely_runs,
     walk,
 )
-from s2s.ir.types import FLOAT64, Kind, Number, is_exactly, number
+from s2s.ir.types import FLOAT64, Kind, Number, assume_length, number
 from s2s.optimize.dead import keep_results
 from s2s.rules import primitive_of
 
@@ -59,7 +59,7 @@ class _Finder:
     def fits(self, value: Value, length: int) -> bool:
         if value in self.lengths:
             return self.lengths[value] == length
-        return _is_vector(value) and is_exactly((value.number.shape or (0,))[0], length)
+        return _is_vector(value) and assume_length((value.number.shape or (0,))[0], length)
 
     def length_made_by(self, op: Call) -> int:
         if op.pinned or len(op.results) != 1 or not _is_vector(op.results[0]):
@@ -104,7 +104,7 @@ class _Finder:
         shown = [*kept, *storage.block.yields, *storage.externals]
         region = storage.alias_set(result)
         others = {v for v in shown if v is not result and storage.alias_set(v) is region}
-        return bool(others - {initial}) or (bool(others) and not surely_runs(loop))
+        return bool(others - {initial}) or (bool(others) and not assume_runs(loop))
 
     def add(self, value: Value, length: int) -> None:
         if value not in self.refused and not self.storage.is_written(value):

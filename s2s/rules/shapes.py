@@ -17,9 +17,9 @@ from s2s.ir.types import (
     Number,
     Shape,
     Symbol,
+    assume_not_one,
     broadcast,
     derive,
-    is_wide,
     number,
     renew,
 )
@@ -128,7 +128,7 @@ def reshaped(a: Value, shape: Tree, *_: Tree, **__: Tree) -> Dims | None:
     items = shape if isinstance(shape, tuple | list) else [shape]
     free = [isinstance(item, Const) and item.value == -1 for item in items]
     # An int that is known only at run time may be -1 too.
-    dims = tuple(n if isinstance(n, int) or is_wide(n) else Symbol() for n in dims)
+    dims = tuple(n if isinstance(n, int) or assume_not_one(n) else Symbol() for n in dims)
     if old is None or sum(free) != 1:
         return dims
     others = [n for n, is_free in zip(dims, free, strict=True) if not is_free]

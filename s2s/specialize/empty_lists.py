@@ -9,7 +9,7 @@ import numpy as np
 
 from s2s.errors import NotStatic
 from s2s.ir import markers
-from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, surely_runs
+from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, assume_runs, calls
 from s2s.ir.types import ListOf, Number
 from s2s.specialize import flow, operations, rule_calls
 from s2s.specialize.context import Context
@@ -18,7 +18,7 @@ from s2s.specialize.values import NONE, Abstract, container_kind
 
 def _appends(op: Op, list_: Value) -> bool:
     if isinstance(op, Loop):
-        return any(_appends(inner, list_) for inner in op.body.ops) and surely_runs(op)
+        return any(_appends(inner, list_) for inner in op.body.ops) and assume_runs(op)
     return isinstance(op, Call) and op.fn is list.append and op.args[0] is list_
 
 

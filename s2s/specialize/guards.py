@@ -101,14 +101,14 @@ class Guard:
         """Calls must find the very same attribute of a module or class."""
         self.reject(f"{self.constant(owner)}.{name} is not {self.constant(value)}")
 
-    def symbol(self, formula: str, example: int, wide: bool = False) -> Symbol:
-        self.symbols.append(Symbol(wide, formula, example))
+    def symbol(self, formula: str, example: int, is_never_one: bool = False) -> Symbol:
+        self.symbols.append(Symbol(is_never_one, formula, example))
         return self.symbols[-1]
 
     def size_conditions(self) -> list[str]:
         """The tests of sizes that turn a call away, after `lines` have passed."""
         family = list(_family(self.symbols))
-        found = [f"{s.formula} <= 1" for s in family if s.relied_on]
+        found = [f"{s.formula} <= 1" for s in family if s.is_assumed_above_one]
         found += [f"{s.formula} != {s.example}" for s in family if s.is_pinned]
         return found + self.conditions
 
@@ -145,7 +145,7 @@ def items_fit(items: list[Any], kinds: frozenset[Kind], dims: tuple[Any, ...] | 
 
 
 def _axis_fits(length: int, dim: Any) -> bool:
-    return dim == "any" or (length != 1 if dim == "wide" else length == dim)
+    return dim == "any" or (length != 1 if dim == "not 1" else length == dim)
 
 
 def may_repeat_entries(array: Any) -> bool:

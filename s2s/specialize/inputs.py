@@ -168,7 +168,7 @@ class Inputs:
         tests = [f"{variable}.dtype != {guard.constant(example.dtype)}"]
         for name, length in zip(names, example.shape, strict=True):
             tests.append(f"{name} {'!=' if length == 1 else '=='} 1")
-            dims.append(1 if length == 1 else guard.symbol(name, length, wide=True))
+            dims.append(1 if length == 1 else guard.symbol(name, length, is_never_one=True))
         guard.reject(" or ".join(tests))
         return Number(type_.kinds, tuple(dims))
 

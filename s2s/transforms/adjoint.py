@@ -24,7 +24,7 @@ from s2s.transforms import algebra
 from s2s.transforms.accumulation import Accumulation
 from s2s.transforms.algebra import is_absent
 from s2s.transforms.checkpointing import Replay
-from s2s.transforms.saved_values import count_passes
+from s2s.transforms.saved_values import count_iterations
 
 _GUARDED = (helpers.guarded_mul, helpers.guarded_div, helpers.absorbing_mul)
 
@@ -154,7 +154,7 @@ class Adjoint(Accumulation):
         outer, counter = self.current, op.body.params[0].twin()
         if op.conditional:
             bounds, known = (
-                (Const(0), self.saved.value(count_passes(op, self.saved)), Const(1)),
+                (Const(0), self.saved.value(count_iterations(op, self.saved)), Const(1)),
                 {},
             )
             counter = Value(integer())

@@ -29,11 +29,11 @@ from s2s.ir.types import (
     Dims,
     ListOf,
     Number,
+    assume_fills,
+    assume_not_one,
     can_vary,
     derivative_type,
-    fills,
     is_complex,
-    is_wide,
 )
 from s2s.rules import masked_nans
 from s2s.rules.widening import widened
@@ -116,7 +116,7 @@ def summed_to(
         extra = len(whole) - len(shape)
         pairs = list(zip(shape, whole[extra:], strict=True))[: max(len(shape) - core_axes, 0)]
         ones = tuple(k for k, (own, full) in enumerate(pairs) if own == 1 and full != 1)
-        if not all(own in (full, 1) or full == 1 or is_wide(own) for own, full in pairs):
+        if not all(own in (full, 1) or full == 1 or assume_not_one(own) for own, full in pairs):
             g = builder.call(helpers.unbroadcast, g, builder.call(np.shape, value))
         else:
             if extra:
@@ -128,7 +128,7 @@ def summed_to(
 
 def stretched_to(builder: Builder, tangent: Value, value: Value) -> Value:
     tangent = in_dtype_of(builder, tangent, value)
-    if not fills(tangent.number.shape, value.number.shape):
+    if not assume_fills(tangent.number.shape, value.number.shape):
         tangent = builder.call(helpers.spread, tangent, builder.call(np.shape, value))
     return with_shape_of(builder, tangent, value)
 

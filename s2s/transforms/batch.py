@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from s2s.analysis.activity import Activity
-from s2s.analysis.storage import Storage, aliasing, is_list
+from s2s.analysis.storage import Aliasing, Storage, aliasing, is_list
 from s2s.errors import NotStatic
 from s2s.ir import indexing, markers
 from s2s.ir.builder import Builder
@@ -132,9 +132,9 @@ class Batch:
 
     def _set(self, op: Call, results: list[Value]) -> None:
         for old, new in zip(op.results, results, strict=True):
-            if aliasing(op) == "fresh" and not is_list(old) and isinstance(new.op, Call):
+            if aliasing(op) is Aliasing.FRESH and not is_list(old) and isinstance(new.op, Call):
                 is_exposed = any(map(self.storage.is_written, [old, *op.operands()]))
-                if is_exposed and aliasing(new.op) != "fresh":
+                if is_exposed and aliasing(new.op) is not Aliasing.FRESH:
                     new = algebra.own(self.builder, new)
             if new.op is not None:
                 new.name, new.hint = new.name or old.name, new.hint or old.hint
@@ -175,7 +175,7 @@ class Batch:
 
     def _in_turn(self, op: Call) -> list[Value]:
         builder, k = self.builder, Value(integer(), "direction")
-        if aliasing(op) == "view" and self.storage.is_written(op.results[0]):
+        if aliasing(op) is Aliasing.VIEW and self.storage.is_written(op.results[0]):
             raise NotStatic("a view of a tangent cannot hold many directions")
 
         def apply(at: Value) -> list[Value]:

@@ -37,7 +37,7 @@ from s2s.ir.nodes import (
 from s2s.ir.types import BOOL, ListOf, integer, is_mutable
 from s2s.runtime.schedule import next_snapshot
 from s2s.transforms import algebra
-from s2s.transforms.saved_values import count_passes
+from s2s.transforms.saved_values import count_iterations
 
 Values = list[Value]
 
@@ -69,7 +69,7 @@ class Replay:
         self.adjoint, self.op, self.builder = adjoint, op, adjoint.builder
         storage, saved = adjoint.storage, adjoint.saved
         self.body = _repeatable(op.body)
-        self.carried = list(op.carried)  # `count_passes` adds to the loop's own
+        self.carried = list(op.carried)  # `count_iterations` adds to the loop's own
         self.buffers: Values = []
         self.outer: dict[Value, Value] = {}
         for value in free_values(self.body):
@@ -86,8 +86,8 @@ class Replay:
         self.first = [saved.content(value, op) for value in [*op.initial, *self.buffers]]
         self.templates = [*op.carried, *self.buffers]
         self.bounds = map_tree(saved.value, op.bounds)
-        self.passes = (
-            saved.value(count_passes(op, saved))
+        self.iterations = (
+            saved.value(count_iterations(op, saved))
             if op.conditional
             else self.builder.typed(len, (self.builder.call(range, *self.bounds),), {}, integer())
             .results[0]
@@ -108,7 +108,7 @@ class Replay:
     def _copied(self, state: Values) -> Values:
         return [algebra.own(self.builder, v) if is_mutable(v.type) else v for v in state]
 
-    def _one_pass(self, k: Value, state: Values) -> Block:
+    def _one_iteration(self, k: Value, state: Values) -> Block:
         builder, count = self.builder, len(self.carried)
         if self.bounds:
             start, _, step = self.bounds
@@ -147,13 +147,13 @@ class Replay:
         buffers = state[count:]
 
         def advance(k: Value, carried: Values) -> Values:
-            block = self._one_pass(k, carried + buffers)
+            block = self._one_iteration(k, carried + buffers)
             builder.block.ops += block.ops
             return block.yields[:count]
 
         def leg(_: Value, params: Values) -> Values:
             kept, start = builder.call(len, stacks[0]), params[1]
-            stop = builder.call(next_snapshot, start, last, kept, self.snapshots, self.passes)
+            stop = builder.call(next_snapshot, start, last, kept, self.snapshots, self.iterations)
             stop.name = "stop"
             carried = self._loop((start, stop, Const(1)), params[2:], self.carried, advance)[1]
             is_short = builder.call(operator.lt, stop, last)
@@ -184,7 +184,7 @@ class Replay:
 
         def step_back(k: Value, seeds: Values) -> Values:
             state = self._state_before(k, stacks)
-            block = self._one_pass(k, state)
+            block = self._one_iteration(k, state)
             inside = self.outer | dict(zip(self.templates, state, strict=True))
             arrays = {
                 inside[value]: accumulator
@@ -194,7 +194,7 @@ class Replay:
             return self._reversed(block, slots, [inside[v] for v in scalars], state, arrays, seeds)
 
         forms = list(map(algebra.stand_in, [*(op.carried[k] for k in slots), *scalars]))
-        loop, results = self._loop((Const(0), self.passes, Const(1)), last, forms, step_back)
+        loop, results = self._loop((Const(0), self.iterations, Const(1)), last, forms, step_back)
         loop.descending = True
         return results
 

@@ -232,7 +232,7 @@ def _is_measure(op: Op) -> bool:
     return not is_mutable(op.results[0].type) and isinstance(op.args[0], Value)
 
 
-def count_passes(loop: Loop, saved: SavedValues) -> Value:
+def count_iterations(loop: Loop, saved: SavedValues) -> Value:
     """Make a loop that may end early count its passes."""
     param, result = Value(integer(), "passes"), Value(integer(), "passes")
     with saved.inserting("end", loop.body) as forward:

@@ -13,7 +13,7 @@ import numpy as np
 
 from s2s.analysis.activity import Activity
 from s2s.analysis.exact_zeros import mentions_infinity, overflow_paths
-from s2s.analysis.storage import Storage, aliasing, is_list
+from s2s.analysis.storage import Aliasing, Storage, aliasing, is_list
 from s2s.ir import markers
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Tree, Value, leaves, map_tree
@@ -130,7 +130,7 @@ class Tangent:
 
     def _finished(self, op: Call, result: Value, terms: list[Value]) -> Value | None:
         tangent = algebra.total(self.builder, terms)
-        if tangent is None or aliasing(op) == "view":
+        if tangent is None or aliasing(op) is Aliasing.VIEW:
             return tangent
         if op.rule.form == "linear":
             tangent = algebra.with_shape_of(
@@ -142,7 +142,7 @@ class Tangent:
         is_new = (
             maker in self.builder.block.ops
             and isinstance(maker, Call)
-            and aliasing(maker) == "fresh"
+            and aliasing(maker) is Aliasing.FRESH
         )
         is_shared = any(map(self.storage.is_written, [result, *op.operands()]))
         needs_array = self.storage.is_written(result) and not tangent.number.is_array
@@ -211,7 +211,7 @@ class Tangent:
                 )
                 if (
                     fn is operator.getitem
-                    and aliasing(op) == "shared"
+                    and aliasing(op) is Aliasing.SHARED
                     and self.storage.is_written(op.results[0])
                 ):
                     found = algebra.own(builder, found)

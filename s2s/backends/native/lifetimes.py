@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from s2s.analysis.storage import (
+    Aliasing,
     AliasSet,
     Storage,
     aliasing,
@@ -121,7 +122,7 @@ class Lifetimes:
             and isinstance(op.args[0], Value)
             and is_list(op.args[0])
         )
-        is_fresh = isinstance(op, Call) and aliasing(op) == "fresh" and not is_item
+        is_fresh = isinstance(op, Call) and aliasing(op) is Aliasing.FRESH and not is_item
         return is_fresh and self.storage.home.get(value) is block
 
     def _held(self, block: Block) -> set[Hashable]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.analysis.storage import AliasSet, aliasing, is_list
+from s2s.analysis.storage import Aliasing, AliasSet, aliasing, is_list
 from s2s.backends.native import contracting, lists, stacks, subscripts  # noqa: F401  (they fill the table)
 from s2s.backends.native.code import Code, Int, NotNative, plus, times
 from s2s.backends.native.entries import Arrays, Entries, cast, literal, scalar, stored
@@ -91,7 +91,7 @@ class Lowering:
                 self.code.same(mine, typed)
         found, is_written = cast(found, form.kind), self.storage.is_written(value)
         if found.memory is not None and (form.rank or is_written):
-            if aliasing(op) != "fresh" or not found.reads:
+            if aliasing(op) is not Aliasing.FRESH or not found.reads:
                 return self.bind(value, found)
         found, uses = replace(found, memory=None), self.lifetimes.uses[value]
         if is_written and not value.number.is_array:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from s2s.analysis.storage import aliasing, is_list
+from s2s.analysis.storage import Aliasing, aliasing, is_list
 from s2s.backends.python import idioms
 from s2s.backends.python.namespace import Namespace, claim_name
 from s2s.backends.python.printer import Comment
@@ -158,7 +158,7 @@ class _Writer:
 
 
 def _is_large(value: Value) -> bool:
-    is_own = not isinstance(value.op, Call) or aliasing(value.op) == "fresh"
+    is_own = not isinstance(value.op, Call) or aliasing(value.op) is Aliasing.FRESH
     return is_own and isinstance(value.type, Number) and example_size(value.type.shape) >= _LARGE
 
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from s2s.analysis.storage import aliasing
+from s2s.analysis.storage import Aliasing, aliasing
 from s2s.backends.python.namespace import identifier
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Value, calls, flows, leaves, uses
@@ -128,7 +128,7 @@ class Variables:
                     widths[result] = width + (
                         2 if is_operator else len(getattr(op.fn, "__name__", "")) + 4
                     )
-                    looks = aliasing(op) != "view" and any(
+                    looks = aliasing(op) is not Aliasing.VIEW and any(
                         is_mutable(v.type) for v in op.operands()
                     )
                     looks &= not (op.fn is np.shape and op.args[0] in self._params)

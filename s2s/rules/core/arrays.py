@@ -8,7 +8,7 @@ import numpy as np
 
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Tree, Value
-from s2s.ir.types import Dims, Kind, Number, Symbol, derivative_type, derive, is_wide, number
+from s2s.ir.types import Dims, Kind, Number, Symbol, assume_not_one, derivative_type, derive, number
 from s2s.rules.core.outputs import with_output
 from s2s.rules.queries import axis_tuple, distinct_axes, has_rank, is_fixed, literal
 from s2s.rules.registry import Array, Axes, composite, constant, general, linear, unknown
@@ -220,7 +220,7 @@ def _squeezed(a: Value, axis: Tree = None) -> Dims | None:
     if axes is not None:
         gone = {int(k) % max(len(shape), 1) for k in np.atleast_1d(axes)}
         return tuple(n for k, n in enumerate(shape) if k not in gone)
-    known = all(n == 1 or is_wide(n) for n in shape)
+    known = all(n == 1 or assume_not_one(n) for n in shape)
     return tuple(n for n in shape if n != 1) if known else None
 
 

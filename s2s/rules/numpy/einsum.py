@@ -9,7 +9,7 @@ import numpy as np
 
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Const, Tree, Value
-from s2s.ir.types import Dim, Kind, Number, broadcast, is_wide, number
+from s2s.ir.types import Dim, Kind, Number, assume_not_one, broadcast, number
 from s2s.rules.numpy.diagonals import diagonal
 from s2s.rules.queries import conj, literal
 from s2s.rules.registry import PRIMITIVES, Array, compile_time, composite, define, linear
@@ -82,7 +82,7 @@ def _plan(subscripts: Tree, operands: tuple[Value, ...], k: Tree) -> tuple[str, 
     fits = all(
         length == 1
         or (letter in kept and lengths.get(letter, length) == length)
-        or (is_wide(length) and (letter in output or is_wide(lengths.get(letter, 1))))
+        or (assume_not_one(length) and (letter in output or assume_not_one(lengths.get(letter, 1))))
         for letter, length in zip(own, shape, strict=True)
     )
     first_axes = tuple(map(own.index, own))

@@ -11,7 +11,7 @@ import numpy as np
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.primitive import Function
-from s2s.ir.types import Dim, Dims, Shape, Symbol, derive, is_wide
+from s2s.ir.types import Dim, Dims, Shape, Symbol, assume_not_one, derive
 from s2s.rules.numpy.along import as_tuple, checked_axes
 from s2s.rules.queries import conj, literal
 from s2s.rules.registry import Array, Axes, composite, general, linear
@@ -103,7 +103,7 @@ def _along_several_axes(transform: Function, back: Function, kind: str) -> None:
     def shape(a: Value, s: Tree = None, axes: Tree = None, norm: Tree = None) -> Dims | None:
         given = given_shape(s) if is_given(s) else None
         # A length that is known only at run time may be -1, which stands for the whole axis.
-        lengths = given and [n if is_wide(n) else Symbol() for n in given]
+        lengths = given and [n if assume_not_one(n) else Symbol() for n in given]
         return _result_shape(kind, a, lengths or None, constant_of(axes))
 
     def transpose(g: Array, a: Array, s: Any = None, axes: Axes = None, norm: Any = None) -> Array:
