@@ -17,7 +17,7 @@ from s2s.backends.python.printer import unparse, with_short_lines
 from s2s.errors import NotStatic
 from s2s.frontend import synthetic
 from s2s.ir import markers
-from s2s.ir.nodes import Block, Call, Value, blocks_under, calls, substitute, uses
+from s2s.ir.nodes import Block, Call, Value, blocks_under, calls, remove_ops, substitute, uses
 from s2s.ir.types import is_mutable
 from s2s.ir.verify import verify
 from s2s.optimize import finish, tidy
@@ -33,16 +33,15 @@ _serial = itertools.count(1)
 def remove_calls(block: Block, *functions: object) -> None:
     """Drop the calls of `functions`. The result of each is its operand."""
     mapping = {}
-    for inner in blocks_under(block):
-        gone = [op for op in inner.ops if isinstance(op, Call) and op.fn in functions]
-        for op in gone:
-            for result in op.results:
-                mapping[result] = source = op.args[0]
-                source.name = source.name or result.name * (source.op is not None)
-        if gone:
-            inner.ops = [
-                op for op in inner.ops if not (isinstance(op, Call) and op.fn in functions)
-            ]
+    ops = (op for inner in blocks_under(block) for op in inner.ops)
+    gone = [op for op in ops if isinstance(op, Call) and op.fn in functions]
+    for op in gone:
+        for result in op.results:
+            mapping[result] = source = op.args[0]
+            if source.op is not None:
+                source.name = source.name or result.name
+    if gone:
+        remove_ops(block, set(gone))
     substitute(block, mapping)
 
 

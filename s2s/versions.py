@@ -94,8 +94,6 @@ def _compile(attempts: Attempts, make: Callable[[Attempts], tuple[Guard, Code]])
 
 
 _shared: OrderedDict[Hashable, Versions[Any]] = OrderedDict()
-
-
 _every: weakref.WeakSet[Versions[Any]] = weakref.WeakSet()
 
 

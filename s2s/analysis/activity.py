@@ -19,7 +19,7 @@ from collections.abc import Iterable
 from s2s.analysis.storage import Storage, stored_in_list
 from s2s.errors import NotStatic
 from s2s.ir import markers
-from s2s.ir.nodes import Call, Op, Value, flows, leaves, walk
+from s2s.ir.nodes import Call, Op, Value, flows, leaves, reachable, walk
 from s2s.ir.types import can_vary
 
 
@@ -41,16 +41,11 @@ def sources_of(op: Call) -> list[Value]:
 
 
 def targets_of(op: Call) -> list[Value]:
-    return op.results or ([op.args[0]] if op.rule.writes else [])
+    return op.results or _written_by(op)
 
 
-def _reach(start: Iterable[Value], edges: dict[Value, list[Value]]) -> set[Value]:
-    found, pending = set(), list(start)
-    while pending:
-        if (value := pending.pop()) not in found:
-            found.add(value)
-            pending += edges.get(value, ())
-    return found
+def _written_by(op: Call) -> list[Value]:
+    return [op.args[0]] if op.rule.writes else []
 
 
 class Activity:
@@ -63,13 +58,14 @@ class Activity:
             pairs: Iterable[tuple[Value, Value]] = flows(op)
             if isinstance(op, Call):
                 pairs = [(source, target) for source in sources_of(op) for target in targets_of(op)]
-                unknown += [op] * (op.rule.form == "unknown")
+                if op.rule.form == "unknown":
+                    unknown.append(op)
             for source, target in pairs:
                 if can_vary(source.type) and can_vary(target.type):
                     onward[root(source)].append(root(target))
                     back[root(target)].append(root(source))
-        self.varied = _reach(map(root, inputs), onward)
-        self._active = self.varied & _reach(map(root, outputs), back)
+        self.varied = reachable(map(root, inputs), onward)
+        self._active = self.varied & reachable(map(root, outputs), back)
         for op in unknown:
             if any(map(self.is_active, op.results)) and any(map(self.is_active, op.operands())):
                 name = getattr(op.fn, "__name__", op.fn)
@@ -83,7 +79,7 @@ class Activity:
     def has_derivative(self, op: Op) -> bool:
         """Whether the operation, or any inside it, makes or changes an active value."""
         if isinstance(op, Call):
-            touched = [*targets_of(op), *op.args[: op.rule.writes]]
+            touched = [*targets_of(op), *_written_by(op)]
             return op.rule.form != "constant" and any(map(self.is_active, touched))
         inside = (inner for block in op.blocks for inner in block.ops)
         return any(map(self.is_active, op.results)) or any(map(self.has_derivative, inside))
@@ -95,5 +91,5 @@ class Activity:
             if not isinstance(inner, Call):
                 used += self.used_in(inner)
             elif self.has_derivative(inner):
-                used += [*sources_of(inner), *inner.args[: inner.rule.writes]]
+                used += [*sources_of(inner), *_written_by(inner)]
         return [value for value in dict.fromkeys(used) if self.is_active(value)]

@@ -66,11 +66,9 @@ class Selection:
     ) -> None:
         self.storage, self.activity, self.is_hasty = storage, activity, is_hasty
         self.lacks_guards = self.has_met_nan = False
-        self.zeros: dict[Op, Zeros] = {}
+        paths = overflow_paths(storage.block)
+        self.zeros = {op: Zeros.ANY for op, is_huge in paths.items() if is_huge}
         self.least = Zeros.ANY if mentions_infinity(storage.block) else Zeros.NONE
-        self.zeros.update(
-            {op: Zeros.ANY for op, is_huge in overflow_paths(storage.block).items() if is_huge}
-        )
         state: State = {}
         for value in seeds:
             self._use(state, value, zeros)
@@ -131,9 +129,8 @@ class Selection:
 
     def _factors(self, op: Call) -> list[Value]:
         rule = op.rule
-        operands = [
-            v for v in leaves(op.args[: rule.operands]) if can_vary(v.type) and not is_list(v)
-        ]
+        given = leaves(op.args[: rule.operands])
+        operands = [value for value in given if can_vary(value.type) and not is_list(value)]
         if rule.form == "linear" and rule.operands > 1:
             active = [k for k, value in enumerate(operands) if self.activity.is_active(value)]
             return [value for k, value in enumerate(operands) if active != [k]]
@@ -199,9 +196,7 @@ class Selection:
             for _, param, yielded, _ in op.slots():
                 self._use(start, yielded, carried[param])
             end = self._block(op.body, start)
-            wider = {
-                param: max(zeros, end.pop(param, Zeros.RARE)) for param, zeros in carried.items()
-            }
+            wider = {v: max(z, end.pop(v, Zeros.RARE)) for v, z in carried.items()}
             written = {v: max(z, end.get(v, z)) for v, z in outer.items()}
             if wider == carried and written == outer:
                 break
@@ -246,10 +241,9 @@ def _left_by(op: Call) -> Zeros:
 
 
 def _keeps_all(op: Call) -> bool:
-    parts = [
-        p for p in indexing.parts_of(op.args[1]) if not (isinstance(p, Const) and p.value is None)
-    ]
-    return indexing.is_whole(tuple(parts))
+    parts = indexing.parts_of(op.args[1])
+    kept = [part for part in parts if not (isinstance(part, Const) and part.value is None)]
+    return indexing.is_whole(tuple(kept))
 
 
 def _saturates(op: Call, value: Value) -> bool:

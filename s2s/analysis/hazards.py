@@ -20,6 +20,8 @@ from s2s.errors import NotStatic
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Loop, Op, Value
 
+Link = tuple[Hashable, Hashable]
+
 
 @dataclass
 class _State:
@@ -47,15 +49,14 @@ class _State:
                 self.aliases[other] = self.of(other) - {node}
         self.stale -= nodes
 
-    def bind(self, pairs: list[tuple[Hashable, Hashable]], fresh: set[Hashable]) -> None:
+    def bind(self, pairs: list[Link], fresh: set[Hashable]) -> None:
         """Assign all targets at once. `fresh` are the nodes that lose their old meaning."""
         shared = [(target, self.of(source) | {source}) for source, target in pairs]
         stale = {target for source, target in pairs if source in self.stale}
         self.forget(fresh)
         for target, group in shared:
-            self.link(
-                target, (group - fresh) | {other for source, other in pairs if source in group}
-            )
+            siblings = {other for source, other in pairs if source in group}
+            self.link(target, (group - fresh) | siblings)
         self.stale |= stale
 
 
@@ -67,9 +68,7 @@ class _Checker:
     def node(self, node: Hashable) -> Hashable:
         return self.storage.root(node) if isinstance(node, Value) else node
 
-    def tracked(
-        self, pairs: Iterable[tuple[Hashable, Hashable]]
-    ) -> list[tuple[Hashable, Hashable]]:
+    def tracked(self, pairs: Iterable[Link]) -> list[Link]:
         return [(self.node(a), self.node(b)) for a, b in pairs if self.storage.alias_set(a).writes]
 
     def assign(self, state: _State, sources: list[Value], targets: list[Value]) -> _State:
@@ -97,22 +96,19 @@ class _Checker:
         while True:
             end = self.assign(self.block(op.body, state.copy()), op.body.yields, op.carried)
             wider = state.join(end)
-            if wider.stale == state.stale and all(
-                v == state.of(k) for k, v in wider.aliases.items()
-            ):
+            has_same_aliases = all(v == state.of(k) for k, v in wider.aliases.items())
+            if wider.stale == state.stale and has_same_aliases:
                 return self.assign(state, op.carried, op.results)
             state = wider
 
     def read(self, op: Op, values: list[Value], state: _State) -> None:
+        filled = op.args[0] if isinstance(op, Call) and op.rule.writes and not op.results else None
         for value in values if state.stale else ():
-            is_filled = (
-                isinstance(op, Call) and op.rule.writes and value is op.args[0] and not op.results
-            )
-            nodes = {value} if is_list(value) and is_filled else _nodes([self.storage.root(value)])
+            is_filled = value is filled and is_list(value)  # storing an item reads no other item
+            nodes = {value} if is_filled else _nodes([self.storage.root(value)])
             if nodes & state.stale:
-                failure = NotStatic(
-                    f"`{value.label or 'an array'}` may have been written under another name"
-                )
+                name = value.label or "an array"
+                failure = NotStatic(f"`{name}` may have been written under another name")
                 failure.position = op.position
                 raise failure
 

@@ -56,7 +56,9 @@ def items_of(list_: Value) -> Hashable:
 
 def nodes_of(value: Value) -> tuple[Hashable, ...]:
     """What stands for the memory that `value` leads to."""
-    return (value, items_of(value)) if is_list(value) else (value,) * is_mutable(value.type)
+    if is_list(value):
+        return value, items_of(value)
+    return (value,) if is_mutable(value.type) else ()
 
 
 def stored_in_list(op: Call) -> list[Value]:
@@ -170,11 +172,7 @@ class Storage:
 
     def _use(self, values: list[Value]) -> None:
         for value in values:
-            if (
-                value not in self.home
-                and value not in self.externals
-                and not isinstance(value, Const)
-            ):
+            if not (value in self.home or value in self.externals or isinstance(value, Const)):
                 self._external(value)
 
     def _scan(self, block: Block, loops: tuple[Loop, ...]) -> None:

@@ -19,9 +19,8 @@ def live_before(body: list[Node], after: set[str], exits: set[str]) -> set[str]:
 def live_before_statement(node: Node, after: set[str], exits: set[str]) -> set[str]:
     if isinstance(node, gast.Assign):
         is_partial = any(isinstance(n, gast.NamedExpr) for n in gast.walk(node.value))
-        return (after - set(() if is_partial else scopes.bound_names(node.targets))) | set(
-            scopes.read_names([node])
-        )
+        killed = [] if is_partial else scopes.bound_names(node.targets)
+        return after.difference(killed).union(scopes.read_names([node]))
     if isinstance(node, gast.If):
         arms = live_before(node.body, after, exits) | live_before(node.orelse, after, exits)
         return arms | set(scopes.read_names([node.test]))
@@ -37,9 +36,8 @@ def live_in_loop(node: Node, after: set[str], exits: set[str]) -> set[str]:
     """The names that are live between two passes."""
     inside = live_before(node.body, set(), set())
     if isinstance(node, gast.For):
-        inside = (inside - set(scopes.bound_names([node.target]))) | set(
-            scopes.read_names([node.target])
-        )
+        inside -= set(scopes.bound_names([node.target]))
+        inside |= set(scopes.read_names([node.target]))
     else:
         inside |= set(scopes.read_names([node.test]))
     return inside | after | live_before(node.orelse, after, exits)

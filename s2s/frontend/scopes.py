@@ -79,9 +79,8 @@ class Scope(NamedTuple):
 @functools.lru_cache(maxsize=4096)
 def scope_of(definition: Definition) -> Scope:
     body = definition.body
-    names = {*parameters(definition.node), *bound_names(body)} - declared(
-        body, gast.Global, gast.Nonlocal
-    )
+    outer = declared(body, gast.Global, gast.Nonlocal)
+    names = {*parameters(definition.node), *bound_names(body)} - outer
     return Scope(frozenset(names), frozenset(declared(body, gast.Global)), is_generator(body))
 
 
@@ -103,12 +102,8 @@ def leaves_loop(statement: Node) -> bool:
 
 def free_names(node: Node) -> set[str]:
     """The outer variables that an inner function, class or generator expression may use."""
-    outer = {
-        name
-        for inner in gast.walk(node)
-        if isinstance(inner, gast.Nonlocal)
-        for name in inner.names
-    }
+    statements = [inner for inner in gast.walk(node) if isinstance(inner, gast.Nonlocal)]
+    outer = {name for statement in statements for name in statement.names}
     own: list[str] = []
     if isinstance(node, FUNCTIONS):
         own = parameters(node) + ([] if isinstance(node, gast.Lambda) else bound_names(node.body))

@@ -31,9 +31,8 @@ def has_plain_constructor(cls: type) -> bool:
 
 def readable(member: Any, cls: type) -> Any:
     """A member of `cls`, or an equivalent with source if it is a dataclass's own `__init__`."""
-    is_generated = (
-        isinstance(member, types.FunctionType) and member.__code__.co_filename == "<string>"
-    )
+    code = member.__code__ if isinstance(member, types.FunctionType) else None
+    is_generated = code is not None and code.co_filename == "<string>"
     if is_generated and member.__name__ == "__init__" and "__dataclass_fields__" in vars(cls):
         return _dataclass_init(cls)
     return member
@@ -52,10 +51,11 @@ def _dataclass_init(cls: Any) -> Any:
         has_default = namespace[f"default_{k}"] is not dataclasses.MISSING
         value = f"default_{k}()" if has_factory else f"default_{k}"
         if field.init and name in accepted:
-            default = "=UNSET" if has_factory else f"=default_{k}" * has_default
+            default = "=UNSET" if has_factory else f"=default_{k}" if has_default else ""
             (named if field.kw_only is True else positional).append(name + default)
             value = f"{value} if {name} is UNSET else {name}" if has_factory else name
-            passed += [name] * (name not in stored)
+            if name not in stored:
+                passed.append(name)
         elif not has_default:
             continue
         if name in stored and cls.__dataclass_params__.frozen:
@@ -64,7 +64,7 @@ def _dataclass_init(cls: Any) -> Any:
             lines.append(f"__self__.{name} = {value}")
     if hasattr(cls, "__post_init__"):
         lines.append(f"__self__.__post_init__({', '.join(passed)})")
-    head = ", ".join(positional + ["*"] * bool(named) + named)
+    head = ", ".join([*positional, "*", *named] if named else positional)
     text = f"def __init__({head}):\n" + "".join(f"    {line}\n" for line in lines or ["pass"])
     define(text, f"<dataclass {cls.__qualname__} {id(cls):x}>", namespace)
     return namespace["__init__"]

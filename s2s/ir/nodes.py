@@ -7,9 +7,9 @@ back as Python with its control flow intact.
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from s2s.errors import Position
 from s2s.ir.types import Number, Type, assume_not_one, derive, type_of_constant
@@ -118,6 +118,15 @@ class If(Op):
     """`args` is the condition. The results are the yields of the block that runs."""
 
 
+class LoopVariable(NamedTuple):
+    """A carried value before the loop, before an iteration, after one, and after the loop."""
+
+    initial: Value
+    param: Value
+    yielded: Value
+    result: Value
+
+
 @dataclass(eq=False, kw_only=True)
 class Loop(Op):
     """`args` is `(bounds, initial)`: those of a `range` or none, and a list of values to carry.
@@ -133,8 +142,7 @@ class Loop(Op):
     @property
     def snapshots(self) -> Value | None:
         """If reverse mode runs its passes again: how many states it may keep, or 0 to choose."""
-        found: Value | None = self.kwargs.get("snapshots")
-        return found
+        return self.kwargs.get("snapshots")
 
     @property
     def body(self) -> Block:
@@ -153,9 +161,9 @@ class Loop(Op):
     def carried(self) -> list[Value]:
         return self.body.params[1:]
 
-    def slots(self) -> list[tuple[Value, Value, Value, Value]]:
-        """Each carried value before the loop, before a pass, after a pass and after the loop."""
-        return list(zip(self.initial, self.carried, self.body.yields, self.results, strict=True))
+    def slots(self) -> list[LoopVariable]:
+        rows = zip(self.initial, self.carried, self.body.yields, self.results, strict=True)
+        return list(map(LoopVariable._make, rows))
 
     def carry(self, initial: Value, param: Value, yielded: Value, result: Value) -> Value:
         self.initial.append(initial)
@@ -169,10 +177,8 @@ def assume_runs(loop: Loop) -> bool:
     terms = [getattr(bound.type, "length", None) for bound in loop.bounds]
     if loop.conditional or None in terms:
         return False
-    passes = derive("len(range({}, {}, {}))", *terms)
-    return (
-        passes > 0 if isinstance(passes, int) else bool(passes.formula) and assume_not_one(passes)
-    )
+    count = derive("len(range({}, {}, {}))", *terms)
+    return count > 0 if isinstance(count, int) else bool(count.formula) and assume_not_one(count)
 
 
 def leaves(tree: Tree) -> list[Value]:
@@ -262,6 +268,20 @@ def flows(op: Op) -> Iterator[tuple[Value, Value]]:
     else:
         for block in op.blocks:
             yield from zip(block.yields, op.results, strict=True)
+
+
+def reachable(start: Iterable[Value], edges: Mapping[Value, list[Value]]) -> set[Value]:
+    found, pending = set(), list(start)
+    while pending:
+        if (value := pending.pop()) not in found:
+            found.add(value)
+            pending += edges.get(value, ())
+    return found
+
+
+def remove_ops(block: Block, unwanted: Container[Op | None]) -> None:
+    for inner in blocks_under(block):
+        inner.ops = [op for op in inner.ops if op not in unwanted]
 
 
 def clone(block: Block, mapping: dict[Value, Value]) -> Block:

@@ -58,11 +58,11 @@ class _Printer:
         if isinstance(op, If):
             return f"if {self.tree(op.args[0])}:"
         if isinstance(op, Loop):
-            span = f"{'reversed ' * op.descending}range{self.tree(op.bounds)}"
+            span = f"{'reversed ' if op.descending else ''}range{self.tree(op.bounds)}"
             head = f"for {self.tree(op.body.params[0])} in {span}" if op.bounds else "loop"
             carried = [f"{self.declare([p])} = {self.tree(i)}" for i, p, _, _ in op.slots()]
             test = f" while {self.tree(op.carried[0])}" if op.conditional else ""
             return f"{head} carrying ({', '.join(carried)}){test}:"
         args = [*map(self.tree, op.args), *(f"{k}={self.tree(v)}" for k, v in op.kwargs.items())]
         name = getattr(getattr(op, "fn", None), "__name__", "call")
-        return f"{name}({', '.join(args)}){':' * len(op.blocks)}"
+        return f"{name}({', '.join(args)}){':' if op.blocks else ''}"

@@ -11,7 +11,8 @@ from collections import Counter
 import numpy as np
 
 from s2s.ir.nodes import Block, Call, Value, calls, uses
-from s2s.ir.types import FLOAT64, Number, assume_fills, example_size
+from s2s.ir.types import assume_fills, example_size
+from s2s.optimize.cheapen import is_float_array
 from s2s.optimize.copies import Uses
 from s2s.runtime import helpers
 
@@ -24,10 +25,7 @@ _LARGE = 1 << 15
 
 
 def _is_large(value: Value) -> bool:
-    type_ = value.type
-    if not isinstance(type_, Number) or not type_.is_array or not type_.rank:
-        return False
-    return {kind.dtype for kind in type_.kinds} == {FLOAT64} and example_size(type_.shape) >= _LARGE
+    return is_float_array(value) and example_size(value.number.shape) >= _LARGE
 
 
 def _is_entrywise(op: Call) -> bool:

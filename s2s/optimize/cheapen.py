@@ -7,7 +7,6 @@ from collections import Counter
 
 import numpy as np
 
-from s2s.analysis.storage import Storage
 from s2s.ir import indexing, markers
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import (
@@ -30,7 +29,7 @@ from s2s.rules import primitive_of
 from s2s.runtime import helpers
 
 
-def _is_float_array(tree: Tree, rank: int | None = None) -> bool:
+def is_float_array(tree: Tree, rank: int | None = None) -> bool:
     type_ = getattr(tree, "type", None)
     if not isinstance(type_, Number) or not type_.is_array or not type_.rank:
         return False
@@ -40,7 +39,7 @@ def _is_float_array(tree: Tree, rank: int | None = None) -> bool:
 class _Cheapener:
     def __init__(self, block: Block) -> None:
         self.uses, self.counts = Uses(block), Counter(uses(block))
-        self.storage: Storage = self.uses.storage
+        self.storage = self.uses.storage
         self.builder = Builder(block, primitive_of)
         self.mapping: dict[Value, Value] = {}
         self.blank: dict[Value, set[int]] = {}
@@ -53,24 +52,16 @@ class _Cheapener:
             return None
         if maker not in storage.place or storage.place[maker] is not storage.place[op]:
             return None
-        writes = [
-            w
-            for v in maker.operands()
-            if storage.is_written(v)
-            for w in storage.alias_set(v).writes
-        ]
-        return (
-            None
-            if any(storage.order[maker] < storage.order[w] < storage.order[op] for w in writes)
-            else maker
-        )
+        read = filter(storage.is_written, maker.operands())
+        times = (storage.order[w] for v in read for w in storage.alias_set(v).writes)
+        return None if any(storage.order[maker] < t < storage.order[op] for t in times) else maker
 
     def total(self, op: Call) -> Value | None:
         """A sum of products needs no array of them, and a mean is slower than a sum."""
         if op.fn not in (np.sum, np.mean) or len(op.args) > 1 or op.kwargs:
             return None
         builder, (terms,) = self.builder, op.args
-        if not _is_float_array(terms):
+        if not is_float_array(terms):
             return None
         product, square = (self.only_for(op, terms, fn) for fn in (operator.mul, operator.pow))
         factors = product.args if product else ()
@@ -78,20 +69,16 @@ class _Cheapener:
         shape = terms.number.shape
         # The shapes in a reverse sweep are known to fit, so no error is lost there.
         fits = assume_fills if op.backward else operator.eq
-        if factors and all(_is_float_array(f) and fits(f.number.shape, shape) for f in factors):
-            total, terms = (
-                builder.call(np.dot if terms.number.rank == 1 else np.vdot, *factors),
-                factors[0],
-            )
+        if factors and all(is_float_array(f) and fits(f.number.shape, shape) for f in factors):
+            total = builder.call(np.dot if terms.number.rank == 1 else np.vdot, *factors)
+            terms = factors[0]
         elif op.fn is np.mean:
             total = builder.call(np.sum, terms)
         else:
             return None
-        return (
-            total
-            if op.fn is np.sum
-            else builder.call(operator.truediv, total, builder.call(np.size, terms))
-        )
+        if op.fn is np.sum:
+            return total
+        return builder.call(operator.truediv, total, builder.call(np.size, terms))
 
     def first_write(self, op: Op) -> None:
         """Adding to zeros is assigning."""
@@ -103,7 +90,7 @@ class _Cheapener:
             written.add(entry)
             if entry >= 0:
                 return
-        if isinstance(op, Call) and op.fn is np.zeros and _is_float_array(op.results[0]):
+        if isinstance(op, Call) and op.fn is np.zeros and is_float_array(op.results[0]):
             self.blank[op.results[0]] = set()
         elif self.blank:
             for value in uses(Block(ops=[op])):
@@ -139,22 +126,21 @@ class _Cheapener:
             return None
         storage, (target, index, term) = self.storage, op.args
         product = self.only_for(op, term, operator.mul)
-        if not product or not indexing.is_whole(index) or not _is_float_array(target, 2):
+        if not product or not indexing.is_whole(index) or not is_float_array(target, 2):
             return None
         if storage.root(target) is not target or storage.is_local(target, loop):
             return None
         for use in self.uses.of[storage.alias_set(target)]:
             is_sum = isinstance(use, Call) and use.fn is helpers.add_at and use.args[0] is target
-            if storage.contains(loop, use) and not (
-                is_sum and storage.root(use.args[2]) is not target
-            ):
+            only_adds = is_sum and storage.root(use.args[2]) is not target
+            if storage.contains(loop, use) and not only_adds:
                 return None
         column, row = made_by(product.args[0], operator.getitem), product.args[1]
         if not column or not _adds_axis(column.args[1], 1):
             return None
         inner = made_by(row, operator.getitem)
         factors = [column.args[0], inner.args[0] if inner and _adds_axis(inner.args[1], 0) else row]
-        is_kept = all(_is_float_array(f, 1) and not storage.is_overwritten(f, op) for f in factors)
+        is_kept = all(is_float_array(f, 1) and not storage.is_overwritten(f, op) for f in factors)
         is_whole = product.results[0].number.shape == target.number.shape  # nothing is broadcast
         return factors if is_kept and is_whole else None
 

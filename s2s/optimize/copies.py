@@ -6,30 +6,29 @@ from collections import defaultdict
 
 from s2s.analysis.storage import AliasSet, Storage, is_list
 from s2s.ir import markers
-from s2s.ir.nodes import Block, Call, Op, Value, blocks_under, calls, substitute, walk
+from s2s.ir.nodes import Block, Call, Op, Value, calls, remove_ops, substitute, walk
 from s2s.ir.types import is_mutable
 
 
 class Uses:
-    """Where the memory of each region is used."""
+    """Where the memory of each alias set is used."""
 
     def __init__(self, block: Block) -> None:
         self.storage = storage = Storage(block)
         self.of: dict[AliasSet, list[Op]] = defaultdict(list)
         for op in walk(block):
-            if not (
-                isinstance(op, Call) and op.rule.measures and not any(map(is_list, op.operands()))
-            ):
+            is_measure = isinstance(op, Call) and op.rule.measures
+            if not is_measure or any(map(is_list, op.operands())):
                 for value in op.operands():
                     if is_mutable(value.type):
                         self.of[storage.alias_set(value)].append(op)
 
     def is_last(self, value: Value, op: Op) -> bool:
         """Whether `op` may take over the memory of `value`, which nothing else will use."""
-        storage, region = self.storage, self.storage.alias_set(value)
-        if region.is_external or region.escapes or region.is_read_only:
+        storage, aliases = self.storage, self.storage.alias_set(value)
+        if aliases.is_external or aliases.escapes or aliases.is_read_only:
             return False
-        return not any(storage.may_follow(use, op, region) for use in reversed(self.of[region]))
+        return not any(storage.may_follow(use, op, aliases) for use in reversed(self.of[aliases]))
 
     def is_undisturbed(self, source: Value, copy: Value, op: Op) -> bool:
         """Whether `source` keeps its content for as long as `copy`, made by `op`, is used."""
@@ -37,9 +36,8 @@ class Uses:
         theirs, mine = storage.alias_set(source), storage.alias_set(copy)
         if any(isinstance(w, Call) and w.fn is not markers.RECEIVE for w in mine.writes):
             return False
-        if mine.escapes and (
-            theirs.escapes or theirs.is_external or theirs.is_read_only or theirs.writes
-        ):
+        is_shared = theirs.escapes or theirs.is_external or theirs.is_read_only
+        if mine.escapes and (is_shared or theirs.writes):
             return False
         return not any(
             storage.may_follow(write, op, theirs) and _precedes_use(storage, write, use, op, mine)
@@ -48,17 +46,19 @@ class Uses:
         )
 
     def join(self, a: Value, b: Value) -> None:
-        regions = {self.storage.alias_set(a), self.storage.alias_set(b)}
+        alias_sets = {self.storage.alias_set(a), self.storage.alias_set(b)}
         self.storage.join(a, b)
-        self.of[self.storage.alias_set(a)] = [op for region in regions for op in self.of[region]]
+        self.of[self.storage.alias_set(a)] = [
+            op for aliases in alias_sets for op in self.of[aliases]
+        ]
 
 
-def _precedes_use(storage: Storage, write: Op, use: Op, copy: Op, region: AliasSet) -> bool:
-    is_same_iteration = len(storage.loops[copy]) == len(region.nest or ())
+def _precedes_use(storage: Storage, write: Op, use: Op, copy: Op, aliases: AliasSet) -> bool:
+    is_same_iteration = len(storage.loops[copy]) == len(aliases.nest or ())
     if is_same_iteration and storage.order[write] < storage.order[copy]:
         return False  # the write comes in a later pass, which has its own copy
     # NumPy does not notice every overlap of the two sides of an assignment.
-    return storage.may_follow(use, write, region) or use is write
+    return storage.may_follow(use, write, aliases) or use is write
 
 
 def elide_copies(block: Block) -> None:
@@ -72,7 +72,7 @@ def elide_copies(block: Block) -> None:
             if uses.is_last(source, op) or uses.is_undisturbed(source, copy, op):
                 uses.join(source, copy)
                 mapping[copy] = source
-                source.name = source.name or copy.name * (source.op is not None)
-    for inner in blocks_under(block):
-        inner.ops = [op for op in inner.ops if not (op.results and op.results[0] in mapping)]
+                if source.op is not None:
+                    source.name = source.name or copy.name
+    remove_ops(block, {copy.op for copy in mapping})
     substitute(block, mapping)

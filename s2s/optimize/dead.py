@@ -14,17 +14,13 @@ class _Liveness:
         self.storage = storage = Storage(block)
         self.values: set[Value] = set()
         self.ops: set[Op] = set()
-        self.pending: list[Value] = []
+        self.pending = list(block.yields)
         self.unread: dict[AliasSet, list[Op]] = {}
-        """The writes to each region that no live read is known to follow."""
+        """The writes to each alias set that no live read is known to follow."""
         self.readers: list[tuple[Op, AliasSet]] = []
-        self.pending += block.yields
         for op in calls(block):
-            is_seen = (
-                op.rule.writes
-                and (r := storage.alias_set(op.args[0]))
-                and (r.is_external or r.escapes)
-            )
+            target = storage.alias_set(op.args[0]) if op.rule.writes else None
+            is_seen = target is not None and (target.is_external or target.escapes)
             if op.rule.effect or op.rule.checks or op.pinned or op.is_watched or is_seen:
                 self.keep(op)
         while self.pending or self.readers:
@@ -33,14 +29,14 @@ class _Liveness:
             else:
                 self.read(*self.readers.pop())
 
-    def read(self, reader: Op, region: AliasSet) -> None:
+    def read(self, reader: Op, aliases: AliasSet) -> None:
         storage = self.storage
-        if region not in self.unread:
-            self.unread[region] = sorted(region.writes, key=storage.order.__getitem__)
+        if aliases not in self.unread:
+            self.unread[aliases] = sorted(aliases.writes, key=storage.order.__getitem__)
         # No write after the reader's outermost loop can come before it.
-        writes, last = self.unread[region], storage.end[(*storage.loops[reader], reader)[0]]
+        writes, last = self.unread[aliases], storage.end[(*storage.loops[reader], reader)[0]]
         count = bisect.bisect_right(writes, last, key=storage.order.__getitem__)
-        seen = {write for write in writes[:count] if storage.may_follow(reader, write, region)}
+        seen = {write for write in writes[:count] if storage.may_follow(reader, write, aliases)}
         writes[:count] = [write for write in writes[:count] if write not in seen]
         for write in seen:
             self.keep(write)
@@ -49,7 +45,9 @@ class _Liveness:
         while op not in self.ops:
             self.ops.add(op)
             if isinstance(op, Loop):
-                self.pending += [*op.bounds, *op.kwargs.values(), *op.carried[: op.conditional]]
+                self.pending += [*op.bounds, *op.kwargs.values()]
+                if op.conditional:
+                    self.pending.append(op.carried[0])
             else:
                 self.pending += op.operands()
                 for value in _read_by(op):

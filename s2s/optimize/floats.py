@@ -53,12 +53,9 @@ def _may_be_numpy(value: Value) -> bool:
 
 def _is_scalar_work(op: Op) -> bool:
     is_known = isinstance(op, Call) and (op.fn in _ARITHMETIC or op.fn in _NAMES) and not op.kwargs
-    is_on_scalars = is_known and all(isinstance(arg, Value) for arg in op.args)
-    return (
-        is_on_scalars
-        and all(_is_float(v) or is_integer(v.type) for v in op.args)
-        and _is_float(op.results[0])
-    )
+    if not is_known or not all(isinstance(arg, Value) for arg in op.args):
+        return False
+    return all(_is_float(v) or is_integer(v.type) for v in op.args) and _is_float(op.results[0])
 
 
 def _is_entry_access(op: Op) -> bool:
@@ -134,7 +131,7 @@ class _Converter:
             if _is_scalar_work(op):
                 quick.update(op.results)
                 for value in op.args if depth else ():
-                    weights[value] += 1 + (depth > self.depth(value))
+                    weights[value] += 2 if depth > self.depth(value) else 1
             elif op.blocks:
                 quick.update(target for _, target in flows(op))
             elif isinstance(op, Call) and op.fn is list.pop:
@@ -143,13 +140,14 @@ class _Converter:
             if op.blocks or _is_scalar_work(op):
                 pairs = flows(op) if op.blocks else [(arg, op.results[0]) for arg in op.args]
                 for source, target in pairs:
-                    weights[source] += 2 * bool(weights[target])
+                    weights[source] += 2 if weights[target] else 0
         mapping = {}
         for value in definitions(self.block):
             if value not in quick and weights[value] > 1 and _may_be_numpy(value):
                 mapping[value] = plain = self.derived(value, "of")
                 plain.name, plain.hint = value.name, value.hint
-                value.name *= value.op is None
+                if value.op is not None:
+                    value.name = ""
         for op in walk(self.block):
             op.args = map_tree(lambda value: mapping.get(value, value), op.args)
         for inner in blocks_under(self.block):

@@ -28,11 +28,9 @@ def _is_invariant(storage: Storage, op: Call, loop: Loop, inside: set[Value]) ->
         return False
     if op.fn in (operator.add, operator.sub) and is_integer(op.results[0].type):
         return False  # `i + 1` reads best where it stands, and costs next to nothing
-    regions = [storage.alias_set(v) for v in op.results if is_mutable(v.type)]
-    if any(
-        region.writes or (region.escapes and aliasing(op) is not Aliasing.VIEW)
-        for region in regions
-    ):
+    alias_sets = [storage.alias_set(v) for v in op.results if is_mutable(v.type)]
+    is_view = aliasing(op) is Aliasing.VIEW
+    if any(aliases.writes or (aliases.escapes and not is_view) for aliases in alias_sets):
         return False
     read = [] if rule.measures else filter(storage.is_written, operands)
     return not any(storage.contains(loop, w) for v in read for w in storage.alias_set(v).writes)
@@ -41,11 +39,11 @@ def _is_invariant(storage: Storage, op: Call, loop: Loop, inside: set[Value]) ->
 def _hoisted(storage: Storage, loop: Loop) -> list[Call]:
     kept: list[Op] = []
     inside, moved = set(definitions(loop.body)), []
-    is_reached, settings = True, 0
+    is_reached, open_errstates = True, 0
     for op in loop.body.ops:
         if (
             isinstance(op, Call)
-            and not settings
+            and not open_errstates
             and _is_invariant(storage, op, loop, inside)
             and (_cannot_fail(op) or (is_reached and assume_runs(loop)))
         ):
@@ -54,7 +52,8 @@ def _hoisted(storage: Storage, loop: Loop) -> list[Call]:
         else:
             kept.append(op)
             fn = getattr(op, "fn", None)
-            settings += (fn is markers.ENTER) - (fn is markers.EXIT)
+            if fn is markers.ENTER or fn is markers.EXIT:
+                open_errstates += 1 if fn is markers.ENTER else -1
             is_reached &= not any(call.fn is markers.RAISE for call in calls(Block(ops=[op])))
     loop.body.ops = kept
     return moved

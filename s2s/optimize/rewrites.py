@@ -61,9 +61,7 @@ def _identity(builder: Builder, maker: Maker, op: Call) -> Value | None:
         same = args[0]
     elif fn in (operator.mul, operator.truediv, operator.pow) and is_const(args[1], 1):
         same = args[0]
-    elif (fn is operator.add and is_const(args[0], 0)) or (
-        fn is operator.mul and is_const(args[0], 1)
-    ):
+    elif fn in (operator.add, operator.mul) and is_const(args[0], 0 if fn is operator.add else 1):
         same = args[1]
     elif fn in (operator.neg, np.transpose) and len(args) == 1 and (inner := maker(args[0], fn)):
         same = inner.args[0] if len(inner.args) == 1 and not inner.kwargs else None
@@ -71,17 +69,11 @@ def _identity(builder: Builder, maker: Maker, op: Call) -> Value | None:
         is_real = isinstance(args[0].type, Number) and args[0].number.dtype.kind != "c"
         same = args[0] if is_real and (fn is not np.sum or args[0].number.is_scalar) else None
     elif fn in (helpers.spread, helpers.unbroadcast, np.reshape) and len(args) == 2:
-        is_known = isinstance(args[1].type, Shape) and result.shape is not None
-        return (
-            args[0] if is_known and args[0].number.shape == result.shape and result.shape else None
-        )
-    return (
-        same
-        if same is not None
-        and same.number.kinds <= result.kinds
-        and same.number.dtype == result.dtype
-        else None
-    )
+        is_known = isinstance(args[1].type, Shape) and bool(result.shape)
+        return args[0] if is_known and args[0].number.shape == result.shape else None
+    if same is None or not same.number.kinds <= result.kinds:
+        return None
+    return same if same.number.dtype == result.dtype else None
 
 
 def _is_signed(value: Value) -> bool:
@@ -129,19 +121,12 @@ def _unguarded(builder: Builder, maker: Maker, op: Call) -> Value | None:
 
 def _without_spread(builder: Builder, maker: Maker, op: Call) -> Value | None:
     """Apply an elementwise operation to a value before it is broadcast, not after."""
-    result = op.results[0].number
-    if (
-        op.fn is operator.getitem
-        and result.is_scalar
-        and (source := maker(op.args[0], helpers.spread))
-    ):
+    result, rule = op.results[0].number, op.rule
+    is_entry = op.fn is operator.getitem and result.is_scalar
+    if is_entry and (source := maker(op.args[0], helpers.spread)):
         scalar: Value = source.args[0]
         return scalar if scalar.number.is_scalar and scalar.number.dtype == result.dtype else None
-    if (
-        op.rule.form != "elementwise"
-        or op.rule.result != "fresh"
-        or op.rule.operands != len(op.args)
-    ):
+    if rule.form != "elementwise" or rule.result != "fresh" or rule.operands != len(op.args):
         return None
     spreads = [maker(arg, helpers.spread) for arg in op.args]
     whole = next(

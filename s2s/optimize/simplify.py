@@ -24,10 +24,11 @@ from s2s.ir.nodes import (
     calls,
     is_const,
     leaves,
+    made_by,
     map_tree,
     substitute,
 )
-from s2s.ir.types import BOOL, Number, Shape, Symbol, is_mutable
+from s2s.ir.types import BOOL, INT, Number, Shape, Symbol, is_mutable
 from s2s.optimize import rewrites
 from s2s.optimize.dead import keep_results
 from s2s.rules import primitive_of
@@ -37,9 +38,8 @@ _SIGN_READERS = (np.arctan2, math.atan2, np.copysign, math.copysign, np.signbit)
 
 def _key(tree: Tree) -> Any:
     if isinstance(tree, Const):
-        return type(tree.value), repr(tree.value) if isinstance(tree.type, Number) else id(
-            tree.value
-        )
+        identity = repr(tree.value) if isinstance(tree.type, Number) else id(tree.value)
+        return type(tree.value), identity
     if isinstance(tree, Value):
         return tree
     if isinstance(tree, dict):
@@ -47,7 +47,11 @@ def _key(tree: Tree) -> Any:
     return type(tree), *map(_key, tree if isinstance(tree, tuple | list) else leaves(tree))
 
 
-def _pass_on_test(dropped: Call, kept: Op | None) -> None:
+def _measures_array(op: Call) -> bool:
+    return op.rule.measures and isinstance(op.operands()[0].type, Number)
+
+
+def _move_test(dropped: Call, kept: Op | None) -> None:
     if isinstance(kept, Call) and dropped.test is not None:
         kept.test = dropped.test
         kept.is_watched |= dropped.is_watched
@@ -62,14 +66,9 @@ class _Simplifier:
         self.writes: Counter[AliasSet] = Counter()
         self.stamps: dict[Op, Hashable] = {}
         self.reads_signs_of_zeros = any(op.fn in _SIGN_READERS for op in calls(block))
-        self.arrays = {
-            v.number.shape: v for v in reversed(block.params) if isinstance(v.type, Number)
-        }
-        self.axes = {
-            dim: (value, k)
-            for shape, value in self.arrays.items()
-            for k, dim in enumerate(shape or ())
-        }
+        numbers = [value for value in reversed(block.params) if isinstance(value.type, Number)]
+        self.arrays = arrays = {value.number.shape: value for value in numbers}
+        self.axes = {n: (v, k) for shape, v in arrays.items() for k, n in enumerate(shape or ())}
 
     def use(self, value: Value) -> Value:
         while value in self.mapping:
@@ -102,7 +101,7 @@ class _Simplifier:
     def branch(self, op: Op) -> None:
         condition = op.args[0]
         if isinstance(condition, Const):
-            taken = op.blocks[not condition.value]
+            taken = op.blocks[0 if condition.value else 1]
             self.run(taken.ops)
             for result, yielded in zip(op.results, taken.yields, strict=True):
                 self.replace(result, self.use(yielded))
@@ -124,9 +123,8 @@ class _Simplifier:
     def loop(self, op: Loop) -> None:
         self.block(op.body)
         for k, (initial, param, yielded, result) in enumerate(op.slots()):
-            if (yielded is param or _key(yielded) == _key(initial)) and not (
-                op.conditional and k == 0
-            ):
+            is_condition = op.conditional and k == 0
+            if not is_condition and (yielded is param or _key(yielded) == _key(initial)):
                 self.replace(param, initial)
                 self.replace(result, initial)
         keep_results(op, [result not in self.mapping for result in op.results])
@@ -134,23 +132,22 @@ class _Simplifier:
 
     def stamp(self, op: Op) -> Hashable:
         """Equal for two moments between which the memory that `op` reads cannot change."""
-        regions = [self.storage.alias_set(v) for v in op.operands() if self.storage.is_written(v)]
-        return (
-            (self.builder.block, *(self.writes[region] for region in regions)) if regions else None
-        )
+        alias_sets = [
+            self.storage.alias_set(v) for v in op.operands() if self.storage.is_written(v)
+        ]
+        counts = [self.writes[aliases] for aliases in alias_sets]
+        return (self.builder.block, *counts) if counts else None
 
     def maker(self, value: Tree, *functions: object) -> Call | None:
         """The call that made `value`, if making it again here would give the same."""
-        op = value.op if isinstance(value, Value) else None
-        if not isinstance(op, Call) or not any(op.fn is fn for fn in functions):
+        if (op := made_by(value, *functions)) is None or self.storage.is_written(value):
             return None
-        is_intact = not self.storage.is_written(value) and self.stamps.get(op, op) == self.stamp(op)
-        return op if is_intact else None
+        return op if self.stamps.get(op, op) == self.stamp(op) else None
 
     def is_shareable(self, value: Value) -> bool:
         """Whether nothing can tell it from another array with the same content."""
-        region = self.storage.alias_set(value) if is_mutable(value.type) else AliasSet()
-        return not region.writes and not region.escapes
+        aliases = self.storage.alias_set(value) if is_mutable(value.type) else AliasSet()
+        return not aliases.writes and not aliases.escapes
 
     def call(self, op: Call) -> None:
         builder, rule = self.builder, op.rule
@@ -166,19 +163,12 @@ class _Simplifier:
         if not (rule.writes or rule.effect or op.fn in (markers.NEW_LIST, markers.OWN)):
             is_view = aliasing(op) is Aliasing.VIEW
             if is_view or all(map(self.is_shareable, op.results)):
-                is_timeless = is_view or (
-                    rule.measures and isinstance(op.operands()[0].type, Number)
-                )
-                key = (
-                    op.fn,
-                    _key(op.args),
-                    _key(op.kwargs),
-                    None if is_timeless else self.stamps[op],
-                )
+                stamp = None if is_view or _measures_array(op) else self.stamps[op]
+                key = (op.fn, _key(op.args), _key(op.kwargs), stamp)
                 if (first := self.known.setdefault(key, op.results)) is not op.results:
                     for old, new in zip(op.results, first, strict=True):
                         self.replace(old, new)
-                    _pass_on_test(op, first[0].op)
+                    _move_test(op, first[0].op)
                     return
         builder.block.ops.append(op)
 
@@ -193,9 +183,8 @@ class _Simplifier:
                 new = rewrites.rewrite(self.builder, self.maker, op)
         if new is None:
             return False
-        is_alias = not (
-            new.op in made.ops and isinstance(new.op, Call) and aliasing(new.op) is Aliasing.FRESH
-        )
+        maker = new.op if new.op in made.ops else None
+        is_alias = not isinstance(maker, Call) or aliasing(maker) is not Aliasing.FRESH
         if is_alias and is_mutable(new.type) and aliasing(op) is Aliasing.FRESH:
             if not self.is_shareable(result) or self.storage.is_written(new):
                 return False
@@ -220,11 +209,7 @@ class _Simplifier:
             if self.arrays.get(type_.dims, source) is not source:
                 return self.builder.call(np.shape, self.arrays[type_.dims])
             key: Hashable = type_
-        elif (
-            isinstance(type_, Number)
-            and type_.length is not None
-            and type_.kinds == Const(0).number.kinds
-        ):
+        elif isinstance(type_, Number) and type_.length is not None and type_.kinds == INT.kinds:
             is_measure = op.rule.measures or op.fn in (operator.getitem, list.pop)
             if isinstance(type_.length, int):
                 return Const(type_.length)
@@ -233,12 +218,9 @@ class _Simplifier:
                 isinstance(source, Value) and source.op and source.op.args[:1] == (array,)
             )
             if is_measure and array is not None and not is_direct:
-                shape = self.builder.call(np.shape, array) if k else None
-                return (
-                    self.builder.call(operator.getitem, shape, k)
-                    if k
-                    else self.builder.call(len, array)
-                )
+                if k == 0:
+                    return self.builder.call(len, array)
+                return self.builder.call(operator.getitem, self.builder.call(np.shape, array), k)
             key = type_.length
             assert isinstance(key, Symbol)
         else:

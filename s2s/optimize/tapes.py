@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 from s2s.analysis.storage import Storage
 from s2s.ir import markers
-from s2s.ir.nodes import Block, Call, Value, blocks_under, calls, made_by, uses
+from s2s.ir.nodes import Block, Call, Value, calls, made_by, remove_ops, uses
 
 
 def pack_tapes(block: Block) -> None:
@@ -48,5 +48,4 @@ def pack_tapes(block: Block) -> None:
             for result in results:
                 first_pop.define(result)
             dropped -= {last_push, first_pop, tape.op, popped.op}
-    for inner in blocks_under(block):
-        inner.ops = [op for op in inner.ops if op not in dropped]
+    remove_ops(block, dropped)

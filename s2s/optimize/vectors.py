@@ -68,7 +68,7 @@ class _Finder:
             return len(items) if 1 < len(items) <= _LONGEST and all(map(_is_real, items)) else 0
         length = max((self.lengths.get(value, 0) for value in op.operands()), default=0)
         if length and _is_arithmetic(op):
-            return length * all(_is_real(value) or self.fits(value, length) for value in op.args)
+            return length if all(_is_real(v) or self.fits(v, length) for v in op.args) else 0
         return 0
 
     def run(self) -> dict[Value, int]:
@@ -102,8 +102,8 @@ class _Finder:
             return False
         kept = [item for op in calls(storage.block) for item in stored_in_list(op)]
         shown = [*kept, *storage.block.yields, *storage.externals]
-        region = storage.alias_set(result)
-        others = {v for v in shown if v is not result and storage.alias_set(v) is region}
+        aliases = storage.alias_set(result)
+        others = {v for v in shown if v is not result and storage.alias_set(v) is aliases}
         return bool(others - {initial}) or (bool(others) and not assume_runs(loop))
 
     def add(self, value: Value, length: int) -> None:
@@ -164,7 +164,7 @@ class _Splitter:
 
     def loop(self, op: Loop) -> None:
         builder, slots = self.builder, op.slots()
-        chosen = [slot for slot in slots if slot[1] in self.lengths]
+        chosen = [slot for slot in slots if slot.param in self.lengths]
         starts = [self.entries(initial, self.lengths[param]) for initial, param, _, _ in chosen]
         params = [[Value(_ENTRY) for _ in start] for start in starts]
         ops, op.body.ops = op.body.ops, []

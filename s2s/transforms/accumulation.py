@@ -16,7 +16,7 @@ from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, map_tree
 from s2s.ir.types import integer, is_mutable
 from s2s.rules import primitive_of
 from s2s.runtime import helpers
-from s2s.transforms import algebra
+from s2s.transforms.algebra import named, own, zeros
 from s2s.transforms.saved_values import SavedValues
 
 
@@ -39,11 +39,9 @@ class Accumulation:
 
     def _zeros(self, value: Value) -> Value:
         if self.now is None:
-            return algebra.zeros(self.builder, self.saved.value(value))
+            return zeros(self.builder, self.saved.value(value))
         op, after = self.now
-        found: Value = self.saved.using(
-            op, value, lambda v: [algebra.zeros(self.builder, v)], after
-        )[0]
+        found: Value = self.saved.using(op, value, lambda v: [zeros(self.builder, v)], after)[0]
         return found
 
     def _accumulator(self, value: Value) -> Value:
@@ -52,13 +50,12 @@ class Accumulation:
             op = value.op
             assert isinstance(op, Call)
             options = map_tree(self.saved.value, op.args[1:])
-            return self.builder.emit(
-                op.fn, (self._accumulator(parent), *options), op.kwargs
-            ).results[0]
+            args = (self._accumulator(parent), *options)
+            return self.builder.emit(op.fn, args, op.kwargs).results[0]
         if value not in self.accumulators:
             so_far = self.sums.pop(value, None)
-            start = self._zeros(value) if so_far is None else algebra.own(self.builder, so_far)
-            self.accumulators[value] = algebra.named(start, value)
+            start = self._zeros(value) if so_far is None else own(self.builder, so_far)
+            self.accumulators[value] = named(start, value)
         return self.accumulators[value]
 
     def _add(self, value: Value, g: Value) -> None:
@@ -66,11 +63,8 @@ class Accumulation:
             return
         is_local = self.storage.home.get(value, self.storage.block) is self.current
         is_view = self.storage.root(value) is not value
-        in_place = (
-            value in self.accumulators
-            or not is_local
-            or (is_view and self.storage.is_written(value))
-        )
+        is_written_view = is_view and self.storage.is_written(value)
+        in_place = value in self.accumulators or not is_local or is_written_view
         if is_list(value):
             if in_place or value in self.sums or not is_list(g):
                 self._add_items(self._accumulator(value), g)
@@ -105,7 +99,7 @@ class Accumulation:
 
     def _take(self, value: Value) -> Value | None:
         g = self.accumulators.pop(value, None) or self.sums.pop(value, None)
-        return g and algebra.named(g, value)
+        return g and named(g, value)
 
     def _take_or_zeros(self, value: Value) -> Value:
         return self._take(value) or self._zeros(value)

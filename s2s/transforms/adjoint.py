@@ -22,9 +22,9 @@ from s2s.runtime import helpers
 from s2s.specialize.compilation import expand_rule
 from s2s.transforms import algebra
 from s2s.transforms.accumulation import Accumulation
-from s2s.transforms.algebra import is_absent
+from s2s.transforms.algebra import is_absent, summed_to
 from s2s.transforms.checkpointing import Replay
-from s2s.transforms.saved_values import count_iterations
+from s2s.transforms.saved_values import Place, count_iterations
 
 _GUARDED = (helpers.guarded_mul, helpers.guarded_div, helpers.absorbing_mul)
 
@@ -106,17 +106,10 @@ class Adjoint(Accumulation):
         if value.number.is_scalar and not g.number.is_scalar:
             g = self.builder.call(np.sum, g)
         elif value.number.rank and g.number.rank is None:  # this only tells the types the rank
-            g = self._shaped(g, value)
-        return algebra.with_shape_of(
-            self.builder, algebra.in_dtype_of(self.builder, g, value), value
-        )
-
-    def _shaped(self, g: Value, value: Value) -> Value:
-        kinds = frozenset(
-            k._replace(form="array", dtype=g.number.dtype) for k in value.number.kinds
-        )
-        type_ = Number(kinds, value.number.shape)
-        return self.builder.typed(np.asarray, (g,), {}, type_).results[0]
+            kinds = [k._replace(form="array", dtype=g.number.dtype) for k in value.number.kinds]
+            type_ = Number(frozenset(kinds), value.number.shape)
+            (g,) = self.builder.typed(np.asarray, (g,), {}, type_).results
+        return algebra.in_type_of(self.builder, g, value)
 
     def _branch(self, op: Op) -> None:
         seeds = [self._take(result) for result in op.results]
@@ -134,7 +127,7 @@ class Adjoint(Accumulation):
 
     def _loop(self, op: Loop) -> None:
         is_active = self.activity.is_active
-        slots = [slot for slot in op.slots() if is_active(slot[1]) or is_active(slot[3])]
+        slots = [slot for slot in op.slots() if is_active(slot.param) or is_active(slot.result)]
         last = [self._take_or_zeros(result) for *_, result in slots]
         scalars = self._prepare(op)
         last += [self.sums.pop(value, Const(0.0)) for value in scalars]
@@ -144,7 +137,7 @@ class Adjoint(Accumulation):
             places = [op.carried.index(param) for _, param, _, _ in slots]
             results = Replay(self, op).run(places, scalars, last)
         self.now = (op, False)
-        for value, g in zip([slot[0] for slot in slots] + scalars, results, strict=True):
+        for value, g in zip([slot.initial for slot in slots] + scalars, results, strict=True):
             if is_active(value):
                 self._add(value, self._converted(g, value))
 
@@ -153,10 +146,8 @@ class Adjoint(Accumulation):
     ) -> list[Value]:
         outer, counter = self.current, op.body.params[0].twin()
         if op.conditional:
-            bounds, known = (
-                (Const(0), self.saved.value(count_iterations(op, self.saved)), Const(1)),
-                {},
-            )
+            count = self.saved.value(count_iterations(op, self.saved))
+            bounds, known = (Const(0), count, Const(1)), {}
             counter = Value(integer())
         else:
             bounds, known = map_tree(self.saved.value, op.bounds), {op.body.params[0]: counter}
@@ -168,7 +159,7 @@ class Adjoint(Accumulation):
         params = [algebra.stand_in(v.twin(renew(v.type, changing))) for v in inner]
         self.sums.update(zip(scalars, params[len(slots) :], strict=True))
         with self.saved.reversing(op.body, reverse.body, known):
-            self._enter(op.body, zip([slot[2] for slot in slots], params, strict=False))
+            self._enter(op.body, zip([slot.yielded for slot in slots], params, strict=False))
             again = list(map(self._take_or_zeros, inner))
         self.current = outer
         # After the reverse loop, a carried adjoint has the shape of its initial value.
@@ -217,10 +208,8 @@ class Adjoint(Accumulation):
                 builder.do(operator.setitem, target, index, 0.0)
         if self.activity.is_active(value):
             whole = g.number.shape
-            (share,) = self.saved.using(
-                op, value, lambda v: [algebra.summed_to(builder, g, v, whole)]
-            )
-            self._add(value, share)
+            shares = self.saved.using(op, value, lambda v: [summed_to(builder, g, v, whole)])
+            self._add(value, shares[0])
 
     def _on_list(self, op: Call) -> None:
         builder, fn = self.builder, op.fn
@@ -231,10 +220,8 @@ class Adjoint(Accumulation):
                 share = g if fn is markers.OWN else builder.call(operator.getitem, g, k)
                 self._add(item, self._converted(share, item))
             return
-        list_, position = (
-            op.args[0],
-            map_tree(self.saved.value, op.args[1 : 1 + (fn is not list.append)]),
-        )
+        list_ = op.args[0]
+        position = () if fn is list.append else map_tree(self.saved.value, op.args[1:2])
         if op.results:
             if not self.activity.is_active(list_):
                 return
@@ -248,14 +235,12 @@ class Adjoint(Accumulation):
             target, item = self._accumulator(list_), op.args[-1]
             if fn is operator.setitem:
                 g = builder.call(operator.getitem, target, *position)
-                with self.saved.inserting("before", op) as forward:
+                with self.saved.inserting(Place.BEFORE, op) as forward:
                     old = forward.call(operator.getitem, list_, op.args[1])
                     shape = forward.call(np.shape, old)
-                blank = (
-                    Const(0.0)
-                    if old.number.is_scalar
-                    else builder.call(np.zeros, self.saved.value(shape), g.number.dtype)
-                )
+                blank: Value = Const(0.0)
+                if not old.number.is_scalar:
+                    blank = builder.call(np.zeros, self.saved.value(shape), g.number.dtype)
                 builder.do(fn, target, *position, blank)
             else:
                 g = builder.call(list.pop, target, *position)
@@ -279,9 +264,8 @@ class Adjoint(Accumulation):
             kwargs = algebra.with_used(rule, kwargs, (g is not None for g in seeds))
             shares = self._shares(op, gs, outs, args, kwargs)
             found: list[Tree] = []
-            for value, proxy, share in zip(
-                wanted, leaves(args[: len(operands)]), shares, strict=True
-            ):
+            proxies = leaves(args[: len(operands)])
+            for value, proxy, share in zip(wanted, proxies, shares, strict=True):
                 if is_absent(share) or not self.activity.is_active(value):
                     found.append(None)
                 elif is_list(value):
@@ -289,9 +273,7 @@ class Adjoint(Accumulation):
                 else:
                     whole = (outs[0] if op.rule.form == "elementwise" else share).number.shape
                     whole = share.number.shape if whole == () else whole
-                    found.append(
-                        algebra.summed_to(self.builder, share, proxy, whole, op.rule.core_axes)
-                    )
+                    found.append(summed_to(self.builder, share, proxy, whole, op.rule.core_axes))
             return found
 
         try:
@@ -334,15 +316,11 @@ class Adjoint(Accumulation):
         if rule.adjoint is None:
             return self._transposed(op, gs, out, args, kwargs)
         leading = (g,) if rule.form == "linear" else (g, out)
-        found = algebra.per_operand(
-            op, expand_rule(builder, rule.adjoint, (*leading, *args), kwargs)
-        )
-        pairs = zip(op.args, found, strict=False)
-        return [
-            s
-            for arg, share in pairs
-            for s in ([None] * len(leaves(arg)) if is_absent(share) else leaves(share))
-        ]
+        found = expand_rule(builder, rule.adjoint, (*leading, *args), kwargs)
+        shares: list[Tree] = []
+        for arg, share in zip(op.args, algebra.per_operand(op, found), strict=False):
+            shares += [None] * len(leaves(arg)) if is_absent(share) else leaves(share)
+        return shares
 
     def _unless_absorbed(self, partial: Value, out: Value) -> Tree:
         """What the inner derivative has cancelled must not come back in the outer one."""
@@ -366,12 +344,10 @@ class Adjoint(Accumulation):
                 return helpers.absorbing_mul if needed.get(zeros, True) else np.where
             return helpers.guarded_mul if needed.get(zeros, True) else None
 
-        if is_complex(partial.type):
-            partial = (
-                Const(partial.value.conjugate())
-                if isinstance(partial, Const)
-                else self.builder.call(np.conj, partial)
-            )
+        if is_complex(partial.type) and isinstance(partial, Const):
+            partial = Const(partial.value.conjugate())
+        elif is_complex(partial.type):
+            partial = self.builder.call(np.conj, partial)
         return algebra.scaled(self.builder, g, partial, own_ops, guard)
 
     def _transposed(
@@ -384,7 +360,7 @@ class Adjoint(Accumulation):
         with builder.inside(Block(leaves(tangents))) as block:
             found = expand_rule(builder, op.rule.tangent, (*tangents, out, *args), kwargs)
             seeds = [
-                (algebra.stretched_to(builder, term, result), g)
+                (algebra.broadcast_to(builder, term, result), g)
                 for operand, share in zip(op.args, algebra.per_operand(op, found), strict=False)
                 if not is_absent(share) and any(map(self.activity.is_active, leaves(operand)))
                 for term, result, g in zip(

@@ -67,7 +67,8 @@ def zeros(builder: Builder, value: Value) -> Value:
         return builder.call(helpers.zeros_like_list, value)
     if value.number.is_scalar:
         return Const(0.0)
-    dtype = [type_.dtype] * (type_.dtype != FLOAT64)  # type: ignore[union-attr]
+    assert isinstance(type_, Number)
+    dtype = [] if type_.dtype == FLOAT64 else [type_.dtype]
     return builder.call(np.zeros, builder.call(np.shape, value), *dtype)
 
 
@@ -100,6 +101,10 @@ def in_dtype_of(builder: Builder, derivative: Value, value: Value) -> Value:
     return builder.call(np.asarray, derivative, wanted.dtype)
 
 
+def in_type_of(builder: Builder, derivative: Value, value: Value) -> Value:
+    return with_shape_of(builder, in_dtype_of(builder, derivative, value), value)
+
+
 def summed_to(
     builder: Builder, g: Value, value: Value, whole: Dims | None, core_axes: int = 0
 ) -> Value:
@@ -123,10 +128,10 @@ def summed_to(
                 g = builder.call(np.sum, g, axis=tuple(range(extra)) if extra > 1 else 0)
             if ones:
                 g = builder.call(np.sum, g, axis=ones if len(ones) > 1 else ones[0], keepdims=True)
-    return with_shape_of(builder, in_dtype_of(builder, g, value), value)
+    return in_type_of(builder, g, value)
 
 
-def stretched_to(builder: Builder, tangent: Value, value: Value) -> Value:
+def broadcast_to(builder: Builder, tangent: Value, value: Value) -> Value:
     tangent = in_dtype_of(builder, tangent, value)
     if not assume_fills(tangent.number.shape, value.number.shape):
         tangent = builder.call(helpers.spread, tangent, builder.call(np.shape, value))
@@ -161,10 +166,10 @@ def partials_of(
 ) -> tuple[list[Tree], set[Op]]:
     """The partial derivatives of an elementwise call, and the operations that compute them."""
     mark = len(builder.block.ops)
-    wide, kwargs = widened(builder, op, args, kwargs)
-    found = per_operand(op, expand_rule(builder, op.rule.partials, (out, *wide), kwargs))
+    promoted, kwargs = widened(builder, op, args, kwargs)
+    found = per_operand(op, expand_rule(builder, op.rule.partials, (out, *promoted), kwargs))
     # An operand that is itself a partial derivative is widened by the product, with no copy.
-    given = dict(zip(leaves(wide), leaves(args), strict=True))
+    given = dict(zip(leaves(promoted), leaves(args), strict=True))
     found = [map_tree(lambda value: given.get(value, value), partial) for partial in found]
     return found, set(builder.block.ops[mark:])
 

@@ -65,7 +65,7 @@ class Batch:
 
     def _shape(self, value: Value) -> tuple[Value, ...]:
         """The shape that one direction of `value` has."""
-        call, skip = self.builder.call, int(value in self.new)
+        call, skip = self.builder.call, 1 if value in self.new else 0
         shape = call(np.shape, self.new.get(value, value)) if _rank(value) else None
         return tuple(call(operator.getitem, shape, k + skip) for k in range(_rank(value)))
 
@@ -241,7 +241,7 @@ class Batch:
         return self.builder.call(op.fn, self._aligned(a, rank), whole)
 
     def _reshape(self, op: Call, a: Value, *shape: Tree, **options: Tree) -> Value | None:
-        if options or len(shape) != (op.fn is np.reshape):
+        if options or len(shape) != (1 if op.fn is np.reshape else 0):
             return None
         dims = self._dims(shape[0], _rank(op.results[0])) if shape else (Const(-1),)
         return self.builder.call(np.reshape, self.new[a], (self.count, *dims))
@@ -269,7 +269,8 @@ class Batch:
         if is_list(inner) and _rank(stacked) == depth + 2:  # an empty list has no second axis
             shape = (*sizes, self.builder.call(len, self.of(inner)), self.count)
             stacked = self.builder.call(np.reshape, stacked, shape)
-        depth += is_list(inner)
+        if is_list(inner):
+            depth += 1
         order = (depth, *range(depth), *range(depth + 1, _rank(stacked)))
         axes = () if order == (1, 0) else (order,)
         return self.builder.call(np.transpose, stacked, *axes) if depth else stacked

@@ -22,16 +22,15 @@ from s2s.errors import UnsupportedError
 from s2s.ir import markers
 from s2s.ir.nodes import (
     Block,
-    Call,
     Const,
     If,
     Loop,
     Value,
-    blocks_under,
     calls,
     clone,
     free_values,
     map_tree,
+    remove_ops,
     uses,
 )
 from s2s.ir.types import BOOL, ListOf, integer, is_mutable
@@ -53,13 +52,8 @@ def _repeatable(body: Block) -> Block:
                 f"result.{where}\nCall it before the checkpointed code, and pass its result in."
             )
     copy = clone(body, {})
-    for block in blocks_under(copy):
-        block.ops = [
-            op
-            for op in block.ops
-            if not (isinstance(op, Call) and op.rule.effect)
-            or op.fn in (markers.ENTER, markers.EXIT)
-        ]
+    kept = (markers.ENTER, markers.EXIT)
+    remove_ops(copy, {op for op in calls(copy) if op.rule.effect and op.fn not in kept})
     return copy
 
 
@@ -77,7 +71,8 @@ class Replay:
             root = storage.root(value)
             if any(storage.contains(op, write) for write in writes):
                 self._bring_in(value)
-                self.buffers += [root] * (root not in self.buffers)
+                if root not in self.buffers:
+                    self.buffers.append(root)
             elif adjoint.activity.is_active(value):
                 self._bring_in(value)
         for value in free_values(self.body):
@@ -86,12 +81,11 @@ class Replay:
         self.first = [saved.content(value, op) for value in [*op.initial, *self.buffers]]
         self.templates = [*op.carried, *self.buffers]
         self.bounds = map_tree(saved.value, op.bounds)
-        self.iterations = (
-            saved.value(count_iterations(op, saved))
-            if op.conditional
-            else self.builder.typed(len, (self.builder.call(range, *self.bounds),), {}, integer())
-            .results[0]
-        )  # fmt: skip
+        if op.conditional:
+            self.iterations = saved.value(count_iterations(op, saved))
+        else:
+            span = self.builder.call(range, *self.bounds)
+            (self.iterations,) = self.builder.typed(len, (span,), {}, integer()).results
         assert op.snapshots is not None
         self.snapshots = saved.value(op.snapshots)
 
@@ -125,9 +119,8 @@ class Replay:
         loop = Loop(args=(bounds, []), blocks=[Block([Value(integer(), "k")])])
         with self.builder.inside(loop.body):
             again = body(loop.body.params[0], params)
-        results = [
-            loop.carry(*parts, parts[1].twin()) for parts in zip(first, params, again, strict=True)
-        ]
+        rows = zip(first, params, again, strict=True)
+        results = [loop.carry(start, param, end, param.twin()) for start, param, end in rows]
         self.builder.add(loop)
         return loop, results
 
@@ -138,12 +131,11 @@ class Replay:
 
     def _state_before(self, last: Value, stacks: Values) -> Values:
         builder, count = self.builder, len(self.carried)
-        at, *state = self._copied(
-            [
-                builder.typed(operator.getitem, (stack, Const(-1)), {}, like.type).results[0]
-                for stack, like in zip(stacks, [Value(integer()), *self.templates], strict=True)
-            ]
-        )
+        tops = [
+            builder.typed(operator.getitem, (stack, Const(-1)), {}, like.type).results[0]
+            for stack, like in zip(stacks, [Value(integer()), *self.templates], strict=True)
+        ]
+        at, *state = self._copied(tops)
         buffers = state[count:]
 
         def advance(k: Value, carried: Values) -> Values:
@@ -175,10 +167,8 @@ class Replay:
     def run(self, slots: list[int], scalars: Values, last: Values) -> Values:
         """The adjoints of some carried values and outer scalars before the loop, from `last`."""
         builder, adjoint, op = self.builder, self.adjoint, self.op
-        stacks = []
-        for like, value in zip(
-            [Value(integer(), "pass"), *self.templates], [Const(0), *self.first], strict=True
-        ):
+        stacks, likes = [], [Value(integer(), "pass"), *self.templates]
+        for like, value in zip(likes, [Const(0), *self.first], strict=True):
             stacks += builder.typed(markers.NEW_LIST, (value,), {}, ListOf(like.type)).results
             stacks[-1].name = f"{like.label or 'state'}_kept"
 

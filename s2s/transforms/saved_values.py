@@ -7,13 +7,14 @@ Memory that may change before the reverse sweep is copied first.
 
 from __future__ import annotations
 
+import enum
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from s2s.analysis.storage import Storage, parent_of
+from s2s.analysis.storage import Storage, is_list, parent_of
 from s2s.ir import markers
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import (
@@ -38,6 +39,13 @@ from s2s.transforms.algebra import drop_unused
 _CHEAP = (operator.add, operator.sub, operator.mul, operator.neg)
 
 
+class Place(enum.Enum):
+    BEFORE = "before an operation"
+    AFTER = "after an operation"
+    START = "at the start of a block"
+    END = "at the end of a block"
+
+
 @dataclass
 class _Scope:
     """The reverse of one block."""
@@ -59,7 +67,7 @@ class SavedValues:
         self.prologue = Block()
         """What the reverse sweep does first."""
         self._scopes: dict[Block, _Scope] = {}
-        self._inserted: dict[tuple[str, Op | Block], Block] = defaultdict(Block)
+        self._inserted: dict[tuple[Place, Op | Block], Block] = defaultdict(Block)
         self._snapshots: dict[tuple[Value, Block, int], Value] = {}
 
     @contextmanager
@@ -72,16 +80,11 @@ class SavedValues:
         reverse.ops[:0] = scope.head.ops
 
     @contextmanager
-    def inserting(self, where: str, anchor: Op | Block) -> Iterator[Builder]:
-        """Add forward code "before" or "after" an operation, or at a block's "start" or "end"."""
+    def inserting(self, where: Place, anchor: Op | Block) -> Iterator[Builder]:
+        """Add code to the forward sweep. It takes its place there in `finish`."""
         with self.forward.inside(self._inserted[where, anchor]) as block:
-            near = (
-                anchor
-                if isinstance(anchor, Op)
-                else anchor.ops[-(where == "end")]
-                if anchor.ops
-                else None
-            )
+            ops = [anchor] if isinstance(anchor, Op) else anchor.ops
+            near = ops[-1 if where is Place.END else 0] if ops else None
             self.forward.position = near.position if near else None
             yield self.forward
         home = anchor if isinstance(anchor, Block) else self.storage.place[anchor]
@@ -92,12 +95,12 @@ class SavedValues:
 
     def finish(self) -> None:
         for block in blocks_under(self.storage.block):
-            ops = self._added("start", block)
+            ops = self._added(Place.START, block)
             for op in block.ops:
-                ops += [*self._added("before", op), op, *self._added("after", op)]
-            block.ops = ops + self._added("end", block)
+                ops += [*self._added(Place.BEFORE, op), op, *self._added(Place.AFTER, op)]
+            block.ops = ops + self._added(Place.END, block)
 
-    def _added(self, where: str, anchor: Op | Block) -> list[Op]:
+    def _added(self, where: Place, anchor: Op | Block) -> list[Op]:
         return self._inserted[where, anchor].ops if (where, anchor) in self._inserted else []
 
     def _scope(self, value: Value) -> _Scope | None:
@@ -114,13 +117,10 @@ class SavedValues:
             with self.builder.inside(scope.head):
                 self.builder.position = None
                 if isinstance(op, Call) and args is not None:
-                    (again,) = self.builder.typed(
-                        op.fn, args, op.kwargs, value.type, op.rule
-                    ).results
+                    call = self.builder.typed(op.fn, args, op.kwargs, value.type, op.rule)
                 else:
-                    (again,) = self.builder.typed(
-                        list.pop, (self._tape(value),), {}, value.type
-                    ).results
+                    call = self.builder.typed(list.pop, (self._tape(value),), {}, value.type)
+            (again,) = call.results
             again.name, again.hint = value.name, value.hint
             scope.recalled[value] = again
         return scope.recalled[value]
@@ -138,11 +138,11 @@ class SavedValues:
         return scope is None or value in scope.recalled
 
     def _tape(self, value: Value) -> Value:
-        with self.inserting("start", self.storage.block) as forward:
+        with self.inserting(Place.START, self.storage.block) as forward:
             forward.position = None
             (tape,) = forward.typed(markers.NEW_LIST, (), {}, ListOf(value.type)).results
             tape.hint = "tape"
-        with self.inserting("end", self.storage.home[value]) as forward:
+        with self.inserting(Place.END, self.storage.home[value]) as forward:
             forward.position = None
             forward.do(list.append, tape, value)
         if self.is_repeated:
@@ -155,23 +155,20 @@ class SavedValues:
         """`value` as it was just before `op` ran, or just after."""
         if not is_mutable(value.type):
             return self.value(value)
-        storage, region = self.storage, self.storage.alias_set(value)
-        is_exposed = self.is_deferred and (region.is_external or region.escapes)
+        storage, aliases = self.storage, self.storage.alias_set(value)
+        is_exposed = self.is_deferred and (aliases.is_external or aliases.escapes)
         if not is_exposed and not storage.is_overwritten(value, op, after):
             return self.value(value)
         for loop in storage.loops[op]:  # copy it once, outside the loops that leave it alone
             is_inside = value.op is loop or storage.is_local(value, loop)
-            if not is_inside and not any(storage.contains(loop, write) for write in region.writes):
+            if not is_inside and not any(storage.contains(loop, write) for write in aliases.writes):
                 op, after = loop, False
                 break
         moment = storage.end[op] + 1 if after else storage.order[op]
-        key = (
-            value,
-            storage.place[op],
-            sum(storage.order[write] < moment for write in region.writes),
-        )
+        version = sum(storage.order[write] < moment for write in aliases.writes)
+        key = (value, storage.place[op], version)
         if key not in self._snapshots:
-            with self.inserting("after" if after else "before", op) as forward:
+            with self.inserting(Place.AFTER if after else Place.BEFORE, op) as forward:
                 self._snapshots[key] = copy = forward.call(markers.OWN, value)
                 copy.hint = f"{value.label}_saved" if value.label else "saved"
         return self.value(self._snapshots[key])
@@ -179,9 +176,9 @@ class SavedValues:
     def _measured(self, op: Call, value: Value) -> Value:
         """The shape or size of a value, which is cheaper to keep than the value."""
         home = self.storage.home.get(value, self.storage.block)
-        where: tuple[str, Op | Block] = ("start", home)
+        where: tuple[Place, Op | Block] = (Place.START, home)
         if value.op is not None and value.op in self.storage.order:
-            where = ("after", value.op)
+            where = (Place.AFTER, value.op)
         with self.inserting(*where) as forward:
             args = (value, *op.args[1:])
             (result,) = forward.typed(op.fn, args, op.kwargs, op.results[0].type, op.rule).results
@@ -207,12 +204,7 @@ class SavedValues:
         mapping: dict[Value, Value] = {}
         for inner in blocks_under(block):
             for call in list(inner.ops):
-                if (
-                    _is_measure(call)
-                    and call.args[0] in originals
-                    and not isinstance(call.args[0].type, ListOf)
-                ):
-                    assert isinstance(call, Call)
+                if isinstance(call, Call) and _is_measure(call) and call.args[0] in originals:
                     mapping[call.results[0]] = self._measured(call, originals[call.args[0]])
                     inner.ops.remove(call)
         for proxy in dict.fromkeys(uses(block)):
@@ -224,18 +216,18 @@ class SavedValues:
         return [None if r is None else map_tree(lambda v: mapping.get(v, v), r) for r in results]
 
 
-def _is_measure(op: Op) -> bool:
-    if isinstance(op, Call) and op.fn is memory_order:  # a saved copy would have another layout
-        return isinstance(op.args[1], Const)
-    if not isinstance(op, Call) or not op.rule.measures or not op.results:
-        return False
-    return not is_mutable(op.results[0].type) and isinstance(op.args[0], Value)
+def _is_measure(op: Call) -> bool:
+    if op.fn is memory_order:  # a saved copy would have another layout
+        is_measure = isinstance(op.args[1], Const)
+    else:
+        is_measure = op.rule.measures and bool(op.results) and not is_mutable(op.results[0].type)
+    return is_measure and isinstance(op.args[0], Value) and not is_list(op.args[0])
 
 
 def count_iterations(loop: Loop, saved: SavedValues) -> Value:
     """Make a loop that may end early count its passes."""
     param, result = Value(integer(), "passes"), Value(integer(), "passes")
-    with saved.inserting("end", loop.body) as forward:
+    with saved.inserting(Place.END, loop.body) as forward:
         forward.position = None
         loop.carry(Const(0), param, forward.call(operator.add, param, 1), result)
     saved.storage.home[result] = saved.storage.place[loop]

@@ -80,10 +80,8 @@ class Tangent:
 
     def _passed(self, block: Block, source: Value, target: Value) -> Value:
         with self.builder.inside(block):
-            tangent = self._or_zeros(source)
-            return (
-                tangent if is_list(source) else algebra.in_dtype_of(self.builder, tangent, target)
-            )
+            found = self._or_zeros(source)
+            return found if is_list(source) else algebra.in_dtype_of(self.builder, found, target)
 
     def _branch(self, op: Op) -> None:
         active = [k for k, result in enumerate(op.results) if self.activity.is_active(result)]
@@ -95,7 +93,7 @@ class Tangent:
 
     def _loop(self, op: Loop) -> None:
         is_active = self.activity.is_active
-        slots = [slot for slot in op.slots() if is_active(slot[1]) or is_active(slot[3])]
+        slots = [slot for slot in op.slots() if is_active(slot.param) or is_active(slot.result)]
         inner = {param: algebra.stand_in(param) for _, param, _, _ in slots}
         self.tangents.update(inner)
         self._block(op.body)
@@ -115,15 +113,11 @@ class Tangent:
         self.builder.block.ops += block.ops
 
     def _by_rule(self, op: Call) -> None:
-        by_form = {
-            "elementwise": self._elementwise,
-            "linear": self._linear,
-            "general": self._general,
-        }
+        rules = {"elementwise": self._elementwise, "linear": self._linear, "general": self._general}
         if op.rule.form == "unknown" or not any(map(self.of, leaves(op.args[: op.rule.operands]))):
             shares: list[list[Value]] = [[] for _ in op.results]
         else:
-            shares = by_form[op.rule.form](op)
+            shares = rules[op.rule.form](op)
         for result, terms in zip(op.results, shares, strict=True):
             if self.activity.is_active(result):
                 self._set(result, self._finished(op, result, terms))
@@ -133,22 +127,15 @@ class Tangent:
         if tangent is None or aliasing(op) is Aliasing.VIEW:
             return tangent
         if op.rule.form == "linear":
-            tangent = algebra.with_shape_of(
-                self.builder, algebra.in_dtype_of(self.builder, tangent, result), result
-            )
+            tangent = algebra.in_type_of(self.builder, tangent, result)
         else:
-            tangent = algebra.stretched_to(self.builder, tangent, result)
-        maker = tangent.op
-        is_new = (
-            maker in self.builder.block.ops
-            and isinstance(maker, Call)
-            and aliasing(maker) is Aliasing.FRESH
-        )
+            tangent = algebra.broadcast_to(self.builder, tangent, result)
+        maker = tangent.op if tangent.op in self.builder.block.ops else None
+        is_new = isinstance(maker, Call) and aliasing(maker) is Aliasing.FRESH
         is_shared = any(map(self.storage.is_written, [result, *op.operands()]))
         needs_array = self.storage.is_written(result) and not tangent.number.is_array
-        if is_mutable(result.type) and (
-            needs_array or (is_shared and not is_new and not tangent.number.is_scalar)
-        ):
+        needs_copy = is_shared and not is_new and not tangent.number.is_scalar
+        if is_mutable(result.type) and (needs_array or needs_copy):
             return algebra.own(self.builder, tangent)
         return tangent
 
@@ -206,14 +193,10 @@ class Tangent:
             if target is not None:
                 if fn is operator.getitem and not is_list(target) and not target.number.is_array:
                     target = builder.call(np.asarray, target)
-                found = algebra.with_shape_of(
-                    self.builder, builder.call(fn, target, *op.args[1:]), op.results[0]
-                )
-                if (
-                    fn is operator.getitem
-                    and aliasing(op) is Aliasing.SHARED
-                    and self.storage.is_written(op.results[0])
-                ):
+                found = builder.call(fn, target, *op.args[1:])
+                algebra.with_shape_of(builder, found, op.results[0])
+                may_be_view = fn is operator.getitem and aliasing(op) is Aliasing.SHARED
+                if may_be_view and self.storage.is_written(op.results[0]):
                     found = algebra.own(builder, found)
             self._set(op.results[0], found)
             return

@@ -20,7 +20,7 @@ from typing import Any, cast
 import numpy as np
 
 from s2s.analysis.activity import Activity
-from s2s.ir import markers
+from s2s.ir import markers, nodes
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Tree, Value, calls, flows, leaves, walk
 from s2s.ir.ties import SLOPES, Count, Site
@@ -197,20 +197,14 @@ def _may_narrow(loop: Loop, test: Call) -> bool:
         for source, target in flows(op):
             sources[target].append(source)
 
-    def behind(values: list[Value]) -> set[Value]:
-        found, pending = set(), list(values)
-        while pending:
-            if (value := pending.pop()) not in found:
-                found.add(value)
-                pending += sources.get(value, ())
-        return found
-
-    tested = behind(test.operands())
-    floats = [slot for slot in loop.slots() if slot[1] in tested and _is_real(slot[1])]
-    kept, carried = behind([slot[2] for slot in floats]), {slot[1] for slot in floats}
+    tested = nodes.reachable(test.operands(), sources)
+    floats = [slot for slot in loop.slots() if slot.param in tested and _is_real(slot.param)]
+    kept = nodes.reachable([slot.yielded for slot in floats], sources)
+    carried = {slot.param for slot in floats}
     for op in walk(loop.body):
         is_where = isinstance(op, Call) and op.fn is np.where
-        if (isinstance(op, If) or is_where) and test.results[0] in behind([op.args[0]]):
+        is_choice = isinstance(op, If) or is_where
+        if is_choice and test.results[0] in nodes.reachable([op.args[0]], sources):
             for result in [value for value in op.results if value in kept and _is_real(value)]:
                 choices = set(op.args[1:] if is_where else sources[result][1:])
                 is_plain = not is_where or not choices.isdisjoint(carried)
