@@ -1,4 +1,8 @@
-"""The steps that every derivative goes through, from specialised SSA to a Python function."""
+"""The steps that every derivative goes through, from specialised SSA to a Python function.
+
+A block goes through `analyse`, then a transform, then `optimize`, then `build`. Each changes it in
+place, and only the `Storage` that `analyse` returns describes the block that a transform gets.
+"""
 
 from __future__ import annotations
 

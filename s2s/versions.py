@@ -33,6 +33,12 @@ class Version(NamedTuple, Generic[Code]):
 
 
 class Versions(Generic[Code]):
+    """A polymorphic inline cache: `find` tries each guard, and compiles if none accepts the call.
+
+    A float and an array get a version each. A failure to compile is cached too, as a version
+    whose `code` is None. After `budget` compilations, every new kind of call gets such a one.
+    """
+
     def __init__(self, budget: int | None = 64) -> None:
         self.entries: tuple[Version[Code], ...] = ()
         self.budget = budget

@@ -1,7 +1,8 @@
 """Find the values that need derivatives.
 
-A value is active when it depends on a differentiated input and can influence an output. Activity
-belongs to storage, so a write activates every view:
+A value is active when it is *varied* (depends on a differentiated input) and *useful* (can
+influence an output). This is Hascoët and Pascual's activity analysis, but flow-insensitive: two
+graph searches, which leave the IR unchanged. It is done on roots, so a write activates every view:
 
     buf = np.zeros(3)    # active, because of the write
     tail = buf[1:]

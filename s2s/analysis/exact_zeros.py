@@ -1,17 +1,17 @@
 """Find where an adjoint may hold the exact zeros of entries that the program left out.
 
-There, and only there, a product must treat `0 * inf` as 0, which costs time:
+There, and only there, a *guarded product* must treat `0 * inf` as 0, which costs time:
 
     np.where(x > 0, np.sqrt(x), 0)    # the slope of sqrt is infinite where it is not selected
 
-A value that also reaches the result whole needs no guard: its infinities are real.
+If all entries of a value also reach the result by another path, its infinities are real.
 
 A constant factor of 0 likewise makes its term constant, whatever slope comes after it:
 
     np.sqrt(rate * times)             # where times is 0, the infinite slope counts for nothing
 
-Those guards, and guards at and before a matrix product, cost more, and few programs need them.
-A *hasty* selection leaves them out, for code that is run again without haste if it gives NaN.
+Guarding those products, and those at and before a matrix product, costs more and is rarely needed.
+*Hasty* code leaves them plain, and is replaced by code that guards them if it gives NaN.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ from s2s.runtime.refusals import real_power
 class Zeros(enum.IntEnum):
     NONE = 0
     RARE = 1
-    """Only an unused last pass or a caller's cotangent can give them: guard singular rules."""
+    """Only an unused last iteration or a caller's cotangent can give them: guard singular rules."""
     SOME = 2
     """An index left some entries out. A factor that all entries share needs no guard."""
     ANY = 3
@@ -61,6 +61,8 @@ def _join(a: State, b: State, absent: Zeros = Zeros.ANY) -> State:
 
 
 class Selection:
+    """A backward dataflow analysis: `at(op)` says which zeros the adjoint of `op` may hold."""
+
     def __init__(
         self, storage: Storage, activity: Activity, seeds: list[Value], zeros: Zeros, is_hasty: bool
     ) -> None:
@@ -81,7 +83,7 @@ class Selection:
     def guard_infinities(self) -> None:
         """Let a constant zero cancel any infinity, and any zero a steep slope.
 
-        The second may be wrong, so its tie must be judged.
+        The second may be wrong, as in `sqrt(x) ** 2` at 0, so the caller must check it as a tie.
         """
         self.has_met_nan = True
         steep = [op for op in calls(self.storage.block) if _is_steep(op)]
@@ -89,7 +91,7 @@ class Selection:
         self.absorbing |= {op for op in calls(self.storage.block) if steep and op.fn in _PRODUCTS}
 
     def expect_steep_slopes(self, outputs: list[Value]) -> None:
-        """Other code goes on from these outputs. Loops are spared, where guards cost most."""
+        """Later code may take their `sqrt`: guard the products behind them, except in loops."""
         found = self._scalings_behind(outputs)
         self.absorbing |= {op for op in found if not self.storage.loops[op]}
 
@@ -122,7 +124,7 @@ class Selection:
         return max(self.least, self.zeros.get(op, Zeros.ANY))
 
     def spared(self, op: Call) -> list[Value]:
-        """What a product's adjoint reads, if that may hold NaNs whose results were left out."""
+        """The values that the adjoint reads, and whose NaNs may reach only unselected entries."""
         if self.is_hasty or self.at(op) < Zeros.SOME:
             return []
         return self._factors(op)

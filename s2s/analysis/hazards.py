@@ -1,4 +1,4 @@
-"""Check that the aliases which only may hold can be treated as copies.
+"""Check that values which may alias, but are not certain views, can be treated as copies.
 
 The transforms give each root a derivative of its own. That is right as long as nothing is read
 through one root after the same memory was written through another:
@@ -7,6 +7,7 @@ through one root after the same memory was written through another:
     flat[0] = x             # `a` is now stale
     return a.sum()          # a hazard
 
+This is a forward dataflow analysis, iterated to a fixed point in loops. It leaves the IR unchanged.
 A program with a hazard is left to dynamic calls, which see what NumPy really did.
 """
 

@@ -12,7 +12,7 @@ Path = tuple[Tree, ...]
 
 
 def picks(storage: Storage, source: Op, array: Value, outputs: list[Value]) -> tuple[Path, ...]:
-    """The parts of `array`, a result of `source`, that anything but an index is applied to."""
+    """The index paths by which `source`'s result `array` is read: `[0][1]` for `a[0][1] * 2`."""
     block = storage.block
     escaping = {*outputs, *(value for inner in blocks_under(block) for value in inner.yields)}
     outermost = set(block.ops)
@@ -21,7 +21,7 @@ def picks(storage: Storage, source: Op, array: Value, outputs: list[Value]) -> t
         if not isinstance(op, Call) or op.fn is not operator.getitem or op.args[0] is not value:
             return False
         varying = [part for part in leaves(op.args[1]) if not isinstance(part, Const)]
-        # The reverse sweep needs the index as it was, and before the place where it was made.
+        # The adjoint of `source` reads the index, so it must be in scope there, and unchanged.
         is_kept = {source, op} <= outermost and not any(map(storage.is_written, varying))
         return is_kept or not varying
 

@@ -1,8 +1,14 @@
 """Which values may share memory, and where that memory is written.
 
-A *view* certainly aliases its parent, and leads to a *root*. Every other alias (through a branch,
-a loop, a list, or a `reshape` that may copy) only may hold, and joins two roots into an *alias
-set*. Values from outside the block are taken not to overlap: the guard checks that of written ones.
+A *view* certainly aliases its parent, and its chain of parents ends at a *root*. All values that
+may alias, through a view, a branch, a loop or a list, are merged into one *alias set*, whatever
+the order of the statements, as in Steensgaard's analysis:
+
+    row = a[0]              # a view, whose root is `a`
+    flat = a.reshape(-1)    # may be a copy: a root of its own, in the alias set of `a`
+
+Values from outside the block are taken not to overlap: the guard checks that of written ones.
+A `Storage` describes the block as it was, so make a new one after changing the block.
 """
 
 from __future__ import annotations
@@ -96,7 +102,7 @@ class AliasSet:
     escapes: bool = False
     is_read_only: bool = False
     nest: tuple[Loop, ...] | None = None
-    """The loops in each pass of which all of its memory is new."""
+    """The enclosing loops that allocate all of its memory afresh in each iteration."""
 
 
 def common_loops(a: tuple[Loop, ...], b: tuple[Loop, ...]) -> tuple[Loop, ...]:
@@ -111,7 +117,7 @@ class Storage:
         self.block = block
         self.order: dict[Op, int] = {}
         self.end: dict[Op, int] = {}
-        """The order of the last operation inside it."""
+        """For each operation, the `order` of the last one nested in it, or else its own."""
         self.loops: dict[Op, tuple[Loop, ...]] = {}
         self.place: dict[Op, Block] = {}
         self.owner: dict[Block, Op] = {}

@@ -1,4 +1,4 @@
-"""Which names a run of statements, or what follows it, may read."""
+"""Backward liveness analysis on syntax: which names may be read before they are assigned."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def live_before_statement(node: Node, after: set[str], exits: set[str]) -> set[s
 
 
 def live_in_loop(node: Node, after: set[str], exits: set[str]) -> set[str]:
-    """The names that are live between two passes."""
+    """The names that are live between two iterations."""
     inside = live_before(node.body, set(), set())
     if isinstance(node, gast.For):
         inside -= set(scopes.bound_names([node.target]))

@@ -26,7 +26,7 @@ def is_own_file(file: str) -> bool:
 
 
 def is_rule_file(file: str) -> bool:
-    """Whether it restates a library's functions, so that its tests are made for the user."""
+    """Whether it restates a library's functions, so that its comparisons count as the user's."""
     folders = file.removeprefix(_OWN).split(os.sep)[:-1] if file.startswith(_OWN) else []
     return folders[:1] in (["rules"], ["libraries"]) and folders[-1] not in ("solvers", "numba")
 

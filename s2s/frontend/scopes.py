@@ -1,4 +1,4 @@
-"""Which names a piece of syntax reads and binds, and how control can leave it."""
+"""Which names a syntax tree reads and binds, and how control can leave it."""
 
 from __future__ import annotations
 

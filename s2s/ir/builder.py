@@ -36,6 +36,12 @@ _FORMULAS = {
 
 
 class Builder:
+    """Appends calls to `block`, and infers their types from the primitives that `rules` finds.
+
+    `call(np.sin, x)` adds the operation and returns its result. Each new operation inherits
+    `position`, `backward` and `pinned`, so a pass sets them from the operation that it rewrites.
+    """
+
     def __init__(self, block: Block, rules: Callable[[Any], Primitive | None]) -> None:
         self.block = block
         self.open_blocks = [block]

@@ -1,7 +1,9 @@
-"""Values, operations and blocks.
+"""Values, operations and blocks: structured SSA, in the manner of MLIR's `scf` dialect.
 
-Branches and loops own their bodies and yield the values that they assign, so a program prints
-back as Python with its control flow intact.
+Each value is defined once, and is visible in the rest of its block. There are no jumps or phi
+nodes: a branch or loop owns its bodies, and its results are what they yield. So a program prints
+back as Python with its control flow intact. Only names are immutable, not memory: after
+`setitem(%a, 0, %x)` the same `%a` holds something else, so ask `Storage` before moving a read.
 """
 
 from __future__ import annotations
@@ -110,7 +112,7 @@ class Call(Op):
     test: Test | None = None
     """The test that it makes for the user, if floats decide its outcome."""
     is_watched: bool = False
-    """Those floats vary, so it is kept until the code that counts its ties is added."""
+    """Its test depends on a differentiated input, so it must survive until `count_ties` runs."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -141,7 +143,7 @@ class Loop(Op):
 
     @property
     def snapshots(self) -> Value | None:
-        """If reverse mode runs its passes again: how many states it may keep, or 0 to choose."""
+        """For a checkpointed loop: how many states reverse mode may keep, or 0 to choose."""
         return self.kwargs.get("snapshots")
 
     @property
@@ -173,7 +175,7 @@ class Loop(Op):
 
 
 def assume_runs(loop: Loop) -> bool:
-    """Whether it makes a pass. The answer may add to the guard."""
+    """Whether the loop is sure to run. If need be, make the guard check that it does."""
     terms = [getattr(bound.type, "length", None) for bound in loop.bounds]
     if loop.conditional or None in terms:
         return False
@@ -200,7 +202,7 @@ def leaves(tree: Tree) -> list[Value]:
 
 
 def map_tree(change: Callable[[Any], Any], tree: Tree) -> Tree:
-    """`tree` with `change` applied to each of its ends."""
+    """`tree` with `change` applied to each of its leaves."""
     kind = type(tree)
     if kind is tuple or kind is list:
         return kind([map_tree(change, item) for item in tree])

@@ -1,4 +1,8 @@
-"""Find the kinds of a call's results by making the call on small specimens."""
+"""Find the kinds of a call's results by making the call on small specimens.
+
+`np.sum` of a float32 matrix of any size has the type that it has for a small one, so NumPy's rules
+of promotion are never restated. The function really runs, so one with effects needs `infer`.
+"""
 
 from __future__ import annotations
 
@@ -79,7 +83,7 @@ def _explore(fn: Any, call: Tree, sized: bool) -> Outcome:
     choices = [_choices(value) for value in values]
     if math.prod(map(len, choices)) <= _MAX_COMBINATIONS:
         combinations = list(itertools.product(*choices))
-    else:  # a long list of operands: each takes every kind, but not in every company
+    else:  # a long list of operands: each takes every kind, but not in every combination
         combinations = [
             tuple(c[i % len(c)] for c in choices) for i in range(max(map(len, choices)))
         ]

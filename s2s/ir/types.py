@@ -18,7 +18,11 @@ FLOAT64 = np.dtype(np.float64)
 
 
 class Symbol:
-    """The length of an axis, or the value of an int, known only at run time."""
+    """The length of an axis, or the value of an int, known only at run time.
+
+    Symbols compare by identity, so two different ones may still be equal at run time. What the
+    `assume_*` functions and `broadcast` assume is recorded here, and becomes part of the guard.
+    """
 
     __slots__ = (
         "derived",
@@ -34,13 +38,13 @@ class Symbol:
         self, is_never_one: bool = False, formula: str = "", example: int | None = None
     ) -> None:
         self.is_never_one = is_never_one
-        """It is not 1, so broadcasting never stretches it."""
+        """Broadcasting repeats only axes of length 1, so it leaves such an axis as it is."""
         self.formula, self.example = formula, example
         """How a guard can compute it from the inputs, and what that gave at compile time."""
         self.is_assumed_above_one = False
-        """The code assumes that it exceeds 1, as it did then, so the guard must check that."""
+        """The guard must check that it exceeds 1."""
         self.is_pinned = False
-        """The code assumes that it is what it was then, which the guard must check too."""
+        """The guard must check that it equals `example`."""
         self.parts = frozenset([self])
         """The lengths that were broadcast together to give it."""
         self.derived: dict[Hashable, Symbol] = {}
@@ -218,7 +222,7 @@ def is_integer(type_: Type) -> bool:
 
 
 def assume_not_one(dim: Dim) -> bool:
-    """Whether an axis is known not to have length 1. The answer may add to the guard."""
+    """Whether the length is sure not to be 1. If need be, make the guard check that."""
     if not isinstance(dim, Symbol):
         return dim != 1
     if not dim.is_never_one and dim.example is not None and dim.example > 1:
@@ -227,7 +231,7 @@ def assume_not_one(dim: Dim) -> bool:
 
 
 def assume_length(dim: Dim, length: int) -> bool:
-    """Whether an axis is known to have this length. The answer may add to the guard."""
+    """Whether the axis is sure to have this length. If need be, make the guard check that."""
     if isinstance(dim, Symbol) and dim.example == length:
         dim.is_pinned = True
     return dim == length or getattr(dim, "example", None) == length
@@ -239,7 +243,7 @@ def example_size(shape: Dims | None) -> int:
 
 
 def assume_fills(shape: Dims | None, whole: Dims | None) -> bool:
-    """Whether `shape`, which broadcasts to `whole`, is certain to equal it."""
+    """Whether `shape`, which broadcasts to `whole`, is sure to equal it. May add to the guard."""
     if shape is None or whole is None or len(shape) != len(whole):
         return False
     return all(a == b or assume_not_one(a) for a, b in zip(shape, whole, strict=True))

@@ -16,7 +16,7 @@ from s2s.settings import settings
 
 
 def tidy(block: Block) -> None:
-    """A quick pass, worth running before a transform."""
+    """The quick passes, which are worth running before a transform."""
     if settings.optimize:
         simplify(block)
         remove_dead_code(block)

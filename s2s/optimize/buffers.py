@@ -1,6 +1,7 @@
 """Let arithmetic on large arrays overwrite an operand that nothing needs any more.
 
-NumPy does this by itself for the temporaries of an operator, but not for variables or ufuncs.
+`np.exp(t)` becomes `np.exp(t, out=t)`. NumPy does this by itself for the temporaries of an
+operator, but not for variables or ufuncs. `Storage` does not see these writes, so this runs late.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""Replace calls by ones that cost NumPy less. The result is not fit to be differentiated again."""
+"""Strength reduction: replace calls by ones that cost NumPy less.
+
+`np.sum(a * b)` becomes `np.dot(a, b)`, a first `+=` into zeros becomes `=`, and the outer products
+that a loop adds up become one matrix product. The result is not fit to be differentiated again.
+"""
 
 from __future__ import annotations
 

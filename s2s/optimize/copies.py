@@ -1,4 +1,8 @@
-"""Remove the copies that the transforms made to be safe, where that changes nothing."""
+"""Copy elision: remove the copies (`OWN`) that the transforms made to be safe.
+
+`b = own(a)` goes if nothing uses `a` afterwards, or if neither is written while `b` is in use.
+Their alias sets must then be merged, or the next copy would be judged on stale facts.
+"""
 
 from __future__ import annotations
 
@@ -56,7 +60,7 @@ class Uses:
 def _precedes_use(storage: Storage, write: Op, use: Op, copy: Op, aliases: AliasSet) -> bool:
     is_same_iteration = len(storage.loops[copy]) == len(aliases.nest or ())
     if is_same_iteration and storage.order[write] < storage.order[copy]:
-        return False  # the write comes in a later pass, which has its own copy
+        return False  # the write comes in a later iteration, which has its own copy
     # NumPy does not notice every overlap of the two sides of an assignment.
     return storage.may_follow(use, write, aliases) or use is write
 

@@ -1,4 +1,8 @@
-"""Remove what no output or effect depends on, writes and tapes included."""
+"""Dead-code elimination by mark and sweep: keep only what an output or an effect depends on.
+
+`a[0] = x` is live only if a live read can follow it, or the caller can see `a`, so unused tapes
+go too. An unused call that might raise is removed, unless it is `pinned` or its rule `checks`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Let scalar loops compute with Python's floats. `s2s.runtime.scalars` keeps NumPy's results."""
+"""Let scalar loops compute with Python's floats, which are faster than NumPy's scalars.
+
+`a[i]` reads through a `memoryview`, and `np.exp` becomes `floats.exp`. Python raises where NumPy
+gives inf or NaN, so `s2s.runtime.scalars` may run the function again with NumPy's numbers.
+A block with effects that cannot be repeated is therefore left alone.
+"""
 
 from __future__ import annotations
 
@@ -75,7 +80,7 @@ def _may_be_a_flag(value: Value) -> bool:
 
 
 def _could_tell(op: Call) -> bool:
-    """Whether the call may act on Python's numbers otherwise than on NumPy's."""
+    """Whether the call could tell Python's numbers from NumPy's, or must not run twice."""
     types = [v.type for v in (*op.operands(), *op.results) if isinstance(v.type, Number)]
     if any(k.dtype.kind in "fc" and k.dtype != FLOAT64 for type_ in types for k in type_.kinds):
         return True
@@ -136,7 +141,7 @@ class _Converter:
                 quick.update(target for _, target in flows(op))
             elif isinstance(op, Call) and op.fn is list.pop:
                 quick.update(op.results)
-        for op in reversed(list(walk(self.block))):  # one slow number slows all that it meets
+        for op in reversed(list(walk(self.block))):  # a NumPy operand gives a NumPy result
             if op.blocks or _is_scalar_work(op):
                 pairs = flows(op) if op.blocks else [(arg, op.results[0]) for arg in op.args]
                 for source, target in pairs:

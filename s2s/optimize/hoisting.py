@@ -1,4 +1,8 @@
-"""Move what is the same in every pass out of its loop."""
+"""Loop-invariant code motion: move what is the same in every iteration out of its loop.
+
+`np.exp(w)` moves if the loop neither defines nor writes `w`, and nothing writes or keeps the
+result. A call that can fail moves only if the loop is sure to run and no `raise` comes first.
+"""
 
 from __future__ import annotations
 

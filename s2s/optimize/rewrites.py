@@ -1,4 +1,4 @@
-"""Identities of arithmetic and of broadcasting, each of which replaces one call."""
+"""Peephole rewrites for `simplify`, each of which replaces one call: `a + -b` by `a - b`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Fold constants, share common subexpressions and drop needless control flow, in one walk."""
+"""Fold constants, share common subexpressions and drop needless control flow, in one walk.
+
+This is value numbering with a table for each scope: a second `np.sin(x)` reuses the first, unless
+`x` may have been written in between. Equal arrays stay apart if either is written or escapes.
+The calls that become unused are left for `remove_dead_code`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Pack the tapes of a block into one list of tuples. This runs last: tuples have no derivative."""
+"""Pack the tapes of a block into one list of tuples, with one `append((a, b))` and one `pop`.
+
+Tuples have no derivative, so no transform may follow.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,7 @@
 """In loops, split short vectors such as `np.array([dx, dy])` into their entries.
 
-Arithmetic on a few numbers takes a fraction of the time of one call of NumPy.
+This is scalar replacement of aggregates: arithmetic on a few numbers takes a fraction of the time
+of one NumPy call. A vector that is written stays whole. Assumed lengths are added to the guard.
 """
 
 from __future__ import annotations

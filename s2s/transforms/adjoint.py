@@ -1,4 +1,10 @@
-"""Reverse mode: walk the program backwards and hand each adjoint to the operands."""
+"""Reverse mode: walk the program backwards and hand each adjoint to the operands.
+
+This is the store-all adjoint of Griewank and Walther: `y = a * b` gives `d_a += d_y * b`, a branch
+takes the same arm again, and a loop runs backwards. It expects a block from `pipeline.analyse`.
+`run` returns the reverse sweep, and changes the forward block so that it saves what that reads.
+Never use a forward value directly: it may be out of scope or overwritten, so ask `self.saved`.
+"""
 
 from __future__ import annotations
 
@@ -154,7 +160,7 @@ class Adjoint(Accumulation):
         reverse = Loop(args=(bounds, []), blocks=[Block([counter])])
         reverse.descending = not op.conditional and not op.descending
         inner = [param for _, param, _, _ in slots] + scalars
-        # A pass of the reverse loop starts with the adjoint of what the forward pass yielded.
+        # A reverse iteration starts with the adjoint of what the forward iteration yielded.
         changing = {n for start, param, *_ in slots for n in _lengths(param) - _lengths(start)}
         params = [algebra.stand_in(v.twin(renew(v.type, changing))) for v in inner]
         self.sums.update(zip(scalars, params[len(slots) :], strict=True))
@@ -221,7 +227,7 @@ class Adjoint(Accumulation):
                 self._add(item, self._converted(share, item))
             return
         list_ = op.args[0]
-        position = () if fn is list.append else map_tree(self.saved.value, op.args[1:2])
+        position: Tree = () if fn is list.append else map_tree(self.saved.value, op.args[1:2])
         if op.results:
             if not self.activity.is_active(list_):
                 return
@@ -323,7 +329,7 @@ class Adjoint(Accumulation):
         return shares
 
     def _unless_absorbed(self, partial: Value, out: Value) -> Tree:
-        """What the inner derivative has cancelled must not come back in the outer one."""
+        """An infinity that a guarded product cancelled must not return in its derivative."""
         if isinstance(partial, Const) or partial.number.rank != out.number.rank:
             return partial
         return expand_rule(self.builder, masked_nans.level_where_absorbed, (partial, out), {})

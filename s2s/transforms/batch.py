@@ -1,7 +1,9 @@
-"""Carry many tangents through one sweep, along a new first axis.
+"""Carry many tangents through one sweep, along a new first axis: vector forward mode.
 
-A value is *batched* if it depends on a seed. The primal values are not, so they are computed once.
-An operation with no rule here is applied to each direction in turn, which is always right.
+Like JAX's `vmap`, it rewrites a block in place: `np.sum(d_x, axis=0)` gets `axis=1`. A value is
+*batched* if it depends on a seed. The primal values are not, so they are computed once. A call
+with no rule here is applied to each direction in turn. That makes a copy, so a view that is
+written cannot be batched that way, and raises `NotStatic`.
 """
 
 from __future__ import annotations

@@ -1,12 +1,13 @@
-"""The reverse of a checkpointed loop, which runs the passes again from a few saved states.
+"""The reverse of a checkpointed loop, which runs iterations again from a few saved states.
 
     states = [the state on entry]
-    for last in reversed(range(passes)):
+    for last in reversed(range(iterations)):
         state = copy(states[-1])
         while it is before `last`: run on to the next snapshot, and push a copy
-        run pass `last` and its adjoint; pop the state if it was that pass's
+        run iteration `last` and its adjoint; pop the state if it was that iteration's
 
-A state is what the loop carries, and the outer memory that it writes.
+A state is what the loop carries, and the outer memory that it writes. `next_snapshot` is the
+schedule. Effects are dropped from the repeated body, and one whose result is used is refused.
 """
 
 from __future__ import annotations

@@ -2,7 +2,8 @@
 
 A value from outside every loop and branch is simply used. Indices and views are computed again.
 Anything else goes on a tape: a list that its block appends to, and the block's reverse pops.
-Memory that may change before the reverse sweep is copied first.
+`value` gives the same object again, and `content` what it held, which takes a copy if the memory
+may change (to-be-recorded analysis). After `y = x * x; x[0] = 0`, only `content` is right for `x`.
 """
 
 from __future__ import annotations
@@ -225,7 +226,7 @@ def _is_measure(op: Call) -> bool:
 
 
 def count_iterations(loop: Loop, saved: SavedValues) -> Value:
-    """Make a loop that may end early count its passes."""
+    """Make a loop that may end early count its iterations."""
     param, result = Value(integer(), "passes"), Value(integer(), "passes")
     with saved.inserting(Place.END, loop.body) as forward:
         forward.position = None

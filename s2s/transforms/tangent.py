@@ -1,7 +1,9 @@
 """Forward mode: compute each active value's tangent right after the value.
 
-Nothing is stored. Memory that the program writes has a tangent of its own, which gets the same
-views and the same writes.
+It expects a block from `pipeline.analyse`, and changes it in place: `y = a * b` is followed by
+`d_y = d_a * b + d_b * a`, and branches and loops yield tangents too. `of` gives None for zero.
+Memory that the program writes has a tangent of its own, which gets the same views and the same
+writes. That tangent must be a copy even where a rule returns its operand's, as for `b = a + 1`.
 """
 
 from __future__ import annotations
