@@ -145,7 +145,7 @@ def items_fit(items: list[Any], kinds: frozenset[Kind], dims: tuple[Any, ...] | 
 
 
 def _axis_fits(length: int, dim: Any) -> bool:
-    return dim == "any" or (length != 1 if dim == "not 1" else length == dim)
+    return dim == "any" or (length != 1 if dim == "wide" else length == dim)
 
 
 def may_repeat_entries(array: Any) -> bool:

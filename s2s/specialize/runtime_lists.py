@@ -15,14 +15,14 @@ from s2s.ir.types import Kind, ListOf, Number, Symbol, assume_not_one, type_of_c
 from s2s.specialize.values import Abstract, Fact, Lesson, NamedRow, Ref, Restart, force, is_number
 
 Summary = tuple[frozenset[Kind], tuple[Any, ...] | None]
-"""The kinds of the items, and for each axis its length, "not 1" or "any"."""
+"""The kinds of the items, and for each axis its length, "wide" or "any"."""
 
 
 def summary(type_: Number) -> Summary:
     if type_.shape is None:
         return type_.kinds, None
     dims = tuple(
-        n if isinstance(n, int) else "not 1" if assume_not_one(n) else "any" for n in type_.shape
+        n if isinstance(n, int) else "wide" if assume_not_one(n) else "any" for n in type_.shape
     )
     return type_.kinds, dims
 
@@ -37,7 +37,7 @@ def combine(summaries: Iterable[Summary]) -> Summary | None:
         return kinds, None
     axes = [set(axis) for axis in zip(*shapes, strict=True)]
     return kinds, tuple(
-        min(axis) if len(axis) == 1 else "any" if axis & {1, "any"} else "not 1" for axis in axes
+        min(axis) if len(axis) == 1 else "any" if axis & {1, "any"} else "wide" for axis in axes
     )
 
 
@@ -48,7 +48,7 @@ def summary_of_objects(items: list[Any]) -> Summary | None:
     found = combine(summary(type_) for type_ in types if isinstance(type_, Number))
     if found is None or found[1] is None:
         return found
-    return found[0], tuple(n if n in (1, "any") else "not 1" for n in found[1])
+    return found[0], tuple(n if n in (1, "any") else "wide" for n in found[1])
 
 
 def summary_of(items: Iterable[Abstract]) -> Summary | None:
@@ -60,7 +60,7 @@ def item_type(items: Summary) -> Number:
     kinds, dims = items
     if dims is None:
         return Number(kinds, None)
-    shape = tuple(n if isinstance(n, int) else Symbol(n == "not 1") for n in dims)
+    shape = tuple(n if isinstance(n, int) else Symbol(n == "wide") for n in dims)
     is_int = not shape and all(kind.dtype.kind in "iu" for kind in kinds)
     return Number(kinds, shape, Symbol() if is_int else None)
 
