@@ -1,17 +1,17 @@
 """Find where an adjoint may hold the exact zeros of entries that the program left out.
 
-There, and only there, a product must treat `0 * inf` as 0, which costs time:
+There, and only there, a *guarded product* must treat `0 * inf` as 0, which costs time:
 
     np.where(x > 0, np.sqrt(x), 0)    # the slope of sqrt is infinite where it is not selected
 
-A value that also reaches the result whole needs no guard: its infinities are real.
+If all entries of a value also reach the result by another path, its infinities are real.
 
 A constant factor of 0 likewise makes its term constant, whatever slope comes after it:
 
     np.sqrt(rate * times)             # where times is 0, the infinite slope counts for nothing
 
-Those guards, and guards at and before a matrix product, cost more, and few programs need them.
-A *hasty* selection leaves them out, for code that is run again without haste if it gives NaN.
+Guarding those products, and those at and before a matrix product, costs more and is rarely needed.
+*Hasty* code leaves them plain, and is replaced by code that guards them if it gives NaN.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ from s2s.runtime.refusals import real_power
 class Zeros(enum.IntEnum):
     NONE = 0
     RARE = 1
-    """Only an unused last pass or a caller's cotangent can give them: guard singular rules."""
+    """Only an unused last iteration or a caller's cotangent can give them: guard singular rules."""
     SOME = 2
     """An index left some entries out. A factor that all entries share needs no guard."""
     ANY = 3
@@ -61,16 +61,16 @@ def _join(a: State, b: State, absent: Zeros = Zeros.ANY) -> State:
 
 
 class Selection:
+    """A backward dataflow analysis: `at(op)` says which zeros the adjoint of `op` may hold."""
+
     def __init__(
         self, storage: Storage, activity: Activity, seeds: list[Value], zeros: Zeros, is_hasty: bool
     ) -> None:
         self.storage, self.activity, self.is_hasty = storage, activity, is_hasty
         self.lacks_guards = self.has_met_nan = False
-        self.zeros: dict[Op, Zeros] = {}
+        paths = overflow_paths(storage.block)
+        self.zeros = {op: Zeros.ANY for op, is_huge in paths.items() if is_huge}
         self.least = Zeros.ANY if mentions_infinity(storage.block) else Zeros.NONE
-        self.zeros.update(
-            {op: Zeros.ANY for op, is_huge in overflow_paths(storage.block).items() if is_huge}
-        )
         state: State = {}
         for value in seeds:
             self._use(state, value, zeros)
@@ -83,7 +83,7 @@ class Selection:
     def guard_infinities(self) -> None:
         """Let a constant zero cancel any infinity, and any zero a steep slope.
 
-        The second may be wrong, so its tie must be judged.
+        The second may be wrong, as in `sqrt(x) ** 2` at 0, so the caller must check it as a tie.
         """
         self.has_met_nan = True
         steep = [op for op in calls(self.storage.block) if _is_steep(op)]
@@ -91,7 +91,7 @@ class Selection:
         self.absorbing |= {op for op in calls(self.storage.block) if steep and op.fn in _PRODUCTS}
 
     def expect_steep_slopes(self, outputs: list[Value]) -> None:
-        """Other code goes on from these outputs. Loops are spared, where guards cost most."""
+        """Later code may take their `sqrt`: guard the products behind them, except in loops."""
         found = self._scalings_behind(outputs)
         self.absorbing |= {op for op in found if not self.storage.loops[op]}
 
@@ -124,16 +124,15 @@ class Selection:
         return max(self.least, self.zeros.get(op, Zeros.ANY))
 
     def spared(self, op: Call) -> list[Value]:
-        """What a product's adjoint reads, if that may hold NaNs whose results were left out."""
+        """The values that the adjoint reads, and whose NaNs may reach only unselected entries."""
         if self.is_hasty or self.at(op) < Zeros.SOME:
             return []
         return self._factors(op)
 
     def _factors(self, op: Call) -> list[Value]:
         rule = op.rule
-        operands = [
-            v for v in leaves(op.args[: rule.operands]) if can_vary(v.type) and not is_list(v)
-        ]
+        given = leaves(op.args[: rule.operands])
+        operands = [value for value in given if can_vary(value.type) and not is_list(value)]
         if rule.form == "linear" and rule.operands > 1:
             active = [k for k, value in enumerate(operands) if self.activity.is_active(value)]
             return [value for k, value in enumerate(operands) if active != [k]]
@@ -199,9 +198,7 @@ class Selection:
             for _, param, yielded, _ in op.slots():
                 self._use(start, yielded, carried[param])
             end = self._block(op.body, start)
-            wider = {
-                param: max(zeros, end.pop(param, Zeros.RARE)) for param, zeros in carried.items()
-            }
+            wider = {v: max(z, end.pop(v, Zeros.RARE)) for v, z in carried.items()}
             written = {v: max(z, end.get(v, z)) for v, z in outer.items()}
             if wider == carried and written == outer:
                 break
@@ -246,10 +243,9 @@ def _left_by(op: Call) -> Zeros:
 
 
 def _keeps_all(op: Call) -> bool:
-    parts = [
-        p for p in indexing.parts_of(op.args[1]) if not (isinstance(p, Const) and p.value is None)
-    ]
-    return indexing.is_whole(tuple(parts))
+    parts = indexing.parts_of(op.args[1])
+    kept = [part for part in parts if not (isinstance(part, Const) and part.value is None)]
+    return indexing.is_whole(tuple(kept))
 
 
 def _saturates(op: Call, value: Value) -> bool:

@@ -1,12 +1,19 @@
 """Which values may share memory, and where that memory is written.
 
-A *view* certainly aliases its parent, and leads to a *root*. Every other alias (through a branch,
-a loop, a list, or a `reshape` that may copy) only may hold, and joins two roots into an *alias
-set*. Values from outside the block are taken not to overlap: the guard checks that of written ones.
+A *view* certainly aliases its parent, and its chain of parents ends at a *root*. All values that
+may alias, through a view, a branch, a loop or a list, are merged into one *alias set*, whatever
+the order of the statements, as in Steensgaard's analysis:
+
+    row = a[0]              # a view, whose root is `a`
+    flat = a.reshape(-1)    # may be a copy: a root of its own, in the alias set of `a`
+
+Values from outside the block are taken not to overlap: the guard checks that of written ones.
+A `Storage` describes the block as it was, so make a new one after changing the block.
 """
 
 from __future__ import annotations
 
+import enum
 import operator
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -23,24 +30,29 @@ def is_list(value: Value) -> bool:
     return isinstance(value.type, ListOf)
 
 
-def aliasing(op: Call) -> str:
-    """Whether the result is "fresh", a "view" of the first argument, or perhaps "shared"."""
+class Aliasing(enum.Enum):
+    FRESH = "the result is new memory"
+    VIEW = "the result is certainly a view of the first argument"
+    SHARED = "the result may be either"
+
+
+def aliasing(op: Call) -> Aliasing:
     source = op.args[0] if op.args else None
     if op.rule.result == "fresh" or not isinstance(source, Value) or not op.results:
-        return "fresh"
+        return Aliasing.FRESH
     result = op.results[0].type
     if not (isinstance(source.type, Number) and is_mutable(source.type) and is_mutable(result)):
-        return "fresh"
+        return Aliasing.FRESH
     if op.fn is operator.getitem and not is_basic(op.args[1]):
-        return "fresh"
+        return Aliasing.FRESH
     is_certain = isinstance(result, Number) and result.is_array and source.type.is_array
-    return "view" if op.rule.result == "view" and is_certain else "shared"
+    return Aliasing.VIEW if op.rule.result == "view" and is_certain else Aliasing.SHARED
 
 
 def parent_of(value: Value) -> Value | None:
     """The array that `value` is a view of."""
     op = value.op
-    return op.args[0] if isinstance(op, Call) and aliasing(op) == "view" else None
+    return op.args[0] if isinstance(op, Call) and aliasing(op) is Aliasing.VIEW else None
 
 
 def items_of(list_: Value) -> Hashable:
@@ -50,7 +62,9 @@ def items_of(list_: Value) -> Hashable:
 
 def nodes_of(value: Value) -> tuple[Hashable, ...]:
     """What stands for the memory that `value` leads to."""
-    return (value, items_of(value)) if is_list(value) else (value,) * is_mutable(value.type)
+    if is_list(value):
+        return value, items_of(value)
+    return (value,) if is_mutable(value.type) else ()
 
 
 def stored_in_list(op: Call) -> list[Value]:
@@ -66,7 +80,7 @@ def links(op: Call) -> Iterator[tuple[Hashable, Hashable]]:
         yield from ((items_of(op.args[0]), r) for r in op.results if is_mutable(r.type))
     elif op.fn is markers.OWN and is_list(op.args[0]):
         yield items_of(op.args[0]), items_of(op.results[0])
-    elif aliasing(op) != "fresh":
+    elif aliasing(op) is not Aliasing.FRESH:
         yield op.args[0], op.results[0]
     for item in stored_in_list(op):
         if isinstance(item, Value) and is_mutable(item.type):
@@ -88,7 +102,7 @@ class AliasSet:
     escapes: bool = False
     is_read_only: bool = False
     nest: tuple[Loop, ...] | None = None
-    """The loops in each pass of which all of its memory is new."""
+    """The enclosing loops that allocate all of its memory afresh in each iteration."""
 
 
 def common_loops(a: tuple[Loop, ...], b: tuple[Loop, ...]) -> tuple[Loop, ...]:
@@ -103,7 +117,7 @@ class Storage:
         self.block = block
         self.order: dict[Op, int] = {}
         self.end: dict[Op, int] = {}
-        """The order of the last operation inside it."""
+        """For each operation, the `order` of the last one nested in it, or else its own."""
         self.loops: dict[Op, tuple[Loop, ...]] = {}
         self.place: dict[Op, Block] = {}
         self.owner: dict[Block, Op] = {}
@@ -164,11 +178,7 @@ class Storage:
 
     def _use(self, values: list[Value]) -> None:
         for value in values:
-            if (
-                value not in self.home
-                and value not in self.externals
-                and not isinstance(value, Const)
-            ):
+            if not (value in self.home or value in self.externals or isinstance(value, Const)):
                 self._external(value)
 
     def _scan(self, block: Block, loops: tuple[Loop, ...]) -> None:
@@ -196,7 +206,7 @@ class Storage:
     def _call(self, op: Call) -> None:
         for source, target in links(op):
             self.join(source, target)
-        if aliasing(op) == "view":
+        if aliasing(op) is Aliasing.VIEW:
             self._roots[op.results[0]] = self.root(op.args[0])
         if op.rule.read_only:
             self.alias_set(op.results[0]).is_read_only = True

@@ -27,7 +27,7 @@ RECEIVE = Marker("receive")
 RAISE = Marker("raise")
 """Raise an instance of a class, made from the other arguments."""
 ENTER = Marker("enter")
-"""Begin a `with` of its operand, such as `np.errstate`. It lasts until the next `EXIT` in the block."""
+"""Begin a `with` of its operand, such as `np.errstate`, up to the block's next `EXIT`."""
 EXIT = Marker("exit")
 CLOBBER = Marker("clobber")
 """The plain call may have changed this array and this code did not, so nothing may read it."""

@@ -1,18 +1,20 @@
-"""Values, operations and blocks.
+"""Values, operations and blocks: structured SSA, in the manner of MLIR's `scf` dialect.
 
-Branches and loops own their bodies and yield the values that they assign, so a program prints
-back as Python with its control flow intact.
+Each value is defined once, and is visible in the rest of its block. There are no jumps or phi
+nodes: a branch or loop owns its bodies, and its results are what they yield. So a program prints
+back as Python with its control flow intact. Only names are immutable, not memory: after
+`setitem(%a, 0, %x)` the same `%a` holds something else, so ask `Storage` before moving a read.
 """
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from s2s.errors import Position
-from s2s.ir.types import Number, Type, derive, is_wide, type_of_constant
+from s2s.ir.types import Number, Type, assume_not_one, derive, type_of_constant
 
 if TYPE_CHECKING:
     from s2s.ir.primitive import Primitive
@@ -110,12 +112,21 @@ class Call(Op):
     test: Test | None = None
     """The test that it makes for the user, if floats decide its outcome."""
     is_watched: bool = False
-    """Those floats vary, so it is kept until the code that counts its ties is added."""
+    """Its test depends on a differentiated input, so it must survive until `count_ties` runs."""
 
 
 @dataclass(eq=False, kw_only=True)
 class If(Op):
     """`args` is the condition. The results are the yields of the block that runs."""
+
+
+class LoopVariable(NamedTuple):
+    """A carried value before the loop, before an iteration, after one, and after the loop."""
+
+    initial: Value
+    param: Value
+    yielded: Value
+    result: Value
 
 
 @dataclass(eq=False, kw_only=True)
@@ -132,9 +143,8 @@ class Loop(Op):
 
     @property
     def snapshots(self) -> Value | None:
-        """If reverse mode runs its passes again: how many states it may keep, or 0 to choose."""
-        found: Value | None = self.kwargs.get("snapshots")
-        return found
+        """For a checkpointed loop: how many states reverse mode may keep, or 0 to choose."""
+        return self.kwargs.get("snapshots")
 
     @property
     def body(self) -> Block:
@@ -153,9 +163,9 @@ class Loop(Op):
     def carried(self) -> list[Value]:
         return self.body.params[1:]
 
-    def slots(self) -> list[tuple[Value, Value, Value, Value]]:
-        """Each carried value before the loop, before a pass, after a pass and after the loop."""
-        return list(zip(self.initial, self.carried, self.body.yields, self.results, strict=True))
+    def slots(self) -> list[LoopVariable]:
+        rows = zip(self.initial, self.carried, self.body.yields, self.results, strict=True)
+        return list(map(LoopVariable._make, rows))
 
     def carry(self, initial: Value, param: Value, yielded: Value, result: Value) -> Value:
         self.initial.append(initial)
@@ -164,13 +174,13 @@ class Loop(Op):
         return self.define(result)
 
 
-def surely_runs(loop: Loop) -> bool:
-    """Whether it makes a pass. The answer may add to the guard."""
+def assume_runs(loop: Loop) -> bool:
+    """Whether the loop is sure to run. If need be, make the guard check that it does."""
     terms = [getattr(bound.type, "length", None) for bound in loop.bounds]
     if loop.conditional or None in terms:
         return False
-    passes = derive("len(range({}, {}, {}))", *terms)
-    return passes > 0 if isinstance(passes, int) else bool(passes.formula) and is_wide(passes)
+    count = derive("len(range({}, {}, {}))", *terms)
+    return count > 0 if isinstance(count, int) else bool(count.formula) and assume_not_one(count)
 
 
 def leaves(tree: Tree) -> list[Value]:
@@ -192,7 +202,7 @@ def leaves(tree: Tree) -> list[Value]:
 
 
 def map_tree(change: Callable[[Any], Any], tree: Tree) -> Tree:
-    """`tree` with `change` applied to each of its ends."""
+    """`tree` with `change` applied to each of its leaves."""
     kind = type(tree)
     if kind is tuple or kind is list:
         return kind([map_tree(change, item) for item in tree])
@@ -260,6 +270,20 @@ def flows(op: Op) -> Iterator[tuple[Value, Value]]:
     else:
         for block in op.blocks:
             yield from zip(block.yields, op.results, strict=True)
+
+
+def reachable(start: Iterable[Value], edges: Mapping[Value, list[Value]]) -> set[Value]:
+    found, pending = set(), list(start)
+    while pending:
+        if (value := pending.pop()) not in found:
+            found.add(value)
+            pending += edges.get(value, ())
+    return found
+
+
+def remove_ops(block: Block, unwanted: Container[Op | None]) -> None:
+    for inner in blocks_under(block):
+        inner.ops = [op for op in inner.ops if op not in unwanted]
 
 
 def clone(block: Block, mapping: dict[Value, Value]) -> Block:

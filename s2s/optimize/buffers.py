@@ -1,6 +1,7 @@
 """Let arithmetic on large arrays overwrite an operand that nothing needs any more.
 
-NumPy does this by itself for the temporaries of an operator, but not for variables or ufuncs.
+`np.exp(t)` becomes `np.exp(t, out=t)`. NumPy does this by itself for the temporaries of an
+operator, but not for variables or ufuncs. `Storage` does not see these writes, so this runs late.
 """
 
 from __future__ import annotations
@@ -11,7 +12,8 @@ from collections import Counter
 import numpy as np
 
 from s2s.ir.nodes import Block, Call, Value, calls, uses
-from s2s.ir.types import FLOAT64, Number, example_size, fills
+from s2s.ir.types import assume_fills, example_size
+from s2s.optimize.cheapen import is_float_array
 from s2s.optimize.copies import Uses
 from s2s.runtime import helpers
 
@@ -24,10 +26,7 @@ _LARGE = 1 << 15
 
 
 def _is_large(value: Value) -> bool:
-    type_ = value.type
-    if not isinstance(type_, Number) or not type_.is_array or not type_.rank:
-        return False
-    return {kind.dtype for kind in type_.kinds} == {FLOAT64} and example_size(type_.shape) >= _LARGE
+    return is_float_array(value) and example_size(value.number.shape) >= _LARGE
 
 
 def _is_entrywise(op: Call) -> bool:
@@ -54,7 +53,7 @@ def reuse_buffers(block: Block) -> None:
         return (
             is_own
             and (is_variable or op.fn not in _UFUNCS)
-            and fills(value.number.shape, op.results[0].number.shape)
+            and assume_fills(value.number.shape, op.results[0].number.shape)
             and all(storage.alias_set(arg) is not storage.alias_set(value) for arg in others)
             and found.is_last(value, op)
         )

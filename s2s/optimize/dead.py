@@ -1,10 +1,14 @@
-"""Remove what no output or effect depends on, writes and tapes included."""
+"""Dead-code elimination by mark and sweep: keep only what an output or an effect depends on.
+
+`a[0] = x` is live only if a live read can follow it, or the caller can see `a`, so unused tapes
+go too. An unused call that might raise is removed, unless it is `pinned` or its rule `checks`.
+"""
 
 from __future__ import annotations
 
 import bisect
 
-from s2s.analysis.storage import AliasSet, Storage, aliasing, is_list, items_of
+from s2s.analysis.storage import Aliasing, AliasSet, Storage, aliasing, is_list, items_of
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, blocks_under, calls
 
@@ -14,17 +18,13 @@ class _Liveness:
         self.storage = storage = Storage(block)
         self.values: set[Value] = set()
         self.ops: set[Op] = set()
-        self.pending: list[Value] = []
+        self.pending = list(block.yields)
         self.unread: dict[AliasSet, list[Op]] = {}
-        """The writes to each region that no live read is known to follow."""
+        """The writes to each alias set that no live read is known to follow."""
         self.readers: list[tuple[Op, AliasSet]] = []
-        self.pending += block.yields
         for op in calls(block):
-            is_seen = (
-                op.rule.writes
-                and (r := storage.alias_set(op.args[0]))
-                and (r.is_external or r.escapes)
-            )
+            target = storage.alias_set(op.args[0]) if op.rule.writes else None
+            is_seen = target is not None and (target.is_external or target.escapes)
             if op.rule.effect or op.rule.checks or op.pinned or op.is_watched or is_seen:
                 self.keep(op)
         while self.pending or self.readers:
@@ -33,14 +33,14 @@ class _Liveness:
             else:
                 self.read(*self.readers.pop())
 
-    def read(self, reader: Op, region: AliasSet) -> None:
+    def read(self, reader: Op, aliases: AliasSet) -> None:
         storage = self.storage
-        if region not in self.unread:
-            self.unread[region] = sorted(region.writes, key=storage.order.__getitem__)
+        if aliases not in self.unread:
+            self.unread[aliases] = sorted(aliases.writes, key=storage.order.__getitem__)
         # No write after the reader's outermost loop can come before it.
-        writes, last = self.unread[region], storage.end[(*storage.loops[reader], reader)[0]]
+        writes, last = self.unread[aliases], storage.end[(*storage.loops[reader], reader)[0]]
         count = bisect.bisect_right(writes, last, key=storage.order.__getitem__)
-        seen = {write for write in writes[:count] if storage.may_follow(reader, write, region)}
+        seen = {write for write in writes[:count] if storage.may_follow(reader, write, aliases)}
         writes[:count] = [write for write in writes[:count] if write not in seen]
         for write in seen:
             self.keep(write)
@@ -49,7 +49,9 @@ class _Liveness:
         while op not in self.ops:
             self.ops.add(op)
             if isinstance(op, Loop):
-                self.pending += [*op.bounds, *op.kwargs.values(), *op.carried[: op.conditional]]
+                self.pending += [*op.bounds, *op.kwargs.values()]
+                if op.conditional:
+                    self.pending.append(op.carried[0])
             else:
                 self.pending += op.operands()
                 for value in _read_by(op):
@@ -77,7 +79,7 @@ def _read_by(op: Op) -> list[Value]:
     values = [value for value in op.operands() if not isinstance(value, Const)]
     if not isinstance(op, Call):
         return values
-    if op.rule.measures or aliasing(op) == "view" or op.fn is markers.CLOBBER:
+    if op.rule.measures or aliasing(op) is Aliasing.VIEW or op.fn is markers.CLOBBER:
         return list(filter(is_list, values))
     return values[1:] if op.rule.writes and not is_list(values[0]) else values
 

@@ -1,4 +1,9 @@
-"""Let scalar loops compute with Python's floats. `s2s.runtime.scalars` keeps NumPy's results."""
+"""Let scalar loops compute with Python's floats, which are faster than NumPy's scalars.
+
+`a[i]` reads through a `memoryview`, and `np.exp` becomes `floats.exp`. Python raises where NumPy
+gives inf or NaN, so `s2s.runtime.scalars` may run the function again with NumPy's numbers.
+A block with effects that cannot be repeated is therefore left alone.
+"""
 
 from __future__ import annotations
 
@@ -53,12 +58,9 @@ def _may_be_numpy(value: Value) -> bool:
 
 def _is_scalar_work(op: Op) -> bool:
     is_known = isinstance(op, Call) and (op.fn in _ARITHMETIC or op.fn in _NAMES) and not op.kwargs
-    is_on_scalars = is_known and all(isinstance(arg, Value) for arg in op.args)
-    return (
-        is_on_scalars
-        and all(_is_float(v) or is_integer(v.type) for v in op.args)
-        and _is_float(op.results[0])
-    )
+    if not is_known or not all(isinstance(arg, Value) for arg in op.args):
+        return False
+    return all(_is_float(v) or is_integer(v.type) for v in op.args) and _is_float(op.results[0])
 
 
 def _is_entry_access(op: Op) -> bool:
@@ -78,7 +80,7 @@ def _may_be_a_flag(value: Value) -> bool:
 
 
 def _could_tell(op: Call) -> bool:
-    """Whether the call may act on Python's numbers otherwise than on NumPy's."""
+    """Whether the call could tell Python's numbers from NumPy's, or must not run twice."""
     types = [v.type for v in (*op.operands(), *op.results) if isinstance(v.type, Number)]
     if any(k.dtype.kind in "fc" and k.dtype != FLOAT64 for type_ in types for k in type_.kinds):
         return True
@@ -134,22 +136,23 @@ class _Converter:
             if _is_scalar_work(op):
                 quick.update(op.results)
                 for value in op.args if depth else ():
-                    weights[value] += 1 + (depth > self.depth(value))
+                    weights[value] += 2 if depth > self.depth(value) else 1
             elif op.blocks:
                 quick.update(target for _, target in flows(op))
             elif isinstance(op, Call) and op.fn is list.pop:
                 quick.update(op.results)
-        for op in reversed(list(walk(self.block))):  # one slow number slows all that it meets
+        for op in reversed(list(walk(self.block))):  # a NumPy operand gives a NumPy result
             if op.blocks or _is_scalar_work(op):
                 pairs = flows(op) if op.blocks else [(arg, op.results[0]) for arg in op.args]
                 for source, target in pairs:
-                    weights[source] += 2 * bool(weights[target])
+                    weights[source] += 2 if weights[target] else 0
         mapping = {}
         for value in definitions(self.block):
             if value not in quick and weights[value] > 1 and _may_be_numpy(value):
                 mapping[value] = plain = self.derived(value, "of")
                 plain.name, plain.hint = value.name, value.hint
-                value.name *= value.op is None
+                if value.op is not None:
+                    value.name = ""
         for op in walk(self.block):
             op.args = map_tree(lambda value: mapping.get(value, value), op.args)
         for inner in blocks_under(self.block):

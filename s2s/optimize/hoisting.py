@@ -1,4 +1,8 @@
-"""Move what is the same in every pass out of its loop."""
+"""Loop-invariant code motion: move what is the same in every iteration out of its loop.
+
+`np.exp(w)` moves if the loop neither defines nor writes `w`, and nothing writes or keeps the
+result. A call that can fail moves only if the loop is sure to run and no `raise` comes first.
+"""
 
 from __future__ import annotations
 
@@ -6,9 +10,9 @@ import operator
 
 import numpy as np
 
-from s2s.analysis.storage import Storage, aliasing, is_list
+from s2s.analysis.storage import Aliasing, Storage, aliasing, is_list
 from s2s.ir import markers
-from s2s.ir.nodes import Block, Call, Loop, Op, Value, calls, definitions, surely_runs, walk
+from s2s.ir.nodes import Block, Call, Loop, Op, Value, assume_runs, calls, definitions, walk
 from s2s.ir.types import Number, is_integer, is_mutable
 
 _SAFE_ON_SCALARS = (operator.add, operator.sub, operator.mul, operator.neg)
@@ -28,8 +32,9 @@ def _is_invariant(storage: Storage, op: Call, loop: Loop, inside: set[Value]) ->
         return False
     if op.fn in (operator.add, operator.sub) and is_integer(op.results[0].type):
         return False  # `i + 1` reads best where it stands, and costs next to nothing
-    regions = [storage.alias_set(v) for v in op.results if is_mutable(v.type)]
-    if any(region.writes or (region.escapes and aliasing(op) != "view") for region in regions):
+    alias_sets = [storage.alias_set(v) for v in op.results if is_mutable(v.type)]
+    is_view = aliasing(op) is Aliasing.VIEW
+    if any(aliases.writes or (aliases.escapes and not is_view) for aliases in alias_sets):
         return False
     read = [] if rule.measures else filter(storage.is_written, operands)
     return not any(storage.contains(loop, w) for v in read for w in storage.alias_set(v).writes)
@@ -38,20 +43,21 @@ def _is_invariant(storage: Storage, op: Call, loop: Loop, inside: set[Value]) ->
 def _hoisted(storage: Storage, loop: Loop) -> list[Call]:
     kept: list[Op] = []
     inside, moved = set(definitions(loop.body)), []
-    is_reached, settings = True, 0
+    is_reached, open_errstates = True, 0
     for op in loop.body.ops:
         if (
             isinstance(op, Call)
-            and not settings
+            and not open_errstates
             and _is_invariant(storage, op, loop, inside)
-            and (_cannot_fail(op) or (is_reached and surely_runs(loop)))
+            and (_cannot_fail(op) or (is_reached and assume_runs(loop)))
         ):
             moved.append(op)
             inside.difference_update(op.results)
         else:
             kept.append(op)
             fn = getattr(op, "fn", None)
-            settings += (fn is markers.ENTER) - (fn is markers.EXIT)
+            if fn is markers.ENTER or fn is markers.EXIT:
+                open_errstates += 1 if fn is markers.ENTER else -1
             is_reached &= not any(call.fn is markers.RAISE for call in calls(Block(ops=[op])))
     loop.body.ops = kept
     return moved

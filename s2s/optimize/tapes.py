@@ -1,4 +1,7 @@
-"""Pack the tapes of a block into one list of tuples. This runs last: tuples have no derivative."""
+"""Pack the tapes of a block into one list of tuples, with one `append((a, b))` and one `pop`.
+
+Tuples have no derivative, so no transform may follow.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ from collections import Counter, defaultdict
 
 from s2s.analysis.storage import Storage
 from s2s.ir import markers
-from s2s.ir.nodes import Block, Call, Value, blocks_under, calls, made_by, uses
+from s2s.ir.nodes import Block, Call, Value, calls, made_by, remove_ops, uses
 
 
 def pack_tapes(block: Block) -> None:
@@ -48,5 +51,4 @@ def pack_tapes(block: Block) -> None:
             for result in results:
                 first_pop.define(result)
             dropped -= {last_push, first_pop, tape.op, popped.op}
-    for inner in blocks_under(block):
-        inner.ops = [op for op in inner.ops if op not in dropped]
+    remove_ops(block, dropped)

@@ -1,6 +1,7 @@
 """In loops, split short vectors such as `np.array([dx, dy])` into their entries.
 
-Arithmetic on a few numbers takes a fraction of the time of one call of NumPy.
+This is scalar replacement of aggregates: arithmetic on a few numbers takes a fraction of the time
+of one NumPy call. A vector that is written stays whole. Assumed lengths are added to the guard.
 """
 
 from __future__ import annotations
@@ -20,13 +21,13 @@ from s2s.ir.nodes import (
     Op,
     Tree,
     Value,
+    assume_runs,
     calls,
     is_const,
     substitute,
-    surely_runs,
     walk,
 )
-from s2s.ir.types import FLOAT64, Kind, Number, is_exactly, number
+from s2s.ir.types import FLOAT64, Kind, Number, assume_length, number
 from s2s.optimize.dead import keep_results
 from s2s.rules import primitive_of
 
@@ -59,7 +60,7 @@ class _Finder:
     def fits(self, value: Value, length: int) -> bool:
         if value in self.lengths:
             return self.lengths[value] == length
-        return _is_vector(value) and is_exactly((value.number.shape or (0,))[0], length)
+        return _is_vector(value) and assume_length((value.number.shape or (0,))[0], length)
 
     def length_made_by(self, op: Call) -> int:
         if op.pinned or len(op.results) != 1 or not _is_vector(op.results[0]):
@@ -68,7 +69,7 @@ class _Finder:
             return len(items) if 1 < len(items) <= _LONGEST and all(map(_is_real, items)) else 0
         length = max((self.lengths.get(value, 0) for value in op.operands()), default=0)
         if length and _is_arithmetic(op):
-            return length * all(_is_real(value) or self.fits(value, length) for value in op.args)
+            return length if all(_is_real(v) or self.fits(v, length) for v in op.args) else 0
         return 0
 
     def run(self) -> dict[Value, int]:
@@ -102,9 +103,9 @@ class _Finder:
             return False
         kept = [item for op in calls(storage.block) for item in stored_in_list(op)]
         shown = [*kept, *storage.block.yields, *storage.externals]
-        region = storage.alias_set(result)
-        others = {v for v in shown if v is not result and storage.alias_set(v) is region}
-        return bool(others - {initial}) or (bool(others) and not surely_runs(loop))
+        aliases = storage.alias_set(result)
+        others = {v for v in shown if v is not result and storage.alias_set(v) is aliases}
+        return bool(others - {initial}) or (bool(others) and not assume_runs(loop))
 
     def add(self, value: Value, length: int) -> None:
         if value not in self.refused and not self.storage.is_written(value):
@@ -164,7 +165,7 @@ class _Splitter:
 
     def loop(self, op: Loop) -> None:
         builder, slots = self.builder, op.slots()
-        chosen = [slot for slot in slots if slot[1] in self.lengths]
+        chosen = [slot for slot in slots if slot.param in self.lengths]
         starts = [self.entries(initial, self.lengths[param]) for initial, param, _, _ in chosen]
         params = [[Value(_ENTRY) for _ in start] for start in starts]
         ops, op.body.ops = op.body.ops, []

@@ -18,7 +18,7 @@ Arithmetic hands on the spare bits of a NaN, so it can be told from the program'
 
 
 class ColdPath(Exception):
-    """Compiled code has come to a branch that it leaves to dynamic calls. It has changed nothing."""
+    """Compiled code has changed nothing, and come to a branch that it leaves to dynamic calls."""
 
 
 def refusal(reason: str) -> Any:

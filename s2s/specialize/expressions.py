@@ -303,13 +303,13 @@ def _clauses(
             else:
                 each()
 
-        def one_pass(item: Abstract) -> None:
+        def iteration_body(item: Abstract) -> None:
             with cx.running(scope):
                 statements.assign(cx, generator.target, item)
                 passed(generator.ifs)
 
         cx.node = generator
-        iteration.for_each(cx, items, one_pass, scope.loops[0] if scope.loops else None)
+        iteration.for_each(cx, items, iteration_body, scope.loops[0] if scope.loops else None)
 
     with cx.running(scope):
         clause(0, first)

@@ -32,7 +32,7 @@ Action = Callable[[], Abstract]
 GOING, RUNNING, RESULT, MORE = "<going>", "<running>", "<result>", "<more>"
 """No exit has cut these statements short; no `return` has run; its value; the loop goes on."""
 AT_ENTRY = {GOING: TRUE, RUNNING: TRUE, RESULT: IRRELEVANT}
-_MOST_PASSES = 24
+_MOST_ROUNDS = 24
 
 
 @dataclass
@@ -178,16 +178,16 @@ def loop(
     remedy: tuple[Fact, ...] = (),
     snapshots: Value | None = None,
 ) -> None:
-    """Run `body` until what it carries from pass to pass has a type that no pass changes."""
+    """Run `body` until what it carries from iteration to iteration has a type that no iteration changes."""
     merger, more = Merger(next(clock), remedy), (control, MORE)
     entry = _contents(cx, {})
     merger.contents = entry, entry
     templates: dict[Slot, Abstract] = {}
-    for slot in assigned:  # a good guess saves a pass
+    for slot in assigned:  # a good guess saves an iteration
         if is_number(value := cx.heap.peek(slot)) and value.number.is_scalar:
             templates[slot] = _generalize(merger, slot, value, Value(value.type))
-    for _ in range(_MOST_PASSES):
-        block, changes, reads = _run_pass(cx, templates, body)
+    for _ in range(_MOST_ROUNDS):
+        block, changes, reads = _run_iteration(cx, templates, body)
         merger.contents = entry, _contents(cx, changes)
         is_stable = True
         for slot, value in changes.items():
@@ -221,7 +221,7 @@ def loop(
         cx.heap.write(slot, replace_holes(template, results))
 
 
-def _run_pass(
+def _run_iteration(
     cx: Context, templates: dict[Slot, Abstract], body: Callable[[Value], None]
 ) -> tuple[Block, dict[Slot, Abstract], set[Slot]]:
     counter = Value(integer())
@@ -234,7 +234,7 @@ def _run_pass(
         with cx.builder.inside(Block([counter])) as block:
             body(counter)
     except Raised:
-        raise NotStatic("every pass of a loop raises") from None
+        raise NotStatic("every iteration of a loop raises") from None
     except Missing as missing:
         raise missing.in_doubt() from None
     finally:

@@ -168,7 +168,7 @@ class Inputs:
         tests = [f"{variable}.dtype != {guard.constant(example.dtype)}"]
         for name, length in zip(names, example.shape, strict=True):
             tests.append(f"{name} {'!=' if length == 1 else '=='} 1")
-            dims.append(1 if length == 1 else guard.symbol(name, length, wide=True))
+            dims.append(1 if length == 1 else guard.symbol(name, length, is_never_one=True))
         guard.reject(" or ".join(tests))
         return Number(type_.kinds, tuple(dims))
 
@@ -268,12 +268,14 @@ class Inputs:
         if cls.__dictoffset__:
             guard.reject(f"[*{path.variable}.__dict__] != {guard.constant(list(vars(example)))}")
         for name in origins.slot_names(cls):
-            if name in fields:  # `hasattr` would run the class's `__getattr__`
-                guard.lines.append(f"object.__getattribute__({path.variable}, {name!r})")
-            elif hasattr(cls, "__getattr__"):
-                raise NotStatic(f"the slot `{name}` is empty")
+            if not hasattr(cls, "__getattr__"):
+                guard.reject(
+                    f"{'not ' if name in fields else ''}hasattr({path.variable}, {name!r})"
+                )
+            elif name in fields:  # this raises if it is empty, where `hasattr` would run the hook
+                guard.reject(f"type(object.__getattribute__({path.variable}, {name!r})) is None")
             else:
-                guard.reject(f"hasattr({path.variable}, {name!r})")
+                raise NotStatic(f"the slot `{name}` is empty")
 
         def step(name: str) -> str:
             is_hidden = name not in origins.slot_names(cls) and hasattr(cls, name)

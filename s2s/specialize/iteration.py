@@ -314,11 +314,11 @@ def _unrolled(cx: Context, sequence: Sequence, count: int, body: Body, control: 
         if is_const(cx.heap.read((control, MORE)), False):
             break
 
-        def one_pass(k: Value = k) -> None:
+        def iteration_body(k: Value = k) -> None:
             inside = operations.binary(cx, operator.lt, k, sequence.length)
             flow.branch(cx, inside, lambda: body(sequence.item(k)), lambda: None)
 
-        flow.when(cx, (control, MORE), one_pass)
+        flow.when(cx, (control, MORE), iteration_body)
 
 
 def _rolled(
@@ -334,7 +334,7 @@ def _rolled(
 ) -> None:
     counter = (control, "count")
 
-    def one_pass(k: Value) -> None:
+    def iteration_body(k: Value) -> None:
         cx.heap.write((control, MORE), TRUE)
         if sequence.length is None:
             k = cx.heap.read(counter)
@@ -346,7 +346,7 @@ def _rolled(
     cx.heap.write(counter, Const(0))
 
     def whole_loop() -> None:
-        flow.loop(cx, bounds, one_pass, control, assigned, descending, remedy, snapshots)
+        flow.loop(cx, bounds, iteration_body, control, assigned, descending, remedy, snapshots)
 
     flow.when(cx, (control, MORE), whole_loop)
 

@@ -72,7 +72,7 @@ class Merger:
 
     def __init__(self, since: int | None = None, remedy: tuple[Fact, ...] = ()) -> None:
         self.since = since
-        """In a loop: objects born after this time are new on each pass."""
+        """In a loop: objects born after this time are new on each iteration."""
         self.remedy = remedy
         self.holes: set[Value] = set()
         self.symbols: set[Dim] = set()
@@ -96,7 +96,7 @@ class Merger:
         if isinstance(b, Conflict):
             return b
         if depth > self._DEEPEST:
-            return self.conflict("is nested more deeply on each pass")
+            return self.conflict("is nested more deeply on each iteration")
         if a is IRRELEVANT or b is IRRELEVANT:
             side = int(a is IRRELEVANT)
             return self._opened((a, b)[side], side, depth)
@@ -123,7 +123,7 @@ class Merger:
             items = each(x.items, y.items)
             if not (isinstance(x, Frozen) and isinstance(y, Frozen)):
                 return x if items is x.items else x.with_items(items)
-            # An object that is new on each pass is never written through its frozen copy.
+            # An object that is new on each iteration is never written through its frozen copy.
             more = [r for r in y.sources if r not in x.sources and not self._is_new(r)]
             if x is a and items is x.items and not more:
                 return a
@@ -202,7 +202,7 @@ class Merger:
             )
         if isinstance(value, Bundle):
             if isinstance(value, Closure) and self._is_new(value.frame):
-                return self.conflict("is a function that is made anew on each pass")
+                return self.conflict("is a function that is made anew on each iteration")
             items = each(value.items)
             return value if items is value.items else value.with_items(items)
         return value

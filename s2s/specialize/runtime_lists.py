@@ -11,7 +11,7 @@ from typing import Any
 
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Value
-from s2s.ir.types import Kind, ListOf, Number, Symbol, is_wide, type_of_constant
+from s2s.ir.types import Kind, ListOf, Number, Symbol, assume_not_one, type_of_constant
 from s2s.specialize.values import Abstract, Fact, Lesson, NamedRow, Ref, Restart, force, is_number
 
 Summary = tuple[frozenset[Kind], tuple[Any, ...] | None]
@@ -21,7 +21,9 @@ Summary = tuple[frozenset[Kind], tuple[Any, ...] | None]
 def summary(type_: Number) -> Summary:
     if type_.shape is None:
         return type_.kinds, None
-    dims = tuple(n if isinstance(n, int) else "wide" if is_wide(n) else "any" for n in type_.shape)
+    dims = tuple(
+        n if isinstance(n, int) else "wide" if assume_not_one(n) else "any" for n in type_.shape
+    )
     return type_.kinds, dims
 
 

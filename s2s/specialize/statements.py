@@ -170,7 +170,7 @@ def _return(cx: Context, node: Node) -> None:
 
 
 @_handles(gast.Break, gast.Continue)
-def _leave_pass(cx: Context, node: Node) -> None:
+def _leave_iteration(cx: Context, node: Node) -> None:
     cx.heap.write((cx.frame, GOING), FALSE)
     if isinstance(node, gast.Break):
         cx.heap.write((cx.frame.loops[-1], MORE), FALSE)
@@ -231,7 +231,7 @@ def _never_ends(cx: Context, node: Node) -> None:
 def _for(cx: Context, node: Node) -> None:
     items, frame = expressions.evaluate(cx, node.iter), cx.frame
 
-    def one_pass(item: Abstract) -> None:
+    def iteration_body(item: Abstract) -> None:
         with cx.running(frame):
             expressions.locate(cx, node)
             _resume(cx)
@@ -242,7 +242,9 @@ def _for(cx: Context, node: Node) -> None:
     is_endless = isinstance(iteration.source_of(items), iteration.Count)
     expressions.locate(cx, node)
     _looping(
-        cx, lambda c: iteration.for_each(cx, items, one_pass, c, _assigned(cx, node)), node.orelse
+        cx,
+        lambda c: iteration.for_each(cx, items, iteration_body, c, _assigned(cx, node)),
+        node.orelse,
     )
     if is_endless:
         _never_ends(cx, node)
@@ -250,14 +252,14 @@ def _for(cx: Context, node: Node) -> None:
 
 @_handles(gast.While)
 def _while(cx: Context, node: Node) -> None:
-    """The test runs once before the loop and again at the end of each pass."""
+    """The test runs once before the loop and again at the end of each iteration."""
     frame, first = cx.frame, expressions.test(cx, node.test)
 
     def loop(control: Ref) -> None:
         looping = Ref("loop")
         cx.heap.write((looping, MORE), operations.as_flag(cx, first))
 
-        def one_pass(_: Value) -> None:
+        def iteration_body(_: Value) -> None:
             _resume(cx)
             run(cx, node.body)
             expressions.locate(cx, node)
@@ -269,7 +271,7 @@ def _while(cx: Context, node: Node) -> None:
             return operations.as_flag(cx, expressions.test(cx, node.test))
 
         if not is_const(cx.heap.read((looping, MORE)), False):
-            flow.loop(cx, (), one_pass, looping, _assigned(cx, node))
+            flow.loop(cx, (), iteration_body, looping, _assigned(cx, node))
 
     _looping(cx, loop, node.orelse)
     if isinstance(node.test, gast.Constant) and node.test.value:

@@ -1,7 +1,9 @@
-"""Carry many tangents through one sweep, along a new first axis.
+"""Carry many tangents through one sweep, along a new first axis: vector forward mode.
 
-A value is *batched* if it depends on a seed. The primal values are not, so they are computed once.
-An operation with no rule here is applied to each direction in turn, which is always right.
+Like JAX's `vmap`, it rewrites a block in place: `np.sum(d_x, axis=0)` gets `axis=1`. A value is
+*batched* if it depends on a seed. The primal values are not, so they are computed once. A call
+with no rule here is applied to each direction in turn. That makes a copy, so a view that is
+written cannot be batched that way, and raises `NotStatic`.
 """
 
 from __future__ import annotations
@@ -13,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from s2s.analysis.activity import Activity
-from s2s.analysis.storage import Storage, aliasing, is_list
+from s2s.analysis.storage import Aliasing, Storage, aliasing, is_list
 from s2s.errors import NotStatic
 from s2s.ir import indexing, markers
 from s2s.ir.builder import Builder
@@ -65,7 +67,7 @@ class Batch:
 
     def _shape(self, value: Value) -> tuple[Value, ...]:
         """The shape that one direction of `value` has."""
-        call, skip = self.builder.call, int(value in self.new)
+        call, skip = self.builder.call, 1 if value in self.new else 0
         shape = call(np.shape, self.new.get(value, value)) if _rank(value) else None
         return tuple(call(operator.getitem, shape, k + skip) for k in range(_rank(value)))
 
@@ -132,9 +134,9 @@ class Batch:
 
     def _set(self, op: Call, results: list[Value]) -> None:
         for old, new in zip(op.results, results, strict=True):
-            if aliasing(op) == "fresh" and not is_list(old) and isinstance(new.op, Call):
+            if aliasing(op) is Aliasing.FRESH and not is_list(old) and isinstance(new.op, Call):
                 is_exposed = any(map(self.storage.is_written, [old, *op.operands()]))
-                if is_exposed and aliasing(new.op) != "fresh":
+                if is_exposed and aliasing(new.op) is not Aliasing.FRESH:
                     new = algebra.own(self.builder, new)
             if new.op is not None:
                 new.name, new.hint = new.name or old.name, new.hint or old.hint
@@ -175,7 +177,7 @@ class Batch:
 
     def _in_turn(self, op: Call) -> list[Value]:
         builder, k = self.builder, Value(integer(), "direction")
-        if aliasing(op) == "view" and self.storage.is_written(op.results[0]):
+        if aliasing(op) is Aliasing.VIEW and self.storage.is_written(op.results[0]):
             raise NotStatic("a view of a tangent cannot hold many directions")
 
         def apply(at: Value) -> list[Value]:
@@ -241,7 +243,7 @@ class Batch:
         return self.builder.call(op.fn, self._aligned(a, rank), whole)
 
     def _reshape(self, op: Call, a: Value, *shape: Tree, **options: Tree) -> Value | None:
-        if options or len(shape) != (op.fn is np.reshape):
+        if options or len(shape) != (1 if op.fn is np.reshape else 0):
             return None
         dims = self._dims(shape[0], _rank(op.results[0])) if shape else (Const(-1),)
         return self.builder.call(np.reshape, self.new[a], (self.count, *dims))
@@ -269,7 +271,8 @@ class Batch:
         if is_list(inner) and _rank(stacked) == depth + 2:  # an empty list has no second axis
             shape = (*sizes, self.builder.call(len, self.of(inner)), self.count)
             stacked = self.builder.call(np.reshape, stacked, shape)
-        depth += is_list(inner)
+        if is_list(inner):
+            depth += 1
         order = (depth, *range(depth), *range(depth + 1, _rank(stacked)))
         axes = () if order == (1, 0) else (order,)
         return self.builder.call(np.transpose, stacked, *axes) if depth else stacked

@@ -1,12 +1,13 @@
-"""The reverse of a checkpointed loop, which runs the passes again from a few saved states.
+"""The reverse of a checkpointed loop, which runs iterations again from a few saved states.
 
     states = [the state on entry]
-    for last in reversed(range(passes)):
+    for last in reversed(range(iterations)):
         state = copy(states[-1])
         while it is before `last`: run on to the next snapshot, and push a copy
-        run pass `last` and its adjoint; pop the state if it was that pass's
+        run iteration `last` and its adjoint; pop the state if it was that iteration's
 
-A state is what the loop carries, and the outer memory that it writes.
+A state is what the loop carries, and the outer memory that it writes. `next_snapshot` is the
+schedule. Effects are dropped from the repeated body, and one whose result is used is refused.
 """
 
 from __future__ import annotations
@@ -22,22 +23,21 @@ from s2s.errors import UnsupportedError
 from s2s.ir import markers
 from s2s.ir.nodes import (
     Block,
-    Call,
     Const,
     If,
     Loop,
     Value,
-    blocks_under,
     calls,
     clone,
     free_values,
     map_tree,
+    remove_ops,
     uses,
 )
 from s2s.ir.types import BOOL, ListOf, integer, is_mutable
 from s2s.runtime.schedule import next_snapshot
 from s2s.transforms import algebra
-from s2s.transforms.saved_values import count_passes
+from s2s.transforms.saved_values import count_iterations
 
 Values = list[Value]
 
@@ -53,13 +53,8 @@ def _repeatable(body: Block) -> Block:
                 f"result.{where}\nCall it before the checkpointed code, and pass its result in."
             )
     copy = clone(body, {})
-    for block in blocks_under(copy):
-        block.ops = [
-            op
-            for op in block.ops
-            if not (isinstance(op, Call) and op.rule.effect)
-            or op.fn in (markers.ENTER, markers.EXIT)
-        ]
+    kept = (markers.ENTER, markers.EXIT)
+    remove_ops(copy, {op for op in calls(copy) if op.rule.effect and op.fn not in kept})
     return copy
 
 
@@ -69,7 +64,7 @@ class Replay:
         self.adjoint, self.op, self.builder = adjoint, op, adjoint.builder
         storage, saved = adjoint.storage, adjoint.saved
         self.body = _repeatable(op.body)
-        self.carried = list(op.carried)  # `count_passes` adds to the loop's own
+        self.carried = list(op.carried)  # `count_iterations` adds to the loop's own
         self.buffers: Values = []
         self.outer: dict[Value, Value] = {}
         for value in free_values(self.body):
@@ -77,7 +72,8 @@ class Replay:
             root = storage.root(value)
             if any(storage.contains(op, write) for write in writes):
                 self._bring_in(value)
-                self.buffers += [root] * (root not in self.buffers)
+                if root not in self.buffers:
+                    self.buffers.append(root)
             elif adjoint.activity.is_active(value):
                 self._bring_in(value)
         for value in free_values(self.body):
@@ -86,12 +82,11 @@ class Replay:
         self.first = [saved.content(value, op) for value in [*op.initial, *self.buffers]]
         self.templates = [*op.carried, *self.buffers]
         self.bounds = map_tree(saved.value, op.bounds)
-        self.passes = (
-            saved.value(count_passes(op, saved))
-            if op.conditional
-            else self.builder.typed(len, (self.builder.call(range, *self.bounds),), {}, integer())
-            .results[0]
-        )  # fmt: skip
+        if op.conditional:
+            self.iterations = saved.value(count_iterations(op, saved))
+        else:
+            span = self.builder.call(range, *self.bounds)
+            (self.iterations,) = self.builder.typed(len, (span,), {}, integer()).results
         assert op.snapshots is not None
         self.snapshots = saved.value(op.snapshots)
 
@@ -108,7 +103,7 @@ class Replay:
     def _copied(self, state: Values) -> Values:
         return [algebra.own(self.builder, v) if is_mutable(v.type) else v for v in state]
 
-    def _one_pass(self, k: Value, state: Values) -> Block:
+    def _one_iteration(self, k: Value, state: Values) -> Block:
         builder, count = self.builder, len(self.carried)
         if self.bounds:
             start, _, step = self.bounds
@@ -125,9 +120,8 @@ class Replay:
         loop = Loop(args=(bounds, []), blocks=[Block([Value(integer(), "k")])])
         with self.builder.inside(loop.body):
             again = body(loop.body.params[0], params)
-        results = [
-            loop.carry(*parts, parts[1].twin()) for parts in zip(first, params, again, strict=True)
-        ]
+        rows = zip(first, params, again, strict=True)
+        results = [loop.carry(start, param, end, param.twin()) for start, param, end in rows]
         self.builder.add(loop)
         return loop, results
 
@@ -138,22 +132,21 @@ class Replay:
 
     def _state_before(self, last: Value, stacks: Values) -> Values:
         builder, count = self.builder, len(self.carried)
-        at, *state = self._copied(
-            [
-                builder.typed(operator.getitem, (stack, Const(-1)), {}, like.type).results[0]
-                for stack, like in zip(stacks, [Value(integer()), *self.templates], strict=True)
-            ]
-        )
+        tops = [
+            builder.typed(operator.getitem, (stack, Const(-1)), {}, like.type).results[0]
+            for stack, like in zip(stacks, [Value(integer()), *self.templates], strict=True)
+        ]
+        at, *state = self._copied(tops)
         buffers = state[count:]
 
         def advance(k: Value, carried: Values) -> Values:
-            block = self._one_pass(k, carried + buffers)
+            block = self._one_iteration(k, carried + buffers)
             builder.block.ops += block.ops
             return block.yields[:count]
 
         def leg(_: Value, params: Values) -> Values:
             kept, start = builder.call(len, stacks[0]), params[1]
-            stop = builder.call(next_snapshot, start, last, kept, self.snapshots, self.passes)
+            stop = builder.call(next_snapshot, start, last, kept, self.snapshots, self.iterations)
             stop.name = "stop"
             carried = self._loop((start, stop, Const(1)), params[2:], self.carried, advance)[1]
             is_short = builder.call(operator.lt, stop, last)
@@ -175,16 +168,14 @@ class Replay:
     def run(self, slots: list[int], scalars: Values, last: Values) -> Values:
         """The adjoints of some carried values and outer scalars before the loop, from `last`."""
         builder, adjoint, op = self.builder, self.adjoint, self.op
-        stacks = []
-        for like, value in zip(
-            [Value(integer(), "pass"), *self.templates], [Const(0), *self.first], strict=True
-        ):
+        stacks, likes = [], [Value(integer(), "pass"), *self.templates]
+        for like, value in zip(likes, [Const(0), *self.first], strict=True):
             stacks += builder.typed(markers.NEW_LIST, (value,), {}, ListOf(like.type)).results
             stacks[-1].name = f"{like.label or 'state'}_kept"
 
         def step_back(k: Value, seeds: Values) -> Values:
             state = self._state_before(k, stacks)
-            block = self._one_pass(k, state)
+            block = self._one_iteration(k, state)
             inside = self.outer | dict(zip(self.templates, state, strict=True))
             arrays = {
                 inside[value]: accumulator
@@ -194,7 +185,7 @@ class Replay:
             return self._reversed(block, slots, [inside[v] for v in scalars], state, arrays, seeds)
 
         forms = list(map(algebra.stand_in, [*(op.carried[k] for k in slots), *scalars]))
-        loop, results = self._loop((Const(0), self.passes, Const(1)), last, forms, step_back)
+        loop, results = self._loop((Const(0), self.iterations, Const(1)), last, forms, step_back)
         loop.descending = True
         return results
 
