@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import operator
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -36,6 +37,7 @@ _SMOOTH = (
     operator.pow,
     operator.matmul,
 )
+_CLASSES = (type, types.UnionType)
 _WHOLE = frozenset([int, bool])
 _REAL = frozenset([int, float, np.float64])
 _NEVER_TIED = LABELS | {str, list, tuple, dict, set, np.bool_}
@@ -68,6 +70,8 @@ def operate(level: Level, fn: Any, a: Any, b: Any) -> Any:
     if type(a) in NUMBERS and type(b) in NUMBERS:
         is_functional = fn in operators.PLAIN_FORM and type(a) is not np.ndarray
         return by_rule(level, operators.PLAIN_FORM[fn] if is_functional else fn, (a, b), {})
+    if fn is operator.or_ and (isinstance(a, _CLASSES) or isinstance(b, _CLASSES)):
+        return a | b
     plain = operators.PLAIN_FORM.get(fn, fn)
     if fn is not plain and (method := python_method(level, type(a), operators.method_name(fn))):
         if (result := level.call(method, a, b)) is not NotImplemented:

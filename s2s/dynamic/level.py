@@ -300,7 +300,7 @@ class Level(Sealed):
             result, writes = result
             for how, *args in writes:
                 if self.witness is not None and self.witness.state is not None:
-                    self.witness.state.cover(args[:1])
+                    self.witness.state.cover_target(args[0])
                 self.note_store(args[0])
                 WRITERS[how](*args)
         table.purge()

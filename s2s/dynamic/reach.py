@@ -147,4 +147,6 @@ def _parts(value: Any) -> list[Any]:
     if isinstance(value, memoryview):
         with contextlib.suppress(ValueError):  # it has been released
             return [value.obj]
+    if hasattr(type(value), "func_globals"):  # Cython's function, which leads to its whole module
+        return [part for part in gc.get_referents(value) if part is not value.func_globals]
     return gc.get_referents(value)

@@ -34,6 +34,7 @@ class _Saved:
         self.read, self.write, self.content = read, write, read()
         self.budget = 0
         """The least that would have covered it."""
+        self.is_known_state = True
 
     def has_changed(self) -> bool:
         now = self.read()
@@ -69,6 +70,14 @@ class Snapshot(Sealed):
                     size = len(saved.content) // (256 if type(saved.content) is bytes else 1)
                     saved.budget = max(len(self.objects) - start, size)
 
+    def cover_target(self, target: Any) -> None:
+        """Save an object that is about to be written. It may be new, so its changes say nothing."""
+        if id(target) not in self.objects:
+            first = len(self._saved)
+            self.cover([target])
+            for saved in self._saved[first:]:
+                saved.is_known_state = False
+
     def cover_globals(self, fn: types.FunctionType) -> None:
         """A library's globals are covered only once its function runs."""
         key = id(fn.__code__), id(fn.__globals__)
@@ -89,7 +98,8 @@ class Snapshot(Sealed):
 
     def budget_for_changes(self) -> int:
         """The least that covers all that has changed, or 0 if nothing has."""
-        return max((max(s.budget, 1) for s in self._saved if s.has_changed()), default=0)
+        changed = [s for s in self._saved if s.is_known_state and s.has_changed()]
+        return max((max(saved.budget, 1) for saved in changed), default=0)
 
     def restore(self) -> bool:
         """Returns whether anything had changed."""

@@ -259,7 +259,7 @@ def _run(cx: Context, frame: Frame) -> Abstract:
         len(levels | {depth}) > 2 + 4 * (frame.function.path is None)
         or len(cx.active_calls) > _DEEPEST
     ):
-        raise NotStatic(f"`{frame.definition.name}` is recursive", is_too_large=True)
+        raise NotStatic(f"`{frame.definition.name}` is recursive")
     first = cx.inlined = cx.inlined + (frame.function.path is not None)
     if first > _MOST_INLINED or node in _too_large:
         raise NotStatic(

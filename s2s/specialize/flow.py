@@ -178,7 +178,7 @@ def loop(
     remedy: tuple[Fact, ...] = (),
     snapshots: Value | None = None,
 ) -> None:
-    """Run `body` until what it carries from iteration to iteration has a type that no iteration changes."""
+    """Run `body` until the types of what it carries are a fixed point."""
     merger, more = Merger(next(clock), remedy), (control, MORE)
     entry = _contents(cx, {})
     merger.contents = entry, entry

@@ -43,8 +43,8 @@ _MOST_TESTS, _MOST_CHOICES = 50_000, 24
 """These bound the search beside a real kink, where the conventions give an answer anyway."""
 _FIRST_BUDGET, _BUDGET = 32_000, 2000
 """How many objects are saved before the first call, and before those that follow a change."""
-_QUIET_CALLS = 3
-"""After this many calls that change nothing, a package's caches count as full."""
+_QUIET_CALLS, _DEAR = 3, 3000
+"""After this many calls that change nothing, caches count as full. This many objects are dear."""
 _MOST_PATTERNS, _LARGEST_SETTING = 10_000, 64
 _FARTHER, _NEARER = (40.0, 1000.0), (1e-3, 1e-6)
 """Multiples of the usual step: to get past a wide tolerance, and to get inside a steep turn."""
@@ -82,15 +82,20 @@ class History:
         known, self._quiet_calls = self.budget if self._keeps_state else 0, 0
         self._keeps_state, self.budget = True, max(known, _BUDGET, 2 * budget)
 
+    def _review(self, state: Snapshot) -> None:
+        """Go on saving state while it changes, unless that is dear and no tie has needed it."""
+        needed, quiet_calls = state.budget_for_changes(), self._quiet_calls + 1
+        if needed:
+            self.expect_changes(needed)
+        if not needed or len(state.objects) > _DEAR:
+            self._quiet_calls = quiet_calls
+            if not self._keeps_state or quiet_calls >= _QUIET_CALLS:
+                self.budget = 0
+
     def new_patterns(self, witness: Witness, inputs: Callable[[], Hashable]) -> Patterns:
         """Take in what a real run has shown. Returns the ties that need a trial."""
         if witness.state is not None:
-            if needed := witness.state.budget_for_changes():
-                self.expect_changes(needed)
-            else:
-                self._quiet_calls += 1
-                if not self._keeps_state or self._quiet_calls >= _QUIET_CALLS:
-                    self.budget = 0
+            self._review(witness.state)
         if not witness.counts or not (found := patterns_of(witness.counts)):
             return {}
         if len(self.harmless) > _MOST_PATTERNS:
