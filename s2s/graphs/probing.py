@@ -35,7 +35,7 @@ _PROBE = "__probe__"
 
 
 def _probe(number: int, value: Node, like: Node) -> Node:
-    call = gast.BoundCall(load(_PROBE), [gast.Constant(number, None), value], [])
+    call = gast.Call(load(_PROBE), [gast.Constant(number, None), value], [])
     return gast.copy_location(call, like)
 
 

@@ -236,7 +236,7 @@ class _Partition:
         return tuple(found)
 
     def _shared(self, block: Block) -> tuple[int, ...]:
-        regions = list(map(self.storage.region, block.yields))
+        regions = list(map(self.storage.alias_set, block.yields))
         return tuple(
             k for k, region in enumerate(regions) if region.writes and regions.count(region) > 1
         )
