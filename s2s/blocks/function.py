@@ -10,7 +10,7 @@ from typing import Any
 
 import gast
 
-from s2s.blocks.lowering import Lowering
+from s2s.blocks.rewriting import Lowering
 from s2s.blocks.watching import ForwardAccumulator, GradientTape, Idle, WatchingBlock
 from s2s.driver import modes
 from s2s.driver.request import Request

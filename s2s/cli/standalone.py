@@ -14,7 +14,7 @@ import numpy as np
 
 from s2s.api.derivative import Derivative
 from s2s.backends.python.printer import Comment, unparse
-from s2s.cli.checks import Checks, Places, spelled
+from s2s.cli.guards import Checks, Places, spelled
 from s2s.cli.linking import Linker
 from s2s.cli.targets import Target
 from s2s.driver import example_calls, sources, structure

@@ -24,7 +24,7 @@ from s2s.frontend import origins
 from s2s.frontend.source import NoSource, definition_of
 from s2s.graphs import drawing, probing
 from s2s.graphs.parts import Reading, Vertex
-from s2s.graphs.reading import Reader
+from s2s.graphs.statements import Reader
 from s2s.ir.types import kind_of
 from s2s.specialize.compilation import compiling
 from s2s.specialize.inputs import Specimen

@@ -25,9 +25,9 @@ from s2s.dynamic.shadows import Store, Window
 from s2s.dynamic.syntax import Interpreter
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.frontend.source import Definition, Node
+from s2s.graphs.expressions import load
 from s2s.graphs.parts import Reading
-from s2s.graphs.reading import Binding, Reader
-from s2s.graphs.values import load
+from s2s.graphs.statements import Binding, Reader
 from s2s.rules.registry import InstancesOf, run_time
 from s2s.specialize.compilation import compiling
 

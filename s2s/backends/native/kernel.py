@@ -10,11 +10,11 @@ import numpy as np
 
 from s2s.analysis.storage import is_list
 from s2s.backends.native.code import Code, NotNative
-from s2s.backends.native.entries import POINTERS, Memory, scalar, stored
 from s2s.backends.native.lifetimes import Lifetimes
 from s2s.backends.native.lists import form_of
 from s2s.backends.native.lowering import Lowering
-from s2s.backends.native.sharing import shared_out
+from s2s.backends.native.tensors import POINTERS, Memory, scalar, stored
+from s2s.backends.native.threads import shared_out
 from s2s.backends.python.namespace import Namespace
 from s2s.backends.python.printer import Comment
 from s2s.ir.nodes import Block, Value

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from s2s.backends.native.code import Int, NotNative, times
-from s2s.backends.native.entries import (
+from s2s.backends.native.tensors import (
     POINTERS,
     Arrays,
     Entries,

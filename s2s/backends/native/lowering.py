@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from s2s.analysis.storage import AliasSet, aliasing, is_list
-from s2s.backends.native import contracting, lists, stacks, subscripts  # noqa: F401  (they fill the table)
+from s2s.backends.native import lists, reductions_and_linalg, stacks, subscripts  # noqa: F401
 from s2s.backends.native.code import Code, Int, NotNative, plus, times
-from s2s.backends.native.entries import Arrays, Entries, cast, literal, scalar, stored
 from s2s.backends.native.lifetimes import Lifetimes, is_checkpointed
 from s2s.backends.native.lists import Items, Layout, form_of
 from s2s.backends.native.pointwise import pointwise
-from s2s.backends.native.table import TRANSLATIONS
+from s2s.backends.native.tensors import Arrays, Entries, cast, literal, scalar, stored
+from s2s.backends.native.translations import TRANSLATIONS
 from s2s.backends.python.functions import Headings
 from s2s.ir import markers
 from s2s.ir.nodes import Call, Loop, Op, Tree, Value, is_const, leaves, map_tree

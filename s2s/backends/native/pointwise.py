@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from s2s.backends.native.code import NotNative, minus, plus
-from s2s.backends.native.entries import Arrays, Entries, Index, cast, formula, literal, scalar
-from s2s.backends.native.table import numbers
+from s2s.backends.native.tensors import Arrays, Entries, Index, cast, formula, literal, scalar
+from s2s.backends.native.translations import numbers
 from s2s.runtime import elementary, helpers, integers
 from s2s.runtime.refusals import real_power
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from s2s.backends.native.code import Int, NotNative
-from s2s.backends.native.entries import POINTERS, Arrays, Entries, Index, cast, scalar
 from s2s.backends.native.lists import Form, new_header
-from s2s.backends.native.table import translates
+from s2s.backends.native.tensors import POINTERS, Arrays, Entries, Index, cast, scalar
+from s2s.backends.native.translations import translates
 from s2s.runtime.schedule import next_snapshot
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from s2s.backends.native.arranging import array, ravel
 from s2s.backends.native.code import Int, NotNative, Passes, minus, plus
-from s2s.backends.native.entries import (
+from s2s.backends.native.creation_and_shapes import array, ravel
+from s2s.backends.native.tensors import (
     Arrays,
     Entries,
     Index,
@@ -22,7 +22,7 @@ from s2s.backends.native.entries import (
     unit,
     viewed,
 )
-from s2s.backends.native.table import known, numbers, translates
+from s2s.backends.native.translations import known, numbers, translates
 from s2s.runtime import helpers
 
 

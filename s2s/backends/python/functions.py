@@ -11,9 +11,9 @@ import numpy as np
 
 from s2s.analysis.storage import aliasing, is_list
 from s2s.backends.python import idioms
+from s2s.backends.python.expressions import Speller, is_conditional_product, is_scalar
 from s2s.backends.python.namespace import Namespace, claim_name
 from s2s.backends.python.printer import Comment
-from s2s.backends.python.spelling import Speller, is_conditional_product, is_scalar
 from s2s.backends.python.variables import Variables
 from s2s.errors import Position
 from s2s.ir import markers

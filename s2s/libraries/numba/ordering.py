@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from s2s.ir.types import Kind, number
-from s2s.libraries.numba import native
+from s2s.libraries.numba import compiled_calls
 from s2s.libraries.numba.engines import Running
 
 
@@ -40,5 +40,5 @@ def numbas_places(a: Any, *kth: Any) -> Any:
     order = np.argsort(a, kind="stable")
     if not kth and np.all(a[order[:-1]] < a[order[1:]]):
         return np.arange(len(a))
-    theirs = native.compiled_call(np.argpartition if kth else np.argsort, 1 + len(kth), ())
+    theirs = compiled_calls.compiled_call(np.argpartition if kth else np.argsort, 1 + len(kth), ())
     return np.take_along_axis(np.argsort(order), theirs(a, *map(np.ravel, kth)), -1)

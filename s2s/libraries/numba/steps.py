@@ -9,7 +9,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from s2s.libraries.numba import arithmetic, entering, frozen, native, ordering
+from s2s.libraries.numba import arithmetic, compiled_calls, dispatchers, frozen, ordering
 from s2s.libraries.numba.engines import Running, dtype_of, step
 from s2s.libraries.numba.twins import NUMERIC_BUILTINS
 
@@ -73,13 +73,13 @@ def _call(engine: Running, callee: Any, args: tuple[Any, ...], kwargs: dict[str,
         return engine.apply(callee, args, kwargs)
     args = tuple(_as_numpys(engine, arg) for arg in args)
     kwargs = {name: _as_numpys(engine, arg) for name, arg in kwargs.items()}
-    if entering.is_compiled(engine, callee):
-        return entering.enter(engine, callee, args, kwargs, is_inner=True)
+    if dispatchers.is_compiled(engine, callee):
+        return dispatchers.enter(engine, callee, args, kwargs, is_inner=True)
     fn = engine.known(callee := _as_numpys(engine, callee))
-    if native.is_draw(fn):
-        return native.draw(engine, fn, args, kwargs)
+    if compiled_calls.is_draw(fn):
+        return compiled_calls.draw(engine, fn, args, kwargs)
     if frozen.is_overloaded(fn := engine.function(callee)):
-        return native.call(engine, fn, args, kwargs)
+        return compiled_calls.call(engine, fn, args, kwargs)
     if any(fn is other for other in _OWN_WAY):
         return _OWN_WAY[fn](engine, *args, **kwargs)
     count = fn.nin if isinstance(fn, np.ufunc) and fn.nout == 1 else 3 if fn is np.clip else 0

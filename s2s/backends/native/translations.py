@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from s2s.backends.native.code import NotNative
-from s2s.backends.native.entries import Entries
+from s2s.backends.native.tensors import Entries
 
 F = TypeVar("F", bound=Callable[..., Any])
 TRANSLATIONS: dict[Any, Callable[..., Any]] = {}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from s2s.backends.native.code import Int, NotNative, minus, plus
-from s2s.backends.native.entries import (
+from s2s.backends.native.tensors import (
     ZEROS,
     Arrays,
     Entries,
@@ -21,7 +21,7 @@ from s2s.backends.native.entries import (
     unit,
     viewed,
 )
-from s2s.backends.native.table import axes_of, known, numbers, translates
+from s2s.backends.native.translations import axes_of, known, numbers, translates
 from s2s.ir import markers
 from s2s.runtime import helpers
 

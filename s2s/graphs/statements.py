@@ -11,8 +11,8 @@ import gast
 
 from s2s.frontend import scopes
 from s2s.frontend.source import Definition, Node, NoSource, definition_of
+from s2s.graphs.expressions import Holdings, Term, Values, load, root_of, text_of, viewed
 from s2s.graphs.parts import Role
-from s2s.graphs.values import Holdings, Term, Values, load, root_of, text_of, viewed
 
 
 class Binding(NamedTuple):

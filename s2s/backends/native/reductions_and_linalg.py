@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from s2s.backends.native.arranging import eye, lengths, ravel
 from s2s.backends.native.code import NotNative, Passes
-from s2s.backends.native.entries import (
+from s2s.backends.native.creation_and_shapes import eye, lengths, ravel
+from s2s.backends.native.pointwise import applied
+from s2s.backends.native.tensors import (
     Arrays,
     Entries,
     Index,
@@ -20,8 +21,7 @@ from s2s.backends.native.entries import (
     permuted,
     scalar,
 )
-from s2s.backends.native.pointwise import applied
-from s2s.backends.native.table import TRANSLATIONS, axes_of, known, numbers, translates
+from s2s.backends.native.translations import TRANSLATIONS, axes_of, known, numbers, translates
 from s2s.runtime import helpers, linalg
 
 _EXTREME = "choose(({1} %s {0}) | ({1} != {1}), {1}, {0})"
