@@ -4,8 +4,8 @@ A kernel does not explain a failed check. It raises `LookupError`, and the NumPy
 stands for runs instead. It raises `MemoryError` to ask for a larger workspace.
 
 The workspace is an array of words. Its first two hold the ends of the free part: lasting memory
-grows from below, and scratch memory, which a loop releases after each pass, from above. The next
-few are described in `teams`.
+grows from below, and scratch memory, which a loop releases after each iteration, from above.
+The next few are described in `teams`.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from numba.core import cgutils, imputils
 from numba.core.typing import templates
 from numba.extending import intrinsic
 
-from s2s.runtime.teams import Header, Request
+from s2s.runtime.teams import Header, TeamRequest
 
 FLOAT, INT, BOOL = types.float64, types.int64, types.boolean
 FLOATS, INTS, FLAGS = types.CPointer(FLOAT), types.CPointer(INT), types.CPointer(types.uint8)
@@ -154,7 +154,7 @@ def claim(cx: Any, code: Any, memory: Any, count: Any, is_lasting: bool) -> Any:
 
 @instruction(INT(INTS, INT))
 def scratch(cx: Any, code: Any, memory: Any, count: Any) -> Any:
-    """The address of `count` words that last until the end of this pass of a loop."""
+    """The address of `count` words that last until the end of this iteration of a loop."""
     return claim(cx, code, memory, count, False)
 
 
@@ -238,9 +238,8 @@ def ask_team(cx: Any, code: Any, memory: Any, request: int, pointer: Any, count:
     with code.if_then(code.icmp_signed(">", header_word(code, memory, Header.SIZE), word(1))):
         form = ir.FunctionType(ir.IntType(64), [ir.IntType(64)] * 4).as_pointer()
         serve = code.inttoptr(header_word(code, memory, Header.SERVICE), form)
-        found = code.call(
-            serve, [word(request), header_word(code, memory, Header.RANK), address, count]
-        )
+        rank = header_word(code, memory, Header.RANK)
+        found = code.call(serve, [word(request), rank, address, count])
         stop_unless(cx, code, code.icmp_signed("!=", found, word(0)))
         code.store(found, answer)
     return floats(cx, code, code.load(answer))
@@ -249,7 +248,7 @@ def ask_team(cx: Any, code: Any, memory: Any, request: int, pointer: Any, count:
 @instruction(types.none(INTS))
 def meet(cx: Any, code: Any, memory: Any) -> Any:
     """Wait for the other threads."""
-    ask_team(cx, code, memory, Request.POOL, memory, word(0))
+    ask_team(cx, code, memory, TeamRequest.POOL, memory, word(0))
     return cx.get_dummy_value()
 
 
@@ -257,20 +256,20 @@ def meet(cx: Any, code: Any, memory: Any) -> Any:
 def pooled(cx: Any, code: Any, memory: Any, total: Any) -> Any:
     """Meet, and add up the totals of all threads."""
     code.store(to_bits(cx, code, total), slot := code.gep(memory, [word(Header.NUMBER)]))
-    ask_team(cx, code, memory, Request.POOL, slot, word(1))
+    ask_team(cx, code, memory, TeamRequest.POOL, slot, word(1))
     return from_bits(cx, code, code.load(slot))
 
 
 @instruction(FLOATS(INTS, FLOATS, INT))
 def own_sums(cx: Any, code: Any, memory: Any, sums: Any, count: Any) -> Any:
     """Where this thread adds its terms: `sums` for the first, and new zeros for the others."""
-    return ask_team(cx, code, memory, Request.LEND, sums, count)
+    return ask_team(cx, code, memory, TeamRequest.LEND, sums, count)
 
 
 @instruction(FLOATS(INTS, FLOATS, INT))
 def pooled_sums(cx: Any, code: Any, memory: Any, sums: Any, count: Any) -> Any:
     """Meet, and gather what all threads have added in the first one's sums."""
-    return ask_team(cx, code, memory, Request.POOL, sums, count)
+    return ask_team(cx, code, memory, TeamRequest.POOL, sums, count)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

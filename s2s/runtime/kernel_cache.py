@@ -44,9 +44,8 @@ def contents(value: Any, seen: set[Any]) -> Any:
         constants = [contents(constant, seen) for constant in value.co_consts]
         return value.co_name, value.co_code, value.co_names, value.co_varnames, constants
     if isinstance(value, type):  # such as `Header`, whose numbers become part of the code
-        return value.__name__, {
-            k: v for k, v in vars(value).items() if type(v) is int and k.isupper()
-        }
+        numbers = {k: v for k, v in vars(value).items() if type(v) is int and k.isupper()}
+        return value.__name__, numbers
     value = getattr(value, "_defn", value)  # the function behind one of Numba's intrinsics
     if not isinstance(value, types.FunctionType):
         return value.__name__ if isinstance(value, types.ModuleType) else value

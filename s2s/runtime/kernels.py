@@ -83,10 +83,10 @@ class Kernel:
         compiled, threads = self.compiled or self.compile(), 1
         if self.meetings:
             threads = team_size(sum(getattr(arg, "size", 0) for arg in args), self.meetings)
-        is_alone = threads == 1
-        start, *found = (
-            compiled(memory, *args) if is_alone else Team(threads).run(compiled, memory, args)
-        )
+        if threads == 1:
+            start, *found = compiled(memory, *args)
+        else:
+            start, *found = Team(threads).run(compiled, memory, args)
         for k, cls, rank in self.results:
             item = found[k]
             found[k] = cls(item) if rank is None else array_at(item, cls, rank, memory, start, args)
@@ -117,7 +117,7 @@ def moved_out(results: Any, memory: Any, shared: tuple[int, ...]) -> list[Any]:
 def instead_of(
     reference: Function, writes: tuple[int, ...] = (), shared: tuple[int, ...] = ()
 ) -> Callable[[Function], Function]:
-    """Run a function of kernels with a workspace, or `reference` if they give up.
+    """Run a transaction of kernels with a workspace, or `reference` if one of them gives up.
 
     `writes` are the arguments to put back before another attempt. `shared` are the results that
     must stay in the workspace, because they may be views of each other.
@@ -131,7 +131,7 @@ def instead_of(
         @functools.wraps(function)
         def attempt(*args: Any) -> Any:
             nonlocal words, pause, patience
-            pause -= pause > 0
+            pause = max(pause - 1, 0)
             saved = [(args[k], args[k].copy()) for k in writes if args[k].flags.writeable]
             while not pause:
                 memory = None
@@ -142,7 +142,7 @@ def instead_of(
                 except MemoryError:
                     words, pause = (1 << 14, patience) if memory is None else (4 * words, 0)
                 except (LookupError, ArithmeticError, ValueError):
-                    # Inputs like these may come again, so try less and less often.
+                    # Inputs like these may come again, so back off exponentially.
                     pause, patience = patience, min(2 * patience, 64)
                 else:
                     patience = 1

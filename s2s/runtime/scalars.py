@@ -51,7 +51,8 @@ def with_python_floats(*written: str) -> Callable[[Function], Function]:
             saved = []
             for k, argument in zip(places, written, strict=True):
                 array = args[k] if k < len(args) else kwargs[argument]
-                saved += [(array, array.copy())] * array.flags.writeable
+                if array.flags.writeable:
+                    saved.append((array, array.copy()))
             try:
                 return function(*args, **kwargs)
             except (ArithmeticError, LookupError, NotImplementedError, TypeError, ValueError):

@@ -5,16 +5,16 @@ from __future__ import annotations
 import math
 
 
-def next_snapshot(start: int, last: int, kept: int, snapshots: int, passes: int) -> int:
-    """How far to run from pass `start` before keeping a state, on the way to reversing `last`.
+def next_snapshot(start: int, last: int, kept: int, snapshots: int, total: int) -> int:
+    """The iteration at which to keep a state, going from `start` towards reversing `last`.
 
-    `kept` states are held already. With `s` more and `r` repeats, `comb(s + 1 + r, r)` passes can
-    be reversed, so the passes after the next state must fit one state fewer.
+    `kept` states are held already. With `s` more and `r` repeats, `comb(s + 1 + r, r)` iterations
+    can be reversed, so those after the next state must fit one state fewer.
     """
-    spare, count = (snapshots or int(math.sqrt(passes)) + 1) - kept, last - start + 1
+    spare, count = (snapshots or int(math.sqrt(total)) + 1) - kept, last - start + 1
     if spare <= 0:
         return last
-    repeats, before = 1, 1  # `before` passes can be reversed with one repeat fewer
+    repeats, before = 1, 1  # `before` iterations can be reversed with one repeat fewer
     while before * (spare + 1 + repeats) // repeats < count:
         before = before * (spare + 1 + repeats) // repeats
         repeats += 1

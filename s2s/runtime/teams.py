@@ -19,7 +19,7 @@ import numba
 import numpy as np
 
 LEAST_SHARE = 1 << 17
-"""The entries for each thread and meeting below which threads lose."""
+"""With fewer entries than this for each thread and barrier, one thread is quicker."""
 MOST_THREADS = 8
 
 
@@ -27,7 +27,7 @@ class Header:
     RANK, SIZE, SERVICE, NUMBER, END = range(2, 7)
 
 
-class Request:
+class TeamRequest:
     POOL, LEND = range(2)
 
 
@@ -68,7 +68,7 @@ class Team:
     def serve(self, request: int, rank: int, address: int, count: int) -> int:
         """The address to go on with, or 0 if the kernel is to give up."""
         try:
-            if request == Request.POOL:
+            if request == TeamRequest.POOL:
                 self.parts[rank] = address, count
                 self.barrier.wait()
                 return self.first

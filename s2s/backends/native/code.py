@@ -1,14 +1,20 @@
-"""The text of a kernel as it grows: its statements, its names and its arithmetic on lengths."""
+"""The text of a kernel as it grows: its statements, its names and its arithmetic on lengths.
+
+`Code` does scoped value numbering on int expressions, and hoists each to the outermost scope that
+defines its variables: `pure("(n * m)")` in a loop gives one variable, set before the loop. So a
+counter or a carried variable is named with `inner=True`, or its uses would leave the loop too.
+"""
 
 from __future__ import annotations
 
-import itertools
+import functools
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from s2s.backends.python.namespace import identifier
+from s2s.backends.python.namespace import identifier, numbered
 
 Int = int | str
 """A whole number that is known already, or an expression for one."""
@@ -29,8 +35,8 @@ class _Scope:
 
 
 @dataclass(eq=False)
-class Passes:
-    """The passes of a loop that write different entries, or else only add to `total`."""
+class Parallel:
+    """A loop whose iterations write different entries, or else only add to `total`."""
 
     total: str = ""
     size: Int | None = None
@@ -44,9 +50,11 @@ class Code:
         self._taken = set(reserved)
         self._counts: dict[str, int] = {}
         self._depths: dict[str, int] = {}
-        self._closed = self.allocations = self.lasting = 0
-        self.independent: dict[str, Passes] = {}
-        """By their first lines, the loops whose passes may run at the same time."""
+        self._closed = 0
+        self.allocations = Counter[str]()
+        """How many have been emitted for each pool, "scratch" or "lasting"."""
+        self.independent: dict[str, Parallel] = {}
+        """The loops that threads may split, by their `for` line."""
 
     @property
     def lines(self) -> list[str]:
@@ -55,26 +63,27 @@ class Code:
     def name(self, wish: str, inner: bool = False) -> str:
         """A new variable of this scope, or of the one that opens next."""
         wish = identifier(wish)
-        for k in itertools.count(self._counts.get(wish, 1)):
-            name = wish if k == 1 else f"{wish}{'_' * (len(wish) > 1)}{k}"
-            if name not in self._taken:
-                break
-        self._counts[wish], self._depths[name] = k, len(self._scopes) - 1 + inner
+        k = self._counts.get(wish, 1)
+        while (name := numbered(wish, k)) in self._taken:
+            k += 1
+        self._counts[wish] = k
+        self._depths[name] = len(self._scopes) if inner else len(self._scopes) - 1
         self._taken.add(name)
         return name
 
-    def adopt(self, name: str) -> None:
-        """From here on, a variable of a scope that has closed stays as it is."""
-        self._depths[name] = len(self._scopes) - 1
+    def adopt(self, names: Iterable[str]) -> None:
+        """Let variables of a scope that has closed count as defined here."""
+        self._depths.update(dict.fromkeys(names, len(self._scopes) - 1))
 
     def add(self, line: str) -> None:
         self.lines.append(line)
 
-    def let(self, text: Int, wish: str = "t") -> str:
-        if is_atom(text):
-            return str(text)
+    def variable(self, text: Int, wish: str) -> str:
         self.add(f"{(name := self.name(wish))} = {text}")
         return name
+
+    def let(self, text: Int, wish: str = "t") -> str:
+        return str(text) if is_atom(text) else self.variable(text, wish)
 
     @contextmanager
     def scope(self, header: str, is_branch: bool = False) -> Iterator[None]:
@@ -120,7 +129,7 @@ class Code:
         return self.resolve(text)
 
     def _guard_scope(self, condition: str) -> _Scope:
-        """A check leaves loops but not branches: where it fails needlessly, NumPy takes over."""
+        """A check is hoisted out of loops, not branches. A needless failure only costs time."""
         branches = [k for k, scope in enumerate(self._scopes) if scope.is_branch]
         return self._scopes[max([self.depth(condition), *branches])]
 
@@ -141,10 +150,8 @@ class Code:
         return a
 
     def size(self, shape: Iterable[Int]) -> Int:
-        total: Int = 1
-        for length in shape:
-            total = times(total, self.resolve(length))
-        return self.pure(total, "size")
+        lengths: list[Int] = [1, *map(self.resolve, shape)]
+        return self.pure(functools.reduce(times, lengths), "size")
 
 
 def is_atom(text: Int) -> bool:

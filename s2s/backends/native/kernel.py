@@ -33,12 +33,14 @@ VOCABULARY: dict[str, Any] = {
     **{"np": np, "math": math},
 }
 """The global names of kernels."""
-_CLASSES = {"f": ("float", "float64"), "i": ("int", "int64"), "b": ("bool", "bool_")}
+_BYTES = {"f": 8, "i": 8, "b": 1}
+_PYTHON = {"f": "float", "i": "int", "b": "bool"}
+_NUMPY = {"f": "float64", "i": "int64", "b": "bool_"}
 
 
 def _class_name(value: Value) -> str:
     is_python = all(kind.form == "python" for kind in value.number.kinds)
-    return _CLASSES[form_of(value.type).kind][not is_python]
+    return (_PYTHON if is_python else _NUMPY)[form_of(value.type).kind]
 
 
 def _is_array(value: Value) -> bool:
@@ -75,14 +77,12 @@ class _Kernel:
         array = lowering.arrays.at_pointer(pointer, shape, form.kind)
         is_strided = is_written and self.storage.root(value) is not value
         if is_strided:
-            size = 1 if form.kind == "b" else 8
-            strides = [
-                code.let(f"{name}.strides[{k}] // {size}", "stride") for k in range(form.rank)
-            ]
+            texts = [f"{name}.strides[{k}] // {_BYTES[form.kind]}" for k in range(form.rank)]
+            strides = [code.let(text, "stride") for text in texts]
             array = stored(shape, form.kind, Memory(pointer, 0, tuple(strides)))
         lowering.bind(value, array)
-        axes = ", ".join([":" * (1 + is_strided)] * form.rank)
-        return name, f"{_class_name(value)}[{axes}]{'!' * is_written}"
+        axes = ", ".join(["::" if is_strided else ":"] * form.rank)
+        return name, f"{_class_name(value)}[{axes}]{'!' if is_written else ''}"
 
     def leave(self, value: Value) -> tuple[str, str]:
         """The expression and the kind of a result."""
@@ -96,30 +96,27 @@ class _Kernel:
         self.lowering.aim(value)
         found = found if found.memory else arrays.copy(found)
         assert found.memory is not None
-        strides = [f"{1 if found.kind == 'b' else 8} * {n}" for n in found.memory.strides]
+        strides = [f"{_BYTES[found.kind]} * {n}" for n in found.memory.strides]
         parts = [f"address_of({arrays.pointer(found)})", *map(str, found.shape), *strides]
-        axes = ", ".join(":" * len(found.shape))
+        axes = ", ".join(":" * found.rank)
         return f"({', '.join(parts)},)", f"{_class_name(value)}[{axes}]"
 
 
-def kernel_text(name: str, block: Block, lifetimes: Lifetimes) -> str:
-    """Raises `NotNative`."""
+def kernel_text(block: Block, lifetimes: Lifetimes) -> str:
+    """The source of a kernel for `block`. A string statement is a comment. Raises `NotNative`."""
     kernel = _Kernel(block, lifetimes)
     parameters = list(map(kernel.enter, block.params))
     kernel.lowering.run(block.ops)
     results = list(map(kernel.leave, block.yields))
     kinds = ["; ".join(kind for _, kind in side) for side in (parameters, results)]
     names = ", ".join(["workspace", *(name for name, _ in parameters)])
-    ending = "return " + "".join(
-        f"{text}, " for text in ["address_of(memory)", *(t for t, _ in results)]
-    )
-    is_straight = not any(
-        op.blocks or any(map(is_list, op.operands() + op.results)) for op in block.ops
-    )
-    lines, meetings = shared_out(kernel.code, ending) if is_straight else (kernel.code.lines, 0)
-    options = ", ".join([*map(repr, kinds), *[f"meetings={meetings}"] * bool(meetings)])
+    ending = "return address_of(memory), " + "".join(f"{text}, " for text, _ in results)
+    values = [value for op in block.ops for value in op.operands() + op.results]
+    is_simple = not any(op.blocks for op in block.ops) and not any(map(is_list, values))
+    lines, meetings = shared_out(kernel.code, ending) if is_simple else (kernel.code.lines, 0)
+    options = ", ".join(map(repr, kinds)) + (f", meetings={meetings}" if meetings else "")
     body = "".join(f" {line}\n" for line in [*lines, ending])
-    return f"@kernel({options})\ndef {name}({names}):\n{body}"
+    return f"@kernel({options})\ndef kernel({names}):\n{body}"
 
 
 class _Finisher(ast.NodeTransformer):
@@ -135,6 +132,7 @@ class _Finisher(ast.NodeTransformer):
         return self.namespace.bind(VOCABULARY[node.id], node.id) if is_global else node
 
 
-def kernel_definition(text: str, namespace: Namespace) -> ast.stmt:
-    definition: ast.stmt = _Finisher(namespace).visit(ast.parse(text).body[0])
+def kernel_definition(text: str, name: str, namespace: Namespace) -> ast.stmt:
+    definition: ast.FunctionDef = _Finisher(namespace).visit(ast.parse(text).body[0])
+    definition.name = name
     return definition

@@ -1,4 +1,9 @@
-"""What kernels need of the whole program: who uses each value, and how long memory lasts."""
+"""What kernels need to know of the whole program: who uses each value, and how long it lives.
+
+This is escape analysis. An array is *lasting* if a reference to it may outlive the iteration that
+made it, as after `tape.append(x * y)`. Any other goes in scratch memory. When unsure, answer
+"lasting": that costs memory, whereas scratch memory is overwritten by the next iteration.
+"""
 
 from __future__ import annotations
 
@@ -18,51 +23,33 @@ from s2s.analysis.storage import (
     stored_in_list,
 )
 from s2s.ir import markers
-from s2s.ir.nodes import (
-    Block,
-    Call,
-    Loop,
-    Op,
-    Value,
-    blocks_under,
-    calls,
-    flows,
-    is_const,
-    uses,
-    walk,
-)
+from s2s.ir.nodes import Block, Call, Loop, Value, blocks_under, calls, flows, is_const, uses, walk
 from s2s.ir.types import Type, is_mutable
 from s2s.runtime.schedule import next_snapshot
 
 
 def is_checkpointed(loop: Loop) -> bool:
     """Whether the user asked for the loop's memory to be bounded, or it reverses such a loop."""
-    legs = [op for op in loop.body.ops if isinstance(op, Loop)]
-    is_reverse = any(
-        getattr(op, "fn", None) is next_snapshot for leg in legs for op in leg.body.ops
-    )
+    inner = [op for leg in loop.body.ops if isinstance(leg, Loop) for op in leg.body.ops]
+    is_reverse = any(isinstance(op, Call) and op.fn is next_snapshot for op in inner)
     return is_reverse or loop.snapshots is not None
 
 
 def _stacks(block: Block, storage: Storage) -> set[Value]:
-    """Those that start with an item, are read only at the top, and whose items are not written."""
+    """The lists that start with an array, are read only at the top, and keep items unwritten."""
     counts, found = Counter(uses(block)), dict[Value, list[Call]]()
     for op in calls(block):
         if op.fn is markers.NEW_LIST and len(op.args) == 1:
-            if getattr(op.args[0].type, "rank", 0) and not storage.is_written(
-                items_of(op.results[0])
-            ):
+            is_written = storage.is_written(items_of(op.results[0]))
+            if getattr(op.args[0].type, "rank", 0) and not is_written:
                 found[op.results[0]] = []
         elif op.args and isinstance(op.args[0], Value) and op.args[0] in found:
             is_drop = op.fn is list.pop and len(op.args) == 1 and not counts[op.results[0]]
             is_top = op.fn is operator.getitem and is_const(op.args[1], -1)
             if is_drop or is_top or op.fn in (list.append, len):
                 found[op.args[0]].append(op)
-    return {
-        stack
-        for stack, ops in found.items()
-        if len(ops) == counts[stack] and any(op.fn is list.pop for op in ops)
-    }
+    popped = [stack for stack, ops in found.items() if any(op.fn is list.pop for op in ops)]
+    return {stack for stack in popped if len(found[stack]) == counts[stack]}
 
 
 class Lifetimes:
@@ -74,7 +61,7 @@ class Lifetimes:
         self.in_memory: set[Value] = set()
         """The values that some operation cannot take as formulas."""
         self.lasting: set[AliasSet] = set()
-        """Regions whose arrays may be needed, by reference, after the pass that made them."""
+        """Alias sets of carried arrays that cannot be copied from one iteration to the next."""
         self.fields: dict[AliasSet, list[Type]] = {}
         """The types in the tuples of each packed tape."""
         self.stacks = _stacks(block, storage)
@@ -102,7 +89,7 @@ class Lifetimes:
                     self.fields[storage.alias_set(value)] = [result.type for result in op.results]
 
     def _carried(self, loop: Loop) -> None:
-        """A carried array is copied after each pass, unless something could tell."""
+        """Mark a carried array as lasting if a write could tell a copy of it from the original."""
         is_bounded = any(map(is_checkpointed, (loop, *self.storage.loops[loop])))
         for _, param, yielded, _ in loop.slots():
             if is_mutable(param.type) and not is_list(param) and self.storage.is_written(param):
@@ -115,14 +102,10 @@ class Lifetimes:
 
     def _is_own(self, value: Value, block: Block) -> bool:
         op = value.op
-        is_item = (
-            isinstance(op, Call)
-            and bool(op.args)
-            and isinstance(op.args[0], Value)
-            and is_list(op.args[0])
-        )
-        is_fresh = isinstance(op, Call) and aliasing(op) == "fresh" and not is_item
-        return is_fresh and self.storage.home.get(value) is block
+        if not isinstance(op, Call) or aliasing(op) != "fresh":
+            return False
+        is_item = any(isinstance(first, Value) and is_list(first) for first in op.args[:1])
+        return not is_item and self.storage.home.get(value) is block
 
     def _held(self, block: Block) -> set[Hashable]:
         """What may end up in a list, by reference. The results of loops are copied for that."""
@@ -152,7 +135,7 @@ class Lifetimes:
         return self.storage.alias_set(value) in self.lasting or self.is_item(value)
 
     def outliving(self, loop: Loop) -> list[Value] | None:
-        """The outer lists that a loop lengthens, if a pass has lists and leaves nothing else."""
+        """The outer lists that a loop grows, or None if an iteration's own cannot be freed."""
         inside, storage = list(calls(loop.body)), self.storage
         stores = [op for op in inside if stored_in_list(op) and op.fn is not markers.NEW_LIST]
         outer = [op for op in stores if loop not in (storage.alias_set(op.args[0]).nest or ())]
@@ -168,16 +151,16 @@ class Lifetimes:
         has_lists = any(op.fn is markers.NEW_LIST for op in inside)
         return grown if has_lists and not leaves_more else None
 
-    def may_wait(self, value: Value, op: Op, reads: Iterable[Any]) -> bool:
+    def may_wait(self, value: Value, op: Call, reads: Iterable[Any]) -> bool:
         """Whether each use of `value` is in the block of `op`, before any write to `reads`."""
         storage, uses = self.storage, self.uses[value]
         if any(block is not storage.place[op] for block, _ in uses):
             return False
         last = max((order for _, order in uses), default=0)
-        for region in reads:
-            if region not in self._writes:
-                self._writes[region] = sorted(storage.order[write] for write in region.writes)
-            orders = self._writes[region]
+        for aliases in reads:
+            if aliases not in self._writes:
+                self._writes[aliases] = sorted(storage.order[write] for write in aliases.writes)
+            orders = self._writes[aliases]
             k = bisect.bisect_right(orders, storage.order[op])
             if k < len(orders) and orders[k] < last:
                 return False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,13 +10,10 @@ from s2s.backends.native.code import Int, NotNative, times
 from s2s.backends.native.tensors import (
     POINTERS,
     Arrays,
-    Entries,
-    cast,
+    Tensor,
     kind_of,
     literal,
     scalar,
-    unit,
-    viewed,
 )
 from s2s.ir.types import Number, Shape, Type
 
@@ -32,6 +30,11 @@ class Form:
     def has_address(self) -> bool:
         return self.rank > 0 and not self.is_shape
 
+    @property
+    def word(self) -> str:
+        """The pointer type by which its first word in a record is read."""
+        return "floats" if self.kind == "f" and not self.rank else "ints"
+
 
 def form_of(type_: Type) -> Form:
     if isinstance(type_, Shape) and type_.dims is not None:
@@ -45,23 +48,23 @@ def form_of(type_: Type) -> Form:
 
 
 @dataclass
-class Layout:
-    """The record of one item."""
+class Schema:
+    """The words that hold one item of a list."""
 
     forms: list[Form]
     is_private: bool = False
-    """One place appends to it and one kernel reads it, so unchanging lengths need no word."""
+    """One place appends to it and one kernel reads it, so fixed lengths are not stored."""
     lengths: dict[tuple[int, int], Int] = field(default_factory=dict)
 
     @property
     def width(self) -> int:
-        return sum(f.rank + (not f.is_shape) for f in self.forms) - len(self.lengths)
+        return sum(f.rank if f.is_shape else f.rank + 1 for f in self.forms) - len(self.lengths)
 
 
 @dataclass(frozen=True)
 class Items:
     header: str
-    layout: Layout
+    schema: Schema
 
 
 def new_header(arrays: Arrays, extra: int = 0) -> str:
@@ -70,18 +73,13 @@ def new_header(arrays: Arrays, extra: int = 0) -> str:
     return header
 
 
-def new_list(arrays: Arrays, layout: Layout) -> Items:
-    return Items(new_header(arrays), layout)
-
-
 def count(items: Items) -> str:
-    return f"({items.header}[1] // {max(items.layout.width, 1)})"
+    return f"({items.header}[1] // {max(items.schema.width, 1)})"
 
 
 def record(arrays: Arrays, items: Items, position: Int) -> str:
-    return arrays.code.let(
-        f"{items.header}[0] + {times(position, 8 * items.layout.width)}", "record"
-    )
+    offset = times(position, 8 * items.schema.width)
+    return arrays.code.let(f"{items.header}[0] + {offset}", "record")
 
 
 def checked(arrays: Arrays, items: Items, index: Any) -> str:
@@ -89,58 +87,50 @@ def checked(arrays: Arrays, items: Items, index: Any) -> str:
 
 
 def _lengths(arrays: Arrays, form: Form, item: Any) -> list[Int]:
-    return [
-        arrays.code.resolve(n) for n in (map(arrays.whole, item) if form.is_shape else item.shape)
-    ]
+    lengths = map(arrays.whole, item) if form.is_shape else item.shape
+    return list(map(arrays.code.resolve, lengths))
 
 
 def append(arrays: Arrays, items: Items, fields: list[Any]) -> None:
-    layout = items.layout
-    for k, (form, item) in enumerate(zip(layout.forms, fields, strict=True)):
-        for axis, length in enumerate(_lengths(arrays, form, item) if layout.is_private else ()):
+    schema = items.schema
+    for k, (form, item) in enumerate(zip(schema.forms, fields, strict=True)):
+        for axis, length in enumerate(_lengths(arrays, form, item) if schema.is_private else ()):
             if arrays.code.depth(length) == 0:
-                layout.lengths[k, axis] = length
-    address = arrays.code.let(f"push(memory, {items.header}, {layout.width})", "record")
-    write(arrays, layout, address, fields)
+                schema.lengths[k, axis] = length
+    address = arrays.code.let(f"push(memory, {items.header}, {schema.width})", "record")
+    write(arrays, schema, address, fields)
 
 
-def _pointers(arrays: Arrays, layout: Layout, address: str) -> dict[bool, str]:
-    """The record as floats and as ints, by whether floats are wanted."""
-    kinds = {form.kind == "f" and not form.rank for form in layout.forms}
-    return {
-        is_float: arrays.code.let(f"{'floats' if is_float else 'ints'}({address})", "fields")
-        for is_float in sorted(kinds)
-    }
+def _pointers(arrays: Arrays, schema: Schema, address: str) -> dict[str, str]:
+    """A pointer to the record for each type of word in it."""
+    words = sorted({form.word for form in schema.forms}, reverse=True)
+    return {word: arrays.code.let(f"{word}({address})", "fields") for word in words}
 
 
-def write(arrays: Arrays, layout: Layout, address: str, fields: list[Any]) -> None:
-    """The arrays among the fields must be packed, and last."""
-    words: list[tuple[bool, Int]] = []
-    for k, (form, item) in enumerate(zip(layout.forms, fields, strict=True)):
+def write(arrays: Arrays, schema: Schema, address: str, fields: list[Any]) -> None:
+    """The arrays among the fields must be contiguous, and live as long as the list."""
+    words: list[tuple[str, Int]] = []
+    for k, (form, item) in enumerate(zip(schema.forms, fields, strict=True)):
         if form.has_address:
-            words.append((False, f"address_of({arrays.pointer(item)})"))
+            words.append(("ints", f"address_of({arrays.pointer(item)})"))
         elif not form.is_shape:
-            words.append((form.kind == "f", cast(item, form.kind).at(())))
+            words.append((form.word, item.cast(form.kind).at(())))
         lengths = enumerate(_lengths(arrays, form, item))
-        words += [(False, n) for axis, n in lengths if (k, axis) not in layout.lengths]
-    pointers = _pointers(arrays, layout, address)
-    for k, (is_float, text) in enumerate(words):
-        arrays.code.add(f"{pointers[is_float]}[{k}] = {text}")
+        words += [("ints", n) for axis, n in lengths if (k, axis) not in schema.lengths]
+    pointers = _pointers(arrays, schema, address)
+    for k, (word, text) in enumerate(words):
+        arrays.code.add(f"{pointers[word]}[{k}] = {text}")
 
 
-def read(arrays: Arrays, layout: Layout, address: str, wishes: list[str]) -> list[Any]:
-    code, pointers, words = arrays.code, _pointers(arrays, layout, address), iter(range(1 << 30))
+def read(arrays: Arrays, schema: Schema, address: str, wishes: list[str]) -> list[Any]:
+    code, pointers, words = arrays.code, _pointers(arrays, schema, address), itertools.count()
     found: list[Any] = []
-    for k, (form, wish) in enumerate(zip(layout.forms, wishes, strict=True)):
-        first = (
-            ""
-            if form.is_shape
-            else f"{pointers[form.kind == 'f' and not form.rank]}[{next(words)}]"
-        )
+    for k, (form, wish) in enumerate(zip(schema.forms, wishes, strict=True)):
+        first = "" if form.is_shape else f"{pointers[form.word]}[{next(words)}]"
         shape = tuple(
-            layout.lengths[k, axis]
-            if (k, axis) in layout.lengths
-            else code.let(f"{pointers[False]}[{next(words)}]", "n")
+            schema.lengths[k, axis]
+            if (k, axis) in schema.lengths
+            else code.let(f"{pointers['ints']}[{next(words)}]", "n")
             for axis in range(form.rank)
         )
         if form.is_shape:
@@ -149,36 +139,33 @@ def read(arrays: Arrays, layout: Layout, address: str, wishes: list[str]) -> lis
             pointer = code.let(f"{POINTERS[form.kind]}({first})", wish)
             found.append(arrays.at_pointer(pointer, shape, form.kind))
         else:
-            found.append(scalar(code.let(first + " != 0" * (form.kind == "b"), wish), form.kind))
+            text = f"{first} != 0" if form.kind == "b" else first
+            found.append(scalar(code.let(text, wish), form.kind))
     return found
 
 
-def _item(arrays: Arrays, items: Items, position: Int) -> Entries:
-    (item,) = read(arrays, items.layout, record(arrays, items, position), ["item"])
-    if not isinstance(item, Entries):
+def _item(arrays: Arrays, items: Items, position: Int) -> Tensor:
+    (item,) = read(arrays, items.schema, record(arrays, items, position), ["item"])
+    if not isinstance(item, Tensor):
         raise NotNative("the items are shapes")
     return item
 
 
-def stacked(arrays: Arrays, items: Items) -> Entries:
+def stacked(arrays: Arrays, items: Items) -> Tensor:
     code = arrays.code
     code.add(f"require({(length := code.let(count(items), 'n'))} > 0)")
     first = _item(arrays, items, 0)
     result = arrays.allocate((length, *first.shape), first.kind)
-    rank = len(result.shape)
 
     def copy(index: tuple[Int, ...]) -> None:
-        row = viewed(
-            result, first.shape, unit(rank, 0, index[0]), [unit(rank, k) for k in range(1, rank)]
-        )
-        arrays.fill(row, _item(arrays, items, index[0]))
+        arrays.fill(result.window(first.shape, 0, index[0]), _item(arrays, items, index[0]))
 
     arrays.each((length,), copy)
     return result
 
 
-def zeros_like(arrays: Arrays, items: Items, layout: Layout) -> Items:
-    result, zero = new_list(arrays, layout), literal(0.0)
+def zeros_like(arrays: Arrays, items: Items, schema: Schema) -> Items:
+    result, zero = Items(new_header(arrays), schema), literal(0.0)
 
     def add(index: tuple[Int, ...]) -> None:
         shape, arrays.is_lasting = _item(arrays, items, index[0]).shape, True
@@ -190,12 +177,12 @@ def zeros_like(arrays: Arrays, items: Items, layout: Layout) -> Items:
 
 def shared_copy(arrays: Arrays, items: Items) -> Items:
     """A list that can be popped while the original stays whole."""
-    result = new_list(arrays, items.layout)
+    result = Items(new_header(arrays), items.schema)
     for k in range(2):
         arrays.code.add(f"{result.header}[{k}] = {items.header}[{k}]")
     return result
 
 
 def pop(arrays: Arrays, items: Items, wishes: list[str]) -> list[Any]:
-    address = arrays.code.let(f"pop({items.header}, {items.layout.width})", "record")
-    return read(arrays, items.layout, address, wishes)
+    address = arrays.code.let(f"pop({items.header}, {items.schema.width})", "record")
+    return read(arrays, items.schema, address, wishes)

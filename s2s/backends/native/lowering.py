@@ -1,11 +1,17 @@
-"""Translate operations, branches and loops into the statements of a kernel."""
+"""Translate operations, branches and loops into the statements of a kernel.
+
+One walk over typed SSA binds each value to a `Tensor`, a tuple of them for a shape, or a list. It
+raises `NotNative` for what it cannot translate, and leaves the IR unchanged.
+
+Scratch memory is released at the end of each iteration. So in `for ...: x = x + f(x)` the new `x`
+is copied to a spare buffer, or made in lasting memory if `Lifetimes` says that it must be.
+"""
 
 from __future__ import annotations
 
-import inspect
 import operator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +19,9 @@ from s2s.analysis.storage import AliasSet, aliasing, is_list
 from s2s.backends.native import lists, reductions_and_linalg, stacks, subscripts  # noqa: F401
 from s2s.backends.native.code import Code, Int, NotNative, plus, times
 from s2s.backends.native.lifetimes import Lifetimes, is_checkpointed
-from s2s.backends.native.lists import Items, Layout, form_of
+from s2s.backends.native.lists import Items, Schema, form_of
 from s2s.backends.native.pointwise import pointwise
-from s2s.backends.native.tensors import Arrays, Entries, cast, literal, scalar, stored
+from s2s.backends.native.tensors import Arrays, Tensor, literal, scalar, stored
 from s2s.backends.native.translations import TRANSLATIONS
 from s2s.backends.python.functions import Headings
 from s2s.ir import markers
@@ -27,11 +33,11 @@ _DEAREST_REPEATED = 2
 _DEAREST = 24
 
 
-def _lifted(constant: Any) -> Any:
+def _literals(constant: Any) -> Any:
     if isinstance(constant, tuple):
-        return tuple(map(_lifted, constant))
+        return tuple(map(_literals, constant))
     if isinstance(constant, slice):
-        return slice(*_lifted((constant.start, constant.stop, constant.step)))
+        return slice(*_literals((constant.start, constant.stop, constant.step)))
     if isinstance(constant, np.ndarray):
         raise NotNative("an array is a constant")
     return literal(constant) if isinstance(constant, int | float | np.generic) else constant
@@ -42,8 +48,12 @@ def _item_form(list_: Value) -> lists.Form:
     return form_of(list_.type.item)
 
 
-def _is_one_call(loop: Loop) -> bool:
-    return bool(loop.bounds) and is_const(loop.bounds[0], 0) and is_const(loop.bounds[1], 1)
+class _Carried(NamedTuple):
+    names: list[str]
+    shape: list[Int]
+    """An array must keep it in every iteration, or the kernel gives up."""
+    spares: list[str]
+    """Two buffers that take turns holding an array (double buffering), or none."""
 
 
 class Lowering:
@@ -53,10 +63,10 @@ class Lowering:
         self.arrays, self.exposed = Arrays(code), exposed
         self.found: dict[Value, Any] = {}
         self._headings = Headings()
-        self._layouts: dict[AliasSet, Layout] = {}
+        self._schemas: dict[AliasSet, Schema] = {}
 
     def get(self, tree: Tree) -> Any:
-        return map_tree(lambda v: self.found[v] if v in self.found else _lifted(v.value), tree)
+        return map_tree(lambda v: self.found[v] if v in self.found else _literals(v.value), tree)
 
     def run(self, ops: list[Op]) -> None:
         for op in ops:
@@ -65,8 +75,10 @@ class Lowering:
                 self.aim(op.results[0])
             if isinstance(op, Call):
                 self.call(op)
+            elif isinstance(op, Loop):
+                self.loop(op)
             else:
-                self.loop(op) if isinstance(op, Loop) else self.branch(op)
+                self.branch(op)
             if len(lines) > mark and not op.blocks:
                 lines[mark:mark] = [repr(c.text) for c in self._headings.above(op, True)]
 
@@ -75,7 +87,7 @@ class Lowering:
         self.arrays.is_lasting = is_mutable(value.type) and self.lifetimes.is_lasting(value)
 
     def bind(self, value: Value, found: Any) -> None:
-        if isinstance(found, Entries) and found.memory is not None:
+        if isinstance(found, Tensor) and found.memory is not None:
             found = stored(found.shape, found.kind, found.memory, [self.storage.alias_set(value)])
         self.found[value] = found
 
@@ -84,12 +96,12 @@ class Lowering:
         form = form_of(value.type)
         if form.is_shape:
             return self.bind(value, found)
-        if not isinstance(found, Entries) or len(found.shape) != form.rank:
+        if not isinstance(found, Tensor) or found.rank != form.rank:
             raise NotNative("the result has another rank")
         for mine, typed in zip(found.shape, value.number.shape or (), strict=True):
             if isinstance(typed, int):
                 self.code.same(mine, typed)
-        found, is_written = cast(found, form.kind), self.storage.is_written(value)
+        found, is_written = found.cast(form.kind), self.storage.is_written(value)
         if found.memory is not None and (form.rank or is_written):
             if aliasing(op) != "fresh" or not found.reads:
                 return self.bind(value, found)
@@ -100,18 +112,11 @@ class Lowering:
         is_repeatable = found.cost <= _DEAREST_REPEATED and value not in self.lifetimes.in_memory
         is_cheap = len(uses) <= 1 or (form.rank and is_repeatable)
         may_wait = is_free or self.lifetimes.may_wait(value, op, found.reads)
-        if (
-            is_written
-            or not (may_wait and is_cheap)
-            or found.cost > _DEAREST
-            or value in self.exposed
-        ):
-            is_stored = form.rank or is_written
-            found = (
-                self.arrays.copy(found)
-                if is_stored
-                else self.arrays.evaluated(found, self.arrays.wish)
-            )
+        stays_lazy = may_wait and is_cheap and found.cost <= _DEAREST and value not in self.exposed
+        if is_written or (form.rank and not stays_lazy):
+            found = self.arrays.copy(found)
+        elif not stays_lazy:
+            found = self.arrays.evaluated(found, self.arrays.wish)
         elif value.name and not form.rank:
             found = self.arrays.evaluated(found, value.name)
         return self.bind(value, found)
@@ -136,10 +141,6 @@ class Lowering:
         if fn is markers.NEW_LIST or (args and isinstance(args[0], Items)):
             return self.on_list(op, args)
         if fn in TRANSLATIONS:
-            try:
-                inspect.signature(TRANSLATIONS[fn]).bind(self.arrays, *args, **kwargs)
-            except TypeError:
-                raise NotNative("it has other arguments") from None
             found = TRANSLATIONS[fn](self.arrays, *args, **kwargs)
         elif len(op.results) == 1 and not kwargs and args:
             is_python = all(
@@ -160,16 +161,14 @@ class Lowering:
     def packed(self, value: Value, target: Value, kind: str) -> Any:
         """`value` in the form in which a variable or a list holds it."""
         found = self.get(value)
-        if not isinstance(found, Entries):
+        if not isinstance(found, Tensor):
             return found
-        is_written = self.storage.is_written(value)
-        if is_written and (not found.shape or not self.arrays.is_packed(found)):
+        is_packed = self.arrays.is_packed
+        if self.storage.is_written(value) and not (found.shape and is_packed(found)):
             raise NotNative("a view that is written is passed on")
         self.aim(target)
-        found = cast(found, kind)
-        return (
-            self.arrays.copy(found) if found.shape and not self.arrays.is_packed(found) else found
-        )
+        found = found.cast(kind)
+        return self.arrays.copy(found) if found.shape and not is_packed(found) else found
 
     def parts(self, value: Value, target: Value) -> list[Int]:
         """What the variables of `target` get: a number, or a pointer, then any lengths."""
@@ -179,7 +178,7 @@ class Lowering:
         found = self.packed(value, target, form.kind)
         if form.is_shape:
             return list(map(self.arrays.whole, found))
-        if not isinstance(found, Entries) or len(found.shape) != form.rank:
+        if not isinstance(found, Tensor) or found.rank != form.rank:
             raise NotNative("a variable changes its rank")
         return [self.arrays.pointer(found), *found.shape] if form.rank else [found.at(())]
 
@@ -188,7 +187,7 @@ class Lowering:
         if value in self.lifetimes.stacks:
             return self.bind(value, stacks.stack_at(self.arrays, str(parts[0]), _item_form(value)))
         if is_list(value):
-            return self.bind(value, Items(str(parts[0]), self.layout(value)))
+            return self.bind(value, Items(str(parts[0]), self.schema(value)))
         form = form_of(value.type)
         if form.is_shape:
             return self.bind(value, tuple(scalar(length, "i", True) for length in parts))
@@ -203,97 +202,88 @@ class Lowering:
 
     def branch(self, op: Op) -> None:
         code, test = self.code, self.get(op.args[0])
-        if not isinstance(test, Entries) or test.shape:
+        if not isinstance(test, Tensor) or test.shape:
             raise NotNative("a condition is not a number")
         names: list[list[str]] = []
-        headers = (f"if {cast(test, 'b').at(())}", "else")
-        # Hoisted statements must not come between the two arms, so the first waits aside.
-        with code.scope(headers[0], is_branch=True):
-            self._arm(op, 0, names)
-        first = code.withdraw()
-        with code.scope(headers[1], is_branch=True):
-            self._arm(op, 1, names)
-        code.lines.extend(first + code.withdraw())
+        arms: list[str] = []
+        for arm, header in zip(op.blocks, [f"if {test.cast('b').at(())}", "else"], strict=True):
+            with code.scope(header, is_branch=True):
+                self.run(arm.ops)
+                for k, (yielded, result) in enumerate(zip(arm.yields, op.results, strict=True)):
+                    parts = self.parts(yielded, result)
+                    if k == len(names):
+                        wishes = ["n" if i else result.label for i in range(len(parts))]
+                        names.append(list(map(code.name, wishes)))
+                    self.assign(names[k], parts)
+            arms += code.withdraw()  # or what the `else` hoists would land between the arms
+        code.lines.extend(arms)
         for result, variables in zip(op.results, names, strict=True):
-            for name in variables:
-                code.adopt(name)
+            code.adopt(variables)
             self.hold(result, list(variables))
 
-    def _arm(self, op: Op, k: int, names: list[list[str]]) -> None:
-        self.run(op.blocks[k].ops)
-        for j, (yielded, result) in enumerate(zip(op.blocks[k].yields, op.results, strict=True)):
-            parts = self.parts(yielded, result)
-            if k == 0:
-                names.append(
-                    [self.code.name("n" if i else result.label) for i in range(len(parts))]
-                )
-            self.assign(names[j], parts)
-
     def loop(self, op: Loop) -> None:
-        code, arrays = self.code, self.arrays
+        code = self.code
         counter, header = self._range(op) if op.bounds else ("", "")
-        slots = []
-        for initial, param, _, _ in op.slots():
-            parts = self.parts(initial, param)
-            is_array = isinstance(param.type, Number) and bool(param.type.rank)
-            # An array keeps its shape from pass to pass, or else the kernel gives up.
-            names = [code.name(param.label, inner=True) for _ in parts[: 1 if is_array else None]]
-            self.assign(names, parts[: len(names)])
-            spares = []
-            if is_array and not self.lifetimes.is_lasting(param):
-                like = self.get(initial)
-                spares = [code.name("spare", inner=True) for _ in range(2)]
-                blanks = [
-                    arrays.allocate(like.shape, form_of(param.type).kind, False) for _ in spares
-                ]
-                self.assign(spares, list(map(arrays.pointer, blanks)))
-            slots.append((names, parts[len(names) :], spares))
-        mark, allocations, lasting = code.name("mark"), code.allocations, code.lasting
+        slots = list(map(self._carry, op.initial, op.carried))
+        mark, before = code.name("mark"), code.allocations.copy()
         outliving = self.lifetimes.outliving(op)
         floor = "" if outliving is None else code.let("memory[0]", "floor")
-        with code.scope(header or f"while {slots[0][0][0]}"):
+        with code.scope(header or f"while {slots[0].names[0]}"):
             self.found[op.body.params[0]] = scalar(counter or 0, "i", True)
             if counter and op.descending:
                 self._reverse(op, counter)
             for param, (names, shape, _) in zip(op.carried, slots, strict=True):
                 self.hold(param, [*names, *shape])
             self.run(op.body.ops)
-            self._next_pass(op, slots)
-            if code.allocations > allocations:
+            self._next_iteration(op, slots)
+            made = code.allocations - before
+            if made["scratch"]:
                 code.add(f"memory[1] = {mark}")
             if outliving is not None:
                 self._drop_tapes(floor, outliving)
-            elif code.lasting > lasting and is_checkpointed(op) and not _is_one_call(op):
-                raise NotNative("its memory would grow from pass to pass")
+            elif made["lasting"] and is_checkpointed(op):
+                if not (op.bounds and is_const(op.bounds[0], 0) and is_const(op.bounds[1], 1)):
+                    raise NotNative("its memory would grow with each iteration")
             if op.conditional and op.bounds:
-                code.add(f"if not {slots[0][0][0]}: break")
+                code.add(f"if not {slots[0].names[0]}: break")
         whole = code.withdraw()
-        code.lines.extend([f"{mark} = memory[1]"] * (code.allocations > allocations) + whole)
+        if made["scratch"]:
+            code.add(f"{mark} = memory[1]")
+        code.lines.extend(whole)
         for (initial, _, _, result), (names, shape, spares) in zip(op.slots(), slots, strict=True):
-            for name in names:
-                code.adopt(name)
+            code.adopt(names)
             self.hold(result, [*names, *shape])
             if spares:
                 self._take_over(result, initial)
 
+    def _carry(self, initial: Value, param: Value) -> _Carried:
+        code, arrays, parts = self.code, self.arrays, self.parts(initial, param)
+        is_array = isinstance(param.type, Number) and bool(param.type.rank)
+        names = [code.name(param.label, inner=True) for _ in (parts[:1] if is_array else parts)]
+        self.assign(names, parts[: len(names)])
+        spares = []
+        if is_array and not self.lifetimes.is_lasting(param):
+            shape, kind = self.get(initial).shape, form_of(param.type).kind
+            spares = [code.name("spare", inner=True) for _ in range(2)]
+            blanks = [arrays.allocate(shape, kind, False) for _ in spares]
+            self.assign(spares, list(map(arrays.pointer, blanks)))
+        return _Carried(names, parts[len(names) :], spares)
+
     def _take_over(self, result: Value, initial: Value) -> None:
-        """Finish a result of a loop that is in a spare buffer, unless there was no pass."""
+        """Finish a loop's result. It is in a spare buffer, unless the loop never ran."""
         found, first = self.get(result), self.get(initial)
         if result in self.lifetimes.renewed and first.memory is not None:
-            start = self.arrays.pointer(first)
-            self.code.add(
-                f"require(address_of({self.arrays.pointer(found)}) != address_of({start}))"
-            )
+            old, new = map(self.arrays.pointer, (first, found))
+            self.code.add(f"require(address_of({new}) != address_of({old}))")
         if self.lifetimes.is_lasting(result):
             self.aim(result)
             self.bind(result, self.arrays.copy(found))
 
     def _drop_tapes(self, floor: str, outliving: list[Value]) -> None:
-        """Release what a pass made to last, but not what lists from outside have claimed."""
+        """Release an iteration's lasting memory, except what outer lists have grown into."""
         ends = [f"end_of({self.get(outer).header})" for outer in outliving]
-        self.code.add(
-            f"memory[0] = max({floor}, {', '.join(ends)})" if ends else f"memory[0] = {floor}"
-        )
+        top = f"max({floor}, {', '.join(ends)})" if ends else floor
+        self.code.add(f"memory[0] = {top}")
 
     def _range(self, op: Loop) -> tuple[str, str]:
         start, stop, step = map(self.arrays.whole, self.get(op.bounds))
@@ -302,7 +292,7 @@ class Lowering:
         counter = self.code.name(op.body.params[0].label or "k", inner=True)
         if op.descending and step == 1:
             start, stop, step = plus(stop, -1), plus(start, -1), -1
-        bounds = (start, stop, step) if step != 1 else (start, stop)[start == 0 :]
+        bounds = (start, stop, step) if step != 1 else (stop,) if start == 0 else (start, stop)
         return counter, f"for {counter} in range({', '.join(map(str, bounds))})"
 
     def _reverse(self, op: Loop, counter: str) -> None:
@@ -313,7 +303,7 @@ class Lowering:
             mirrored = self.code.let(f"{plus(start, last)} - {counter}", "k")
             self.found[op.body.params[0]] = scalar(mirrored, "i", True)
 
-    def _next_pass(self, op: Loop, slots: list[tuple[list[str], list[Int], list[str]]]) -> None:
+    def _next_iteration(self, op: Loop, slots: list[_Carried]) -> None:
         targets: list[str] = []
         texts: list[Int] = []
         for (_, param, yielded, _), (names, shape, spares) in zip(op.slots(), slots, strict=True):
@@ -332,31 +322,31 @@ class Lowering:
 
     # Lists
 
-    def layout(self, value: Value) -> Layout:
-        region = self.storage.alias_set(value)
-        if region not in self._layouts:
+    def schema(self, value: Value) -> Schema:
+        aliases = self.storage.alias_set(value)
+        if aliases not in self._schemas:
             assert isinstance(value.type, ListOf)
-            types = self.lifetimes.fields.get(region, [value.type.item])
-            pushes = [op for op in region.writes if getattr(op, "fn", None) is not list.pop]
+            types = self.lifetimes.fields.get(aliases, [value.type.item])
+            pushes = [op for op in aliases.writes if getattr(op, "fn", None) is not list.pop]
             is_private = (
                 value not in self.exposed
-                and len(region.members) == len(pushes) == 1
+                and len(aliases.members) == len(pushes) == 1
                 and isinstance(value.op, Call)
                 and not value.op.args
             )
-            self._layouts[region] = Layout(list(map(form_of, types)), is_private)
-        return self._layouts[region]
+            self._schemas[aliases] = Schema(list(map(form_of, types)), is_private)
+        return self._schemas[aliases]
 
     def _fields(self, items: Items, tree: Tree) -> list[Any]:
         values = tree if isinstance(tree, tuple) else (tree,)
-        pairs = zip(values, items.layout.forms, strict=True)
+        pairs = zip(values, items.schema.forms, strict=True)
         return [self.packed(value, value, form.kind) for value, form in pairs]
 
     def on_list(self, op: Call, args: Any) -> None:
         arrays, fn, wishes = self.arrays, op.fn, [result.label for result in op.results]
         found: list[Any] = []
         if fn is markers.NEW_LIST:
-            found = [lists.new_list(arrays, self.layout(op.results[0]))]
+            found = [Items(lists.new_header(arrays), self.schema(op.results[0]))]
             for item in op.args:
                 lists.append(arrays, found[0], self._fields(found[0], item))
         elif fn is list.append:
@@ -364,26 +354,26 @@ class Lowering:
         elif fn is list.pop and len(args) == 1:
             found = lists.pop(arrays, args[0], wishes)
         elif fn is operator.getitem:
-            found = lists.read(arrays, args[0].layout, lists.checked(arrays, *args), wishes)
+            found = lists.read(arrays, args[0].schema, lists.checked(arrays, *args), wishes)
         elif fn is operator.setitem:
             fields = self._fields(args[0], op.args[2])
-            lists.write(arrays, args[0].layout, lists.checked(arrays, *args[:2]), fields)
+            lists.write(arrays, args[0].schema, lists.checked(arrays, *args[:2]), fields)
         elif fn is len:
             found = [scalar(self.code.let(lists.count(args[0]), "n"), "i", True)]
         elif fn is np.array:
             return self.define(op.results[0], lists.stacked(arrays, args[0]), op)
         elif fn is helpers.zeros_like_list:
-            found = [lists.zeros_like(arrays, args[0], self.layout(op.results[0]))]
+            found = [lists.zeros_like(arrays, args[0], self.schema(op.results[0]))]
         elif fn is markers.OWN and self._is_only_popped(op):
             found = [lists.shared_copy(arrays, args[0])]
         else:
             raise NotNative("it has no translation for a list")
         for result, part in zip(op.results, found, strict=True):
-            if isinstance(part, Entries) and not part.shape and self.storage.is_written(result):
-                raise NotNative("an item without axes is written")
-            self.bind(
-                result, cast(part, form_of(result.type).kind) if isinstance(part, Entries) else part
-            )
+            if isinstance(part, Tensor):
+                if not part.shape and self.storage.is_written(result):
+                    raise NotNative("an item without axes is written")
+                part = part.cast(form_of(result.type).kind)
+            self.bind(result, part)
         return None
 
     def _is_only_popped(self, copy: Call) -> bool:

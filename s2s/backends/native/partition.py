@@ -1,8 +1,16 @@
-"""Choose what goes native, and cut the program to fit.
+"""Choose what runs on Numba, and outline it from the program.
 
-A *kernel* is a run of operations that all have translations. A *stretch* goes from a kernel to a
-later one with no effect in between, so that it can be run again: with a larger workspace, or on
-NumPy when a kernel gives up. Tapes may pass between the kernels of a stretch.
+A *kernel* is a run of top-level operations that all have translations. A *transaction* reaches from
+one kernel to a later one with no effect in between, so it can be rolled back and run again: with a
+larger workspace, or on NumPy when a kernel gives up.
+
+    for ...: ...      # kernel 1
+    y = np.sort(x)    # NumPy, in the same transaction
+    for ...: ...      # kernel 2
+
+The search is optimistic: all that translates starts as native, and is demoted to a fixed point.
+A kernel's lists live in its workspace, so all users of a list are kernels of one transaction, or
+none is native.
 """
 
 from __future__ import annotations
@@ -13,21 +21,19 @@ import math
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from s2s.analysis.effects import has_effect
-from s2s.analysis.storage import Storage, is_list
+from s2s.analysis.storage import AliasSet, Storage, is_list
 from s2s.backends.native.code import NotNative
 from s2s.backends.native.kernel import kernel_definition, kernel_text
 from s2s.backends.native.lifetimes import Lifetimes
-from s2s.backends.native.outline import outline, sink
 from s2s.backends.native.pointwise import calls_the_c_library
 from s2s.backends.python.functions import Signature, write_function
 from s2s.backends.python.namespace import Namespace, Outlined
 from s2s.ir import markers
-from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, clone, free_values, walk
+from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, clone, free_values, uses, walk
 from s2s.ir.primitive import Primitive
 from s2s.ir.types import Number, example_size
 from s2s.optimize.tapes import pack_tapes
@@ -36,6 +42,7 @@ from s2s.runtime.kernels import instead_of
 
 _PRODUCTS = (operator.matmul, np.matmul, np.dot)
 _CALL = 1000
+"""The overhead of one NumPy call, in the units of `_effort`."""
 _LARGE = 2000
 _RULE = Primitive("constant", effect=True)
 
@@ -50,6 +57,26 @@ class _Unit:
     @property
     def has_effect(self) -> bool:
         return any(map(has_effect, calls(Block(ops=self.ops))))
+
+
+def _outlined(callee: Outlined, args: list[Value], results: list[Value]) -> Call:
+    """A call that takes over the definition of `results`."""
+    op = Call(fn=callee, rule=_RULE, args=tuple(args), unpacks=bool(results))
+    for result in results:
+        op.define(result)
+    return op
+
+
+def _sink_empty_lists(block: Block) -> None:
+    """Make each just before its first use, so that it falls into the kernel that fills it."""
+    waiting: dict[Value, Op] = {}
+    ops: list[Op] = []
+    for op in block.ops:
+        if isinstance(op, Call) and op.fn is markers.NEW_LIST and not op.args and not op.pinned:
+            waiting[op.results[0]] = op
+        else:
+            ops += [waiting.pop(v) for v in uses(Block(ops=[op])) if v in waiting] + [op]
+    block.ops = ops
 
 
 def _units(ops: list[Op]) -> Iterator[_Unit]:
@@ -78,7 +105,7 @@ def _numpy_is_quicker(op: Call, is_in_loop: bool, largest: int) -> bool:
         return math.prod(sizes) > (2e5 if is_in_loop else 3e4) ** 2
     if op.rule.mixes and op.fn not in (np.vdot, np.outer):
         return max(sizes) > 32**2
-    # Cutting a kernel in two stores what passes between them, which a small call cannot repay.
+    # Splitting a kernel forces its live arrays into memory, which only a large call repays.
     return not is_in_loop and calls_the_c_library(op.fn) and max(sizes) > max(_LARGE, largest / 16)
 
 
@@ -89,7 +116,8 @@ def _effort(ops: list[Op]) -> float:
         if op.rule.result == "fresh" and not op.rule.measures:
             sizes = _sizes(op) or [1]
             total += _CALL / 10 if max(sizes) == 1 else _CALL + max(sizes)
-            total += math.sqrt(math.prod(sizes)) / 8 * (op.fn in _PRODUCTS)
+            if op.fn in _PRODUCTS:
+                total += math.sqrt(math.prod(sizes)) / 8
     return total
 
 
@@ -99,14 +127,10 @@ def _is_worthwhile(ops: list[Op], whole: float) -> bool:
     return has_loop or _effort(ops) >= max(10 * _CALL, whole / 8)
 
 
-def _lists(ops: list[Op]) -> list[Value]:
-    return [v for op in walk(Block(ops=ops)) for v in (*op.operands(), *op.results) if is_list(v)]
-
-
 class _Partition:
     def __init__(self, block: Block, name: str, namespace: Namespace) -> None:
         self.block, self.name, self.namespace = block, name, namespace
-        sink(block, lambda op: op.fn is markers.NEW_LIST and not op.args)
+        _sink_empty_lists(block)
         self.storage = Storage(block)
         pack_tapes(block)
         self.lifetimes = Lifetimes(block, self.storage)
@@ -124,7 +148,7 @@ class _Partition:
         return self._translates(Block(self._inputs(ops), ops))
 
     def _stands(self, run: list[_Unit]) -> bool:
-        """Whether these units make a kernel. One that shares a tape is needed, however small."""
+        """Whether these units make a kernel. One that shares a list is kept, however small."""
         cut = self._cut(run)
         is_needed = any(map(is_list, cut.params + cut.yields))
         return (is_needed or _is_worthwhile(cut.ops, self.effort)) and self._translates(cut)
@@ -139,7 +163,7 @@ class _Partition:
     def _text(self, block: Block) -> str:
         key = (*block.ops, *block.yields)
         if key not in self.texts:
-            self.texts[key] = kernel_text("kernel", block, self.lifetimes)
+            self.texts[key] = kernel_text(block, self.lifetimes)
         return self.texts[key]
 
     def _inputs(self, ops: list[Op]) -> list[Value]:
@@ -155,13 +179,13 @@ class _Partition:
         return Block(self._inputs(ops), ops, [v for op in ops for v in op.results if v in needed])
 
     def _is_final(self, unit: _Unit) -> bool:
-        """Whether it cannot be undone. Only arrays that a stretch is given are put back."""
+        """Whether it cannot be rolled back. Only a transaction's array arguments are restored."""
         targets = [op.args[0] for op in calls(Block(ops=unit.ops)) if op.rule.writes]
         in_lists = any(is_list(v) or self.lifetimes.is_item(v) for v in targets)
         return unit.has_effect or (in_lists and not unit.is_native)
 
-    def _stretches(self) -> list[list[list[_Unit]]]:
-        """Each stretch, as runs of units that are native or not."""
+    def _transactions(self) -> list[list[list[_Unit]]]:
+        """Each transaction, as runs of units that are native or not."""
         found = []
         for _, group in itertools.groupby(self.units, self._is_final):
             runs = [list(run) for _, run in itertools.groupby(group, lambda unit: unit.is_native)]
@@ -171,23 +195,18 @@ class _Partition:
 
     def _demote(self) -> bool:
         """Hand back to NumPy what cannot stand as a kernel. Returns whether there was any."""
-        stretches, demoted = self._stretches(), []
-        homes = {
-            unit: k
-            for k, runs in enumerate(stretches)
-            for run in runs
-            for unit in run
-            if unit.is_native
-        }
-        users: dict[Any, list[_Unit]] = {}
+        transactions, demoted = self._transactions(), []
+        kernels = [(k, r) for k, runs in enumerate(transactions) for r in runs if r[0].is_native]
+        homes = {unit: k for k, run in kernels for unit in run}
+        users: dict[AliasSet, list[_Unit]] = {}
         for unit in self.units:
-            for value in _lists(unit.ops):
-                users.setdefault(self.storage.alias_set(value), []).append(unit)
-        for region, units in users.items():
-            if region.is_external or len({homes.get(unit) for unit in units}) > 1:
+            for op in walk(Block(ops=unit.ops)):
+                for value in filter(is_list, op.operands() + op.results):
+                    users.setdefault(self.storage.alias_set(value), []).append(unit)
+        for aliases, units in users.items():
+            if aliases.is_external or len({homes.get(unit) for unit in units}) > 1:
                 demoted += [unit for unit in units if unit.is_native]
-        kernels = [] if demoted else [run for runs in stretches for run in runs if run[0].is_native]
-        demoted += [unit for run in kernels if not self._stands(run) for unit in run]
+        demoted = demoted or [unit for _, run in kernels if not self._stands(run) for unit in run]
         for unit in demoted:
             unit.is_native = False
         return bool(demoted)
@@ -202,52 +221,42 @@ class _Partition:
         self.definitions.append(function := write_function(twin, signature, self.namespace, True))
         return callee, function
 
-    def _stretch(self, runs: list[list[_Unit]]) -> Op:
+    def _transaction(self, runs: list[list[_Unit]]) -> Op:
         whole = self._cut([unit for run in runs for unit in run])
         memory = Value(Const(None).type, "memory")
         reference, _ = self._function(f"{self.name}_on_numpy", whole)
         ops: list[Op] = []
-        cuts = list(map(self._cut, runs))
-        texts = [
-            self._text(cut) if run[0].is_native else "" for run, cut in zip(runs, cuts, strict=True)
-        ]
-        for cut, text in zip(cuts, texts, strict=True):
-            if text:
-                callee = self.namespace.reserve(f"{self.name}_kernel")
-                self.definitions.append(definition := kernel_definition(text, self.namespace))
-                definition.name = callee.__name__  # type: ignore[attr-defined]
-            ops += [outline(callee, (memory, *cut.params), cut.yields, _RULE)] if text else cut.ops
-        callee, function = self._function(
-            f"{self.name}_on_numba", Block([memory, *whole.params], ops, whole.yields)
-        )
+        for run, cut in zip(runs, list(map(self._cut, runs)), strict=True):
+            if run[0].is_native:
+                callee, text = self.namespace.reserve(f"{self.name}_kernel"), self._text(cut)
+                self.definitions.append(kernel_definition(text, callee.__name__, self.namespace))
+                ops.append(_outlined(callee, [memory, *cut.params], cut.yields))
+            else:
+                ops += cut.ops
+        body = Block([memory, *whole.params], ops, whole.yields)
+        callee, function = self._function(f"{self.name}_on_numba", body)
         options = {"writes": self._written(whole), "shared": self._shared(whole)}
-        keywords = [
-            ast.keyword(key, self.namespace.refer(value)) for key, value in options.items() if value
-        ]
+        keywords = [ast.keyword(k, self.namespace.refer(v)) for k, v in options.items() if v]
         decorator = self.namespace.bind(instead_of, "instead_of")
         function.decorator_list = [ast.Call(decorator, [self.namespace.refer(reference)], keywords)]
-        return outline(callee, tuple(whole.params), whole.yields, _RULE)
+        return _outlined(callee, whole.params, whole.yields)
 
     def _written(self, block: Block) -> tuple[int, ...]:
-        regions = {self.storage.alias_set(op.args[0]) for op in calls(block) if op.rule.writes}
-        found = [
-            k for k, value in enumerate(block.params) if self.storage.alias_set(value) in regions
-        ]
-        return tuple(found)
+        aliases = self.storage.alias_set
+        written = {aliases(op.args[0]) for op in calls(block) if op.rule.writes}
+        return tuple(k for k, value in enumerate(block.params) if aliases(value) in written)
 
     def _shared(self, block: Block) -> tuple[int, ...]:
-        regions = list(map(self.storage.alias_set, block.yields))
-        return tuple(
-            k for k, region in enumerate(regions) if region.writes and regions.count(region) > 1
-        )
+        sets = list(map(self.storage.alias_set, block.yields))
+        return tuple(k for k, each in enumerate(sets) if each.writes and sets.count(each) > 1)
 
     def run(self) -> None:
         while self._demote():
             pass
         ops = {unit: unit.ops for unit in self.units}
-        for runs in self._stretches():
+        for runs in self._transactions():
             ops.update({unit: [] for run in runs for unit in run})
-            ops[runs[0][0]] = [self._stretch(runs)]
+            ops[runs[0][0]] = [self._transaction(runs)]
         self.block.ops = list(itertools.chain(*ops.values()))
 
 

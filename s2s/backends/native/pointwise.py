@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from s2s.backends.native.code import NotNative, minus, plus
-from s2s.backends.native.tensors import Arrays, Entries, Index, cast, formula, literal, scalar
-from s2s.backends.native.translations import numbers
+from s2s.backends.native.tensors import ZEROS, Arrays, Index, Tensor, formula, literal, scalar
+from s2s.backends.native.translations import require_tensors
 from s2s.runtime import elementary, helpers, integers
 from s2s.runtime.refusals import real_power
 
@@ -71,12 +71,12 @@ _SPECIAL = {
     "ndtr": "(0.5 * math.erfc(-0.7071067811865476 * {0}))",
 }
 _OF_THE_RUNTIME = {
-    elementary.softplus_slope: "{exp}({{0}} - {{1}})",
-    elementary.exp_share: "choose({{0}} == -np.inf, 0.0, 1.0 / (1.0 + {exp}({{1}} - {{0}})))",
-    elementary.student_exponent: "(0.5 * ({{1}} + 1.0) * np.log1p({{0}} / {{1}}))",
+    elementary.softplus_slope: "np.exp({0} - {1})",
+    elementary.exp_share: "choose({0} == -np.inf, 0.0, 1.0 / (1.0 + np.exp({1} - {0})))",
+    elementary.student_exponent: "(0.5 * ({1} + 1.0) * np.log1p({0} / {1}))",
     elementary.log1p_excess: (
-        "choose({{0}} < 1e-4, {{0}} * {{0}} * (1 / 2 - {{0}} * (2 / 3 - 0.75 * {{0}})),"
-        " np.log1p({{0}}) - {{0}} / (1.0 + {{0}}))"
+        "choose({0} < 1e-4, {0} * {0} * (1 / 2 - {0} * (2 / 3 - 0.75 * {0})),"
+        " np.log1p({0}) - {0} / (1.0 + {0}))"
     ),
 }
 _VECTORISED = {np.exp: "vector_exp", np.tanh: "vector_tanh"}
@@ -91,9 +91,9 @@ def calls_the_c_library(fn: Any) -> bool:
     return fn in _FUNCTIONS and fn not in _VECTORISED and fn not in _QUICK
 
 
-def applied(arrays: Arrays, template: str, kind: str, *operands: Entries) -> Entries:
+def applied(arrays: Arrays, template: str, kind: str, *operands: Tensor) -> Tensor:
     shape = arrays.common_shape(operands)
-    parts = [arrays.stretched(operand, shape) for operand in operands]
+    parts = [arrays.broadcast(operand, shape) for operand in operands]
 
     def at(index: Index) -> str:
         texts = [part.at(index) for part in parts]
@@ -104,25 +104,25 @@ def applied(arrays: Arrays, template: str, kind: str, *operands: Entries) -> Ent
     return formula(shape, kind, at, *parts)
 
 
-def pointwise(arrays: Arrays, fn: Any, args: list[Any], kind: str, is_python: bool) -> Entries:
-    """`is_python`: the operands may all be Python's numbers, which raise where NumPy's do not."""
-    numbers(*args)
+def pointwise(arrays: Arrays, fn: Any, args: list[Tensor], kind: str, is_python: bool) -> Tensor:
+    """`is_python`: all operands may be Python's numbers, which raise where NumPy's do not."""
+    require_tensors(*args)
     if fn is np.where and len(args) == 3:
-        parts = cast(args[0], "b"), cast(args[1], kind), cast(args[2], kind)
+        parts = args[0].cast("b"), args[1].cast(kind), args[2].cast(kind)
         return applied(arrays, "choose({0}, {1}, {2})", kind, *parts)
     if fn is integers.signed:  # a kernel gives up before an int leaves 64 bits
-        return cast(args[0], kind)
+        return args[0].cast(kind)
     if fn in _TESTS:
         common = "f" if any(arg.kind == "f" for arg in args) else "i"
-        return applied(arrays, _TESTS[fn], "b", *(cast(arg, common) for arg in args))
+        return applied(arrays, _TESTS[fn], "b", *(arg.cast(common) for arg in args))
     if fn in _BITWISE:
         template = _BITWISE[fn].replace("~", "not ") if kind == "b" else _BITWISE[fn]
-        return applied(arrays, template, kind, *(cast(arg, kind) for arg in args))
+        return applied(arrays, template, kind, *(arg.cast(kind) for arg in args))
     if fn in _ROUNDING and len(args) == 1:
-        return cast(applied(arrays, _ROUNDING[fn] + "({0})", "f", cast(args[0], "f")), kind)
+        return applied(arrays, _ROUNDING[fn] + "({0})", "f", args[0].cast("f")).cast(kind)
     if kind == "b":
-        raise NotNative("it does arithmetic on flags")
-    exponent, args = args[-1].constant, [cast(arg, kind) for arg in args]
+        raise NotNative("it does arithmetic on bools")
+    exponent, args = args[-1].constant, [arg.cast(kind) for arg in args]
     if fn in _POWERS:
         can_raise = fn is real_power or (is_python and fn in (operator.pow, math.pow))
         return _power(arrays, args, exponent, can_raise)
@@ -130,27 +130,23 @@ def pointwise(arrays: Arrays, fn: Any, args: list[Any], kind: str, is_python: bo
         fn, args = helpers.guarded_div, args[::2]
     if fn in _DIVISIONS and (is_python or kind == "i") and not args[1].constant:
         args[1] = _nonzero(arrays, args[1])
-    if fn in _ARITHMETIC and len(args) == 1 + ("{1}" in _ARITHMETIC[fn]):
+    if fn in _ARITHMETIC and len(args) == (2 if "{1}" in _ARITHMETIC[fn] else 1):
         if kind == "i" and is_python and fn in (operator.add, operator.sub, operator.mul):
             return _python_int(arrays, fn, *args)
-        return applied(
-            arrays, _ARITHMETIC[fn].replace("0.0", "0" + ".0" * (kind == "f")), kind, *args
-        )
+        return applied(arrays, _ARITHMETIC[fn].replace("0.0", ZEROS[kind]), kind, *args)
     if kind != "f":
         raise NotNative("it has no formula for ints")
     return _function(arrays, fn, args)
 
 
-def _function(arrays: Arrays, fn: Any, args: list[Entries]) -> Entries:
-    if fn in _FUNCTIONS and (
-        fn not in (math.log, math.hypot) or len(args) == 1 + (fn is math.hypot)
-    ):
+def _function(arrays: Arrays, fn: Any, args: list[Tensor]) -> Tensor:
+    if fn in _FUNCTIONS and len(args) == {math.log: 1, math.hypot: 2}.get(fn, len(args)):
         name = _VECTORISED.get(fn, _FUNCTIONS[fn]) if args[0].shape else _FUNCTIONS[fn]
         template = f"{name}({', '.join(f'{{{k}}}' for k in range(len(args)))})"
         template = f"below({template}, np.inf)" if name.startswith("math.") else template
     elif fn in _OF_THE_RUNTIME:
-        is_array = any(arg.shape for arg in args)
-        template = _OF_THE_RUNTIME[fn].format(exp=_VECTORISED[np.exp] if is_array else "np.exp")
+        exp = _VECTORISED[np.exp] if any(arg.shape for arg in args) else "np.exp"
+        template = _OF_THE_RUNTIME[fn].replace("np.exp", exp)
     elif isinstance(fn, np.ufunc) and fn.__name__ in _SPECIAL:
         template = _SPECIAL[fn.__name__]
     else:
@@ -159,7 +155,7 @@ def _function(arrays: Arrays, fn: Any, args: list[Entries]) -> Entries:
     return replace(result, cost=result.cost + _SLOW)
 
 
-def _power(arrays: Arrays, args: list[Entries], exponent: Any, is_python: bool) -> Entries:
+def _power(arrays: Arrays, args: list[Tensor], exponent: Any, is_python: bool) -> Tensor:
     kind = args[0].kind
     if exponent in (1, 2, 3, 4) and kind == "i" and is_python:
         result = base = arrays.evaluated(args[0])
@@ -177,7 +173,7 @@ def _power(arrays: Arrays, args: list[Entries], exponent: Any, is_python: bool) 
     return replace(result, cost=result.cost + cost)
 
 
-def _nonzero(arrays: Arrays, divisor: Entries) -> Entries:
+def _nonzero(arrays: Arrays, divisor: Tensor) -> Tensor:
     def at(index: Index) -> str:
         name = arrays.code.let(divisor.at(index))
         arrays.code.add(f"require({name} != 0)")
@@ -186,16 +182,15 @@ def _nonzero(arrays: Arrays, divisor: Entries) -> Entries:
     return formula(divisor.shape, divisor.kind, at, divisor)
 
 
-def _python_int(arrays: Arrays, fn: Any, a: Entries, b: Entries) -> Entries:
+def _python_int(arrays: Arrays, fn: Any, a: Tensor, b: Tensor) -> Tensor:
     """Python's ints have no limit. Kernels keep theirs below 2**62, or give up."""
     x, y = arrays.whole(a), arrays.whole(b)
     if isinstance(x, int) and isinstance(y, int):
         return literal(fn(x, y))
     text = _ARITHMETIC[fn].format(x, y)
     if fn is operator.mul:
-        is_safe = (
-            a.is_small and b.is_small and any(isinstance(n, int) and abs(n) < 64 for n in (x, y))
-        )
+        has_small_factor = any(isinstance(n, int) and abs(n) < 64 for n in (x, y))
+        is_safe = a.is_small and b.is_small and has_small_factor
     else:
         text = str((plus if fn is operator.add else minus)(x, y))
         is_safe = (a.is_small and b.is_small) or any(n.is_small and n.constant for n in (a, b))

@@ -9,9 +9,9 @@ import operator
 from dataclasses import dataclass
 from typing import Any
 
-from s2s.backends.native.code import Int, NotNative
+from s2s.backends.native.code import Int
 from s2s.backends.native.lists import Form, new_header
-from s2s.backends.native.tensors import POINTERS, Arrays, Entries, Index, cast, scalar
+from s2s.backends.native.tensors import POINTERS, Arrays, Index, Tensor, scalar
 from s2s.backends.native.translations import translates
 from s2s.runtime.schedule import next_snapshot
 
@@ -24,9 +24,9 @@ class Stack:
     width: Int
 
 
-def new_stack(arrays: Arrays, first: Entries, kind: str) -> Stack:
+def new_stack(arrays: Arrays, first: Tensor, kind: str) -> Stack:
     """The shape of the items follows the header of the list, for other kernels to find."""
-    code, header = arrays.code, new_header(arrays, len(first.shape))
+    code, header = arrays.code, new_header(arrays, first.rank)
     code.require(f"{(width := code.size(first.shape))} > 0")
     for k, length in enumerate(first.shape, 3):
         code.add(f"{header}[{k}] = {length}")
@@ -39,20 +39,17 @@ def stack_at(arrays: Arrays, header: str, form: Form) -> Stack:
     return Stack(header, shape, form.kind, arrays.code.size(shape))
 
 
-def apply(arrays: Arrays, fn: Any, stack: Stack, item: Any = None) -> Entries | None:
+def apply(arrays: Arrays, fn: Any, stack: Stack, item: Any = None) -> Tensor | None:
     """`append`, a `pop` whose result is not used, `len`, or a copy of the last item."""
     code, header = arrays.code, stack.header
 
-    def item_at(address: str) -> Entries:
+    def item_at(address: str) -> Tensor:
         pointer = code.let(f"{POINTERS[stack.kind]}({address})", "item")
         return arrays.at_pointer(pointer, stack.shape, stack.kind)
 
     if fn is list.append:
-        if len(item.shape) != len(stack.shape):
-            raise NotNative("the items of a stack differ in rank")
-        for pair in zip(item.shape, stack.shape, strict=True):
-            code.same(*pair)
-        arrays.fill(item_at(f"push(memory, {header}, {stack.width})"), cast(item, stack.kind))
+        arrays.same_shape(item.shape, stack.shape)
+        arrays.fill(item_at(f"push(memory, {header}, {stack.width})"), item.cast(stack.kind))
     elif fn is list.pop:
         code.add(f"pop({header}, {stack.width})")
     elif fn is operator.getitem:
@@ -64,6 +61,6 @@ def apply(arrays: Arrays, fn: Any, stack: Stack, item: Any = None) -> Entries | 
 
 
 @translates(next_snapshot)
-def snapshot_place(arrays: Arrays, *counts: Any) -> Entries:
+def snapshot_place(arrays: Arrays, *counts: Any) -> Tensor:
     text = f"next_snapshot({', '.join(str(arrays.whole(count)) for count in counts)})"
     return scalar(arrays.code.let(text, arrays.wish), "i", True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,24 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from s2s.backends.native.code import Int, NotNative, Passes, minus, plus
+from s2s.backends.native.code import Int, NotNative, Parallel, minus, plus
 from s2s.backends.native.creation_and_shapes import array, ravel
 from s2s.backends.native.tensors import (
     Arrays,
-    Entries,
     Index,
-    cast,
-    cell,
+    Tensor,
     formula,
+    position,
     scalar,
     unit,
-    viewed,
 )
-from s2s.backends.native.translations import known, numbers, translates
+from s2s.backends.native.translations import known, require_tensors, translates
 from s2s.runtime import helpers
 
 
-def position(arrays: Arrays, index: Int, length: Int) -> Int:
+def _in_bounds(arrays: Arrays, index: Int, length: Int) -> Int:
     length = arrays.code.resolve(length)
     if isinstance(index, str):
         return arrays.code.once(f"place({index}, {length})", "at")
@@ -41,9 +40,7 @@ def position(arrays: Arrays, index: Int, length: Int) -> Int:
 def _sliced(arrays: Arrays, part: slice, length: Int) -> tuple[Int, int, Int]:
     """Where a slice starts, its step and its length."""
     code, step = arrays.code, 1 if part.step is None else known(part.step)
-    ends: list[Any] = [
-        None if end is None else arrays.whole(end) for end in (part.start, part.stop)
-    ]
+    ends: list[Any] = [end and arrays.whole(end) for end in (part.start, part.stop)]
     length = code.resolve(length)
     if not step:
         raise NotNative("a step is zero")
@@ -57,13 +54,13 @@ def _sliced(arrays: Arrays, part: slice, length: Int) -> tuple[Int, int, Int]:
             text = f"slice_end({end}, {length}, {limits[0]}, {limits[1]})"
             return default if end is None else code.pure(text, "end")
         # Clipping a constant end is rare, and is left to NumPy so that lengths stay comparable.
-        code.require(f"{length} >= {abs(end) + (step < 0 <= end)}")
+        code.require(f"{length} >= {end + 1 if step < 0 <= end else abs(end)}")
         return end if end >= 0 else plus(length, end)
 
     start, stop = map(clipped, ends, limits if step > 0 else limits[::-1])
     distance = minus(stop, start) if step > 0 else minus(start, stop)
     if not any(isinstance(end, str) for end in ends) and abs(step) == 1:
-        distance = code.pure(_gathered(length, ends, step))
+        distance = code.pure(_slice_length(length, ends, step))
         if None not in ends:
             code.require(f"{distance} >= 0")
         return start, step, distance
@@ -71,28 +68,23 @@ def _sliced(arrays: Arrays, part: slice, length: Int) -> tuple[Int, int, Int]:
     return start, step, code.pure(f"max({count}, 0)")
 
 
-def _gathered(length: Int, ends: list[Any], step: int) -> Int:
-    """The length of a slice with constant ends, spelled the same for all slices that share it."""
-    far = 1 << 40
-    shift = [0 if end is None else far * (end < 0) + end for end in ends]
-    first, last = (0, far) if step > 0 else (far - 1, -1)
-    start, stop = (
-        d if e is None else s for e, s, d in zip(ends, shift, (first, last), strict=True)
-    )
-    multiple, rest = divmod((stop - start) * step + far // 2, far)
-    rest -= far // 2
+def _slice_length(length: Int, ends: list[Any], step: int) -> Int:
+    """For constant ends. Slices of equal length get equal text, so they need no check."""
+    defaults = [(0, 0), (1, 0)] if step > 0 else [(1, -1), (0, -1)]  # multiple of `length`, rest
+    start, stop = (d if e is None else (int(e < 0), e) for e, d in zip(ends, defaults, strict=True))
+    multiple, rest = (stop[0] - start[0]) * step, (stop[1] - start[1]) * step
     return rest if multiple == 0 else plus(length, rest) if multiple > 0 else minus(rest, length)
 
 
-def _nonzero(arrays: Arrays, mask: Entries) -> list[Entries]:
+def _nonzero(arrays: Arrays, mask: Tensor) -> list[Tensor]:
     code = arrays.code
     lists = [arrays.allocate((code.size(mask.shape),), "i", False) for _ in mask.shape]
-    code.add(f"{(count := code.name('count'))} = 0")
+    count = code.variable(0, "count")
 
     def visit(index: Index) -> None:
         test = code.let(mask.at(index))
         for found, k in zip(lists, index, strict=True):
-            code.add(f"{cell(found, (count,))} = {k}")
+            code.add(f"{found.cell((count,))} = {k}")
         code.add(f"{count} += {test}")
 
     arrays.each(mask.shape, visit)
@@ -100,76 +92,79 @@ def _nonzero(arrays: Arrays, mask: Entries) -> list[Entries]:
 
 
 @translates(np.nonzero)
-def nonzero(arrays: Arrays, a: Any) -> list[Entries]:
-    numbers(a)
-    return [replace(found, memory=None) for found in _nonzero(arrays, cast(a, "b"))]
+def nonzero(arrays: Arrays, a: Tensor) -> list[Tensor]:
+    return [replace(found, memory=None) for found in _nonzero(arrays, a.cast("b"))]
 
 
 @translates(np.flatnonzero)
-def flatnonzero(arrays: Arrays, a: Any) -> Entries:
+def flatnonzero(arrays: Arrays, a: Tensor) -> Tensor:
     return nonzero(arrays, ravel(arrays, a))[0]
 
 
-def _expanded(arrays: Arrays, a: Entries, index: Any) -> list[Any]:
+def _expanded(arrays: Arrays, a: Tensor, index: Any) -> list[Any]:
     """The parts of an index, with masks as positions, and one part that is `...`."""
     given = index if isinstance(index, tuple) else (index,)
     parts = [array(arrays, part) if isinstance(part, tuple | list) else part for part in given]
-    parts += [...] * all(part is not ... for part in parts)
-    is_mask = [isinstance(part, Entries) and part.kind == "b" for part in parts]
+    if all(part is not ... for part in parts):
+        parts.append(...)
+    is_mask = [isinstance(part, Tensor) and part.kind == "b" for part in parts]
     widths = [
-        len(part.shape) if mask else int(part is not None and part is not ...)
+        part.rank if mask else int(part is not None and part is not ...)
         for part, mask in zip(parts, is_mask, strict=True)
     ]
     found: list[Any] = []
     axis = 0
     for part, mask, width in zip(parts, is_mask, widths, strict=True):
-        width = len(a.shape) - sum(widths) if part is ... else width
-        if mask and not width:
-            raise NotNative("an index is a flag")
-        for k in range(width if mask else 0):
-            arrays.code.same(part.shape[k], a.shape[axis + k])
-        found += _nonzero(arrays, part) if mask else [slice(None)] * width if part is ... else []
-        found += [part] * (not mask)
+        if part is ...:
+            width = a.rank - sum(widths)
+            found += [slice(None)] * width
+        if not mask:
+            found.append(part)
+        elif not width:
+            raise NotNative("an index is a bool")
+        else:
+            arrays.same_shape(part.shape, a.shape[axis : axis + width])
+            found += _nonzero(arrays, part)
         axis += width
     return found
 
 
-def selected(arrays: Arrays, a: Entries, index: Any) -> tuple[Entries, Callable[[Index], str]]:
+def selected(arrays: Arrays, a: Tensor, index: Any) -> tuple[Tensor, Callable[[Index], str]]:
     """The entries that an index selects, and each of them as the target of an assignment."""
-    parts, rank = _expanded(arrays, a, index), len(a.shape)
-    is_advanced = any(isinstance(part, Entries) and part.shape for part in parts)
+    parts, rank = _expanded(arrays, a, index), a.rank
+    is_advanced = any(isinstance(part, Tensor) and part.shape for part in parts)
     shape: list[Int] = []
     starts: list[Int] = []
     steps: list[Index] = []
-    picks: dict[int, Entries] = {}
+    picks: dict[int, Tensor] = {}
     for part in parts:
         axis = len(starts)
         if part is None:
             shape.append(1)
             steps.append(unit(rank, None))
-        elif isinstance(part, Entries) and not is_advanced:
-            starts.append(position(arrays, arrays.whole(part), a.shape[axis]))
+        elif isinstance(part, Tensor) and not is_advanced:
+            starts.append(_in_bounds(arrays, arrays.whole(part), a.shape[axis]))
         elif part is not ...:
-            if isinstance(part, Entries):
+            if isinstance(part, Tensor):
                 picks[len(shape)], part = part, slice(None)
             start, step, length = _sliced(arrays, part, a.shape[axis])
             starts.append(start)
             shape.append(length)
             steps.append(unit(rank, axis, step))
-    view = viewed(arrays.cheap(a) if picks else a, tuple(shape), tuple(starts), steps)
+    view = (arrays.cheap(a) if picks else a).viewed(tuple(shape), tuple(starts), steps)
     if not picks:
-        return view, lambda k: cell(view, k)
-    places = [k for k, part in enumerate(parts) if isinstance(part, Entries)]
+        return view, lambda k: view.cell(k)
+    places = [k for k, part in enumerate(parts) if isinstance(part, Tensor)]
     return _picked(arrays, view, picks, places[-1] - places[0] == len(places) - 1)
 
 
 def _picked(
-    arrays: Arrays, view: Entries, picks: dict[int, Entries], are_adjacent: bool
-) -> tuple[Entries, Callable[[Index], str]]:
+    arrays: Arrays, view: Tensor, picks: dict[int, Tensor], are_adjacent: bool
+) -> tuple[Tensor, Callable[[Index], str]]:
     if any(pick.kind != "i" for pick in picks.values()):
         raise NotNative("an index is not made of ints")
     common = arrays.common_shape(picks.values())
-    picks = {axis: arrays.stretched(pick, common) for axis, pick in picks.items()}
+    picks = {axis: arrays.broadcast(pick, common) for axis, pick in picks.items()}
     kept = [length for axis, length in enumerate(view.shape) if axis not in picks]
     at = min(picks) if are_adjacent else 0
 
@@ -184,39 +179,39 @@ def _picked(
 
     shape = (*kept[:at], *common, *kept[at:])
     entries = formula(shape, view.kind, lambda k: view.at(located(k)), view, *picks.values())
-    return entries, lambda k: cell(view, located(k))
+    return entries, lambda k: view.cell(located(k))
 
 
 @translates(operator.getitem)
 def item(arrays: Arrays, a: Any, index: Any) -> Any:
     if isinstance(a, tuple):
         return a[known(index)]
-    numbers(a)
+    require_tensors(a)
     return selected(arrays, a, index)[0]
 
 
-def _apart(arrays: Arrays, tree: Any, target: Entries) -> Any:
+def _apart(arrays: Arrays, tree: Any, target: Tensor) -> Any:
     """An index or a value that stays as it is while `target` is written."""
     if isinstance(tree, tuple | list):
         return type(tree)(_apart(arrays, part, target) for part in tree)
-    is_at_risk = isinstance(tree, Entries) and tree.shape and tree.reads & target.reads
+    is_at_risk = isinstance(tree, Tensor) and tree.shape and tree.reads & target.reads
     return arrays.evaluated(tree) if is_at_risk else tree
 
 
 def _write(arrays: Arrays, a: Any, index: Any, value: Any, symbol: str) -> None:
     value = array(arrays, value) if isinstance(value, tuple | list) else value
-    numbers(a, value)
+    require_tensors(a, value)
     if a.memory is None or (symbol != "=" and a.kind not in ("f", value.kind.replace("b", "i"))):
         raise NotNative("the target cannot take it")
     entries, target = selected(arrays, a, _apart(arrays, index, a))
-    source = arrays.stretched(cast(_apart(arrays, value, a), a.kind), entries.shape)
+    source = arrays.broadcast(_apart(arrays, value, a).cast(a.kind), entries.shape)
 
     def assign(k: Index) -> None:
         text = source.at(k)
         arrays.code.add(f"{target(k)} {symbol} {text}")
 
     is_view = entries.memory is not None  # an index of arrays may repeat an entry
-    arrays.each(entries.shape, assign, Passes() if is_view else None)
+    arrays.each(entries.shape, assign, Parallel() if is_view else None)
 
 
 @translates(operator.setitem)
@@ -230,32 +225,27 @@ def add(arrays: Arrays, a: Any, index: Any, value: Any) -> None:
 
 
 @translates(helpers.last_writes)
-def last_writes(arrays: Arrays, shape: Any, index: Any) -> Entries:
+def last_writes(arrays: Arrays, shape: Any, index: Any) -> Tensor:
     winner = arrays.allocate(tuple(map(arrays.whole, shape)), "i", False)
     entries, target = selected(arrays, winner, index)
-    order = arrays.at_pointer("", entries.shape, "i")
-
-    def rank(k: Index) -> str:
-        return cell(order, k)[1:-1]
-
-    arrays.each(entries.shape, lambda k: arrays.code.add(f"{target(k)} = {rank(k)}"))
-    return formula(entries.shape, "b", lambda k: f"({entries.at(k)} == {rank(k)})", entries)
+    strides = arrays.strides(tuple(map(arrays.code.pure, entries.shape)))
+    serial = functools.partial(position, 0, strides)
+    arrays.each(entries.shape, lambda k: arrays.code.add(f"{target(k)} = {serial(k)}"))
+    return formula(entries.shape, "b", lambda k: f"({entries.at(k)} == {serial(k)})", entries)
 
 
 @translates(np.shape)
-def shape(arrays: Arrays, a: Any) -> tuple[Entries, ...]:
-    numbers(a)
+def shape(arrays: Arrays, a: Tensor) -> tuple[Tensor, ...]:
     return tuple(scalar(arrays.code.resolve(length), "i", True) for length in a.shape)
 
 
 @translates(len)
-def length(arrays: Arrays, a: Any) -> Entries:
+def length(arrays: Arrays, a: Any) -> Tensor:
     return scalar(len(a), "i") if isinstance(a, tuple) else shape(arrays, a)[0]
 
 
 @translates(np.size)
-def size(arrays: Arrays, a: Any) -> Entries:
-    numbers(a)
+def size(arrays: Arrays, a: Tensor) -> Tensor:
     return scalar(arrays.code.size(a.shape), "i", True)
 
 

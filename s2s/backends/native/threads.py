@@ -1,16 +1,23 @@
-"""Rewrite a kernel without control flow so that a team of threads can run it.
+"""Rewrite a kernel without control flow for a team of threads, in SPMD style.
 
-Loops whose passes are independent are shared out. Any other statement is run by every thread,
-unless it writes memory: that is left to the first. The threads meet around each write.
+Every thread runs the whole text, but only its share of each `Parallel` loop. Any other statement
+that writes memory is left to the first thread. Barriers (`meet`) surround each write:
+
+    for i in share(memory, n): y[i] = x[i] * 2.0
+    meet(memory)
+
+A variable that is set in a shared loop differs between threads. If a later statement uses one,
+the kernel keeps its text and runs on one thread.
 """
 
 from __future__ import annotations
 
 import ast
+import enum
 import itertools
 from dataclasses import dataclass
 
-from s2s.backends.native.code import Code, Passes
+from s2s.backends.native.code import Code, Parallel
 from s2s.runtime import routines
 
 _WRITERS = {
@@ -18,6 +25,11 @@ _WRITERS = {
     for name, found in vars(routines).items()
     if "forceinline" not in getattr(found, "targetoptions", {"forceinline"})
 }
+
+
+class _Threads(enum.Enum):
+    ALL = enum.auto()
+    FIRST = enum.auto()
 
 
 @dataclass
@@ -46,9 +58,9 @@ def _statements(lines: list[str]) -> list[_Statement]:
     return found
 
 
-def _shared_loop(lines: list[str], passes: Passes) -> list[str]:
-    loop = [f"{lines[0].partition(' in ')[0]} in share(memory, {passes.count}):", *lines[1:]]
-    total, size = passes.total, passes.size
+def _shared_loop(lines: list[str], split: Parallel) -> list[str]:
+    loop = [f"{lines[0].partition(' in ')[0]} in share(memory, {split.count}):", *lines[1:]]
+    total, size = split.total, split.size
     if size is not None:
         before = f"{total} = own_sums(memory, {total}, {size})"
         return [before, *loop, f"{total} = pooled_sums(memory, {total}, {size})"]
@@ -59,8 +71,8 @@ def shared_out(code: Code, ending: str) -> tuple[list[str], int]:
     """The kernel's lines and how often its threads meet, which is 0 if it is to have only one."""
     *statements, last = _statements([*code.lines, ending])
 
-    def role(statement: _Statement) -> Passes | str:
-        alone = "first" if statement.writes_memory else "all"
+    def role(statement: _Statement) -> Parallel | _Threads:
+        alone = _Threads.FIRST if statement.writes_memory else _Threads.ALL
         return code.independent.get(statement.lines[0], alone)
 
     lines: list[str] = []
@@ -69,19 +81,20 @@ def shared_out(code: Code, ending: str) -> tuple[list[str], int]:
         run = list(group)
         text = [line for statement in run for line in statement.lines]
         used = {name for statement in run for name in statement.used}
-        if used & private or (who != "all" and "memory" in used):
+        if used & private or (who is not _Threads.ALL and "memory" in used):
             return code.lines, 0
-        if who == "all":
+        if who is _Threads.ALL:
             lines += text
             is_reading |= any(statement.reads_memory for statement in run)
             continue
-        lines += ["meet(memory)"] * is_reading
-        meetings, is_reading = meetings + 1 + is_reading, False
+        if is_reading:
+            lines.append("meet(memory)")
+        meetings, is_reading = meetings + (2 if is_reading else 1), False
         private.update(*(statement.assigned for statement in run))
-        if isinstance(who, Passes):
+        if isinstance(who, Parallel):
             lines += _shared_loop(text, who)
             private.discard(who.total)
         else:
             lines += ["if is_first(memory):", *(f" {line}" for line in text), "meet(memory)"]
-    is_of_use = any(isinstance(role(statement), Passes) for statement in statements)
+    is_of_use = any(isinstance(role(statement), Parallel) for statement in statements)
     return (lines, meetings) if is_of_use and not last.used & private else (code.lines, 0)

@@ -18,7 +18,7 @@ from s2s.ir.nodes import Call, Const, Record, Tree, Value, is_const, made_by
 from s2s.ir.types import ListOf, Number
 from s2s.runtime import helpers
 
-BINARY = {fn: getattr(ast, node.__name__) for node, fn in operators.BINARY.items()}
+_BINARY = {fn: getattr(ast, node.__name__) for node, fn in operators.BINARY.items()}
 _UNARY = {fn: getattr(ast, node.__name__) for node, fn in operators.UNARY.items()}
 _COMPARISONS = {fn: getattr(ast, node.__name__) for node, fn in operators.COMPARISONS.items()}
 _PROPERTIES = {
@@ -55,6 +55,8 @@ def is_conditional_product(op: Call) -> bool:
 
 @dataclass
 class Speller:
+    """Turns calls into syntax trees. Unless `is_final`, they must stay differentiable."""
+
     namespace: Namespace
     value: Callable[[Value], ast.expr]
     inlined: set[Value]
@@ -69,9 +71,8 @@ class Speller:
         if isinstance(tree, slice):
             return self.call(slice, tree.start, tree.stop, tree.step)
         if isinstance(tree, dict):
-            return ast.Dict(
-                list(map(self.namespace.refer, tree)), list(map(self.tree, tree.values()))
-            )
+            keys = list(map(self.namespace.refer, tree))
+            return ast.Dict([*keys], list(map(self.tree, tree.values())))
         if isinstance(tree, Record):
             return self._record(tree)
         items = list(map(self.tree, tree))
@@ -102,24 +103,17 @@ class Speller:
             ends = (item.start, item.stop, item.step)
             return ast.Slice(*(None if is_const(end, None) else self.tree(end) for end in ends))
 
-        if isinstance(index, tuple) and len(index) != 1:
-            return ast.Subscript(
-                self.tree(container), ast.Tuple(list(map(part, index)), LOAD), LOAD
-            )
-        return ast.Subscript(
-            self.tree(container), part(index[0] if isinstance(index, tuple) else index), LOAD
-        )
+        owner, parts = self.tree(container), index if isinstance(index, tuple) else (index,)
+        items = list(map(part, parts))
+        return ast.Subscript(owner, items[0] if len(items) == 1 else ast.Tuple(items, LOAD), LOAD)
 
     def expression(self, op: Call) -> ast.expr:
         fn, args, kwargs = op.fn, op.args, op.kwargs
-        if (
-            fn is operator.matmul
-            and all(is_array(a) and a.number.rank in (1, 2) for a in args)
-            and self.is_final
-        ):
-            return self.method(args[0], "dot", args[1:], {})
-        if fn in BINARY:
-            return ast.BinOp(self.tree(args[0]), BINARY[fn](), self.tree(args[1]))
+        if fn is operator.matmul and self.is_final:
+            if all(is_array(a) and a.number.rank in (1, 2) for a in args):
+                return self.method(args[0], "dot", args[1:], {})
+        if fn in _BINARY:
+            return ast.BinOp(self.tree(args[0]), _BINARY[fn](), self.tree(args[1]))
         if fn in _COMPARISONS:
             return ast.Compare(self.tree(args[0]), [_COMPARISONS[fn]()], [self.tree(args[1])])
         if fn in _UNARY:
@@ -143,9 +137,7 @@ class Speller:
         if self.is_final and is_conditional_product(op):
             product = ast.BinOp(self.tree(args[0]), ast.Mult(), self.tree(args[1]))
             zero: ast.expr = ast.Constant(0.0)
-            if (
-                self.is_fragment
-            ):  # dynamic calls tell numbers apart by identity, so each must be new
+            if self.is_fragment:  # dynamic calls tell numbers apart by identity, so each is new
                 zero = ast.BinOp(self.tree(args[0]), ast.Mult(), zero)
             return ast.IfExp(self.tree(args[0]), product, zero)
         if args and is_array(args[0]):
@@ -161,16 +153,9 @@ class Speller:
 
     def span(self, bounds: tuple[Value, ...]) -> ast.expr:
         start, stop, step = bounds
-        return self.call(
-            range,
-            *(
-                bounds
-                if not is_const(step, 1)
-                else (stop,)
-                if is_const(start, 0)
-                else (start, stop)
-            ),
-        )
+        if not is_const(step, 1):
+            return self.call(range, start, stop, step)
+        return self.call(range, stop) if is_const(start, 0) else self.call(range, start, stop)
 
     def statement(self, op: Call) -> ast.stmt:
         """A call that has no result."""
@@ -178,14 +163,11 @@ class Speller:
         if fn in (operator.setitem, markers.STORE):
             return ast.Assign([self.subscript(*args[:2])], self.tree(args[2]))
         if fn is helpers.add_at:
-            target = (
-                self.tree(args[0])
-                if indexing.is_whole(args[1]) and args[0] not in self.inlined
-                else None
-            )
+            is_whole = indexing.is_whole(args[1]) and args[0] not in self.inlined
+            target = self.tree(args[0]) if is_whole else self.subscript(*args[:2])
             negation = made_by(args[2], operator.neg) if args[2] in self.inlined else None
             sign, change = (ast.Sub(), negation.args[0]) if negation else (ast.Add(), args[2])
-            return ast.AugAssign(target or self.subscript(*args[:2]), sign, self.tree(change))  # type: ignore[arg-type]
+            return ast.AugAssign(target, sign, self.tree(change))  # type: ignore[arg-type]
         if fn is markers.RAISE:
             return ast.Raise(self._arguments(self.tree(args[0]), args[1:], {}), None)
         if fn is markers.RETURN:
@@ -198,11 +180,6 @@ def _is_method(fn: Any) -> bool:
     if isinstance(fn, types.MethodDescriptorType):
         return True
     owner, _, name = getattr(fn, "__qualname__", "").rpartition(".")
-    is_bound = getattr(fn, "__self__", None) is not None
-    return (
-        bool(owner)
-        and "<" not in owner
-        and not is_bound
-        and not isinstance(fn, type | np.ufunc)
-        and name == fn.__name__
-    )
+    if getattr(fn, "__self__", None) is not None or isinstance(fn, type | np.ufunc):
+        return False
+    return bool(owner) and "<" not in owner and name == fn.__name__

@@ -1,4 +1,10 @@
-"""Print a block of SSA as a Python function."""
+"""Translate a block out of SSA, into the syntax tree of a Python function.
+
+`variables` decides what gets a name, `expressions` spells each call, and `idioms` tidies up. The
+block keeps its operations. What a branch or loop passes on becomes an assignment, unless both
+ends share a variable. Those assignments are one parallel copy, `a, b = b, a`: in sequence they
+would lose a value (the swap problem).
+"""
 
 from __future__ import annotations
 
@@ -64,13 +70,13 @@ class _Writer:
         self, block: Block, namespace: Namespace, is_final: bool, is_fragment: bool
     ) -> None:
         twice = [op for op in calls(block) if is_final and is_conditional_product(op)]
-        self.layout = Variables(block, {op: [op.args[0]] for op in twice})
-        self.speller = Speller(namespace, self.value, self.layout.inlined, is_final, is_fragment)
+        self.variables = Variables(block, {op: [op.args[0]] for op in twice})
+        self.speller = Speller(namespace, self.value, self.variables.inlined, is_final, is_fragment)
         self.mentions: list[tuple[ast.Name, Value]] = []
         self.headings = Headings()
 
     def value(self, value: Value) -> ast.expr:
-        if value in self.layout.inlined:
+        if value in self.variables.inlined:
             assert isinstance(value.op, Call)
             return self.speller.expression(value.op)
         return self.name(value)
@@ -85,16 +91,13 @@ class _Writer:
         return ast.Tuple(names, ast.Load()) if is_tuple else names[0]
 
     def moves(self, sources: list[Value], targets: list[Value]) -> list[ast.stmt]:
-        variables = self.layout.variables
-        pairs = [
-            (s, t)
-            for s, t in zip(sources, targets, strict=True)
-            if variables.get(s) is not variables[t]
-        ]
+        variables = self.variables.of
+        pairs = list(zip(sources, targets, strict=True))
+        pairs = [(s, t) for s, t in pairs if variables.get(s) is not variables[t]]
         groups = [[pair] for pair in pairs if isinstance(pair[0], Const)]
         together = [pair for pair in pairs if not isinstance(pair[0], Const)]  # they may swap
         found: list[ast.stmt] = []
-        for group in [together] * bool(together) + groups:
+        for group in filter(None, [together, *groups]):
             values = tuple(source for source, _ in group)
             value = self.speller.tree(values if len(group) > 1 else values[0])
             found.append(ast.Assign([self.targets([t for _, t in group], len(group) > 1)], value))
@@ -103,12 +106,11 @@ class _Writer:
     def block(self, block: Block) -> list[ast.stmt]:
         nested: list[list[ast.stmt]] = [[]]
         for op in block.ops:
-            if op.results and op.results[0] in self.layout.inlined:
+            if op.results and op.results[0] in self.variables.inlined:
                 continue
             fn = getattr(op, "fn", None)
             if fn is markers.EXIT:
-                body = nested.pop()
-                body += [ast.Pass()] * (not body)
+                nested.pop()  # `idioms.polish` fills an empty body
                 continue
             nested[-1] += self.headings.above(op, not nested[-1])
             if fn is markers.ENTER:
@@ -123,7 +125,7 @@ class _Writer:
 
     def origin(self, op: Op) -> Position | None:
         """A statement of the compiler's own stands for the first expression folded into it."""
-        folded = (v.op for v in op.operands() if v.op and v in self.layout.inlined)
+        folded = (v.op for v in op.operands() if v.op and v in self.variables.inlined)
         return op.position or next(filter(None, map(self.origin, folded)), None)
 
     def operation(self, op: Op) -> list[ast.stmt]:
@@ -135,7 +137,7 @@ class _Writer:
             return [ast.If(test, *arms)]
         if not op.results:
             return [self.speller.statement(op)]
-        if not any(self.layout.counts[result] for result in op.results):
+        if not any(self.variables.counts[result] for result in op.results):
             return [ast.Expr(self.speller.expression(op))]
         statement = ast.Assign([self.targets(op.results, op.unpacks)], self.speller.expression(op))
         statement.is_scalar = all(map(is_scalar, [*op.results, *op.args[:1]]))  # type: ignore[attr-defined]
@@ -151,8 +153,8 @@ class _Writer:
             body.append(ast.If(ast.UnaryOp(ast.Not(), self.name(op.carried[0])), [ast.Break()], []))
         counter = op.body.params[0]
         counter.hint = counter.hint or "k"
-        target = self.name(counter) if self.layout.counts[counter] else ast.Name("_", ast.Load())
-        if op.descending and self.layout.counts[counter]:
+        target = self.name(counter) if self.variables.counts[counter] else ast.Name("_", ast.Load())
+        if op.descending and self.variables.counts[counter]:
             span = ast.Call(self.speller.namespace.refer(reversed), [span], [])
         return [*before, ast.For(target, span, body or [ast.Pass()], [])]
 
@@ -172,7 +174,7 @@ def write_function(
     """Unless `is_final`, the text may be differentiated again. A fragment serves dynamic calls."""
     namespace.taken.update(signature.parameters, [signature.name])
     writer = _Writer(block, namespace, is_final, is_fragment)
-    used = [value for value in block.params if writer.layout.counts[value]]
+    used = [value for value in block.params if writer.variables.counts[value]]
     sources = {value: signature.sources[value] for value in used}
     fixed = {value: text for value, text in sources.items() if text in signature.parameters}
     loads: list[ast.stmt] = [
@@ -182,17 +184,15 @@ def write_function(
     ]
     body = loads + writer.block(block)
     reserved = {"_", *namespace.objects, *(set(signature.parameters) - set(fixed.values()))}
-    writer.layout.assign_names(fixed, reserved)
+    writer.variables.assign_names(fixed, reserved)
     for node, value in writer.mentions:
-        node.id = writer.layout.variables[value].name
-    arguments = ast.arguments(
-        [], [ast.arg(name) for name in signature.parameters], None, [], [], None, []
-    )
-    function = ast.FunctionDef(signature.name, arguments, body or [ast.Pass()], [], None)
+        node.id = writer.variables.of[value].name
+    arguments = ast.arguments([], list(map(ast.arg, signature.parameters)), None, [], [], None, [])
+    function = ast.FunctionDef(signature.name, arguments, body, [], None)
     idioms.polish(function)
     if is_final:
         large = [v for op in block.ops for v in op.results if _is_large(v)]
-        variables = writer.layout.variables
+        variables = writer.variables.of
         idioms.release(function, {variables[v].name for v in large if v in variables})
     return function
 
@@ -202,9 +202,7 @@ def origins_by_line(module: ast.Module, parsed: ast.Module) -> dict[int, Positio
     found: dict[int, Position] = {}
 
     def visit(made: list[ast.stmt], read: list[ast.stmt]) -> None:
-        for ours, theirs in zip(
-            [s for s in made if not isinstance(s, Comment)], read, strict=False
-        ):
+        for ours, theirs in zip(idioms.without_comments(made), read, strict=False):
             if (origin := getattr(ours, "origin", None)) is not None:
                 found[theirs.lineno] = origin
             for part in ("body", "orelse"):

@@ -1,4 +1,8 @@
-"""Restore the idioms that SSA took apart: `+=`, `elif`, `while test`, `break` and unpacking."""
+"""Restore the idioms that SSA took apart: `+=`, `elif`, `while test`, `break` and unpacking.
+
+These are peephole rewrites of a syntax tree whose variables have their names. They rely on what
+`functions` notes on the nodes: `fn`, `origin`, `is_scalar` and `is_list`.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,7 @@ _SIGNS: dict[Any, type[ast.operator]] = {np.add: ast.Add, np.subtract: ast.Sub}
 _SIGNS |= {np.multiply: ast.Mult, np.divide: ast.Div}
 
 
-def _code(body: list[ast.stmt]) -> list[Any]:
+def without_comments(body: list[ast.stmt]) -> list[Any]:
     return [statement for statement in body if not isinstance(statement, Comment)]
 
 
@@ -52,7 +56,7 @@ class _Polisher:
             for part in ("body", "orelse"):
                 if getattr(statement, part, None):
                     setattr(statement, part, self.body(getattr(statement, part)))
-            if isinstance(statement, ast.For | ast.With) and not _code(statement.body):
+            if isinstance(statement, ast.For | ast.With) and not without_comments(statement.body):
                 statement.body = [ast.Pass()]
             if isinstance(statement, ast.Assign):
                 if _same(statement.targets[0], statement.value):
@@ -70,32 +74,22 @@ class _Polisher:
     def update(self, statement: ast.Assign) -> ast.stmt:
         target, value = statement.targets[0], statement.value
         sign = _SIGNS.get(getattr(statement, "fn", None))
-        if (
-            sign
-            and isinstance(value, ast.Call)
-            and [word.arg for word in value.keywords] == ["out"]
-        ):
-            orders = [value.args, value.args[::-1]][: 1 + (sign in (ast.Add, ast.Mult))]
+        if sign and isinstance(value, ast.Call) and [w.arg for w in value.keywords] == ["out"]:
+            orders = [value.args, value.args[::-1]] if sign in (ast.Add, ast.Mult) else [value.args]
             for first, second in orders:
                 if _same(first, target) and _same(value.keywords[0].value, target):
                     return _like(ast.AugAssign(target, sign(), second), statement)  # type: ignore[arg-type]
-        if (
-            getattr(statement, "is_scalar", False)
-            and isinstance(value, ast.BinOp)
-            and _same(value.left, target)
-        ):
+        is_scalar = getattr(statement, "is_scalar", False)  # on an array, `+=` would write in place
+        if is_scalar and isinstance(value, ast.BinOp) and _same(value.left, target):
             return _like(ast.AugAssign(target, value.op, value.right), statement)  # type: ignore[arg-type]
         return statement
 
     def branch(self, node: ast.If) -> ast.stmt:
-        body, orelse = _code(node.body), _code(node.orelse)
+        body, orelse = without_comments(node.body), without_comments(node.orelse)
+        target = _assigned(body[0]) if body else None
         if not body:
             node.test, node.body, node.orelse = _negated(node.test), node.orelse or [ast.Pass()], []
-        elif (
-            len(body) == len(orelse) == 1
-            and _assigned(body[0])
-            and _assigned(body[0]) == _assigned(orelse[0])
-        ):
+        elif target and len(body) == len(orelse) == 1 and target == _assigned(orelse[0]):
             yes, no = body[0].value, orelse[0].value
             if sum(1 for part in (node.test, yes, no) for _ in ast.walk(part)) < 40:
                 value: ast.expr = ast.IfExp(node.test, yes, no)
@@ -106,7 +100,7 @@ class _Polisher:
                 return _like(ast.Assign(body[0].targets, value), node)
         elif len(orelse) == 1 and isinstance(orelse[0], ast.If):
             node.orelse = orelse
-        if not _code(node.body):
+        if not without_comments(node.body):
             node.body = [ast.Pass()]
         return node
 
@@ -120,7 +114,7 @@ class _Polisher:
             node.body.remove(ends[1])
             while node.body and isinstance(node.body[-1], Comment):
                 node.body.pop()
-            node.body += [ast.Pass()] * (not node.body)
+            node.body = node.body or [ast.Pass()]
 
     def for_loop(self, node: ast.For, before: list[ast.stmt]) -> None:
         """`go = True; for ...: go = test; if not go: break` needs no variable."""
@@ -136,20 +130,18 @@ class _Polisher:
 
 def _changed_by(statement: Any) -> str | None:
     """The one variable that a statement changes, if it calls nothing that could have an effect."""
+    if not isinstance(getattr(statement, "value", None), ast.Constant | ast.Name):
+        return None
     if isinstance(statement, ast.AugAssign) and getattr(statement, "is_scalar", False):
-        return getattr(statement.target, "id", None) if _is_atom(statement.value) else None
-    return _assigned(statement) if _assigned(statement) and _is_atom(statement.value) else None
-
-
-def _is_atom(node: ast.expr) -> bool:
-    return isinstance(node, ast.Constant | ast.Name)
+        return getattr(statement.target, "id", None)
+    return _assigned(statement)
 
 
 def _last_assignment(body: list[ast.stmt], name: str) -> Any:
     """The assignment of `name`, if it could as well be the last statement."""
     changed: set[str | None] = set()
     has_push = False
-    for statement in reversed(_code(body)):
+    for statement in reversed(without_comments(body)):
         if _assigned(statement) == name:
             read = [node for node in ast.walk(statement.value) if isinstance(node, ast.Name)]
             sees_push = has_push and any(getattr(node, "is_list", False) for node in read)
@@ -184,14 +176,10 @@ def _unpacked(body: list[ast.stmt]) -> list[ast.stmt]:
 
 def _position(statement: Any, items: ast.expr, count: int) -> int:
     value = statement.value if _assigned(statement) else None
-    if (
-        isinstance(value, ast.Subscript)
-        and isinstance(items, ast.Name)
-        and _same(value.value, items)
-    ):
-        k = getattr(value.slice, "value", None)
-        return k if type(k) is int and k < count else -1
-    return -1
+    if not isinstance(value, ast.Subscript) or not isinstance(items, ast.Name):
+        return -1
+    k = getattr(value.slice, "value", None)
+    return k if type(k) is int and k < count and _same(value.value, items) else -1
 
 
 def polish(function: ast.FunctionDef) -> None:
@@ -201,7 +189,7 @@ def polish(function: ast.FunctionDef) -> None:
 def release(function: ast.FunctionDef, names: set[str]) -> None:
     """Delete these variables after their last use, unless the function is about to end."""
     body: list[ast.stmt] = []
-    ending, assigned = _code(function.body)[-2:], set(map(_assigned, function.body))
+    ending, assigned = without_comments(function.body)[-2:], set(map(_assigned, function.body))
     names = names & assigned
     for statement in reversed(function.body):
         last = sorted(names & {n.id for n in ast.walk(statement) if isinstance(n, ast.Name)})

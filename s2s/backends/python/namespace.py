@@ -20,26 +20,19 @@ from s2s.ir.markers import OfFloats
 from s2s.runtime import helpers
 from s2s.runtime.scalars import floats
 
-_PUBLIC = (
-    *(
-        "numpy",
-        "numpy.linalg",
-        "numpy.fft",
-        "numpy.random",
-        "numpy.ma",
-        "math",
-        "cmath",
-        "operator",
-    ),
-    *("scipy.special", "scipy.linalg", "scipy.fft", "scipy.signal", "scipy.ndimage", "scipy.stats"),
-    *("scipy.integrate", "scipy.interpolate", "scipy.spatial.distance", "scipy.sparse"),
-    *("scipy.sparse.linalg", "time", "logging", "warnings", "types"),
-)
+_PUBLIC = """numpy numpy.linalg numpy.fft numpy.random numpy.ma math cmath operator scipy.special
+    scipy.linalg scipy.fft scipy.signal scipy.ndimage scipy.stats scipy.integrate scipy.interpolate
+    scipy.spatial.distance scipy.sparse scipy.sparse.linalg time logging warnings types""".split()
 
 
 def identifier(text: str, fallback: str = "t") -> str:
     name = re.sub(r"\W", "_", unicodedata.normalize("NFKC", text))
     return f"{name}_" if keyword.iskeyword(name) else name if name.isidentifier() else fallback
+
+
+def numbered(wish: str, k: int) -> str:
+    """`x`, `x2`, ... or `total`, `total_2`, ..."""
+    return wish if k == 1 else f"{wish}_{k}" if len(wish) > 1 else f"{wish}{k}"
 
 
 def claim_name(wish: str, taken: set[str]) -> str:
@@ -65,6 +58,8 @@ class Outlined:
 
 
 class Namespace:
+    """The globals of one generated module. An object has one name, by its identity."""
+
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self.taken = set(taken)
         self.objects: dict[str, Any] = {}
@@ -79,7 +74,7 @@ class Namespace:
         return ast.Name(self._names[id(value)], ast.Load())
 
     def reserve(self, wish: str) -> Outlined:
-        names = (wish + f"_{k}" * (k > 1) for k in itertools.count(1))
+        names = (f"{wish}_{k}" if k > 1 else wish for k in itertools.count(1))
         made = Outlined(next(n for n in names if n not in self.taken and n not in self.objects))
         self.bind(made, made.__name__)
         return made
@@ -91,9 +86,8 @@ class Namespace:
     def module(self, name: str) -> ast.expr:
         top, *rest = name.split(".")
         if top == "scipy" and rest:  # a submodule has to be imported by name
-            return self.bind(
-                sys.modules[name], rest[-1] if rest[-1] != "linalg" else "_".join(["scipy", *rest])
-            )
+            wish = "_".join([top, *rest]) if rest[-1] == "linalg" else rest[-1]
+            return self.bind(sys.modules[name], wish)
         return dotted(self.bind(sys.modules[top], "np" if top == "numpy" else top), rest)
 
     def refer(self, value: Any) -> ast.expr:
@@ -103,20 +97,20 @@ class Namespace:
             name = dotted(self.module("numpy"), ["nan" if math.isnan(value) else "inf"])
             return ast.UnaryOp(ast.USub(), name) if value < 0 else name
         if cls is complex and (value.real or not math.isfinite(value.imag) or value.imag < 0):
-            return ast.Call(
-                self.refer(complex), [self.refer(value.real), self.refer(value.imag)], []
-            )
+            return self._made(complex, value.real, value.imag)
         if value is None or value is ... or cls in (bool, int, float, complex, str, bytes):
             return ast.Constant(value)
         if cls is tuple:
             return ast.Tuple(list(map(self.refer, value)), ast.Load())
-        if isinstance(value, np.generic) and value.dtype.itemsize <= 8 * (
-            1 + (value.dtype.kind == "c")
-        ):
-            return ast.Call(self.refer(cls), [self.refer(value.item())], [])
+        if isinstance(value, np.generic):
+            if value.itemsize <= (16 if value.dtype.kind == "c" else 8):
+                return self._made(cls, value.item())
         if isinstance(value, np.dtype) and np.dtype(value.type) == value:
             return self.refer(value.type)
         return self._object(value)
+
+    def _made(self, cls: type, *args: Any) -> ast.expr:
+        return ast.Call(self.refer(cls), list(map(self.refer, args)), [])
 
     def _object(self, value: Any) -> ast.expr:
         name = getattr(value, "__name__", "")
@@ -124,21 +118,17 @@ class Namespace:
             return dotted(self.bind(floats, "floats"), [name])
         if isinstance(value, types.ModuleType):
             return self.module(name)
-        if any(
-            getattr(module, name, None) is value for module in (builtins, helpers)
-        ) and name not in ("np", "math"):
+        if any(getattr(module, name, None) is value for module in (builtins, helpers)):
             return self.bind(value, name)
-        for module in _PUBLIC:
-            if module in sys.modules and name in vars(sys.modules[module]):
-                if vars(sys.modules[module])[name] is value:
-                    return dotted(self.module(module), [name])
+        loaded = {module: vars(sys.modules[module]) for module in _PUBLIC if module in sys.modules}
+        for module, members in loaded.items():
+            if members.get(name) is value:
+                return dotted(self.module(module), [name])
         owner = getattr(value, "__self__", None)
         if isinstance(owner, np.ufunc | type):
             return dotted(self.refer(owner), [name])
-        for module in _PUBLIC if owner is not None else ():
-            for member, found in (
-                list(vars(sys.modules[module]).items()) if module in sys.modules else ()
-            ):
+        for module, members in loaded.items() if owner is not None else ():
+            for member, found in list(members.items()):
                 if found is owner and not member.startswith("_"):
                     return dotted(self.module(module), [member, name])
         return self.bind(value, name or type(value).__name__.lower())

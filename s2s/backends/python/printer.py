@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import io
-import math
 import re
 import textwrap
 from typing import Any
@@ -30,18 +29,9 @@ _LEVELS: list[tuple[type, ...]] = [
 ]
 _LEVEL = {kind: level for level, kinds in enumerate(_LEVELS) for kind in kinds}
 _ATOM = len(_LEVELS)
-# The stock class prints these wrongly or not at all, and the standard library's does it right.
-_BORROWED = (
-    ast.JoinedStr,
-    ast.Lambda,
-    ast.Match,
-    ast.TryStar,
-    ast.ClassDef,
-    ast.With,
-    ast.ImportFrom,
-)
-
-
+# astunparse prints these wrongly or not at all, so they go to `ast.unparse`.
+_STATEMENTS = (ast.Match, ast.TryStar, ast.ClassDef, ast.With, ast.ImportFrom)
+_BORROWED = (ast.JoinedStr, ast.Lambda, *_STATEMENTS)
 _WIDEST = 100
 _TAPE_LINE = re.compile(
     r"^(?P<indent> +)(\w+\.append\(\()?(?P<names>\w+(, \w+)+)(\)\)| = \w+\.pop\(\))$", re.MULTILINE
@@ -76,50 +66,47 @@ class _Printer(astunparse.Unparser):  # type: ignore[misc]
             super().dispatch(tree)
 
     def operand(self, node: Any, level: int) -> None:
-        is_wrapped = _level(node) < level and not isinstance(
-            node, ast.Tuple | ast.Yield | ast.YieldFrom | ast.NamedExpr
-        )
-        self.write("(" * is_wrapped)
-        self.dispatch(node)
-        self.write(")" * is_wrapped)
+        """Print `node`, in parentheses if it binds less tightly than `level`."""
+        if 0 < _level(node) < level:  # astunparse puts them around level 0 itself
+            self.write("(")
+            self.dispatch(node)
+            self.write(")")
+        else:
+            self.dispatch(node)
+
+    def commas(self, nodes: list[Any]) -> None:
+        astunparse.unparser.interleave(lambda: self.write(", "), self.dispatch, nodes)
 
     def bare(self, node: Any) -> None:
         """An expression where a tuple needs no parentheses."""
         if isinstance(node, ast.Tuple) and node.elts:
-            astunparse.unparser.interleave(lambda: self.write(", "), self.dispatch, node.elts)
-            self.write("," * (len(node.elts) == 1))
+            self.commas(node.elts)
+            self.write("," if len(node.elts) == 1 else "")
         else:
             self.dispatch(node)
 
     def _Comment(self, node: Comment) -> None:
-        self.write("\n" * node.after_gap)
+        self.write("\n" if node.after_gap else "")
         self.fill("# " + "".join(c if c.isprintable() else " " for c in node.text).rstrip())
 
     def _Constant(self, node: ast.Constant) -> None:
-        value = node.value
-        if isinstance(value, float) and not math.isfinite(value):
-            self.write(
-                "(1e309 - 1e309)" if math.isnan(value) else repr(value).replace("inf", "1e309")
-            )
-        else:
-            text = "..." if value is ... else repr(value)
-            is_plain = (
-                isinstance(value, str) and text[0] == "'" and '"' not in text and "\\'" not in text
-            )
-            self.write(f'"{text[1:-1]}"' if is_plain else text)
+        value, text = node.value, repr(node.value)
+        if isinstance(value, float):
+            text = text.replace("inf", "1e309").replace("nan", "(1e309 - 1e309)")
+        elif isinstance(value, str) and text[0] == "'" and '"' not in text and "\\'" not in text:
+            text = f'"{text[1:-1]}"'
+        self.write("..." if value is ... else text)
 
     def _BinOp(self, node: ast.BinOp) -> None:
         level, is_power = _level(node), isinstance(node.op, ast.Pow)
-        self.operand(node.left, level + is_power)
+        self.operand(node.left, level + 1 if is_power else level)
         symbol = self.binop[type(node.op).__name__]
-        is_tight = is_power and all(
-            isinstance(n, ast.Name | ast.Constant) for n in (node.left, node.right)
-        )
-        self.write(symbol if is_tight else f" {symbol} ")
+        has_atoms = all(isinstance(n, ast.Name | ast.Constant) for n in (node.left, node.right))
+        self.write(symbol if is_power and has_atoms else f" {symbol} ")
         self.operand(node.right, _LEVEL[ast.USub] if is_power else level + 1)
 
     def _UnaryOp(self, node: ast.UnaryOp) -> None:
-        self.write(self.unop[type(node.op).__name__] + " " * isinstance(node.op, ast.Not))
+        self.write("not " if isinstance(node.op, ast.Not) else self.unop[type(node.op).__name__])
         self.operand(node.operand, _level(node))
 
     def _BoolOp(self, node: ast.BoolOp) -> None:
@@ -146,7 +133,7 @@ class _Printer(astunparse.Unparser):  # type: ignore[misc]
 
     def _Attribute(self, node: ast.Attribute) -> None:
         is_int = isinstance(node.value, ast.Constant) and isinstance(node.value.value, int)
-        self.operand(node.value, _ATOM + is_int)
+        self.operand(node.value, _ATOM + 1 if is_int else _ATOM)
         self.write(f".{node.attr}")
 
     def _Subscript(self, node: ast.Subscript) -> None:
@@ -158,9 +145,7 @@ class _Printer(astunparse.Unparser):  # type: ignore[misc]
     def _Call(self, node: ast.Call) -> None:
         self.operand(node.func, _ATOM)
         self.write("(")
-        astunparse.unparser.interleave(
-            lambda: self.write(", "), self.dispatch, [*node.args, *node.keywords]
-        )
+        self.commas([*node.args, *node.keywords])
         self.write(")")
 
     def _comprehension(self, node: ast.comprehension) -> None:
@@ -178,16 +163,9 @@ class _Printer(astunparse.Unparser):  # type: ignore[misc]
         self.bare(node.value)
 
     def _Return(self, node: ast.Return) -> None:
-        self.fill("return" + " " * (node.value is not None))
+        self.fill("return" if node.value is None else "return ")
         if node.value is not None:
             self.bare(node.value)
-
-    def _With(self, node: ast.With) -> None:
-        self.fill("with ")
-        astunparse.unparser.interleave(lambda: self.write(", "), self.dispatch, node.items)
-        self.enter()
-        self.dispatch(node.body)
-        self.leave()
 
 
 def _indented(statement: ast.stmt, depth: int) -> str:

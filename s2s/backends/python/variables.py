@@ -1,7 +1,11 @@
 """Decide which values become variables, which variables are one, and what they are called.
 
-A value without a name that is used once is folded into its user's expression. The values that a
-branch or loop passes on share a variable unless their lifetimes overlap.
+A value without a name that is used once is folded into the expression that uses it. The values
+that a branch or loop passes on are coalesced where their live ranges are apart, as in register
+allocation. A live range is a sorted list of intervals. The block is left unchanged.
+
+Folding moves a computation later, so one that reads memory must not cross a write. In
+`t1 = x[0]; x[0] = 1.0; y = t1 * 2`, the compiler's `t1` stays a variable.
 """
 
 from __future__ import annotations
@@ -15,7 +19,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from s2s.analysis.storage import aliasing
-from s2s.backends.python.namespace import identifier
+from s2s.backends.python.namespace import identifier, numbered
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Value, calls, flows, leaves, uses
 from s2s.ir.types import is_mutable
@@ -59,6 +63,11 @@ def _width(value: Value) -> int:
     return max(len(value.label), 3) + 2
 
 
+def _call_width(fn: object) -> int:
+    is_operator = getattr(fn, "__module__", "") == "_operator"
+    return 2 if is_operator else len(getattr(fn, "__name__", "")) + 4
+
+
 def _through_tapes(block: Block) -> list[tuple[Value, Value]]:
     """Each value that is saved, with the value that it comes back as."""
     pushed = {op.args[0]: op.args[1] for op in calls(block) if op.fn is list.append}
@@ -79,7 +88,7 @@ class Variables:
         """`repeated` are operands that an operation's text mentions twice."""
         self.counts = Counter(uses(block)) + Counter(v for vs in repeated.values() for v in vs)
         self.inlined: set[Value] = set()
-        self.variables: dict[Value, Variable] = {}
+        self.of: dict[Value, Variable] = {}
         self._params = set(block.params)
         self._fold(block, False)
         self._points = itertools.count(0, 2)
@@ -116,27 +125,23 @@ class Variables:
             width, reads = take(list(op.bounds) if isinstance(op, Loop) else op.operands())
             for inner in op.blocks:
                 self._fold(inner, isinstance(op, If))
-            if (
-                isinstance(op, Call)
-                and len(op.results) == 1
-                and not op.unpacks
-                and not _disturbs(op)
-            ):
+            if _disturbs(op):
+                writes += 1
+            elif isinstance(op, Call) and len(op.results) == 1 and not op.unpacks:
                 result = op.results[0]
                 if self.counts[result] == 1 and not result.name and not op.pinned:
-                    is_operator = getattr(op.fn, "__module__", "") == "_operator"
-                    widths[result] = width + (
-                        2 if is_operator else len(getattr(op.fn, "__name__", "")) + 4
-                    )
-                    looks = aliasing(op) != "view" and any(
-                        is_mutable(v.type) for v in op.operands()
-                    )
-                    looks &= not (op.fn is np.shape and op.args[0] in self._params)
-                    candidates[result], depends[result] = (writes, settings), reads or looks
-            writes += _disturbs(op)
-            settings += isinstance(op, Call) and op.fn in (markers.ENTER, markers.EXIT)
+                    widths[result] = width + _call_width(op.fn)
+                    candidates[result] = writes, settings
+                    depends[result] = reads or self._reads_memory(op)
+            if isinstance(op, Call) and op.fn in (markers.ENTER, markers.EXIT):
+                settings += 1
         if is_arm and len(block.yields) == 1:
             take(block.yields)
+
+    def _reads_memory(self, op: Call) -> bool:
+        if aliasing(op) == "view" or (op.fn is np.shape and op.args[0] in self._params):
+            return False
+        return any(is_mutable(value.type) for value in op.operands())
 
     def _define(self, value: Value, point: int) -> None:
         self._births[value] = point, len(self._path)
@@ -154,7 +159,7 @@ class Variables:
         birth, depth = self._births[value]
         spans, path = self._spans[value], self._path[depth:]
         for _, _, held in path:
-            if held is not None:  # it must last through every pass of this loop
+            if held is not None:  # it must last through every iteration of this loop
                 held.append(value)
                 return
         for start, opened, _ in reversed(path):
@@ -199,16 +204,16 @@ class Variables:
             for _, param, _, result in op.slots():
                 self._spans[param][point + 1] = self._births[param][0]
                 self._spans[result][ends[0] + 1] = after
-                self.variables[param] = self.variables[result] = Variable([result, param])
+                self.of[param] = self.of[result] = Variable([result, param])
         self._transfers += reversed(list(flows(op)))
 
     def _coalesce(self) -> None:
         for value in self._spans:
-            self.variables.setdefault(value, Variable([value])).spans += self._spans[value].items()
-        for variable in set(self.variables.values()):
+            self.of.setdefault(value, Variable([value])).spans += self._spans[value].items()
+        for variable in set(self.of.values()):
             variable.spans = _merged(variable.spans)
         for source, target in self._transfers:
-            a, b = self.variables.get(source), self.variables[target]
+            a, b = self.of.get(source), self.of[target]
             if a is None or a is b or (a.wish and b.wish and a.wish != b.wish):
                 continue
             small, large = sorted((a, b), key=lambda variable: len(variable.spans))
@@ -217,18 +222,16 @@ class Variables:
                 large.wish = large.wish or small.wish
                 for span in small.spans:
                     bisect.insort(large.spans, span)
-                self.variables.update(dict.fromkeys(small.values, large))
+                self.of.update(dict.fromkeys(small.values, large))
 
     def assign_names(self, fixed: dict[Value, str], reserved: set[str]) -> None:
         """Two variables get the same name if they wish for it and their lifetimes are apart."""
         occupied: dict[str, list[Span]] = {}
         counts: dict[str, int] = {}
         for value, name in fixed.items():
-            self.variables[value].name = name
-            occupied[name] = list(self.variables[value].spans)
-        rest = [
-            v for v in dict.fromkeys(self.variables[value] for value in self._spans) if not v.name
-        ]
+            self.of[value].name = name
+            occupied[name] = list(self.of[value].spans)
+        rest = [v for v in dict.fromkeys(self.of[value] for value in self._spans) if not v.name]
         wishes = {variable.wish for variable in rest} | set(occupied)
         stems = {wish.rstrip("0123456789") for wish in wishes}
         stem = next((stem for stem in "tv" if stem not in stems), "tmp")
@@ -238,8 +241,7 @@ class Variables:
             newest = counts.get(wish, 0)
             older = range(1, min(_MOST_TRIED, newest - _MOST_TRIED))
             for k in itertools.chain(older, itertools.count(max(newest - _MOST_TRIED, 1))):
-                name = wish if k == 1 else f"{wish}{'_' * (len(wish) > 1)}{k}"
-                name = name if wish else f"{stem}{k}"
+                name = numbered(wish, k) if wish else f"{stem}{k}"
                 if not variable.wish and (name in wishes or hasattr(builtins, name)):
                     continue
                 if name not in reserved and not _overlap(variable.spans, occupied.get(name, [])):
