@@ -61,9 +61,8 @@ def _columns(data: Sequence[Any]) -> list[list[Any]]:
             rows, argument = argument.chunks[0], list(argument.to_delayed().flat)
         elif hasattr(argument, "to_delayed"):
             argument = argument.to_delayed()
-        if not isinstance(argument, list | tuple) or not all(
-            isinstance(c, handles) for c in argument
-        ):
+        is_sequence = isinstance(argument, list | tuple)
+        if not is_sequence or not all(isinstance(chunk, handles) for chunk in argument):
             raise TypeError(
                 f"data argument {k} is a {type(argument).__name__}, and must be a Dask collection "
                 "or a list of futures. Pass shared arguments in the call, after the parameters."
@@ -182,18 +181,11 @@ class ChunkedGradient:
         # As a task and not as scattered data, so that it outlives any worker.
         message = client.submit(_together, _message(self.derivative, arguments), pure=False)
         homes, step = client.who_has(self.chunks), next(self._steps)
-        results = [
-            client.submit(
-                _on_chunk,
-                message,
-                chunk,
-                place,
-                step,
-                key=f"{self.derivative.__name__}-{uuid.uuid4().hex}",
-                **_near(homes.get(chunk.key)),
-            )
-            for place, chunk in enumerate(self.chunks)
-        ]
+        results = []
+        for place, chunk in enumerate(self.chunks):
+            key = f"{self.derivative.__name__}-{uuid.uuid4().hex}"
+            near = _near(homes.get(chunk.key))
+            results.append(client.submit(_on_chunk, message, chunk, place, step, key=key, **near))
         while len(results) > 1:  # in a fixed order, so that rounding is the same on every run
             groups = [results[k : k + _FAN_IN] for k in range(0, len(results), _FAN_IN)]
             results = [client.submit(_summed, *group, pure=False) for group in groups]

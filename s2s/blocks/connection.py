@@ -28,6 +28,10 @@ class Watcher:
     around: tuple[Watcher, ...] = ()
 
 
+def variable(name: str, context: type = gast.Load) -> Node:
+    return gast.Name(name, context(), None, None)
+
+
 def root_of(node: Node) -> str | None:
     while isinstance(node, gast.Attribute | gast.Subscript):
         node = node.value
@@ -62,9 +66,6 @@ class Connection:
     def reaching(self, node: Node, block: Watcher) -> set[int]:
         return {k for owner, k in self.found.get(node, ()) if owner is block}
 
-    def _held(self, route: Route) -> Tags:
-        return frozenset().union(*(t for other, t in self.state.items() if _meet(route, other)))
-
     def _seen_by(self, tags: Tags, blocks: tuple[Watcher, ...]) -> Tags:
         return frozenset(tag for tag in tags if tag[0] in blocks)
 
@@ -75,7 +76,8 @@ class Connection:
 
     def _tags(self, node: Node) -> Tags:
         if isinstance(node, gast.expr) and root_of(node) is not None:
-            return self._held(_route(node))
+            route = _route(node)
+            return frozenset().union(*(t for r, t in self.state.items() if _meet(route, r)))
         if isinstance(node, scopes.COMPREHENSIONS):
             for clause in node.generators:
                 self._assign(clause.target, self.tags(clause.iter))

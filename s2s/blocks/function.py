@@ -10,7 +10,7 @@ from typing import Any
 
 import gast
 
-from s2s.blocks.rewriting import Lowering
+from s2s.blocks.rewriting import BlockRewriter
 from s2s.blocks.watching import ForwardAccumulator, GradientTape, Idle, WatchingBlock
 from s2s.driver import modes
 from s2s.driver.request import Request
@@ -86,7 +86,7 @@ class WithBlocks:
             definition = definition_of(self.fn)
         except NoSource as failure:
             raise UnsupportedError(str(failure)) from None
-        return rewrite.compile_rewritten(self.fn, Lowering(definition, self._is_tape).run())
+        return rewrite.compile_rewritten(self.fn, BlockRewriter(definition, self._is_tape).run())
 
     def call_under(self, level: Interpreter, args: Any, kwargs: Any) -> Any:
         return rewrite.with_code(self.fn, self._code)(_Switch(self.fn, level), *args, **kwargs)
@@ -97,9 +97,8 @@ class WithBlocks:
         witness = Witness(before := history.state_before(roots))
         with witness.listening():
             result = self.call_under(Idle(None, False), args, kwargs)
-        if not (
-            patterns := history.new_patterns(witness, lambda: settling.round_entries(args, kwargs))
-        ):
+        patterns = history.new_patterns(witness, lambda: settling.round_entries(args, kwargs))
+        if not patterns:
             return result
 
         def run(request: Request, _: bool) -> Any:

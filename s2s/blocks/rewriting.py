@@ -17,21 +17,16 @@ from typing import Any, NoReturn
 
 import gast
 
-from s2s.blocks.connection import Connection, Watcher, root_of
+from s2s.blocks.connection import Connection, Watcher, root_of, variable
 from s2s.errors import UnsupportedError
 from s2s.frontend import scopes
 from s2s.frontend.source import Definition, Node
 
 _QUERIES = {"jvp": ("primals",), "gradient": ("target", "sources")}
-_ALIASING = ("_alias", "_release")
-
-
-def _name(text: str, context: type = gast.Load) -> Node:
-    return gast.Name(text, context(), None, None)
 
 
 def _method(owner: str, name: str, *args: Node) -> Node:
-    return gast.Call(gast.Attribute(_name(owner), name, gast.Load()), list(args), [])
+    return gast.Call(gast.Attribute(variable(owner), name, gast.Load()), list(args), [])
 
 
 def _located(node: Node, like: Node) -> Node:
@@ -79,12 +74,11 @@ def _start(node: Node) -> tuple[int, int]:
     return node.lineno, node.col_offset
 
 
-class Lowering:
+class BlockRewriter:
     def __init__(self, definition: Definition, is_tape: Callable[[Node], bool | None]) -> None:
         """`is_tape` tells which block an expression names, and gives None for anything else."""
-        self.definition = Definition(
-            definition.name, definition.file, copy.deepcopy(definition.node)
-        )
+        node = copy.deepcopy(definition.node)
+        self.definition = Definition(definition.name, definition.file, node)
         self.is_tape, self.local = is_tape, scopes.scope_of(definition).names
         self.blocks: dict[Node, Watcher] = {}
         self.queries: dict[Node, Watcher] = {}
@@ -109,9 +103,8 @@ class Lowering:
         for node in scopes.own_nodes(self.definition.node.body):
             call = node.context_expr if isinstance(node, gast.withitem) else None
             if isinstance(call, gast.Call) and (is_tape := self.is_tape(call.func)) is not None:
-                node.optional_vars = node.optional_vars or _located(
-                    _name(f"block_{len(self.blocks)}_", gast.Store), call
-                )
+                unnamed = _located(variable(f"block_{len(self.blocks)}_", gast.Store), call)
+                node.optional_vars = node.optional_vars or unnamed
                 if not isinstance(node.optional_vars, gast.Name):
                     self._refuse(call, "a block must be bound to a plain name.")
                 named[node.optional_vars.id], self.blocks[node] = node, Watcher(is_tape)
@@ -139,7 +132,8 @@ class Lowering:
                 self._refuse(place, f"a block can watch only {what}.")
             self._require_known_on_entry(item.context_expr, place)
             texts = [gast.dump(other) for other in places]
-            places.extend([place] * (gast.dump(place) not in texts))
+            if gast.dump(place) not in texts:
+                places.append(place)
             return [*texts, gast.dump(place)].index(gast.dump(place))
 
         return _nested(watched, number)
@@ -165,13 +159,8 @@ class Lowering:
     def _query(self, call: Node, block: Watcher, connection: Connection) -> None:
         result = call.args[0]
         if block.is_tape:
-            reaching = tuple(sorted(connection.reaching(result, block)))
-            call.args[:2] = [
-                self._number(block),
-                result,
-                self.structures[call],
-                gast.Constant(reaching, None),
-            ]
+            reaching = gast.Constant(tuple(sorted(connection.reaching(result, block))), None)
+            call.args[:2] = [self._number(block), result, self.structures[call], reaching]
         else:
             call.args.insert(1, _nested(result, lambda y: bool(connection.reaching(y, block))))
         call.func.attr = f"_{call.func.attr}"
@@ -189,8 +178,8 @@ class Lowering:
             for name, part in gast.iter_fields(node):
                 is_body = name in ("body", "orelse", "finalbody", "handlers", "cases")
                 if is_body and not isinstance(node, (*scopes.FUNCTIONS, gast.ClassDef)):
-                    is_pass = name == "body" and isinstance(node, scopes.LOOPS)
-                    setattr(node, name, self._body(part, [] if is_pass else releases))
+                    is_loop = name == "body" and isinstance(node, scopes.LOOPS)
+                    setattr(node, name, self._body(part, [] if is_loop else releases))
             result.append(node)
         return result
 
@@ -198,7 +187,7 @@ class Lowering:
         """The variables that assignments before a block have made names of what it watches."""
         places = self.blocks[item].places if item in self.blocks else []
         pairs = [
-            (gast.dump(_name(target.id)), gast.dump(node.value), target.id)
+            (gast.dump(variable(target.id)), gast.dump(node.value), target.id)
             for node in _statements_before(self.definition.node, block)
             if isinstance(node, gast.Assign) and root_of(node.value) is not None
             for target in node.targets
@@ -220,24 +209,25 @@ class Lowering:
             self._refuse(node, "a block cannot be left by `yield`.")
         watches: list[Node] = []
         releases: list[Node] = []
+        owner = getattr(item.optional_vars, "id", "")
+
+        def rebind(name: str, method: str, *steps: Node) -> None:
+            watch = _method(owner, method, variable(name), *steps)
+            release = _method(owner, "_release", variable(name))
+            watches.append(gast.Assign([variable(name, gast.Store)], watch, None))
+            releases.insert(0, gast.Assign([variable(name, gast.Store)], release, None))
+
         for place in self.blocks[item].places if item in self.blocks else ():
-            owner, root = item.optional_vars.id, root_of(place)
-            assert root is not None
-            if root in self.local:
-                watch = _method(owner, "_watch", _name(root), *_steps(place))
-                release = _method(owner, "_release", _name(root))
-                watches.append(gast.Assign([_name(root, gast.Store)], watch, None))
-                releases.insert(0, gast.Assign([_name(root, gast.Store)], release, None))
+            if (root := root_of(place) or "") in self.local:
+                rebind(root, "_watch", *_steps(place))
             else:
                 named = gast.Constant(root, None)
                 watches.append(gast.Expr(_method(owner, "_watch_outer", named, *_steps(place))))
         for name in self._other_names(node, item):
-            alias, release = (_method(item.optional_vars.id, how, _name(name)) for how in _ALIASING)
-            watches.append(gast.Assign([_name(name, gast.Store)], alias, None))
-            releases.insert(0, gast.Assign([_name(name, gast.Store)], release, None))
+            rebind(name, "_alias")
         if item.context_expr in self.structures:
             item.context_expr.args[0] = _located(self.structures[item.context_expr], node)
-            watches.append(gast.Expr(_method(item.optional_vars.id, "_seed")))
+            watches.append(gast.Expr(_method(owner, "_seed")))
         watches, releases = ([_located(s, node) for s in part] for part in (watches, releases))
         node.body = watches + self._body(node.body, releases + outer_releases)
         return [node, *releases]

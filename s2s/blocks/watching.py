@@ -89,9 +89,8 @@ class WatchingBlock(RunTimeOnly):
     def _open(cls, level: Level, *args: Any, **kwargs: Any) -> WatchingBlock:
         block, parent = object.__new__(cls), _unless_idle(level)
         block.engine = Runner(parent)
-        block.level = (DryRun if block.engine.is_trial else Interpreter)(
-            parent, cls is GradientTape
-        )
+        interpreter = DryRun if block.engine.is_trial else Interpreter
+        block.level = interpreter(parent, cls is GradientTape)
         if block.engine.is_trial:
             enter_derivative()
         block._start(*args, **kwargs)
@@ -130,7 +129,8 @@ class WatchingBlock(RunTimeOnly):
                 self._contents.append((twin, value, value.tobytes()))
             return twin
         parts = {} if id(value) in seen else structure.children(value) or {}
-        seen.update([id(value)] * (not isinstance(value, tuple)))
+        if not isinstance(value, tuple):
+            seen.add(id(value))
         is_keyed = isinstance(value, tuple | list | dict)
         changes = {
             (key,) if is_keyed else key: (part, self._with_stand_ins(part, seen))
@@ -157,12 +157,11 @@ class WatchingBlock(RunTimeOnly):
 
     def _alias(self, _: Level, value: Any) -> Any:
         """The stand-in for a watched value that has got a second name before the block."""
-        return next(
-            (twin for twin, original in self.originals.values() if original is value), value
-        )
+        twins = (twin for twin, original in self.originals.values() if original is value)
+        return next(twins, value)
 
     def _answer(self, derivatives: list[Any]) -> list[Any]:
-        """A trial hears of each, since the function need not return them."""
+        """Report the derivatives to a trial of ties, since the function may not return them."""
         if self.engine.is_trial:
             self.level.witness.answers += [np.array(d) for d in derivatives if d is not None]
         return derivatives
@@ -320,12 +319,8 @@ class GradientTape(WatchingBlock):
         return gradients
 
 
-@run_time(
-    vars(WatchingBlock)["_open"].__func__,
-    WatchingBlock._watch,
-    WatchingBlock._watch_outer,
-    always=True,
-)
+@run_time(vars(WatchingBlock)["_open"].__func__, always=True)
+@run_time(WatchingBlock._watch, WatchingBlock._watch_outer, always=True)
 @run_time(WatchingBlock._release, WatchingBlock._alias, ForwardAccumulator._seed, always=True)
 @run_time(ForwardAccumulator._jvp, GradientTape._gradient, always=True)
 def _with_level(level: Level, method: Any, owner: Any, /, *args: Any, **kwargs: Any) -> Any:

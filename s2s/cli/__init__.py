@@ -95,9 +95,7 @@ def _parser() -> argparse.ArgumentParser:
         help=f"{', '.join(MODES)} (default: grad)",
     )  # fmt: skip
     dump.add_argument("--backend", choices=("numpy", "numba"), help="default: numpy")
-    dump.add_argument(
-        "--stage", choices=("ssa", "source"), default="source", help="default: source"
-    )
+    dump.add_argument("--stage", choices=("ssa", "source"), help="default: source")
     dump.add_argument(
         "--color", choices=("auto", "always", "never"), default="auto",
         help="highlight the source (default: on a terminal, unless NO_COLOR is set)",

@@ -37,15 +37,6 @@ def _running(target: Target) -> Iterator[None]:
         raise Failure(f"`{target.name}` failed:\n{users_part(error)}") from None
 
 
-def _fits(target: Target, args: Any, kwargs: Any, is_whole: bool) -> TypeError | None:
-    signature = structure.signature_of(target.function)
-    try:
-        (signature.bind if is_whole else signature.bind_partial)(*args, **kwargs)
-    except TypeError as error:
-        return error
-    return None
-
-
 def _given(target: Target, options: Namespace) -> Arguments:
     """The arguments of --at or --args, after the instance that a method needs."""
     is_point = options.at is not None
@@ -61,11 +52,12 @@ def _given(target: Target, options: Namespace) -> Arguments:
         args = (instance, *args)
     direction = DIRECTIONS.get(getattr(options, "mode", ""))
     own = {name: value for name, value in kwargs.items() if name != direction}
-    if error := _fits(target, args, own, is_point):
-        signature = structure.signature_of(target.function)
-        raise WrongUse(
-            f"--{'at' if is_point else 'args'} does not fit {target.name}{signature}: {error}."
-        )
+    signature = structure.signature_of(target.function)
+    try:
+        (signature.bind if is_point else signature.bind_partial)(*args, **own)
+    except TypeError as error:
+        option = "--at" if is_point else "--args"
+        raise WrongUse(f"{option} does not fit {target.name}{signature}: {error}.") from None
     return args, kwargs
 
 
@@ -94,20 +86,16 @@ def _past_instance(target: Target, selection: dict[str, Any]) -> dict[str, Any]:
         return selection
     numbers = selection.get("argnums", 0)
     if isinstance(numbers, int):
-        return {"argnums": numbers + (numbers >= 0)}
-    return {"argnums": tuple(k + (k >= 0) for k in numbers)}
+        return {"argnums": numbers + 1 if numbers >= 0 else numbers}
+    return {"argnums": tuple(k + 1 if k >= 0 else k for k in numbers)}
 
 
 def _derivative(target: Target, options: Namespace) -> Derivative:
     declared = target.value.request(options.mode) if target.is_decorated else request_for("grad")
     selection = _past_instance(target, _selection(target, options))
+    backend = options.backend or declared.backend
     try:
-        request = request_for(
-            options.mode,
-            **selection,
-            has_aux=declared.has_aux,
-            backend=options.backend or declared.backend,
-        )
+        request = request_for(options.mode, **selection, has_aux=declared.has_aux, backend=backend)
     except ModuleNotFoundError as missing:
         raise WrongUse(str(missing)) from None
     derivative = Derivative(target.function, request)
@@ -174,7 +162,7 @@ def check(options: Namespace) -> str:
             )
         except Disagreement as disagreement:
             raise Failure(str(disagreement)) from None
-    orders = f" to order {options.order}" * (options.order > 1)
+    orders = f" to order {options.order}" if options.order > 1 else ""
     return f"ok: forward and reverse mode of {target.name} agree with finite differences{orders}\n"
 
 

@@ -29,6 +29,8 @@ from s2s.specialize.guards import Guard, Path, overlap
 from s2s.specialize.inputs import Specimen
 
 ModuleName = Callable[[types.ModuleType], str]
+_Test = tuple[Path, ast.expr | None]
+"""An input, and a condition that rejects it. None stands for the test of a specimen's kind."""
 
 
 def lineage(path: Path) -> list[Path]:
@@ -65,7 +67,9 @@ class Places:
         root, *steps = lineage(path)
         if root.variable == "callee":
             module = self.target.module
-            way = f".{self.target.name}" + ".body" * self.target.is_decorated
+            way = (
+                f".{self.target.name}.body" if self.target.is_decorated else f".{self.target.name}"
+            )
         elif isinstance(root.example, dict) and "__name__" in root.example:
             module = sys.modules.get(name := root.example["__name__"], sys)
             if vars(module) is not root.example:
@@ -102,10 +106,9 @@ class Checks:
         """The array and the axis behind each variable of the guard that holds a length."""
         self.loaded = self.linker.fresh("module")
         """The variable for a module that is checked only if it is loaded."""
-        self._tests: list[tuple[Path, ast.expr | None]] = [*self._read_guard()]
+        self._tests: list[_Test] = [*self._read_guard()]
 
-    def _read_guard(self) -> Iterator[tuple[Path, ast.expr | None]]:
-        """Each test with the input that it is about. None is the test of a specimen's kind."""
+    def _read_guard(self) -> Iterator[_Test]:
         guard = self.guard
         late = [f"if {test}: return" for test in [*guard.size_conditions(), *guard.overlaps]]
         for statement in ast.parse("\n".join([*guard.lines, *late])).body:
@@ -116,10 +119,8 @@ class Checks:
                 case ast.Assign([ast.List(lengths)], ast.Attribute(ast.Name(name), "shape")):
                     for axis, length in enumerate(lengths):
                         self.lengths[ast.unparse(length)] = self.paths[name], axis
-                    yield (
-                        self.paths[name],
-                        ast.parse(f"{name}.ndim != {len(lengths)}", "", "eval").body,
-                    )
+                    test = ast.parse(f"{name}.ndim != {len(lengths)}", mode="eval").body
+                    yield self.paths[name], test
                 case ast.If(test):
                     yield from [(path, test) for path in self._mentioned(test)[:1]]
                 case _:
@@ -132,8 +133,8 @@ class Checks:
 
     def statements(self) -> tuple[list[str], list[str]]:
         """The checks that involve arguments, and those of everything else."""
-        local: list[tuple[Path, ast.expr | None]] = []
-        outside: list[tuple[Path, ast.expr | None]] = []
+        local: list[_Test] = []
+        outside: list[_Test] = []
         of_code = defaultdict(list)
         for path, test in self._tests:
             mentioned = [path] if test is None else self._mentioned(test)
@@ -159,7 +160,7 @@ class Checks:
         target = self.places.target.module
         return module.__name__.partition(".")[0] == target.__name__.partition(".")[0]
 
-    def _of_code(self, module: types.ModuleType, tests: list[tuple[Path, Any]]) -> list[str]:
+    def _of_code(self, module: types.ModuleType, tests: list[_Test]) -> list[str]:
         """A dump runs without the module of its functions, but must agree with it if loaded."""
         is_imported = self.linker.has(module)
 
@@ -170,8 +171,9 @@ class Checks:
         kept = []
         for path, test in tests:
             with contextlib.suppress(NotStatic):  # such as the options of a decorator of s2s
-                if not isinstance(path.example, types.ModuleType):
-                    kept += [(path, test)] * bool(self._test(test, module_name))
+                is_module = isinstance(path.example, types.ModuleType)
+                if not is_module and (test is None or self._test(test, module_name)):
+                    kept.append((path, test))
         lines = self._written(kept, module_name)
         if is_imported or not lines:
             return lines
@@ -182,17 +184,14 @@ class Checks:
             *(f"    {line}" for line in lines),
         ]
 
-    def _written(
-        self, tests: list[tuple[Path, ast.expr | None]], module_name: ModuleName | None = None
-    ) -> list[str]:
+    def _written(self, tests: list[_Test], module_name: ModuleName | None = None) -> list[str]:
         name_for, label = self.linker.name_for, self.places.label
-        lines, last, conditions = [], None, []
+        lines, last, conditions = list[str](), None, []
         for path, test in tests:
             if test is None:
                 part, kinds = self.places.expression(path), spelled(path.example)
-                lines.append(
-                    f"{name_for(arguments.require_kind)}({part}, {label(path)}, {kinds!r})"
-                )
+                require = name_for(arguments.require_kind)
+                lines.append(f"{require}({part}, {label(path)}, {kinds!r})")
                 last = None
             elif not (condition := self._test(test, module_name)):
                 continue
@@ -203,7 +202,10 @@ class Checks:
             else:  # the tests of one input share a line
                 conditions = [*conditions, condition] if path is last else [condition]
                 line = f"{name_for(arguments.refuse_if)}({' or '.join(conditions)}, {label(path)})"
-                lines[len(lines) - (path is last) :], last = [line], path
+                if path is last:
+                    lines.pop()
+                lines.append(line)
+                last = path
         return lines
 
     def _test(self, test: ast.expr, module_name: ModuleName | None) -> str:
@@ -280,9 +282,8 @@ class Checks:
         home = getattr(value, "__module__", None) or ""
         if home.partition(".")[0] == "s2s":
             if not isinstance(value, types.FunctionType):
-                raise NotStatic(
-                    f"`{getattr(value, '__name__', type(value).__name__)}` is a part of s2s"
-                )
+                name = getattr(value, "__name__", type(value).__name__)
+                raise NotStatic(f"`{name}` is a part of s2s")
             return linker.copy_of(value)
         if home in sys.modules and not origins.is_library_module(sys.modules[home]):
             module, way = qualified_name(value)

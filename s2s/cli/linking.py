@@ -8,7 +8,6 @@ import dis
 import enum
 import functools
 import inspect
-import itertools
 import sys
 import types
 from collections.abc import Iterable
@@ -72,7 +71,8 @@ def qualified_name(value: Any) -> tuple[types.ModuleType, str]:
     path = getattr(value, "__qualname__", None) or getattr(value, "__name__", "")
     if isinstance(value, enum.Enum):
         path = f"{type(value).__qualname__}.{value.name}"
-    if home is None or functools.reduce(_member, path.split("."), home) is not value:
+    found = functools.reduce(lambda owner, name: getattr(owner, name, None), path.split("."), home)
+    if home is None or found is not value:
         raise NotStatic(f"`{path or type(value).__name__}` cannot be imported by name")
     return home, f".{path}"
 
@@ -222,20 +222,12 @@ class Linker:
             is_installed = top == "s2s" or origins.is_library_module(sys.modules.get(top))
             return 0 if top in sys.stdlib_module_names else 1 if is_installed else 2
 
-        lines = sorted(
-            (
-                section(module),
-                bool(member),
-                (f"from {module} import {member}" if member else f"import {module}")
-                + f" as {alias}" * (alias != (member or module)),
-            )
-            for (module, member), aliases in self._imports.items()
-            for alias in aliases
-        )
-        groups = itertools.groupby(lines, lambda line: line[0])
-        sections = ["\n".join(line[2] for line in group) for _, group in groups]
+        groups: list[list[str]] = [[], [], []]
+        for (module, member), aliases in self._imports.items():
+            line = f"from {module} import {member}" if member else f"import {module}"
+            for alias in aliases:
+                is_renamed = alias != (member or module)
+                groups[section(module)].append(f"{line} as {alias}" if is_renamed else line)
+        ordered = (sorted(lines, key=lambda s: (s.startswith("from"), s)) for lines in groups)
+        sections = ["\n".join(lines) for lines in ordered if lines]
         return "\n\n\n".join(filter(None, ["\n\n".join(sections), *self._definitions]))
-
-
-def _member(owner: Any, name: str) -> Any:
-    return getattr(owner, name, None)

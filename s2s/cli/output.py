@@ -8,6 +8,7 @@ import secrets
 import shutil
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from s2s.cli.errors import WrongUse
 from s2s.driver.highlighting import highlighted
@@ -68,8 +69,7 @@ def write_atomically(path: str, text: str) -> None:
     """A reader sees the old file or the new one, and never a part."""
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device
-            with open(path, "wb") as stream:
-                stream.write(text.encode())
+            Path(path).write_bytes(text.encode())
         else:
             _replace(os.path.realpath(path), text.encode())
     except OSError as error:
@@ -77,7 +77,7 @@ def write_atomically(path: str, text: str) -> None:
 
 
 def _replace(path: str, content: bytes) -> None:
-    scratch = os.path.join(os.path.dirname(path), f".s2s-{secrets.token_hex(8)}.tmp")
+    scratch = Path(path).with_name(f".s2s-{secrets.token_hex(8)}.tmp")
     try:
         with open(scratch, "xb") as file:
             file.write(content)
@@ -87,14 +87,12 @@ def _replace(path: str, content: bytes) -> None:
             shutil.copymode(path, scratch)
         os.replace(scratch, path)
     finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(scratch)
+        scratch.unlink(missing_ok=True)
 
 
 def holds(path: str, text: str) -> bool:
     """Whether a file has this text. Git may have changed its line endings."""
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            return file.read() == text
+        return Path(path).read_text("utf-8-sig") == text
     except (OSError, UnicodeError):
         return False

@@ -70,8 +70,9 @@ def _members(module: types.ModuleType) -> Iterator[tuple[str, Any]]:
                 found = methods.ARRAY_PROPERTIES.get(method) or methods.method_function(method)
                 yield f"{name}.{method}", found
         elif not isinstance(value, types.ModuleType) and callable(value):
-            for method in _public(value if isinstance(value, type) else type(value)):
-                member = getattr(value if isinstance(value, type) else type(value), method, None)
+            cls = value if isinstance(value, type) else type(value)
+            for method in _public(cls):
+                member = getattr(cls, method, None)
                 if callable(member) and not isinstance(member, type):
                     yield f"{name}.{method}", getattr(value, method)
 
@@ -88,8 +89,8 @@ def catalogue() -> list[tuple[str, str, str]]:
     for module in sorted(modules, key=lambda name: (name.count("."), name)):
         for name, fn in _members(sys.modules[module]):
             if kind := _kind(fn):
-                is_sibling = homes.setdefault(fn, module).count(".") == module.count(".")
-                found += [(module, name, kind)] * is_sibling
+                if homes.setdefault(fn, module).count(".") == module.count("."):
+                    found.append((module, name, kind))
     return sorted(found, key=lambda row: (_LIBRARIES.index(row[0].partition(".")[0]), row))
 
 

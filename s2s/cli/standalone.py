@@ -25,6 +25,7 @@ from s2s.ir.ties import Count
 from s2s.ir.types import Number, kind_of
 from s2s.runtime.arguments import from_list, in_dtype, without_ints
 from s2s.runtime.doubts import checked_at_ties
+from s2s.specialize.guards import Path
 from s2s.specialize.inputs import Specimen
 
 # The code keeps the user's names and the compiler's shapes. Rules that find faults stay on.
@@ -32,14 +33,13 @@ _STYLE_RULES = (
     "B007, B018, C405, E501, E712, E731, E741, I001, N999, PLR0124, PLR1714, PLR1730, RUF046, "
     "RUF059, RUF100, SIM102, SIM108, SIM114"
 )
-_CONSTANTS = (bool, int, str, bytes, type(None))
 
 
 def describe(value: Any) -> str:
     """An example argument, as `--args` spells it."""
     if isinstance(value, Specimen):
         return spelled(value)
-    if isinstance(value, _CONSTANTS):
+    if isinstance(value, int | str | bytes | None):
         return repr(value)
     parts = structure.children(value)
     if type(value) is list and value and all(map(kind_of, value)):
@@ -70,9 +70,10 @@ def delegating_module(target: Target, derivative: Derivative, reason: str) -> st
     wrt = request.wrt or (0,)
     word = "argnames" if isinstance(wrt[0], str) else "argnums"
     options = [f"{word}={wrt[0] if request.is_single else wrt!r}"]
-    options += ["has_aux=True"] * request.has_aux + ['backend="numba"'] * (
-        request.backend == "numba"
-    )
+    if request.has_aux:
+        options.append("has_aux=True")
+    if request.backend == "numba":
+        options.append('backend="numba"')
     transform = f"{linker.name_for(sys.modules['s2s'])}.{request.mode}"
     line = f"{derivative.__name__} = {transform}({_callee(target, linker)}, {', '.join(options)})\n"
     notes = [f"It needs s2s when it runs, because {reason}.", "It is valid for any arguments."]
@@ -88,14 +89,10 @@ class Standalone:
         self.target, self.derivative, self.call = target, derivative, call
         self.program, self.inputs = program, inputs
         tree = ast.parse(program.compiled.text)
-        self.function = next(
-            node
-            for node in tree.body
-            if isinstance(node, ast.FunctionDef) and node.name == derivative.__name__
-        )
+        functions = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
+        self.function = functions[derivative.__name__]
         mentioned = [getattr(n, "id", None) or getattr(n, "arg", None) for n in ast.walk(tree)]
-        defined = [getattr(node, "name", None) for node in tree.body]
-        self.linker = Linker(filter(None, mentioned + defined))
+        self.linker = Linker(filter(None, [*mentioned, *functions]))
         self.linker.link(program.compiled.namespace.imports())
         paths = inputs.guard._paths.values()
         given = [p for p in paths if p.parent and p.parent.variable in ("args", "kwargs")]
@@ -112,45 +109,46 @@ class Standalone:
         lines[self.function.lineno - 1 : self.function.lineno] = [
             f"def {self.derivative.__name__}({self._parameters()}):",
             *(f"    {line}" for line in start),
-            *[""] * bool(start),
+            *([""] if start else []),
         ]
         first = min([self.function.lineno, *(d.lineno for d in self.function.decorator_list)])
-        lines[first - 1 : first - 1] = self._check_of_ties()
+        lines[first - 1 : first - 1] = self._check_of_ties(places)
         notes = ["It is valid for these kinds of arguments:"]
         notes += [f"    {name}: {describe(p.example)}" for p, name in self.arguments.items()]
         if linker.needs_s2s:
             notes.append(f"It needs s2s when it runs, because {linker.needs_s2s}.")
         return _module(self.target, notes, linker, "\n".join(lines))
 
-    def _check_of_ties(self) -> list[str]:
+    def _check_of_ties(self, places: Places) -> list[str]:
         """A decorator, if the code counts ties."""
         sites, program = self.program.sites, self.program
         if not sites:
             return []
-        guard, places = self.inputs.guard, Places(self.target, self.linker, self.arguments)
-        written = [
-            p for p in guard._paths.values() if f"overlap({p.variable}, None)" in guard.overlaps
-        ]
+        paths, overlaps = self.inputs.guard._paths.values(), self.inputs.guard.overlaps
+        written = [path for path in paths if f"overlap({path.variable}, None)" in overlaps]
         if program.has_effects or not all(map(places.is_argument, written)):
             raise NotStatic("to judge a tie it must run again without its effects")
-        roles = zip(
-            self.arguments.values(), example_calls.roles(self.derivative, *self.call), strict=True
-        )
-        options = [repr(name) for name, role in roles if role == "differentiated"]
+        options = [repr(self.arguments[p]) for p, role in self._roles() if role == "differentiated"]
         ties = [k for k, site in enumerate(sites) if site.kind not in (Count.CLOSE, Count.VISIT)]
         searches = [
             (k, sites.index(site._replace(kind=Count.VISIT)))
             for k, site in enumerate(sites)
             if site.kind is Count.CLOSE
         ]
-        options += [f"ties={ties}", *["written=True"] * program.changes_inputs]
-        options += [f"searches={searches}"] * bool(searches)
+        options.append(f"ties={ties}")
+        if program.changes_inputs:
+            options.append("written=True")
+        if searches:
+            options.append(f"searches={searches}")
         return [f"@{self.linker.name_for(checked_at_ties)}({', '.join(options)})"]
+
+    def _roles(self) -> Iterator[tuple[Path, str]]:
+        return zip(self.arguments, example_calls.roles(self.derivative, *self.call), strict=True)
 
     def _conversions(self) -> Iterator[str]:
         """Those that any derivative makes, of what it differentiates and of its direction."""
-        roles = example_calls.roles(self.derivative, *self.call)
-        for (path, name), role in zip(self.arguments.items(), roles, strict=True):
+        for path, role in self._roles():
+            name = self.arguments[path]
             if not isinstance(path.example, Specimen) or path.example.type.dtype.kind not in "fc":
                 continue
             takes_arrays = any(kind.form == "array" for kind in path.example.type.kinds)
@@ -162,7 +160,7 @@ class Standalone:
             elif role == "direction":
                 type_, convert = path.example.type, self.linker.name_for(in_dtype)
                 forms = {kind.form for kind in type_.kinds}
-                ending = ".item()" if forms == {"python"} else "[()]" * ("scalar" in forms)
+                ending = ".item()" if forms == {"python"} else "[()]" if "scalar" in forms else ""
                 yield f"{name} = {convert}({name}, {self.linker.expression(type_.dtype)}){ending}"
 
     def _parameters(self) -> str:
@@ -171,7 +169,8 @@ class Standalone:
         parts: list[str] = []
         for path, name in self.arguments.items():
             is_named = path.parent is not None and path.parent.variable == "kwargs"
-            parts += ["*"] * (is_named and "*" not in parts)
+            if is_named and "*" not in parts:
+                parts.append("*")
             parameter = own.get(path.name)
             if parameter is not None and parameter.default is not parameter.empty:
                 name += f"={self._default(parameter)}"
@@ -189,9 +188,7 @@ class Standalone:
                 *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
             ]
             written = {parameter.id: default for parameter, default in pairs}[name]
-            return written is not None and not any(
-                isinstance(node, gast.Name) for node in gast.walk(written)
-            )
+            return written is not None and gast.Name not in map(type, gast.walk(written))
         return False
 
     def _default(self, parameter: inspect.Parameter) -> str:

@@ -90,17 +90,16 @@ def load(text: str) -> Target:
             f"`{text}` names no function. Write path/to/file.py:name or package.module:name."
         )
     module = _imported(place)
-    value, owner = module, None
+    value: Any = module
     for k, part in enumerate(parts := name.split(".")):
         if not hasattr(value, part):
             where = f"`{'.'.join(parts[:k])}`" if k else place
             known = [n for n in dir(value) if not n.startswith("__")]
             raise WrongUse(f"{where} has no `{part}`.{suggestion(part, known)}")
         member = inspect.getattr_static(value, part, None)
-        is_method = isinstance(value, type) and isinstance(
-            member, types.FunctionType | Differentiable
-        )
-        value, owner = getattr(value, part), value if is_method else None
+        is_function = isinstance(member, types.FunctionType | Differentiable)
+        owner = value if is_function and isinstance(value, type) else None
+        value = getattr(value, part)
     if isinstance(value, type):
         methods = [n for n, member in vars(value).items() if callable(member) and n != "__init__"]
         example = f", such as {name}.{methods[0]}" if methods else ""
@@ -147,7 +146,7 @@ def _imported(place: str) -> types.ModuleType:
 
 def _from_file(path: Path) -> types.ModuleType:
     """Run a file as the module that it is in its package, with its siblings importable."""
-    root, parts = path.parent, [path.stem] * (path.name != "__init__.py")
+    root, parts = path.parent, [] if path.name == "__init__.py" else [path.stem]
     while (root / "__init__.py").is_file() and root != root.parent:
         root, parts = root.parent, [root.name, *parts]
     sys.path.insert(0, str(root))

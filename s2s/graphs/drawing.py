@@ -60,22 +60,20 @@ def label(vertex: Vertex, kind: str, reading: Reading | None) -> list[str]:
     lines = [head]
     if reading is not None:
         for word, found in zip(("value", "tangent", "adjoint"), reading, strict=False):
-            lines += [f"{word} {_shown(found)}"] if found is not None else []
-        lines += [f"last of {reading.passes} passes"] * (reading.passes > 1)
+            if found is not None:
+                lines.append(f"{word} {_shown(found)}")
+        if reading.passes > 1:
+            lines.append(f"last of {reading.passes} passes")
     return list(map(_short, lines))
 
 
-def _outline(root: Cluster) -> Iterator[tuple[str, Vertex | Cluster | None]]:
+def _outline(root: Cluster, indent: str = "    ") -> Iterator[tuple[str, Vertex | Cluster | None]]:
     """The members in order, each with its indentation. None ends a cluster."""
-    pending = [iter(root.members)]
-    while pending:
-        member = next(pending[-1], None)
-        if member is None:
-            pending.pop()
-        if pending:
-            yield "    " * len(pending), member
+    for member in root.members:
+        yield indent, member
         if isinstance(member, Cluster):
-            pending.append(iter(member.members))
+            yield from _outline(member, indent + "    ")
+            yield indent, None
 
 
 def as_text(root: Cluster, labeller: Labeller) -> str:
@@ -112,7 +110,7 @@ def as_dot(root: Cluster, edges: list[tuple[int, int]], labeller: Labeller) -> s
             text, style = _dot_string(*labeller(member)), _DOT_STYLES.get(member.role, "")
             lines.append(f"{indent}n{member.number} [label={text}{style}];")
     carried = " [style=dashed, constraint=false]"
-    lines += [f"    n{a} -> n{b}{carried * (a >= b)};" for a, b in edges]
+    lines += [f"    n{a} -> n{b}{carried if a >= b else ''};" for a, b in edges]
     return "\n".join([*lines, "}\n"])
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import gast
 
+from s2s.blocks.connection import variable
 from s2s.frontend import scopes
 from s2s.frontend.source import Definition, Node
 from s2s.graphs.parts import Cluster, Role, Vertex
@@ -40,17 +41,6 @@ class Term(NamedTuple):
 
 def text_of(tree: Node) -> str:
     return str(gast.unparse(tree)).strip()
-
-
-def load(name: str) -> Node:
-    return gast.Name(name, gast.Load(), None, None)
-
-
-def root_of(place: Node) -> str | None:
-    """The variable whose item, attribute or own value `place` is."""
-    while isinstance(place, gast.Subscript | gast.Attribute | gast.Starred):
-        place = place.value
-    return place.id if isinstance(place, gast.Name) else None
 
 
 def viewed(node: Node) -> list[str]:
@@ -141,7 +131,7 @@ class Values:
             vertex = self.vertex(node, node, "operation", term.sources)
             vertex.name, vertex.text = vertex.name or next(self._fresh), term.text
             self.probed[node] = vertex.number
-        return Term(load(vertex.name), frozenset([vertex.number]), vertex)
+        return Term(variable(vertex.name), frozenset([vertex.number]), vertex)
 
     def place(self, node: Node) -> Term:
         """Something that is written or called. Only its indices are values of their own."""
@@ -197,6 +187,6 @@ class Values:
                 term = self.term(getattr(node, field))
                 setattr(tree, field, term.tree)
                 sources |= term.sources
-        tree.generators = [gast.comprehension(load("_"), gast.Constant(..., None), [], 0)]
+        tree.generators = [gast.comprehension(variable("_"), gast.Constant(..., None), [], 0)]
         self.holdings = outer
         return Term(tree, frozenset(sources))

@@ -37,9 +37,8 @@ def _generated(derivative: Derivative, args: Any, kwargs: Any) -> tuple[Function
     """The function that s2s writes for a call, and its arguments."""
     try:
         if not args and not kwargs:
-            return sources.program_for(
-                derivative, *example_calls.example_arguments(derivative)
-            ).function, ()
+            example = example_calls.example_arguments(derivative)
+            return sources.program_for(derivative, *example).function, ()
         version, found = derivative.find(args, kwargs)
         if version.code is None:
             raise version.failure or NotStatic("it could not be compiled")
@@ -93,14 +92,11 @@ class Graph:
     __module__ = "s2s"
 
     def __init__(self, f: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self._function, self._arguments, self._supplied, self._decorator = _python_call(
-            f, args, kwargs
-        )
-        self._signature: inspect.Signature = structure.signature_of(self._function)
+        function, self._arguments, self._supplied, self._decorator = _python_call(f, args, kwargs)
+        self._function, self._signature = function, structure.signature_of(function)
+        args, kwargs = self._arguments
         try:
-            self._given = self._signature.bind_partial(
-                *self._arguments[0], **self._arguments[1]
-            ).arguments
+            self._given = self._signature.bind_partial(*args, **kwargs).arguments
         except TypeError as error:
             raise TypeError(f"the arguments do not fit `{name_of(f)}`: {error}") from None
         try:
@@ -141,19 +137,14 @@ class Graph:
         if compile_blocks(self._function) is not self._function:
             raise UnsupportedError("a graph with tape or accumulator blocks cannot be evaluated")
         request = request_for("tangent", argnums, argnames)
-        wrt = [k + self._supplied * (k >= 0) if type(k) is int else k for k in request.wrt or ()]
+        wrt = [k + self._supplied if type(k) is int and k >= 0 else k for k in request.wrt or ()]
         try:
             self._signature.bind(*self._arguments[0], **self._arguments[1])
         except TypeError as error:
             raise TypeError(f"to be evaluated, a graph needs every argument: {error}") from None
-        other = copy.copy(self)
+        other, request = copy.copy(self), request._replace(wrt=tuple(wrt))
         other._readings = probing.readings(
-            self._function,
-            self._reader,
-            request._replace(wrt=tuple(wrt)),
-            self._arguments,
-            tangent,
-            cotangent,
+            self._function, self._reader, request, self._arguments, tangent, cotangent
         )
         return other
 

@@ -12,6 +12,7 @@ import gast
 import numpy as np
 
 from s2s.analysis.exact_zeros import Zeros
+from s2s.blocks.connection import variable
 from s2s.driver import modes
 from s2s.driver.argument_trees import Nested
 from s2s.driver.bound_call import BoundCall
@@ -25,7 +26,6 @@ from s2s.dynamic.shadows import Store, Window
 from s2s.dynamic.syntax import Interpreter
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.frontend.source import Definition, Node
-from s2s.graphs.expressions import load
 from s2s.graphs.parts import Reading
 from s2s.graphs.statements import Binding, Reader
 from s2s.rules.registry import InstancesOf, run_time
@@ -35,7 +35,7 @@ _PROBE = "__probe__"
 
 
 def _probe(number: int, value: Node, like: Node) -> Node:
-    call = gast.Call(load(_PROBE), [gast.Constant(number, None), value], [])
+    call = gast.Call(variable(_PROBE), [gast.Constant(number, None), value], [])
     return gast.copy_location(call, like)
 
 
@@ -52,8 +52,7 @@ class _Instrumenter(gast.NodeTransformer):  # type: ignore[misc]
         like = node.pattern if isinstance(node, gast.match_case) else node
         probes = []
         for number, name in self.bindings.get(node, ()):
-            target = gast.Name(name, gast.Store(), None, None)
-            probe = _probe(number, load(name), like)
+            target, probe = variable(name, gast.Store), _probe(number, variable(name), like)
             made = gast.Assign([target], probe, None) if name in self.local else gast.Expr(probe)
             probes.append(gast.copy_location(made, like))
         if probes and hasattr(node, "body"):
@@ -69,7 +68,7 @@ def _instrumented(reader: Reader) -> Definition:
     function, probed, bindings = copy.deepcopy(
         (gast.copy_location(function, old.node), reader.probed, bindings)
     )
-    function.args.kwonlyargs.append(gast.Name(_PROBE, gast.Param(), None, None))
+    function.args.kwonlyargs.append(variable(_PROBE, gast.Param))
     function.args.kw_defaults.append(None)
     instrumenter = _Instrumenter(probed, bindings, reader.local)
     return Definition(old.name, old.file, gast.fix_missing_locations(instrumenter.visit(function)))
@@ -107,7 +106,7 @@ class _Probe(Sealed):
         self.buffers: defaultdict[int, set[Any]] = defaultdict(set)
         """The memory behind each node, in the forward run."""
         self.owners: dict[Any, int] = {}
-        """The node at which each piece of memory was first seen."""
+        """The node at which each buffer was first seen."""
         self.adjoints: dict[int, Any] = {}
 
     def call_under(self, level: Interpreter, args: Any, kwargs: Any) -> Any:
@@ -140,7 +139,7 @@ class _Probe(Sealed):
         is_own = is_state or all(self.owners[part] == number for part in memory)
 
         def note(store: Store, run: Any) -> None:
-            if number not in self.adjoints:  # the last pass comes first
+            if number not in self.adjoints:  # the last iteration comes first
                 is_shown = is_own and any(shadows)
                 self.adjoints[number] = _derivative(nested, shadows, store) if is_shown else None
 
@@ -218,7 +217,4 @@ def _is_same(a: Any, b: Any) -> bool:
     return np.shape(a) == np.shape(b) and np.allclose(a, b, rtol, rtol, equal_nan=True)
 
 
-run_time(InstancesOf(_Probe))(by_its_method)
-
-
-run_time(InstancesOf(_Probed))(by_its_method)
+run_time(InstancesOf(_Probe), InstancesOf(_Probed))(by_its_method)

@@ -1,4 +1,7 @@
-"""Read the statements of a function into a graph."""
+"""Read the statements of a function into a graph, by finding the definitions that reach each use.
+
+A handler is named for its statement, and returns False if control never goes on past it.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +12,10 @@ from typing import Any, NamedTuple
 
 import gast
 
+from s2s.blocks.connection import root_of, variable
 from s2s.frontend import scopes
 from s2s.frontend.source import Definition, Node, NoSource, definition_of
-from s2s.graphs.expressions import Holdings, Term, Values, load, root_of, text_of, viewed
+from s2s.graphs.expressions import Holdings, Term, Values, text_of, viewed
 from s2s.graphs.parts import Role
 
 
@@ -108,7 +112,7 @@ class Reader(Values):
 
     def _note_view(self, name: str, origin: Node) -> None:
         bases = [base for base in viewed(origin) if not self.is_code(base)]
-        self.views[name] = bases + self.views.get(name, []) * (name in bases)
+        self.views[name] = bases + self.views.get(name, []) if name in bases else bases
 
     def block(self, body: list[Node], holdings: Holdings | None) -> Holdings | None:
         """What the variables may hold after the statements, or None if they never finish."""
@@ -157,7 +161,7 @@ class Reader(Values):
             return self.term(value)
         if isinstance(value, gast.Lambda):
             self.closures[target.id] = scopes.free_names(value)
-        return Term(load(target.id), frozenset([self.result(value, target.id).number]))
+        return Term(variable(target.id), frozenset([self.result(value, target.id).number]))
 
     def _AnnAssign(self, node: Node) -> None:
         if node.value is not None:
@@ -191,7 +195,7 @@ class Reader(Values):
             given = dict(zip(scopes.parameters(callee), call.args, strict=False))
             given |= {word.arg: word.value for word in call.keywords}
             places += [value for name, value in given.items() if name in written]
-            places += map(load, sorted(written & self.closures.get(owner or "", set())))
+            places += map(variable, sorted(written & self.closures.get(owner or "", set())))
         elif owner in self.outside or owner in self.local:
             places += call.args
         names = [name for place in places for name in viewed(place) if not self.is_code(name)]
@@ -252,7 +256,7 @@ class Reader(Values):
                 if items is None:
                     self.result(node.test, role="test")
                 else:
-                    item = Term(gast.Call(load("next"), [items.tree], []), items.sources)
+                    item = Term(gast.Call(variable("next"), [items.tree], []), items.sources)
                     self.assign(node, node.target, item, node.iter)
                 tested = self.holdings
                 entry = _joined([entry, self.block(node.body, tested), *jumps[gast.Continue]])

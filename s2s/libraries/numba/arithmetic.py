@@ -141,7 +141,7 @@ def _of_ints(engine: Running, fn: Any, args: Any, is_quiet: bool, dtype: Any) ->
         return _narrowed(engine, result, dtype)
     if fn is operator.lshift:
         return engine.helper(wrapped, integer(), result)
-    return engine.signed(result, fn in _SUMS and args) if fn in _GROWING else result
+    return engine.signed(result, args if fn in _SUMS else ()) if fn in _GROWING else result
 
 
 def _narrowed(engine: Running, whole: Any, dtype: np.dtype[Any]) -> Any:

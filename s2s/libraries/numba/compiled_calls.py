@@ -62,9 +62,8 @@ def call(engine: Running, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     for level in engine.level.lineage if engine.level else ():
         if level.reaches(args):
             why = "in compiled code, Numba calls something else in its place."
-            return poison.call_opaque(
-                level, functools.wraps(fn)(lambda *a: compiled(*a)), args, {}, why
-            )
+            named = functools.wraps(fn)(lambda *a: compiled(*a))
+            return poison.call_opaque(level, named, args, {}, why)
     return compiled(*args)
 
 

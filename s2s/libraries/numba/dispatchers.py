@@ -24,7 +24,7 @@ from s2s.frontend.source import NoSource, definition_of
 from s2s.ir.nodes import Const
 from s2s.libraries.numba import arithmetic, frozen, twins
 from s2s.libraries.numba.engines import Compiling, Running, dtype_of, numba_type
-from s2s.libraries.numba.frozen import Options, Verdict, verdict_on
+from s2s.libraries.numba.frozen import JitOptions, Verdict, verdict_on
 from s2s.rules.registry import FunctionsOf, InstancesOf, run_time
 from s2s.specialize import calls, rule_calls
 from s2s.specialize.context import Context
@@ -34,7 +34,7 @@ from s2s.specialize.values import Bundle, Extension, Function
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
-_JITABLE = Verdict(Options())
+_JITABLE = Verdict(JitOptions())
 _PYTHON = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 
 
@@ -45,8 +45,10 @@ def is_compiled(engine: Running, callee: Any) -> bool:
 
 def enter(engine: Running, callee: Any, args: Args, kwargs: Kwargs, is_inner: bool) -> Any:
     """`is_inner`: the caller is compiled too, so numbers keep their types on the way out."""
-    prepare = _inlining if isinstance(engine, Compiling) else _running
-    fn, verdict, run = prepare(engine, callee, args, kwargs, is_inner)
+    if isinstance(engine, Compiling):
+        fn, verdict, run = _inlining(engine.cx, callee, args, kwargs, is_inner)
+    else:
+        fn, verdict, run = _running(engine.level, callee, [*args, *kwargs.values()])
     signature = None
     if fn is not None and verdict.options.signatures:
         bound = inspect.signature(fn).bind(*args, **kwargs)
@@ -100,7 +102,7 @@ def _steps() -> types.ModuleType:
     return sys.modules["s2s.libraries.numba.steps"]  # it imports this module
 
 
-def _twin(fn: Any, options: Options) -> Any:
+def _twin(fn: Any, options: JitOptions) -> Any:
     return fn if options.is_python else twins.twin_of(fn, _steps(), options.is_quiet, options.casts)
 
 
@@ -125,17 +127,15 @@ def _explore(inputs: Inputs, path: Path) -> Bundle:
     dispatcher, guard = path.example, inputs.guard
     verdict = verdict_on(dispatcher)
     guard.constant(verdict)  # it keeps alive what the key names
-    guard.reject(
-        f"{guard.constant(verdict_on)}({path.variable}).key != {guard.constant(verdict.key)}"
-    )
+    key = f"{guard.constant(verdict_on)}({path.variable}).key"
+    guard.reject(f"{key} != {guard.constant(verdict.key)}")
     for array in [value for value in verdict.held if type(value) is np.ndarray]:
         inputs.explore(guard.fixed(array))  # as a second input, so that a write to it is noticed
     function = inputs.part(path, "{}.py_func", dispatcher.py_func, "py_func", root=True)
     return _Compiled((function,), verdict)
 
 
-def _inlining(engine: Any, callee: Any, args: Args, kwargs: Kwargs, is_inner: bool) -> Any:
-    cx = engine.cx
+def _inlining(cx: Context, callee: Any, args: Args, kwargs: Kwargs, is_inner: bool) -> Any:
     if isinstance(callee, Const) and type(callee.value) is CPUDispatcher:
         callee = cx.inputs.explore(cx.inputs.guard.fixed(callee.value))
     verdict = callee.verdict if isinstance(callee, _Compiled) else _JITABLE
@@ -166,9 +166,8 @@ def _inlining(engine: Any, callee: Any, args: Args, kwargs: Kwargs, is_inner: bo
 # By dynamic calls
 
 
-def _running(engine: Running, callee: Any, args: Args, kwargs: Kwargs, is_inner: bool) -> Any:
+def _running(level: Any, callee: Any, given: list[Any]) -> Any:
     """The Python function is None if the compiled code itself is to run."""
-    level, given = engine.level, [*args, *kwargs.values()]
     fn = getattr(callee, "py_func", callee)
     verdict = _JITABLE if fn is callee else verdict_on(callee)
     reason = verdict.reason
@@ -224,14 +223,12 @@ def _arrays_inside(holder: Any) -> list[Any]:
         return []
     type_ = holder._numba_type_
     if isinstance(holder, Box):
-        return [getattr(holder, name) for name, own in type_.struct.items() if _has_parts(own)]
+        return [
+            getattr(holder, name) for name, own in type_.struct.items() if dtype_of(own) is None
+        ]
     if isinstance(holder, numba.typed.Dict):
-        return list(holder.values()) if _has_parts(type_.value_type) else []
-    return list(holder) if _has_parts(type_.item_type) else []
-
-
-def _has_parts(type_: Any) -> bool:
-    return dtype_of(type_) is None
+        return list(holder.values()) if dtype_of(type_.value_type) is None else []
+    return list(holder) if dtype_of(type_.item_type) is None else []
 
 
 @explorer(numba.types.Type)

@@ -102,8 +102,8 @@ class Compiling(Running):
             return False
         if isinstance(length, Symbol):
             condition = f"not {test.format(length.formula)}"
-            conditions = self.cx.inputs.guard.conditions
-            conditions += [condition] * (condition not in conditions)
+            if condition not in self.cx.inputs.guard.conditions:
+                self.cx.inputs.guard.conditions.append(condition)
         return True
 
     def signed(self, whole: Any, terms: Any) -> Any:
@@ -112,7 +112,7 @@ class Compiling(Running):
         length = whole.number.length
         if not isinstance(length, Symbol) or length.example is not None:
             return self.helper(signed, integer(), whole)
-        if any(isinstance(term, Const) and abs(term.value) < _STEP for term in terms or ()):
+        if any(isinstance(term, Const) and abs(term.value) < _STEP for term in terms):
             return whole
         return self.helper(signed, integer(derive("signed({})", length)), whole)
 

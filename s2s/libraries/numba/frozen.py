@@ -39,7 +39,7 @@ _HARMLESS = ("prange", "literal_unroll", "literally", "List", "Dict")
 _SYMBOL = re.compile(r'[@%!#](?:[\w.$-]+|"[^"]*")|;.*')
 
 
-class Options(NamedTuple):
+class JitOptions(NamedTuple):
     """What the decorator says about a function's meaning."""
 
     is_quiet: bool = False
@@ -51,7 +51,7 @@ class Options(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    options: Options
+    options: JitOptions
     reason: str = ""
     """Why the source cannot stand for the compiled code. It ends a sentence about the function."""
     held: tuple[Any, ...] = ()
@@ -62,10 +62,10 @@ class Verdict(NamedTuple):
         return self.options, self.reason, *map(id, self.held)
 
 
-def _options(dispatcher: Any) -> Options:
+def _options(dispatcher: Any) -> JitOptions:
     given = dispatcher.targetoptions
     dtypes = {name: dtype_of(type_) for name, type_ in dispatcher.locals.items()}
-    return Options(
+    return JitOptions(
         given.get("error_model") == "numpy" or bool(given.get("parallel")),
         tuple((name, dtype.name) for name, dtype in dtypes.items() if dtype is not None),
         () if dispatcher._can_compile else tuple(dispatcher.nopython_signatures),
@@ -189,13 +189,10 @@ def _is_vouched_for(compiled: Any, name: str, value: Any) -> bool:
         return callable(value)
     if any(getattr(type_, "dispatcher", None) is value for type_ in record.typemap.values()):
         return True
-    values = [
-        step.value for block in record.blocks.values() for step in block.find_insts(ir.Assign)
-    ]
+    values = [step.value for b in record.blocks.values() for step in b.find_insts(ir.Assign)]
     loads = [load for load in values if isinstance(load, ir.Global | ir.FreeVar)]
-    return not _arrays_in(value) and any(
-        load.name == name and load.value is value for load in loads
-    )
+    is_loaded = any(load.name == name and load.value is value for load in loads)
+    return is_loaded and not _arrays_in(value)
 
 
 def _essence(compiled: Any) -> list[str]:
@@ -209,11 +206,10 @@ def _essence(compiled: Any) -> list[str]:
 
 def _compiles_alike(dispatcher: Any, compiled: Any) -> bool:
     again = CPUDispatcher(dispatcher.py_func, dispatcher.locals, dict(dispatcher.targetoptions))
+    signature = compiled.signature.args if dispatcher._can_compile else compiled.signature
     try:
         with warnings.catch_warnings(action="ignore"):
-            again.compile(
-                compiled.signature.args if dispatcher._can_compile else compiled.signature
-            )
+            again.compile(signature)
     except NumbaError:
         return False
     return _essence(compiled) == _essence(again.overloads[compiled.signature.args])
@@ -242,9 +238,8 @@ def _judge(dispatcher: Any, reads: list[tuple[Any, _Read]]) -> Verdict:
         if not _compiles_alike(form, compiled):
             listed = " or ".join(f"`{name}`" for name in names)
             why = f"Numba compiled it when {listed} had another value, and still uses that.\n"
-            return Verdict(
-                options, f"{why}Call its `.recompile()`, or pass the value as an argument."
-            )
+            advice = "Call its `.recompile()`, or pass the value as an argument."
+            return Verdict(options, why + advice)
     return Verdict(options, "", tuple(held.values()))
 
 

@@ -1,4 +1,7 @@
-"""Rewrite a function so that its operators and calls are the functions of `steps`."""
+"""Rewrite a function into its *twin*, whose operators and calls are the functions of `steps`.
+
+`a // b` becomes `__numba__.operate("floordiv", is_quiet, a, b)`, which follows Numba's types.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ import builtins
 import copy
 import functools
 import types
-from typing import Any, cast
+from typing import Any
 
 import gast
 
@@ -19,10 +22,6 @@ STEPS = "__numba__"
 NUMERIC_BUILTINS = (abs, min, max, sum, int, pow)
 _AS_THEY_ARE = set(vars(builtins)) - {fn.__name__ for fn in (*NUMERIC_BUILTINS, round)}
 _VIEWS = (ast.Name, ast.Subscript, ast.Attribute)
-_NAMES = {
-    table_name: {node.__name__: fn.__name__ for node, fn in getattr(operators, table_name).items()}
-    for table_name in ("BINARY", "IN_PLACE", "UNARY")
-}
 Casts = tuple[tuple[str, str], ...]
 """Variables with the dtypes that `locals=` gives them."""
 
@@ -47,17 +46,17 @@ class _Rewriter(ast.NodeTransformer):
     def __init__(self, is_quiet: bool, casts: Casts) -> None:
         self.is_quiet, self.casts = is_quiet, dict(casts)
 
-    def operation(self, table: str, node: Any, *operands: ast.expr) -> Any:
-        name = _NAMES[table][type(node.op).__name__]
+    def operation(self, table: dict[type, Any], node: Any, *operands: ast.expr) -> Any:
+        name = table[getattr(gast, type(node.op).__name__)].__name__
         return _step("operate", name, self.is_quiet, *map(self.visit, operands), like=node)
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
-        return self.operation("BINARY", node, node.left, node.right)
+        return self.operation(operators.BINARY, node, node.left, node.right)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
         if isinstance(node.op, ast.Not) or isinstance(node.operand, ast.Constant):
             return self.generic_visit(node)
-        return self.operation("UNARY", node, node.operand)
+        return self.operation(operators.UNARY, node, node.operand)
 
     def visit_Call(self, node: ast.Call) -> Any:
         self.generic_visit(node)
@@ -70,17 +69,19 @@ class _Rewriter(ast.NodeTransformer):
         call.keywords = node.keywords
         return call
 
-    def visit_AugAssign(self, node: ast.AugAssign) -> Any:
-        target, original = node.target, cast(Any, copy.deepcopy(node))
+    def visit_AugAssign(self, node: Any) -> Any:
+        target, original = node.target, copy.deepcopy(node)
         if not isinstance(target, ast.Name | ast.Subscript) or _has_effects(target):
             return self.generic_visit(node)
-        value = self.operation("IN_PLACE", node, _loaded(target), node.value)
+        value = self.operation(operators.IN_PLACE, node, _loaded(target), node.value)
         spelled = ast.copy_location(ast.Assign([self.visit(target)], value), node)
         if isinstance(target, ast.Name):
             return [spelled, *self.converted([target], node)]
         # An array casts what is stored in it, and `+=` on one compiles to less.
         is_view = isinstance(original.value, _VIEWS) and not _has_effects(original.value)
-        operands = copy.deepcopy([original.target.value, *[original.value] * is_view])
+        operands = [copy.deepcopy(original.target.value)]
+        if is_view:
+            operands.append(copy.deepcopy(original.value))
         test = _step("is_own_array", *map(self.visit, operands), like=node)
         kept: Any = self.generic_visit(original)
         return ast.copy_location(ast.If(test, [kept], [spelled]), node)
