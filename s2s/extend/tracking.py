@@ -43,7 +43,14 @@ def _new_object(cx: Context, cls: Const, fields: Abstract) -> Abstract:
     return cx.new("object", cls.value, dict(cx.content(fields)))
 
 
+def _by_position(fn: Function, args: Any, kwargs: Any) -> tuple[Any, Any]:
+    bound = signature_of(fn).bind(*args, **kwargs)
+    return bound.args, bound.kwargs
+
+
 def _or_refused(rule: Function, level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+    if not args and "self" in kwargs:
+        args, kwargs = _by_position(fn, args, kwargs)
     if composite_of(fn) is not None:
         compiled = level.fragment(fn, args, kwargs, False)
         if isinstance(compiled, tuple):
@@ -89,7 +96,9 @@ def ahead_of_its_rule(function: Function, shortcut: Function) -> None:
     """
     usual = RUN_TIME_RULES.get(function)
 
-    def rule(level: Level, fn: Function, /, *args: Any) -> Any:
+    def rule(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+        if kwargs:
+            args, _ = _by_position(fn, args, kwargs)
         if (found := shortcut(level, fn, *args)) is not NotImplemented:
             return found
         if not varies(level, *args):

@@ -234,3 +234,55 @@ def test_the_callers_table_gets_its_column():
 def test_refusal(loss):
     with pytest.raises(s2s.UnsupportedError, match="test_pandas.py"):
         s2s.grad(loss)(W)
+
+
+DAYS = pd.to_datetime([f"2021-03-{day:02}" for day in (5, 1, 19, 2, 8, 6)])
+
+
+def by_period(w):
+    table = DATA.assign(p=X @ w, day=DAYS)
+    periods = table.groupby(pd.Grouper(key="day", freq="4D"))
+    by_index = table.set_index("day").p.groupby(pd.Grouper(freq="4D"))
+    by_key = table.groupby(pd.Grouper(key="g", sort=True))
+    return periods.p.sum(), periods.p.transform("mean"), by_index.cumsum(), by_key.p.mean()
+
+
+def masked(w):
+    series, out = (X @ w) * DATA.n, np.ones(6)
+    ratio = np.divide(w[0], series, out=out, where=series != 0)
+    np.multiply(series, w[1], out=series)
+    return ratio, out, series
+
+
+def crossed_bounds(w):
+    small = X @ w * 1e-9
+    return 1e9 * small.clip(2e-9 * w[2], 1e-9 * w[0]), 1e9 * small.clip(1e-9 * Y, 1e-9 * w[0])
+
+
+def with_options(w):
+    series = X @ w
+    daily = pd.Series(series.to_numpy(), pd.date_range("2021-03-01", periods=6))
+    return (
+        daily.pct_change(freq="2D")[2:],
+        1e18 * (1e-9 * series).groupby(DATA.n % 2).transform("var", 0),
+        series.mul(Y, level=None),
+        series.agg("mean", 0),
+        (X * w).agg("sum", 1),
+        (series - series.mean()).groupby(np.zeros(6)).sum() + w[0],
+        series.where(DATA.n != 3, np.inf).ewm(com=2).mean(),
+    )
+
+
+@pytest.mark.parametrize("f", [by_period, masked, crossed_bounds, with_options])
+def test_options(f):
+    check(lambda w: [np.asarray(part) for part in f(w)], W, second=False, switches=())
+
+
+@pytest.mark.parametrize("sort", [False, True])
+def test_keys_of_a_grouper_that_vary(sort):
+    def loss(w):
+        groups = DATA.assign(p=X @ w).groupby(pd.Grouper(key="p", sort=sort))
+        return groups.y.sum().reset_index().p.sum()
+
+    with pytest.raises(s2s.UnsupportedError):
+        s2s.grad(loss)(W)

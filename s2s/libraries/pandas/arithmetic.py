@@ -21,6 +21,7 @@ from s2s.libraries.pandas.provenance import (
     columns_of,
     is_inexact_index,
     labelled,
+    largest,
     moved,
     numbers_of,
     plain_call,
@@ -72,7 +73,9 @@ def _quietly(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 
 @replaces(*_forms("__{}__", "__r{}__", "{}", "r{}"))
-def binary(level: Level, fn: Function, self: Table, other: Any, *args: Any, **kwargs: Any) -> Any:
+def binary(
+    level: Level, fn: Function, self: Table, /, other: Any, *args: Any, **kwargs: Any
+) -> Any:
     template = plain_call(fn, self, other, *args, **kwargs)
     if template is NotImplemented:
         return template
@@ -115,19 +118,29 @@ def array_ufunc(
         if method == "reduce" and out is None:
             return level.call(ufunc.reduce, *inputs, **kwargs)
         raise NotImplementedError("only plain calls of ufuncs are followed on an Index")
-    if method != "__call__" or kwargs or ufunc.nout > 1 or not isinstance(out, np.ndarray | None):
+    if method != "__call__" or ufunc.nout > 1:
         raise NotImplementedError("only plain calls of ufuncs are followed on pandas objects")
-    template = plain_call(ufunc, *inputs)
+    where = kwargs.pop("where", None)
+    template = plain_call(ufunc, *inputs, **kwargs)
+    if isinstance(template, np.ndarray):  # only `out` or `where` is a table
+        template = self
     operands = [aligned(level, operand, template) for operand in inputs]
-    result = labelled(level, template, _quietly(level, ufunc, *operands))
-    if out is None:
-        return result
-    level.call(np.copyto, out, numbers_of(level, result))
-    return type(result)(out, *result.axes, copy=False).__finalize__(result)
+    if out is None and where is None:
+        return labelled(level, template, _quietly(level, ufunc, *operands, **kwargs))
+    if where is not None:
+        kwargs["where"] = np.asarray(where)
+    if isinstance(out, TABLES):
+        if where is not None:
+            raise NotImplementedError("with `where`, its `out` must be an array")
+        level.call(operator.setitem, out, slice(None), _quietly(level, ufunc, *operands, **kwargs))
+        return moved(level, type(out).copy, out, False)
+    values = _quietly(level, ufunc, *operands, out=out, **kwargs)
+    return type(template)(values, *template.axes, copy=False).__finalize__(template)
 
 
 def _clipped(values: Array, lower: Array, upper: Array) -> Array:
-    return np.where(values < lower, lower, np.where(values > upper, upper, values))
+    raised = np.where(values < lower, lower, values)
+    return np.where(raised > upper, upper, raised)
 
 
 @replaces(*table_methods("clip"))
@@ -141,6 +154,8 @@ def clip(
     operands = [
         aligned(level, np.nan if v is None else v, template, axis) for v in (self, lower, upper)
     ]
+    if np.isscalar(lower) and np.isscalar(upper) and operands[1] > operands[2]:
+        operands[1:] = operands[2], operands[1]  # pandas sorts two numbers, but not two arrays
     return labelled(level, template, level.call(_clipped, *operands))
 
 
@@ -150,8 +165,8 @@ def dot(level: Level, fn: Function, self: Table, other: Any) -> Any:
     left, right = (other, self) if fn.__name__ == "__rmatmul__" else (self, other)
     if isinstance(left, TABLES) and isinstance(right, TABLES):
         right = _reindexed(level, right, left.axes[-1], 0)
-    values = level.call(np.matmul, numbers_of(level, left), numbers_of(level, right))
-    return labelled(level, template, values)
+    a, b = numbers_of(level, left), numbers_of(level, right)
+    return labelled(level, template, level.call(np.matmul, a, b), largest(a) * largest(b))
 
 
 def _sem(values: Array, axis: Any, ddof: int = 1) -> Array:
@@ -179,6 +194,12 @@ def statistic(level: Level, name: str, values: Array, axis: Any, options: dict[s
         return level.call(function, values, axis=axis, **keywords)
 
 
+def size_of_terms(name: str, values: Array) -> float:
+    """How large the terms of a statistic are, which may cancel."""
+    size = largest(values)
+    return 1.0 if name == "corr" else size * size if name in ("var", "cov") else size
+
+
 def _axis(table: Table, options: dict[str, Any]) -> int:
     return int(table.ndim == 2 and options.get("axis") in (1, "columns"))
 
@@ -198,8 +219,9 @@ def call_and_options(fn: Function, self: Any, args: Any, kwargs: Any) -> tuple[A
 def reduced(level: Level, fn: Function, self: Table, /, *args: Any, **kwargs: Any) -> Any:
     template, options = call_and_options(fn, self, args, kwargs)
     axis = _axis(self, options) if np.ndim(template) else None
-    values = statistic(level, fn.__name__, numeric_part(level, self, options), axis, options)
-    return labelled(level, template, values)
+    name, values = fn.__name__, numeric_part(level, self, options)
+    found = statistic(level, name, values, axis, options)
+    return labelled(level, template, found, size_of_terms(name, values))
 
 
 ACCUMULATORS = {
@@ -233,11 +255,10 @@ CHANGES: dict[str, Function] = {"diff": operator.sub, "pct_change": _relative_ch
 @replaces(*table_methods(" ".join(CHANGES)))
 def change(level: Level, fn: Function, self: Table, /, *args: Any, **kwargs: Any) -> Table:
     template, options = call_and_options(fn, self, args, kwargs)
-    before = moved(
-        level, type(self).shift, self, options.get("periods", 1), axis=_axis(self, options)
-    )
+    lag = options.get("periods", 1), options.get("freq"), _axis(self, options)
+    before = moved(level, type(self).shift, self, *lag)
     values = _quietly(
-        level, CHANGES[fn.__name__], numbers_of(level, self), numbers_of(level, before)
+        level, CHANGES[fn.__name__], numbers_of(level, self), aligned(level, before, template)
     )
     return labelled(level, template, values)
 
@@ -257,6 +278,5 @@ def covariance(level: Level, fn: Function, self: Table, /, *args: Any, **kwargs:
         matrix = level.call(np.cov, values.T, ddof=options.get("ddof", 1))
     else:
         matrix = _quietly(level, np.corrcoef, values.T)
-    return labelled(
-        level, template, matrix if np.ndim(template) else as_array(level, matrix)[0, 1:]
-    )
+    found = matrix if np.ndim(template) else as_array(level, matrix)[0, 1:]
+    return labelled(level, template, found, size_of_terms(fn.__name__, values))

@@ -9,16 +9,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.typing import (
-    DataFrameGroupBy,
-    Expanding,
-    ExponentialMovingWindow,
-    Rolling,
-    SeriesGroupBy,
-)
+from pandas.api.typing import Expanding, ExponentialMovingWindow, Rolling
 
 from s2s.dynamic.blame import origin_here
-from s2s.extend.tracking import Level, methods, replaces, varies
+from s2s.extend.tracking import Level, methods, replaces, signature_of, varies
 from s2s.ir.primitive import Function
 from s2s.libraries.pandas.arithmetic import (
     ACCUMULATORS,
@@ -27,9 +21,11 @@ from s2s.libraries.pandas.arithmetic import (
     call_and_options,
     numeric_part,
     running,
+    size_of_terms,
     statistic,
 )
 from s2s.libraries.pandas.provenance import (
+    GROUPS,
     Table,
     holding,
     is_view,
@@ -42,21 +38,27 @@ from s2s.libraries.pandas.tables import table_methods, with_results
 from s2s.rules.registry import Array
 
 Groups = Any
-_GROUPS = (SeriesGroupBy, DataFrameGroupBy)
 _REDUCTIONS = " ".join(STATISTICS)
 
 
 @replaces(*table_methods("groupby"))
-def groupby(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Groups:
-    groups = fn(*args, **kwargs)
+def groupby(
+    level: Level, fn: Function, self: Table, /, by: Any = None, *args: Any, **kwargs: Any
+) -> Groups:
+    groups = fn(self, by, *args, **kwargs)
     keys = [key.grouping_vector for key in groups._grouper.groupings]
+    for grouper in by if isinstance(by, list) else [by]:
+        if isinstance(grouper, pd.Grouper) and grouper.key is not None and self.ndim == 2:
+            keys.append(plain_call(operator.getitem, self, grouper.key))
     for each in level.lineage:
         if each.reaches(keys):  # they become labels, where no poison could follow them
             each.refusals.append(origin_here("`groupby`", "its keys vary.", keys))
+    if groups.obj is not self:  # a `Grouper` has sorted the rows into a copy
+        groups.obj = moved(level, lambda table: fn(table, by, *args, **kwargs).obj, self)
     return groups
 
 
-@replaces(*table_methods("rolling expanding"), *methods(_GROUPS, "__getitem__ __getattr__"))
+@replaces(*table_methods("rolling expanding"), *methods(GROUPS, "__getitem__ __getattr__"))
 def deferred(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     """It computes nothing yet, and holds the table or a view of it."""
     holder = fn(*args, **kwargs)
@@ -65,17 +67,17 @@ def deferred(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     return holder
 
 
-@replaces(*methods(_GROUPS, "count cumcount idxmax idxmin ngroup rank size"))
+@replaces(*methods(GROUPS, "count cumcount idxmax idxmin ngroup rank size"))
 def inspected(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     return plain_call(fn, *args, **kwargs)
 
 
-@replaces(*methods(_GROUPS, "bfill ffill first get_group head last shift tail"))
+@replaces(*methods(GROUPS, "bfill ffill first get_group head last shift tail"))
 def rearranged(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     return moved(level, fn, *args, **kwargs)
 
 
-@replaces(*methods(_GROUPS, "__iter__"))
+@replaces(*methods(GROUPS, "__iter__"))
 def iterated(level: Level, fn: Function, self: Groups) -> Iterator[Any]:
     parts: list[Any] = moved(level, lambda groups: list(fn(groups)), self)
     return iter(parts)
@@ -127,14 +129,16 @@ def _members(groups: Groups) -> tuple[Array, Array, Array]:
     return np.argsort(ids, kind="stable")[np.sum(ids < 0) :], sizes.cumsum() - sizes, sizes
 
 
-def _by_group(level: Level, name: str, groups: Groups, options: dict[str, Any]) -> Array:
+def _by_group(level: Level, name: str, groups: Groups, options: Any) -> tuple[Array, float]:
+    """The statistic of each group, and the size of its terms."""
     values = numeric_part(level, _grouped(level, groups), options)
-    return _over_runs(
+    found = _over_runs(
         level, lambda v: statistic(level, name, v, 1, options), values, *_members(groups)
     )
+    return found, size_of_terms(name, values)
 
 
-@replaces(*methods(_GROUPS, _REDUCTIONS))
+@replaces(*methods(GROUPS, _REDUCTIONS))
 def reduced(level: Level, fn: Function, self: Groups, /, *args: Any, **kwargs: Any) -> Table:
     if not self.as_index:
         result = reduced(level, fn, _indexed(self), *args, **kwargs)
@@ -142,10 +146,10 @@ def reduced(level: Level, fn: Function, self: Groups, /, *args: Any, **kwargs: A
     template, options = call_and_options(fn, self, args, kwargs)
     if np.ndim(options.get("q", 0.5)):
         raise NotImplementedError("it is followed for one quantile at a time")
-    return labelled(level, template, _by_group(level, fn.__name__, self, options))
+    return labelled(level, template, *_by_group(level, fn.__name__, self, options))
 
 
-@replaces(*methods(_GROUPS, " ".join(ACCUMULATORS)))
+@replaces(*methods(GROUPS, " ".join(ACCUMULATORS)))
 def accumulated(level: Level, fn: Function, self: Groups, /, *args: Any, **kwargs: Any) -> Table:
     template, options = call_and_options(fn, self, args, kwargs)
     values, (rows, *runs) = numeric_part(level, _grouped(level, self), options), _members(self)
@@ -156,9 +160,11 @@ def accumulated(level: Level, fn: Function, self: Groups, /, *args: Any, **kwarg
     return labelled(level, template, result)
 
 
-@replaces(*methods(_GROUPS, " ".join(CHANGES)))
+@replaces(*methods(GROUPS, " ".join(CHANGES)))
 def change(level: Level, fn: Function, self: Groups, /, *args: Any, **kwargs: Any) -> Table:
     template, options = call_and_options(fn, self, args, kwargs)
+    if options.get("freq") is not None:
+        raise NotImplementedError("within groups it is followed without `freq`")
     before = moved(level, type(self).shift, self, options.get("periods", 1))
     operands = [numbers_of(level, table) for table in (_grouped(level, self), before)]
     with np.errstate(all="ignore"):
@@ -200,7 +206,7 @@ def _several(level: Level, fn: Function, groups: Groups, func: Any, named: Any) 
     for column, each in _requests(groups, func, named):
         source = indexed if column is None else deferred(level, _column_of, indexed, column)
         columns.append(numbers_of(level, level.call(source.agg, each)))
-    result = labelled(level, template, level.call(np.stack, columns, 1))
+    result = labelled(level, template, level.call(np.stack, columns, 1), 1.0)  # checked above
     return result if groups.as_index else moved(level, pd.DataFrame.reset_index, result)
 
 
@@ -209,16 +215,17 @@ def _column_of(groups: Groups, column: Any) -> Groups:
     return whole[column]
 
 
-@replaces(*methods(_GROUPS, "agg aggregate apply transform"))
+@replaces(*methods(GROUPS, "agg aggregate apply transform"))
 def applied(
-    level: Level, fn: Function, self: Groups, func: Any = None, *args: Any, **kwargs: Any
+    level: Level, fn: Function, self: Groups, /, func: Any = None, *args: Any, **kwargs: Any
 ) -> Table:
     if isinstance(func, str) and fn.__name__ == "transform" and func in STATISTICS:
         template = plain_call(fn, self, func, *args, **kwargs)
-        found, (rows, _, sizes) = _by_group(level, func, self, kwargs), _members(self)
+        options = signature_of(getattr(type(self), func)).bind(self, *args, **kwargs).arguments
+        (found, floor), (rows, _, sizes) = _by_group(level, func, self, options), _members(self)
         ids = np.zeros(len(template), np.intp)  # rows with no key are NaN in the template
         ids[rows] = np.repeat(np.arange(len(sizes)), sizes)
-        return labelled(level, template, level.call(operator.getitem, found, ids))
+        return labelled(level, template, level.call(operator.getitem, found, ids), floor)
     if isinstance(func, str) and (fn.__name__ != "transform" or func in (*ACCUMULATORS, *CHANGES)):
         return level.call(getattr(self, func), *args, **kwargs)
     if fn.__name__ == "aggregate" and not args and (func is None or not (callable(func) or kwargs)):
@@ -238,11 +245,18 @@ def _require_plain(window: Any) -> None:
         raise NotImplementedError("select the columns and set the index before making the window")
 
 
+def _finite_part(level: Level, window: Any, options: dict[str, Any]) -> Array:
+    """A window takes an infinite value for a missing one."""
+    values = numeric_part(level, window.obj, options)
+    is_infinite = np.isinf(values)
+    return level.call(np.where, is_infinite, np.nan, values) if is_infinite.any() else values
+
+
 @replaces(*methods([Rolling, Expanding], _REDUCTIONS))
 def windowed(level: Level, fn: Function, self: Any, /, *args: Any, **kwargs: Any) -> Table:
     _require_plain(self)
     template, options = call_and_options(fn, self, args, kwargs)
-    name, values = fn.__name__, numeric_part(level, self.obj, options)
+    name, values = fn.__name__, _finite_part(level, self, options)
     if isinstance(self, Expanding) and f"cum{name}" in ACCUMULATORS:
         return labelled(level, template, running(level, f"cum{name}", values, 0))
     if isinstance(self, Expanding) and name == "mean":
@@ -256,7 +270,7 @@ def windowed(level: Level, fn: Function, self: Any, /, *args: Any, **kwargs: Any
     found = _over_runs(
         level, lambda v: statistic(level, name, v, 1, options), values, rows, starts, sizes
     )
-    return labelled(level, template, found)
+    return labelled(level, template, found, size_of_terms(name, values))
 
 
 def _decayed_sums(terms: Array, decay: Array) -> Array:
@@ -280,8 +294,9 @@ def _weighted_means(values: Array, com: Array, adjust: bool) -> Array:
 def weighted_mean(level: Level, fn: Function, self: Any, /, *args: Any, **kwargs: Any) -> Table:
     _require_plain(self)
     template, options = call_and_options(fn, self, args, kwargs)
-    values = numeric_part(level, self.obj, options)
+    values = _finite_part(level, self, options)
     has_gaps = (np.isnan(values) & (np.cumsum(~np.isnan(values), 0) > 0)).any()
     if self.times is not None or (has_gaps and (self.ignore_na or not self.adjust)):
         raise NotImplementedError("it is followed without `times`, and over gaps with the defaults")
-    return labelled(level, template, level.call(_weighted_means, values, self._com, self.adjust))
+    means = level.call(_weighted_means, values, self._com, self.adjust)
+    return labelled(level, template, means, size_of_terms("mean", values))

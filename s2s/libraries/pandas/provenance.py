@@ -14,9 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.core.groupby.groupby import GroupBy
-from pandas.core.indexing import _LocationIndexer, _ScalarAccessIndexer
-from pandas.core.window.rolling import BaseWindow
+from pandas.api import typing as holders
 
 from s2s.dynamic.shadows import SCALARS, base_of
 from s2s.extend.tracking import Level, as_array, joined, varies
@@ -28,7 +26,9 @@ from s2s.runtime.helpers import new_object
 Table = Any
 """A Series or a DataFrame."""
 TABLES = (pd.Series, pd.DataFrame)
-INDEXERS = (_LocationIndexer, _ScalarAccessIndexer)
+INDEXERS = tuple(type(getattr(pd.Series(), name)) for name in ("loc", "iloc", "at", "iat"))
+GROUPS = (holders.SeriesGroupBy, holders.DataFrameGroupBy)
+_WINDOWS = (holders.Rolling, holders.Expanding, holders.ExponentialMovingWindow, holders.Window)
 _NOT_MOVED = "here pandas uses values that vary as labels or keys, or converts them"
 
 
@@ -38,7 +38,7 @@ def is_inexact(values: Any) -> bool:
 
 def is_inexact_index(value: Any) -> bool:
     """Arithmetic on a table's labels, as in `rate * table.index`, makes such an Index."""
-    return type(value) is pd.Index and is_inexact(value._values)
+    return type(value) is pd.Index and is_inexact(value.values)
 
 
 def _index_like(index: Any, values: Array) -> Any:
@@ -61,7 +61,7 @@ def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(value, INDEXERS):
         indexer = getattr(change(value.obj), value.name)
         return indexer if getattr(value, "axis", None) is None else indexer(value.axis)
-    if isinstance(value, GroupBy | BaseWindow):
+    if isinstance(value, GROUPS + _WINDOWS):
         return holding(value, change(value.obj))
     if type(value) is dict:
         return {key: mapped(item, change) for key, item in value.items()}
@@ -120,7 +120,7 @@ class _Numbering:
         if is_inexact(value):
             return self.numbers(value)
         if is_inexact_index(value):
-            return _index_like(value, self.numbers(value._values))
+            return _index_like(value, self.numbers(value.values))
         if type(value) in SCALARS:
             return type(value)(self.numbers(as_array(self.level, value)))
         if isinstance(value, np.ndarray) and value.dtype == object:
@@ -249,41 +249,49 @@ def numbers_of(level: Level, value: Any) -> Array:
     return array
 
 
-def _blanked(values: Array, is_missing: Array) -> Array:
-    return np.where(is_missing, np.nan, values)
+def _blanked(values: Array, is_missing: Array, wanted: Array) -> Array:
+    return np.where(is_missing, wanted, values)
 
 
-def _agrees(values: Array, wanted: Array) -> bool:
-    finite = np.abs(wanted[np.isfinite(wanted)])
+def largest(values: Array) -> float:
+    return float(np.abs(values[np.isfinite(values)] * 1.0).max(initial=0.0))
+
+
+def _agrees(values: Array, wanted: Array, floor: float) -> bool:
     tolerance = np.sqrt(np.finfo(wanted.dtype).eps)
-    atol = tolerance * max(finite.max(initial=0.0), 1.0)
+    atol = tolerance * max(largest(wanted), min(floor, 1.0))
     return bool(np.allclose(values, wanted, tolerance, atol, equal_nan=True))
 
 
-def _checked(level: Level, values: Array, wanted: Array) -> Array:
+def _checked(level: Level, values: Array, wanted: Array, floor: float) -> Array:
     values = as_array(level, values, wanted.dtype)
     if values.size != wanted.size:
         raise NotImplementedError("these options change the shape of its result")
     values = (
         values if values.shape == wanted.shape else level.call(np.reshape, values, wanted.shape)
     )
-    if np.array_equal(values, wanted, equal_nan=True):
+    if np.array_equal(values, wanted, equal_nan=wanted.dtype.kind == "f"):
         return values
     if (is_missing := np.isnan(wanted)).any():
-        values = level.call(_blanked, values, is_missing)
-    if not _agrees(values, wanted):
+        values = level.call(_blanked, values, is_missing, wanted)
+    if not _agrees(values, wanted, floor):
         raise NotImplementedError("with these options or missing values, its rule is not pandas'")
     return values
 
 
-def labelled(level: Level, template: Any, values: Array) -> Any:
-    """The result that pandas computed, holding `values`, which are the same with derivatives."""
+def labelled(level: Level, template: Any, values: Array, floor: float = 0.0) -> Any:
+    """The result that pandas computed, holding `values`, which are the same with derivatives.
+
+    Where terms may cancel, `floor` is their size, and rounding is measured against that too.
+    """
     if type(template) in SCALARS:
-        return level.call(_item, _checked(level, values, np.asarray(template)), 0, type(template))
+        return level.call(
+            _item, _checked(level, values, np.asarray(template), floor), 0, type(template)
+        )
     if is_inexact(template):
-        return _checked(level, values, template)
+        return _checked(level, values, template, floor)
     if is_inexact_index(template):
-        return _index_like(template, _checked(level, values, template._values))
+        return _index_like(template, _checked(level, values, template.values, floor))
     if not isinstance(template, TABLES):
         raise NotImplementedError(f"its result is a {type(template).__name__}")
     if np.size(values) != template.size:
@@ -297,7 +305,7 @@ def labelled(level: Level, template: Any, values: Array) -> Any:
             part = (
                 values.T if is_whole else level.call(np.take, values.T, block.mgr_locs.as_array, 0)
             )
-            block.values = _checked(level, part, block.values)
+            block.values = _checked(level, part, block.values, floor)
         elif not isinstance(block.values, np.ndarray) or block.dtype.kind not in "iub":
             raise NotImplementedError(f"its result has the dtype {block.dtype}")
     return template

@@ -232,7 +232,9 @@ def map_series(level: Level, fn: Function, self: Table, /, *args: Any, **kwargs:
 
 
 @replaces(pd.DataFrame.map)
-def map_frame(level: Level, fn: Function, self: Table, func: Any, *args: Any, **kwargs: Any) -> Any:
+def map_frame(
+    level: Level, fn: Function, self: Table, /, func: Any, *args: Any, **kwargs: Any
+) -> Any:
     columns = iterated(level, pd.DataFrame.items, self)
     results = [level.call(column.map, func, *args, **kwargs) for _, column in columns]
     return with_results(level, pd.DataFrame.apply, self, results)
@@ -243,6 +245,8 @@ def apply(level: Level, fn: Function, self: Table, /, *args: Any, **kwargs: Any)
     options = dict(signature_of(fn).bind(self, *args, **kwargs).arguments)
     function, extra, named = options.pop("func"), options.pop("args", ()), options.pop("kwargs", {})
     del options["self"]
+    defaults = signature_of(fn).parameters
+    options = {name: value for name, value in options.items() if value != defaults[name].default}
     if isinstance(function, np.ufunc):
         return level.call(function, self, *extra, **named)
     if not callable(function) or not options.keys() <= {"axis", "result_type"} or self.empty:
@@ -263,10 +267,19 @@ def apply(level: Level, fn: Function, self: Table, /, *args: Any, **kwargs: Any)
 
 @replaces(*table_methods("agg aggregate transform"))
 def by_name(
-    level: Level, fn: Function, self: Table, func: Any = None, *args: Any, **kwargs: Any
+    level: Level,
+    fn: Function,
+    self: Table,
+    /,
+    func: Any = None,
+    axis: Any = 0,
+    *args: Any,
+    **kwargs: Any,
 ) -> Any:
     if not isinstance(func, str):
         raise NotImplementedError("it is followed for the name of one method")
+    if axis not in (0, "index", "rows"):
+        kwargs["axis"] = axis
     return level.call(getattr(self, func), *args, **kwargs)
 
 
