@@ -31,6 +31,7 @@ from s2s.ir.types import BOOL, Number, Shape, Symbol, is_mutable
 from s2s.optimize import rewrites
 from s2s.optimize.dead import keep_results
 from s2s.rules import primitive_of
+from s2s.runtime.helpers import never_written
 
 _SIGN_READERS = (np.arctan2, math.atan2, np.copysign, math.copysign, np.signbit)
 
@@ -184,6 +185,9 @@ class _Simplifier:
 
     def rewrite(self, op: Call) -> bool:
         result = op.results[0]
+        if op.fn is never_written:
+            self.replace(result, Const(not any(map(self.storage.is_written, op.operands()))))
+            return True
         if self.reads_signs_of_zeros and op.fn is operator.add and not op.backward:
             if is_const(op.args[0], 0):  # 0.0 + -0.0 is 0.0
                 return False

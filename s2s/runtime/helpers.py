@@ -123,6 +123,11 @@ def detach(value: Any) -> Any:
     return value.copy("K") if type(value) is np.ndarray else operator.neg(-value)
 
 
+def never_written(*arrays: Any) -> bool:
+    """False, unless the optimiser can show that nothing writes to the arrays, here or later."""
+    return False
+
+
 def new_object(cls: type[Any], fields: dict[str, Any]) -> Any:
     """An instance of `cls` with these fields, made without running its `__init__`."""
     instance = cls.__new__(cls) if cls.__module__ == "types" else object.__new__(cls)  # type: ignore[call-overload]

@@ -26,6 +26,21 @@ def toeplitz_solve(a: Any, b: Any) -> Any:
     return linalg.solve_toeplitz((a[:, 0], a[0]), b, check_finite=False)
 
 
+def factored_solve(a: Any, b: Any, factors: Any, is_adjoint: bool) -> Any:
+    """A solve with `a` or its adjoint, by what `lu_factor` or `cho_factor` has made of it."""
+    if isinstance(factors[1], bool):
+        return linalg.cho_solve(factors, b, check_finite=False)
+    return linalg.lu_solve(factors, b, 2 * is_adjoint, check_finite=False)
+
+
+def packed_cholesky(a: Any, lower: bool, check_finite: bool) -> Any:
+    return linalg.cho_factor(a, lower, check_finite=check_finite)[0]
+
+
+def packed_lu(a: Any, check_finite: bool) -> Any:
+    return tuple(linalg.lu_factor(a, check_finite=check_finite))
+
+
 def row_order(pivots: Any, rows: int) -> Any:
     """The rows of a matrix, in the order that the swaps of `lu_factor` leave them in."""
     order = np.empty((*pivots.shape[:-1], rows), np.intp)
@@ -155,6 +170,9 @@ def matrix_slope(a: Any, e: Any, name: str) -> Any:
     size = np.abs(e).max((-2, -1), keepdims=True, initial=0)
     if not size.any() or not np.isfinite(size).all():
         return np.full(np.broadcast_shapes(a.shape, e.shape), np.nan if size.any() else 0, dtype)
+    if not (is_finite := np.isfinite(a).all((-2, -1), keepdims=True)).all():
+        slope = matrix_slope(np.where(is_finite, a, np.eye(n, dtype=a.dtype)), e, name)
+        return np.where(is_finite | (size == 0), slope, np.nan)
     if name == "expm" and a.ndim == e.ndim == 2 and n > 30:
         return linalg.expm_frechet(a, e, compute_expm=False, check_finite=False).astype(dtype)
     # The corner of f([[a, e], [0, a]]). A large `e` would make it lose digits to squaring.
@@ -164,12 +182,21 @@ def matrix_slope(a: Any, e: Any, name: str) -> Any:
     block = np.zeros((*stack, 2 * n, 2 * n), np.result_type(a, e, 1.0))
     block[..., :n, :n] = block[..., n:, n:] = a
     block[..., :n, n:] = e / scale
-    return (getattr(linalg, name)(block)[..., :n, n:] * scale).astype(dtype)
+    try:
+        return (getattr(linalg, name)(block)[..., :n, n:] * scale).astype(dtype)
+    except ValueError:  # the logarithm of a singular matrix has no finite slope
+        return np.full((*stack, n, n), np.nan, dtype)
 
 
 def sylvester(a: Any, b: Any, q: Any) -> Any:
     """The `x` with `a @ x + x @ b == q`. SciPy needs all three real, or all three complex."""
     dtype = np.result_type(a, b, q, 1.0)
+    is_finite = [np.isfinite(m).all((-2, -1), keepdims=True) for m in (a, b)]
+    if not (is_posed := is_finite[0] & is_finite[1]).all():
+        a, b = (np.where(is_posed, m, np.eye(m.shape[-1], dtype=m.dtype)) for m in (a, b))
+        return np.where(
+            is_posed | (q == 0).all((-2, -1), keepdims=True), sylvester(a, b, q), np.nan
+        )
     if dtype.kind == "c" and not np.iscomplexobj(a) and not np.iscomplexobj(b):
         real = sylvester(a, b, q.real).astype(dtype)
         return real + 1j * sylvester(a, b, q.imag) if q.imag.any() else real

@@ -2,6 +2,7 @@ import numpy as np
 import scipy
 from scipy import linalg as la
 
+from s2s.runtime import lapack
 from samples import complex_normal, normal, positive_definite, sample, since
 
 A, Z, P, TALL = normal(3, 3), complex_normal(3, 3), positive_definite(3, 3), normal(4, 3)
@@ -16,6 +17,10 @@ def on_stacks(function):
 
 def with_factors(factor):
     return lambda solve, a, b, **options: solve(factor(a), b, **options)
+
+
+def by_own_factors(_, a, b):
+    return la.lu_solve(la.lu_factor(a), b, 1)
 
 
 def signless(function, *args, **options):
@@ -43,6 +48,7 @@ SAMPLES = [
     *sample(la.cho_solve, P, V, via=with_factors(la.cho_factor)),
     *sample([la.lu_factor, la.lu], TALL, **FIRST),
     *sample(la.lu_solve, Z, V, trans=2, via=with_factors(la.lu_factor), **FIRST),
+    *sample(lapack.factored_solve, Z, COLUMNS, via=by_own_factors),
     *sample(la.solve_banded, (2, 1), complex_normal(4, 5), normal(5)),
     *sample(la.solveh_banded, BAND, V, lower=True, **FIRST),
     *sample(la.cholesky_banded, BAND[::-1], **FIRST),
@@ -82,7 +88,7 @@ SAMPLES = [
     *sample(la.eigvals_banded, BAND, lower=True, **FIRST),
     *sample(la.eig_banded, BAND.real, lower=True, via=signless, **FIRST),
     *sample(la.eig, Z, left=True, **FIRST),
-    *sample(la.rsf2csf, normal(2, 2), normal(2, 2, seed=1), **FIRST),
+    *sample(la.rsf2csf, normal(2, 2), normal(2, 2, seed=1), static=None, **FIRST),
     *sample([la.svd, la.svdvals, la.orth, la.pinv, la.qr, la.rq], TALL, **FIRST),
     *sample(la.qr, TALL, mode="economic", pivoting=True, **FIRST),
     *sample(la.polar, np.eye(2)),

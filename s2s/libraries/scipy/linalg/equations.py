@@ -37,12 +37,13 @@ def sylvester_tangent(
 
 @composite(linalg.solve_sylvester)
 def solve_sylvester(a: Array, b: Array, q: Array) -> Array:
-    return sylvester(a, b, q)
+    return sylvester(checked(a, True), checked(b, True), q)
 
 
 @composite(linalg.solve_continuous_lyapunov, optional(linalg, "solve_lyapunov"))
 def solve_continuous_lyapunov(a: Array, q: Array) -> Array:
-    return sylvester(as_matrix(a), dagger(as_matrix(a)), as_matrix(checked(q, True)))
+    a = as_matrix(checked(a, True))
+    return sylvester(a, dagger(a), as_matrix(checked(q, True)))
 
 
 def _stein_adjoint(g: Array, out: Array, a: Array, q: Array, method: Any) -> Pair:

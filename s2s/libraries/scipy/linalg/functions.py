@@ -89,6 +89,14 @@ def logm_tangent(d_a: Array, out: Array, A: Array) -> Array:
     return matrix_slope(A, d_a, "logm")
 
 
+@composite(linalg.logm)
+def logm(A: Array, disp: bool = True) -> Any:
+    log = linalg.logm(A)
+    if literal(disp):
+        return log
+    return log, np.linalg.norm(linalg.expm(log) - A, 1) / np.linalg.norm(A, 1)
+
+
 def _sqrtm_adjoint(g: Array, out: Array, A: Array) -> Array:
     return sylvester(np.conj(out).mT, np.conj(out).mT, g)
 
@@ -116,6 +124,7 @@ def expm_frechet(
     if A.shape[-1] != E.shape[-1] or A.shape[-2] != E.shape[-2]:
         raise ValueError("expected A and E to be the same shape")
     slope = matrix_slope(A, E, "expm")
+    A = A.astype(slope.dtype) if method == "blockEnlarge" else A
     return (linalg.expm(A), slope) if literal(compute_expm) else slope
 
 
@@ -123,40 +132,12 @@ def expm_frechet(
 def fractional_matrix_power(A: Array, t: Any) -> Array:
     if isinstance(t, int | np.integer):
         return np.linalg.matrix_power(A, t)
-    return linalg.expm(t * linalg.logm(A))
+    return linalg.expm(checked(t, True) * linalg.logm(A))
 
 
 @composite(linalg.signm)
-def signm(A: Array) -> Array:
+def signm(A: Array, disp: bool = True) -> Array:
+    if not literal(disp):
+        raise NotImplementedError("its estimate of the error has no derivative")
     sign = np.linalg.solve(linalg.sqrtm(A @ A), A)
     return sign if np.iscomplexobj(A) else np.real(sign)
-
-
-@composite(linalg.cosm)
-def cosm(A: Array) -> Array:
-    return coshm(1j * A) if np.iscomplexobj(A) else linalg.expm(1j * A).real
-
-
-@composite(linalg.sinm)
-def sinm(A: Array) -> Array:
-    return -1j * sinhm(1j * A) if np.iscomplexobj(A) else linalg.expm(1j * A).imag
-
-
-@composite(linalg.tanm)
-def tanm(A: Array) -> Array:
-    return np.linalg.solve(cosm(A), sinm(A))
-
-
-@composite(linalg.coshm)
-def coshm(A: Array) -> Array:
-    return (linalg.expm(A) + linalg.expm(-A)) / 2.0
-
-
-@composite(linalg.sinhm)
-def sinhm(A: Array) -> Array:
-    return (linalg.expm(A) - linalg.expm(-A)) / 2.0
-
-
-@composite(linalg.tanhm)
-def tanhm(A: Array) -> Array:
-    return np.linalg.solve(coshm(A), sinhm(A))

@@ -9,6 +9,7 @@ from scipy import linalg
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number
+from s2s.libraries.scipy.linalg.factored import arguments_behind
 from s2s.libraries.scipy.linalg.systems import checked, substitution
 from s2s.rules.numpy.along import positions
 from s2s.rules.numpy.matrices import (
@@ -18,16 +19,17 @@ from s2s.rules.numpy.matrices import (
     matrix_axes,
     shorter,
 )
-from s2s.rules.queries import literal
+from s2s.rules.queries import conj, literal
 from s2s.rules.registry import Array, Pair, composite, constant, general
 from s2s.rules.shapes import length_of, typed
-from s2s.runtime.lapack import row_order
+from s2s.runtime.helpers import detach, never_written
+from s2s.runtime.lapack import factored_solve, packed_lu, row_order
 from s2s.runtime.linalg import inverse_or_nan
 
 _BLOCK = 40
 
 
-def _packed_types(a: Value, **_: Tree) -> tuple[Number, Number]:
+def _packed_types(a: Value, _: Tree) -> tuple[Number, Number]:
     stack, m, n = matrix_axes(a)
     return typed(floating(a), (*stack, m, n)), typed(np.int32, (*stack, shorter(m, n)))
 
@@ -45,7 +47,7 @@ def _rows(a: Array, order: Array) -> Array:
     return np.take_along_axis(np.broadcast_to(a, (*stack, *a.shape[-2:])), order, -2)
 
 
-def _lu_adjoint(g: Pair, out: Pair, a: Array, *, check_finite: bool = True) -> Array:
+def _lu_adjoint(g: Pair, out: Pair, a: Array, check_finite: bool) -> Array:
     """Undo the elimination one block at a time.
 
     That takes 4n^3/3 operations in products, where the transpose of the tangent takes 9n^3.
@@ -70,8 +72,8 @@ def _lu_adjoint(g: Pair, out: Pair, a: Array, *, check_finite: bool = True) -> A
     return _rows(d_a, np.argsort(row_order(out[1], a.shape[-2])))
 
 
-@general(linalg.lu_factor, infer=_packed_types, mixes=True, adjoint=_lu_adjoint)
-def lu_tangent(d_a: Array, out: Pair, a: Array, *, check_finite: bool = True) -> Pair:
+@general(packed_lu, infer=_packed_types, mixes=True, adjoint=_lu_adjoint)
+def lu_tangent(d_a: Array, out: Pair, a: Array, check_finite: bool) -> Pair:
     packed, k = out[0], out[1].shape[-1]
     d_a, corner = _rows(d_a, row_order(out[1], a.shape[-2])), packed[..., :k, :k]
     inverse = inverse_or_nan(np.triu(corner))
@@ -87,7 +89,7 @@ def lu_tangent(d_a: Array, out: Pair, a: Array, *, check_finite: bool = True) ->
 
 @composite(linalg.lu_factor)
 def lu_factor(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Any:
-    return linalg.lu_factor(a, check_finite=check_finite)
+    return packed_lu(a.copy("K"), check_finite)  # solves refer to the copy, which nothing writes
 
 
 @composite(linalg.lu)
@@ -98,7 +100,7 @@ def lu(
     check_finite: bool = True,
     p_indices: bool = False,
 ) -> Any:
-    packed, pivots = linalg.lu_factor(a, check_finite=check_finite)
+    packed, pivots = packed_lu(a, check_finite)
     m, k = a.shape[-2], pivots.shape[-1]
     low = np.tril(packed[..., :k], -1) + np.eye(m, k, dtype=packed.dtype)
     up, order = np.triu(packed[..., :k, :]), np.argsort(row_order(pivots, m))
@@ -114,9 +116,18 @@ def lu_solve(
     lu_and_piv: Any, b: Array, trans: int = 0, overwrite_b: bool = False, check_finite: bool = True
 ) -> Array:
     packed, b, trans = np.asarray(lu_and_piv[0]), checked(b, check_finite), literal(trans)
+    if trans not in (0, 1, 2):
+        raise ValueError("trans must be 0, 1 or 2")
     if packed.shape[-1] != b.shape[-min(b.ndim, 2)]:
         raise ValueError("Shapes of lu and b are incompatible")
-    order = row_order(np.asarray(lu_and_piv[1]), packed.shape[-1])
+    pivots = np.asarray(lu_and_piv[1])
+    given = arguments_behind(packed_lu, lu_and_piv[0], lu_and_piv[1])
+    if given is not None and b.ndim <= 2 and never_written(given[0], packed, pivots):
+        factors = detach(packed), pivots
+        if trans == 1:
+            return conj(factored_solve(given[0], conj(b), factors, True))
+        return factored_solve(given[0], b, factors, trans == 2)
+    order = row_order(pivots, packed.shape[-1])
     low, up = substitution(trans, True, True), substitution(trans, False, False)
     columns = b[:, None] if b.ndim == 1 else b
     if trans == 0:

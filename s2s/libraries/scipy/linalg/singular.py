@@ -8,6 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from s2s.ir.types import Symbol
+from s2s.libraries.scipy.linalg.stacks import and_in_loop, require_single
 from s2s.libraries.scipy.linalg.systems import checked
 from s2s.rules.numpy import linalg_spectral as rules
 from s2s.rules.numpy.linalg_least_squares import truncated
@@ -84,14 +85,9 @@ def _rank(a: Array, rcond: Any) -> Any:
     return np.sum(s > np.asarray(rcond)[..., None] * s[..., :1], axis=-1)
 
 
-@composite(linalg.orth)
-def orth(A: Array, rcond: Any = None) -> Array:
-    A = checked(A, True)
-    return svd(A, False)[0][:, : _rank(A, _threshold(A, rcond))]
-
-
-@composite(linalg.null_space)
+@composite(*and_in_loop(linalg.null_space))
 def null_space(A: Array, rcond: Any = None, *, check_finite: bool = True) -> Array:
+    require_single(2, A)
     A = checked(A, check_finite)
     rcond = _threshold(A, rcond)
     basis = dagger(svd(detach(A))[2][_rank(A, rcond) :])
@@ -147,7 +143,7 @@ def _residues(a: Array, b: Array, x: Array, rank: int) -> Array:
     return np.full_like(squares, np.nan)[()] if is_deficient else squares
 
 
-@composite(linalg.lstsq)
+@composite(*and_in_loop(linalg.lstsq))
 def lstsq(
     a: Array,
     b: Array,

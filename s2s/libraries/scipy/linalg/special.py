@@ -13,10 +13,9 @@ from s2s.ir.types import Number
 from s2s.libraries.scipy.linalg.systems import as_matrix, checked
 from s2s.rules.numpy.linalg_solving import define_solver
 from s2s.rules.numpy.matrices import floating
-from s2s.rules.queries import conj, literal
+from s2s.rules.queries import conj
 from s2s.rules.registry import Array, composite, observed, optional
 from s2s.rules.shapes import typed
-from s2s.runtime.fourier import resized
 from s2s.runtime.lapack import toeplitz_solve
 
 
@@ -69,64 +68,9 @@ def circulant(c: Array) -> Array:
     return _toeplitz(c, np.roll(c[..., ::-1], 1, -1))
 
 
-@composite(linalg.convolution_matrix)
-def convolution_matrix(a: Array, n: int, mode: str = "full") -> Array:
-    if n <= 0 or mode not in ("full", "valid", "same"):
-        raise ValueError("n must be positive, and mode 'full', 'valid' or 'same'")
-    m = a.shape[-1]
-    full = _toeplitz(resized(a, m + n - 1, -1), np.zeros(n, a.dtype))
-    rows = m + n - 1 if mode == "full" else max(m, n) if mode == "same" else abs(m - n) + 1
-    start = (m + n - 1 - rows) // 2
-    return full[..., start : start + rows, :]
-
-
-def _with_first_row(row: Array, below: Array) -> Array:
-    """The matrix with this first row, and this diagonal below the main one."""
-    n = row.shape[-1]
-    result = np.zeros((*row.shape, n), np.result_type(row, below))
-    result[..., 0, :] = row
-    result[..., np.arange(1, n), np.arange(n - 1)] = below
-    return result
-
-
-def _monic(a: Array) -> Array:
-    """The negated coefficients of a polynomial after the first, divided by that."""
-    if np.any(a[..., 0] == 0):
-        raise ValueError("The first coefficient(s) of `a` must not be zero.")
-    return -a[..., 1:] / a[..., :1]
-
-
-@composite(linalg.companion)
-def companion(a: Array) -> Array:
-    if a.shape[-1] < 2:
-        raise ValueError("The length of `a` along the last axis must be at least 2.")
-    return _with_first_row(_monic(a), 1)
-
-
-@composite(linalg.leslie)
-def leslie(f: Array, s: Array) -> Array:
-    f, s = _vector(f), _vector(s)
-    if f.shape[-1] != s.shape[-1] + 1 or s.shape[-1] == 0:
-        raise ValueError("s must be one shorter than f, and not empty")
-    return _with_first_row(f, s)
-
-
 @composite(linalg.fiedler)
 def fiedler(a: Array) -> Array:
     return np.abs(_vector(a)[..., None] - _vector(a)[..., None, :])
-
-
-@composite(linalg.fiedler_companion)
-def fiedler_companion(a: Array) -> Array:
-    entries = _monic(a)
-    n = entries.shape[-1]
-    k = np.arange(n)
-    # The coefficients zigzag along the diagonal, and the ones lie two places from it.
-    result = np.zeros((*entries.shape, n), entries.dtype)
-    result[..., k - k % 2, np.maximum(k - 1 + k % 2, 0)] = entries
-    result[..., k[:-2:2], k[2::2]] = 1.0
-    result[..., k[1::2], np.maximum(k[1::2] - 2, 0)] = 1.0
-    return result
 
 
 @composite(linalg.block_diag)
@@ -141,23 +85,6 @@ def block_diag(*arrs: Any) -> Array:
         result[..., top:bottom, left:right] = block
         top, left = bottom, right
     return result
-
-
-@composite(linalg.diagsvd)
-def diagsvd(s: Array, M: int, N: int) -> Array:
-    if s.shape[-1] != min(M, N):
-        raise ValueError("Length of s must be M or N.")
-    result, k = np.zeros((*s.shape[:-1], M, N), s.dtype), np.arange(s.shape[-1])
-    result[..., k, k] = s
-    return result
-
-
-@composite(linalg.khatri_rao)
-def khatri_rao(a: Array, b: Array) -> Array:
-    if a.shape[-1] != b.shape[-1]:
-        raise ValueError("The number of columns for both arrays should be equal.")
-    products = a[..., None, :] * b[..., None, :, :]
-    return products.reshape((*products.shape[:-3], a.shape[-2] * b.shape[-2], a.shape[-1]))
 
 
 @composite(optional(linalg, "kron"))
@@ -195,33 +122,11 @@ def matmul_toeplitz(
 ) -> Array:
     c, r = _column_and_row(c_or_cr, check_finite)
     x = checked(x, check_finite)
-    if x.ndim > 2 or len(x) != len(r):
+    if x.ndim > 2:
+        raise NotImplementedError("a stack of right-hand sides")
+    if len(x) != len(r):
         raise ValueError("x must be a vector or a matrix, with a row for each entry of r")
     circle = np.concatenate([c, r[:0:-1]]).astype(np.result_type(c, r, np.float64))
     x = np.asarray(x, np.result_type(x, np.float64))
     product = np.fft.ifft(np.fft.fft(circle) * np.fft.fft(x.T, len(circle))).T[: len(c)]
     return product if np.iscomplexobj(circle) or np.iscomplexobj(x) else product.real
-
-
-@composite(linalg.solve_circulant)
-def solve_circulant(
-    c: Array,
-    b: Array,
-    singular: str = "raise",
-    tol: Any = None,
-    caxis: int = -1,
-    baxis: int = 0,
-    outaxis: int = 0,
-) -> Array:
-    if c.shape[caxis] != b.shape[baxis]:
-        raise ValueError("Shapes of c and b are incompatible")
-    gains = np.fft.fft(np.moveaxis(c, caxis, -1))
-    if tol is None:
-        tol = np.max(np.abs(gains), -1, keepdims=True) * c.shape[caxis] * np.finfo(float).eps
-    is_lost = np.abs(gains) <= tol
-    if singular == "raise" and np.any(is_lost):
-        raise np.linalg.LinAlgError("near singular circulant matrix.")
-    ratios = np.fft.fft(np.moveaxis(b, baxis, -1)) / np.where(is_lost, 1.0, gains)
-    x: Array = np.fft.ifft(np.where(is_lost, 0.0, ratios))
-    x = x if np.iscomplexobj(c) or np.iscomplexobj(b) else x.real
-    return np.moveaxis(x, -1, literal(outaxis))

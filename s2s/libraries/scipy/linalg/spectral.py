@@ -10,6 +10,7 @@ from scipy import linalg
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number, Symbol, can_vary
 from s2s.libraries.scipy.linalg.banded import whole_band
+from s2s.libraries.scipy.linalg.stacks import and_in_loop, require_single
 from s2s.libraries.scipy.linalg.systems import checked
 from s2s.rules.numpy import linalg_spectral as rules
 from s2s.rules.numpy.along import positions
@@ -80,7 +81,7 @@ def _chosen(w: Array, by_index: Any, by_value: Any) -> Any:
     return slice(int(by_index[0]), int(by_index[1]) + 1)
 
 
-@composite(linalg.eigh)
+@composite(*and_in_loop(linalg.eigh))
 def eigh(
     a: Array,
     b: Array = None,
@@ -98,6 +99,8 @@ def eigh(
     a, lower, type = checked(a, check_finite), literal(lower), literal(type)
     if type not in (1, 2, 3):
         raise ValueError('"type" keyword only accepts 1, 2, and 3.')
+    if b is not None and driver not in (None, "gv", "gvd", "gvx"):
+        raise ValueError("this driver does not solve a generalised problem")
     if b is None:
         w, v = lapack.driven_eigh(a, lower, driver)
     else:
@@ -126,6 +129,8 @@ def eigvalsh(a: Array, b: Array = None, **options: Any) -> Array:
 
 def _subset(select: Any, select_range: Any) -> dict[str, Any]:
     select = literal(select).lower() if isinstance(select, str) else literal(select)
+    if select not in ("a", "all", 0) and select_range is None:
+        raise ValueError("this select needs a select_range")
     if select in ("v", "value", 1):
         return {"subset_by_value": select_range}
     if select in ("i", "index", 2):
@@ -135,7 +140,7 @@ def _subset(select: Any, select_range: Any) -> dict[str, Any]:
     return {}
 
 
-@composite(linalg.eigh_tridiagonal)
+@composite(*and_in_loop(linalg.eigh_tridiagonal))
 def eigh_tridiagonal(
     d: Array,
     e: Array,
@@ -143,9 +148,12 @@ def eigh_tridiagonal(
     select: str = "a",
     select_range: Any = None,
     check_finite: bool = True,
-    tol: float = 0.0,
+    *,
     lapack_driver: str = "auto",
 ) -> Any:
+    require_single(1, d, e)
+    if lapack_driver not in ("auto", "stemr", "sterf", "stebz", "stev", "stevd"):
+        raise ValueError("the LAPACK driver is not found")
     if len(d) != len(e) + 1:
         raise ValueError("d must have one more element than e")
     a = np.diag(d) + np.diag(e, -1)
@@ -155,7 +163,7 @@ def eigh_tridiagonal(
     return w, _aligned(v, lapack.tridiagonal_vectors(d, e, select, select_range, lapack_driver))
 
 
-@composite(linalg.eigvalsh_tridiagonal)
+@composite(*and_in_loop(linalg.eigvalsh_tridiagonal))
 def eigvalsh_tridiagonal(d: Array, e: Array, *args: Any, **options: Any) -> Array:
     return eigh_tridiagonal(d, e, True, *args, **options)
 
@@ -230,7 +238,7 @@ def _pencil(a: Array, b: Array, with_vectors: bool) -> Any:
     return w, _real_if_possible(v, w, not np.iscomplexobj(a) and not np.iscomplexobj(b))
 
 
-@composite(linalg.eig)
+@composite(*and_in_loop(linalg.eig))
 def eig(
     a: Array,
     b: Array = None,
@@ -270,23 +278,3 @@ def eigvals(
     check_finite: bool = True,
 ) -> Array:
     return eig(a, b, right=False, check_finite=check_finite)
-
-
-@composite(linalg.rsf2csf)
-def rsf2csf(T: Array, Z: Array, check_finite: bool = True) -> Pair:
-    if T.ndim > 2:
-        raise NotImplementedError("a stack of Schur forms")
-    dtype = np.result_type(checked(T, check_finite), checked(Z, check_finite), np.complex64)
-    T, Z = T.astype(dtype), Z.astype(dtype)
-    for k in range(len(T) - 2, -1, -1):
-        pair, below = slice(k, k + 2), T[k + 1, k]
-        if abs(below) > np.finfo(float).eps * (abs(T[k, k]) + abs(T[k + 1, k + 1])):
-            # Rotate an eigenvector of the block onto its first axis.
-            above = eigvals(T[pair, pair])[0] - T[k + 1, k + 1]
-            turn = np.array([[np.conj(above), below], [-below, above]])
-            turn = turn / np.hypot(abs(above), abs(below))
-            T[pair, k:] = turn @ T[pair, k:]
-            T[: k + 2, pair] = T[: k + 2, pair] @ dagger(turn)
-            Z[:, pair] = Z[:, pair] @ dagger(turn)
-        T[k + 1, k] = 0.0
-    return T, Z

@@ -12,6 +12,8 @@ from scipy import linalg
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number
+from s2s.libraries.scipy.linalg.factored import arguments_behind
+from s2s.libraries.scipy.linalg.stacks import and_in_loop, require_single
 from s2s.rules.numpy.linalg_solving import (
     SOLVER,
     apply_to_columns,
@@ -34,8 +36,8 @@ from s2s.rules.queries import conj, literal
 from s2s.rules.registry import Array, Pair, composite, constant, general, observed, optional
 from s2s.rules.shapes import typed
 from s2s.rules.ties import predicate
-from s2s.runtime.helpers import detach
-from s2s.runtime.lapack import require_finite, structured_solve
+from s2s.runtime.helpers import detach, never_written
+from s2s.runtime.lapack import factored_solve, packed_cholesky, require_finite, structured_solve
 
 constant(require_finite, effect=True, infer=lambda a: None)
 predicate(linalg.bandwidth, linalg.issymmetric, linalg.ishermitian)
@@ -235,15 +237,26 @@ def cholesky(
 _KEEPS_OTHER_TRIANGLE = bool(observed(linalg.cho_factor, np.eye(2) + 1.0)[0][1, 0])
 
 
-@composite(linalg.cho_factor)
+def _packed_adjoint(g: Array, out: Array, a: Array, lower: bool, check_finite: bool) -> Array:
+    d_a = cholesky_pullback(triangle(g, lower), triangle(out, lower), lower)
+    return d_a + triangle(g, not lower, 1) if _KEEPS_OTHER_TRIANGLE else d_a
+
+
+@general(
+    packed_cholesky, infer=like_first(1), mixes=True, literal=("lower",), adjoint=_packed_adjoint
+)
+def packed_tangent(d_a: Array, out: Array, a: Array, lower: bool, check_finite: bool) -> Array:
+    change = cholesky_change(d_a, triangle(out, lower), lower)
+    return change + triangle(d_a, not lower, 1) if _KEEPS_OTHER_TRIANGLE else change
+
+
+@composite(*and_in_loop(linalg.cho_factor))
 def cho_factor(
     a: Array, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
 ) -> tuple[Array, bool]:
-    a, lower = as_matrix(a), literal(lower)
-    if a.ndim > 2:
-        raise NotImplementedError("use `cholesky` for a stack of matrices")
-    factor = cholesky(a, lower, False, check_finite)
-    return factor + triangle(a, not lower, 1) if _KEEPS_OTHER_TRIANGLE else factor, lower
+    require_single(2, a)
+    a, lower = as_matrix(a).copy("K"), literal(lower)  # solves refer to it, and nothing writes it
+    return packed_cholesky(a, lower, check_finite), lower
 
 
 def _by_factor(c: Array, b: Array, lower: bool) -> Array:
@@ -260,4 +273,8 @@ def cho_solve(
     lower = option(c_and_lower[1])  # since SciPy 1.18 an array, which is known only at run time
     if np.ndim(lower):
         raise NotImplementedError("give one `lower` for the whole stack")
+    given = arguments_behind(packed_cholesky, c_and_lower[0])
+    if given is not None and b.ndim <= 2 and lower == given[1] and never_written(given[0], c):
+        a = hermitian_from(given[0], given[1])
+        return factored_solve(a, b, (detach(c), bool(given[1])), False)
     return _by_factor(c, b, True) if lower else _by_factor(c, b, False)

@@ -1,0 +1,40 @@
+"""The functions that SciPy applies to a stack of matrices by a loop in a decorator."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from s2s.ir.primitive import Function
+from s2s.rules.registry import composite
+
+
+def and_in_loop(function: Function) -> tuple[Any, ...]:
+    """Targets for a rule that takes no stack: the function, and what SciPy's loop calls."""
+    return function, getattr(function, "__wrapped__", None)
+
+
+def require_single(rank: int, *operands: Any) -> None:
+    """Leave a stack to SciPy's loop."""
+    for operand in operands:
+        if isinstance(operand, np.ndarray | list | tuple) and np.ndim(operand) > rank:
+            raise NotImplementedError("a stack")
+
+
+def _from_source(function: Function, rank: int) -> None:
+    """Have the compiler read past the decorator, which would need dynamic calls."""
+    if (undecorated := getattr(function, "__wrapped__", None)) is None:
+        return
+
+    @composite(function)
+    def single(*args: Any, **kwargs: Any) -> Any:
+        require_single(rank, *args, *kwargs.values())
+        return undecorated(*args, **kwargs)
+
+
+for _name in "cosm sinm tanm coshm sinhm tanhm khatri_rao orth".split():
+    _from_source(getattr(linalg, _name), 2)
+for _name in "diagsvd leslie".split():
+    _from_source(getattr(linalg, _name), 1)
