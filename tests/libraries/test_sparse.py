@@ -276,3 +276,14 @@ def test_zeros_of_a_dense_graph_are_no_edges(name):
         return lengths.sum() * np.sum(getattr(sp.csgraph, name)(graph, directed=False)[0])
 
     quick(loss, np.array([1.0, 2.0]))
+
+
+def test_eigenvalues_of_a_complex_hermitian_matrix():
+    def matrix(v):
+        half = sp.diags([v, (1 + 1j) * v[1:]], [0, 1], format="csr")
+        return half + half.conj().T
+
+    v = np.array([0.3, 1.1, 0.7, 2.0, 1.6])
+    got = s2s.hessian(lambda v: linalg.eigsh(matrix(v), 1, v0=np.ones(5))[0][0])(v)
+    want = s2s.hessian(lambda v: np.linalg.eigvalsh(matrix(v).toarray())[-1])(v)
+    np.testing.assert_allclose(got, want, atol=1e-9)

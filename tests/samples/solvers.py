@@ -7,7 +7,7 @@ TIMES = np.linspace(0.0, 1.0, 5)
 
 
 def solved(functions, via, *args, second=False, rtol=1e-6):
-    return sample(functions, *args, via=via, second=second, single=False, static=False, rtol=rtol)
+    return sample(functions, *args, via=via, second=second, single=False, static=None, rtol=rtol)
 
 
 def cubic(x, a):

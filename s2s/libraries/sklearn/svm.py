@@ -1,4 +1,7 @@
-"""The predictions of fitted support vector machines, which are compiled code."""
+"""The predictions of fitted support vector machines, which are compiled code.
+
+All of them inherit the two methods that are named here by way of `SVR`.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from sklearn.svm._base import BaseLibSVM
+from sklearn.svm import SVR, NuSVR
 
 from s2s.extend.implicit import constant_call
 from s2s.extend.tracking import run_time_composite
@@ -27,14 +30,14 @@ def _similarities(model: Any, x: Array) -> Array:
     return shifted**model.degree if model.kernel == "poly" else np.tanh(shifted)
 
 
-@run_time_composite(BaseLibSVM._dense_decision_function)
+@run_time_composite(SVR._dense_decision_function)
 def decision_function(self: Any, X: Array) -> Array:
     kernel, weights = _similarities(self, np.asarray(X, np.float64)), self._dual_coef_
     if len(weights) == 1:
         return kernel @ weights.T + self._intercept_
     # One column for each pair of classes, whose support vectors lie one class after another.
-    ends = np.cumsum([0, *self._n_support])
-    pairs = list(itertools.combinations(range(len(self._n_support)), 2))
+    ends = np.cumsum([0, *self.n_support_])
+    pairs = list(itertools.combinations(range(len(self.n_support_)), 2))
     table = np.zeros((kernel.shape[1], len(pairs)))
     for column, (i, j) in enumerate(pairs):
         table[ends[i] : ends[i + 1], column] = weights[j - 1, ends[i] : ends[i + 1]]
@@ -42,8 +45,8 @@ def decision_function(self: Any, X: Array) -> Array:
     return kernel @ table + self._intercept_
 
 
-@run_time_composite(BaseLibSVM._dense_predict)
+@run_time_composite(SVR._dense_predict)
 def predict(self: Any, X: Array) -> Array:
-    if not self._impl.endswith("svr"):  # a label
-        return constant_call(BaseLibSVM._dense_predict, self, X)
+    if not isinstance(self, SVR | NuSVR):  # a label
+        return constant_call(SVR._dense_predict, self, X)
     return decision_function(self, self._compute_kernel(X))[:, 0]

@@ -1,4 +1,4 @@
-"""SciPy's adaptive and Gaussian quadrature."""
+"""SciPy's adaptive quadrature."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import functools
 from typing import Any
 
 import numpy as np
-from scipy import integrate, special
+from scipy import integrate
 
 from s2s.errors import UnsupportedError
 from s2s.extend.implicit import Refusal, Solve, solver
@@ -110,50 +110,13 @@ def _over_inner(
     return integrate.quad(integrand, low, high, **chosen)[0]
 
 
-def _nested(solve: Solve, function: Function, given: dict[str, Any], *problem: Any) -> Any:
-    """SciPy's result, with the derivatives of one `quad` inside another."""
-    tracked = solve.run(as_vector, solve.run(_over_inner, *problem))
-    found = solve.plainly(function, **given)
-    value = solve.run(following, solve.constant(found[0]), tracked)
-    return value, *solve.refused(found[1:], DIAGNOSTIC)
-
-
 @solver(integrate.nquad)
 def nquad(solve: Solve, function: Function, *args: Any, **kwargs: Any) -> Any:
+    """SciPy's result, with the derivatives of one `quad` inside another."""
     given = arguments_of(function, args, kwargs)
     ranges, options = tuple(solve.run(list, given["ranges"])), given["opts"] or {}
     options = (options,) * len(ranges) if isinstance(options, dict) else tuple(options)
-    return _nested(
-        solve, function, given, given["func"], ranges, options, tuple(given["args"] or ())
-    )
-
-
-def _range(low: Any, high: Any, count: int) -> Function:
-    """Limits that may be functions of `count` outer variables, which they take outermost first."""
-    return lambda *outer: [
-        limit(*outer[:count][::-1]) if callable(limit) else limit for limit in (low, high)
-    ]
-
-
-@solver(integrate.dblquad, integrate.tplquad)
-def dblquad(solve: Solve, function: Function, *args: Any, **kwargs: Any) -> Any:
-    given = arguments_of(function, args, kwargs)
-    names = [("a", "b"), ("gfun", "hfun"), ("qfun", "rfun")][: 2 + ("qfun" in given)]
-    ranges = tuple(_range(given[low], given[high], k) for k, (low, high) in enumerate(names))
-    options = ({"epsabs": given["epsabs"], "epsrel": given["epsrel"]},) * len(ranges)
-    return _nested(
-        solve, function, given, given["func"], ranges[::-1], options, tuple(given["args"])
-    )
-
-
-def _gaussian(f: Function, a: Any, b: Any, nodes: Any, weights: Any) -> Any:
-    return (b - a) / 2.0 * np.sum(weights * f((b - a) * (nodes + 1) / 2.0 + a), axis=-1), None
-
-
-@solver(integrate.fixed_quad)
-def fixed_quad(
-    solve: Solve, function: Function, /, func: Function, a: Any, b: Any, args: Any = (), n: int = 5
-) -> Any:
-    if np.isinf(a) or np.isinf(b):
-        return function(func, a, b, args, n)  # it raises
-    return solve.run(_gaussian, with_arguments(func, tuple(args)), a, b, *special.roots_legendre(n))
+    tracked = solve.run(_over_inner, given["func"], ranges, options, tuple(given["args"] or ()))
+    found = solve.plainly(function, **given)
+    value = solve.run(following, solve.constant(found[0]), solve.run(as_vector, tracked))
+    return value, *solve.refused(found[1:], DIAGNOSTIC)

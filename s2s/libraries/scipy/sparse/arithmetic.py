@@ -6,6 +6,7 @@ cancels. The values at that pattern are then computed with NumPy.
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import Any
 
@@ -195,11 +196,6 @@ def times(level: Level, fn: Function, self: Sparse, other: Any) -> Any:
     return (matmul if is_product else entrywise)(level, fn, self, other)
 
 
-@replaces(*sparse_methods("dot"))
-def dot(level: Level, fn: Function, self: Sparse, other: Any) -> Any:
-    return level.call(operator.mul if np.isscalar(other) else operator.matmul, self, other)
-
-
 @replaces(*sparse_methods("__neg__"))
 @on_complete
 def negative(level: Level, fn: Function, self: Sparse) -> Sparse:
@@ -264,6 +260,9 @@ def kron(level: Level, fn: Function, A: Any, B: Any, format: Any = None) -> Spar
     # Whether the result is an array or a matrix depends on which operands are sparse.
     ones = [x.ones if sparse.issparse(m) else x.ones.toarray() for x, m in ((a, A), (b, B))]
     template = fn(*ones, format)
+    size = math.prod(b.ones.shape)
+    if template.format == "bsr" and 2 * len(b.keys) >= size:  # SciPy multiplies its zeros too
+        b.keys, b.values = np.arange(size), level.call(np.ravel, b.dense())
     rank = template.ndim
     outer, inner = ((1,) * (rank - x.ones.ndim) + x.ones.shape for x in (a, b))
     pairs = zip(

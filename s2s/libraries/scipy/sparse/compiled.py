@@ -1,6 +1,6 @@
 """The operations on sparse matrices that compile: those that keep or drop the structure whole.
 
-A matrix is an object whose `data` may vary. The other `scipy_sparse__` modules cover the rest, and
+A matrix is an object whose `data` may vary. The other modules here cover the rest, and
 these same methods where the composite gives up.
 """
 

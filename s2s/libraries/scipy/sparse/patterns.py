@@ -141,7 +141,7 @@ def _is_alike(a: Sparse, b: Sparse) -> bool:
     if (a.format, a.shape, a.dtype) != (b.format, b.shape, b.dtype):
         return False
     if a.format == "dok":
-        return [*a._dict] == [*b._dict]
+        return [*a.keys()] == [*b.keys()]
     names = [name for name in _INDICES if name in vars(a)]
     return a.data.shape == b.data.shape and all(
         np.array_equal(vars(a)[name], vars(b)[name]) for name in names

@@ -2,7 +2,7 @@
 
 Each entry is replaced by its number, SciPy is called, and the numbers in the result say which
 values to fetch. So classes, formats, options and errors are SciPy's own. No number is zero, so an
-entry that varies stays stored even where its value is zero, as `scipy_sparse__patterns` needs.
+entry that varies stays stored even where its value is zero, as `patterns` needs.
 Constant zeros keep the number 0.
 """
 
@@ -26,12 +26,12 @@ ITEMWISE = ("lil", "dok")
 
 def stored_items(a: Sparse) -> list[Any]:
     """The numbers in a LIL or DOK matrix."""
-    return [*a._dict.values()] if a.format == "dok" else [item for row in a.data for item in row]
+    return [*a.values()] if a.format == "dok" else [item for row in a.data for item in row]
 
 
 def _set_items(a: Sparse, items: list[Any]) -> None:
     if a.format == "dok":
-        a._dict = dict(zip(a._dict, items, strict=True))
+        a._dict = dict(zip(a.keys(), items, strict=True))
         return
     data, start = np.empty(len(a.rows), object), 0
     for i, row in enumerate(a.rows):

@@ -32,7 +32,7 @@ _SMOOTH_AT_ZERO = """
 __abs__ _imag _real arcsin arcsinh arctan arctanh conjugate deg2rad expm1 log1p max min nanmax
 nanmin rad2deg sin sinh tan tanh
 """
-_ARRAY_BASED = [cls for cls in CLASSES if cls._format not in ITEMWISE]
+_ARRAY_BASED = [cls for cls in CLASSES if not cls.__name__.startswith(ITEMWISE)]
 
 
 def _call_with_codes(fn: Function, args: Any, kwargs: Any, replaced: dict[str, Any]) -> Any:

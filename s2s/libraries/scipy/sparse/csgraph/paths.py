@@ -59,7 +59,9 @@ def _from_the_roots(steps: Array, reached: Array, parents: Array, size: int) -> 
     """Sums along the branches of a forest, over twice as many steps in each round."""
     totals, above = np.zeros(size + 1), np.full(size + 1, size)
     totals[reached], above[reached] = steps, parents
-    while np.any(above != size):
+    reach = 1
+    while reach <= size and np.any(above != size):  # negative lengths can leave a cycle
+        reach *= 2
         totals = totals + totals[above]
         above = above[above]
     return totals[:size]
@@ -81,7 +83,9 @@ def shortest_paths(level: Level, fn: Function, /, csgraph: Any, *args: Any, **kw
         steps = _lengths(level, csgraph, starts, ends, options.get("directed", True))
         totals = level.call(_from_the_roots, steps, reached, reached - ends + starts, before.size)
         if not np.allclose(totals[reached], distances.flat[reached], 1e-6, 1e-9 * abs(steps).max()):
-            raise NotImplementedError("its graph repeats an edge. Call `sum_duplicates` first")
+            raise NotImplementedError(
+                "its graph has a negative cycle, or repeats an edge and needs `sum_duplicates`"
+            )
         distances = level.call(_following, distances, totals)
     return (distances, before, *rest) if options.get("return_predecessors") else distances
 

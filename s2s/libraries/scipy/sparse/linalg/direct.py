@@ -11,7 +11,7 @@ from scipy.sparse import linalg
 
 from s2s.dynamic.poison import call_opaque
 from s2s.errors import NotStatic
-from s2s.extend.implicit import without_derivative
+from s2s.extend.implicit import constant_call, without_derivative
 from s2s.extend.tracking import Level, as_array, replaces
 from s2s.ir.nodes import Const, Tree, Value
 from s2s.ir.primitive import Function
@@ -119,13 +119,6 @@ def spsolve_anything(
     return level.call(type(A), x) if sparse.issparse(b) and x.ndim == 2 else x
 
 
-@replaces(linalg.inv)
-def inverse(level: Level, fn: Function, A: Sparse) -> Sparse:
-    if not sparse.issparse(A):
-        raise TypeError("Input must be a sparse arrays")
-    return level.call(linalg.spsolve, A, sparse.eye_array(A.shape[0], dtype=A.dtype))
-
-
 @replaces(linalg.spsolve_triangular)
 def spsolve_triangular(
     level: Level,
@@ -137,14 +130,15 @@ def spsolve_triangular(
     overwrite_b: bool = False,
     unit_diagonal: bool = False,
 ) -> Array:
+    plain = level.call(constant_call, fn, A, b, lower, unit_diagonal=unit_diagonal)
     skip = int(unit_diagonal)
     part = level.call(sparse.tril if lower else sparse.triu, A, -skip if lower else skip, "csc")
     if unit_diagonal:
         part = level.call(part.__add__, sparse.eye_array(part.shape[0], dtype=part.dtype))
-    elif not part.diagonal().all():
-        raise np.linalg.LinAlgError("A is singular: zero entry on diagonal.")
     b = as_array(level, b)
     x = level.call(np.reshape, level.call(_solved, complete(level, part), b, "NATURAL"), b.shape)
+    if not np.abs(x - plain).max() <= np.sqrt(np.finfo(x.dtype).eps) * np.abs(plain).max():
+        raise NotImplementedError("its matrix is not triangular, or not finite")
     if overwrite_A:  # what SciPy leaves in it has no derivative
         call_opaque(level, fn, (A, np.zeros(b.shape), lower, True, False, unit_diagonal), {})
     return x
@@ -212,8 +206,3 @@ class VaryingFactors:
 def splu(level: Level, fn: Function, /, A: Any, *args: Any, **kwargs: Any) -> VaryingFactors:
     lu = fn(A.copy(), *args, **kwargs)
     return VaryingFactors(lu, complete(level, level.call(sparse.csc_array, A, copy=True)))
-
-
-@replaces(linalg.factorized)
-def factorized(level: Level, fn: Function, A: Any) -> Function:
-    return splu(level, linalg.splu, A).solve

@@ -62,16 +62,18 @@ def _refined_pair(a: Sparse, m: Sparse, pair: Array, scales: Array, factors: Any
     """`pair` is an eigenvector followed by its eigenvalue."""
     v, value = pair[:-1], pair[-1]
     weighted = m @ v
-    residual = np.append(a @ v - value * weighted, -0.5 * scales[-1] * (v @ weighted))
+    residual = np.append(a @ v - value * weighted, -0.5 * scales[-1] * np.real(conj(v) @ weighted))
     return pair - scales * _newton_step(residual, pair, factors)
 
 
 def _eigenpair(level: Level, a: Sparse, m: Sparse, value: Array, v: Array) -> Array:
+    if np.iscomplexobj(v):  # SciPy gives only the real part
+        value = np.vdot(v, a @ v) / np.vdot(v, m @ v)
     shifted, weighted = a - value * m, m @ v
     scales = np.ones(len(v) + 1, v.dtype)
     scales[-1] = (_norm(shifted) or 1.0) / np.linalg.norm(weighted)
     border = -scales[-1] * weighted[:, None]
-    jacobian = sparse.block_array([[shifted, border], [border.T, None]])
+    jacobian = sparse.block_array([[shifted, border], [border.conj().T, None]])
     factors = _regular_factors(jacobian, v.dtype, "an eigenvalue is repeated")
     pair = np.append(v, value)
     for _ in range(level.depth):
@@ -84,8 +86,8 @@ def eigsh(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     options = signature_of(fn).bind(*args, **kwargs).arguments
     a, mass = _compressed(level, options["A"]), options.get("M")
     m = _compressed(level, sparse.eye_array(a.shape[0], dtype=a.dtype) if mass is None else mass)
-    if np.iscomplexobj(a) or options.get("mode", "normal") != "normal":
-        raise NotImplementedError("it is differentiated for real matrices, in the normal mode")
+    if options.get("mode", "normal") != "normal":
+        raise NotImplementedError("it is differentiated in the normal mode")
     wants_vectors = options.pop("return_eigenvectors", True)
     values, vectors = level.call(constant_call, fn, **options)
     if not wants_vectors:  # they come in another order then
@@ -94,7 +96,12 @@ def eigsh(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
         values, vectors = alone, vectors[:, order]
     found = [_eigenpair(level, a, m, *pair) for pair in zip(values, vectors.T, strict=True)]
     pairs = level.call(np.stack, found, 1)
-    return (pairs[-1], pairs[:-1]) if wants_vectors else pairs[-1]
+    if np.iscomplexobj(pairs):
+        why = "the phase of a complex eigenvector is arbitrary."
+        values, vectors = pairs[-1].real, level.call(without_derivative, vectors, "`eigsh`", why)
+    else:
+        values, vectors = pairs[-1], pairs[:-1]
+    return (values, vectors) if wants_vectors else values
 
 
 def _refined_fit(a: Sparse, b: Array, damp: Array, start: Array, x: Array, factors: Any) -> Array:
@@ -112,7 +119,8 @@ def least_squares(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> t
     )
     normal = a.conj().T @ a + damp**2 * sparse.eye_array(a.shape[1])
     x, reason, *rest = level.call(constant_call, fn, **options)
-    if reason in (3, 6, 7):
+    limit = options.get("iter_lim", options.get("maxiter"))
+    if reason in (3, 6, 7) or (limit is not None and limit < 1):
         raise NotImplementedError(f"it did not converge (istop = {reason})")
     factors = _regular_factors(normal, x.dtype, "the columns of its matrix are not independent")
     start = 0.0 if options.get("x0") is None else as_array(level, options["x0"])
@@ -138,6 +146,8 @@ def expm_multiply(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> A
         raise NotImplementedError("it is differentiated for a dense `B`")
     a, plain = _compressed(level, options["A"]), level.call(constant_call, fn, **options)
     x, norm = as_array(level, options["B"], plain.dtype), _norm(a)
+    if not math.isfinite(norm):
+        raise NotImplementedError("its matrix is not finite")
     spacing = {
         k: v for k in ("start", "stop", "num", "endpoint") if (v := options.get(k)) is not None
     }
