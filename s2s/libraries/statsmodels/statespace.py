@@ -70,7 +70,11 @@ def _terms(model: Any, options: dict[str, Any]) -> Array:
 
 def _likelihood(method: Function, model: Any, options: dict[str, Any]) -> Array:
     """The filter has options that change the model, so its own value has the last word."""
-    terms = _terms(model, options)
+    try:
+        terms = _terms(model, options)
+    except (ValueError, np.linalg.LinAlgError):  # the compiled filter carries on regardless
+        why = "its initial state is not stationary, or a forecast has no variance."
+        return without_derivative(constant_call(method, model, **options), FILTER, why)
     original = constant_call(method, model, **options)
     if terms is not None:
         value = terms if np.ndim(original) else np.sum(terms)
