@@ -225,7 +225,15 @@ def may_meet_infinity(block: Block, activity: Activity) -> bool:
     operands = (value for op in work for value in op.args[: op.rule.operands])
     has_data = any(not isinstance(v, Const) and not activity.is_active(v) for v in operands)
     levels_off = any(op.fn not in _UNBOUNDED for op in work)
-    return (has_data and levels_off) or bool(steep_operands(block, activity))
+    is_special = any(_is_special(op.fn) for op in work)
+    return (has_data and levels_off) or is_special or bool(steep_operands(block, activity))
+
+
+def _is_special(fn: object) -> bool:
+    """The rules of special functions do not take the limit at an infinite argument themselves."""
+    if isinstance(fn, np.ufunc):
+        return not hasattr(np, fn.__name__)
+    return str(getattr(fn, "__module__", "")).startswith("scipy.special")
 
 
 def _is_steep(op: Call) -> bool:

@@ -142,6 +142,7 @@ DECIDING = frozenset(
     [
         np.trim_zeros,
         np.real_if_close,
+        np.poly,
         np.nan_to_num,
         np.linalg.norm,
         np.setdiff1d,

@@ -46,10 +46,17 @@ def sorting_order(a: Any, ordered: Any, axis: int) -> Any:
     return a.argsort(axis, None if is_strict else "stable")
 
 
-def matching_order(a: Any, rearranged: Any, axis: int) -> Any:
-    """The indices that take `a` to `rearranged`, which has the same entries along `axis`."""
-    order = np.empty(a.shape, np.intp)
-    np.put_along_axis(order, rearranged.argsort(axis, "stable"), a.argsort(axis, "stable"), axis)
+def partition_order(a: Any, partitioned: Any, kth: Any, axis: int) -> Any:
+    """The indices that take `a` to `partitioned`, its `np.partition`."""
+    ascending, order = a.argsort(axis, "stable"), np.empty(a.shape, np.intp)
+    lanes = np.take_along_axis(a, ascending, axis).swapaxes(0, axis)
+    # Values cannot tell where equal entries went. Ranks can, if the dtype holds them exactly.
+    if (lanes[:-1] == lanes[1:]).any() and len(lanes) < 2 ** np.finfo(a.dtype).nmant:
+        ranks = np.partition(ascending.argsort(axis).astype(a.dtype), kth, axis)
+        followed = np.take_along_axis(ascending, ranks.real.astype(np.intp), axis)
+        if np.array_equal(np.take_along_axis(a, followed, axis), partitioned):
+            return followed
+    np.put_along_axis(order, partitioned.argsort(axis, "stable"), ascending, axis)
     return order
 
 

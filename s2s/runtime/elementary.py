@@ -87,6 +87,8 @@ def bessel_i(x: Any, order: int) -> Any:
 def polygamma(x: float, order: int) -> float:
     """Derivative number `order + 1` of `math.lgamma`."""
     x, sign = float(x), 1 if order % 2 else -1
+    if x == -math.inf:  # the poles have no limit
+        return math.nan
     if x < 0:  # reflect. The derivatives of the cotangent are polynomials in it.
         cotangent = np.array([1.0, 0.0])
         for _ in range(order):

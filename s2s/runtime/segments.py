@@ -65,7 +65,9 @@ def segment_of(x: Any, knots: Any) -> Any:
         # NumPy does not ask for sorted knots, and only its own search can tell which it reads.
         position = np.nan_to_num(np.interp(x, knots, np.arange(last + 1.0)))
         return np.floor(position).astype(np.intp), np.ceil(position).astype(np.intp)
-    upper = knots.searchsorted(x, "right") - ((x == knots[last]) & (last > 0))
+    upper = knots.searchsorted(x, "right")
+    if knots[last - 1] < knots[last] < np.inf:  # the last knot belongs to the last segment
+        upper = upper - (x == knots[last])
     return np.maximum(upper - 1, 0), np.minimum(upper, last)
 
 

@@ -12,6 +12,9 @@ from scipy import special
 
 from s2s.runtime.special_tails import digamma_rise, log_beta, patched, polygamma_of
 
+TINY_SHAPE = 0.01
+"""Below it an integral cancels terms as large as `1 / shape`, so a recurrence raises the shape."""
+
 
 def relative_slope(letters: str, of_log: Callable[[str], Any]) -> Any:
     """A derivative of a function over the function, from the derivatives of its logarithm.
@@ -107,6 +110,10 @@ def gammainc_slope(a: Any, x: Any, order: int = 1) -> Any:
     The density's derivative integrates to 0, so either tail will do. The smaller one is taken, over
     the logarithm of the variable, in which the density is smooth.
     """
+
+    def from_next_shape(a: Any, x: Any) -> Any:
+        return gammainc_slope(a + 1.0, x, order) + gamma_density(a + 1.0, x, order)
+
     dtype = np.result_type(a, x, 0.0)
     a, x = _in_double(a, x)
     with np.errstate(all="ignore"):
@@ -120,11 +127,35 @@ def gammainc_slope(a: Any, x: Any, order: int = 1) -> Any:
         width = 1.0 / (np.abs(a - x) + np.sqrt(x))
         width = np.where(x < a + 1.0, -np.maximum(width, 1.0 / a), width)
         slope = np.where((x == 0) | (x == np.inf), 0.0, -tail_integral(integrand, width))
+    slope = patched(slope, (a > 0) & (a < TINY_SHAPE) & (x < a + 1.0), from_next_shape, a, x)
     return slope.astype(dtype, copy=False)[()]
+
+
+def _from_next_beta_shape(a: Any, b: Any, x: Any, in_a: int, in_b: int) -> Any:
+    """`betainc(a, b, x)` is `betainc(a + 1, b, x) + x**a * (1 - x)**b / (a * beta(a, b))`."""
+    logs = {"a": np.log(x), "b": np.log1p(-x)}
+
+    def of_log(letters: str) -> Any:
+        order = len(letters) - 1
+        if "a" not in letters:
+            return digamma_rise(b, a, order) + logs.get(letters, 0.0)
+        own = 0.0 if "b" in letters else polygamma_of(order, a + 1.0)
+        return polygamma_of(order, a + b) - own + logs.get(letters, 0.0)
+
+    term = (1.0 - x) * beta_density(a + 1.0, b, x) / (a + b)
+    rest = betainc_slope(a + 1.0, b, x, in_a, in_b)
+    return rest + weighted(term, relative_slope("a" * in_a + "b" * in_b, of_log))
 
 
 def betainc_slope(a: Any, b: Any, x: Any, in_a: int = 0, in_b: int = 0) -> Any:
     """`betainc`, differentiated at least once in `a` and `b`, by an integral over the logit."""
+
+    def raised(a: Any, b: Any, x: Any) -> Any:
+        return _from_next_beta_shape(a, b, x, in_a, in_b)
+
+    def mirrored(a: Any, b: Any, x: Any) -> Any:
+        return -_from_next_beta_shape(b, a, 1.0 - x, in_b, in_a)
+
     dtype = np.result_type(a, b, x, 0.0)
     a, b, x = _in_double(a, b, x)
     with np.errstate(all="ignore"):
@@ -139,6 +170,12 @@ def betainc_slope(a: Any, b: Any, x: Any, in_a: int = 0, in_b: int = 0) -> Any:
         is_low = x < (a + 1.0) / (a + b + 2.0)
         width = np.where(is_low, -np.maximum(width, 1.0 / a), np.maximum(width, 1.0 / b))
         slope = np.where((x == 0) | (x == 1), 0.0, -tail_integral(integrand, width))
+    if in_a:
+        is_tiny = is_low & (a > 0) & (a < TINY_SHAPE)
+        slope = patched(slope, is_tiny, raised, a, b, x)
+    if in_b:
+        is_tiny = ~is_low & (b > 0) & (b < TINY_SHAPE)
+        slope = patched(slope, is_tiny, mirrored, a, b, x)
     return slope.astype(dtype, copy=False)[()]
 
 
@@ -149,7 +186,8 @@ def zeta_slope(s: Any, q: Any, order: int = 0) -> Any:
     """
     dtype = np.result_type(s, q, 0.0)
     s, q = (np.asarray(value, np.promote_types(dtype, np.float64)) for value in (s, q))
-    reach = np.abs(s.imag) + np.maximum(-q.real, 0.0)
+    # The series holds far from the poles, which lie on the negative axis.
+    reach = np.abs(s.imag) + np.where(np.abs(q.imag) > 20.0 + abs(s), 0.0, np.maximum(-q.real, 0.0))
     count = 16 + int(np.max(reach, initial=0.0, where=np.isfinite(reach)))
     with np.errstate(all="ignore"):
         total = sum((-np.log(q + k)) ** order * (q + k) ** -s for k in range(count))
@@ -158,6 +196,7 @@ def zeta_slope(s: Any, q: Any, order: int = 0) -> Any:
             rest = (-1) ** k * math.factorial(k) * end / (s - 1.0) ** (k + 1) + 0.5 * (k == 0)
             for m in range(2, len(bernoulli), 2):
                 rising = np.polyval(np.polyder(np.poly(-np.arange(m - 1.0)), k), s)
-                rest = rest + bernoulli[m] / math.factorial(m) * rising * end ** (1 - m)
-            total = total + math.comb(order, k) * (-np.log(end)) ** (order - k) * end**-s * rest
+                rest = rest + bernoulli[m] / math.factorial(m) * rising * (1.0 / end) ** (m - 1)
+            factor = math.comb(order, k) * (-np.log(end)) ** (order - k)
+            total = total + factor * weighted(end**-s, rest)
     return np.asarray(total, dtype)[()]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -21,6 +22,7 @@ def patched(usual: Any, is_hard: Any, formula: Callable[..., Any], *operands: An
     return result[()]
 
 
+@functools.cache
 def gauss_legendre(count: int) -> tuple[Any, Any]:
     """The nodes and weights of a quadrature from 0 to 1."""
     nodes, weights = np.polynomial.legendre.leggauss(count)
@@ -111,7 +113,9 @@ def boxcox_slope(log_x: Any, power: Any, order: int = 1) -> Any:
     with np.errstate(all="ignore"):
         exponent = power * log_x
         is_far = exponent < -60.0 - 10.0 * order
-        mean = special.hyp1f1(order + 1, order + 2, np.where(is_far, 0.0, exponent)) / (order + 1)
+        # It has overflowed long before 800, and SciPy's time grows with the argument.
+        exponent = np.where(is_far, 0.0, np.minimum(exponent, 800.0))
+        mean = special.hyp1f1(order + 1, order + 2, exponent) / (order + 1)
         slope = patched(log_x ** (order + 1) * mean, is_far, limit, power)
     return slope.astype(np.result_type(log_x, power, 0.0), copy=False)
 
@@ -125,7 +129,16 @@ def elliptic_slope(phi: Any, m: Any, is_mild: Any, power: float = 0.5, order: in
     def integral(end: Any, m: Any) -> Any:
         nodes, weights = gauss_legendre(48)
         square = np.sin(np.multiply.outer(nodes, end)) ** 2
-        return end * (weights @ (square**order * (1.0 - m * square) ** (power - order)))
+        usual = end * (weights @ (square**order * (1.0 - m * square) ** (power - order)))
+        return patched(usual, (abs(end) >= 1.5) & (m > 0.9), beside_pole, end, m)
+
+    def beside_pole(end: Any, m: Any) -> Any:  # over `arcsinh(tan(phi))`, which stretches the peak
+        nodes, weights = gauss_legendre(48)
+        end = np.arcsinh(np.tan(end))
+        t = np.multiply.outer(nodes, end)
+        square, cosine = np.tanh(t) ** 2, 1.0 / np.cosh(t)
+        rest = cosine * cosine + (1.0 - m) * square
+        return end * (weights @ (cosine * square**order * rest ** (power - order)))
 
     def over_periods(phi: Any, m: Any) -> Any:
         periods = np.rint(phi / math.pi)

@@ -16,6 +16,11 @@ def named(names):
     return [getattr(sp, name, None) for name in names.split()]
 
 
+def right_of_the_pole(function, s, q):
+    """Hurwitz's function, which alone moves `q`, is defined only there."""
+    return function(1.5 + np.sin(s) ** 2, q)
+
+
 SAMPLES = [
     *sample(named("expit log_expit erf erfc ndtr log_ndtr dawsn softplus i0 i1 j0 j1"), X),
     *sample(named("cbrt exp2 expm1 exp10 exprel cosm1 sindg cosdg tandg cotdg"), X, **QUICK),
@@ -27,7 +32,8 @@ SAMPLES = [
     *sample(helpers.quiet_log, POSITIVE, **QUICK),
     *sample(named("zeta zetac"), np.array([-7.3, -0.2, 0.5, 3.0]), **QUICK),
     *sample([sp._ufuncs._riemann_zeta], np.array([2.5]), second=False, **QUICK),
-    *sample([sp.zeta, slopes.zeta_slope], POSITIVE + 1, OTHER, **QUICK),
+    *sample(sp.zeta, POSITIVE + 1, OTHER, **QUICK),
+    *sample(slopes.zeta_slope, X, OTHER, via=right_of_the_pole, **QUICK),
     *sample(named("xlogy xlog1py rel_entr kl_div beta betaln gammainc boxcox"), OTHER, POSITIVE),
     *sample(
         named("poch binom boxcox1p inv_boxcox inv_boxcox1p powm1 gammaincc chdtr chdtrc")

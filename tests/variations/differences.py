@@ -8,6 +8,9 @@ from checking import flat, leaves
 
 from s2s.driver.runner import nested
 
+MOST_PARTIALS = 61
+"""The entries of a larger operand move in so many groups. A prime keeps neighbours apart."""
+
 
 class Slopes(NamedTuple):
     """For each entry of a result: its slope, the error of that, and whether it is smooth."""
@@ -19,6 +22,10 @@ class Slopes(NamedTuple):
 
 def largest(array):
     return np.max(np.abs(array), initial=0.0, where=np.isfinite(array))
+
+
+def is_huge(direction):
+    return largest(flat(direction)) > 1e6
 
 
 def fresh(value):
@@ -70,9 +77,11 @@ def slopes(function, args, direction, eps):
     rounding = 30 * eps * sizes / steps[2]
     # Beside much larger entries, that would pass one that the steps do not resolve, as sin(1e150).
     noise = np.minimum(rounding, 1e4 * eps * np.maximum(np.abs(middle), 1) / steps[2])
-    if largest(flat(direction)) > 1e6:  # and so it would a small ripple, as that of sinc
+    if is_huge(direction):  # and so it would a small ripple, as that of sinc
         noise = 0.0
     is_smooth = np.isfinite(spread) & (spread <= min(30 * large, 0.02) * np.abs(value) + noise)
+    if is_huge(direction):  # or a phase that wraps round, beside a large real part
+        is_smooth &= np.ptp(sided.imag, axis=0) <= 0.04 * np.abs(value.imag)
     # Near a stationary point the slope is less than the differences' own error, which shrinks.
     coarse, fine = (np.max(np.abs(pair), axis=0) for pair in (sided[:2], sided[2:]))
     is_smooth |= (fine < coarse / 10) & (coarse < 1e9 * noise)
@@ -88,9 +97,10 @@ def is_differentiable(function, args, direction, eps, along):
     """
     total, error, is_smooth = 0.0, along.error, along.is_smooth
     for k, part in enumerate(direction):
-        for index in np.ndindex(np.shape(part)):
+        groups = np.arange(np.size(part)).reshape(np.shape(part)) % MOST_PARTIALS
+        for group in range(min(np.size(part), MOST_PARTIALS)):
             axis = [np.zeros_like(other) for other in direction]
-            axis[k][index] = np.asarray(part)[index]
+            axis[k][...] = np.where(groups == group, part, 0)
             partial = slopes(function, args, [a[()] for a in axis], eps)
             total, error = total + partial.value, error + partial.error
             is_smooth = is_smooth & partial.is_smooth

@@ -8,7 +8,7 @@ from checking import flat, leaves, pieces, random_like
 
 import s2s
 from s2s.driver.runner import nested
-from variations.differences import fresh, is_differentiable, largest, moved, slopes
+from variations.differences import fresh, is_differentiable, is_huge, largest, moved, slopes
 
 FINDINGS = ("crash", "silent difference")
 OUTCOMES = ("agrees", "refused", *FINDINGS)
@@ -160,9 +160,27 @@ class Comparison:
             raise Differs(f"the tangent is {forms(tangent)}, not {forms(leaves(value))}")
         got, want = flat(leaves(tangent)), self.slopes.value
         is_wrong = self.slopes.is_smooth & ~(np.abs(got - want) <= self.tolerance)
+        if is_wrong.any() and is_huge(self.direction):
+            is_wrong &= ~self._accept_ripples(got, is_wrong)
         if is_wrong.any() and (is_wrong := is_wrong & self.is_differentiable).any():
             got, want = got[is_wrong][0], np.real_if_close(want[is_wrong][0])
             raise Differs(f"forward: slope {got:.6g}, differences {want:.6g}")
+
+    def _accept_ripples(self, got, is_wrong):
+        """A wave too low to survive rounding still has a slope, as that of `sici` at 1e150.
+
+        Differences cannot judge those entries, so reverse mode is held to forward mode there.
+        """
+        height = np.abs(got - self.slopes.value) / largest(flat(self.direction))
+        is_hidden = height <= self.eps * np.abs(flat(leaves(self.value)))
+        args = moved(self.args, self.direction, 1e-7)
+        other = flat(leaves(s2s.jvp(self.function, args, nested(args).rebuilt(self.direction))[1]))
+        waves = other.shape == got.shape and np.abs(other - got) > 1e-3 * np.abs(got)
+        is_flat = (self.slopes.value == 0) & np.isfinite(got)
+        is_ripple = is_wrong & (is_flat | (is_hidden & waves))
+        self.slopes.value[is_ripple] = got[is_ripple]
+        self.tolerance[is_ripple] += self.rtol * np.abs(got[is_ripple])
+        return is_ripple
 
     def reverse(self):
         if self._reverse_fault(self.slopes.is_smooth, selects=False) is None:

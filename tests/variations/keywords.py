@@ -57,6 +57,8 @@ def _values(name, usual, about, operand, result, rng):
             values += known
     if name in ("out", "output") and isinstance(result, np.ndarray | np.generic):
         return [*values, np.ones_like(result)]
+    if name == "tol" and isinstance(usual, float) and 0 < usual < 1e-4:
+        return [Fixed(usual / 100)]  # an iteration that stops early has slopes of its own
     if name == "where":
         return [rng.random(np.shape(operand)) < 0.7, True]
     if values and name != "order":

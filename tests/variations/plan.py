@@ -55,7 +55,9 @@ def _is_dealt(name, parameter, seed):
     """The samples of a function share out its parameters. So do ufuncs, which are handled alike."""
     function = named_samples()[name].function
     peers = _peers(id(function))
-    hands = len(peers) * (5 if isinstance(getattr(function, "__self__", function), np.ufunc) else 1)
+    hands = len(peers)
+    if isinstance(getattr(function, "__self__", function), np.ufunc):
+        hands *= 20 if parameter in ("casting", "order", "subok") else 5
     return _generator(peers[0], parameter, seed).integers(hands) == peers.index(name)
 
 
@@ -120,14 +122,14 @@ class Examiner:
         rng = _generator(self.name, variation.label, self.seed)
         function, args = program(variation.call)
         used = differences.fresh(args)
-        if not args:
+        if not args or _is_undefined(variation.call):
             return None
         try:
             value = function(*used)
         except Exception as error:
             return self._for_error(variation, function, args, error, rng)
         numbers = flat(judge.parts((value, used)))
-        if numbers.size > 10_000 or _is_undefined(variation.call):
+        if numbers.size > 10_000:
             return None
         is_view = any(judge.views(value, used))
         if not self._is_new(variation, (judge.forms(value), numbers.tobytes(), is_view)):
@@ -176,7 +178,10 @@ def _can_be_written(value, function):
 
 
 def _is_undefined(call):
-    """Without `out`, a ufunc leaves what `where` omits as it finds it in memory."""
+    """Without `out`, a ufunc leaves what `where` omits as it finds it in memory.
+
+    Some of SciPy's ufuncs even write past the end of their result, so the call is never made.
+    """
     kwargs = call.inner[1] if call.inner else call.kwargs
     is_ufunc = isinstance(call.function, np.ufunc) or brief(call.function) in ("outer", "clip")
     return is_ufunc and isinstance(kwargs.get("where"), np.ndarray)

@@ -9,8 +9,8 @@ import os
 import pathlib
 import re
 import resource
+import signal
 import sys
-import time
 
 sys.path[0] = str(pathlib.Path(__file__).parents[1])
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -19,7 +19,7 @@ from s2s.rules.registry import load  # noqa: E402
 from variations.judge import FINDINGS, OUTCOMES, Verdict  # noqa: E402
 from variations.plan import Examiner, named_samples, quietly, variations  # noqa: E402
 
-PLAIN_SECONDS, JUDGED_SECONDS, MEMORY = 10, 120, 6 * 2**30
+PLAIN_SECONDS, JUDGED_SECONDS, MEMORY = 2, 15, 6 * 2**30
 
 
 def parsed():
@@ -38,6 +38,11 @@ def parsed():
     return parser.parse_args()
 
 
+def allow(seconds):
+    """End this process after so much CPU time, which does not depend on the machine's load."""
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+
+
 def serve(pipe, options):
     """A worker. It says what it is about to do, so that a crash or a hang can be put down to it."""
     if sys.platform == "linux":
@@ -46,13 +51,16 @@ def serve(pipe, options):
     only = options.k.partition(":")[2]
     while True:
         name, start = pipe.recv()
+        allow(JUDGED_SECONDS)
         examiner = Examiner(name, options.seed, is_exhaustive=bool(only))
         with quietly():
             for index, variation in list(enumerate(variations(name, options.seed)))[start:]:
                 if only in ("", variation.label):
                     pipe.send(("plain", index, variation.label, str(variation.call)))
+                    allow(PLAIN_SECONDS)
                     if judgement := examiner.prepared(variation):
                         pipe.send(("judging",))
+                        allow(JUDGED_SECONDS)
                         pipe.send(("verdict", *judgement()))
         pipe.send(("done",))
 
@@ -71,24 +79,20 @@ class Worker:
 
     def begin(self, name, start=0):
         self.name, self.index, self.label, self.call = name, None, "", ""
-        self.expect("judging")
+        self.stage = "judging"
         self.pipe.send((name, start))
-
-    def expect(self, stage):
-        seconds = PLAIN_SECONDS if stage == "plain" else JUDGED_SECONDS
-        self.stage, self.deadline = stage, time.monotonic() + seconds
 
     def listen(self):
         if not self.pipe.poll():
-            if time.monotonic() > self.deadline:
-                self.recover("no answer in time")
             return
         try:
             stage, *details = self.pipe.recv()
         except EOFError:
-            self.recover("the process died")
+            self.process.join()
+            is_late = self.process.exitcode == -signal.SIGPROF
+            self.recover("no answer in time" if is_late else "the process died")
             return
-        self.expect(stage)
+        self.stage = stage
         if stage == "plain":
             self.index, self.label, self.call = details
         elif stage == "verdict":
@@ -136,7 +140,7 @@ def main():
             if not worker.name and waiting:
                 worker.begin(waiting.popleft())
         if busy := [worker.pipe for worker in workers if worker.name]:
-            multiprocessing.connection.wait(busy, timeout=1)
+            multiprocessing.connection.wait(busy)
     for worker in workers:
         worker.stop()
 

@@ -40,8 +40,9 @@ def harmonic_mean(data: Any, weights: Any = None) -> Any:
         values, cls = _sample(data, 1)
         shares = np.ones(len(values))
     else:
-        values, cls = _sample([1.0 * x for x in data], 1)
-        shares = np.asarray(list(weights), float)
+        items, given = [1.0 * x for x in data], list(weights)
+        values, shares = _sample(items, 1)[0], np.asarray(given, float)
+        cls = _sample([items[0] * w for w in given], 1)[1]
     if len(shares) != len(values):
         raise statistics.StatisticsError("Number of weights does not match data size")
     if np.any(values < 0) or np.any(shares < 0):
@@ -73,14 +74,33 @@ def pvariance(data: Any, mu: Any = None) -> Any:
     return cls(result)
 
 
+def _error_at_infinity() -> type[Exception] | None:
+    """What a standard deviation of infinite data raises, which depends on Python's version."""
+    try:
+        statistics.stdev([math.inf, 0.0])
+    except Exception as error:
+        return type(error)
+    return None
+
+
+_NOT_FINITE = _error_at_infinity()
+
+
+def _deviation(data: Any, center: Any, lost: int) -> float:
+    squared = _variance(data, center, lost)[0]
+    if _NOT_FINITE is not None and math.isnan(squared):
+        raise _NOT_FINITE("the data hold an infinity or a NaN")
+    return float(root_of(squared))
+
+
 @composite(statistics.stdev)
 def stdev(data: Any, xbar: Any = None) -> float:
-    return float(root_of(_variance(data, xbar, 1)[0]))
+    return _deviation(data, xbar, 1)
 
 
 @composite(statistics.pstdev)
 def pstdev(data: Any, mu: Any = None) -> float:
-    return float(root_of(_variance(data, mu, 0)[0]))
+    return _deviation(data, mu, 0)
 
 
 @composite(optional(statistics, "_mean_stdev"))

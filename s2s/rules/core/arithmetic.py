@@ -66,7 +66,7 @@ def same_divisor(out: Array, a: Array, b: Array) -> Partials:
 
 def _power_slope(out: Array, x: Array, y: Array) -> Array:
     if not is_literal(y) or np.iscomplexobj(y):
-        return guarded_mul(y * 1.0, quiet_power(x, y - 1))
+        return absorbing_mul(y * 1.0, quiet_power(x, y - 1))
     if y == 0:
         return None
     if y == 1:
@@ -81,7 +81,8 @@ def _power_slope(out: Array, x: Array, y: Array) -> Array:
 def power(out: Array, x: Array, y: Array) -> Partials:
     # At a base of 0 the result is flat in the exponent, so take the logarithm of 1 there.
     base = x + (x == 0)
-    return _power_slope(out, x, y), out * np.log(base + 0j if np.iscomplexobj(out) else base)
+    log = np.log(base + 0j if np.iscomplexobj(out) else base)
+    return _power_slope(out, x, y), out * log if is_literal(x) else guarded_mul(out, log)
 
 
 def may_turn_complex(base: Value, exponent: Value) -> bool:
@@ -171,7 +172,7 @@ def complex_from_parts(real: Array = 0.0, imag: Array = 0.0) -> Array:
 
 
 @composite(np.complex128)
-def double_from_parts(real: Array = 0.0, imag: Array = 0.0) -> Array:
+def double_from_parts(real: Array = 0.0, imag: Array = 0.0, /) -> Array:
     return np.complex128(real + 1j * imag)
 
 

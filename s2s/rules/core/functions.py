@@ -6,10 +6,11 @@ import math
 
 import numpy as np
 
+from s2s.rules.masked_nans import level_at_infinity
 from s2s.rules.queries import is_literal
 from s2s.rules.registry import Array, Partials, composite, elementwise
 from s2s.runtime.elementary import direction_cosine, exp_share, softplus_slope
-from s2s.runtime.helpers import detach, guarded_div, quiet_div
+from s2s.runtime.helpers import absorbing_mul, detach, guarded_div, quiet_div
 
 LOG_2, LOG_10 = math.log(2.0), math.log(10.0)
 
@@ -98,14 +99,16 @@ def arccos(out: Array, x: Array) -> Array:
 
 @elementwise(np.arctan, math.atan)
 def arctan(out: Array, x: Array) -> Array:
-    return 1.0 / (1.0 + x * x)
+    slope = 1.0 / (1.0 + x * x)
+    return level_at_infinity(slope, x) if np.iscomplexobj(x) else slope
 
 
 @elementwise(np.arctan2, math.atan2, singular=True)
 def arctan2(out: Array, y: Array, x: Array) -> Partials:
     length = np.hypot(x, y)  # its square would overflow or vanish long before the slope does
     cosine, sine = guarded_div(x, length), guarded_div(y, length)
-    return guarded_div(cosine, length), -guarded_div(sine, length)
+    inverse = quiet_div(1.0, length)
+    return absorbing_mul(cosine, inverse), -absorbing_mul(sine, inverse)
 
 
 @elementwise(np.hypot)

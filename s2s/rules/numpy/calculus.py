@@ -126,9 +126,8 @@ def interp(
 ) -> tuple[Array, Array, Array]:
     x = np.real(x) if np.iscomplexobj(x) else x  # NumPy drops the rest
     lower, upper = segment_of(x, xp)
-    width = xp[upper] - xp[lower]
-    is_inside = width != 0
-    scale = is_inside / (width + np.logical_not(is_inside))
+    is_inside = lower != upper
+    scale = is_inside / np.where(is_inside, xp[upper] - xp[lower], 1)
     fraction = guarded_mul(scale, x - xp[lower])
     slope = guarded_mul(scale, fp[upper] * 1.0 - fp[lower])
 

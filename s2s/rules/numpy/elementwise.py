@@ -11,7 +11,7 @@ from s2s.ir.builder import broadcast_shape
 from s2s.rules.queries import along, conj, literal
 from s2s.rules.registry import Array, Partials, composite, constant, elementwise
 from s2s.runtime.elementary import bessel_i, binary_exponent, sinc_derivative
-from s2s.runtime.helpers import guarded_div
+from s2s.runtime.helpers import absorbing_mul, guarded_div, guarded_mul, quiet_div
 
 
 @elementwise(np.sinc)
@@ -24,7 +24,7 @@ def next_sinc_derivative(out: Array, x: Array, order: int) -> Array:
     return sinc_derivative(x, order + 1)
 
 
-@elementwise(np.i0)
+@elementwise(np.i0, overflows=True)
 def i0(out: Array, x: Array) -> Array:
     return bessel_i(x, 1)
 
@@ -47,7 +47,7 @@ def angle(out: Array, z: Array, deg: bool = False) -> Array:
     if not np.iscomplexobj(z):
         return None
     length = np.abs(z)
-    slope = -1j * guarded_div(guarded_div(conj(z), length), length)
+    slope = -1j * absorbing_mul(guarded_div(conj(z), length), quiet_div(1.0, length))
     return slope * (180.0 / math.pi) if deg else slope
 
 
@@ -60,7 +60,7 @@ def unwrap(p: Array, discont: Any = None, axis: int = -1, *, period: Array = 2 *
         turns = turns * (np.abs(steps) >= discont)
     result = np.array(p, np.result_type(steps, period))
     later = along(literal(axis), slice(1, None))
-    result[later] = result[later] - period * np.cumsum(np.sign(steps) * turns, axis)
+    result[later] = result[later] - guarded_mul(np.cumsum(np.sign(steps) * turns, axis), period)
     return result
 
 

@@ -12,9 +12,10 @@ import numpy as np
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.primitive import Function
 from s2s.ir.types import Dim, Dims, Shape, Symbol, derive, is_wide
+from s2s.rules.core.outputs import with_output
 from s2s.rules.numpy.along import as_tuple, checked_axes
 from s2s.rules.queries import conj, literal
-from s2s.rules.registry import Array, Axes, composite, general, linear
+from s2s.rules.registry import Array, Axes, composite, general, linear, observed
 from s2s.rules.shapes import constant_of, given_shape, is_given, length_of, rearranged, same_shape
 from s2s.runtime.fourier import resized, scale_part
 
@@ -179,25 +180,39 @@ def over_axes(transform: Function, a: Array, lengths: Any, axes: Axes, norm: Any
     return transform(a, lengths, axes, literal(norm))
 
 
-def _several(transform: Function, in_plane: Function) -> None:
-    def any_axes(a: Array, s: Any = None, axes: Axes = None, norm: Any = None) -> Array:
-        return over_axes(transform, a, s, axes, norm)
+def _fills_out(function: Function) -> bool:
+    """Some versions of NumPy take `out` and ignore it."""
+    out = observed(function, np.ones((2, 2)))
+    return observed(function, np.ones((2, 2)), out=out) is out
 
-    def last_two(a: Array, s: Any = None, axes: Axes = (-2, -1), norm: Any = None) -> Array:
-        return over_axes(transform, a, s, axes, norm)
 
-    composite(transform)(any_axes)
-    composite(in_plane)(last_two)
+def _several(function: Function, transform: Function, default_axes: Axes) -> None:
+    fills_out, is_to_real = _fills_out(function), transform is np.fft.irfftn
+
+    @composite(function)
+    def any_axes(
+        a: Array, s: Any = None, axes: Axes = default_axes, norm: Any = None, out: Any = None
+    ) -> Array:
+        if out is None or not fills_out:
+            return over_axes(transform, a, s, axes, norm)
+        # NumPy writes to `out` after each axis, from the last, so only that may change its length.
+        for axis in () if is_to_real else transform_axes(s, axes, np.ndim(a))[:-1]:
+            if np.shape(out)[axis] != np.shape(a)[axis]:
+                raise ValueError("output array has wrong shape.")
+        return with_output(over_axes, out, transform, a, s, axes, norm)
 
 
 define_transforms(np.fft)
 for _name in ("fft", "ifft", "rfft", "irfft"):
-    _several(getattr(np.fft, f"{_name}n"), getattr(np.fft, f"{_name}2"))
+    _transform = getattr(np.fft, f"{_name}n")
+    _several(_transform, _transform, None)
+    _several(getattr(np.fft, f"{_name}2"), _transform, (-2, -1))
+_HFFT_FILLS_OUT = _fills_out(np.fft.hfft)
 
 
 @composite(np.fft.hfft)
-def hfft(a: Array, n: Any = None, axis: int = -1, norm: Any = None) -> Array:
-    return np.fft.irfft(conj(a), n, axis, opposite(norm))
+def hfft(a: Array, n: Any = None, axis: int = -1, norm: Any = None, out: Any = None) -> Array:
+    return np.fft.irfft(conj(a), n, axis, opposite(norm), out=out if _HFFT_FILLS_OUT else None)
 
 
 @composite(np.fft.ihfft)

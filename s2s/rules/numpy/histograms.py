@@ -14,6 +14,7 @@ from s2s.rules.queries import is_sequence, literal
 from s2s.rules.registry import Array, composite, constant, linear
 from s2s.rules.shapes import is_number
 from s2s.runtime.groups import bin_numbers, estimated_bins
+from s2s.runtime.helpers import quiet_div
 
 
 def _bin_type(sample: Value, edges: Value) -> Number:
@@ -94,6 +95,11 @@ def histogram(
     edges = histogram_bin_edges(a, bins, range, weights)
     labels = bin_numbers(np.ravel(a), edges)
     counts = _counts(labels, None if weights is None else np.ravel(weights), len(edges) - 1)
+    if weights is not None and np.ndim(bins) and not np.isfinite(np.sum(weights)):
+        # NumPy subtracts running totals, so such a weight spoils all the bins above it.
+        spoiling = np.ravel(a)[np.logical_not(np.isfinite(np.ravel(weights)))]
+        is_clean = np.logical_not(np.any(spoiling[:, None] < edges[:-1], axis=0))
+        counts = counts + quiet_div(np.zeros_like(counts), is_clean)
     return counts / np.diff(edges).astype(float) / np.sum(counts) if density else counts, edges
 
 

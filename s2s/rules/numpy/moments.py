@@ -19,10 +19,20 @@ def _has_whole_ddof(a: Value, axis: Tree = None, *, ddof: Tree = None, **_: Tree
     return ddof is None or not can_vary(ddof.type)
 
 
-def _centered(a: Array, axis: Axes) -> Array:
+def _mean(a: Array, axis: Axes) -> Array:
     if axis is None:
-        return a - quiet_div(np.sum(a), np.size(a))
-    return a - np.sum(a, axis=axis, keepdims=True) / max(count_of(a, axis), 1)
+        return quiet_div(np.sum(a), np.size(a))
+    return np.sum(a, axis=axis, keepdims=True) / max(count_of(a, axis), 1)
+
+
+def _centered_for_root(a: Array, root: Array, axis: Axes, keepdims: bool) -> Array:
+    """Centred twice where the rounding of the mean would show, once it is divided by `root`."""
+    mean = _mean(a, axis)
+    centered, precision = a - mean, float(np.finfo(np.result_type(root)).eps) ** 0.5
+    is_lost = keep_axes(root, a, axis, keepdims) < precision * abs(mean)
+    if np.any(is_lost) if np.ndim(is_lost) else is_lost:
+        centered = centered - _mean(centered, axis)
+    return centered
 
 
 def _per_freedom(value: Array, a: Array, axis: Axes, ddof: int) -> Array:
@@ -30,19 +40,27 @@ def _per_freedom(value: Array, a: Array, axis: Axes, ddof: int) -> Array:
     return quiet_div(value, count if is_literal(ddof) and ddof == 0 else max(count - ddof, 0))
 
 
+def _squares_adjoint(g: Array, centered: Array, axis: Axes, ddof: int, keepdims: bool) -> Array:
+    scale = _per_freedom(2.0 * keep_axes(g, centered, axis, keepdims), centered, axis, ddof)
+    return guarded_mul(scale, centered)
+
+
+def _squares_tangent(d_a: Array, centered: Array, axis: Axes, ddof: int, keepdims: bool) -> Array:
+    total = np.sum(np.real(conj(centered) * d_a), axis=axis, keepdims=keepdims)
+    return _per_freedom(2.0 * total, centered, axis, ddof)
+
+
 def _var_adjoint(
     g: Array, out: Array, a: Array, axis: Axes = None, *, ddof: int = 0, keepdims: bool = False
 ) -> Array:
-    scale = _per_freedom(2.0 * keep_axes(g, a, axis, keepdims), a, axis, ddof)
-    return guarded_mul(scale, _centered(a, axis))
+    return _squares_adjoint(g, a - _mean(a, axis), axis, ddof, keepdims)
 
 
 @general(np.var, shape=reduced, accepts=_has_whole_ddof, adjoint=_var_adjoint)
 def var(
     d_a: Array, out: Array, a: Array, axis: Axes = None, *, ddof: int = 0, keepdims: bool = False
 ) -> Array:
-    products = np.real(conj(_centered(a, axis)) * d_a)
-    return _per_freedom(2.0 * np.sum(products, axis=axis, keepdims=keepdims), a, axis, ddof)
+    return _squares_tangent(d_a, a - _mean(a, axis), axis, ddof, keepdims)
 
 
 def _through_root(change: Array, root: Array) -> Array:
@@ -53,14 +71,16 @@ def _through_root(change: Array, root: Array) -> Array:
 def _std_adjoint(
     g: Array, out: Array, a: Array, axis: Axes = None, *, ddof: int = 0, keepdims: bool = False
 ) -> Array:
-    return _var_adjoint(_through_root(g, out), out, a, axis, ddof=ddof, keepdims=keepdims)
+    centered = _centered_for_root(a, out, axis, keepdims)
+    return _squares_adjoint(_through_root(g, out), centered, axis, ddof, keepdims)
 
 
 @general(np.std, shape=reduced, accepts=_has_whole_ddof, adjoint=_std_adjoint)
 def std(
     d_a: Array, out: Array, a: Array, axis: Axes = None, *, ddof: int = 0, keepdims: bool = False
 ) -> Array:
-    return _through_root(var(d_a, out, a, axis, ddof=ddof, keepdims=keepdims), out)
+    centered = _centered_for_root(a, out, axis, keepdims)
+    return _through_root(_squares_tangent(d_a, centered, axis, ddof, keepdims), out)
 
 
 def _variance(

@@ -129,7 +129,14 @@ def gumbel(rng: Any, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Arra
 @_draw("weibull")
 def weibull(rng: Any, a: Any, size: Any = None) -> Array:
     size, a = _prepared(size, a)
-    _reject(a <= 0, "a <= 0")
+    _reject(a < 0, "a < 0")
+    if np.ndim(a) == 0 and a == 0:  # NumPy gives 0 there, and draws nothing
+        return _plain(np.zeros(() if size is None else size), size)
+    if np.ndim(a) and np.any(a == 0):
+        shapes, draws = np.broadcast_to(a, size), np.zeros(size)
+        drawn = shapes[shapes != 0]
+        draws[shapes != 0] = rng.standard_exponential(len(drawn)) ** (1.0 / drawn)
+        return draws
     return rng.standard_exponential(size) ** (1.0 / a)
 
 

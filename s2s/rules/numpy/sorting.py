@@ -12,10 +12,10 @@ from s2s.rules.numpy.along import positions
 from s2s.rules.numpy.selection import lane_index
 from s2s.rules.registry import Array, composite, constant, general, unknown
 from s2s.rules.shapes import constant_of, rearranged, same_shape
-from s2s.runtime.arrays import first_occurrences, matching_order, sorting_order
+from s2s.runtime.arrays import first_occurrences, partition_order, sorting_order
 from s2s.runtime.helpers import add_at
 
-constant(sorting_order, matching_order, shape=same_shape)
+constant(sorting_order, partition_order, shape=same_shape)
 constant(first_occurrences, infer=lambda *_: positions((Symbol(),)))
 
 
@@ -66,7 +66,7 @@ def sort_complex(a: Array) -> Array:
 def _partition_adjoint(
     g: Array, out: Array, a: Array, kth: Any, axis: int = -1, kind: str = "introselect"
 ) -> Array:
-    return _unsorted(g, matching_order(a, out, axis), axis)
+    return _unsorted(g, partition_order(a, out, kth, axis), axis)
 
 
 @general(
@@ -78,7 +78,7 @@ def _partition_adjoint(
 def partition(
     d_a: Array, out: Array, a: Array, kth: Any, axis: int = -1, kind: str = "introselect"
 ) -> Array:
-    return np.take_along_axis(d_a, matching_order(a, out, axis), axis)
+    return np.take_along_axis(d_a, partition_order(a, out, kth, axis), axis)
 
 
 @composite(np.partition)

@@ -9,6 +9,8 @@ from __future__ import annotations
 import cmath
 from typing import Any
 
+import numpy as np
+
 from s2s.rules.core import functions
 from s2s.rules.registry import composite, constant, elementwise
 from s2s.runtime.helpers import guarded_div, quiet_div
@@ -26,7 +28,9 @@ elementwise(cmath.atanh, singular=True)(functions.arctanh)
 
 @composite(cmath.log)
 def log_to_base(z: complex, base: complex, /) -> complex:
-    return cmath.log(z) / cmath.log(base)
+    if base == 1:
+        raise ValueError("math domain error")
+    return complex(np.log(np.complex128(z))) / cmath.log(base)  # with a base, 0 is no error
 
 
 @elementwise(cmath.sin)

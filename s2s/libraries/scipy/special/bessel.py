@@ -14,6 +14,7 @@ from s2s.libraries.scipy.special.parameters import (
     value_in_double,
     with_parameters,
 )
+from s2s.rules.masked_nans import level_at_infinity
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, Partials, composite, elementwise, general
 from s2s.runtime.helpers import absorbing_mul, quiet_div, quiet_power
@@ -233,7 +234,8 @@ def expn(out: Array, n: Array, x: Array, /) -> Partials:
 
 @general(special.sici, singular=True)
 def sici(d_x: Array, out: Partials, x: Array, /) -> Partials:
-    return d_x * np.sinc(x / math.pi), absorbing_mul(d_x, quiet_div(np.cos(x), x))
+    of_sine, of_cosine = np.sinc(x / math.pi), quiet_div(np.cos(x), x)
+    return d_x * level_at_infinity(of_sine, x), absorbing_mul(d_x, level_at_infinity(of_cosine, x))
 
 
 @general(special.shichi, singular=True)
@@ -246,7 +248,7 @@ def shichi(d_x: Array, out: Partials, x: Array, /) -> Partials:
 @general(special.fresnel)
 def fresnel(d_z: Array, out: Partials, z: Array, /) -> Partials:
     angle = (0.5 * math.pi) * z * z
-    return d_z * np.sin(angle), d_z * np.cos(angle)
+    return d_z * level_at_infinity(np.sin(angle), z), d_z * level_at_infinity(np.cos(angle), z)
 
 
 @elementwise(special.spence, singular=True)

@@ -80,7 +80,7 @@ def cosdg(out: Array, x: Array, /) -> Array:
 
 @elementwise(special.tandg, singular=True)
 def tandg(out: Array, x: Array, /) -> Array:
-    return DEGREE * (1.0 + out * out)
+    return DEGREE * (1.0 + out * out) * (abs(x) <= 1e14)  # beyond that SciPy returns 0
 
 
 @elementwise(special.cotdg, singular=True)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from s2s.libraries.scipy.special.parameters import doubled, value_in_double, with_parameters
+from s2s.rules.queries import is_literal
 from s2s.rules.registry import Array, Partials, composite, elementwise, optional
 from s2s.rules.shapes import is_number
 from s2s.runtime.helpers import guarded_div, guarded_mul, quiet_div
@@ -25,6 +26,7 @@ from s2s.runtime.special_tails import digamma_rise
 from s2s.runtime.student import NORMAL_FREEDOM, stdtr_slope, student_density
 
 LOG_PI, LOG_TWO_PI = math.log(math.pi), math.log(2.0 * math.pi)
+TINY = float(np.finfo(float).tiny)
 
 
 def _from_stats(name: str) -> Any:
@@ -105,6 +107,16 @@ def poch(out: Array, z: Array, m: Array, /) -> Partials:
     return np.where(near_zero, in_m + top * _rgamma_slope_near_pole(z, near_zero), elsewhere), in_m
 
 
+def _binom_slopes_beyond(n: Array, k: Array) -> Partials:
+    """For `k > n`, by reflection, since the gamma functions overflow one by one."""
+    gap = k - n
+    whole = np.rint(gap)
+    angle, size = math.pi * (gap - whole), (1.0 - 2.0 * (whole % 2)) * special.beta(n + 1.0, gap)
+    sine, cosine = np.sin(angle) / math.pi, np.cos(angle)
+    in_n = sine * (special.digamma(n + 1.0) - special.digamma(gap)) - cosine
+    return size * in_n, size * (cosine - sine * digamma_rise(gap, n + 1.0))
+
+
 @elementwise(special.binom, singular=True)
 def binom(out: Array, n: Array, k: Array, /) -> Partials:
     # It is `poch(n - k + 1, k) / gamma(k + 1)`. SciPy's own value has few digits near its zeros.
@@ -113,6 +125,10 @@ def binom(out: Array, n: Array, k: Array, /) -> Partials:
     start, count = np.where(near_zero, 1.0, rest), np.where(near_zero, 1.0, k)
     in_n = out * digamma_rise(start, count)
     in_k = out * digamma_rise(count + 1.0, start - count - 1.0)
+    is_beyond = near_zero & (rest < -0.5) & (n > -0.5)
+    beyond_n, beyond_k = _binom_slopes_beyond(np.where(is_beyond, doubled(n), 0.0), np.where(is_beyond, k, 2.0))
+    in_n, in_k = np.where(is_beyond, beyond_n, in_n), np.where(is_beyond, beyond_k, in_k)
+    near_zero = near_zero & np.logical_not(is_beyond)
     start, count = np.where(near_zero, rest, 1.0), np.where(near_zero, k, 1.0)
     product, share = special.poch(start, count), special.rgamma(count + 1.0)
     in_start, in_count = poch(product, start, count)
@@ -144,6 +160,10 @@ def perm(N: Array, k: Array, exact: bool = False) -> Array:
 @composite(special.factorial)
 def factorial(n: Array, exact: bool = False, extend: str = "zero") -> Array:
     _refuse_exact(exact)
+    if extend not in ("zero", "complex"):
+        raise ValueError("`extend` must be either 'zero' or 'complex'")
+    if np.iscomplexobj(n) and extend != "complex":
+        raise ValueError("complex arguments need `extend='complex'`")
     value = special.gamma(np.asarray(n, np.result_type(n, np.float64)) + 1.0)
     return value if extend == "complex" else np.where(n < 0, 0.0, value)[()]
 
@@ -153,7 +173,7 @@ def multigammaln(a: Array, d: int) -> Array:
     if np.any(a <= 0.5 * (d - 1)):
         raise ValueError("`a` must exceed `0.5 * (d - 1)`")
     terms = special.gammaln(np.asarray(a)[..., None] - 0.5 * np.arange(d))
-    return 0.25 * LOG_PI * d * (d - 1) + np.sum(terms, axis=-1)
+    return 0.25 * LOG_PI * d * (d - 1) + np.sum(terms, None if is_literal(d) and d < 1 else -1)
 
 
 @with_parameters(special.polygamma, 1, singular=True)
@@ -284,7 +304,9 @@ def betaincc(out: Array, a: Array, b: Array, x: Array, /) -> Partials:
 @elementwise(special.betaincinv, singular=True)
 def betaincinv(out: Array, a: Array, b: Array, y: Array, /) -> Partials:
     in_a, in_b, density = slopes_of_betainc(y, a, b, out)
-    return -guarded_div(in_a, density), -guarded_div(in_b, density), quiet_div(1.0, density)
+    is_capped = (out > 0) & (np.float64(out) <= TINY)  # SciPy goes no lower
+    slopes = -guarded_div(in_a, density), -guarded_div(in_b, density), quiet_div(1.0, density)
+    return tuple([np.where(is_capped, 0.0, slope) for slope in slopes])
 
 
 @elementwise(special.betainccinv, singular=True)
@@ -319,7 +341,9 @@ def stdtr(out: Array, df: Array, t: Array, /) -> Partials:
 @elementwise(special.stdtrit, singular=True)
 def stdtrit(out: Array, df: Array, p: Array, /) -> Partials:
     in_df, density = stdtr(p, df, out)
-    return -guarded_div(in_df, density), quiet_div(1.0, density)
+    is_capped = np.isfinite(out) & (np.abs(out) * TINY**0.5 > 0.999 * np.sqrt(df))  # by SciPy
+    in_df = np.where(is_capped, 0.5 * out / df, -guarded_div(in_df, density))
+    return in_df, np.where(is_capped, 0.0, quiet_div(1.0, density))
 
 
 @composite(special.chdtr)
@@ -357,15 +381,24 @@ def pdtrc(k: Array, m: Array, /) -> Array:
     return special.gammainc(k // 1 + 1, m)
 
 
-@composite(special.fdtr)
-def fdtr(dfn: Array, dfd: Array, x: Array, /) -> Array:
-    scaled = 1.0 * dfn * x  # a product of narrow ints would wrap round
-    return special.betainc(0.5 * dfn, 0.5 * dfd, scaled / (dfd + scaled))
+@elementwise(special.fdtr, singular=True)
+def fdtr(out: Array, dfn: Array, dfd: Array, x: Array, /) -> Partials:
+    # It is `betainc(dfn / 2, dfd / 2, share)`. The smaller of `share` and `rest` has the digits.
+    total = dfd + 1.0 * dfn * x
+    share, rest = quiet_div(1.0 * dfn * x, total), quiet_div(dfd, total)
+    is_low = share < rest
+    a, b = 0.5 * np.where(is_low, dfn, dfd), 0.5 * np.where(is_low, dfd, dfn)
+    in_a, in_b, density = slopes_of_betainc(out, a, b, np.where(is_low, share, rest))
+    in_log_ratio = guarded_mul(share * rest, density)
+    in_dfn = 0.5 * np.where(is_low, in_a, -in_b) + quiet_div(in_log_ratio, dfn)
+    in_dfd = 0.5 * np.where(is_low, in_b, -in_a) - quiet_div(in_log_ratio, dfd)
+    return in_dfn, in_dfd, density * rest * quiet_div(dfn, total)
 
 
-@composite(special.fdtrc)
-def fdtrc(dfn: Array, dfd: Array, x: Array, /) -> Array:
-    return special.betainc(0.5 * dfd, 0.5 * dfn, dfd / (dfd + 1.0 * dfn * x))
+@elementwise(special.fdtrc, singular=True)
+def fdtrc(out: Array, dfn: Array, dfd: Array, x: Array, /) -> Partials:
+    in_dfn, in_dfd, in_x = fdtr(out, dfn, dfd, x)
+    return -in_dfn, -in_dfd, -in_x
 
 
 @composite(special.fdtri)
@@ -408,4 +441,8 @@ def wright_bessel(out: Array, a: Array, b: Array, x: Array, /) -> Partials:
 
 @with_parameters(optional(special, "log_wright_bessel"), 2, singular=True)
 def log_wright_bessel(out: Array, a: Array, b: Array, x: Array, /) -> Partials:
-    return None, None, np.exp(special.log_wright_bessel(a, a + b, x) - out)
+    # Where the difference has lost its digits, the leading asymptotic term has more.
+    is_far = out > 1e8
+    far = np.where(is_far, a * x, 1.0) ** (-a / (1.0 + a))
+    gap = np.where(is_far, 0.0, special.log_wright_bessel(a, a + b, x) - out)
+    return None, None, far * np.exp(gap)

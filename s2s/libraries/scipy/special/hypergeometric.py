@@ -40,7 +40,7 @@ def hyperu(out: Array, a: Array, b: Array, x: Array, /) -> Partials:
 
 
 def _gegenbauer_slope(n: Array, alpha: Array, x: Array) -> Array:
-    return (2.0 * alpha * (n != 0)) * special.eval_gegenbauer(lowered(n), alpha + 1.0, x)
+    return guarded_mul(2.0 * alpha * (n != 0), special.eval_gegenbauer(lowered(n), alpha + 1.0, x))
 
 
 @with_parameters(special.eval_gegenbauer, 2)
@@ -55,13 +55,13 @@ def legendre(out: Array, n: Array, x: Array, /) -> Partials:
 
 @with_parameters(special.eval_chebyt, 1)
 def chebyt(out: Array, n: Array, x: Array, /) -> Partials:
-    return None, n * special.eval_chebyu(n - 1, x)
+    return None, guarded_mul(1.0 * n, special.eval_chebyu(lowered(n), x))
 
 
 @with_parameters(special.eval_chebyu, 1)
 def chebyu(out: Array, n: Array, x: Array, /) -> Partials:
     degree = np.maximum(n, -n - 2) + (n == -1)  # the polynomial of degree -1 is 0
-    return None, np.sign(n + 1) * _gegenbauer_slope(degree, 1.0, x)
+    return None, guarded_mul(np.sign(n + 1.0), _gegenbauer_slope(degree, 1.0, x))
 
 
 @with_parameters(special.eval_jacobi, 3)
@@ -132,7 +132,8 @@ def sph_harm_y(out: Array, n: Array, m: Array, theta: Array, phi: Array, /) -> P
     down = np.sqrt(np.maximum((n + m) * (n - m + 1), 0)) * special.sph_harm_y(n, m - 1, theta, phi)
     in_theta = 0.5 * (up * np.exp(-1j * phi) - down * np.exp(1j * phi))
     # SciPy builds them on the size of the sine.
-    return None, None, np.where(np.sin(theta) < 0, -in_theta, in_theta), 1j * m * out
+    in_theta = np.where(np.sin(theta) < 0, -in_theta, in_theta)
+    return None, None, np.where(np.abs(m) > n, 0.0, in_theta), 1j * m * out
 
 
 @elementwise(special.ellipk, singular=True)
@@ -177,7 +178,8 @@ def next_elliptic_slope(
 def _is_mild(phi: Array, m: Array) -> Array:
     """Where the closed forms in `m` cancel, and the integrand is smooth enough for quadrature."""
     size = m * np.sin(np.minimum(np.abs(phi), 0.5 * math.pi)) ** 2
-    return (size > -0.3) & (size < np.where(np.abs(phi) < 1.5, 0.995, 0.3))
+    is_beside_pole = (np.abs(phi) < 0.5 * math.pi) & (np.abs(1.0 - m) < 0.1 * np.cos(phi) ** 2)
+    return is_beside_pole | ((size > -0.3) & (size < np.where(np.abs(phi) < 1.5, 0.995, 0.3)))
 
 
 @elementwise(special.ellipkinc, singular=True)

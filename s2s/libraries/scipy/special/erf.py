@@ -37,9 +37,13 @@ def erfi(out: Array, x: Array, /) -> Array:
 @elementwise(special.erfcx)
 def erfcx(out: Array, x: Array, /) -> Array:
     out, x = value_in_double(special.erfcx, out, x), doubled(x)
-    is_far = (np.abs(x) > FAR) & (np.real(x) > 0)
+    is_far = (np.abs(x) > FAR) & (np.real(x) != 0 if np.iscomplexobj(x) else x > 0)
     usual = 2.0 * np.where(is_far, 0.0, x) * out - ERF_SLOPE
-    return np.where(is_far, (0.5 * ERF_SLOPE) * erfcx_tail(x, is_far, 1), usual)
+    far = (0.5 * ERF_SLOPE) * erfcx_tail(x, is_far, 1)
+    if np.iscomplexobj(x):  # on the left it is `2 * exp(x * x) - erfcx(-x)`
+        left = np.where(is_far & (np.real(x) < 0), x, 0.0)
+        far = far + 4.0 * left * np.exp(left * left)
+    return np.where(is_far, far, usual)
 
 
 @elementwise(erfcx_tail, literal=("order",))
@@ -78,16 +82,18 @@ def _is_far_above(z: Array) -> Array:
 @elementwise(special.wofz)
 def wofz(out: Array, z: Array, /) -> Array:
     out, z = value_in_double(special.wofz, out, z), doubled(z)
-    is_far = _is_far_above(z)
+    is_far = _is_far_above(z) | _is_far_above(-z)
     usual = 1j * ERF_SLOPE - 2.0 * np.where(is_far, 0.0, z) * out
-    return np.where(is_far, (0.5j * ERF_SLOPE) * dawson_tail(z, is_far, 1), usual)
+    below = np.where(is_far & (np.imag(z) < 0), z, 0.0)  # there it is `2 * exp(-z * z) - wofz(-z)`
+    far = (0.5j * ERF_SLOPE) * dawson_tail(z, is_far, 1) - 4.0 * below * np.exp(-(below * below))
+    return np.where(is_far, far, usual)
 
 
 @elementwise(special.voigt_profile, singular=True)
 def voigt_profile(out: Array, x: Array, sigma: Array, gamma: Array, /) -> Partials:
     # Where the Gaussian is far narrower, the series is in `sigma`, which may be 0.
     point, sigma = doubled(x) + 1j * doubled(gamma), doubled(sigma)
-    is_lorentzian = np.abs(point) > 1000.0 * sigma
+    is_lorentzian = np.abs(point) > 1000.0 * np.abs(sigma)
     width, far = np.where(is_lorentzian, 1.0, sigma), np.where(is_lorentzian, point, 1.0)
     z = ROOT_HALF * point / width
     w = special.wofz(z)
