@@ -17,17 +17,26 @@ from s2s.rules.queries import has_rank
 from s2s.rules.registry import Array
 
 
-def spared(value: Array, g: Array, out: Array, is_linear: bool) -> Array:
+def spared(value: Array, g: Array, out: Array, drops_infinities: bool) -> Array:
     """`value`, an operand or `out` itself, made finite where it spoils only unused results.
 
     An infinite operand spoils all that it meets in a product, but need not in a solve.
     """
     if not np.isfinite(np.vdot(out, out)):
         if np.all(np.isfinite(out) | (g == 0)):
-            if is_linear:
+            if drops_infinities:
                 return np.where(np.isfinite(value), value, 0.0)
             return _without_nans(value)
     return value
+
+
+def zero_if_unused(adjoint: Array, g: Array, stack_axes: int) -> Array:
+    """`adjoint`, without the NaNs of those matrices of a stack whose results were all left out."""
+    if stack_axes > 0 and not np.isfinite(np.vdot(adjoint, adjoint)):
+        is_unused = np.all(g == 0, axis=tuple(range(stack_axes, np.ndim(g))))
+        is_unused = np.expand_dims(is_unused, tuple(range(stack_axes, np.ndim(adjoint))))
+        return np.where(is_unused & np.isnan(adjoint), 0.0, adjoint)
+    return adjoint
 
 
 def level_at_infinity(slope: Array, *operands: Array) -> Array:

@@ -31,7 +31,7 @@ def substitute_blocks(a: Any, b: Any, lower: bool) -> Any:
 def solve_factor(a: Any, b: Any) -> Any:
     """`np.linalg.solve(a, b)`, faster where `a` proves to be triangular."""
     n = a.shape[-1]
-    if n > 64 and a.shape[-2] == n == b.shape[-min(b.ndim, 2)]:
+    if n > 64 and a.shape[-2] == n == b.shape[-min(b.ndim, 2)] and np.isfinite(np.vdot(a, a)):
         above = ~np.tri(n, dtype=bool)
         lower = not a[..., 0, -1].any() and not ((a != 0) & above).any()
         if lower or not ((a.mT != 0) & above).any():
@@ -52,7 +52,7 @@ def cholesky_adjoint(g: Any, factor: Any) -> Any:
     for start in reversed(range(0, n, width)):
         block, below = slice(start, start + width), slice(start + width, n)
         corner = factor[..., block, block]
-        inverse = np.linalg.inv(corner)
+        inverse = inverse_or_nan(corner)
         d_corner = g[..., block, block]
         if start + width < n:
             panel = factor[..., below, block]

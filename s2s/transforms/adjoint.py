@@ -321,10 +321,13 @@ class Adjoint(Accumulation):
                 for operand, p in zip(op.args, partials, strict=False)
             ]
         if spared := self.selection.spared(op):
-            given, is_linear = (args[: rule.operands], outs), Const(rule.form == "linear")
+            given = (args[: rule.operands], outs)
+            drops = {v: Const(rule.form == "linear" or v in op.results) for v in spared}
             pairs = zip(leaves(given), leaves((op.args[: rule.operands], op.results)), strict=True)
             clean = {
-                proxy: expand_rule(builder, masked_nans.spared, (proxy, *gs, *outs, is_linear), {})
+                proxy: expand_rule(
+                    builder, masked_nans.spared, (proxy, *gs, *outs, drops[value]), {}
+                )
                 for proxy, value in pairs
                 if value in spared
             }

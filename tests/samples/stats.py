@@ -51,6 +51,11 @@ def upper_end(dist):
     return lambda support, c: support(dist, c)[1]
 
 
+def truncated_density(_, low, high):
+    """SciPy asks for the mass only between bounds that it has found to be in order."""
+    return stats.truncnorm.logpdf(X + 0.25, low, high)
+
+
 def poisson_entropy(_, mu):
     return stats.poisson.entropy(mu)
 
@@ -67,8 +72,9 @@ SAMPLES = [
     *methods("support", stats.uniform, 0.3, 1.5, **FIRST),
     *methods("rvs", stats.norm, X, POSITIVE, random_state=0, **DYNAMIC),
     *methods("pmf logpmf cdf", stats.poisson, COUNTS, POSITIVE, **QUICK),
-    *sample([_continuous_distns._norm_pdf, _continuous_distns._norm_logpdf], X, **FIRST),
-    *sample(_continuous_distns._log_gauss_mass, X, X + POSITIVE, **QUICK),
+    *sample(_continuous_distns._norm_pdf, X, via=lambda _, x: stats.norm.pdf(x, 0.1, UNIT), **FIRST),
+    *sample(_continuous_distns._norm_logpdf, X, **FIRST),
+    *sample(_continuous_distns._log_gauss_mass, X, X + POSITIVE, via=truncated_density, **QUICK),
     *sample(BINOMIAL_MASS, COUNTS, 5, UNIT, **QUICK),
     *sample(helpers.nan_unless, np.ones(4, bool), X, **FIRST),
     *sample(helpers.impossible_where, np.zeros(4, bool), X, **FIRST),

@@ -87,6 +87,8 @@ def slopes(function, args, direction, eps):
     is_smooth |= (fine < coarse / 10) & (coarse < 1e9 * noise)
     if np.any(is_flat := value == 0):  # it may be a stair of a narrow type inside the function
         is_smooth &= ~is_flat | (np.abs(change(0.01) - change(-0.01)) <= noise)
+    if len(centre) > 1 and np.isnan(middle).any() and not np.isnan(flat(leaves(args))).any():
+        is_smooth &= ~is_flat  # a routine that fails leaves its other results at their first guess
     return Slopes(value, 4 * spread + rounding, is_smooth)
 
 

@@ -12,7 +12,6 @@ from s2s.rules.numpy.matrices import (
     dagger,
     diagonal_of,
     floating,
-    half_triangle,
     hermitian_from,
     identity_like,
     matrix_axes,
@@ -22,7 +21,7 @@ from s2s.rules.queries import literal
 from s2s.rules.registry import Array, Pair, composite, constant, general
 from s2s.rules.shapes import typed
 from s2s.runtime import linalg, spectral
-from s2s.runtime.helpers import detach
+from s2s.runtime.helpers import detach, guarded_mul
 from s2s.runtime.linalg import inverse_or_nan, least_squares, pseudo_inverse, thin_qr
 from s2s.runtime.spectral import nan_slope
 
@@ -46,13 +45,23 @@ constant(linalg.householder_complement, infer=_complement_type)
 @general(thin_qr, infer=_factor_types, mixes=True)
 def qr_tangent(d_a: Array, out: Pair, a: Array) -> Pair:
     q, r = out
-    k = q.shape[-1]
+    k, is_finite = q.shape[-1], np.isfinite(np.vdot(r, r))
+    if not is_finite:  # the columns before the first such entry keep their slopes
+        q, r = np.where(np.isfinite(q), q, 0), np.where(np.isfinite(r), r, 0)
     # Any pivot in place of a zero serves the columns before it, and `qr` marks the others.
     square = r[..., :k] + identity_like(r[..., :k]) * (r[..., :k] == 0)
     moved = d_a[..., :k] @ inverse_or_nan(square)
     inner = dagger(q) @ moved
-    upper = half_triangle(inner + dagger(inner), False)
-    return moved - q @ upper, np.triu(dagger(q) @ d_a - (inner - upper) @ r)
+    below = np.tril(inner, -1)
+    turn = below - dagger(below)
+    if np.iscomplexobj(inner):
+        turn = turn + 1j * np.imag(inner) * identity_like(inner)
+    # The last column of a square `q` follows from the others, however small its pivot is.
+    d_q = q @ turn if q.shape[-2] == k and is_finite else moved - q @ (inner - turn)
+    d_r = np.triu(dagger(q) @ d_a - turn @ r)
+    if not is_finite:
+        d_q, d_r = guarded_mul(d_q, 1 + 0 * out[0]), guarded_mul(d_r, 1 + 0 * out[1])
+    return d_q, d_r
 
 
 def _householder_complement(a: Array, q: Array) -> Array:
@@ -101,6 +110,7 @@ def _tall_change(d_a: Array, inverse: Array, a: Array) -> Array:
 
 @general(pseudo_inverse, infer=_transposed_type, mixes=True)
 def pinv_tangent(d_a: Array, out: Array, a: Array, rcond: Any) -> Array:
+    a = np.where(np.isinf(a), 0, a)  # NumPy's inverse of such a matrix is 0
     # The order of the products keeps every factor as small as the shorter side allows.
     if a.shape[-2] < a.shape[-1]:
         return dagger(_tall_change(dagger(d_a), dagger(out), dagger(a)))
@@ -115,7 +125,7 @@ def truncated(a: Array, rcond: Array) -> Array:
     """
     s = np.linalg.svdvals(detach(a))
     kept = s > np.asarray(rcond)[..., None] * s[..., :1]
-    if np.all(kept | (s <= 1e3 * np.finfo(s.dtype).eps * s[..., :1])):
+    if np.all(kept | np.isnan(s) | (s <= 1e3 * np.finfo(s.dtype).eps * s[..., :1])):
         return a
     u, spectrum, v = spectral.svd_frame(a, *spectral.thin_svd(detach(a)))
     return (u * kept[..., None, :]) @ spectrum @ dagger(v)

@@ -10,7 +10,7 @@ from s2s.ir.nodes import Const, Tree, Value
 from s2s.ir.types import Dims
 from s2s.rules.core.reductions import keep_axes
 from s2s.rules.numpy.matrices import option
-from s2s.rules.queries import axis_tuple, conj, literal
+from s2s.rules.queries import conj, distinct_axes, literal
 from s2s.rules.registry import Array, Axes, composite, general
 from s2s.rules.shapes import reduced
 from s2s.rules.ties import predicate
@@ -93,7 +93,7 @@ def _of_matrices(x: Array, ord: Any) -> Array:
 def norm(x: Array, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> Array:
     x, ord, keepdims = np.asarray(x), option(ord), literal(keepdims)
     x = x if x.dtype.kind in "fc" else x.astype(float)
-    axes = axis_tuple(axis, x.ndim)
+    axes = distinct_axes(axis, x.ndim)
     if len(axes) == 1:
         return _of_vectors(x, ord, axes[0], keepdims)
     if len(axes) != 2:
@@ -112,7 +112,7 @@ def vector_norm(x: Array, /, *, axis: Axes = None, keepdims: bool = False, ord: 
     x = np.asarray(x)
     if isinstance(axis, int):
         return np.linalg.norm(x, ord, axis, keepdims)
-    axes = axis_tuple(axis, x.ndim)
+    axes = distinct_axes(axis, x.ndim)
     moved = np.moveaxis(x, axes, tuple(range(len(axes))))
     result = np.linalg.norm(moved.reshape((-1, *moved.shape[len(axes) :])), ord, 0)
     return np.expand_dims(result, axes) if literal(keepdims) else result

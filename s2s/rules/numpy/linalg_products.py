@@ -34,8 +34,15 @@ def matrix_power(a: Array, n: int) -> Array:
 
 
 @composite(np.linalg.multi_dot)
-def multi_dot(arrays: Any) -> Array:
+def multi_dot(arrays: Any, *, out: Any = None) -> Array:
     factors = [np.asarray(factor) for factor in arrays]
+    if out is not None:
+        # NumPy writes a matrix, even where it returns a vector or a number.
+        if len(factors) > 2 and np.ndim(out) != 2:
+            raise ValueError("output array is not acceptable")
+        result = multi_dot(factors)
+        out[...] = np.reshape(result, np.shape(out))
+        return out if np.ndim(result) == np.ndim(out) else np.reshape(out, np.shape(result))[()]
     if len(factors) < 2:
         raise ValueError("Expecting at least two arrays.")
     # Starting from the narrower end is the best order for the chains that people write.

@@ -9,6 +9,7 @@ import numpy as np
 
 from s2s.ir.nodes import Value, made_by
 from s2s.ir.types import Dims, Number, Symbol, broadcast
+from s2s.rules.masked_nans import zero_if_unused
 from s2s.rules.numpy.matrices import (
     dagger,
     floating,
@@ -74,6 +75,7 @@ def outer_with_solution(d_b: Array, x: Array, b: Array) -> Array:
 def define_solver(solver: Any, **properties: Any) -> None:
     def adjoint(g: Array, out: Array, a: Array, b: Array) -> Pair:
         d_b = apply_to_columns(solver, dagger(a), g, b)
+        d_b = zero_if_unused(d_b, g, np.ndim(g) - min(np.ndim(b), 2))
         return outer_with_solution(d_b, out, b), d_b
 
     def tangent(d_a: Array, d_b: Array, out: Array, a: Array, b: Array) -> Pair:
@@ -108,6 +110,8 @@ def inverse(d_a: Array, out: Array, a: Array) -> Array:
 @composite(np.linalg.tensorsolve)
 def tensorsolve(a: Array, b: Array, axes: Any = None) -> Array:
     if axes is not None:
+        if not all([0 <= k < a.ndim for k in axes]):
+            raise ValueError("`axes` must be counted from the first axis of `a`")
         last = tuple(range(a.ndim - len(axes), a.ndim))
         a = np.moveaxis(a, tuple(axes), last)
     shape = a.shape[b.ndim :]
@@ -190,7 +194,13 @@ def _whitened(factor: Array, hermitian: Array) -> Array:
 def cholesky_change(d_a: Array, factor: Array, lower: bool) -> Array:
     """The tangent of the factor, in the triangle of `a` that it was made from."""
     low = factor if lower else dagger(factor)
-    change = low @ _whitened(low, hermitian_from(d_a, lower))
+    d_a = hermitian_from(d_a, lower)
+    if np.isfinite(np.vdot(low, low)):
+        change = low @ _whitened(low, d_a)
+    else:  # the finite entries depend only on each other, but a solve would mix in the rest
+        pivots = np.where(np.isinf(low), np.finfo(low.dtype).max ** 0.4, 1).astype(low.dtype)
+        finite = np.where(np.isfinite(low), low, pivots * np.eye(low.shape[-1], dtype=bool))
+        change = finite @ _whitened(finite, d_a) + (low - low)
     return change if lower else dagger(change)
 
 

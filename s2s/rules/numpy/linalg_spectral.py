@@ -8,6 +8,7 @@ import numpy as np
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number, derive
+from s2s.rules.masked_nans import zero_if_unused
 from s2s.rules.numpy.linalg_frames import (
     Triple,
     adjoint_in_frame,
@@ -39,6 +40,8 @@ EighResult: Any = type(np.linalg.eigh(np.eye(1)))
 EigResult: Any = type(np.linalg.eig(np.eye(1)))
 SVDResult: Any = type(np.linalg.svd(np.eye(1)))
 HAS_REAL_EIG = not np.iscomplexobj(np.linalg.eigvals(np.eye(1)))
+_SIGNS_ZEROS = bool(np.linalg.svd(np.zeros((1, 1)), hermitian=True).Vh.any())
+"""Older versions of NumPy multiply the vector of a zero eigenvalue by its sign, which is 0."""
 Used = tuple[bool, ...]
 WHOLE = (((),),) * 3
 """For `picked`: each result is read whole."""
@@ -188,7 +191,7 @@ def svd_adjoint(
     is_open = _open_at_zero(u, out[1], v)
     if not used[0] and not used[2]:
         inner = adjoint_in_frame(nan_slope(g[1], is_open), spectrum, (spectrum, u), (True, False))
-        return u @ inner @ dagger(v)
+        return zero_if_unused(u @ inner @ dagger(v), g[1], a.ndim - 2)
     g_u, g_v = g[0], dagger(g[2])
     # `u f(s) v` has a slope at a singular value of zero, which the vectors' adjoints do not show.
     g_s = absorbing_mul(g[1], 1.0 + undetermined(is_open, g[1].dtype))
@@ -236,7 +239,8 @@ def _from_eigh(a: Array) -> Triple:
     w, v = np.linalg.eigh(a)
     order = np.argsort(np.abs(w))[..., ::-1]
     w, u = np.take_along_axis(w, order, -1), np.take_along_axis(v, order[..., None, :], -1)
-    return u, np.abs(w), dagger(u * np.sign(w)[..., None, :])
+    sign = np.copysign(1, detach(w)) if _SIGNS_ZEROS else np.sign(w)
+    return u, np.abs(w), dagger(u * sign[..., None, :])
 
 
 @composite(np.linalg.svd)
@@ -247,11 +251,11 @@ def svd(
         parts = _from_eigh(a)
         return SVDResult(*parts) if literal(compute_uv) else parts[1]
     if not literal(compute_uv):
-        return spectral.thin_svd(a)[1]
+        return spectral.thin_svd(a, True)[1]
     rest = spectral.extra_singular_vectors(a) if literal(full_matrices) else None
     return SVDResult(*finished_svd(spectral.thin_svd(a), rest))
 
 
 @composite(np.linalg.svdvals)
 def svdvals(x: Array, /) -> Array:
-    return spectral.thin_svd(x)[1]
+    return spectral.thin_svd(x, True)[1]

@@ -126,7 +126,9 @@ def binom(out: Array, n: Array, k: Array, /) -> Partials:
     in_n = out * digamma_rise(start, count)
     in_k = out * digamma_rise(count + 1.0, start - count - 1.0)
     is_beyond = near_zero & (rest < -0.5) & (n > -0.5)
-    beyond_n, beyond_k = _binom_slopes_beyond(np.where(is_beyond, doubled(n), 0.0), np.where(is_beyond, k, 2.0))
+    beyond_n, beyond_k = _binom_slopes_beyond(
+        np.where(is_beyond, doubled(n), 0.0), np.where(is_beyond, k, 2.0)
+    )
     in_n, in_k = np.where(is_beyond, beyond_n, in_n), np.where(is_beyond, beyond_k, in_k)
     near_zero = near_zero & np.logical_not(is_beyond)
     start, count = np.where(near_zero, rest, 1.0), np.where(near_zero, k, 1.0)

@@ -72,6 +72,8 @@ def quantile_or_end(out: Array, z: Array, q: Array, first: Array, last: Array) -
 
 def in_double(x: Array) -> Array:
     is_ready = isinstance(x, np.ndarray | np.generic) and np.result_type(x) == np.float64
+    if not is_ready and np.iscomplexobj(x):
+        raise NotImplementedError("its arguments must be real")
     return x if is_ready else np.float64(x)
 
 
@@ -313,6 +315,7 @@ def _each(formula: Any, shapes: Shapes) -> Array:
 @composite(Continuous.entropy)
 def entropy(self: Any, *args: Array, **kwds: Array) -> Array:
     shapes, loc, scale, is_valid = _checked(self, args, kwds)
+    is_valid = is_valid if loc is None else is_valid & (loc == loc)
     value = _where_valid(is_valid, _each(self._entropy, shapes))
     return _spread(value if scale is None else value + np.log(scale), loc)
 
@@ -320,6 +323,8 @@ def entropy(self: Any, *args: Array, **kwds: Array) -> Array:
 @composite(Continuous.stats)
 def moments_of(self: Any, *args: Array, moments: str = "mv", **kwds: Array) -> Any:
     shapes, loc, scale, is_valid = _checked(self, args, kwds)
+    is_valid = is_valid if loc is None else is_valid & (loc == loc)
+    is_valid = is_valid if scale is None else is_valid & (scale > 0)
     flat = tuple([np.atleast_1d(shape) for shape in shapes])
     options = {"moments": moments} if self._stats_has_moments else {}
     mean, variance, skewness, excess = self._stats(*flat, **options)

@@ -20,7 +20,7 @@ from s2s.libraries.scipy.special.parameters import with_parameters
 from s2s.rules.registry import Array, Partials, Rule, composite, constant, elementwise, optional
 from s2s.runtime.distributions import impossible_where, nan_unless
 from s2s.runtime.elementary import log1p_excess, student_exponent
-from s2s.runtime.helpers import detach
+from s2s.runtime.helpers import detach, guarded_mul
 from s2s.runtime.special import log_inv_boxcox, quiet_log, skew_normal_cdf, skew_normal_excess
 from s2s.runtime.special_slopes import beta_density, gamma_density
 from s2s.runtime.student import NORMAL_FREEDOM, log_height
@@ -71,8 +71,8 @@ def logistic_logpdf(self: Any, x: Array) -> Array:
 
 @formula(stats.t, "_logpdf")
 def t_logpdf(self: Any, x: Array, df: Array) -> Array:
-    df = np.minimum(df, NORMAL_FREEDOM)
-    return log_height(df) - student_exponent(x * x, df)
+    finite = np.where(np.isinf(df), NORMAL_FREEDOM, df)
+    return log_height(np.minimum(df, NORMAL_FREEDOM)) - student_exponent(x * x, finite)
 
 
 @elementwise(log_height, literal=("order",))
@@ -207,7 +207,8 @@ def geninvgauss_logpdf(self: Any, x: Array, p: Array, b: Array) -> Array:
 
 @formula(stats.kappa4, "_logpdf")
 def kappa4_logpdf(self: Any, x: Array, h: Array, k: Array) -> Array:
-    return (1.0 - k) * log_inv_boxcox(-x, k) + (1.0 - h) * kappa4_logcdf(self, x, h, k)
+    rate, log_cdf = log_inv_boxcox(-x, k), kappa4_logcdf(self, x, h, k)
+    return guarded_mul(1.0 - k, rate) + guarded_mul(1.0 - h, log_cdf)
 
 
 @formula(stats.kappa4, "_logcdf")
@@ -222,12 +223,12 @@ def kappa4_ppf(self: Any, q: Array, h: Array, k: Array) -> Array:
 
 @formula(stats.skewnorm, "_logpdf")
 def skewnorm_logpdf(self: Any, x: Array, a: Array) -> Array:
-    return LOG_2 + normal_log_density(x) + special.log_ndtr(a * x)
+    return LOG_2 + normal_log_density(x) + special.log_ndtr(guarded_mul(a, x))
 
 
 @formula(stats.skewnorm, "_pdf")
 def skewnorm_pdf(self: Any, x: Array, a: Array) -> Array:
-    return 2.0 * normal_density(x) * special.ndtr(a * x)
+    return 2.0 * normal_density(x) * special.ndtr(guarded_mul(a, x))
 
 
 @formula(stats.skewnorm, "_cdf")
@@ -341,7 +342,7 @@ def truncnorm_isf(self: Any, q: Array, a: Array, b: Array) -> Array:
 
 @formula(stats.poisson, "_pmf")
 def poisson_pmf(self: Any, k: Array, mu: Array) -> Array:
-    return gamma_density(k + 1.0, mu)
+    return nan_unless(np.isfinite(mu) | (k == 0), gamma_density(k + 1.0, mu))
 
 
 @composite(stats.rv_discrete._entropy)
