@@ -18,6 +18,7 @@ from s2s.dynamic.functions import run_rewritten
 from s2s.dynamic.poison import call_opaque
 from s2s.dynamic.reach import Sealed, reachable
 from s2s.dynamic.syntax import Interpreter
+from s2s.extend.audit import audited
 from s2s.ir.nodes import Const
 from s2s.ir.primitive import Function
 from s2s.rules.registry import RUN_TIME_RULES, Array, Rule, composite_of, run_time
@@ -49,7 +50,7 @@ def _or_refused(rule: Function, level: Level, fn: Function, /, *args: Any, **kwa
         if isinstance(compiled, tuple):
             return compiled[0]
     try:
-        return rule(level, fn, *args, **kwargs)
+        return audited(rule, level, fn, args, kwargs)
     except NotImplementedError as refusal:  # if it was the library's own, the call raises it again
         why = f"{str(refusal).rstrip('.')}."
     return call_opaque(level, fn, args, kwargs, why)
@@ -58,7 +59,8 @@ def _or_refused(rule: Function, level: Level, fn: Function, /, *args: Any, **kwa
 def replaces(*functions: Any) -> Callable[[Rule], Rule]:
     """A run-time rule that may refuse, by raising `NotImplementedError` before it changes anything.
 
-    A composite for the same function comes first, where it compiles.
+    A composite for the same function comes first, where it compiles. The rule may call its library
+    plainly: `audit` poisons the floats that lose their derivatives that way.
     """
 
     def register(rule: Rule) -> Rule:

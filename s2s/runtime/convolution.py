@@ -77,6 +77,31 @@ def nearest_places(shape: Any, positions: Any, mode: str) -> Any:
     return ndimage.map_coordinates(places, np.broadcast_arrays(*positions), None, 0, mode, -1)
 
 
+def sources_of_ranks(image: Any, cval: Any, function: Any, /, *args: Any, **options: Any) -> Any:
+    """The flat index of the entry that a rank filter picks, or `image.size` for the padding.
+
+    SciPy filters the ranks of the entries, so that one order settles the ties in all the windows.
+    """
+    if np.iscomplexobj(image):
+        raise TypeError("Complex type not supported")
+    entries = np.append(image, cval)
+    order, ranks = np.argsort(entries, kind="stable"), np.empty(entries.size)
+    ranks[order] = np.arange(entries.size)
+    padding = ranks[-1]
+    ranks = np.where(np.isnan(entries), np.nan, ranks - padding)  # the filter pads with zeros
+    if np.isnan(cval):
+        options["cval"] = np.nan
+    chosen = function(ranks[:-1].reshape(image.shape), *args, **options) + padding
+    return order[np.nan_to_num(chosen, nan=-1).astype(np.intp)]
+
+
+def places_of_choice(windows: Any, function: Any, /, *args: Any, **options: Any) -> Any:
+    """Where in its window each result of a filter for the least or greatest entry is."""
+    chosen = function(*args, **options)[..., None]
+    windows = windows.astype(chosen.dtype, copy=False)
+    return np.argmax((windows == chosen) | (np.isnan(windows) & np.isnan(chosen)), axis=-1)
+
+
 def spline_coefficients(a: Any, order: int, axis: int, mode: str, transposed: bool) -> Any:
     """`ndimage.spline_filter1d` in double precision, or its transpose."""
     n, dtype = a.shape[axis], np.result_type(a, np.float64)

@@ -20,6 +20,9 @@ def lag_products(later: Any, x: Any, count: int, axis: int) -> Any:
     if x.size:
         first, second = lines[0].ravel(), lines[1, :-1].ravel()
         result[:] = np.correlate(first[: len(second) + count - 1], second.conj())
+        for lag in np.flatnonzero(~np.isfinite(result)):  # a result that is left out adds nothing
+            shifted = first[lag : lag + len(second)]
+            result[lag] = shifted[shifted != 0] @ second[shifted != 0]
     return result
 
 
@@ -37,6 +40,16 @@ def polyphase(h: Any, x: Any, up: int, down: int, start: int, count: int) -> Any
     found = signal.upfirdn(delayed, x, up, down)[..., (start + delay) // down :][..., :count]
     result[..., : found.shape[-1]] = found
     return result
+
+
+def is_rejected(function: Any, /, *args: Any, **kwargs: Any) -> bool:
+    """Whether the installed version of SciPy raises `ValueError` at this call."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            function(*args, **kwargs)
+        except ValueError:
+            return True
+    return False
 
 
 def prefers_fft(a: Any, v: Any, mode: str) -> bool:

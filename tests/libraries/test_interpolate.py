@@ -113,3 +113,12 @@ def test_scipy_still_checks_the_arguments():
 def test_smoothing_is_refused(make):
     with pytest.raises(s2s.UnsupportedError, match="chooses its own knots"):
         s2s.grad(lambda y: make(y)(1.0))(Y)
+
+
+def test_pieces_whose_arrays_are_not_contiguous():
+    def read(table, breaks):
+        rows = si.CubicSpline(U, table, axis=1)
+        pieces = si.PPoly(np.array([[2.0, 1.0], [0.0, 5.0]]), breaks[1:6:2])
+        return rows.antiderivative()(0.8), rows(0.3), pieces.solve(0.7, False, False)
+
+    check(read, TABLE, X, second=False, switches=())

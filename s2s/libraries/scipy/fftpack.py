@@ -7,14 +7,21 @@ from typing import Any
 import numpy as np
 from scipy import fft, fftpack
 
-from s2s.ir.primitive import Function
 from s2s.ir.types import integer
 from s2s.libraries.scipy.fft import partner
+from s2s.rules.numpy.along import as_tuple
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, Axes, composite, constant
 from s2s.runtime.fourier import resized
 
 constant(fftpack.next_fast_len, infer=lambda *_: integer())
+
+
+def _axes_of_shape(x: Array, shape: Any, axes: Axes) -> Axes:
+    """Unlike in `scipy.fft`, a shape without axes must have a length for each axis."""
+    if shape is not None and axes is None and len(as_tuple(shape)) != x.ndim:
+        raise ValueError("when given, axes and shape arguments have to be of the same length")
+    return axes
 
 
 def _define_complex(name: str) -> None:
@@ -23,17 +30,13 @@ def _define_complex(name: str) -> None:
     def line(x: Array, n: Any = None, axis: int = -1, overwrite_x: bool = False) -> Array:
         return one_axis(x, n, axis)
 
-    def with_axes(default: Axes) -> Function:
-        def transform(
-            x: Array, shape: Any = None, axes: Axes = default, overwrite_x: bool = False
-        ) -> Array:
-            return several(x, shape, axes)
-
-        return transform
+    def any_axes(
+        x: Array, shape: Any = None, axes: Axes = None, overwrite_x: bool = False
+    ) -> Array:
+        return several(x, shape, _axes_of_shape(x, shape, axes))
 
     composite(getattr(fftpack, name))(line)
-    composite(getattr(fftpack, f"{name}2"))(with_axes((-2, -1)))
-    composite(getattr(fftpack, f"{name}n"))(with_axes(None))
+    composite(getattr(fftpack, f"{name}n"))(any_axes)
 
 
 def _define_real(prefix: str, name: str) -> None:
@@ -58,7 +61,13 @@ def _define_real(prefix: str, name: str) -> None:
         norm: Any = None,
         overwrite_x: bool = False,
     ) -> Array:
-        return several(x, partner(literal(type)) if prefix else type, shape, axes, norm)
+        return several(
+            x,
+            partner(literal(type)) if prefix else type,
+            shape,
+            _axes_of_shape(x, shape, axes),
+            norm,
+        )
 
     composite(getattr(fftpack, prefix + name))(line)
     composite(getattr(fftpack, f"{prefix}{name}n"))(any_axes)
@@ -91,11 +100,6 @@ def irfft(x: Array, n: Any = None, axis: int = -1, overwrite_x: bool = False) ->
     packed = resized(resized(np.swapaxes(x, axis, -1), length, -1), length // 2 * 2 + 1, -1)
     spectrum = np.concatenate([packed[..., :1], packed[..., 1::2] + 1j * packed[..., 2::2]], -1)
     return np.swapaxes(fft.irfft(spectrum, length), axis, -1)
-
-
-@composite(fftpack.rfftfreq)
-def rfftfreq(n: int, d: Array = 1.0) -> Array:
-    return (np.arange(1, n + 1) // 2) / (n * d)
 
 
 # Operators on periodic sequences

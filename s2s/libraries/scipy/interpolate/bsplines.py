@@ -12,6 +12,7 @@ from s2s.ir.primitive import Function
 from s2s.libraries.scipy.interpolate.tables import (
     Interpolant,
     as_doubles,
+    as_reals,
     blanked,
     column,
     placed,
@@ -22,6 +23,7 @@ from s2s.libraries.scipy.interpolate.tables import (
 from s2s.libraries.scipy.sparse.linalg.direct import solve_entries
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, composite
+from s2s.runtime.helpers import detach
 
 BSpline = interpolate.BSpline
 
@@ -125,7 +127,7 @@ def construct(
 ) -> None:
     fn(self, t, c, *args, **kwargs)
     c = level.call(np.ascontiguousarray, samples_first(level, c, self.axis))
-    store(self, t=as_doubles(level, t), c=c)
+    store(self, t=as_reals(level, t), c=c)
 
 
 def default_knots(x: Array, k: int, kind: str = "not-a-knot") -> Array:
@@ -194,10 +196,10 @@ def make_interp_spline(
     check_finite: bool = True,
 ) -> Interpolant:
     spline = fn(x, y, k, t, bc_type, axis, check_finite)
-    x, c = as_doubles(level, x), samples_first(level, y, axis)
+    x, c = as_reals(level, x), samples_first(level, y, axis)
     conditions = _conditions(level, bc_type, k, c.shape[1:])
     kind = "not-a-knot" if not conditions else "periodic" if bc_type == "periodic" else "given"
-    knots = knots_for(level, spline.t, x, k, kind) if t is None else as_doubles(level, t)
+    knots = knots_for(level, spline.t, x, k, kind) if t is None else as_reals(level, t)
     if k > 1 or t is not None:
         c = level.call(interpolated, knots, k, x, c, conditions)
     store(spline, t=knots, c=level.call(np.ascontiguousarray, c))
@@ -207,7 +209,8 @@ def make_interp_spline(
 def _fitted(t: Array, k: int, x: Array, y: Array, w: Array) -> Array:
     """The coefficients of least squares. B-splines keep the normal equations well conditioned."""
     which, weights = basis(t, k, x)
-    weighted = column(w * w, weights) * weights
+    relative = w / detach(np.max(np.abs(w)))  # so that the squares stay in range
+    weighted = column(relative * relative, weights) * weights
     sides = np.zeros((len(t) - k - 1, *np.shape(y)[1:]), y.dtype)
     np.add.at(sides, which, column(weighted, y[:, None]) * y[:, None])
     rows, cols = np.repeat(which, k + 1), np.ravel(np.tile(which, (1, k + 1)))
@@ -227,6 +230,6 @@ def make_lsq_spline(
     **kwargs: Any,
 ) -> Interpolant:
     spline = fn(x, y, t, k, w, *args, **kwargs)
-    x, t, w = (as_doubles(level, v) for v in (x, t, np.ones(len(x)) if w is None else w))
+    x, t, w = (as_reals(level, v) for v in (x, t, np.ones(len(x)) if w is None else w))
     store(spline, t=t, c=level.call(_fitted, t, k, x, samples_first(level, y, spline.axis), w))
     return spline

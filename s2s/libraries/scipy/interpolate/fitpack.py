@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import interpolate
 
+from s2s.extend.audit import accounted_for
 from s2s.extend.implicit import without_derivative
 from s2s.extend.tracking import Level, replaces, signature_of, varies
 from s2s.ir.primitive import Function
@@ -21,7 +22,7 @@ from s2s.libraries.scipy.interpolate.bsplines import (
     spline_integral,
     with_tail,
 )
-from s2s.libraries.scipy.interpolate.tables import Interpolant, as_doubles, blanked
+from s2s.libraries.scipy.interpolate.tables import Interpolant, as_reals, blanked
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, composite
 from s2s.runtime.helpers import detach
@@ -96,9 +97,11 @@ def spline_roots(level: Level, fn: Function, /, tck: Any, *args: Any, **kwargs: 
 
 
 def _through_points(level: Level, tck: Any, x: Any, y: Any) -> tuple[Array, Array, int]:
-    x, y, k = as_doubles(level, x), as_doubles(level, y), tck[2]
+    x, y, k = as_reals(level, x), as_reals(level, y), tck[2]
     t = knots_for(level, tck[0], x, k)
-    return t, level.call(with_tail, level.call(interpolated, t, k, x, y), tck[1]), k
+    return accounted_for(
+        (t, level.call(with_tail, level.call(interpolated, t, k, x, y), tck[1]), k)
+    )
 
 
 def _require_plain_fit(level: Level, given: dict[str, Any], ends: tuple[str, str]) -> None:
@@ -129,10 +132,10 @@ def splprep(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(SMOOTHING)
     _require_plain_fit(level, given, ("ub", "ue"))
     (t, _, k), _ = fn(*args, **kwargs)
-    points, u = as_doubles(level, given["x"]), given.get("u")
-    u = level.call(_chord_lengths, points) if u is None else as_doubles(level, u)
+    points, u = as_reals(level, given["x"]), given.get("u")
+    u = level.call(_chord_lengths, points) if u is None else as_reals(level, u)
     t = knots_for(level, t, u, k)
-    return [t, list(level.call(interpolated, t, k, u, points.T).T), k], u
+    return accounted_for(([t, list(level.call(interpolated, t, k, u, points.T).T), k], u))
 
 
 def require_interpolation(level: Level, given: dict[str, Any]) -> None:
@@ -153,6 +156,7 @@ def univariate(level: Level, fn: Function, self: Interpolant, /, *args: Any, **k
 
 def _set_spline(level: Level, self: Interpolant, t: Array, c: Array) -> None:
     state = level.call(without_derivative, self._data, "FITPACK's state", SMOOTHING)
+    accounted_for((t, c, state))
     self._eval_args, self._data = (t, c, self._eval_args[2]), (*state[:8], t, c, *state[10:])
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import interpolate
 
+from s2s.extend.audit import accounted_for
 from s2s.extend.tracking import Level, as_array, replaces, signature_of
 from s2s.ir.primitive import Function
 from s2s.libraries.scipy.interpolate.bsplines import (
@@ -22,17 +23,21 @@ from s2s.libraries.scipy.interpolate.tables import (
     Interpolant,
     as_doubles,
     as_points,
+    as_reals,
     blanked,
     column,
     inexact,
     store,
 )
 from s2s.rules.queries import literal
-from s2s.rules.registry import Array, composite
+from s2s.rules.registry import Array, composite, constant
+from s2s.runtime.grid_splines import grid_spline_coefficients
 from s2s.runtime.spectral import with_value
 
 RegularGrid, RectSpline = interpolate.RegularGridInterpolator, interpolate.RectBivariateSpline
 _DEGREES = {"slinear": 1, "cubic": 3, "quintic": 5}
+
+constant(grid_spline_coefficients, infer=lambda exact, *_: exact.number)
 
 
 def _contracted(c: Array, factors: Any) -> Array:
@@ -91,6 +96,8 @@ def _spline(self: Interpolant, xi: Array, method: str, nu: Any) -> Array:
         c = self._spline.c
     else:
         c = _coefficients(knots, [k] * len(grid), grid, inexact(self.values))
+        if method in _DEGREES:
+            c = with_value(c, grid_spline_coefficients(c, tuple(grid), self.values, method))
     orders = [0] * len(grid) if nu is None else nu
     return _contracted(c, [basis(t, k, xi[:, axis], orders[axis]) for axis, t in enumerate(knots)])
 
@@ -134,7 +141,7 @@ def regular_grid(
     level: Level, fn: Function, self: Interpolant, points: Any, values: Any, *args: Any, **kw: Any
 ) -> None:
     fn(self, points, values, *args, **kw)
-    axes = [as_doubles(level, p) for p in points]
+    axes = [as_reals(level, p) for p in points]
     descending = tuple(axis for axis, p in enumerate(axes) if p[0] > p[-1])
     grid = tuple(
         level.call(np.ascontiguousarray, p[::-1] if axis in descending else p)
@@ -147,6 +154,7 @@ def regular_grid(
         knots = tuple(level.call(default_knots, p, k) for p in grid)
         c = level.call(_coefficients, knots, (k,) * len(grid), grid, as_doubles(level, values))
         store(self._spline, c=level.call(with_value, c, self._spline.c))
+        accounted_for(self._spline)  # `evaluate` takes its knots from the grid
 
 
 @composite(RectSpline.__call__)
@@ -174,7 +182,8 @@ def rect_spline(
     given = signature_of(fn).bind(self, *args, **kwargs).arguments
     require_interpolation(level, given)
     fn(self, *args, **kwargs)
-    grid = tuple(level.call(np.ravel, as_doubles(level, given[name])) for name in "xy")
+    grid = tuple(level.call(np.ravel, as_reals(level, given[name])) for name in "xy")
     knots = tuple(knots_for(level, self.tck[i], grid[i], self.degrees[i]) for i in (0, 1))
-    c = level.call(_coefficients, knots, self.degrees, grid, as_doubles(level, given["z"]))
+    c = level.call(_coefficients, knots, self.degrees, grid, as_reals(level, given["z"]))
     self.tck = (*knots, level.call(np.ravel, c))
+    accounted_for((self.tck, self.fp))  # the residual of an interpolating spline stays zero

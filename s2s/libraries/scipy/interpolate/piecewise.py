@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from s2s.ir.primitive import Function
 from s2s.libraries.scipy.interpolate.tables import (
     Interpolant,
     as_doubles,
+    as_reals,
     blanked,
     column,
     placed,
@@ -83,6 +85,8 @@ def evaluate(self: Interpolant, x: Array, nu: int = 0, extrapolate: Any = None) 
 def integrate(self: Interpolant, a: Array, b: Array, extrapolate: Any = None) -> Array:
     mode = self.extrapolate if extrapolate is None else extrapolate
     breaks, limits = self.x, np.array([a, b], np.float64)
+    if np.any(np.isnan(limits)):
+        raise ValueError("Integral bounds not in order")
     c = _integrated(self.c, breaks, 1)
     ends = _evaluated(c, breaks, limits, 0, mode)
     if mode != "periodic":
@@ -92,9 +96,14 @@ def integrate(self: Interpolant, a: Array, b: Array, extrapolate: Any = None) ->
     return np.asarray(ends[1] - ends[0] + (turns[1] - turns[0]) * whole)
 
 
+def _spare(self: Interpolant) -> Interpolant:
+    """A copy for a plain call, in which SciPy replaces the arrays that are not contiguous."""
+    return copy.deepcopy(self)
+
+
 @replaces(PPoly.derivative, PPoly.antiderivative)
 def derived(level: Level, fn: Function, self: Interpolant, nu: int = 1) -> Interpolant:
-    result, order = fn(self, nu), nu if fn is PPoly.derivative else -nu
+    result, order = fn(_spare(self), nu), nu if fn is PPoly.derivative else -nu
     if order > 0:
         store(result, c=level.call(_differentiated, self.c, order), x=self.x)
     else:
@@ -120,7 +129,8 @@ def solve(
 ) -> Array:
     if self.c.ndim > 2:
         raise NotImplementedError("the roots of several polynomials come in an array of objects")
-    roots = fn(self, y, discontinuity, extrapolate)
+    roots = fn(_spare(self), y, discontinuity, extrapolate)
+    y = as_reals(level, y)
     terms = _evaluated(np.abs(self.c), self.x, roots, 0, True)
     miss, slopes = (_evaluated(self.c, self.x, roots, nu, True) for nu in (0, 1))
     tolerance = 1e-8 * (np.abs(terms) + np.abs(self.c[-1]).max())
@@ -143,7 +153,7 @@ def construct(
 ) -> None:
     fn(self, c, x, extrapolate, axis)
     c = np.moveaxis(as_doubles(level, c), (axis, axis + 1), (0, 1))
-    store(self, c=level.call(np.ascontiguousarray, c), x=as_doubles(level, x))
+    store(self, c=level.call(np.ascontiguousarray, c), x=as_reals(level, x))
 
 
 def _secants(x: Array, y: Array) -> tuple[Array, Array]:

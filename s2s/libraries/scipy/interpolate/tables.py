@@ -12,6 +12,7 @@ import numpy as np
 from scipy import interpolate, spatial
 
 from s2s.dynamic.functions import run_rewritten
+from s2s.extend.audit import accounted_for
 from s2s.extend.tracking import Level, as_array, replaces
 from s2s.ir.primitive import Function
 from s2s.rules.queries import literal
@@ -28,6 +29,11 @@ def inexact(a: Array) -> Array:
 def as_doubles(level: Level, value: Any) -> Array:
     array = as_array(level, value)
     return as_array(level, array, np.complex128 if np.iscomplexobj(array) else np.float64)
+
+
+def as_reals(level: Level, value: Any) -> Array:
+    """For knots, and all that FITPACK takes: SciPy drops their imaginary parts."""
+    return as_doubles(level, as_array(level, value).real)
 
 
 def samples_first(level: Level, y: Any, axis: int) -> Array:
@@ -88,20 +94,14 @@ def grid_points(self: Interpolant) -> Any:
 def store(interpolant: Interpolant, **fields: Any) -> None:
     holder = getattr(interpolant, "_delegate_to", interpolant)  # since SciPy 1.18
     for name, value in fields.items():
-        setattr(holder, f"_{name}" if _getter(type(holder), name) else name, value)
+        setattr(holder, f"_{name}" if _getter(type(holder), name) else name, accounted_for(value))
         if isinstance(value, np.ndarray) and getattr(interpolant, name) is not value:
             raise NotImplementedError("this version of SciPy keeps its interpolants in another way")
 
 
-@composite(optional(interpolate.interp1d, "_prepare_x"))
-def query_points(self: Interpolant, x: Array) -> Any:
-    """The rest of `interp1d` is plain NumPy, and compiles from SciPy's source."""
-    points = np.asarray(x)
-    return np.ravel(points if points.dtype.kind in "fc" else inexact(points)), np.shape(points)
-
-
 @composite(optional(interpolate.interp1d, "_finish_y"))
 def query_results(self: Interpolant, y: Array, x_shape: Any) -> Array:
+    """The rest of `interp1d` is plain NumPy, and compiles from SciPy's source."""
     return placed(y.reshape(x_shape + self._y_extra_shape), len(x_shape), self._y_axis)
 
 
@@ -125,6 +125,7 @@ def _barycentric(corners: Array, values: Array, xi: Array) -> Array:
 def _in_simplices(
     points: Array, values: Array, xi: Array, corners: Array, is_outside: Array, fill: Array
 ) -> Array:
+    xi = blanked(xi, is_outside, 0.0)  # it may be infinite
     return blanked(_barycentric(points[corners], values[corners], xi), is_outside, fill)
 
 
@@ -141,12 +142,14 @@ def griddata(
 ) -> Array:
     sites = level.call(as_points, points, 1)
     if sites.shape[-1] == 1:  # SciPy hands this to `interp1d`
-        return run_rewritten(level, fn, (points, values, xi, method, fill_value, rescale), {})
+        given = (points, values, xi, method, fill_value, rescale)
+        return accounted_for(run_rewritten(level, fn, given, {}))
     plain = fn(points, values, xi, method, fill_value, rescale)
     values, count = as_doubles(level, values), sites.shape[-1]
     if method == "nearest":
         chosen = fn(points, np.arange(len(sites)), xi, method, rescale=rescale)
-        return as_array(level, level.call(np.take, values, chosen.astype(np.intp), 0), plain.dtype)
+        nearest = level.call(np.take, values, chosen.astype(np.intp), 0)
+        return accounted_for(as_array(level, nearest, plain.dtype))
     if method != "linear":
         raise NotImplementedError("cubic `griddata` estimates its slopes by an iteration")
     queries = level.call(np.reshape, level.call(as_points, xi, count), (-1, count))

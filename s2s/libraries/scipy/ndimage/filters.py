@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from s2s.dynamic.primitives import by_rule
+from s2s.extend.tracking import Level, signature_of
 from s2s.ir.nodes import Const, Tree, Value
 from s2s.ir.primitive import Function
 from s2s.ir.types import Number
 from s2s.rules.numpy.along import checked_axes, checked_axis
-from s2s.rules.queries import conj, is_sequence, literal
-from s2s.rules.registry import Array, Axes, Pair, Rule, composite, linear, unknown
+from s2s.rules.queries import at_run_time, conj, distinct_axes, is_sequence, literal
+from s2s.rules.registry import Array, Axes, Pair, Rule, composite, linear, run_time, unknown
 from s2s.rules.shapes import given_shape, same_shape, typed
 from s2s.runtime.convolution import convolution_part
 
@@ -42,6 +44,22 @@ def part(g: Array, a: Array, v: Array, start: Any, shape: Any, method: str) -> P
     )
 
 
+def dtype_of_result(input: Array, output: Any) -> Any:
+    like = input if output is None else output
+    return like.dtype if isinstance(like, np.ndarray) else np.dtype(like)
+
+
+def _unless_whole(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """An image of ints has no derivative, so SciPy may round it at each step in its own way."""
+    given = signature_of(fn).bind(*args, **kwargs)
+    given.apply_defaults()
+    input, output = given.arguments["input"], given.arguments["output"]
+    if dtype_of_result(np.asarray(input), output).kind not in "biu":
+        return by_rule(level, fn, args, kwargs)
+    level.note_unseen_test()
+    return fn(*args, **kwargs)
+
+
 def image_rule(function: Function) -> Callable[[Rule], Rule]:
     """A composite for the calls that a derivative reaches. SciPy rounds images of ints itself."""
     signature = inspect.signature(function)
@@ -54,7 +72,22 @@ def image_rule(function: Function) -> Callable[[Rule], Rule]:
         return bool(args) and (output is None or isinstance(output, Const))
 
     unknown(function, accepts=writes_nothing, shape=same_shape)
+    run_time(function)(_unless_whole)
     return composite(function)
+
+
+def filtered(result: Array, input: Array, output: Any) -> Array:
+    """`delivered`, for an `image_rule` whose steps SciPy would each round to whole numbers."""
+    if dtype_of_result(input, output).kind in "biu":
+        at_run_time()
+    return delivered_in_kind(result, input, output)
+
+
+def delivered_in_kind(result: Array, input: Array, output: Any) -> Array:
+    """`delivered`, for the functions that cannot store real results as complex ones."""
+    if dtype_of_result(input, output).kind == "c" and not np.iscomplexobj(result):
+        raise RuntimeError("array type not supported")
+    return delivered(result, input, output)
 
 
 def delivered(result: Array, input: Array, output: Any) -> Array:
@@ -62,7 +95,7 @@ def delivered(result: Array, input: Array, output: Any) -> Array:
     if isinstance(output, np.ndarray):
         output[...] = result
         return output
-    dtype = input.dtype if output is None else np.dtype(output)
+    dtype = dtype_of_result(input, output)
     return np.asarray(result, np.result_type(dtype, 1j) if np.iscomplexobj(result) else dtype)
 
 
@@ -79,9 +112,13 @@ def per_axis(option: Any, count: int) -> list[Any]:
     return [option[k] for k in range(count)]
 
 
+def filter_axes(axes: Axes, ndim: int) -> tuple[int, ...]:
+    return distinct_axes(checked_axes(axes, ndim), ndim)
+
+
 def window_axes(axes: Axes, ndim: int, *options: Any) -> tuple[int, ...]:
     """The axes, sorted. SciPy pairs `options` with them in one order or the other, case by case."""
-    given = checked_axes(axes, ndim)
+    given = filter_axes(axes, ndim)
     ordered = tuple(sorted(given))
     if given != ordered and any([_is_per_axis(option) for option in options]):
         raise NotImplementedError("give its `axes` in increasing order")
@@ -153,7 +190,7 @@ def _define_products(name: str, flips: bool) -> None:
         origin: int = 0,
     ) -> Array:
         weights, origins = oriented(weights, [origin])
-        return delivered(_along(input, weights, axis, mode, cval, origins[0]), input, output)
+        return filtered(_along(input, weights, axis, mode, cval, origins[0]), input, output)
 
     def several(
         input: Array,
@@ -166,9 +203,10 @@ def _define_products(name: str, flips: bool) -> None:
         axes: Axes = None,
     ) -> Array:
         axes = window_axes(axes, input.ndim, origin)
+        weights = np.where(np.isnan(weights), 0, weights)  # SciPy skips these like zeros
         origins = on_all_axes(origin, axes, input.ndim, 0)
         weights, origins = oriented(spread_kernel(weights, axes, input.ndim), origins)
-        return delivered(_correlated(input, weights, origins, mode, cval, "nonzero"), input, output)
+        return filtered(_correlated(input, weights, origins, mode, cval, "nonzero"), input, output)
 
     image_rule(getattr(ndimage, f"{name}1d"))(line)
     image_rule(getattr(ndimage, name))(several)
@@ -183,7 +221,7 @@ _define_products("convolve", True)
 
 def _bell(sigma: Array, order: int, radius: int) -> Array:
     """The weights of a sampled Gaussian, or of one of its derivatives, for a correlation."""
-    t = np.arange(-radius, radius + 1) / sigma
+    t = np.arange(-radius, radius + 1) * (1.0 / sigma)
     weights = np.exp(-0.5 * t * t)
     weights = weights / np.sum(weights)
     if order < 0:
@@ -208,7 +246,7 @@ def gaussian_filter1d(
     radius: Any = None,
 ) -> Array:
     radius = int(truncate * sigma + 0.5) if radius is None else radius
-    return delivered(_along(input, _bell(sigma, order, radius), axis, mode, cval), input, output)
+    return filtered(_along(input, _bell(sigma, order, radius), axis, mode, cval), input, output)
 
 
 @image_rule(ndimage.gaussian_filter)
@@ -224,14 +262,14 @@ def gaussian_filter(
     radius: Any = None,
     axes: Axes = None,
 ) -> Array:
-    axes, result = checked_axes(axes, input.ndim), input * 1.0
+    axes, result = filter_axes(axes, input.ndim), input * 1.0
     options = [per_axis(option, len(axes)) for option in (sigma, order, mode, radius)]
     for axis, width, count, ends, reach in zip(axes, *options, strict=True):
         if width > 1e-15:
             result = gaussian_filter1d(
                 result, width, axis, count, None, ends, cval, truncate, radius=reach
             )
-    return delivered(result, input, output)
+    return filtered(result, input, output)
 
 
 def _gaussian_derivatives(
@@ -259,7 +297,7 @@ def gaussian_laplace(
     axes = window_axes(axes, input.ndim, sigma, mode)
     sigma = on_all_axes(sigma, axes, input.ndim, 0)
     terms = _gaussian_derivatives(input, sigma, 2, mode, cval, axes, options)
-    return delivered(sum(terms), input, output)
+    return filtered(sum(terms), input, output)
 
 
 @image_rule(ndimage.gaussian_gradient_magnitude)
@@ -275,7 +313,7 @@ def gaussian_gradient_magnitude(
 ) -> Array:
     axes = window_axes(axes, input.ndim, sigma, mode)  # `sigma` smooths the other axes too
     slopes = _gaussian_derivatives(input, sigma, 1, mode, cval, axes, options)
-    return delivered(np.linalg.norm(np.array(slopes), axis=0), input, output)
+    return filtered(np.linalg.norm(np.array(slopes), axis=0), input, output)
 
 
 @image_rule(ndimage.uniform_filter1d)
@@ -289,7 +327,10 @@ def uniform_filter1d(
     origin: int = 0,
 ) -> Array:
     result = _along(input, np.ones(size) / size, axis, mode, cval, origin)
-    return delivered(result, input, output)
+    if not np.all(np.isfinite(result)):  # SciPy keeps a running sum, which never recovers
+        is_finite = np.isfinite(result)
+        result = np.where(is_finite & (np.cumsum(~is_finite, axis) > 0), np.nan, result)
+    return filtered(result, input, output)
 
 
 @image_rule(ndimage.uniform_filter)
@@ -303,37 +344,14 @@ def uniform_filter(
     *,
     axes: Axes = None,
 ) -> Array:
-    axes, result = checked_axes(axes, input.ndim), input * 1.0
+    axes, result = filter_axes(axes, input.ndim), input * 1.0
     options = [per_axis(option, len(axes)) for option in (size, mode, origin)]
     for axis, count, ends, offset in zip(axes, *options, strict=True):
         if count > 1:
             result = uniform_filter1d(result, int(count), axis, None, ends, cval, offset)
-    return delivered(result, input, output)
+    return filtered(result, input, output)
 
 
-def _define_edges(function: Function, middle: float) -> None:
-    def edges(
-        input: Array, axis: int = -1, output: Any = None, mode: Any = "reflect", cval: Any = 0.0
-    ) -> Array:
-        axis, modes = checked_axis(axis, input.ndim), per_axis(mode, input.ndim)
-        result = _along(input, np.array([-1.0, 0.0, 1.0]), axis, modes[axis], cval)
-        for k in range(input.ndim):
-            if k != axis:
-                result = _along(result, np.array([1.0, middle, 1.0]), k, modes[k], cval)
-        return delivered(result, input, output)
-
-    image_rule(function)(edges)
-
-
-_define_edges(ndimage.sobel, 2.0)
-_define_edges(ndimage.prewitt, 1.0)
-
-
-@image_rule(ndimage.laplace)
-def laplace(
-    input: Array, output: Any = None, mode: Any = "reflect", cval: Any = 0.0, *, axes: Axes = None
-) -> Array:
-    axes, weights = checked_axes(axes, input.ndim), np.array([1.0, -2.0, 1.0])
-    pairs = zip(axes, per_axis(mode, len(axes)), strict=True)
-    terms = [_along(input, weights, axis, ends, cval) for axis, ends in pairs]
-    return delivered(sum(terms), input, output)
+# SciPy's source of these compiles as it stands, and constant images still take the short way.
+for _function in (ndimage.sobel, ndimage.prewitt, ndimage.laplace):
+    image_rule(_function)(_function)

@@ -11,6 +11,9 @@ from s2s.libraries.scipy.ndimage.filters import delivered, per_axis
 from s2s.rules.numpy.along import checked_axis, lined_up
 from s2s.rules.registry import Array, composite
 
+_COMPLEX = (np.complex64, np.complex128)
+_INEXACT = (np.float32, np.float64, *_COMPLEX)
+
 
 def _times_response(input: Array, response: Any, values: Any, n: int, axis: int) -> Array:
     """Multiply by `response(value, frequencies)` along each axis. With `n`, one is of `rfft`."""
@@ -21,6 +24,12 @@ def _times_response(input: Array, response: Any, values: Any, n: int, axis: int)
             frequencies = np.arange(input.shape[k]) / n
         result = result * lined_up(response(value, frequencies), k, input.ndim)
     return result
+
+
+def _delivered(result: Array, like: Array, output: Any, types: Any) -> Array:
+    if output is not None and not isinstance(output, np.ndarray) and output not in types:
+        raise RuntimeError("output type not supported")
+    return delivered(result, like, output)
 
 
 def _delay(shift: Array, frequencies: Array) -> Array:
@@ -36,7 +45,7 @@ def fourier_shift(
     input: Array, shift: Any, n: int = -1, axis: int = -1, output: Any = None
 ) -> Array:
     result = _times_response(input, _delay, shift, n, axis)
-    return delivered(result, input if np.iscomplexobj(input) else result, output)
+    return _delivered(result, input if np.iscomplexobj(input) else result, output, _COMPLEX)
 
 
 @composite(ndimage.fourier_gaussian)
@@ -44,4 +53,4 @@ def fourier_gaussian(
     input: Array, sigma: Any, n: int = -1, axis: int = -1, output: Any = None
 ) -> Array:
     result = _times_response(input, _blur, sigma, n, axis)
-    return delivered(result, input if input.dtype.kind in "fc" else result, output)
+    return _delivered(result, input if input.dtype.kind in "fc" else result, output, _INEXACT)

@@ -9,7 +9,14 @@ from scipy import ndimage, special
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number, broadcast
-from s2s.libraries.scipy.ndimage.filters import delivered, extended, image_rule, per_axis
+from s2s.libraries.scipy.ndimage.filters import (
+    delivered_in_kind,
+    dtype_of_result,
+    extended,
+    filtered,
+    image_rule,
+    per_axis,
+)
 from s2s.rules.numpy.along import checked_axes, lined_up
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, composite, constant, linear
@@ -37,17 +44,10 @@ def coefficients(g: Array, a: Array, order: int, axis: int, mode: str, transpose
 def spline_filter1d(
     input: Array, order: int = 3, axis: int = -1, output: Any = np.float64, mode: str = "mirror"
 ) -> Array:
-    return delivered(spline_coefficients(input, order, axis, mode, False), input, output)
+    return filtered(spline_coefficients(input, order, axis, mode, False), input, output)
 
 
-@image_rule(ndimage.spline_filter)
-def spline_filter(
-    input: Array, order: int = 3, output: Any = np.float64, mode: str = "mirror"
-) -> Array:
-    result = input
-    for axis in range(input.ndim):
-        result = spline_coefficients(result, order, axis, mode, False)
-    return delivered(result, input, output)
+image_rule(ndimage.spline_filter)(ndimage.spline_filter)  # its source compiles as it stands
 
 
 def _weights(t: Array, order: int) -> list[Array]:
@@ -113,13 +113,16 @@ def _interpolated(
         raise RuntimeError("spline order not supported")
     if mode not in MODES:
         raise RuntimeError("boundary mode not supported")
+    if np.iscomplexobj(cval) and not np.iscomplexobj(input):
+        raise NotImplementedError("`cval` is complex, and the image is not")
     if order == 0:
         return _nearest(input, positions, mode, cval)
     image, margin = np.asarray(input, np.result_type(input, np.float64)), 0
     if literal(prefilter) and order > 1:
         if mode in ("nearest", "grid-constant"):
             image, margin = extended(image, MARGIN, mode, cval), MARGIN
-        image = spline_filter(image, order, None, mode)
+        for axis in range(ndim):
+            image = spline_coefficients(image, order, axis, mode, False)
     if mode == "grid-constant":
         image, margin = extended(image, 1, mode, cval), margin + 1
     places, weights = 0, []
@@ -139,12 +142,13 @@ def _interpolated(
 
 def _rounded(result: Array, input: Array, output: Any) -> Array:
     """Unlike a filter, an interpolation rounds an image of ints, and keeps it in range."""
-    like = input if output is None else output
-    dtype: Any = like.dtype if isinstance(like, np.ndarray) else np.dtype(like)
+    dtype = dtype_of_result(input, output)
     if dtype.kind in "iu":
         nearest = np.trunc(result + np.copysign(0.5, result))
         result = np.clip(nearest, np.iinfo(dtype).min, np.iinfo(dtype).max)
-    return delivered(result, input, output)
+    elif dtype.kind == "b":
+        result = np.trunc(result)
+    return delivered_in_kind(result, input, output)
 
 
 @composite(ndimage.map_coordinates)
@@ -165,6 +169,8 @@ def map_coordinates(
 
 def _grid(shape: Any, ndim: int) -> list[Array]:
     """The index along each axis, as arrays that broadcast to `shape`."""
+    if any([shape[k] < 0 for k in range(ndim)]):
+        raise ValueError("negative dimensions are not allowed")
     return [lined_up(np.arange(shape[k]) * 1.0, k, ndim)[(None,) * k] for k in range(ndim)]
 
 

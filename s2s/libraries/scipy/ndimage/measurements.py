@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from s2s.rules.numpy.along import lined_up
 from s2s.rules.registry import Array, composite, optional
 
 
@@ -26,7 +25,7 @@ def sum_labels(input: Array, labels: Array = None, index: Array = None) -> Array
         return np.sum(np.where(labels > 0 if index is None else labels == index, input, 0))
     wanted, places, is_wanted = _groups(input.shape, labels, index)
     sums = np.bincount(places[is_wanted], np.ravel(input)[is_wanted], len(wanted))
-    return sums[np.searchsorted(wanted, index)]
+    return np.asarray(sums, np.float64)[np.searchsorted(wanted, index)]  # empty sums are ints
 
 
 @composite(ndimage.mean)
@@ -41,19 +40,3 @@ def variance(input: Array, labels: Array = None, index: Array = None) -> Array:
     wanted, places, _ = _groups(input.shape, labels, index)
     centres = mean(input, labels, wanted)[places].reshape(input.shape)
     return mean((input - centres) ** 2, labels, index)
-
-
-@composite(ndimage.standard_deviation)
-def standard_deviation(input: Array, labels: Array = None, index: Array = None) -> Array:
-    return np.sqrt(variance(input, labels, index))
-
-
-@composite(ndimage.center_of_mass)
-def center_of_mass(input: Array, labels: Array = None, index: Array = None) -> Any:
-    mass, centre = sum_labels(input, labels, index), []
-    for axis in range(input.ndim):
-        positions = lined_up(np.arange(input.shape[axis]) * 1.0, axis, input.ndim)
-        centre.append(sum_labels(input * positions, labels, index) / mass)
-    if np.ndim(mass) == 0:
-        return tuple(centre)
-    return [tuple([along[k] for along in centre]) for k in range(len(mass))]

@@ -11,6 +11,7 @@ from s2s.ir.primitive import Function
 from s2s.libraries.scipy.ndimage.filters import (
     around,
     delivered,
+    filtered,
     image_rule,
     on_all_axes,
     per_axis,
@@ -18,7 +19,10 @@ from s2s.libraries.scipy.ndimage.filters import (
     spread_kernel,
     window_axes,
 )
-from s2s.rules.registry import Array, Axes, composite
+from s2s.rules.numpy.along import checked_axis
+from s2s.rules.registry import Array, Axes, composite, constant
+from s2s.rules.shapes import typed
+from s2s.runtime.convolution import places_of_choice, sources_of_ranks
 
 
 def neighbours(
@@ -44,13 +48,22 @@ def neighbours(
     return np.lib.stride_tricks.sliding_window_view(padded, chosen.shape)[..., chosen]
 
 
-def ranked(windows: Array, rank: int) -> Array:
-    if not -windows.shape[-1] <= rank < windows.shape[-1]:
-        raise RuntimeError("rank not within filter footprint size")
-    return np.sort(windows)[..., rank]
+constant(
+    places_of_choice, infer=lambda windows, *_, **__: typed(np.intp, windows.number.shape[:-1])
+)
 
 
-def _define_choice(function: Function, line: Function | None, choose: Function) -> None:
+def choice(
+    windows: Array, usual: Array, function: Function, /, *args: Any, **options: Any
+) -> Array:
+    """`usual`, unless there is a NaN. Then the order of SciPy's comparisons decides, so ask it."""
+    if not np.any(np.isnan(usual)):
+        return usual
+    places = places_of_choice(windows, function, *args, **options)
+    return np.asarray(np.take_along_axis(windows, places[..., None], -1)[..., 0], usual.dtype)
+
+
+def _define_choice(function: Function, line: Function, choose: Function) -> None:
     def several(
         input: Array,
         size: Any = None,
@@ -59,55 +72,68 @@ def _define_choice(function: Function, line: Function | None, choose: Function) 
         *args: Any,
         **options: Any,
     ) -> Array:
-        return delivered(
-            choose(neighbours(input, size, footprint, *args, **options)), input, output
+        windows = neighbours(input, size, footprint, *args, **options)
+        given = (input, size, footprint, None, *args)
+        return filtered(
+            choice(windows, choose(windows), function, *given, **options), input, output
         )
 
     def one_axis(
         input: Array, size: int, axis: int = -1, output: Any = None, *args: Any, **options: Any
     ) -> Array:
-        return several(input, size, None, output, *args, axes=axis, **options)
+        return several(
+            input, size, None, output, *args, axes=checked_axis(axis, input.ndim), **options
+        )
 
     image_rule(function)(several)
-    if line is not None:
-        image_rule(line)(one_axis)
+    image_rule(line)(one_axis)
 
 
 _define_choice(ndimage.maximum_filter, ndimage.maximum_filter1d, lambda w: np.max(w, axis=-1))
 _define_choice(ndimage.minimum_filter, ndimage.minimum_filter1d, lambda w: np.min(w, axis=-1))
-_define_choice(ndimage.median_filter, None, lambda w: ranked(w, w.shape[-1] // 2))
+
+
+constant(sources_of_ranks, infer=lambda input, *_, **__: typed(np.intp, input.number.shape))
+
+
+def ranked(input: Array, cval: Any, function: Function, /, *args: Any, **options: Any) -> Array:
+    """`function(input, *args, **options)`, which picks by rank from `input` padded with `cval`."""
+    entries = np.append(input, np.asarray(cval, input.dtype))
+    return entries[sources_of_ranks(input, entries[-1], function, *args, **options)]
+
+
+def _by_rank(
+    function: Function,
+    input: Array,
+    which: tuple[Any, ...],
+    size: Any = None,
+    footprint: Any = None,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: Any = 0.0,
+    origin: Any = 0,
+    *,
+    axes: Axes = None,
+) -> Array:
+    options = {"mode": mode, "origin": origin, "axes": axes}
+    return filtered(
+        ranked(input, cval, function, *which, size, footprint, **options), input, output
+    )
 
 
 @image_rule(ndimage.rank_filter)
-def rank_filter(
-    input: Array,
-    rank: int,
-    size: Any = None,
-    footprint: Any = None,
-    output: Any = None,
-    *args: Any,
-    **options: Any,
-) -> Array:
-    windows = neighbours(input, size, footprint, *args, **options)
-    return delivered(ranked(windows, rank), input, output)
+def rank_filter(input: Array, rank: int, *args: Any, **options: Any) -> Array:
+    return _by_rank(ndimage.rank_filter, input, (rank,), *args, **options)
 
 
 @image_rule(ndimage.percentile_filter)
-def percentile_filter(
-    input: Array,
-    percentile: float,
-    size: Any = None,
-    footprint: Any = None,
-    output: Any = None,
-    *args: Any,
-    **options: Any,
-) -> Array:
-    windows = neighbours(input, size, footprint, *args, **options)
-    share = percentile + 100.0 if percentile < 0 else percentile
-    if not 0 <= share <= 100:
-        raise RuntimeError("invalid percentile")
-    rank = min(int(windows.shape[-1] * share / 100.0), windows.shape[-1] - 1)
-    return delivered(ranked(windows, rank), input, output)
+def percentile_filter(input: Array, percentile: float, *args: Any, **options: Any) -> Array:
+    return _by_rank(ndimage.percentile_filter, input, (percentile,), *args, **options)
+
+
+@image_rule(ndimage.median_filter)
+def median_filter(input: Array, *args: Any, **options: Any) -> Array:
+    return _by_rank(ndimage.median_filter, input, (), *args, **options)
 
 
 @composite(ndimage.generic_filter)
@@ -148,6 +174,8 @@ def _grey(
     *,
     axes: Axes = None,
 ) -> Array:
+    given = (input, size, footprint, structure, None, mode, cval, origin)
+    options = {} if axes is None else {"axes": axes}
     axes = window_axes(axes, input.ndim, size, footprint, structure, origin)
     count = len(axes)
     heights = None if structure is None else np.asarray(structure, float)
@@ -163,30 +191,16 @@ def _grey(
     windows = neighbours(input, None, chosen, mode, cval, origin, axes)
     if heights is not None:
         windows = windows + (heights[chosen] if dilates else -heights[chosen])
-    return delivered((np.max if dilates else np.min)(windows, axis=-1), input, output)
+    usual = (np.max if dilates else np.min)(windows, axis=-1)
+    function = ndimage.grey_dilation if dilates else ndimage.grey_erosion
+    return filtered(choice(windows, usual, function, *given, **options), input, output)
 
 
-def _define_grey(function: Function, steps: tuple[bool, ...]) -> None:
-    """`steps` says for each step whether it dilates."""
-
-    def operation(
-        input: Array,
-        size: Any = None,
-        footprint: Any = None,
-        structure: Any = None,
-        output: Any = None,
-        *args: Any,
-        **options: Any,
-    ) -> Array:
-        result = input
-        for dilates in steps:
-            result = _grey(result, dilates, size, footprint, structure, None, *args, **options)
-        return delivered(result, input, output)
-
-    image_rule(function)(operation)
+@image_rule(ndimage.grey_dilation)
+def grey_dilation(input: Array, *args: Any, **options: Any) -> Array:
+    return _grey(input, True, *args, **options)
 
 
-_define_grey(ndimage.grey_dilation, (True,))
-_define_grey(ndimage.grey_erosion, (False,))
-_define_grey(ndimage.grey_opening, (False, True))
-_define_grey(ndimage.grey_closing, (True, False))
+@image_rule(ndimage.grey_erosion)
+def grey_erosion(input: Array, *args: Any, **options: Any) -> Array:
+    return _grey(input, False, *args, **options)

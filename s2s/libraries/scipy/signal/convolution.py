@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from scipy import fft, ndimage, signal
 
+from s2s.ir.primitive import Function
 from s2s.ir.types import Symbol, type_of_constant
 from s2s.libraries.scipy.ndimage.filters import per_axis, reversed_axes
-from s2s.libraries.scipy.ndimage.ranks import neighbours, ranked
+from s2s.libraries.scipy.ndimage.ranks import ranked
 from s2s.rules.numpy.along import checked_axes
 from s2s.rules.queries import along, conj, is_literal, literal
 from s2s.rules.registry import Array, Axes, composite, constant
 from s2s.rules.shapes import typed
 from s2s.runtime.convolution import convolution_part
-from s2s.runtime.filters import edge_fits, prefers_fft, trend_basis
+from s2s.runtime.filters import edge_fits, is_rejected, prefers_fft, trend_basis
 
 constant(prefers_fft, infer=lambda *_: type_of_constant(True))
 constant(edge_fits, trend_basis, infer=lambda *_: typed(np.float64, (Symbol(), Symbol())))
@@ -125,6 +126,15 @@ def correlate2d(
 # Smoothing
 
 
+def _require_finite(samples: Array) -> None:
+    """As SciPy's least squares do."""
+    if not np.all(np.isfinite(samples)):
+        raise ValueError("array must not contain infs or NaNs")
+
+
+_CHECKS_EDGES = is_rejected(signal.savgol_filter, [np.nan, 0.0, 0.0], 3, 1)
+
+
 @composite(signal.savgol_filter)
 def savgol_filter(
     x: Array,
@@ -137,13 +147,16 @@ def savgol_filter(
     cval: Any = 0.0,
 ) -> Array:
     x = x if x.dtype == np.float32 else np.asarray(x, float)
-    weights = signal.savgol_coeffs(window_length, polyorder, deriv) / delta**deriv
+    weights = signal.savgol_coeffs(window_length, polyorder, deriv) * (1.0 / delta**deriv)
     if literal(mode) != "interp":
         return ndimage.convolve1d(x, weights, axis, None, mode, cval)
     x, half = np.swapaxes(x, axis, -1), window_length // 2
     n = x.shape[-1]
     if window_length > n:
         raise ValueError("If mode is 'interp', window_length must not exceed the size of x.")
+    if _CHECKS_EDGES:
+        _require_finite(x[..., :window_length])
+        _require_finite(x[..., n - window_length :])
     fits = edge_fits(window_length, polyorder, deriv) / delta**deriv
     parts = [
         x[..., :window_length] @ fits[:half].T,
@@ -153,20 +166,20 @@ def savgol_filter(
     return np.swapaxes(np.asarray(np.concatenate(parts, -1), x.dtype), axis, -1)
 
 
+def _medians(function: Function, volume: Array, kernel_size: Any) -> Array:
+    if volume.dtype.kind not in "iu" and volume.dtype.char not in "fd":
+        raise ValueError("a median filter takes ints, float32 and float64")
+    return ranked(volume, 0, function, kernel_size)
+
+
 @composite(signal.medfilt)
 def medfilt(volume: Array, kernel_size: Any = None) -> Array:
-    sizes = per_axis(3 if kernel_size is None else kernel_size, volume.ndim)
-    if any([n % 2 == 0 for n in sizes]):
-        raise ValueError("Each element of kernel_size should be odd.")
-    windows = neighbours(volume, sizes, None, "constant")
-    return ranked(windows, windows.shape[-1] // 2)
+    return _medians(signal.medfilt, np.atleast_1d(volume), kernel_size)
 
 
 @composite(signal.medfilt2d)
 def medfilt2d(input: Array, kernel_size: Any = 3) -> Array:
-    if input.ndim != 2:
-        raise ValueError("the input must be 2-D")
-    return medfilt(input, kernel_size)
+    return _medians(signal.medfilt2d, input, kernel_size)
 
 
 @composite(signal.wiener)
@@ -186,6 +199,7 @@ def detrend(
         return data - np.mean(data, axis, keepdims=True)
     if type not in ("linear", "l"):
         raise ValueError("Trend type must be 'linear' or 'constant'.")
+    _require_finite(data)
     lines = np.swapaxes(data, axis, -1)
     basis = np.asarray(trend_basis(lines.shape[-1], bp), np.result_type(lines.real, 1.0))
     return np.swapaxes(lines - lines @ basis @ basis.T, axis, -1)

@@ -41,6 +41,8 @@ def from_source(*args: Any, **kwargs: Any) -> Array:
 
 @composite(signal.windows.gaussian)
 def gaussian(M: int, std: Array, sym: bool = True) -> Array:
+    if M < 0:
+        raise ValueError("Window length M must be a non-negative integer")
     centre = (M - 1 if sym or M == 1 else M) / 2
     return np.exp(-0.5 * ((np.arange(M) - centre) / std) ** 2)
 
@@ -88,6 +90,8 @@ def _define_design(name: str, leading: tuple[str, ...]) -> None:
             raise NotImplementedError("the edges can vary in a digital filter with `output='ba'`")
         fixed, norm = tuple([given[key] for key in leading]), given.get("norm")
         btype, fs = literal(given.get("btype", "low")).lower(), given.get("fs")
+        if fs is not None and fs <= 0:
+            raise ValueError("Digital filter critical frequencies must be 0 < Wn < fs/2")
         edges = np.asarray(given["Wn"]) * (1.0 if fs is None else 2.0 / fs)
         wanted = designed(name, fixed, detach(edges), btype, False, norm)
         b, a = _digital(designed(name, fixed, 1.0, "low", True, norm), edges, btype)
@@ -120,11 +124,17 @@ def _polynomial(coefficients: Array, z: Array) -> Array:
     )
 
 
-def _frequencies(worN: Any, whole: bool, fs: Any, include_nyquist: bool = False) -> Array:
+def _is_count(worN: Any) -> bool:
+    if isinstance(worN, np.ndarray):
+        return worN.ndim == 0 and worN.dtype.kind in "iu"
+    return isinstance(worN, int | np.integer)
+
+
+def _frequencies(worN: Any, whole: bool, fs: Any, include_nyquist: bool) -> Array:
     worN = 512 if worN is None else worN
-    if not isinstance(worN, int | np.integer):
+    if not _is_count(worN):
         return np.atleast_1d(worN) * 1.0
-    return np.linspace(0.0, 1.0 if whole else 0.5, worN, include_nyquist and not whole) * fs
+    return np.linspace(0.0, 1.0 if whole else 0.5, int(worN), include_nyquist and not whole) * fs
 
 
 @composite(signal.freqz)
@@ -142,16 +152,11 @@ def freqz(
     return w, _polynomial(b, z) / _polynomial(a, z)
 
 
-@composite(signal.sosfreqz, optional(signal, "freqz_sos"))
-def sosfreqz(sos: Array, worN: Any = 512, whole: bool = False, fs: Any = 2 * np.pi) -> Pair:
-    w = _frequencies(worN, whole, fs)
-    z = np.exp(-2j * np.pi / fs * w)[..., None]
-    return w, np.prod(_polynomial(sos[:, :3].T, z) / _polynomial(sos[:, 3:].T, z), axis=-1)
-
-
 @composite(signal.freqs)
 def freqs(b: Array, a: Array, worN: Array = 200) -> Pair:
-    if worN is None or isinstance(worN, int | np.integer):
+    if worN is None or _is_count(worN):
         raise NotImplementedError("give the frequencies as an array")
+    if np.ndim(b) > 1 or np.ndim(a) > 1:
+        raise NotImplementedError("the coefficients must have one axis")
     w = np.atleast_1d(worN)
     return w, _polynomial(np.ravel(b)[::-1], 1j * w) / _polynomial(np.ravel(a)[::-1], 1j * w)

@@ -9,7 +9,7 @@ from scipy import signal
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number
-from s2s.rules.numpy.along import checked_axis
+from s2s.rules.masked_nans import spared
 from s2s.rules.queries import along, conj, literal
 from s2s.rules.registry import Array, Pair, composite, general, linear, observed
 from s2s.rules.shapes import length_of, typed
@@ -44,6 +44,7 @@ def lags(g: Array, later: Array, x: Array, count: int, axis: int) -> Pair:
 
 
 def _filter_adjoint(g: Array, out: Array, b: Array, a: Array, x: Array, axis: int = -1) -> Any:
+    b, a = spared(b, g, out, True), spared(a, g, out, True)
     driving = _backwards(_one(a), a, g, axis)
     d_b = lag_products(driving, conj(x), len(b), axis)
     return d_b, -lag_products(driving, conj(out), len(a), axis), _backwards(b, a, g, axis)
@@ -114,6 +115,8 @@ def _of_one_length(b: Array, a: Array) -> Pair:
 def _normalized(b: Array, a: Array) -> Pair:
     """Coefficients of one length, with `a[0] == 1`."""
     b, a = _of_one_length(b, a)
+    if a[0] == 0:
+        raise ValueError("First `a` filter coefficient must be non-zero.")
     return b / a[0], a / a[0]
 
 
@@ -202,7 +205,7 @@ def _both_ways(run: Any, x: Array, axis: int, padtype: Any, padlen: int) -> Arra
     """`run(x)` filters along the last axis, from the steady state of the first sample."""
     if literal(padtype) not in ("odd", "even", "constant", None):
         raise ValueError("padtype must be 'even', 'odd', 'constant', or None.")
-    x, padlen = np.swapaxes(x, axis, -1), 0 if padtype is None else padlen
+    x, padlen = np.swapaxes(x, axis, -1), 0 if padtype is None else max(padlen, 0)
     n = x.shape[-1]
     if n <= padlen:
         raise ValueError("The length of the input vector x must be greater than padlen.")
@@ -249,21 +252,3 @@ def sosfiltfilt(
         return sosfilt(sos, line, -1, steady * line[..., :1])[0]
 
     return _both_ways(run, x, axis, padtype, padlen)
-
-
-@composite(signal.decimate)
-def decimate(
-    x: Array, q: int, n: Any = None, ftype: str = "iir", axis: int = -1, zero_phase: bool = True
-) -> Array:
-    dtype, axis = np.result_type(x, 1.0), checked_axis(axis, x.ndim)
-    if literal(ftype) == "iir":
-        sos = np.asarray(signal.cheby1(8 if n is None else n, 0.05, 0.8 / q, output="sos"), dtype)
-        y = sosfiltfilt(sos, x, axis) if zero_phase else sosfilt(sos, x, axis)
-    elif ftype == "fir":
-        b = np.asarray(signal.firwin((20 * q if n is None else n) + 1, 1.0 / q), dtype)
-        if zero_phase:
-            return signal.resample_poly(x, 1, q, axis, b)
-        y = lfilter(b, _one(b), x, axis)
-    else:
-        raise NotImplementedError("`ftype` must be 'iir' or 'fir'")
-    return y[along(axis, slice(None, None, q))]

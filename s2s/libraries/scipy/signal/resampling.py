@@ -124,7 +124,10 @@ def resample(
     n, spectrum = x.shape[-1], fft.fft(x) if domain == "time" else x
     if callable(window):
         window = window(np.fft.fftfreq(n))
-    elif isinstance(window, str | tuple | float):
+    elif hasattr(window, "shape"):
+        if window.shape != (n,):
+            raise ValueError("window must have the same length as data")
+    elif window is not None:
         window = np.fft.fftshift(signal.get_window(window, n))
     if window is not None:
         spectrum = (spectrum * window).astype(np.result_type(spectrum, 1j))

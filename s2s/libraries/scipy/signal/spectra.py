@@ -12,12 +12,13 @@ from s2s.ir.types import integer
 from s2s.rules.numpy.along import checked_axis
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, Pair, composite, constant
-from s2s.runtime.filters import segment_length
+from s2s.runtime.filters import is_rejected, segment_length
 from s2s.runtime.fourier import resized, scale_part
 
 # The spelling of the default windows depends on SciPy's version.
 HANN = inspect.signature(signal.stft).parameters["window"].default
 TUKEY = inspect.signature(signal.spectrogram).parameters["window"].default
+_CHECKS_RATE = is_rejected(signal.csd, [0.0, 1.0], [1.0, 0.0], -1.0, nperseg=2)
 
 constant(segment_length, infer=lambda *_: integer())
 
@@ -67,10 +68,18 @@ def _transforms(
         segments = detrend(segments)
     elif detrend:
         segments = signal.detrend(segments, -1, detrend)
-    weights = np.asarray(taper / _gain(taper, fs, scaling), np.result_type(x.real, np.float32))
+    weights = taper / np.abs(_gain(taper, fs, scaling))
+    weights = np.asarray(weights, np.result_type(x.real, np.float32))
     if onesided:
         return np.fft.rfftfreq(nfft, 1 / fs), fft.rfft(segments * weights, nfft), nfft
     return np.fft.fftfreq(nfft, 1 / fs), fft.fft(segments * weights, nfft), nfft
+
+
+def _along_segments(detrend: Any, axis: int) -> Any:
+    """SciPy shows a function the samples of each segment along the signal's own `axis`."""
+    if not callable(detrend) or literal(axis) == -1:
+        return detrend
+    return lambda segments: np.moveaxis(detrend(np.moveaxis(segments, -1, axis)), axis, -1)
 
 
 def _is_onesided(asked: bool, x: Array) -> bool:
@@ -113,6 +122,8 @@ def csd(
     axis: int = -1,
     average: str = "mean",
 ) -> Pair:
+    if _CHECKS_RATE and not fs > 0:
+        raise ValueError("Sampling frequency must be positive!")
     n = x.shape[axis] if y is None else max(x.shape[axis], y.shape[axis])
     taper, onesided = _taper(window, nperseg, n), _is_onesided(return_onesided, x)
     options = (taper, _hop(len(taper), noverlap), nfft, detrend, onesided, fs, scaling)
@@ -128,39 +139,6 @@ def csd(
 @composite(signal.welch)
 def welch(x: Array, *args: Any, **options: Any) -> Pair:
     return csd(x, None, *args, **options)
-
-
-@composite(signal.periodogram)
-def periodogram(
-    x: Array,
-    fs: Any = 1.0,
-    window: Any = "boxcar",
-    nfft: Any = None,
-    detrend: Any = "constant",
-    return_onesided: bool = True,
-    scaling: str = "density",
-    axis: int = -1,
-) -> Pair:
-    x = x if nfft is None else resized(x, min(nfft, x.shape[axis]), axis)
-    window = "boxcar" if window is None else window
-    return csd(x, None, fs, window, x.shape[axis], 0, nfft, detrend, return_onesided, scaling, axis)
-
-
-@composite(signal.coherence)
-def coherence(
-    x: Array,
-    y: Array,
-    fs: Any = 1.0,
-    window: Any = HANN,
-    nperseg: Any = None,
-    noverlap: Any = None,
-    nfft: Any = None,
-    detrend: Any = "constant",
-    axis: int = -1,
-) -> Pair:
-    options = (fs, window, nperseg, noverlap, nfft, detrend, True, "density", axis)
-    frequencies, cross = csd(x, y, *options)
-    return frequencies, _power(cross) / csd(x, None, *options)[1] / csd(y, None, *options)[1]
 
 
 @composite(signal.spectrogram)
@@ -179,6 +157,7 @@ def spectrogram(
 ) -> Any:
     if literal(mode) not in ("psd", "complex", "magnitude", "angle", "phase"):
         raise ValueError("unknown value for mode")
+    detrend = _along_segments(detrend, axis)
     axis, onesided = checked_axis(axis, x.ndim), _is_onesided(return_onesided, x)
     taper = _taper(window, nperseg, x.shape[axis])
     hop = _hop(len(taper), len(taper) // 8 if noverlap is None else noverlap)
@@ -221,6 +200,7 @@ def stft(
     axis: int = -1,
     scaling: str = "spectrum",
 ) -> Any:
+    detrend = _along_segments(detrend, axis)
     axis, onesided = checked_axis(axis, x.ndim), _is_onesided(return_onesided, x)
     taper = _taper(window, nperseg, x.shape[axis])
     length, hop = len(taper), _hop(len(taper), noverlap)

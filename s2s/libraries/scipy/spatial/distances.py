@@ -229,22 +229,21 @@ def _jensenshannon(a: Array, b: Array) -> Array:
 
 
 _FORMULAS = (
-    ("euclidean", _euclidean),
-    ("sqeuclidean", _sqeuclidean),
-    ("seuclidean", _seuclidean),
-    ("mahalanobis", _mahalanobis),
-    ("cityblock", _cityblock),
-    ("chebyshev", _chebyshev),
-    ("minkowski", _minkowski),
-    ("cosine", _cosine),
-    ("correlation", _correlation),
-    ("canberra", _canberra),
-    ("braycurtis", _braycurtis),
-    ("jensenshannon", _jensenshannon),
+    (("euclidean", "euclid", "eu", "e"), _euclidean),
+    (("sqeuclidean", "sqeuclid", "sqe"), _sqeuclidean),
+    (("seuclidean", "se", "s"), _seuclidean),
+    (("mahalanobis", "mahal", "mah"), _mahalanobis),
+    (("cityblock", "cblock", "cb", "c"), _cityblock),
+    (("chebyshev", "chebychev", "cheby", "cheb", "ch"), _chebyshev),
+    (("minkowski", "pnorm", "mi", "m"), _minkowski),
+    (("cosine", "cos"), _cosine),
+    (("correlation", "co"), _correlation),
+    (("canberra",), _canberra),
+    (("braycurtis",), _braycurtis),
+    (("jensenshannon", "js"), _jensenshannon),
 )
-_ALIASES = tuple(
-    (frozenset(distance._METRICS[name].aka), name, formula) for name, formula in _FORMULAS
-)
+_COUNTS = ("hamming", "hamm", "ha", "h", "matching", "jaccard", "jacc", "ja", "j")
+"""The metrics that count mismatches, and so have no slope."""
 
 
 def _named_metric(sets: tuple[Array, ...], metric: str, given: dict[str, Any]) -> Array:
@@ -252,14 +251,15 @@ def _named_metric(sets: tuple[Array, ...], metric: str, given: dict[str, Any]) -
     options = {key: np.asarray(v) if key != "p" else v for key, v in given.items() if v is not None}
     if "w" in options and np.any(options["w"] < 0):
         raise ValueError("Input weights should be all non-negative")
-    for aliases, name, formula in _ALIASES:
-        if metric.lower() in aliases:
-            if name == "seuclidean" and "V" not in options:
+    for names, formula in _FORMULAS:
+        if metric.lower() in names:
+            if formula is _seuclidean and "V" not in options:
                 options["V"] = np.var(np.concatenate(sets), axis=0, ddof=1)
-            if name == "mahalanobis" and "VI" not in options:
+            if formula is _mahalanobis and "VI" not in options:
                 options["VI"] = np.linalg.inv(np.atleast_2d(np.cov(np.concatenate(sets).T)))
             return formula(sets[0], sets[-1], **options)
-    # What is left counts mismatches, or is a name that SciPy reports as unknown.
+    if metric.lower() not in _COUNTS:
+        raise NotImplementedError("this metric is meant for booleans")
     if given:
         raise NotImplementedError("this metric has no derivative in its weights")
     return constant_call(distance.cdist, sets[0], sets[-1], metric)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import transform
 
+from s2s.extend.audit import accounted_for
 from s2s.extend.tracking import Level, replaces
 from s2s.ir.primitive import Function
 from s2s.rules.registry import Array, composite, optional
@@ -27,7 +28,7 @@ _PYTHON_VERSIONS = {
 
 @replaces(*_PYTHON_VERSIONS)
 def in_python(level: Level, compiled: Function, /, *args: Any, **kwargs: Any) -> Any:
-    return level.call(_PYTHON_VERSIONS[compiled], *args, **kwargs)
+    return accounted_for(level.call(_PYTHON_VERSIONS[compiled], *args, **kwargs))
 
 
 @composite(optional(_ROTATIONS, "from_rotvec"))

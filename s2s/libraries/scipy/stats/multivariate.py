@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special, stats
 
 from s2s.dynamic.functions import run_rewritten
+from s2s.extend.audit import accounted_for
 from s2s.extend.tracking import Level, replaces
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.primitive import Function
@@ -164,6 +165,7 @@ def _cholesky_whitening(matrix: Array) -> tuple[Array, Array]:
 def decompose(level: Level, function: Function, /, self: Any, *args: Any, **kwargs: Any) -> None:
     """Eigenvectors have no slope at a tie, as in an identity matrix. Another root serves there."""
     run_rewritten(level, function, (self, *args), kwargs)
+    accounted_for(self)
     values = np.linalg.eigvalsh(self._M)
     if self.rank == len(values) and np.any(np.diff(values) < 1e-6 * values[1:]):
         self.U, self.log_pdet = level.call(_cholesky_whitening, self._M)
