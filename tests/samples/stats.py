@@ -72,7 +72,9 @@ SAMPLES = [
     *methods("support", stats.uniform, 0.3, 1.5, **FIRST),
     *methods("rvs", stats.norm, X, POSITIVE, random_state=0, **DYNAMIC),
     *methods("pmf logpmf cdf", stats.poisson, COUNTS, POSITIVE, **QUICK),
-    *sample(_continuous_distns._norm_pdf, X, via=lambda _, x: stats.norm.pdf(x, 0.1, UNIT), **FIRST),
+    *sample(
+        _continuous_distns._norm_pdf, X, via=lambda _, x: stats.norm.pdf(x, 0.1, UNIT), **FIRST
+    ),
     *sample(_continuous_distns._norm_logpdf, X, **FIRST),
     *sample(_continuous_distns._log_gauss_mass, X, X + POSITIVE, via=truncated_density, **QUICK),
     *sample(BINOMIAL_MASS, COUNTS, 5, UNIT, **QUICK),
