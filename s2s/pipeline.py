@@ -15,17 +15,29 @@ from typing import Any
 
 from s2s.analysis import hazards
 from s2s.analysis.storage import Storage, is_list
-from s2s.backends.python.functions import Signature, origins_by_line, write_function
+from s2s.backends.python.functions import PULLBACK, Signature, origins_by_line, write_function
 from s2s.backends.python.namespace import Namespace
 from s2s.backends.python.printer import unparse, with_short_lines
 from s2s.errors import NotStatic
 from s2s.frontend import synthetic
 from s2s.ir import markers
-from s2s.ir.nodes import Block, Call, Value, blocks_under, calls, remove_ops, substitute, uses
+from s2s.ir.nodes import (
+    Block,
+    Call,
+    Value,
+    blocks_under,
+    calls,
+    clone,
+    remove_ops,
+    substitute,
+    uses,
+)
+from s2s.ir.routines import routines_under
 from s2s.ir.types import is_mutable
 from s2s.ir.verify import verify
-from s2s.optimize import finish, tidy
+from s2s.optimize import finish, optimize, tidy
 from s2s.optimize.floats import use_python_floats
+from s2s.optimize.tapes import pack_tapes
 from s2s.runtime.scalars import with_python_floats
 from s2s.settings import settings
 from s2s.specialize.inputs import Inputs
@@ -65,6 +77,10 @@ def _pin_checks(block: Block) -> None:
 
 def analyse(block: Block, externals_are_read: bool) -> Storage:
     """Get a block ready for a transform, or raise `NotStatic` if its aliases are in doubt."""
+    for routine in routines_under(block):
+        if not routine.is_analysed:
+            routine.is_analysed = True
+            analyse(routine.block, externals_are_read=True)
     remove_calls(block, markers.SAME)
     _pin_checks(block)
     tidy(block)
@@ -95,8 +111,22 @@ class Compiled:
     namespace: Namespace
 
 
-def _module(block: Block, signature: Signature, namespace: Namespace, backend: str) -> ast.Module:
-    """The definitions for a whole program."""
+def _routines(block: Block, namespace: Namespace, is_final: bool) -> list[ast.stmt]:
+    """The definitions of the routines that the block calls."""
+    definitions: list[ast.stmt] = []
+    for routine in routines_under(block):
+        body = clone(routine.block, {})
+        optimize(body)
+        finish(body) if is_final else pack_tapes(body)
+        name = namespace.bind(routine, routine.__name__).id
+        signature = Signature.of(name, body.params, [*namespace.objects, PULLBACK])
+        definitions.append(write_function(body, signature, namespace, is_final))
+    return definitions
+
+
+def _program(
+    block: Block, signature: Signature, namespace: Namespace, backend: str
+) -> list[ast.stmt]:
     definitions, written = [], None
     if backend == "numba":
         from s2s.backends.native.partition import partition
@@ -111,7 +141,7 @@ def _module(block: Block, signature: Signature, namespace: Namespace, backend: s
         names = [signature.sources[value] for value in written]
         decorator = namespace.bind(with_python_floats, with_python_floats.__name__)
         function.decorator_list = [ast.Call(decorator, list(map(ast.Constant, names)), [])]
-    return ast.Module([*definitions, function], [])
+    return [*definitions, function]
 
 
 def build(block: Block, signature: Signature, is_final: bool, backend: str = "") -> Compiled:
@@ -119,10 +149,13 @@ def build(block: Block, signature: Signature, is_final: bool, backend: str = "")
     if settings.verify:
         verify(block, signature.name)
     namespace = Namespace([signature.name, *signature.parameters])
+    # The pullbacks of a fragment may be differentiated later, even if the fragment is not.
+    definitions = _routines(block, namespace, is_final=bool(backend))
     if backend:
-        tree = _module(block, signature, namespace, backend)
+        definitions += _program(block, signature, namespace, backend)
     else:
-        tree = ast.Module([write_function(block, signature, namespace, is_final, True)], [])
+        definitions.append(write_function(block, signature, namespace, is_final, True))
+    tree = ast.Module(definitions, [])
     text, file = with_short_lines(unparse(tree)), f"<s2s {signature.name} #{next(_serial)}>"
     scope: dict[str, Any] = dict(namespace.objects, __name__="s2s.generated")
     try:

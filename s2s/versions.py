@@ -72,6 +72,10 @@ class Versions(Generic[Code]):
             self.entries = (version, *entries[: _MOST_KEPT - 1])
             return _checked(version, found)
 
+    def discard(self, code: Code) -> None:
+        """Its guess has turned out wrong, and the next compilation will know better."""
+        self.entries = tuple(version for version in self.entries if version.code is not code)
+
 
 def _checked(version: Version[Code], found: Any) -> tuple[Version[Code], tuple[Any, ...]]:
     if found is None:

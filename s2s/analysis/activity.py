@@ -42,11 +42,7 @@ def sources_of(op: Call) -> list[Value]:
 
 
 def targets_of(op: Call) -> list[Value]:
-    return op.results or _written_by(op)
-
-
-def _written_by(op: Call) -> list[Value]:
-    return [op.args[0]] if op.rule.writes else []
+    return [*op.results, *op.written] if op.rule.updates else op.results or list(op.written)
 
 
 class Activity:
@@ -68,7 +64,7 @@ class Activity:
         self.varied = reachable(map(root, inputs), onward)
         self._active = self.varied & reachable(map(root, outputs), back)
         for op in unknown:
-            if any(map(self.is_active, op.results)) and any(map(self.is_active, op.operands())):
+            if any(map(self.is_active, targets_of(op))) and any(map(self.is_active, op.operands())):
                 name = getattr(op.fn, "__name__", op.fn)
                 failure = ActiveUnknown(f"no derivative is known for `{name}`", is_refusal=True)
                 failure.position = op.position
@@ -80,7 +76,7 @@ class Activity:
     def has_derivative(self, op: Op) -> bool:
         """Whether the operation, or any inside it, makes or changes an active value."""
         if isinstance(op, Call):
-            touched = [*targets_of(op), *_written_by(op)]
+            touched = [*targets_of(op), *op.written]
             return op.rule.form != "constant" and any(map(self.is_active, touched))
         inside = (inner for block in op.blocks for inner in block.ops)
         return any(map(self.is_active, op.results)) or any(map(self.has_derivative, inside))
@@ -92,5 +88,5 @@ class Activity:
             if not isinstance(inner, Call):
                 used += self.used_in(inner)
             elif self.has_derivative(inner):
-                used += [*sources_of(inner), *_written_by(inner)]
+                used += [*sources_of(inner), *inner.written]
         return [value for value in dict.fromkeys(used) if self.is_active(value)]

@@ -5,17 +5,19 @@ from __future__ import annotations
 from s2s.analysis.storage import Storage
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, calls
+from s2s.ir.routines import routine_of
 from s2s.runtime import helpers, refusals, ties
 
 _HARMLESS = (
-    *(markers.ENTER, markers.EXIT, markers.RAISE, helpers.check_length, helpers.check_buffer),
-    *(refusals.check_determined, ties.note_ties, ties.shift_at_tie, ties.offset_of),
+    *(markers.ENTER, markers.EXIT, markers.RAISE, markers.CALL),
+    *(helpers.check_length, helpers.check_buffer, refusals.check_determined),
+    *(ties.note_ties, ties.shift_at_tie, ties.offset_of),
     *(ties.enter_derivative, ties.leave_derivative),
 )
 
 
 def has_effect(op: Call) -> bool:
-    return op.rule.effect and op.fn not in _HARMLESS
+    return op.rule.effect and op.fn not in _HARMLESS and routine_of(op) is None
 
 
 def changes_inputs(storage: Storage) -> bool:

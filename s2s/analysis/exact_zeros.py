@@ -27,6 +27,7 @@ from s2s.analysis.activity import Activity, sources_of, targets_of
 from s2s.analysis.storage import Storage, is_list
 from s2s.ir import indexing
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, flows, leaves, uses, walk
+from s2s.ir.routines import routine_of
 from s2s.ir.types import can_vary
 from s2s.runtime.refusals import real_power
 
@@ -217,6 +218,8 @@ def may_meet_infinity(block: Block, activity: Activity) -> bool:
 
     That takes a steep slope, or data that may be infinite and a function that levels off there.
     """
+    if any(map(routine_of, calls(block))):
+        return True
     work = [op for op in calls(block) if op.rule.form == "elementwise"]
     work = [op for op in work if activity.is_active(op.results[0])]
     operands = (value for op in work for value in op.args[: op.rule.operands])

@@ -14,6 +14,7 @@ A `Storage` describes the block as it was, so make a new one after changing the 
 from __future__ import annotations
 
 import enum
+import itertools
 import operator
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from dataclasses import dataclass, field
 from s2s.ir import markers
 from s2s.ir.indexing import is_basic
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, flows
+from s2s.ir.routines import routine_of
 from s2s.ir.types import ListOf, Number, is_mutable
 
 _KEEPERS = (markers.RETURN, markers.STORE, markers.STORE_FIELD, markers.METHOD)
@@ -82,6 +84,10 @@ def links(op: Call) -> Iterator[tuple[Hashable, Hashable]]:
         yield items_of(op.args[0]), items_of(op.results[0])
     elif aliasing(op) is not Aliasing.FRESH:
         yield op.args[0], op.results[0]
+    elif (routine := routine_of(op)) and routine.shares_memory:
+        arrays = [v for v in op.results[: routine.arity] if is_mutable(v.type)]
+        given = [node for value in op.args for node in nodes_of(value)[-1:]]
+        yield from itertools.product([*given, *arrays], arrays)
     for item in stored_in_list(op):
         if isinstance(item, Value) and is_mutable(item.type):
             yield item, items_of(op.results[0] if op.fn is markers.NEW_LIST else op.args[0])
@@ -210,8 +216,11 @@ class Storage:
             self._roots[op.results[0]] = self.root(op.args[0])
         if op.rule.read_only:
             self.alias_set(op.results[0]).is_read_only = True
-        if op.rule.writes or op.fn is markers.CLOBBER:
-            self.alias_set(op.args[0]).writes.append(op)
+        for target in op.args[:1] if op.fn is markers.CLOBBER else op.written:
+            self.alias_set(target).writes.append(op)
+        if (routine := routine_of(op)) and routine.has_pullback:
+            for value in (*op.args, *op.results):
+                self._escape(value)
         if op.fn in _KEEPERS:
             for value in op.operands():
                 self._escape(value)

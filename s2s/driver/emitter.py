@@ -283,6 +283,7 @@ class Emitter:
     def jacobians(
         self, body: Body, inputs: Leaves, mode: str, names: str
     ) -> tuple[list[Leaves], Any]:
+        self.cx.routines.are_forbidden |= mode != "jacrev"  # a batch of tangents cannot cross one
         return jacobians.emit_jacobians(self, Traced(self.cx, body, inputs), mode, self.pullback)
 
 

@@ -172,6 +172,10 @@ class Evaluator:
         """The code that takes over from a program that has failed, and its inputs."""
         if isinstance(error, ColdPath):
             code.exit_taken = taken(code.exits[str(error)])
+            if not code.has_run and options == _USUAL:  # the path is not cold at all
+                self.versions.discard(code)
+                version, found = self.find(args, kwargs)
+                return version.code, found
         if isinstance(error, UnsupportedError | ColdPath):  # only dynamic calls can do better
             return None, ()
         has_met_nan = options.has_met_nan or isinstance(error, HoldsNaN)

@@ -23,6 +23,7 @@ from s2s.dynamic.shadows import NUMBERS, SCALARS
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.ir import markers
 from s2s.ir.nodes import Block, calls, leaves, uses
+from s2s.ir.routines import routines_under
 from s2s.ir.text import format_block
 from s2s.ir.ties import Site
 from s2s.ir.types import can_vary
@@ -66,6 +67,8 @@ class Program:
     has_doubts: bool
     """It has a decomposition, whose derivative may have to be found as a limit."""
     exit_taken: NotStatic | None = None
+    has_run: bool = False
+    """A call has come to its end."""
 
     @functools.cached_property
     def can_run_again(self) -> bool:
@@ -93,7 +96,13 @@ class Program:
                 raise HoldsNaN
             return result
 
-        return checked if self.expects_no_nan else function
+        def first(*args: Any) -> Any:
+            result = usual(*args)
+            self.has_run, self.attempt = True, usual
+            return result
+
+        usual = checked if self.expects_no_nan else function
+        return first if self.exits else usual
 
 
 def _holds_nan(value: Any) -> bool:
@@ -130,10 +139,12 @@ def trace_program(example: Example, request: Request, attempts: Attempts) -> Tra
         cx.builder.do(markers.RETURN, tree)
         return explored.paths
 
+    attempts.options = attempts.options._replace(is_native=request.backend == "numba")
     paths = attempts.run(trace)
     inputs, block = attempts.cx.inputs, attempts.cx.builder.block
     block.params = list(inputs.leaves)
-    pipeline.remove_calls(block, markers.SAME, detach, *markers.OF_CUSTOM_RULES)
+    for each in [block, *(routine.block for routine in routines_under(block))]:
+        pipeline.remove_calls(each, markers.SAME, detach, *markers.OF_CUSTOM_RULES)
     if any(op.fn is markers.CLOBBER for op in calls(block)):
         pipeline.analyse(block, externals_are_read=False)
     storage = Storage(block)

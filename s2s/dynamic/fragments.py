@@ -34,8 +34,9 @@ from s2s.ir.nodes import (
     leaves,
     map_tree,
 )
+from s2s.ir.routines import calls_reached
 from s2s.ir.ties import Site
-from s2s.ir.types import Opaque, can_vary, integer, is_mutable
+from s2s.ir.types import Opaque, can_vary, is_mutable
 from s2s.optimize import optimize
 from s2s.optimize.tapes import pack_tapes
 from s2s.rules import primitive_of
@@ -45,6 +46,7 @@ from s2s.specialize.context import Context
 from s2s.specialize.values import Abstract
 from s2s.transforms import algebra
 from s2s.transforms.adjoint import Adjoint
+from s2s.transforms.routines import as_pullback, reverse_sweep
 from s2s.transforms.tangent import Tangent
 from s2s.transforms.ties import count_ties, watch_tests
 from s2s.versions import Guard
@@ -154,7 +156,8 @@ def compile_fragment(
     yields = iter(block.yields)
     fragment = Fragment(name, block, map_tree(lambda _: next(yields), result))
     fragment.has_writes, fragment.is_optimistic = bool(writes), cx.is_optimistic
-    fragment.has_tests, fragment.is_large = any(op.test for op in calls(block)), cx.steps > _LARGE
+    fragment.has_tests = any(op.test for op in calls_reached(block))
+    fragment.is_large = cx.steps > _LARGE
     fragment.acts_outside = has_effects(block) or cx.takes_derivatives
     fragment.is_whole, fragment.exits = cx.options.is_whole, cx.exits
     fragment.counts_ties = not cx.options.is_trial
@@ -186,7 +189,7 @@ class _Deriver:
         self.others = [k for k in range(len(self.inputs)) if k not in self.arrays]
         self.builder = Builder(block, primitive_of)
         self.counts_ties = fragment.counts_ties
-        if any(op.test for op in calls(block)):
+        if fragment.has_tests:
             # An enclosing derivative may vary any input, and differentiates the slopes again.
             varying = self.activity if is_final else Activity(self.storage, params, [])
             watch_tests(block, varying, is_inner=not is_final, with_steep=True)
@@ -228,22 +231,12 @@ class _Deriver:
             self.storage, self.activity, [*self.outputs, *arrays], Zeros.ANY, True, True
         )
         adjoint.selection.expect_steep_slopes(self.outputs)
-        received = adjoint.builder.typed(markers.RECEIVE, (), {}, ())
-        seeds = [received.define(algebra.stand_in(value)) for value in self.outputs]
-        for value in arrays:
-            adjoint.accumulators[value] = received.define(
-                Value(algebra.array_type(value), f"d_{value.label}")
-            )
-        body = adjoint.run(
-            zip(self.outputs, seeds, strict=True), [v for v in self.inputs if v not in arrays]
-        )
-        adjoint.builder.position = None
-        adjoint.builder.do(markers.RETURN, tuple(body.yields))
-        body.params, body.yields, block.yields = [Value(integer())], [], []
-        body.ops.sort(key=lambda op: op is not received)
+        wanted = [value for value in self.inputs if value not in arrays]
+        body = reverse_sweep(adjoint, self.outputs, arrays, wanted)
+        received, block.yields = body.ops[0], []
         handover = builder.emit(markers.RETURN, ((self.result, tuple(self.outputs)),), {})
         sites = self.sites()
-        builder.add(Loop(args=((Const(0), Const(2), Const(1)), []), blocks=[body]))
+        builder.add(as_pullback(body, tuple(body.yields)))
         optimize(block)
         pack_tapes(block)
         block.ops.pop()

@@ -49,6 +49,8 @@ class Builder:
         self.position: Position | None = None
         self.backward = False
         self.pinned = False
+        self.count = 0
+        """How many operations it has added."""
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[Block]:
@@ -63,6 +65,7 @@ class Builder:
     def add(self, op: Op) -> None:
         op.position, op.backward = self.position, self.backward
         self.block.ops.append(op)
+        self.count += 1
 
     def call(self, fn: Any, *args: Any, **kwargs: Any) -> Value:
         """Call a primitive that has one result. Plain Python operands become constants."""

@@ -40,6 +40,8 @@ STORE_FIELD = Marker("store_field")
 """Set a field of an object of the caller's."""
 METHOD = Marker("method")
 """Call a method, by name, that only receives values: a logger's, or a list's `append`."""
+CALL = Marker("call")
+"""Call its first operand, which is a pullback, with the others."""
 SAME = Marker("same")
 """Its operand under a second identity, so that a derivative can be taken along one of the two."""
 WITH_SLOPE = Marker("with_slope")

@@ -114,6 +114,13 @@ class Call(Op):
     is_watched: bool = False
     """Its test depends on a differentiated input, so it must survive until `count_ties` runs."""
 
+    @property
+    def written(self) -> tuple[Value, ...]:
+        """The arrays and lists that it changes."""
+        if self.rule.writes:
+            return self.args[:1]
+        return self.args[len(self.args) - self.rule.updates :]
+
 
 @dataclass(eq=False, kw_only=True)
 class If(Op):

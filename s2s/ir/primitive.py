@@ -39,6 +39,8 @@ class Primitive:
     """New storage; always a writable view of the first argument; or perhaps either."""
     writes: bool = False
     """It changes its first argument."""
+    updates: int = 0
+    """How many of its last arguments it adds to. Such a call must also count as an effect."""
     effect: bool = False
     """It changes something outside the program, so it is never dropped or merged."""
     checks: bool = False

@@ -5,9 +5,15 @@ from __future__ import annotations
 from collections import Counter
 
 from s2s.ir.nodes import Block, Const, If, Loop, Op, Record, Tree, Value
+from s2s.ir.routines import routines_under
 
 
 def format_block(block: Block, name: str = "block") -> str:
+    parts = [(routine.__name__, routine.block) for routine in routines_under(block)]
+    return "\n".join(_format(*part) for part in [*parts, (name, block)])
+
+
+def _format(name: str, block: Block) -> str:
     printer = _Printer()
     printer.lines.append(f"{name}({printer.declare(block.params)}):")
     printer.block(block, 1)

@@ -30,6 +30,7 @@ from s2s.ir.nodes import (
     walk,
 )
 from s2s.ir.primitive import Primitive
+from s2s.ir.routines import routine_of
 from s2s.ir.types import FLOAT64, Number, is_integer
 from s2s.runtime import helpers
 from s2s.runtime.refusals import real_power
@@ -90,7 +91,7 @@ def _could_tell(op: Call) -> bool:
         return True
     if op.fn in _ON_FLAGS and all(map(_may_be_a_flag, op.operands())):  # True + True is True
         return True
-    return op.rule.effect and op.fn not in _REPEATABLE
+    return routine_of(op) is not None or (op.rule.effect and op.fn not in _REPEATABLE)
 
 
 class _Converter:

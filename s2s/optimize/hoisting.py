@@ -13,6 +13,7 @@ import numpy as np
 from s2s.analysis.storage import Aliasing, Storage, aliasing, is_list
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Loop, Op, Value, assume_runs, calls, definitions, walk
+from s2s.ir.routines import is_pullback
 from s2s.ir.types import Number, is_integer, is_mutable
 
 _SAFE_ON_SCALARS = (operator.add, operator.sub, operator.mul, operator.neg)
@@ -63,10 +64,6 @@ def _hoisted(storage: Storage, loop: Loop) -> list[Call]:
     return moved
 
 
-def _is_pullback(loop: Loop) -> bool:
-    return any(getattr(op, "fn", None) is markers.RECEIVE for op in loop.body.ops)
-
-
 def hoist(block: Block) -> None:
     if not any(isinstance(op, Loop) for op in walk(block)):
         return
@@ -78,7 +75,7 @@ def hoist(block: Block) -> None:
             for nested in op.blocks:
                 visit(nested)
             # A checkpointed loop and a pullback repeat their work on purpose.
-            if isinstance(op, Loop) and op.snapshots is None and not _is_pullback(op):
+            if isinstance(op, Loop) and op.snapshots is None and not is_pullback(op):
                 ops += _hoisted(storage, op)
             ops.append(op)
         inner.ops = ops

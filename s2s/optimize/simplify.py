@@ -161,6 +161,8 @@ class _Simplifier:
         if rule.writes or op.fn is markers.CLOBBER:
             rewrites.narrow_write(self.maker, op)
             self.writes[self.storage.alias_set(op.args[0])] += 1
+        elif rule.updates:
+            self.writes.update(map(self.storage.alias_set, op.written))
         if len(op.results) == 1 and not op.unpacks and not op.pinned and self.rewrite(op):
             if rule.writes:
                 builder.block.ops.append(op)

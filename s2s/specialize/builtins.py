@@ -27,6 +27,7 @@ from s2s.specialize import (
     operations,
     rule_calls,
     subscripts,
+    tables,
     variables,
 )
 from s2s.specialize.context import INTRINSICS, Context, intrinsic
@@ -174,7 +175,7 @@ def _list(cx: Context, items: Abstract = ()) -> Abstract:
 
 @intrinsic(dict)
 def _dict(cx: Context, source: Abstract = (), /, **named: Abstract) -> Abstract:
-    return cx.new("dict", dict, methods.entries_of(cx, source, **named))
+    return tables.new_dict(cx, methods.entries_of(cx, source, **named))
 
 
 @intrinsic(sorted)

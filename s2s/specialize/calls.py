@@ -15,7 +15,16 @@ from s2s.frontend import operators, origins, scopes
 from s2s.frontend.source import Definition, Node, NoSource, definition_of
 from s2s.ir.nodes import Const, Value, is_const
 from s2s.rules.registry import PLANS, Static, has_rule, static_use_of
-from s2s.specialize import expressions, flow, iteration, objects, rule_calls, statements, trees
+from s2s.specialize import (
+    expressions,
+    flow,
+    iteration,
+    objects,
+    routines,
+    rule_calls,
+    statements,
+    trees,
+)
 from s2s.specialize.context import INTRINSICS, Context
 from s2s.specialize.flow import GOING, MORE, RESULT, RUNNING
 from s2s.specialize.values import (
@@ -36,6 +45,8 @@ from s2s.specialize.values import (
 Args = tuple[Abstract, ...]
 Kwargs = dict[str, Abstract]
 _DEEPEST, _MOST_INLINED = 400, 4000
+_MOST_LEVELS = 6
+"""A recursion that branches at each level would be inlined without end."""
 _too_large: weakref.WeakSet[Node] = weakref.WeakSet()
 """The functions that took much of a budget that ran out. Their callers need not try again."""
 
@@ -217,7 +228,7 @@ def enter(
     scope = scopes.scope_of(definition)
     stack = (*cx.frame.stack, cx.node) if cx.active_calls else (cx.node,)
 
-    def start() -> Frame:
+    def start(bound: Kwargs) -> Frame:
         frame = Frame(
             "frame",
             definition=definition,
@@ -233,11 +244,14 @@ def enter(
                 value.hint = value.hint or name
         return frame
 
+    if not scope.is_generator and function.path is not None:
+        key = (definition.node, function.fn, parent)
+        return routines.call(cx, definition, key, bound, lambda given: _run(cx, start(given)))
     if not scope.is_generator:
-        return _run(cx, start())
+        return _run(cx, start(bound))
 
     def produce(consume: iteration.Body, control: Ref) -> None:
-        frame = start()
+        frame = start(bound)
 
         def on_yield(value: Abstract) -> None:
             consume(value)
@@ -253,12 +267,8 @@ def enter(
 
 def _run(cx: Context, frame: Frame) -> Abstract:
     node, depth = frame.definition.node, cx.branch_depth + cx.loop_depth
-    # A recursion that branches at each level would be inlined without end.
     levels = {level for other, level in cx.active_calls if other is node}
-    if (
-        len(levels | {depth}) > 2 + 4 * (frame.function.path is None)
-        or len(cx.active_calls) > _DEEPEST
-    ):
+    if len(levels | {depth}) > _MOST_LEVELS or len(cx.active_calls) > _DEEPEST:
         raise NotStatic(f"`{frame.definition.name}` is recursive")
     first = cx.inlined = cx.inlined + (frame.function.path is not None)
     if first > _MOST_INLINED or node in _too_large:

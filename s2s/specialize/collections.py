@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 
 from s2s.rules.python import queues
-from s2s.specialize import methods, rule_calls
+from s2s.specialize import methods, rule_calls, tables
 from s2s.specialize.context import Context, intrinsic
 from s2s.specialize.values import NONE, Abstract, Deque
 
@@ -14,9 +14,7 @@ from s2s.specialize.values import NONE, Abstract, Deque
 def _defaultdict(
     cx: Context, factory: Abstract = NONE, source: Abstract = (), /, **named: Abstract
 ) -> Abstract:
-    made = cx.new("dict", collections.defaultdict, methods.entries_of(cx, source, **named))
-    made.factory = factory
-    return made
+    return tables.new_dict(cx, methods.entries_of(cx, source, **named), factory)
 
 
 @intrinsic(collections.deque)

@@ -17,6 +17,7 @@ from s2s.specialize.deferred_writes import Deferred
 from s2s.specialize.heap import Heap
 from s2s.specialize.inputs import Inputs
 from s2s.specialize.options import Options
+from s2s.specialize.routines import Routines
 from s2s.specialize.values import (
     Abstract,
     Conflict,
@@ -61,6 +62,7 @@ class Context:
         """How many statements were evaluated."""
         self.inlined = 0
         """How many calls of the user's functions were."""
+        self.routines = Routines()
         self.takes_derivatives = False
         self.order = 0
         """How many derivatives are being taken of the code at hand."""
@@ -135,11 +137,13 @@ class Context:
         for source in container.sources:
             source.copy_was_read = True
             _check_frozen(source)
-        keys = container.keys
-        return container.items if keys is None else dict(zip(keys, container.items, strict=True))
+        return container.content(self)
 
     def change(self, container: Abstract, content: Any) -> None:
         if not isinstance(container, Ref):
+            for source in container.sources:
+                if isinstance(source.site, tuple) and source.site[0] is Lesson.MOVED:
+                    runtime_lists.learn(self.facts, ((source.site, True),))
             raise NotStatic("an object that is changed is not the same one on every path")
         container.changed_since = container.is_merged
         _check_frozen(container)
@@ -152,12 +156,10 @@ class Context:
 
     def new_list(self, items: Any, site: Hashable = None) -> Abstract:
         site = site or self.site
-        if (Lesson.ROWS, site) in self.facts and (Lesson.MIXED, site) not in self.facts:
-            form = self.facts[Lesson.ROWS, site]
-            rows = [runtime_lists.cells(form, self.usable(item)) for item in items]
-            places = range(form if isinstance(form, int) else len(form._fields))
-            columns = [self.new_list([row[k] for row in rows], (site, k)) for k in places]
-            return Rows(tuple(columns), form)
+        if runtime_lists.is_in_columns(self.facts, site):
+            from s2s.specialize import row_lists  # it is built on this module
+
+            return row_lists.new(self, items, site)
         if (Lesson.RUNTIME_LIST, site) not in self.facts or (Lesson.MIXED, site) in self.facts:
             ref = self.new("list", list, tuple(items))
             ref.site = site
@@ -181,7 +183,7 @@ class Context:
         elif container_kind(value) == "list":
             items = self.content(value)
         elif isinstance(value, Rows):
-            raise NotStatic("a list of tuples has a length that is known only at run time")
+            raise NotStatic("the length of a list is known only at run time")
         elif isinstance(value, Value) and isinstance(value.type, Shape):
             dims = value.type.dims
             return None if dims is None else tuple(self.axis(value, k) for k in range(len(dims)))

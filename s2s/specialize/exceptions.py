@@ -28,7 +28,7 @@ from s2s.ir import markers
 from s2s.ir.nodes import Const
 from s2s.rules.effects import SETTINGS
 from s2s.runtime.refusals import ColdPath
-from s2s.specialize import calls, expressions, flow, objects, runtime_lists, statements, trees
+from s2s.specialize import calls, expressions, flow, objects, statements, trees
 from s2s.specialize.context import Context
 from s2s.specialize.values import NONE, Function, Raised
 
@@ -56,7 +56,7 @@ def unless_cold(cx: Context, is_conditional: bool) -> Iterator[None]:
         yield
     except NotStatic as failure:
         failure.position = failure.position or cx.builder.position
-        has_remedy = failure.needs_position and cx.loop_depth or runtime_lists.has_rows(cx.facts)
+        has_remedy = failure.needs_position and cx.loop_depth
         is_hopeless = failure.is_too_large or failure.position in _taken
         if has_remedy or is_hopeless or not (is_conditional and _may_start_afresh(cx)):
             raise

@@ -18,9 +18,10 @@ from s2s.specialize import (
     iteration,
     objects,
     operations,
+    row_lists,
     statements,
     subscripts,
-    tuple_lists,
+    tables,
     variables,
 )
 from s2s.specialize.context import Context
@@ -235,7 +236,7 @@ def _dict(cx: Context, node: Node) -> Abstract:
             name = cx.literal(evaluate(cx, key))
             entries[name] = evaluate(cx, value)
     locate(cx, node)
-    return cx.new("dict", dict, entries)
+    return tables.new_dict(cx, entries)
 
 
 @_handles(gast.Call)
@@ -248,7 +249,7 @@ def call(cx: Context, callee: Abstract, node: Node) -> Abstract:
     if is_const(callee, zip) and [type(arg) for arg in args] == [gast.Starred]:
         table = evaluate(cx, args[0].value)
         if isinstance(table, Rows) and not cx.options.is_fragment:
-            return tuple_lists.transposed(cx, table)
+            return row_lists.transposed(cx, table)
         args = iteration.items_of(cx, table)
     else:
         args = _spliced(cx, args)
@@ -332,7 +333,7 @@ def _comprehension(cx: Context, node: Node) -> Abstract:
     first = evaluate(cx, node.generators[0].iter)
     locate(cx, node)
     is_list = isinstance(node, gast.ListComp)
-    result = cx.new_list(()) if is_list else cx.new("dict", dict, {})
+    result = cx.new_list(()) if is_list else tables.new_dict(cx, {})
 
     def each() -> None:
         if is_list:

@@ -24,6 +24,7 @@ from s2s.specialize.values import (
     Raised,
     Ref,
     Slot,
+    Unfinished,
     clock,
     is_number,
 )
@@ -186,7 +187,9 @@ def loop(
     for slot in assigned:  # a good guess saves an iteration
         if is_number(value := cx.heap.peek(slot)) and value.number.is_scalar:
             templates[slot] = _generalize(merger, slot, value, Value(value.type))
+    copies = cx.routines.copies.copy()
     for _ in range(_MOST_ROUNDS):
+        cx.routines.copies = copies.copy()
         block, changes, reads = _run_iteration(cx, templates, body)
         merger.contents = entry, _contents(cx, changes)
         is_stable = True
@@ -233,6 +236,8 @@ def _run_iteration(
     try:
         with cx.builder.inside(Block([counter])) as block:
             body(counter)
+    except Unfinished:
+        pass  # this run only finds the types of the other paths
     except Raised:
         raise NotStatic("every iteration of a loop raises") from None
     except Missing as missing:

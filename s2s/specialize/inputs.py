@@ -32,7 +32,7 @@ from s2s.ir.types import (
     type_of_constant,
 )
 from s2s.rules.registry import Static, has_rule, is_replaced, rule_of_instances
-from s2s.specialize import runtime_lists
+from s2s.specialize import outside_rows, runtime_lists
 from s2s.specialize.guards import Guard, Path
 from s2s.specialize.options import Options
 from s2s.specialize.values import (
@@ -88,6 +88,8 @@ class Inputs:
         self.objects: dict[int, tuple[Abstract, Path]] = {}
         self.changed: list[Path] = []
         """The containers that the program writes to."""
+        self.lists_of_objects: list[Path] = []
+        """Those whose columns were copied on entry."""
         self._explored: dict[str, Abstract] = {}
 
     def leaf(self, path: Path, type_: Type) -> Value:
@@ -214,6 +216,8 @@ class Inputs:
             found = Function(example, path)
         elif (Lesson.RUNTIME_LIST, site) in self.facts:
             found = self._runtime_list(path, site)
+        elif runtime_lists.is_in_columns(self.facts, site):
+            found = outside_rows.explore(self, path, site)
         else:
             found = Ref(_KINDS.get(type(example), "object"), type(example), site, -1, path)
             if type(example) is collections.defaultdict:
@@ -254,6 +258,9 @@ class Inputs:
             if summary is not None and len(example) > _LONGEST_FIXED_NUMBERS:
                 self.facts[Lesson.RUNTIME_LIST, ref.site] = summary
                 raise Restart
+            if len(example) > _LONGEST_FIXED_NUMBERS and (Lesson.MIXED, ref.site) not in self.facts:
+                if (form := outside_rows.form_of(example)) is not None:
+                    runtime_lists.learn(self.facts, (((Lesson.ROWS, ref.site), form),))
             return self._items(path)
         if ref.kind == "dict":
             if len(example) > _LONGEST_FIXED or not all(map(_is_simple_key, example)):
@@ -314,6 +321,8 @@ class Inputs:
     def require_distinct(self) -> None:
         """A container that is written must not turn out to be another one too."""
         for path in self.changed:
+            for other in self.lists_of_objects:
+                self.guard.overlaps.append(f"id({path.variable}) in map(id, {other.variable})")
             for _, other in self.objects.values():
                 if other is not path and type(other.example) is type(path.example):
                     self.guard.reject(f"{path.variable} is {other.variable}")

@@ -27,6 +27,7 @@ from s2s.specialize.values import (
     Ref,
     Rows,
     Slot,
+    Table,
     as_list,
     container_kind,
     is_runtime_list,
@@ -134,7 +135,7 @@ def sequence_of(cx: Context, value: Abstract) -> Sequence:
         total: Value = b if is_const(a, 0) else operations.binary(cx, operator.add, a, b)
         return total
 
-    value = as_list(value)
+    value = value.keys if isinstance(value, Table) else as_list(value)
     if container_kind(value) == "list":  # read item by item, as the loop may write to it
         count = len(cx.content(value))
         return Sequence(Const(count), lambda k: subscripts.subscript(cx, value, k), count, (value,))

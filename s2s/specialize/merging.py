@@ -67,6 +67,18 @@ def _freeze(value: Abstract, contents: Contents) -> Abstract:
     return Frozen(items, value.kind, value.cls, keys, (value,))
 
 
+def frozen_objects(items: Any, contents: Contents) -> list[Abstract]:
+    """Only to tell their form: the objects themselves may still change."""
+
+    def frozen(item: Abstract) -> Abstract:
+        content = contents(item) if isinstance(item, Ref) and not item.path else None
+        if not isinstance(content, dict):
+            return item
+        return Frozen(tuple(content.values()), item.kind, item.cls, tuple(content), ())
+
+    return list(map(frozen, items))
+
+
 class Merger:
     _DEEPEST = 12
 
@@ -139,7 +151,7 @@ class Merger:
         items: list[Abstract] = []
         for value, contents in zip((a, b), self.contents, strict=True):
             if container_kind(value) == "list":
-                items += getattr(_freeze(value, contents), "items", ())
+                items += frozen_objects(getattr(_freeze(value, contents), "items", ()), contents)
             elif not is_runtime_list(value):
                 return self.conflict("is a list on one path only")
         return self.conflict("is a list of varying length", runtime_lists.promotion([a, b], items))
@@ -152,9 +164,9 @@ class Merger:
             and isinstance(b, tuple)
             and len(a) != len(b)
         ):
-            return self.conflict(
-                "is a list of varying length", runtime_lists.promotion([ref], a + b)
-            )
+            items = [*frozen_objects(a, self.contents[0]), *frozen_objects(b, self.contents[1])]
+            remedy = runtime_lists.promotion([ref], items)
+            return self.conflict("is a list of varying length", remedy)
         return self.generalize(a, b)
 
     def _optional(self, a: Abstract, b: Abstract, depth: int) -> Abstract:

@@ -12,11 +12,12 @@ from s2s.rules.python import sequences
 from s2s.specialize import (
     iteration,
     objects,
+    row_lists,
     rule_calls,
     runtime_lists,
     subscripts,
+    tables,
     trees,
-    tuple_lists,
 )
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
@@ -27,6 +28,7 @@ from s2s.specialize.values import (
     NamedRow,
     Ref,
     Rows,
+    Table,
     container_kind,
     is_runtime_list,
 )
@@ -68,6 +70,9 @@ def _change(cx: Context, container: Abstract, content: Any) -> None:
 
 def store(cx: Context, container: Abstract, key: Any, value: Abstract) -> None:
     """Set an item of a list or dict, or a field of an object."""
+    if isinstance(container, row_lists.Member):
+        container.store(cx, key, value)
+        return
     content = cx.content(container)
     new: Any = list(content) if isinstance(content, tuple) else dict(content)
     if isinstance(key, slice):
@@ -122,6 +127,8 @@ def write_list(cx: Context, fn: Any, list_: Value, *args: Any) -> Abstract:
 def call(cx: Context, owner: Abstract, name: str, args: Any, kwargs: Any) -> Abstract:
     if container_kind(owner) == "dict":
         return _dict_method(cx, owner, name, args, kwargs)
+    if isinstance(owner, Table) and not kwargs:
+        return tables.call(cx, owner, name, args)
     if isinstance(owner, NamedRow) and name in ("_replace", "_asdict") and not args:
         fields = dict(zip(owner.cls._fields, owner.items, strict=True))
         if name == "_asdict":
@@ -131,7 +138,7 @@ def call(cx: Context, owner: Abstract, name: str, args: Any, kwargs: Any) -> Abs
     if not kwargs and name in _WRITTEN_IN_PYTHON:
         return rule_calls.expand(cx, _WRITTEN_IN_PYTHON[name], (owner, *args), {})
     if not kwargs and isinstance(owner, Rows):
-        return tuple_lists.call(cx, owner, name, args)
+        return row_lists.call(cx, owner, name, args)
     if not kwargs and is_runtime_list(owner):
         return _runtime_list_method(cx, owner, name, args)
     if not kwargs and container_kind(owner) == "list":
@@ -184,7 +191,7 @@ def _dict_method(cx: Context, owner: Abstract, name: str, args: Any, kwargs: Any
         return NONE
     if name not in ("get", "setdefault", "pop", "__delitem__") or not args:
         raise NotStatic(f"`{name}` is called at run time")
-    key, default = subscripts.key_of(cx, args[0]), args[1] if len(args) > 1 else NONE
+    key, default = subscripts.key_in(cx, owner, args[0]), args[1] if len(args) > 1 else NONE
     if key not in entries:
         if name == "setdefault":
             store(cx, owner, key, default)

@@ -36,6 +36,7 @@ from s2s.specialize.values import (
     Rows,
     Slice,
     Super,
+    Table,
     container_kind,
     is_list,
     is_number,
@@ -94,7 +95,7 @@ def classes_of(cx: Context, value: Abstract) -> set[type]:
         return {tuple}
     if type_ is not None:
         return {list if isinstance(type_, ListOf) else type_.cls}
-    if is_instance(value) or container_kind(value) in ("list", "dict"):
+    if is_instance(value) or container_kind(value) in ("list", "dict") or isinstance(value, Table):
         return {_class(value)}
     if isinstance(value, Function):
         return {types.FunctionType}
@@ -173,7 +174,7 @@ def get_attribute(cx: Context, owner: Abstract, name: str) -> Any:
 
 def call_built_in_method(cx: Context, method: BuiltInMethod, args: Any, kwargs: Any) -> Abstract:
     (owner,), name = method.items, method.name
-    is_container = container_kind(owner) == "dict" or is_list(owner)
+    is_container = container_kind(owner) == "dict" or is_list(owner) or isinstance(owner, Table)
     if is_container or cx.fixed_items(owner) is not None:
         return methods.call(cx, owner, name, args, kwargs)
     return calls.call(cx, get_attribute(cx, owner, name), args, kwargs)

@@ -18,6 +18,7 @@ from s2s.specialize import (
     objects,
     rule_calls,
     subscripts,
+    tables,
     trees,
 )
 from s2s.specialize.context import Context
@@ -31,6 +32,7 @@ from s2s.specialize.values import (
     Range,
     Ref,
     Rows,
+    Table,
     as_list,
     container_kind,
     is_list,
@@ -201,7 +203,9 @@ def identical(cx: Context, a: Abstract, b: Abstract) -> Value:
 
 def is_in(cx: Context, item: Abstract, container: Abstract) -> Value:
     if container_kind(container) == "dict":
-        return Const(subscripts.key_of(cx, item) in cx.content(container))
+        return Const(subscripts.key_in(cx, container, item) in cx.content(container))
+    if isinstance(container, Table):
+        return tables.has(cx, container, item)
     if isinstance(container, Const) and isinstance(item, Const):
         return Const(item.value in container.value)
     if objects.is_instance(container) and objects.has_method(cx, container, "__contains__"):
@@ -221,6 +225,8 @@ def length(cx: Context, value: Abstract) -> Value:
         return Const(len(value if isinstance(value, tuple) else value.items))
     if isinstance(value, DictView) or isinstance(value, Rows):
         return length(cx, value.items[0])
+    if isinstance(value, Table):
+        return length(cx, value.values)
     if isinstance(value, Range):
         return iteration.range_length(cx, value.items)
     if objects.is_instance(value):

@@ -18,6 +18,8 @@ class Options(NamedTuple):
     """No other code will take over, so this must cover lists that are empty, and NaNs."""
     has_met_nan: bool = False
     """Other code has given NaN, perhaps as zero times an infinite slope."""
+    is_native: bool = False
+    """The code will be cut into kernels."""
     is_rule: bool = False
     """The code is part of a derivative, and none of it is the user's."""
     is_trial: bool = False

@@ -28,7 +28,7 @@ from s2s.rules.ties import DECIDING
 from s2s.rules.widening import widened_option
 from s2s.runtime.refusals import real_power
 from s2s.specialize import calls as calling
-from s2s.specialize import empty_lists, ties, trees, tuple_lists
+from s2s.specialize import empty_lists, row_lists, ties, trees
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     NONE,
@@ -97,7 +97,7 @@ def as_array(cx: Context, value: Abstract) -> Abstract:
     """What NumPy makes of a list, tuple or range that it gets in place of an array."""
     value = as_list(value)
     if isinstance(value, Rows):
-        return tuple_lists.as_array(cx, value)
+        return row_lists.as_array(cx, value)
     is_sequence = isinstance(value, tuple) or container_kind(value) == "list"
     is_shape = isinstance(value, Value) and not isinstance(value.type, Number | Opaque)
     if is_sequence or is_shape or is_runtime_list(value) or isinstance(value, NamedRow):
@@ -174,7 +174,7 @@ def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
             cx.is_deciding = False
     if _is_numpys(fn):
         args = tuple(
-            tuple_lists.as_array(cx, arg) if isinstance(arg, Rows) else arg
+            row_lists.as_array(cx, arg) if isinstance(arg, Rows) else arg
             for arg in map(as_list, args)
         )
     if isinstance(fn, np.ufunc) and len(args) == fn.nin + 1:

@@ -12,7 +12,18 @@ from typing import Any
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Value
 from s2s.ir.types import Kind, ListOf, Number, Symbol, assume_not_one, type_of_constant
-from s2s.specialize.values import Abstract, Fact, Lesson, NamedRow, Ref, Restart, force, is_number
+from s2s.specialize.values import (
+    Abstract,
+    Fact,
+    Fields,
+    Frozen,
+    Lesson,
+    NamedRow,
+    Ref,
+    Restart,
+    force,
+    is_number,
+)
 
 Summary = tuple[frozenset[Kind], tuple[Any, ...] | None]
 """The kinds of the items, and for each axis its length, "wide" or "any"."""
@@ -65,28 +76,22 @@ def item_type(items: Summary) -> Number:
     return Number(kinds, shape, Symbol() if is_int else None)
 
 
-def _form(row: Abstract) -> Any:
-    """The length of a tuple, the class of a named one, or None."""
+def form_of(row: Abstract) -> Any:
+    """The length of a tuple, the class of a named one, the fields of a frozen object, or None."""
     row = force(row)
+    if isinstance(row, Frozen) and row.kind == "object" and row.keys:
+        return Fields(row.cls, tuple(map(str, row.keys)))
     return len(row) if isinstance(row, tuple) else row.cls if isinstance(row, NamedRow) else None
 
 
-def cells(form: Any, row: Abstract) -> tuple[Abstract, ...]:
-    if _form(row) != form:
-        raise NotStatic("the items of a list have no common structure")
-    row = force(row)
-    return row if isinstance(row, tuple) else tuple(row.items)
-
-
-def has_rows(facts: dict[Hashable, Any]) -> bool:
-    """Whether `give_up_rows` could still help."""
-    return give_up_rows(dict(facts))
+def is_in_columns(facts: dict[Hashable, Any], site: Hashable) -> bool:
+    return (Lesson.ROWS, site) in facts and (Lesson.MIXED, site) not in facts
 
 
 def give_up_rows(facts: dict[Hashable, Any]) -> bool:
-    """After a failure, leave lists of tuples to be unrolled. Returns whether there were any."""
+    """After a failure, leave what is in columns to be unrolled. Returns whether there were any."""
     keys = [key for key in facts if isinstance(key, tuple) and key[0] is Lesson.ROWS]
-    news = {("mixed", key[1]): True for key in keys if (Lesson.MIXED, key[1]) not in facts}
+    news = {(Lesson.MIXED, key[1]): True for key in keys if (Lesson.MIXED, key[1]) not in facts}
     facts.update(news.items())
     return bool(news)
 
@@ -94,11 +99,11 @@ def give_up_rows(facts: dict[Hashable, Any]) -> bool:
 def promotion(lists: Iterable[Abstract], items: Iterable[Abstract]) -> tuple[Fact, ...]:
     """The facts that make run-time lists of these, all with the same type of item."""
     lists, items = list(lists), list(items)
-    forms = set(map(_form, items))
+    forms = set(map(form_of, items))
     if len(forms) == 1 and all(forms):
         refs = [ref for list_ in lists for ref in getattr(list_, "sources", [list_])]
         is_own = all(isinstance(ref, Ref) and not (ref.path or ref.mirror) for ref in refs)
-        return tuple(((Lesson.ROWS, ref.site), _form(items[0])) for ref in refs) if is_own else ()
+        return tuple(((Lesson.ROWS, ref.site), form_of(items[0])) for ref in refs) if is_own else ()
     sites: list[Hashable] = []
     summaries = [summary_of([item]) for item in items]
     for list_ in lists:

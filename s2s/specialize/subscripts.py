@@ -18,13 +18,15 @@ from s2s.specialize import (
     calls,
     flow,
     iteration,
+    merging,
     methods,
     objects,
     operations,
+    row_lists,
     rule_calls,
     runtime_lists,
+    tables,
     trees,
-    tuple_lists,
 )
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
@@ -37,6 +39,7 @@ from s2s.specialize.values import (
     Ref,
     Rows,
     Slice,
+    Table,
     as_list,
     container_kind,
     is_list,
@@ -51,6 +54,11 @@ def key_of(cx: Context, key: Abstract) -> Any:
     except NotStatic as failure:
         failure.needs_position = True
         raise
+
+
+def key_in(cx: Context, mapping: Abstract, key: Abstract) -> Any:
+    tables.prefer_for(cx, mapping, key)
+    return key_of(cx, key)
 
 
 def array_index(cx: Context, index: Abstract) -> Tree:
@@ -73,7 +81,9 @@ def subscript(cx: Context, container: Abstract, index: Abstract) -> Any:
     elif isinstance(container, Column):
         return Column((subscript(cx, container.items[0], index),))
     if isinstance(container, Rows):
-        return tuple_lists.item(cx, container, index)
+        return row_lists.item(cx, container, index)
+    if isinstance(container, Table):
+        return tables.item(cx, container, index)
     if is_number(container):
         return cx.builder.call(operator.getitem, container, array_index(cx, index))
     if container_kind(container) == "dict":
@@ -94,7 +104,7 @@ def subscript(cx: Context, container: Abstract, index: Abstract) -> Any:
 
 
 def _entry(cx: Context, mapping: Abstract, index: Abstract) -> Abstract:
-    key, entries = key_of(cx, index), cx.content(mapping)
+    key, entries = key_in(cx, mapping, index), cx.content(mapping)
     if key in entries:
         return cx.usable(entries[key])
     factory = getattr(mapping, "factory", None)
@@ -135,7 +145,8 @@ def _at_run_time(cx: Context, container: Abstract, items: tuple[Abstract, ...]) 
         cx.fail(IndexError, "index out of range")
     summary = runtime_lists.summary_of(items)
     if isinstance(container, Ref) and (Lesson.MIXED, container.site) not in cx.facts:
-        runtime_lists.learn(cx.facts, runtime_lists.promotion([container], items))
+        rows = merging.frozen_objects(items, cx.content)
+        runtime_lists.learn(cx.facts, runtime_lists.promotion([container], rows))
     if summary is None or isinstance(container, Ref):
         raise NotStatic("a sequence of objects is indexed by a variable", needs_position=True)
     values = tuple(map(cx.usable, items))
@@ -151,12 +162,14 @@ def store_item(cx: Context, container: Abstract, index: Abstract, value: Abstrac
             raise NotStatic("an object is stored in an array")
         write_array(cx, operator.setitem, container, array_index(cx, index), given)
     elif isinstance(container, Rows):
-        tuple_lists.store(cx, container, index, value)
+        row_lists.store(cx, container, index, value)
     elif is_runtime_list(container):
         item = runtime_lists.check_item(cx.facts, container, value)
         methods.write_list(cx, operator.setitem, container, operations.as_int(cx, index), item)
     elif container_kind(container) == "dict":
-        methods.store(cx, container, key_of(cx, index), value)
+        methods.store(cx, container, key_in(cx, container, index), value)
+    elif isinstance(container, Table):
+        tables.store(cx, container, index, value)
     elif container_kind(container) == "list":
         if is_number(index) and not cx.inputs.can_fix(index):
             _at_run_time(cx, container, (*cx.content(container), value))

@@ -30,12 +30,16 @@ NONE, TRUE, FALSE = Const(None), Const(True), Const(False)
 
 class Lesson(enum.Enum):
     RUNTIME_LIST = "the length of the list varies; the value sums up its items"
-    ROWS = "the same for a list of tuples; the value is their form"
+    ROWS = "the same for a list of tuples or objects, or for a dict; the value is their form"
+    MOVED = "the objects in the list are changed"
+    FIELD = "a field of the objects in the caller's long list is read"
     MIXED = "the items of the list have no common type"
     UNROLL = "the loop must be unrolled"
     APPENDED = "the caller's list is only appended to"
     READ = "the caller's list is read too"
     TAIL = "a fragment appends to the caller's list"
+    ROUTINE = "the function is compiled once, and called; the value says why"
+    INLINE = "the function cannot be a routine; the value says why"
     EXPAND_ALL = "no call of a composite may be kept as the user wrote it"
     JACOBIAN_BY_ROWS = "the tangents cannot be batched"
     PARTIAL_COTANGENTS = "a pullback is given cotangents for only some outputs"
@@ -74,6 +78,10 @@ class Raised(Exception):
     def __init__(self, op: Call | None = None) -> None:
         self.op = op
         """The one operation that raises, or None if each arm of a branch has its own."""
+
+
+class Unfinished(Raised):
+    """This path makes a recursive call, of whose result nothing is known yet."""
 
 
 @dataclass(eq=False)
@@ -167,12 +175,38 @@ class NamedRow(Bundle):
     cls: Any
 
 
+@dataclass(frozen=True)
+class Fields:
+    """What the objects in a list have in common. It is spelled like the class of a named tuple."""
+
+    cls: type
+    _fields: tuple[str, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Rows(Bundle):
-    """A run-time list of tuples, as one list for each column."""
+    """A run-time list of tuples or objects, as one list for each column."""
 
     form: Any
-    """The length of the tuples, or their class if they are named."""
+    """The length of the tuples, their class if they are named, or the `Fields` of the objects."""
+    origin: Ref = field(compare=False)
+    """Stands for each of the objects. Its site is the lesson to learn if one is changed."""
+
+    def is_like(self, other: Bundle) -> bool:
+        is_plain = not isinstance(self.form, Fields) and self.origin.path is None
+        theirs = getattr(other, "origin", self.origin)
+        return super().is_like(other) and (theirs is self.origin or (is_plain and not theirs.path))
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Bundle):
+    """A dict whose keys vary: see `tables`."""
+
+    cls: type
+    positions = property(lambda self: self.items[0])
+    keys = property(lambda self: self.items[1])
+    values = property(lambda self: self.items[2])
+    factory = property(lambda self: self.items[3])
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,6 +217,9 @@ class Frozen(Bundle):
     cls: type
     keys: tuple[Hashable, ...] | None
     sources: tuple[Ref, ...] = field(compare=False)
+
+    def content(self, cx: Any) -> Any:
+        return self.items if self.keys is None else dict(zip(self.keys, self.items, strict=True))
 
 
 @dataclass(frozen=True, eq=False)

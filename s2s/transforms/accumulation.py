@@ -44,13 +44,13 @@ class Accumulation:
         found: Value = self.saved.using(op, value, lambda v: [zeros(self.builder, v)], after)[0]
         return found
 
-    def _accumulator(self, value: Value) -> Value:
+    def accumulator(self, value: Value) -> Value:
         parent = parent_of(value) if value in self.storage.home else None
         if parent is not None:
             op = value.op
             assert isinstance(op, Call)
             options = map_tree(self.saved.value, op.args[1:])
-            args = (self._accumulator(parent), *options)
+            args = (self.accumulator(parent), *options)
             return self.builder.emit(op.fn, args, op.kwargs).results[0]
         if value not in self.accumulators:
             so_far = self.sums.pop(value, None)
@@ -58,7 +58,7 @@ class Accumulation:
             self.accumulators[value] = named(start, value)
         return self.accumulators[value]
 
-    def _add(self, value: Value, g: Value) -> None:
+    def add(self, value: Value, g: Value) -> None:
         if not self.activity.is_active(value):
             return
         is_local = self.storage.home.get(value, self.storage.block) is self.current
@@ -67,16 +67,16 @@ class Accumulation:
         in_place = value in self.accumulators or not is_local or is_written_view
         if is_list(value):
             if in_place or value in self.sums or not is_list(g):
-                self._add_items(self._accumulator(value), g)
+                self._add_items(self.accumulator(value), g)
             else:
                 self.sums[value] = g
         elif is_mutable(value.type) and in_place:
             op = value.op
             if is_view and isinstance(op, Call) and op.fn is operator.getitem:
                 index = map_tree(self.saved.value, op.args[1])
-                self.builder.do(helpers.add_at, self._accumulator(op.args[0]), index, g)
+                self.builder.do(helpers.add_at, self.accumulator(op.args[0]), index, g)
             else:
-                self.builder.do(helpers.add_at, self._accumulator(value), ..., g)
+                self.builder.do(helpers.add_at, self.accumulator(value), ..., g)
         elif value in self.sums:
             self.sums[value] = self.builder.call(operator.add, self.sums[value], g)
         else:
@@ -97,9 +97,9 @@ class Accumulation:
         root = self.storage.root(value)
         return root in self.accumulators or root in self.sums
 
-    def _take(self, value: Value) -> Value | None:
+    def take(self, value: Value) -> Value | None:
         g = self.accumulators.pop(value, None) or self.sums.pop(value, None)
         return g and named(g, value)
 
     def _take_or_zeros(self, value: Value) -> Value:
-        return self._take(value) or self._zeros(value)
+        return self.take(value) or self._zeros(value)

@@ -21,12 +21,13 @@ from s2s.analysis.storage import Storage, is_list
 from s2s.errors import NotStatic
 from s2s.ir import indexing, markers
 from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Tree, Value, leaves, map_tree, substitute
+from s2s.ir.routines import routine_of
 from s2s.ir.types import Dim, Number, derivative_type, integer, is_complex, is_mutable, renew
 from s2s.rules import masked_nans
 from s2s.rules.widening import widened
 from s2s.runtime import helpers
 from s2s.specialize.compilation import expand_rule
-from s2s.transforms import algebra
+from s2s.transforms import algebra, routines
 from s2s.transforms.accumulation import Accumulation
 from s2s.transforms.algebra import is_absent, summed_to
 from s2s.transforms.checkpointing import Replay
@@ -58,7 +59,7 @@ class Adjoint(Accumulation):
         """Make the forward block save what is needed. The result yields `wanted`'s adjoints."""
         self._at_end(self.current)
         for output, seed in seeds:
-            self._add(output, seed)
+            self.add(output, seed)
         self._sweep(self.current)
         reverse = self.builder.block
         reverse.yields = [self._take_or_zeros(value) for value in wanted]
@@ -77,6 +78,8 @@ class Adjoint(Accumulation):
                 elif op.rule.form == "structural":
                     is_on_list = op.fn is markers.NEW_LIST or is_list(op.args[0])
                     self._on_list(op) if is_on_list else self._on_array(op)
+                elif routine_of(op):
+                    routines.pull_back(self, op)
                 elif op.rule.form != "unknown":
                     self._by_rule(op)
         self.now = (block.ops[0], False) if block.ops else None
@@ -89,7 +92,7 @@ class Adjoint(Accumulation):
             root = storage.root(value)
             if value not in initial and not storage.is_local(root, op):
                 if is_mutable(value.type):
-                    self._accumulator(root)
+                    self.accumulator(root)
                 else:
                     scalars.append(value)
         return scalars
@@ -102,7 +105,7 @@ class Adjoint(Accumulation):
         self._at_end(block)
         for yielded, g in seeds:
             if g is not None and self.activity.is_active(yielded):
-                self._add(yielded, self._converted(g, yielded))
+                self.add(yielded, self._converted(g, yielded))
         self._sweep(block)
 
     def _converted(self, g: Value, value: Value) -> Value:
@@ -118,7 +121,7 @@ class Adjoint(Accumulation):
         return algebra.in_type_of(self.builder, g, value)
 
     def _branch(self, op: Op) -> None:
-        seeds = [self._take(result) for result in op.results]
+        seeds = [self.take(result) for result in op.results]
         scalars, outer, sums = self._prepare(op), self.current, self.sums
         condition = self.saved.content(op.args[0], op)
         reverse = If(args=(condition,), blocks=[Block(), Block()])
@@ -145,7 +148,7 @@ class Adjoint(Accumulation):
         self.now = (op, False)
         for value, g in zip([slot.initial for slot in slots] + scalars, results, strict=True):
             if is_active(value):
-                self._add(value, self._converted(g, value))
+                self.add(value, self._converted(g, value))
 
     def _stored_loop(
         self, op: Loop, slots: list[Any], scalars: list[Value], last: list[Value]
@@ -179,17 +182,17 @@ class Adjoint(Accumulation):
     def _on_array(self, op: Call) -> None:
         builder, array = self.builder, op.args[0]
         if op.results:
-            g = self._take(op.results[0])
+            g = self.take(op.results[0])
             if g is None or not self.activity.is_active(array):
                 return
             if op.fn is markers.OWN or not is_mutable(array.type):
-                self._add(array, g if is_mutable(array.type) else builder.call(np.sum, g))
+                self.add(array, g if is_mutable(array.type) else builder.call(np.sum, g))
             elif indexing.is_whole(op.args[1]):
-                self._add(array, g)
+                self.add(array, g)
             else:
                 index = map_tree(lambda v: self.saved.content(v, op), op.args[1])
                 scatter = np.add.at if indexing.may_repeat(index) else helpers.add_at
-                builder.do(scatter, self._accumulator(array), index, g)
+                builder.do(scatter, self.accumulator(array), index, g)
         elif self._has(array):
             self._write(op, array, op.args[2])
 
@@ -199,10 +202,10 @@ class Adjoint(Accumulation):
         is_local = self.storage.home.get(array, self.storage.block) is self.current
         is_given = array in self.storage.externals and array in self.accumulators
         if is_whole and is_local and not is_given and (overwrites or array in self.sums):
-            g = self._take(array) if overwrites else self.sums[array]
+            g = self.take(array) if overwrites else self.sums[array]
             assert g is not None
         else:
-            target = self._accumulator(array)
+            target = self.accumulator(array)
             index = map_tree(lambda v: self.saved.content(v, op), op.args[1])
             g = target if is_whole else builder.call(operator.getitem, target, index)
             if indexing.is_basic(index) and is_mutable(g.type):
@@ -215,30 +218,30 @@ class Adjoint(Accumulation):
         if self.activity.is_active(value):
             whole = g.number.shape
             shares = self.saved.using(op, value, lambda v: [summed_to(builder, g, v, whole)])
-            self._add(value, shares[0])
+            self.add(value, shares[0])
 
     def _on_list(self, op: Call) -> None:
         builder, fn = self.builder, op.fn
         if fn in (markers.NEW_LIST, markers.OWN):
-            g = self._take(op.results[0])
+            g = self.take(op.results[0])
             for k, item in enumerate(op.args if g is not None else ()):
                 assert g is not None
                 share = g if fn is markers.OWN else builder.call(operator.getitem, g, k)
-                self._add(item, self._converted(share, item))
+                self.add(item, self._converted(share, item))
             return
         list_ = op.args[0]
         position: Tree = () if fn is list.append else map_tree(self.saved.value, op.args[1:2])
         if op.results:
             if not self.activity.is_active(list_):
                 return
-            g, self.now = self._take(op.results[0]), (op, True)
+            g, self.now = self.take(op.results[0]), (op, True)
             if fn is operator.getitem and g is not None:
-                self._add_item(self._accumulator(list_), position[0], g)
+                self._add_item(self.accumulator(list_), position[0], g)
             elif fn is list.pop and (g is not None or self._has(list_)):
-                target, g = self._accumulator(list_), g or self._zeros(op.results[0])
+                target, g = self.accumulator(list_), g or self._zeros(op.results[0])
                 builder.do(list.insert if position else list.append, target, *position, g)
         elif self._has(list_):
-            target, item = self._accumulator(list_), op.args[-1]
+            target, item = self.accumulator(list_), op.args[-1]
             if fn is operator.setitem:
                 g = builder.call(operator.getitem, target, *position)
                 with self.saved.inserting(Place.BEFORE, op) as forward:
@@ -251,10 +254,10 @@ class Adjoint(Accumulation):
             else:
                 g = builder.call(list.pop, target, *position)
             if self.activity.is_active(item):
-                self._add(item, self._converted(g, item))
+                self.add(item, self._converted(g, item))
 
     def _by_rule(self, op: Call) -> None:
-        seeds = [self._take(result) for result in op.results]
+        seeds = [self.take(result) for result in op.results]
         operands = op.args[: op.rule.operands]
         if not any(seeds) or not any(map(self.activity.is_active, leaves(operands))):
             return
@@ -289,7 +292,7 @@ class Adjoint(Accumulation):
             raise
         for value, share in zip(wanted, shares, strict=True):
             if share is not None:
-                self._add(value, share)
+                self.add(value, share)
 
     def _shares(
         self, op: Call, gs: list[Value], outs: list[Value], args: Tree, kwargs: Tree

@@ -20,6 +20,7 @@ from s2s.errors import NotStatic
 from s2s.ir import indexing, markers
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Tree, Value, leaves, map_tree
+from s2s.ir.routines import routine_of
 from s2s.ir.types import Kind, ListOf, Number, Type, integer
 from s2s.rules import primitive_of
 from s2s.rules.shapes import constant_of
@@ -118,6 +119,8 @@ class Batch:
             self.builder.block.ops.append(op)
             for result in filter(self.is_batched, op.results):  # it is written later
                 self.new[result] = algebra.named(self._lifted(result), result)
+        elif routine_of(op):
+            raise NotStatic("a recursion carries one tangent at a time")
         elif op.rule.form == "structural":
             self._structural(op)
         elif op.rule.form == "constant":

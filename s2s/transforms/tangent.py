@@ -19,12 +19,13 @@ from s2s.analysis.storage import Aliasing, Storage, aliasing, is_list
 from s2s.ir import markers
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Tree, Value, leaves, map_tree
+from s2s.ir.routines import routine_of
 from s2s.ir.types import derivative_type, is_mutable
 from s2s.rules import primitive_of
 from s2s.rules.widening import widened
 from s2s.runtime import helpers
 from s2s.specialize.compilation import expand_rule
-from s2s.transforms import algebra
+from s2s.transforms import algebra, routines
 from s2s.transforms.algebra import is_absent
 
 
@@ -47,7 +48,7 @@ class Tangent:
         block = self.storage.block
         for value in self.storage.externals:
             if value not in self.tangents and self.activity.is_active(value):
-                self._set(value, None)
+                self.set(value, None)
         first = self.builder.block.ops
         self._block(block)
         block.ops[:0] = first
@@ -58,7 +59,7 @@ class Tangent:
     def _or_zeros(self, value: Value) -> Value:
         return self.of(value) or algebra.zeros(self.builder, value)
 
-    def _set(self, value: Value, tangent: Value | None) -> None:
+    def set(self, value: Value, tangent: Value | None) -> None:
         if tangent is None and self.storage.is_written(value):
             tangent = algebra.zeros(self.builder, value)
         if tangent is not None:
@@ -72,7 +73,7 @@ class Tangent:
                 if not self.activity.has_derivative(op):
                     block.ops.append(op)
                     for result in filter(self.activity.is_active, op.results):
-                        self._set(result, None)
+                        self.set(result, None)
                 elif isinstance(op, Call):
                     block.ops.append(op)
                     self._call(op)
@@ -108,6 +109,9 @@ class Tangent:
         if op.rule.form == "structural":
             self._structural(op)
             return
+        if routine_of(op):
+            routines.push_forward(self, op)
+            return
         with self.builder.inside(Block()) as block:
             self._by_rule(op)
         block.yields = list(filter(None, map(self.of, op.results)))
@@ -122,7 +126,7 @@ class Tangent:
             shares = rules[op.rule.form](op)
         for result, terms in zip(op.results, shares, strict=True):
             if self.activity.is_active(result):
-                self._set(result, self._finished(op, result, terms))
+                self.set(result, self._finished(op, result, terms))
 
     def _finished(self, op: Call, result: Value, terms: list[Value]) -> Value | None:
         tangent = algebra.total(self.builder, terms)
@@ -187,7 +191,7 @@ class Tangent:
         builder, fn = self.builder, op.fn
         if fn is markers.NEW_LIST:
             items, type_ = tuple(map(self._or_zeros, op.args)), derivative_type(op.results[0].type)
-            self._set(op.results[0], builder.typed(fn, items, {}, type_).results[0])
+            self.set(op.results[0], builder.typed(fn, items, {}, type_).results[0])
             return
         target = self.of(op.args[0])
         if op.results:
@@ -200,7 +204,7 @@ class Tangent:
                 may_be_view = fn is operator.getitem and aliasing(op) is Aliasing.SHARED
                 if may_be_view and self.storage.is_written(op.results[0]):
                     found = algebra.own(builder, found)
-            self._set(op.results[0], found)
+            self.set(op.results[0], found)
             return
         assert target is not None
         change = self.of(op.args[-1])

@@ -15,14 +15,31 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 
 from s2s.analysis.activity import Activity
+from s2s.analysis.storage import Storage
 from s2s.ir import markers, nodes
 from s2s.ir.builder import Builder
-from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Tree, Value, calls, flows, leaves, walk
+from s2s.ir.nodes import (
+    Block,
+    Call,
+    Const,
+    If,
+    Loop,
+    Op,
+    Tree,
+    Value,
+    calls,
+    clone,
+    flows,
+    leaves,
+    walk,
+)
+from s2s.ir.routines import Routine, calls_reached, routine_of
 from s2s.ir.ties import SLOPES, Count, Site
 from s2s.ir.types import integer
 from s2s.rules import primitive_of, ties
@@ -50,6 +67,45 @@ def watch_tests(block: Block, activity: Activity, is_inner: bool, with_steep: bo
     for op in found:
         if op.pinned or not _is_only_a_check(op.results[0], users):  # a handler may wait for it
             op.is_watched = True
+    for op in calls(block):
+        if (routine := routine_of(op)) and any(c.test for c in calls_reached(routine.block)):
+            varied = tuple(activity.root(value) in activity.varied for value in op.args)
+            if any(varied) and not routine.is_watched:
+                _count_at(op, _watched(routine, varied, is_inner, with_steep))
+
+
+def _watched(routine: Routine, varied: tuple[bool, ...], *options: bool) -> Routine:
+    """A copy of the routine that also returns the counts of its ties."""
+    if (key := (varied, options)) in routine.derived:
+        return routine.derived[key]
+    block = clone(routine.block, {})
+    made = routine.derived[key] = replace(routine, block=block, derived={}, is_watched=True)
+    again = [op for op in calls(block) if op.fn is routine]
+    for op in again:
+        op.fn = made
+    storage, inputs = Storage(block), {v for v, on in zip(block.params, varied, strict=True) if on}
+    while True:  # a recursive call may pass on a varying value in another place
+        activity = Activity(storage, inputs, [])
+        pairs = (pair for op in again for pair in zip(block.params, op.args, strict=True))
+        if not (more := {p for p, arg in pairs if storage.root(arg) in activity.varied} - inputs):
+            break
+        inputs |= more
+    watch_tests(block, activity, *options)
+    counter = _Counter(block, is_native=False, may_repeat=True)
+    sites = counter.sites_under(block.ops)
+    made.counters = {site: made.arity + k for k, site in enumerate(sites)}
+    for op in again:
+        _count_at(op, made)
+    block.yields += counter.thread(block, dict.fromkeys(sites, Const(0))).values()
+    for op in calls(block):
+        op.is_watched = False
+    return made
+
+
+def _count_at(op: Call, routine: Routine) -> None:
+    for site in routine.counters:
+        op.define(_counter(site.kind))
+    op.fn, op.unpacks = routine, len(op.results) != 1
 
 
 def _users(block: Block) -> dict[Value, list[Op | None]]:
@@ -112,7 +168,9 @@ def _one_more(count: int, outcome: Any) -> Any:
 
 
 class _Counter:
-    def __init__(self, block: Block, is_native: bool) -> None:
+    def __init__(self, block: Block, is_native: bool, may_repeat: bool = False) -> None:
+        """`may_repeat`: the block is a routine, so any of its tests may be a step of a search."""
+        self.may_repeat = may_repeat
         self.builder = Builder(block, primitive_of)
         self.total = Const(np.sum if is_native else np.count_nonzero)
         self.kinds: dict[Op, list[Count]] = {}
@@ -125,14 +183,16 @@ class _Counter:
                 self._choose(inner, op if isinstance(op, Loop) else loop)
             if isinstance(op, Call) and op.test and op.is_watched and not op.backward:
                 self.kinds[op] = [op.test.kind]
-                if loop is not None and op.test.tied is ties.level:
-                    narrows = _may_narrow(loop, op)
+                if (loop is not None or self.may_repeat) and op.test.tied is ties.level:
+                    narrows = self.may_repeat or (loop is not None and _may_narrow(loop, op))
                     self.kinds[op] += [Count.CLOSE] if narrows else []
                     self.kinds[op] += [Count.VISIT] if narrows or _may_be_thin(op) else []
 
     def sites_under(self, ops: list[Op]) -> list[Site]:
-        every = walk(Block(ops=ops))
-        found = (Site(op.position, kind) for op in every for kind in self.kinds.get(op, ()))
+        found: list[Site] = []
+        for op in walk(Block(ops=ops)):
+            found += [Site(op.position, kind) for kind in self.kinds.get(op, ())]
+            found += _counted_by(op)
         return list(dict.fromkeys(found))
 
     def thread(self, block: Block, counters: Counters) -> Counters:
@@ -145,6 +205,9 @@ class _Counter:
                     for kind in self.kinds.get(op, ()):
                         site = Site(op.position, kind)
                         counters[site] = self._counted(op, kind, counters[site])
+                    for site, place in _counted_by(op).items():
+                        total = self.builder.call(operator.add, counters[site], op.results[place])
+                        counters[site], total.name = total, _counter(site.kind).name
                 elif sites := self.sites_under([op]):
                     counters |= self._through(op, {site: counters[site] for site in sites})
         return counters
@@ -179,6 +242,10 @@ class _Counter:
         return operand if is_number else self.builder.call(np.array, operand)
 
 
+def _counted_by(op: Op) -> dict[Site, int]:
+    return routine.counters if (routine := routine_of(op)) and not op.backward else {}
+
+
 def _counter(kind: Count) -> Value:
     names = {Count.CLOSE: "near_ties", Count.VISIT: "tests"}
     return Value(integer(), names.get(kind, "ties"))
@@ -194,6 +261,8 @@ def _may_narrow(loop: Loop, test: Call) -> bool:
     The test then picks the next value of a float that the loop carries and the test depends on.
     Clipping does too, but picks one of the test's own operands.
     """
+    if any(map(routine_of, walk(loop.body))):  # it may make the choice
+        return True
     sources: dict[Value, list[Value]] = defaultdict(list)
     for op in walk(loop.body):
         given = op.operands() if not isinstance(op, Loop) else []

@@ -56,7 +56,8 @@ class _Unit:
 
     @property
     def has_effect(self) -> bool:
-        return any(map(has_effect, calls(Block(ops=self.ops))))
+        # A pullback empties its tapes.
+        return any(has_effect(op) or op.fn is markers.CALL for op in calls(Block(ops=self.ops)))
 
 
 def _outlined(callee: Outlined, args: list[Value], results: list[Value]) -> Call:

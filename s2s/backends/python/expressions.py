@@ -128,6 +128,8 @@ class Speller:
             if is_copyable and not keeps_layout:
                 return self.method(args[0], "copy", (), {})
             return self.call(np.copy if keeps_layout else np.array, args[0])
+        if fn is markers.CALL:
+            return self._arguments(self.tree(args[0]), args[1:], {})
         if fn is markers.METHOD:
             return self.method(args[0], args[1].value, args[2:], kwargs)
         if fn is markers.STORE_FIELD:

@@ -22,10 +22,12 @@ from s2s.backends.python.variables import Variables
 from s2s.errors import Position
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls
+from s2s.ir.routines import is_pullback
 from s2s.ir.types import Number, example_size
 
 _LONGEST_QUOTE = 78
 _LARGE = 1 << 15
+PULLBACK = "backward"
 
 
 @dataclass
@@ -71,6 +73,7 @@ class _Writer:
         self.variables = Variables(block, {op: [op.args[0]] for op in twice})
         self.speller = Speller(namespace, self.value, self.variables.inlined, is_final, is_fragment)
         self.mentions: list[tuple[ast.Name, Value]] = []
+        self.parameters: list[tuple[ast.arg, Value]] = []
         self.headings = Headings()
 
     def value(self, value: Value) -> ast.expr:
@@ -128,7 +131,7 @@ class _Writer:
 
     def operation(self, op: Op) -> list[ast.stmt]:
         if isinstance(op, Loop):
-            return self.loop(op)
+            return [self.pullback(op.body)] if is_pullback(op) else self.loop(op)
         if not isinstance(op, Call):
             test = self.speller.tree(op.args[0])
             arms = [self.block(block) + self.moves(block.yields, op.results) for block in op.blocks]
@@ -140,6 +143,23 @@ class _Writer:
         statement = ast.Assign([self.targets(op.results, op.unpacks)], self.speller.expression(op))
         statement.is_scalar = all(map(is_scalar, [*op.results, *op.args[:1]]))  # type: ignore[attr-defined]
         return [statement]
+
+    def pullback(self, body: Block) -> ast.stmt:
+        received, *ops = body.ops
+        params = [ast.arg("") for _ in received.results]
+        self.parameters += zip(params, received.results, strict=True)
+        arguments = ast.arguments([], params, None, [], [], None, [])
+        statements = self.block(Block(ops=ops)) or [ast.Pass()]
+        return ast.FunctionDef(PULLBACK, arguments, statements, [], None)
+
+    def ending(self, block: Block) -> list[ast.stmt]:
+        """A routine returns what it yields, and then its pullback."""
+        results = list(map(self.speller.tree, block.yields))
+        if has_pullback := bool(block.ops) and is_pullback(block.ops[-1]):
+            results.append(ast.Name(PULLBACK, ast.Load()))
+        statement = ast.Return(results[0] if len(results) == 1 else ast.Tuple(results, ast.Load()))
+        vars(statement).update(after_gap=has_pullback)
+        return [statement] if results else []
 
     def loop(self, op: Loop) -> list[ast.stmt]:
         before = self.moves(op.initial, op.carried)
@@ -180,11 +200,15 @@ def write_function(
         for value, text in sources.items()
         if value not in fixed
     ]
-    body = loads + writer.block(block)
+    body = loads + writer.block(block) + writer.ending(block)
     reserved = {"_", *namespace.objects, *(set(signature.parameters) - set(fixed.values()))}
+    if writer.parameters:
+        reserved.add(PULLBACK)
     writer.variables.assign_names(fixed, reserved)
     for node, value in writer.mentions:
         node.id = writer.variables.of[value].name
+    for param, value in writer.parameters:
+        param.arg = writer.variables.of[value].name
     arguments = ast.arguments([], list(map(ast.arg, signature.parameters)), None, [], [], None, [])
     function = ast.FunctionDef(signature.name, arguments, body, [], None)
     idioms.polish(function)

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from s2s.ir.markers import OfFloats
+from s2s.ir.routines import Routine
 from s2s.runtime import helpers
 from s2s.runtime.scalars import floats
 
@@ -65,7 +66,7 @@ class Namespace:
         self.objects: dict[str, Any] = {}
         self._names: dict[int, str] = {}
 
-    def bind(self, value: Any, wish: str) -> ast.expr:
+    def bind(self, value: Any, wish: str) -> ast.Name:
         if id(value) not in self._names:
             name = identifier(wish, "constant")
             while name in self.taken or name in self.objects:
@@ -81,7 +82,7 @@ class Namespace:
 
     def imports(self) -> dict[str, Any]:
         """What the text needs from outside."""
-        return {name: v for name, v in self.objects.items() if not isinstance(v, Outlined)}
+        return {k: v for k, v in self.objects.items() if not isinstance(v, Outlined | Routine)}
 
     def module(self, name: str) -> ast.expr:
         top, *rest = name.split(".")

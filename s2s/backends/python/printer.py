@@ -163,6 +163,7 @@ class _Printer(astunparse.Unparser):  # type: ignore[misc]
         self.bare(node.value)
 
     def _Return(self, node: ast.Return) -> None:
+        self.write("\n" if getattr(node, "after_gap", False) else "")
         self.fill("return" if node.value is None else "return ")
         if node.value is not None:
             self.bare(node.value)

@@ -44,6 +44,13 @@ def repeated(items: list[Any], times: int) -> list[Any]:
     return [item for _ in range(times) for item in items]
 
 
+def position(items: list[Any], k: int) -> int:
+    """Counted from the start, so that it stays right when the list grows."""
+    if k >= len(items) or k < -len(items):
+        raise IndexError("list index out of range")
+    return k + len(items) if k < 0 else k
+
+
 def _bound(end: int, length: int, low: int) -> int:
     return max(end + length, low) if end < 0 else min(end, length + low)
 
