@@ -42,13 +42,14 @@ def routine_of(op: Op) -> Routine | None:
 
 
 def routines_under(block: Block) -> list[Routine]:
-    """All that the block may call, each after those that it calls itself."""
+    """All that the block calls or hands to a library, each after those that it calls itself."""
     seen: set[Routine] = set()
     found: list[Routine] = []
 
     def visit(inner: Block) -> None:
-        for routine in filter(None, map(routine_of, calls(inner))):
-            if routine not in seen:
+        named = (getattr(arg, "value", None) for op in calls(inner) for arg in op.args[:1])
+        for routine in [*map(routine_of, calls(inner)), *named]:
+            if type(routine) is Routine and routine not in seen:
                 seen.add(routine)
                 visit(routine.block)
                 found.append(routine)

@@ -67,6 +67,12 @@ def unless_cold(cx: Context, is_conditional: bool) -> Iterator[None]:
         cx.fail(ColdPath, why)
 
 
+def leave(cx: Context, reason: str) -> None:
+    """Leave this path to dynamic calls, at a rule's request."""
+    with unless_cold(cx, is_conditional=True):
+        raise NotStatic(reason)
+
+
 def run_assert(cx: Context, node: Node) -> None:
     def fail() -> None:
         with unless_cold(cx, is_conditional=True):

@@ -228,6 +228,8 @@ def for_each(
     control, site = control or new_control(cx), cx.site
     if objects.is_instance(value) and objects.has_method(cx, value, "__iter__"):
         value = objects.call_method(cx, value, "__iter__")
+    if isinstance(value, Table):
+        value = objects.call_method(cx, value, "keys")
     match source_of(value):
         case Generator(produce):
             _consume(cx, value)

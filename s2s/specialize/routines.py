@@ -173,6 +173,20 @@ def _as_routine(
     return _emit(cx, version, given)
 
 
+def of_callback(
+    cx: Context, callee: Abstract, types: list[Number], extra: tuple[Abstract, ...], name: str
+) -> tuple[Routine, list[Value]]:
+    """A function for a library to call, and the values that it takes after those of `types`."""
+    from s2s.specialize.calls import call as call_any  # it is built on this module
+
+    params = [Value(type_, "unknown") for type_ in types]
+    version = _Version(Routine(name), object(), outline_of(cx, tuple(params)), set(params))
+    _compile(cx, version, lambda given: call_any(cx, callee, (*given, *extra), {}))
+    if version.result is None or version.result.shape is not Value:
+        raise NotStatic("a callback returns something other than a number or an array")
+    return version.routine, version.captured
+
+
 def _is_current(cx: Context, version: _Version) -> bool:
     is_pinned = all(op.pinned for op in calls(version.routine.block))
     return (is_pinned or not cx.builder.pinned) and all(

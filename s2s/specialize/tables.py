@@ -25,7 +25,6 @@ from s2s.rules.python import sequences
 from s2s.specialize import (
     calls,
     flow,
-    iteration,
     methods,
     operations,
     rule_calls,
@@ -131,8 +130,9 @@ def call(cx: Context, table: Table, name: str, args: Any) -> Abstract:
         if name == "get":
             return _found_or(cx, table, key, lambda: default)
         return _found_or(cx, table, key, lambda: _stored(cx, table, key, default))
-    if name == "items" and not args:
-        return iteration.new_iterator(cx, iteration.Zip((table.keys, table.values), False))
-    if name in ("keys", "values") and not args:
-        return rule_calls.expand(cx, sequences.each, (getattr(table, name),), {})
+    if name in ("keys", "values", "items") and not args:
+        pairs = rule_calls.expand(cx, sequences.entries, (table.keys, table.values), {})
+        if name == "items":
+            return pairs
+        return rule_calls.expand(cx, sequences.parts, (pairs, Const(int(name == "values"))), {})
     raise NotStatic(f"`{name}` is called on a dict whose keys vary")

@@ -20,6 +20,20 @@ def each(items: Any) -> Iterator[Any]:
     yield from items
 
 
+def entries(keys: list[Any], values: list[Any]) -> Iterator[Any]:
+    """Those of a dict, whose values may be replaced meanwhile."""
+    count = len(keys)
+    for k in range(count):
+        yield keys[k], values[k]
+        if len(keys) != count:
+            raise RuntimeError("dictionary changed size during iteration")
+
+
+def parts(pairs: Any, place: int) -> Iterator[Any]:
+    for pair in pairs:
+        yield pair[place]
+
+
 def first(items: Any, *default: Any) -> Any:
     for item in items:
         return item

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import optimize
 
 from s2s.extend.implicit import Solve, solver
 from s2s.ir.primitive import Function
+from s2s.libraries.scipy.solvers.compiled_roots import compile_search
 from s2s.libraries.scipy.solvers.roots import Equations
 from s2s.libraries.scipy.solvers.signatures import (
     DIAGNOSTIC,
@@ -17,6 +19,7 @@ from s2s.libraries.scipy.solvers.signatures import (
     with_first,
 )
 from s2s.libraries.scipy.solvers.vectors import unknown_like
+from s2s.specialize.context import intrinsic
 
 
 def _reported(solve: Solve, equations: Equations, report: Any, tolerance: float) -> Any:
@@ -27,7 +30,12 @@ def _reported(solve: Solve, equations: Equations, report: Any, tolerance: float)
     return report
 
 
-@solver(optimize.brentq, optimize.brenth, optimize.ridder, optimize.bisect, optimize.toms748)
+_BRACKETING = (optimize.brentq, optimize.brenth, optimize.ridder, optimize.bisect)
+for _solver in _BRACKETING:
+    intrinsic(_solver)(functools.partial(compile_search, _solver))
+
+
+@solver(*_BRACKETING, optimize.toms748)
 def bracketed(solve: Solve, function: Function, *args: Any, **kwargs: Any) -> Any:
     given = arguments_of(function, args, kwargs)
     equations = Equations(solve, with_arguments(given["f"], given["args"]), np.float64(0))
