@@ -127,14 +127,14 @@ def careful_steps(x, state):
     return state["level"]
 
 
-def test_a_try_that_raises_nothing_and_a_write_to_a_dict_are_one_piece(monkeypatch):
+def test_a_try_that_raises_nothing_and_a_write_to_a_dict_are_one_fragment(monkeypatch):
     def f(x):
         return careful_steps(x, {"level": 0.0}) + len(collections.Counter("ab"))
 
-    pieces, run_piece = [], Level.run_piece
-    monkeypatch.setattr(Level, "run_piece", lambda *args: pieces.append(1) or run_piece(*args))
+    runs, run = [], Level.run_fragment
+    monkeypatch.setattr(Level, "run_fragment", lambda *args: runs.append(1) or run(*args))
     np.testing.assert_allclose(s2s.grad(f)(X), [1 / X[0], 0, 1 / X[2], 0])
-    assert len(pieces) < 5
+    assert len(runs) < 5
 
 
 @pytest.mark.parametrize("backend", ["numpy", "numba"])

@@ -16,6 +16,7 @@ from s2s.specialize import runtime_lists
 from s2s.specialize.deferred_writes import Deferred
 from s2s.specialize.heap import Heap
 from s2s.specialize.inputs import Inputs
+from s2s.specialize.loop_guesses import LoopGuesses
 from s2s.specialize.options import Options
 from s2s.specialize.routines import Routines
 from s2s.specialize.values import (
@@ -72,6 +73,7 @@ class Context:
         """The composite at hand makes its tests for the user."""
         self.branch_depth = 0
         self.loop_depth = 0
+        self.loop_guesses = LoopGuesses()
         self.active_calls: list[tuple[Hashable, int]] = []
         self.resized: list[Value] = []
         """The run-time lists whose length has been changed."""

@@ -9,6 +9,7 @@ from typing import Any
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Block, Const, If, Loop, Value, is_const
 from s2s.ir.types import integer, renew
+from s2s.specialize import runtime_lists
 from s2s.specialize.context import Context
 from s2s.specialize.merging import Contents, Merger, placeholder, replace_holes
 from s2s.specialize.values import (
@@ -26,7 +27,6 @@ from s2s.specialize.values import (
     Slot,
     Unfinished,
     clock,
-    is_number,
 )
 
 Action = Callable[[], Abstract]
@@ -184,13 +184,19 @@ def loop(
     entry = _contents(cx, {})
     merger.contents = entry, entry
     templates: dict[Slot, Abstract] = {}
-    for slot in assigned:  # a good guess saves an iteration
-        if is_number(value := cx.heap.peek(slot)) and value.number.is_scalar:
-            templates[slot] = _generalize(merger, slot, value, Value(value.type))
+    outer = cx.loop_guesses
+    guesses = outer.enter(cx.site, is_outermost=not cx.loop_depth)
+    assigned = list(assigned)
+    for slot in assigned:
+        if (guess := guesses.for_variable(slot[1], value := cx.heap.peek(slot))) is not None:
+            templates[slot] = _generalize(merger, slot, value, guess)
     copies = cx.routines.copies.copy()
     for _ in range(_MOST_ROUNDS):
-        cx.routines.copies = copies.copy()
-        block, changes, reads = _run_iteration(cx, templates, body)
+        cx.routines.copies, cx.loop_guesses = copies.copy(), guesses.for_a_round()
+        try:
+            block, changes, reads = _run_iteration(cx, templates, body)
+        finally:
+            cx.loop_guesses = outer
         merger.contents = entry, _contents(cx, changes)
         is_stable = True
         for slot, value in changes.items():
@@ -202,9 +208,12 @@ def loop(
                     is_stable &= slot not in reads and slot[1] is not None
         if is_stable:
             break
+        runtime_lists.promote_all(cx.facts, [t for slot, t in templates.items() if not slot[1]])
     else:
         raise NotStatic("the types in a loop do not settle")
 
+    for slot in assigned:
+        guesses.note(slot[1], cx.heap.peek(slot), templates.get(slot))
     initial: dict[Value, Any] = {}
     final: dict[Value, Any] = {}
     for slot in sorted(templates, key=lambda slot: slot != more):

@@ -14,6 +14,7 @@ from s2s.ir.nodes import Value
 from s2s.ir.types import Kind, ListOf, Number, Symbol, assume_not_one, type_of_constant
 from s2s.specialize.values import (
     Abstract,
+    Conflict,
     Fact,
     Fields,
     Frozen,
@@ -129,6 +130,14 @@ def learn(facts: dict[Hashable, Any], news: tuple[Fact, ...]) -> None:
         facts[key] = combine([facts[key], value]) if is_summary else value
     if facts != before:
         raise Restart
+
+
+def promote_all(facts: dict[Hashable, Any], contents: list[Abstract]) -> None:
+    """Learn of all the lists that grow in a loop at once, where each would cost a new start."""
+    remedies = [c.remedies[0] for c in contents if isinstance(c, Conflict) and c.remedies]
+    news: Any = [fact for remedy in remedies for fact in remedy]
+    news = [(key, value) for key, value in news if key[0] in (Lesson.RUNTIME_LIST, Lesson.ROWS)]
+    learn(facts, tuple(fact for fact in news if (Lesson.MIXED, fact[0][1]) not in facts))
 
 
 def check_item(facts: dict[Hashable, Any], list_: Value, item: Abstract) -> Value:

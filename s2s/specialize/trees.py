@@ -6,6 +6,7 @@ import numpy as np
 
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Const, Record, Tree, Value, is_const
+from s2s.ir.primitive import Primitive
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     Abstract,
@@ -17,6 +18,8 @@ from s2s.specialize.values import (
     Slice,
     container_kind,
 )
+
+_PURE = Primitive("constant")
 
 
 def is_data(cx: Context, value: Abstract) -> bool:
@@ -40,11 +43,14 @@ def to_tree(
 
     if isinstance(value, Const) and isinstance(value.value, KnownSet):
         raise NotStatic("a set is needed at run time")
+    keeps_identity = for_display or seen is not None
+    if keeps_identity and isinstance(value, Const) and isinstance(value.value, np.dtype):
+        # As an operand it is printed as its class, such as `np.float64`.
+        return cx.builder.typed(np.dtype, (value,), {}, value.type, _PURE).results[0]
     if isinstance(value, Value):
         return value
     if isinstance(value, tuple):
         return tuple(map(inner, value))
-    keeps_identity = for_display or seen is not None
     if isinstance(value, Ref | Function) and value.path is not None and keeps_identity:
         return cx.inputs.handle(value.path)
     if isinstance(value, Ref) and value.mirror is not None and seen is not None:

@@ -8,16 +8,21 @@ it. A view has no accumulator of its own: it gets the same view of its root's.
 from __future__ import annotations
 
 import operator
+from typing import Any
 
 from s2s.analysis.activity import Activity
 from s2s.analysis.storage import Storage, is_list, parent_of
 from s2s.ir.builder import Builder
-from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, map_tree
+from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Tree, Value, map_tree
 from s2s.ir.types import integer, is_mutable
 from s2s.rules import primitive_of
 from s2s.runtime import helpers
 from s2s.transforms.algebra import named, own, zeros
 from s2s.transforms.saved_values import SavedValues
+
+
+def has_entries(value: Value) -> bool:
+    return not is_list(value) and value.number.is_array and bool(value.number.rank)
 
 
 class Accumulation:
@@ -30,6 +35,12 @@ class Accumulation:
         self.saved = SavedValues(storage, self.builder, is_deferred, is_repeated)
         self.sums: dict[Value, Value] = {}
         self.accumulators: dict[Value, Value] = {}
+        self.spare: dict[Value, Value] = {}
+        """For some values: a sum that nothing else uses, so that it can be the accumulator."""
+        self.in_place: set[Value] = set()
+        """The sums that have become accumulators. Whoever passed them in must own them."""
+        self.threaded: dict[Value, Block] = {}
+        """The outer arrays whose adjoints an arm of a branch starts afresh, and yields."""
         self.current = storage.block
         self.now: tuple[Op, bool] | None = None
         """The moment that is being reversed: a forward operation, and whether after it."""
@@ -54,17 +65,60 @@ class Accumulation:
             return self.builder.emit(op.fn, args, op.kwargs).results[0]
         if value not in self.accumulators:
             so_far = self.sums.pop(value, None)
-            start = self._zeros(value) if so_far is None else own(self.builder, so_far)
+            start = self._zeros(value) if so_far is None else self._owned(value, so_far)
             self.accumulators[value] = named(start, value)
         return self.accumulators[value]
+
+    def _owned(self, value: Value, g: Value) -> Value:
+        if self.spare.pop(value, None) is not g:
+            return own(self.builder, g)
+        self.in_place.add(g)
+        return g
+
+    def take_owned(self, value: Value) -> Value:
+        """The adjoint of an array, in memory that nothing else uses."""
+        accumulator = self.accumulator(value)
+        del self.accumulators[value]
+        return accumulator
+
+    def offer(self, value: Value, g: Value) -> None:
+        """Nothing else uses `g`, which was just added to `value`."""
+        if self.sums.get(value) is g and has_entries(value) and has_entries(g):
+            self.spare[value] = g
+
+    def is_local(self, value: Value) -> bool:
+        """Whether the block that is being reversed holds all of its adjoint."""
+        home = self.threaded.get(value) or self.storage.home.get(value, self.storage.block)
+        return home is self.current
+
+    def scatter(self, fn: Any, array: Value, index: Tree, g: Value) -> None:
+        """Add to some entries. After `z = x if i % 2 else y`, those of `x` or `y` are meant."""
+        op, storage, choices = array.op, self.storage, []
+        if isinstance(op, If) and storage.loops.get(op) and not storage.is_written(array):
+            choices = [block.yields[op.results.index(array)] for block in op.blocks]
+        if not op or not choices or not all(self._outlives(c, array, op) for c in choices):
+            self.builder.do(fn, self.accumulator(array), index, g)
+            return
+        arms = [Block(), Block()]
+        for choice, arm in zip(choices, arms, strict=True):
+            with self.builder.inside(arm):
+                if self.activity.is_active(choice):
+                    self.builder.do(fn, self.accumulator(choice), index, g)
+        self.builder.add(If(args=(self.saved.content(op.args[0], op),), blocks=arms))
+
+    def _outlives(self, choice: Value, array: Value, op: Any) -> bool:
+        """Whether it comes from outside the loop, and so has its accumulator already."""
+        root = self.storage.root(choice)
+        is_ready = root in self.accumulators or not self.activity.is_active(choice)
+        is_outer = not self.storage.is_local(choice, self.storage.loops[op][-1])
+        return is_ready and is_outer and choice.number.kinds == array.number.kinds
 
     def add(self, value: Value, g: Value) -> None:
         if not self.activity.is_active(value):
             return
-        is_local = self.storage.home.get(value, self.storage.block) is self.current
         is_view = self.storage.root(value) is not value
         is_written_view = is_view and self.storage.is_written(value)
-        in_place = value in self.accumulators or not is_local or is_written_view
+        in_place = value in self.accumulators or not self.is_local(value) or is_written_view
         if is_list(value):
             if in_place or value in self.sums or not is_list(g):
                 self._add_items(self.accumulator(value), g)
@@ -98,6 +152,7 @@ class Accumulation:
         return root in self.accumulators or root in self.sums
 
     def take(self, value: Value) -> Value | None:
+        self.spare.pop(value, None)
         g = self.accumulators.pop(value, None) or self.sums.pop(value, None)
         return g and named(g, value)
 

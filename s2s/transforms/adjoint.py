@@ -9,7 +9,7 @@ Never use a forward value directly: it may be out of scope or overwritten, so as
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ from s2s.rules.widening import widened
 from s2s.runtime import helpers
 from s2s.specialize.compilation import expand_rule
 from s2s.transforms import algebra, routines
-from s2s.transforms.accumulation import Accumulation
+from s2s.transforms.accumulation import Accumulation, has_entries
 from s2s.transforms.algebra import is_absent, summed_to
 from s2s.transforms.checkpointing import Replay
 from s2s.transforms.saved_values import Place, count_iterations
@@ -84,13 +84,13 @@ class Adjoint(Accumulation):
                     self._by_rule(op)
         self.now = (block.ops[0], False) if block.ops else None
 
-    def _prepare(self, op: Op) -> list[Value]:
+    def _prepare(self, op: Op, threaded: Container[Value] = ()) -> list[Value]:
         """Give accumulators to the outer arrays that `op` uses. Returns the outer scalars."""
         storage, scalars = self.storage, []
         initial = set(op.initial) - set(self._used_inside(op)) if isinstance(op, Loop) else set()
         for value in self.activity.used_in(op):
             root = storage.root(value)
-            if value not in initial and not storage.is_local(root, op):
+            if value not in initial and root not in threaded and not storage.is_local(root, op):
                 if is_mutable(value.type):
                     self.accumulator(root)
                 else:
@@ -100,12 +100,16 @@ class Adjoint(Accumulation):
     def _used_inside(self, op: Loop) -> list[Value]:
         return self.activity.used_in(If(blocks=[Block(ops=op.body.ops)])) + op.body.yields
 
-    def _enter(self, block: Block, seeds: Iterable[tuple[Value, Value | None]]) -> None:
+    def _enter(
+        self, block: Block, seeds: Iterable[tuple[Value, Value | None]], owned: Container[Value]
+    ) -> None:
         self.current = block
         self._at_end(block)
         for yielded, g in seeds:
             if g is not None and self.activity.is_active(yielded):
                 self.add(yielded, self._converted(g, yielded))
+                if g in owned:
+                    self.offer(yielded, g)
         self._sweep(block)
 
     def _converted(self, g: Value, value: Value) -> Value:
@@ -120,18 +124,39 @@ class Adjoint(Accumulation):
             (g,) = self.builder.typed(np.asarray, (g,), {}, type_).results
         return algebra.in_type_of(self.builder, g, value)
 
+    def _passed_through(self, op: Op) -> dict[Value, Value]:
+        """The arrays that an arm leaves as they are, as `y` in `if rare: y = f(y)`.
+
+        Each maps to its result, whose accumulator it takes over instead of adding all of it.
+        """
+        found = {}
+        for block in op.blocks if self.storage.loops[op] else ():
+            for array, result in zip(block.yields, op.results, strict=True):
+                is_kept = result in self.accumulators or result in self.spare
+                is_root = self.storage.root(array) is array and self.activity.is_active(array)
+                if is_kept and is_root and has_entries(array) and has_entries(result):
+                    if self.is_local(array) and not self._has(array):
+                        found[array] = result
+        return found
+
     def _branch(self, op: Op) -> None:
-        seeds = [self.take(result) for result in op.results]
-        scalars, outer, sums = self._prepare(op), self.current, self.sums
-        condition = self.saved.content(op.args[0], op)
+        passed = self._passed_through(op)
+        owned = {result: self.take_owned(result) for result in dict.fromkeys(passed.values())}
+        seeds = [owned.get(result) or self.take(result) for result in op.results]
+        scalars, outer, sums = self._prepare(op, passed), self.current, self.sums
+        condition, threaded = self.saved.content(op.args[0], op), self.threaded
         reverse = If(args=(condition,), blocks=[Block(), Block()])
         for block, arm in zip(op.blocks, reverse.blocks, strict=True):
-            self.sums = dict(sums)
+            self.sums, self.threaded = dict(sums), threaded | dict.fromkeys(passed, block)
             with self.saved.reversing(block, arm, {}):
-                self._enter(block, zip(block.yields, seeds, strict=True))
-            arm.yields = [self.sums.get(value, Const(0.0)) for value in scalars]
-        self.sums, self.current = sums, outer
+                self._enter(block, zip(block.yields, seeds, strict=True), set(owned.values()))
+                self.now = (op, False)
+                arrays = list(map(self.take_owned, passed))
+            arm.yields = [*(self.sums.get(value, Const(0.0)) for value in scalars), *arrays]
+        self.sums, self.current, self.threaded = sums, outer, threaded
         sums.update({value: reverse.define(algebra.stand_in(value)) for value in scalars})
+        for value in passed:
+            self.accumulators[value] = reverse.define(algebra.stand_in(value))
         self.builder.add(reverse)
 
     def _loop(self, op: Loop) -> None:
@@ -168,9 +193,16 @@ class Adjoint(Accumulation):
         params = [algebra.stand_in(v.twin(renew(v.type, changing))) for v in inner]
         self.sums.update(zip(scalars, params[len(slots) :], strict=True))
         with self.saved.reversing(op.body, reverse.body, known):
-            self._enter(op.body, zip([slot.yielded for slot in slots], params, strict=False))
-            again = list(map(self._take_or_zeros, inner))
+            seeds = zip([slot.yielded for slot in slots], params, strict=False)
+            self._enter(op.body, seeds, set(params))
+            owned: dict[int, Value] = {}
+            while more := [
+                k for k, g in enumerate(params) if g in self.in_place and k not in owned
+            ]:
+                owned.update({k: self.take_owned(inner[k]) for k in more})
+            again = [owned.get(k) or self._take_or_zeros(v) for k, v in enumerate(inner)]
         self.current = outer
+        last = [algebra.own(self.builder, g) if k in owned else g for k, g in enumerate(last)]
         # After the reverse loop, a carried adjoint has the shape of its initial value.
         ends = [algebra.stand_in(value.twin(renew(value.type))) for value in inner]
         results = [reverse.carry(*parts) for parts in zip(last, params, again, ends, strict=True)]
@@ -192,18 +224,23 @@ class Adjoint(Accumulation):
             else:
                 index = map_tree(lambda v: self.saved.content(v, op), op.args[1])
                 scatter = np.add.at if indexing.may_repeat(index) else helpers.add_at
-                builder.do(scatter, self.accumulator(array), index, g)
+                self.scatter(scatter, array, index, g)
         elif self._has(array):
             self._write(op, array, op.args[2])
 
     def _write(self, op: Call, array: Value, value: Value) -> None:
         builder, overwrites = self.builder, op.fn is operator.setitem
         is_whole = indexing.is_whole(op.args[1]) and self.storage.root(array) is array
-        is_local = self.storage.home.get(array, self.storage.block) is self.current
         is_given = array in self.storage.externals and array in self.accumulators
-        if is_whole and is_local and not is_given and (overwrites or array in self.sums):
+        if (
+            is_whole
+            and self.is_local(array)
+            and not is_given
+            and (overwrites or array in self.sums)
+        ):
             g = self.take(array) if overwrites else self.sums[array]
             assert g is not None
+            self.spare.pop(array, None)
         else:
             target = self.accumulator(array)
             index = map_tree(lambda v: self.saved.content(v, op), op.args[1])

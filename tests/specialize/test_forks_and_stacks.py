@@ -47,7 +47,7 @@ other.join()
 RECURSION = """\
 import sys, threading
 import s2s
-from s2s.specialize import stack
+from s2s.specialize import recursion_limit
 
 class Endless:
     def __call__(self, x):
@@ -73,7 +73,7 @@ def in_small_thread():
     thread.join()
 
 in_small_thread()
-with stack.room():  # as when the main thread compiles meanwhile
+with recursion_limit.room():  # as when the main thread compiles meanwhile
     in_small_thread()
 """
 

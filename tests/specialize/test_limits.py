@@ -17,6 +17,7 @@ from numpy.testing import assert_allclose
 import s2s
 from s2s import pipeline
 from s2s.frontend import synthetic
+from s2s.specialize import flow
 
 X = np.array([0.7, -0.4, 1.3])
 _serial = itertools.count()
@@ -195,3 +196,16 @@ def test_the_call_after_an_interrupt_is_right(body):
         if not came:
             break
     assert after > 100
+
+
+def test_the_work_does_not_double_with_the_depth_of_loops(installed, monkeypatch):
+    lines = ["def f(x):", " s0 = 0.0"]
+    for k in range(1, 13):
+        lines += [f"{' ' * k}for i{k} in range(len(x)):", f"{' ' * (k + 1)}s{k} = 0.0"]
+    lines += [f"{' ' * 13}s12 += x[i12]; x = x * 0.9"]
+    lines += [f"{' ' * (k + 1)}s{k - 1} += s{k}" for k in range(12, 0, -1)]
+    f = installed("\n".join([*lines, " return s0"])).f
+    rounds, run = [], flow._run_iteration
+    monkeypatch.setattr(flow, "_run_iteration", lambda *args: rounds.append(1) or run(*args))
+    assert "dynamic" not in s2s.grad(f).source(np.ones(5))
+    assert len(rounds) < 2 * 12**2

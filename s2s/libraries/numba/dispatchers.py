@@ -219,7 +219,7 @@ def _opaque(level: Any, fn: Any, args: Args, kwargs: Kwargs, why: str = "") -> A
 
 def _arrays_inside(holder: Any) -> list[Any]:
     """Those of one of Numba's lists, dicts and objects, which others may write."""
-    if not getattr(holder, "_typed", True):  # it is empty, and has no type yet
+    if not isinstance(holder, Box) and not getattr(holder, "_typed", False):  # it has no type yet
         return []
     type_ = holder._numba_type_
     if isinstance(holder, Box):
