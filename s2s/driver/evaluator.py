@@ -26,8 +26,8 @@ from s2s.rules.registry import InstancesOf, run_time
 from s2s.runtime.refusals import ColdPath
 from s2s.runtime.ties import WITNESS
 from s2s.settings import settings
+from s2s.specialize.cold_paths import Pruned, taken
 from s2s.specialize.compilation import Example
-from s2s.specialize.exceptions import taken
 from s2s.specialize.options import Options
 from s2s.versions import Version, Versions, key_of, versions_for
 
@@ -172,9 +172,9 @@ class Evaluator:
         """The code that takes over from a program that has failed, and its inputs."""
         if isinstance(error, ColdPath):
             code.exit_taken = taken(code.exits[str(error)])
-            if not code.has_run and options == _USUAL:  # the path is not cold at all
-                self.versions.discard(code)
-                version, found = self.find(args, kwargs)
+            if isinstance(code.exit_taken, Pruned) or not code.has_run:
+                self._versions_with(options).discard(code)
+                version, found = self.find(args, kwargs, options)
                 return version.code, found
         if isinstance(error, UnsupportedError | ColdPath):  # only dynamic calls can do better
             return None, ()
@@ -195,10 +195,12 @@ class Evaluator:
                 self.__name__, self.example(args, kwargs), self.request, attempts
             )
 
+        return self._versions_with(options).find(self.fun, args, kwargs, make, options)
+
+    def _versions_with(self, options: Options) -> Versions[Program]:
         if options == _USUAL:
-            return self.versions.find(self.fun, args, kwargs, make)
-        versions = versions_for((key_of(self.fun), self.request, options))
-        return versions.find(self.fun, args, kwargs, make, options)
+            return self.versions
+        return versions_for((key_of(self.fun), self.request, options))
 
     def example(self, args: Any, kwargs: Any) -> Example:
         names = (

@@ -60,7 +60,7 @@ class Program:
     has_effects: bool
     changes_inputs: bool
     expects_no_nan: bool
-    exits: dict[str, NotStatic]
+    exits: dict[str, list[NotStatic]]
     """Why each cold path is left to dynamic calls."""
     needs_dynamic_calls: bool
     """On a cold path or after an exception, so it cannot stand alone."""

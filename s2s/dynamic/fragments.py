@@ -84,7 +84,7 @@ class Fragment:
         """Its result is a pair of the call's result and the deferred writes."""
         self.is_optimistic = False
         """If it raises, it has changed nothing, and the call must be made in another way."""
-        self.exits: dict[str, NotStatic] = {}
+        self.exits: dict[str, list[NotStatic]] = {}
         self.has_tests = self.is_large = self.is_whole = False
         self.acts_outside = False
         """It has effects that a trial leaves out, or takes derivatives whose inputs one moves."""

@@ -25,9 +25,9 @@ from s2s.runtime.refusals import ColdPath
 from s2s.runtime.ties import WITNESS
 from s2s.settings import settings
 from s2s.specialize import calls, compilation
+from s2s.specialize.cold_paths import Pruned, taken
 from s2s.specialize.context import Context
 from s2s.specialize.deferred_writes import WRITERS
-from s2s.specialize.exceptions import taken
 from s2s.specialize.options import Options
 from s2s.versions import Version, key_of, versions_for
 
@@ -254,7 +254,11 @@ class Level(Sealed):
                 self.refusals.append(blame.origin_here(f"`{code.name}`", str(error), []))
                 raise
         except ColdPath as left:
-            return taken(code.exits[str(left)])
+            if not isinstance(failure := taken(code.exits[str(left)]), Pruned):
+                return failure
+            for is_trial in (False, True):
+                versions_for((key, is_guarded, is_trial), 16).discard(code)
+            return self.compiled(key, source, callee, args, kwargs, is_whole)
         except Exception:
             if not code.is_optimistic:
                 raise

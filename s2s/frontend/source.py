@@ -72,12 +72,21 @@ def definition_of(function: Any) -> Definition:
     code = function.__code__
     if made := _made.get(code, {}).get(code.co_filename):
         return made
-    # For zip imports: the module's loader can give the text.
-    linecache.lazycache(code.co_filename, function.__globals__)
+    if not code.co_filename.startswith("<"):  # for zip imports, the module's loader has the text
+        linecache.lazycache(code.co_filename, function.__globals__)
     found = _find(code, file_of(code))
+    if isinstance(found, str) and (texts := _kept_texts(function)):
+        supply(code.co_filename, texts, ())
+        found = _find(code, code.co_filename)
     if isinstance(found, str):
         raise NoSource(found)
     return found
+
+
+def _kept_texts(function: Any) -> list[str]:
+    """A library that makes a wrapper with `exec` often leaves the text in an attribute of it."""
+    kept = [text for text in getattr(function, "__dict__", {}).values() if type(text) is str]
+    return [text for text in kept if f"def {function.__code__.co_name}(" in text]
 
 
 def _texts(code: CodeType, file: str) -> Iterator[str]:

@@ -51,6 +51,7 @@ class Builder:
         self.pinned = False
         self.count = 0
         """How many operations it has added."""
+        self.written: set[Value] = set()
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[Block]:
@@ -93,9 +94,9 @@ class Builder:
         varied = rule.form != "constant" and any(map(is_varied, op.operands()))
         for type_ in types if isinstance(types, tuple) else [types] if types else []:
             op.define(Value(type_)).varied = varied and can_vary(type_)
-        if varied and rule.writes:
-            for target in _owners(args[0]):
-                target.varied = True
+        for target in _owners(args[0]) if rule.writes else ():
+            target.varied |= varied
+            self.written.add(target)
         self.add(op)
         return op
 

@@ -9,6 +9,7 @@ back as Python with its control flow intact. Only names are immutable, not memor
 from __future__ import annotations
 
 import copy
+import itertools
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -238,10 +239,15 @@ def made_by(value: Tree, *functions: object) -> Call | None:
 
 def walk(block: Block) -> Iterator[Op]:
     """Every operation under `block`, in the order of the source."""
-    for op in block.ops:
-        yield op
-        for inner in op.blocks:
-            yield from walk(inner)
+    pending = [iter(block.ops)]  # nested generators would cost their depth at each step
+    while pending:
+        for op in pending[-1]:
+            yield op
+            if op.blocks:
+                pending.append(itertools.chain.from_iterable(inner.ops for inner in op.blocks))
+                break
+        else:
+            pending.pop()
 
 
 def calls(block: Block) -> Iterator[Call]:

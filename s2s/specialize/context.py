@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from s2s.specialize.heap import Heap
 from s2s.specialize.inputs import Inputs
 from s2s.specialize.loop_guesses import LoopGuesses
 from s2s.specialize.options import Options
+from s2s.specialize.preview import Preview
 from s2s.specialize.routines import Routines
 from s2s.specialize.values import (
     Abstract,
@@ -61,6 +63,9 @@ class Context:
         """The expression that is being evaluated."""
         self.steps = 0
         """How many statements were evaluated."""
+        self.most_operations = math.inf
+        """The count of the builder at which the arm at hand is no longer worth compiling."""
+        self.preview = Preview(self.inputs, builder)
         self.inlined = 0
         """How many calls of the user's functions were."""
         self.routines = Routines()
@@ -79,7 +84,7 @@ class Context:
         """The run-time lists whose length has been changed."""
         self.is_optimistic = False
         """The code is right only if nothing raises. After an error, dynamic calls start afresh."""
-        self.exits: dict[str, NotStatic] = {}
+        self.exits: dict[str, list[NotStatic]] = {}
         """The paths that are left to dynamic calls, by what the code raises when it meets one."""
         self.skips_handlers = False
         """The code lacks what the program does after an exception."""

@@ -1,16 +1,8 @@
-"""`raise`, `try` and `with`, and the paths that compiled code leaves to dynamic calls.
+"""`raise`, `try` and `with`.
 
 Compiled code has no handlers. It is *optimistic* instead: it takes the path on which nothing
 raises, and if something does, dynamic calls start afresh. That is sound only if the code has
 changed nothing by then, which its caller checks once the whole of it is known.
-
-The same exit serves a *cold path*: an arm of a branch that cannot be compiled, such as one that
-builds an error message. It costs nothing until it is taken.
-
-    if re < 0:                                ->    if re < 0:
-        raise Invalid(describe(re)) from None           raise ColdPath("...")
-
-The trap: a test that guards a cold path is no mere check of the input. Its ties count.
 """
 
 from __future__ import annotations
@@ -21,61 +13,21 @@ from collections.abc import Iterator
 
 import gast
 
-from s2s.errors import NotStatic, Position
+from s2s.errors import NotStatic
 from s2s.frontend import scopes
 from s2s.frontend.source import Node
 from s2s.ir import markers
 from s2s.ir.nodes import Const
 from s2s.rules.effects import SETTINGS
 from s2s.runtime.refusals import ColdPath
-from s2s.specialize import calls, expressions, flow, objects, statements, trees
+from s2s.specialize import calls, cold_paths, expressions, flow, objects, statements, trees
 from s2s.specialize.context import Context
 from s2s.specialize.values import NONE, Function, Raised
-
-_taken: set[Position | None] = set()
-"""What could not be compiled on the cold paths that have run after all. None is guessed again."""
-
-
-def taken(failure: NotStatic) -> NotStatic:
-    """Note that the cold path which `failure` made has run."""
-    _taken.add(failure.position)
-    return failure
-
-
-def _may_start_afresh(cx: Context) -> bool:
-    options = cx.options
-    is_one_operation = options.is_fragment and not options.is_whole
-    return not (cx.in_rule or options.expects_nothing or is_one_operation)
-
-
-@contextlib.contextmanager
-def unless_cold(cx: Context, is_conditional: bool) -> Iterator[None]:
-    """If the code inside cannot be compiled, and may never run, put an exit in its place."""
-    block, mark, position = cx.builder.block, len(cx.builder.block.ops), cx.builder.position
-    try:
-        yield
-    except NotStatic as failure:
-        failure.position = failure.position or cx.builder.position
-        has_remedy = failure.needs_position and cx.loop_depth
-        is_hopeless = failure.is_too_large or failure.position in _taken
-        if has_remedy or is_hopeless or not (is_conditional and _may_start_afresh(cx)):
-            raise
-        del block.ops[mark:]
-        why = f"{failure.reason} (line {failure.position.line if failure.position else 0})"
-        cx.exits[why], cx.is_optimistic = failure.with_traceback(None), True
-        cx.builder.position = position
-        cx.fail(ColdPath, why)
-
-
-def leave(cx: Context, reason: str) -> None:
-    """Leave this path to dynamic calls, at a rule's request."""
-    with unless_cold(cx, is_conditional=True):
-        raise NotStatic(reason)
 
 
 def run_assert(cx: Context, node: Node) -> None:
     def fail() -> None:
-        with unless_cold(cx, is_conditional=True):
+        with cold_paths.unless_cold(cx, is_conditional=True):
             given = [trees.to_tree(cx, expressions.evaluate(cx, node.msg))] if node.msg else []
         cx.fail(AssertionError, *given)
 
@@ -137,7 +89,7 @@ def _may_swallow(cx: Context, manager: object) -> bool:
 
 @contextlib.contextmanager
 def _optimistically(cx: Context, keyword: str, pins: bool = True) -> Iterator[None]:
-    if not _may_start_afresh(cx):
+    if not cold_paths.may_start_afresh(cx):
         raise NotStatic(f"`{keyword}` is decided at run time")
     cx.is_optimistic = cx.skips_handlers = True
     was_pinned = cx.builder.pinned

@@ -9,7 +9,7 @@ from typing import Any
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Block, Const, If, Loop, Value, is_const
 from s2s.ir.types import integer, renew
-from s2s.specialize import runtime_lists
+from s2s.specialize import cold_paths, runtime_lists
 from s2s.specialize.context import Context
 from s2s.specialize.merging import Contents, Merger, placeholder, replace_holes
 from s2s.specialize.values import (
@@ -89,7 +89,7 @@ def branch(cx: Context, condition: Value, then: Action, otherwise: Action) -> Ab
     if isinstance(condition, Const):
         return then() if condition.value else otherwise()
     start = next(clock)
-    arms = [_run_arm(cx, then), _run_arm(cx, otherwise)]
+    arms = [_run_arm(cx, arm) for arm in cold_paths.pruned(cx, condition, (then, otherwise))]
     op = If(args=(condition,), blocks=[arm.block for arm in arms])
     cx.builder.add(op)
     alive = [arm for arm in arms if not arm.raises]

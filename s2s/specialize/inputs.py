@@ -209,6 +209,8 @@ class Inputs:
             return known
         found: Abstract
         site = ("input", path.route)
+        if type(example) is list and self.facts.get(Lesson.TABLES):
+            self._promote(example, site)
         if isinstance(example, types.FunctionType):
             self.guard.reject(
                 f"{path.variable}.__code__ is not {self.guard.constant(example.__code__)}"
@@ -226,6 +228,13 @@ class Inputs:
             found.load = functools.cache(lambda: self._content(found, path))
         self.objects[id(example)] = found, path
         return found
+
+    def _promote(self, items: list[Any], site: Hashable) -> bool:
+        """Make a run-time list of it, if it is a long one of numbers."""
+        is_long = len(items) > _LONGEST_FIXED_NUMBERS
+        if summary := is_long and runtime_lists.summary_of_objects(items):
+            self.facts.setdefault((Lesson.RUNTIME_LIST, site), summary)
+        return bool(summary)
 
     def _runtime_list(self, path: Path, site: Hashable) -> Value:
         kinds, dims = summary = self.facts[Lesson.RUNTIME_LIST, site]
@@ -254,9 +263,8 @@ class Inputs:
             del self.facts[Lesson.APPENDED, ref.site]
             raise Restart
         if ref.kind == "list":
-            summary = runtime_lists.summary_of_objects(example)
-            if summary is not None and len(example) > _LONGEST_FIXED_NUMBERS:
-                self.facts[Lesson.RUNTIME_LIST, ref.site] = summary
+            if self._promote(example, ref.site):
+                self.facts[Lesson.TABLES] = Lesson.TABLES in self.facts
                 raise Restart
             if len(example) > _LONGEST_FIXED_NUMBERS and (Lesson.MIXED, ref.site) not in self.facts:
                 if (form := outside_rows.form_of(example)) is not None:

@@ -24,5 +24,5 @@ class Options(NamedTuple):
     """The code is part of a derivative, and none of it is the user's."""
     is_trial: bool = False
     """The code judges a tie: it moves the differentiated inputs, and shows nothing."""
-    most_steps: int = 60_000
-    """How many statements may be evaluated before the compiler gives up."""
+    most_steps: int = 20_000
+    """How many statements may be evaluated before the compiler gives up, or pairs of operations."""

@@ -102,6 +102,8 @@ def call(
             try:
                 return _as_routine(cx, definition, key, bound, inline)
             except NotStatic as failure:
+                if failure.is_too_large or cx.builder.count > cx.most_operations:
+                    raise
                 cx.facts[Lesson.INLINE, node] = failure.reason
     if is_recursive:
         why = cx.facts.get((Lesson.INLINE, node))

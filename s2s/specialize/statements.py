@@ -16,6 +16,7 @@ from s2s.ir.nodes import Call, Const, Value, is_const
 from s2s.runtime import helpers
 from s2s.specialize import (
     calls,
+    cold_paths,
     exceptions,
     expressions,
     flow,
@@ -47,9 +48,7 @@ def run(cx: Context, statements: list[Node]) -> None:
         _unless_left(cx, lambda: run(cx, statements[middle:]))
         return
     for index, statement in enumerate(statements):
-        cx.steps += 1
-        if cx.steps > cx.options.most_steps:
-            raise NotStatic("the program is too large to compile whole", is_too_large=True)
+        cold_paths.spend_a_step(cx)
         expressions.locate(cx, statement)
         if isinstance(statement, gast.If) and index + 1 < len(statements):
             exits = scopes.always_exits(statement.body), scopes.always_exits(statement.orelse)
@@ -77,7 +76,7 @@ def _arm(cx: Context, body: list[Node], rest: Sequence[Node] = ()) -> flow.Actio
         if len(body) == 1 and isinstance(body[0], gast.If) and rest:  # `rest` joins an `elif`
             run(cx, [*body, *rest])
             return
-        with exceptions.unless_cold(cx, is_conditional=cx.branch_depth > depth):
+        with cold_paths.unless_cold(cx, is_conditional=cx.branch_depth > depth):
             run(cx, body)
         if rest and is_const(cx.heap.read((cx.frame, GOING)), True):
             run(cx, list(rest))

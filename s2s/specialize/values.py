@@ -40,6 +40,8 @@ class Lesson(enum.Enum):
     TAIL = "a fragment appends to the caller's list"
     ROUTINE = "the function is compiled once, and called; the value says why"
     INLINE = "the function cannot be a routine; the value says why"
+    PRUNE = "the program is large, so the large arms that this call does not take are left out"
+    TABLES = "true if several long lists of the caller's are read, so that the next will be too"
     EXPAND_ALL = "no call of a composite may be kept as the user wrote it"
     JACOBIAN_BY_ROWS = "the tangents cannot be batched"
     PARTIAL_COTANGENTS = "a pullback is given cotangents for only some outputs"

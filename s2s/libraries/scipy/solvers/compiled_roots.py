@@ -22,7 +22,7 @@ from s2s.ir.nodes import Const
 from s2s.ir.primitive import Function, Primitive
 from s2s.ir.routines import calls_reached
 from s2s.ir.types import FLOAT, FLOAT64, can_vary
-from s2s.specialize import exceptions, flow, routines, rule_calls
+from s2s.specialize import cold_paths, flow, routines, rule_calls
 from s2s.specialize.context import Context
 from s2s.specialize.values import Abstract, is_number
 
@@ -48,7 +48,7 @@ def compile_search(solver: Function, cx: Context, /, *args: Abstract, **kwargs: 
     (root,) = cx.builder.typed(solver, (Const(routine), *ends), options, FLOAT, _SEARCH).results
     root.hint = "root"
     is_simple, solution = rule_calls.expand(cx, _with_derivative, (f, root, extra), {})
-    flow.branch(cx, is_simple, lambda: None, lambda: exceptions.leave(cx, _AT_RUN_TIME))
+    flow.branch(cx, is_simple, lambda: None, lambda: cold_paths.leave(cx, _AT_RUN_TIME))
     return solution
 
 
