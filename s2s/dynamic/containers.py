@@ -164,6 +164,8 @@ def iterable(level: Level, items: Any) -> Any:
         return _entries(level, items, len(items))  # type: ignore[arg-type]
     if python_method(level, cls, "__getitem__") is not None and not hasattr(cls, "__iter__"):
         return _entries(level, items, None)
+    if cls is np.nditer and all(array.dtype == object for array in items.operands):
+        return items  # it hands out what they hold
     is_foreign = cls is types.GeneratorType and not _is_rewritten(items.gi_code)
     is_hidden = cls.__name__ == "iterator" or isinstance(
         items, map | filter | np.nditer | np.broadcast | memoryview

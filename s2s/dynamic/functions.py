@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import types
 from time import perf_counter
@@ -162,9 +163,22 @@ def python_method(level: Level, cls: type, name: str) -> Any:
         return member
     if not origins.is_python_class(cls):
         return None
+    if type(member) is property:
+        return _forwarder(name)
     member = member.__func__ if isinstance(member, staticmethod) else member
     is_wrapper = hasattr(member, "__get__") and rule_of_instances(type(member)) is not None
     return member if isinstance(member, types.FunctionType) or is_wrapper else None
+
+
+@functools.cache
+def _forwarder(name: str) -> Any:
+    """Stands for a special method that a property hands out, often that of an array."""
+
+    def forward(owner: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return getattr(owner, name)(*args, **kwargs)
+
+    forward.__name__ = name
+    return forward
 
 
 def users_method(level: Level, cls: type, name: str) -> Any:

@@ -36,6 +36,11 @@ def run_assert(cx: Context, node: Node) -> None:
 
 
 def run_raise(cx: Context, node: Node) -> None:
+    with cold_paths.unless_cold(cx, is_conditional=cx.branch_depth > 0):
+        _raise(cx, node)
+
+
+def _raise(cx: Context, node: Node) -> None:
     is_call = isinstance(node.exc, gast.Call)
     if node.exc is None or node.cause is not None or (is_call and node.exc.keywords):
         raise NotStatic("this form of `raise` is decided at run time")

@@ -71,6 +71,10 @@ def explorer(*classes: type) -> Callable[[Explorer], Explorer]:
     return register
 
 
+def has_explorer(value: Any) -> bool:
+    return not _EXPLORERS.keys().isdisjoint(type(value).__mro__)
+
+
 @dataclass(frozen=True)
 class Specimen:
     """Stands in an example call for any value of a type."""
@@ -271,7 +275,7 @@ class Inputs:
                     runtime_lists.learn(self.facts, (((Lesson.ROWS, ref.site), form),))
             return self._items(path)
         if ref.kind == "dict":
-            if len(example) > _LONGEST_FIXED or not all(map(_is_simple_key, example)):
+            if not _can_fix_keys(example):
                 raise NotStatic(f"the keys of `{path.name}` cannot be fixed at compile time")
             guard.reject(f"[*{path.variable}] != {guard.constant(list(example))}")
             self._require_kinds_of_keys(path)
@@ -302,6 +306,19 @@ class Inputs:
             name: self._lazy(path, step(name), item, _name_for(name, path))
             for name, item in fields.items()
         }
+
+    def look_up(self, mapping: Abstract, key: Any) -> dict[Any, Abstract] | None:
+        """The one entry of a table of the caller's that is too large to fix, or no entry.
+
+        None if it is any other dict. The program cannot have written to such a table.
+        """
+        path = mapping.path if isinstance(mapping, Ref) and mapping.cls is dict else None
+        if path is None or not _is_simple_key(key) or _can_fix_keys(path.example):
+            return None
+        if key not in path.example:
+            self.guard.reject(f"{key!r} in {path.variable}")
+            return {}
+        return {key: self.part(path, f"{{}}[{key!r}]", path.example[key], _name_for(key, path))}
 
     def _require_kinds_of_keys(self, path: Path) -> None:
         """1, 1.0 and True are equal, and yet compute differently."""
@@ -354,6 +371,10 @@ def _is_simple_key(key: Any) -> bool:
     if type(key) is tuple:
         return all(map(_is_simple_key, key))
     return type(key) in (str, int, bool, types.NoneType)
+
+
+def _can_fix_keys(mapping: dict[Any, Any]) -> bool:
+    return len(mapping) <= _LONGEST_FIXED and all(map(_is_simple_key, mapping))
 
 
 def _name_for(key: Any, parent: Path) -> str:

@@ -180,6 +180,9 @@ def _list_method(cx: Context, owner: Abstract, name: str, args: Any) -> Abstract
 
 
 def _dict_method(cx: Context, owner: Abstract, name: str, args: Any, kwargs: Any) -> Abstract:
+    if name == "get" and 1 <= len(args) <= 2:
+        key, default = subscripts.key_in(cx, owner, args[0]), (*args, NONE)[1]
+        return cx.usable(subscripts.entries_for(cx, owner, key).get(key, default))
     entries = cx.content(owner)
     if name in ("keys", "values", "items"):
         return DictView((owner,), name)
@@ -189,13 +192,13 @@ def _dict_method(cx: Context, owner: Abstract, name: str, args: Any, kwargs: Any
         for key, value in entries_of(cx, *args, **kwargs).items():
             store(cx, owner, key, value)
         return NONE
-    if name not in ("get", "setdefault", "pop", "__delitem__") or not args:
+    if name not in ("setdefault", "pop", "__delitem__") or not args:
         raise NotStatic(f"`{name}` is called at run time")
     key, default = subscripts.key_in(cx, owner, args[0]), args[1] if len(args) > 1 else NONE
     if key not in entries:
         if name == "setdefault":
             store(cx, owner, key, default)
-        elif name != "get" and len(args) == 1:
+        elif len(args) == 1:
             cx.fail(KeyError, trees.to_tree(cx, args[0]))
         return default
     if name in ("pop", "__delitem__"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import enum
 import functools
+import sys
 import types
 from typing import Any
 
@@ -19,6 +20,7 @@ from s2s.rules.python import queues
 from s2s.rules.registry import has_rule, rule_of_instances
 from s2s.specialize import calls, methods, trees
 from s2s.specialize.context import Context
+from s2s.specialize.inputs import has_explorer
 from s2s.specialize.values import (
     Abstract,
     BuiltInMethod,
@@ -60,6 +62,7 @@ _FIXED_ATTRIBUTES = (
     types.NoneType,
     np.generic,
     np.dtype,
+    type(sys.float_info),
 )
 
 
@@ -256,7 +259,7 @@ def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
     is_value = isinstance(owner, enum.Enum) and name == "value" and not isinstance(found, int | str)
     if is_value or (cls is types.FunctionType and name in vars(owner) and not cx.in_rule):
         return cx.inputs.part(cx.inputs.guard.fixed(owner), f"{{}}.{name}", found, name, root=True)
-    if origins.is_plain_class(type(found)) and not has_rule(found):
+    if (origins.is_plain_class(type(found)) or has_explorer(found)) and not has_rule(found):
         return cx.inputs.explore(cx.inputs.guard.fixed(found))
     return cx.lift(found)
 

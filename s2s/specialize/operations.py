@@ -8,7 +8,7 @@ from typing import Any
 
 from s2s.errors import NotStatic
 from s2s.frontend import operators
-from s2s.ir.nodes import Const, If, Value, is_const, leaves
+from s2s.ir.nodes import Const, If, Value, is_const, leaves, made_by
 from s2s.ir.types import ListOf, Number, Opaque, Shape, can_vary, derive, integer, is_integer
 from s2s.rules.python import sequences
 from s2s.specialize import (
@@ -116,8 +116,11 @@ def _equal(cx: Context, a: Abstract, b: Abstract) -> Value:
     if isinstance(a, Const) and isinstance(b, Const):
         return Const(bool(a.value == b.value))
     for one, other in ((a, b), (b, a)):
-        is_label = isinstance(one, Const) and isinstance(one.value, str | None)
-        if is_label and (is_number(other) or cx.fixed_items(other) is not None):
+        is_word = isinstance(one, Const) and isinstance(one.value, str | None)
+        if is_word and (is_number(other) or cx.fixed_items(other) is not None):
+            return FALSE
+        is_pythons = is_number(one) and all(kind.form == "python" for kind in one.number.kinds)
+        if is_pythons and cx.fixed_items(other) is not None:
             return FALSE
     if all(
         isinstance(v, tuple) or (isinstance(v, Value) and isinstance(v.type, Shape | Opaque))
@@ -125,19 +128,23 @@ def _equal(cx: Context, a: Abstract, b: Abstract) -> Value:
     ):
         args = (trees.to_tree(cx, a), trees.to_tree(cx, b))
         if all(
-            _is_label(v) or not isinstance(v.type, Opaque)  # other text may hold a tied number
+            is_label(v) or not isinstance(v.type, Opaque)  # other text may hold a tied number
             for v in leaves(args)
         ):
             return cx.builder.typed(operator.eq, args, {}, TRUE.type).results[0]
     raise NotStatic("objects are compared at run time")
 
 
-def _is_label(value: Value) -> bool:
-    """Whether it is a constant, or one of several that branches choose from."""
+def is_label(value: Abstract) -> bool:
+    """Whether it is a constant object, one of several that branches choose from, or a part."""
+    if not isinstance(value, Value) or not isinstance(value.type, Opaque):
+        return False
     if isinstance(value.op, If):
         place = value.op.results.index(value)
-        return all(_is_label(block.yields[place]) for block in value.op.blocks)
-    return isinstance(value, Const)
+        return all(is_label(block.yields[place]) for block in value.op.blocks)
+    return (
+        is_label(op.args[0]) if (op := made_by(value, operator.getitem)) else type(value) is Const
+    )
 
 
 def unary(cx: Context, fn: Any, a: Abstract) -> Any:
@@ -203,7 +210,8 @@ def identical(cx: Context, a: Abstract, b: Abstract) -> Value:
 
 def is_in(cx: Context, item: Abstract, container: Abstract) -> Value:
     if container_kind(container) == "dict":
-        return Const(subscripts.key_in(cx, container, item) in cx.content(container))
+        key = subscripts.key_in(cx, container, item)
+        return Const(key in subscripts.entries_for(cx, container, key))
     if isinstance(container, Table):
         return tables.has(cx, container, item)
     if isinstance(container, Const) and isinstance(item, Const):

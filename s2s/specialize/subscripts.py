@@ -11,6 +11,7 @@ from s2s.errors import NotStatic
 from s2s.frontend import operators
 from s2s.ir import indexing, markers, nodes
 from s2s.ir.nodes import Block, Const, Tree, Value, is_const, made_by, map_tree
+from s2s.ir.primitive import Primitive
 from s2s.ir.types import ListOf, Number, Shape, can_vary
 from s2s.rules.python import sequences
 from s2s.runtime import helpers
@@ -47,6 +48,8 @@ from s2s.specialize.values import (
     is_runtime_list,
 )
 
+_PURE = Primitive("constant")
+
 
 def key_of(cx: Context, key: Abstract) -> Any:
     try:
@@ -59,6 +62,12 @@ def key_of(cx: Context, key: Abstract) -> Any:
 def key_in(cx: Context, mapping: Abstract, key: Abstract) -> Any:
     tables.prefer_for(cx, mapping, key)
     return key_of(cx, key)
+
+
+def entries_for(cx: Context, mapping: Abstract, key: Any) -> dict[Any, Abstract]:
+    """Enough of a dict to look up `key`."""
+    found = cx.inputs.look_up(mapping, key)
+    return cx.content(mapping) if found is None else found
 
 
 def array_index(cx: Context, index: Abstract) -> Tree:
@@ -88,6 +97,9 @@ def subscript(cx: Context, container: Abstract, index: Abstract) -> Any:
         return cx.builder.call(operator.getitem, container, array_index(cx, index))
     if container_kind(container) == "dict":
         return _entry(cx, container, index)
+    if operations.is_label(container) and not isinstance(container, Const):
+        args = (container, trees.to_tree(cx, cx.lift(key_of(cx, index))))
+        return cx.builder.typed(operator.getitem, args, {}, container.type, _PURE).results[0]
     if isinstance(container, Const) or isinstance(container, Range):
         found = rule_calls.fold(cx, operator.getitem, (container, cx.lift(key_of(cx, index))), {})
         if found is None:
@@ -104,7 +116,7 @@ def subscript(cx: Context, container: Abstract, index: Abstract) -> Any:
 
 
 def _entry(cx: Context, mapping: Abstract, index: Abstract) -> Abstract:
-    key, entries = key_in(cx, mapping, index), cx.content(mapping)
+    entries = entries_for(cx, mapping, key := key_in(cx, mapping, index))
     if key in entries:
         return cx.usable(entries[key])
     factory = getattr(mapping, "factory", None)
