@@ -290,7 +290,11 @@ class Runner:
     def new_level(self, is_reverse: bool) -> Interpreter:
         if self.is_trial:
             return DryRun(self.parent, is_reverse)
-        return (Inspector if DEBUGGING.get() else Interpreter)(self.parent, is_reverse)
+        if DEBUGGING.get():
+            return Inspector(self.parent, is_reverse)
+        level = Interpreter(self.parent, is_reverse)
+        level.takes_shortcuts = self.parent is None
+        return level
 
     def forward(
         self, body: Body, inputs: Leaves, tangents: Leaves, names: str

@@ -13,12 +13,14 @@ import numpy as np
 from s2s.dynamic import (
     blame,
     poison,
+    scalars,
     tie_tests,
 )
 from s2s.dynamic.containers import iterable
 from s2s.dynamic.functions import python_method, users_method
 from s2s.dynamic.level import Level
 from s2s.dynamic.primitives import by_rule
+from s2s.dynamic.scalars import REAL
 from s2s.dynamic.shadows import LABELS, NUMBERS, SCALARS
 from s2s.frontend import operators, origins
 from s2s.rules.registry import (
@@ -39,7 +41,6 @@ _SMOOTH = (
 )
 _CLASSES = (type, types.UnionType)
 _WHOLE = frozenset([int, bool])
-_REAL = frozenset([int, float, np.float64])
 _NEVER_TIED = LABELS | {str, list, tuple, dict, set, np.bool_}
 _TEXT = LABELS | {str}
 
@@ -47,11 +48,15 @@ _TEXT = LABELS | {str}
 def operator_for(fn: Any) -> Callable[[Level, Any, Any], Any]:
     """`operate` for one operator, with the shortest way for plain numbers."""
     plain = operators.PLAIN_FORM.get(fn, fn)
+    is_arithmetic = plain in scalars.ARITHMETIC
 
     def apply(level: Level, a: Any, b: Any) -> Any:
         left, right = type(a), type(b)
         if left in _WHOLE and right in _WHOLE:
             return fn(a, b)
+        if is_arithmetic and left in REAL and right in REAL and level.takes_shortcuts:
+            if (result := scalars.compute(level, plain, a, b)) is not NotImplemented:
+                return result
         if left in NUMBERS and right in NUMBERS and (fn is plain or left is not np.ndarray):
             if level.carries(a) or level.carries(b):
                 if (
@@ -115,7 +120,7 @@ def compare(level: Level, name: str, a: Any, b: Any) -> Any:
     if left in _TEXT and right in _TEXT and not (level.table.poisoned or level.parent):
         return fn(a, b)
     level.note_decision([a, b])
-    if left in _REAL and right in _REAL and not level.is_trial:
+    if left in REAL and right in REAL and not level.is_trial:
         if tie_tests.are_apart(level, a, b, is_order=name not in ("eq", "ne")):
             return fn(a, b)
     if type(a) not in NUMBERS or type(b) not in NUMBERS:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import sys
 from dataclasses import dataclass, replace
@@ -70,10 +71,13 @@ def _listed(title: str, origins_: list[Origin]) -> str:
     return "\n".join([title, *excerpts]) if excerpts else ""
 
 
+@functools.lru_cache(maxsize=1024)
+def _span(code: CodeType, instruction: int) -> tuple[Any, ...]:
+    return next(itertools.islice(code.co_positions(), instruction // 2, None))
+
+
 def position_in(code: CodeType, instruction: int) -> Position:
-    line, end_line, column, end = next(
-        itertools.islice(code.co_positions(), instruction // 2, None)
-    )
+    line, end_line, column, end = _span(code, instruction)
     return Position(
         code.co_filename,
         code.co_name,

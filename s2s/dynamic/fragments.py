@@ -7,6 +7,7 @@ active.
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -19,13 +20,16 @@ from s2s.analysis.storage import Storage, is_list
 from s2s.backends.python.functions import Signature
 from s2s.backends.python.namespace import identifier
 from s2s.errors import NotStatic
+from s2s.frontend.operators import COMPARISONS
 from s2s.ir import markers
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import (
     Block,
     Call,
     Const,
+    If,
     Loop,
+    Op,
     Tree,
     Value,
     calls,
@@ -33,6 +37,7 @@ from s2s.ir.nodes import (
     free_values,
     leaves,
     map_tree,
+    walk,
 )
 from s2s.ir.routines import calls_reached
 from s2s.ir.ties import Site
@@ -54,9 +59,12 @@ from s2s.versions import Guard
 Function = Callable[..., Any]
 _LARGE = 2000
 """Statements."""
+_FEW = 4
+_QUICK = (operator.add, operator.sub, operator.mul, operator.truediv, *COMPARISONS.values())
+TRIFLING = NotStatic("it is quicker one operation at a time")
 
 
-@dataclass
+@dataclass(eq=False)
 class Derived:
     """One derivative of a fragment.
 
@@ -115,7 +123,7 @@ class Fragment:
 
 
 def compile_fragment(
-    name: str, trace: Callable[[Context], Abstract], attempts: Attempts
+    name: str, trace: Callable[[Context], Abstract], is_region: bool, attempts: Attempts
 ) -> tuple[Guard, Fragment]:
     """The guard finds the fragment's inputs, followed by the strings that it took as constants."""
 
@@ -153,6 +161,8 @@ def compile_fragment(
                 if value in op.operands()
             ):
                 raise NotStatic("it uses a few items of a long list")
+    if is_region and all(map(_is_trifle, walk(block))) and len(block.ops) <= _FEW:
+        raise TRIFLING.with_traceback(None)
     yields = iter(block.yields)
     fragment = Fragment(name, block, map_tree(lambda _: next(yields), result))
     fragment.has_writes, fragment.is_optimistic = bool(writes), cx.is_optimistic
@@ -163,6 +173,11 @@ def compile_fragment(
     fragment.counts_ties = not cx.options.is_trial
     fragment.can_run_again = can_run_again(block, storage)
     return cx.inputs.guard.build([*cx.inputs.leaves.values(), *cx.inputs.texts]), fragment
+
+
+def _is_trifle(op: Op) -> bool:
+    is_on_scalars = all(getattr(value.type, "is_scalar", True) for value in op.operands())
+    return is_on_scalars and (isinstance(op, If) or getattr(op, "fn", None) in _QUICK)
 
 
 def _shows_an_object(op: Call) -> bool:

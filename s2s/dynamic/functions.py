@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import types
+import weakref
 from time import perf_counter
 from typing import Any
 
@@ -38,6 +39,15 @@ def call_function(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         return run_rewritten(level, fn, args, kwargs)
     if level.witness is not None and level.witness.state is not None:
         level.witness.state.cover_globals(fn)
+    if profile.keeps_books and profile.searching.pause and level.nesting < _SHALLOW - 1:
+        runner = profile.runner  # the usual case in a large package, at the least cost
+        if fn is profile.function() and _has_defaults(runner, fn):
+            profile.searching.pause -= 0 if level.is_trial else 1
+            level.nesting += 1
+            try:
+                return runner(level, *args, **kwargs)
+            finally:
+                level.nesting -= 1
     if not profile.searching.is_due(level.is_trial):
         return _follow(level, profile, fn, args, kwargs)
     if level.at_a_glance(given := [*args, *kwargs.values()]) or _calls_back(args):
@@ -83,6 +93,9 @@ def _follow(level: Level, profile: Profile, fn: Any, args: Args, kwargs: Kwargs)
     if (count := level.operations - before) and not level.is_trial:
         profile.note_operations(count, count - (level.operations_below - below))
         level.operations_below = below + count
+    if not level.is_trial and profile.is_settled() and (known := level.rewritten.get(fn)):
+        profile.function, profile.runner = weakref.ref(fn), known[2]
+        profile.keeps_books = known[1] is profile.has_regions
     return result
 
 
@@ -158,6 +171,14 @@ def _calls_back(args: Args) -> bool:
 
 def python_method(level: Level, cls: type, name: str) -> Any:
     """A special method that the class defines in Python, or None."""
+    try:
+        return level.methods[cls, name]
+    except KeyError:
+        found = level.methods[cls, name] = _python_method(level, cls, name)
+        return found
+
+
+def _python_method(level: Level, cls: type, name: str) -> Any:
     member = level.member(cls, name)
     if member is None or type(member) is types.FunctionType:
         return member

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from s2s.dynamic import blame, packages
-from s2s.dynamic.fragments import Fragment, compile_fragment
+from s2s.dynamic.fragments import Derived, Fragment, compile_fragment
 from s2s.dynamic.reach import Sealed, carriers
 from s2s.dynamic.shadows import LABELS, NUMBERS, Run, Shadow, Store, Table, base_of
 from s2s.dynamic.tape import Step, plainly, push_forward, record
@@ -48,6 +48,9 @@ class Source(Protocol):
     @property
     def most_steps(self) -> int: ...
 
+    @property
+    def is_region(self) -> bool: ...
+
     def name_for(self, callee: Any) -> str: ...
 
     def trace(self, cx: Context, callee: Any, args: Args, kwargs: Kwargs) -> Any: ...
@@ -55,6 +58,7 @@ class Source(Protocol):
 
 class WholeCall(NamedTuple):
     most_steps: int = Options().most_steps
+    is_region: bool = False
 
     def name_for(self, callee: Any) -> str:
         return getattr(callee, "__name__", "")
@@ -94,6 +98,10 @@ class Level(Sealed):
         self.table = Table(blame.of_shared_memory)
         self.carries = self.table.carries
         self.is_trial = type(self.witness) is Trial
+        self.takes_shortcuts = False
+        """It is an ordinary level, with no other around it."""
+        self.methods: dict[tuple[type, str], Any] = {}
+        """The special methods that classes define in Python."""
         self.members: dict[tuple[type, str], Any] = {}
         self.readers: dict[tuple[type, str], Any] = {}
         """How an attribute is read from the instances of a class: see `attributes`."""
@@ -104,6 +112,8 @@ class Level(Sealed):
         self.originals: dict[int, tuple[Any, Any]] = {}
         """Each copy that the function gets for an object of the caller's, with that object."""
         self.tape: list[Step] = []
+        self.derivatives: dict[Derived, Fragment] = {}
+        """The code that has run for whole functions and regions, to show to the user."""
         self.refusals: list[Any] = []
         """Origins of derivatives that were lost where no poison could mark them."""
         self.provisos: list[tuple[Any, Any]] = []
@@ -165,6 +175,7 @@ class Level(Sealed):
         """A class is about to be changed."""
         for level in self.lineage:
             level.members.clear()
+            level.methods.clear()
             level.readers.clear()
 
     def note_decision(self, operands: Any) -> None:
@@ -223,6 +234,11 @@ class Level(Sealed):
         ranks = (getattr(args[0], "ndim", 0), getattr(args[-1], "ndim", 0)) if args else ()
         self.operations += 1
         return self.compiled((fn, ranks, *map(type, args)), _CALL, fn, args, kwargs, False)
+
+    def single_operation(self, fn: Any, args: Args) -> Fragment | None:
+        """The fragment for such operands, which the caller may run for any of the same classes."""
+        key = (fn, (0, 0), *map(type, args))
+        return _find(key, _CALL, fn, args, {}, False, False, False)[0].code
 
     def compiled(
         self, key: Any, source: Source, callee: Any, args: Args, kwargs: Kwargs, is_whole: bool
@@ -298,6 +314,8 @@ class Level(Sealed):
             result = record(derived, inputs, given, table, self.run, self.tape)
         else:
             result = push_forward(derived, inputs, given, table, self.run)
+        if fragment.is_whole:
+            self.derivatives[derived] = fragment
         if derived.sites and self.witness is not None:
             self.witness.collect(derived.sites)
         if fragment.has_writes:
@@ -346,5 +364,5 @@ def _find(
         return first, found
     options = Options(True, is_whole, is_guarded, is_trial=is_trial, most_steps=source.most_steps)
     trace = functools.partial(source.trace, callee=callee, args=args, kwargs=kwargs)
-    make = functools.partial(compile_fragment, source.name_for(callee), trace)
+    make = functools.partial(compile_fragment, source.name_for(callee), trace, source.is_region)
     return versions.find(callee, args, kwargs, make, options)

@@ -18,7 +18,7 @@ from s2s.dynamic import memory
 from s2s.dynamic.blame import Origin, name_of, origin_here
 from s2s.dynamic.level import Level
 from s2s.dynamic.reach import carriers, in_packages, reachable
-from s2s.dynamic.shadows import SCALARS, base_of
+from s2s.dynamic.shadows import NUMBERS, SCALARS, base_of
 from s2s.frontend import operators, origins
 from s2s.ir.types import kind_of
 from s2s.runtime.helpers import detach
@@ -56,9 +56,11 @@ def call_with_hooks(level: Level, fn: Any, args: Any, kwargs: Any) -> Any:
 
 def _has_hooks(value: Any) -> bool:
     """The first item of a list stands for all, so that this takes constant time."""
+    if (cls := type(value)) in NUMBERS:
+        return False
     if isinstance(value, tuple | list):
-        return any(map(_has_hooks, value[: 1 if isinstance(value, list) else 8]))
-    cls = type(value)
+        items = value[: 1 if isinstance(value, list) else 8]
+        return not NUMBERS.issuperset(map(type, items)) and any(map(_has_hooks, items))
     return origins.is_python_class(cls) and any(
         operators.users_method(cls, name) for name in _HOOKS
     )

@@ -7,6 +7,7 @@ import operator
 import types
 from typing import Any
 
+from s2s.dynamic.fragments import TRIFLING
 from s2s.dynamic.level import Level
 from s2s.dynamic.profiles import Backoff
 from s2s.errors import NotStatic
@@ -43,6 +44,8 @@ def _blank() -> None:
 
 
 class Region:
+    is_region = True
+
     def __init__(
         self, definition: Definition, body: list[Node], inputs: list[str], outputs: list[str]
     ) -> None:
@@ -51,7 +54,9 @@ class Region:
         self.key = id(self)
         self.failures: set[int] | None = set()
         """The reasons for which it was not static, or None once it has been."""
-        self.backoff = Backoff()
+        self.failure: NotStatic | None = None
+        """The latest, to show to the user."""
+        self.is_on, self.backoff = True, Backoff()
         repeating = (*scopes.LOOPS, *scopes.COMPREHENSIONS)
         self.has_loop = any(isinstance(node, repeating) for node in scopes.own_nodes(body))
         is_users = not origins.is_library_file(definition.file)
@@ -60,8 +65,6 @@ class Region:
 
     def is_due(self, is_trial: bool) -> bool:
         """Whether to try it now. Beside a loop, a guard that fails costs nothing."""
-        if self.failures is not None and len(self.failures) >= _MOST_FAILURES:
-            return False
         return self.has_loop or self.backoff.is_due(is_trial)
 
     def name_for(self, callee: Any) -> str:
@@ -80,6 +83,8 @@ class Region:
         if isinstance(found, NotStatic):
             if self.failures is not None:
                 self.failures.add(id(found))
+                self.is_on = found is not TRIFLING and len(self.failures) < _MOST_FAILURES
+            self.failure = found
             return None
         self.failures, assigned = None, {}
         for name, (is_set, value) in zip(self._results, found[0]):  # noqa: B905  (a keyword is slow)

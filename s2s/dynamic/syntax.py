@@ -94,8 +94,9 @@ class Interpreter(Level):
         return manager if is_simple else _Managed(self, manager, shape)
 
     def tries(self, key: int) -> bool:
-        is_on = settings.specialize and self.compiles_whole
-        return is_on and regions.REGIONS[key].is_due(self.is_trial)
+        region = regions.REGIONS[key]
+        is_on = region.is_on and settings.specialize and self.compiles_whole
+        return is_on and region.is_due(self.is_trial)
 
     def region(
         self, key: int, variables: dict[str, Any], namespace: dict[str, Any]

@@ -80,6 +80,8 @@ class Context:
         self.loop_depth = 0
         self.loop_guesses = LoopGuesses()
         self.active_calls: list[tuple[Hashable, int]] = []
+        self.expanding: list[Hashable] = []
+        """The composites that are being inlined, each with its first argument."""
         self.resized: list[Value] = []
         """The run-time lists whose length has been changed."""
         self.is_optimistic = False

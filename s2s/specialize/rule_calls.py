@@ -49,6 +49,7 @@ Args = tuple[Abstract, ...]
 Kwargs = dict[str, Abstract]
 KEPT = Primitive("unknown")
 """A composite's own function, called where no derivative seemed to reach it."""
+_MOST_REDUCTIONS = 8
 
 _signature = functools.lru_cache(maxsize=4096)(inspect.signature)
 
@@ -252,7 +253,14 @@ def expand(cx: Context, rule: Any, args: Args, kwargs: Kwargs) -> Abstract:
         positions, names = array_parameters(rule, annotation)
         args = tuple(convert(cx, a) if k in positions else a for k, a in enumerate(args))
         kwargs = {name: convert(cx, a) if name in names else a for name, a in kwargs.items()}
-    return calling.inline(cx, Function(rule, None), args, kwargs)
+    # A composite that only reduces a call to its primitive would go on for ever if that declines.
+    if cx.expanding.count(call := (rule, id(args[0]) if args else None)) > _MOST_REDUCTIONS:
+        raise NotStatic("a function of NumPy is given objects in the place of numbers")
+    cx.expanding.append(call)
+    try:
+        return calling.inline(cx, Function(rule, None), args, kwargs)
+    finally:
+        cx.expanding.pop()
 
 
 def _primitive(
