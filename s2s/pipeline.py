@@ -15,6 +15,7 @@ from typing import Any
 
 from s2s.analysis import hazards
 from s2s.analysis.storage import Storage, is_list
+from s2s.backends.placement import Placement
 from s2s.backends.python.functions import PULLBACK, Signature, origins_by_line, write_function
 from s2s.backends.python.namespace import Namespace
 from s2s.backends.python.printer import unparse, with_short_lines
@@ -109,6 +110,12 @@ class Compiled:
     text: str
     """The definitions, without the imports."""
     namespace: Namespace
+    scope: dict[str, Any]
+    placements: list[Placement]
+
+    @property
+    def kernels(self) -> dict[Any, Placement]:
+        return {self.scope[place.kernel]: place for place in self.placements if place.kernel}
 
 
 def _routines(block: Block, namespace: Namespace, is_final: bool) -> list[ast.stmt]:
@@ -126,12 +133,14 @@ def _routines(block: Block, namespace: Namespace, is_final: bool) -> list[ast.st
 
 def _program(
     block: Block, signature: Signature, namespace: Namespace, backend: str
-) -> list[ast.stmt]:
-    definitions, written = [], None
+) -> tuple[list[ast.stmt], list[Placement]]:
+    definitions: list[ast.stmt] = []
+    placements: list[Placement] = []
+    written = None
     if backend == "numba":
         from s2s.backends.native.partition import partition
 
-        definitions = partition(block, signature.name, namespace)
+        definitions, placements = partition(block, signature.name, namespace)
     if not definitions:
         finish(block)
         arguments = {v for v, text in signature.sources.items() if text in signature.arguments}
@@ -141,7 +150,7 @@ def _program(
         names = [signature.sources[value] for value in written]
         decorator = namespace.bind(with_python_floats, with_python_floats.__name__)
         function.decorator_list = [ast.Call(decorator, list(map(ast.Constant, names)), [])]
-    return [*definitions, function]
+    return [*definitions, function], placements
 
 
 def build(block: Block, signature: Signature, is_final: bool, backend: str = "") -> Compiled:
@@ -151,8 +160,10 @@ def build(block: Block, signature: Signature, is_final: bool, backend: str = "")
     namespace = Namespace([signature.name, *signature.parameters])
     # The pullbacks of a fragment may be differentiated later, even if the fragment is not.
     definitions = _routines(block, namespace, is_final=bool(backend))
+    placements: list[Placement] = []
     if backend:
-        definitions += _program(block, signature, namespace, backend)
+        program, placements = _program(block, signature, namespace, backend)
+        definitions += program
     else:
         definitions.append(write_function(block, signature, namespace, is_final, True))
     tree = ast.Module(definitions, [])
@@ -166,7 +177,7 @@ def build(block: Block, signature: Signature, is_final: bool, backend: str = "")
         raise NotStatic("the code is nested more deeply than Python allows") from None
     scope["__origins__"] = lambda: origins_by_line(tree, ast.parse(text))
     synthetic.forget_with(scope[signature.name], file)
-    return Compiled(scope[signature.name], text, namespace)
+    return Compiled(scope[signature.name], text, namespace, scope, placements)
 
 
 def unique(values: Iterable[Value]) -> list[Value]:

@@ -6,7 +6,7 @@ import functools
 import types
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from s2s.errors import InternalError, NotStatic, UnsupportedError
@@ -43,6 +43,8 @@ class Versions(Generic[Code]):
         self.entries: tuple[Version[Code], ...] = ()
         self.budget = budget
         self.compiled = 0
+        self.latest_fragments: Iterable[Any] = ()
+        """The compiled parts of the latest call that no version could make."""
         _every.add(self)
 
     def find(
@@ -60,7 +62,7 @@ class Versions(Generic[Code]):
                 if k > 1:
                     self.entries = (version, *entries[:k], *entries[k + 1 :])
                 return _checked(version, found)
-        with compiling():
+        with compiling(_subject(callee) if options.is_whole or not options.is_fragment else ""):
             if self.entries is not entries:  # another thread was quicker
                 return self.find(callee, args, kwargs, make, options)
             if self.budget is not None and self.compiled >= self.budget:
@@ -75,6 +77,12 @@ class Versions(Generic[Code]):
     def discard(self, code: Code) -> None:
         """Its guess has turned out wrong, and the next compilation will know better."""
         self.entries = tuple(version for version in self.entries if version.code is not code)
+
+
+def _subject(callee: Any) -> str:
+    is_named = isinstance(callee, types.FunctionType | types.MethodType)
+    name = callee.__qualname__ if is_named else type(callee).__name__
+    return f"the derivative of `{name}`"
 
 
 def _checked(version: Version[Code], found: Any) -> tuple[Version[Code], tuple[Any, ...]]:

@@ -68,7 +68,7 @@ def is_thorough(name):
 
 
 def is_static(derivative, *args, **kwargs):
-    return "__s2s__" not in derivative.source(*args, **kwargs)
+    return "makes dynamic calls" not in derivative.source(*args, **kwargs)
 
 
 def same_forms(got, want, what):

@@ -10,7 +10,7 @@ import s2s
 
 ROOT = pathlib.Path(s2s.__file__).parent
 LAYERS = [
-    "errors settings extras runtime tracebacks",
+    "errors settings effort extras runtime tracebacks",
     "frontend",
     "ir",
     "rules",

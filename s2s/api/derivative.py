@@ -7,6 +7,7 @@ from typing import Any
 
 from s2s.driver import sources
 from s2s.driver.evaluator import Evaluator, name_of
+from s2s.driver.reports import Report, explain
 from s2s.driver.request import Request
 
 _DESCRIPTIONS = {
@@ -38,6 +39,10 @@ class Derivative(Evaluator):
     def source(self, /, *args: Any, **kwargs: Any) -> str:
         """The source that runs for such arguments. With none: for annotated or any float ones."""
         return sources.source_of(self, args, kwargs)
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> Report:
+        """Run it once, and report what was compiled, what was not, and where the time went."""
+        return explain(self, args, kwargs)
 
     @property
     def __wrapped__(self) -> Any:

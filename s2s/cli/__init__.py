@@ -1,4 +1,4 @@
-"""The command line: `s2s dump`, `check`, `graph` and `rules`."""
+"""The command line: `s2s dump`, `check`, `explain`, `graph` and `rules`."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ _EXAMPLES = """\
 examples:
   s2s dump model.py:loss --args 'float64[:], float64[:, :], int' -o loss_grad.py
   s2s check model.py:loss --at 'np.linspace(0, 1, 5), np.eye(5), 3'
+  s2s explain model.py:loss --at 'np.linspace(0, 1, 5), np.eye(5), 3'
   s2s graph model.py:loss | dot -Tsvg > loss.svg
   s2s rules linalg
 
@@ -71,14 +72,17 @@ def _parser() -> argparse.ArgumentParser:
 
     dump = command(commands.dump, "write a derivative as a Python module")
     check = command(commands.check, "compare both modes with finite differences, and hunt NaNs")
+    explain = command(commands.explain, "run a derivative, and report what ran where and why")
     graph = command(commands.graph, "draw the dependency graph of a function")
     rules = command(commands.rules, "list the library functions that have rules")
-    for each, default in ((dump, "the first"), (check, "all floats"), (graph, "the first")):
+    for each in (dump, check, explain, graph):
+        default = "all floats" if each is check else "the first"
         each.add_argument("target", metavar="TARGET", help=_TARGET)
         each.add_argument(
             "--wrt", metavar="X,Y", help=f"the parameters to differentiate (default: {default})"
         )
-    check.add_argument("--at", required=True, metavar="VALUES", help=_AT)
+    for each in (check, explain):
+        each.add_argument("--at", required=True, metavar="VALUES", help=_AT)
     check.add_argument("--order", type=_positive(int), default=1, help="highest order (default: 1)")
     check.add_argument("--rtol", type=_positive(float), help="relative tolerance (default: 1e-5)")
     for each, use in ((dump, "Their kinds count"), (graph, "Shows values and derivatives there")):
@@ -90,11 +94,12 @@ def _parser() -> argparse.ArgumentParser:
             "(default: from annotations and defaults, else floats of any shape)",
         )
         given.add_argument("--at", metavar="VALUES", help=f"{_AT}. {use}")
-    dump.add_argument(
-        "--mode", choices=MODES, default="grad", metavar="MODE",
-        help=f"{', '.join(MODES)} (default: grad)",
-    )  # fmt: skip
-    dump.add_argument("--backend", choices=("numpy", "numba"), help="default: numpy")
+    for each in (dump, explain):
+        each.add_argument(
+            "--mode", choices=MODES, default="grad", metavar="MODE",
+            help=f"{', '.join(MODES)} (default: grad)",
+        )  # fmt: skip
+        each.add_argument("--backend", choices=("numpy", "numba"), help="default: numpy")
     dump.add_argument("--stage", choices=("ssa", "source"), help="default: source")
     dump.add_argument(
         "--color", choices=("auto", "always", "never"), default="auto",

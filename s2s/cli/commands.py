@@ -53,6 +53,8 @@ def _given(target: Target, options: Namespace) -> Arguments:
     direction = DIRECTIONS.get(getattr(options, "mode", ""))
     own = {name: value for name, value in kwargs.items() if name != direction}
     signature = structure.signature_of(target.function)
+    if is_point and getattr(options, "mode", "") == "hvp":
+        return args, kwargs  # the vector is among them
     try:
         (signature.bind if is_point else signature.bind_partial)(*args, **own)
     except TypeError as error:
@@ -164,6 +166,13 @@ def check(options: Namespace) -> str:
             raise Failure(str(disagreement)) from None
     orders = f" to order {options.order}" if options.order > 1 else ""
     return f"ok: forward and reverse mode of {target.name} agree with finite differences{orders}\n"
+
+
+def explain(options: Namespace) -> str:
+    target = targets.load(options.target)
+    derivative, (args, kwargs) = _derivative(target, options), _given(target, options)
+    with _running(target):
+        return f"{derivative.explain(*args, **kwargs)}\n"
 
 
 def graph(options: Namespace) -> str:

@@ -164,7 +164,10 @@ class Evaluator:
                 WITNESS.get().collect(code.sites)
                 return result
             return self._computed(code, found, args, kwargs, options)
-        return modes.evaluate(Runner(), self.fun, self.request, args, kwargs)
+        runner = Runner()
+        if not runner.is_trial:
+            self.versions.latest_fragments = runner.derivatives
+        return modes.evaluate(runner, self.fun, self.request, args, kwargs)
 
     def _after(
         self, code: Program, error: Exception, args: Any, kwargs: Any, options: Options

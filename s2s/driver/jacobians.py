@@ -120,7 +120,7 @@ def _by_columns(engine: Engine, traced: Traced) -> list[Leaves]:
         tangents = [transform.of(y) or algebra.zeros(builder, y) for y in traced.outputs]
     columns = Batch(traced.block, seeds, count).run(tangents)
     traced.splice()
-    builder.position = None
+    builder.position, traced.cx.is_by_columns = None, True
     for found in columns:
         found.varied = True
     pairs = list(zip(starts, traced.inputs, strict=True))

@@ -132,7 +132,7 @@ def _moves_ints(primal: Nested, tangent: Any) -> bool:
     return any(Nested(primal.engine, part).leaves for part in given)
 
 
-def _prepared(
+def prepared(
     engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwargs
 ) -> tuple[BoundCall, Any]:
     """The call that a mode differentiates, and the tangent, cotangent or buffers that it takes."""
@@ -180,7 +180,7 @@ def _probe(call: BoundCall) -> tuple[Any, Any]:
 
 def evaluate(engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwargs) -> Any:
     mode = request.mode
-    call, given = _prepared(engine, fn, request, args, kwargs)
+    call, given = prepared(engine, fn, request, args, kwargs)
     if request.is_probe:
         if mode in _FORWARD:
             call.watch(given, _FORWARD[mode])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2s import pipeline
+from s2s import effort, pipeline
 from s2s.analysis.effects import can_run_again, changes_inputs, has_effects
 from s2s.analysis.storage import Storage
 from s2s.backends.python.functions import Signature
@@ -66,6 +66,8 @@ class Program:
     """On a cold path or after an exception, so it cannot stand alone."""
     has_doubts: bool
     """It has a decomposition, whose derivative may have to be found as a limit."""
+    is_by_columns: bool
+    """It finds a Jacobian in forward mode."""
     exit_taken: NotStatic | None = None
     has_run: bool = False
     """A call has come to its end."""
@@ -101,6 +103,11 @@ class Program:
             self.has_run, self.attempt = True, usual
             return result
 
+        with effort.counted(
+            f"the kernels of `{self.signature.name}`" * bool(self.compiled.kernels)
+        ):
+            for kernel in self.compiled.kernels:
+                kernel.prepare()
         usual = checked if self.expects_no_nan else function
         return first if self.exits else usual
 
@@ -205,5 +212,6 @@ def compile_program(
         cx.exits,
         cx.skips_handlers or bool(cx.exits),
         has_doubts,
+        cx.is_by_columns,
     )
     return inputs.guard.build(list(roots)), program

@@ -17,10 +17,12 @@ from s2s.driver.engine import Body, Copies, Leaves, Pullback, Sweep
 from s2s.driver.request import Request
 from s2s.dynamic import blame, veils
 from s2s.dynamic.dry_runs import DryRun
+from s2s.dynamic.fragments import Derived, Fragment
 from s2s.dynamic.level import Level, by_its_method
 from s2s.dynamic.nans import DEBUGGING, Inspector
 from s2s.dynamic.reach import Sealed, reachable
 from s2s.dynamic.shadows import Shadow, Store, address, base_of
+from s2s.dynamic.stopwatch import STOPWATCH, Timed
 from s2s.dynamic.syntax import Interpreter
 from s2s.dynamic.tape import plainly
 from s2s.dynamic.witness import Trial
@@ -117,6 +119,8 @@ class Runner:
         self.is_trial = type(WITNESS.get()) is Trial
         self.level: Level | None = None
         """The derivative whose function is running."""
+        self.derivatives: dict[Derived, Fragment] = parent.derivatives if parent else {}
+        """The code that has run for whole functions and regions, to show to the user."""
         self.stand_ins: list[StandIn] = []
         self._standing_in: set[int] = set()
 
@@ -292,8 +296,12 @@ class Runner:
             return DryRun(self.parent, is_reverse)
         if DEBUGGING.get():
             return Inspector(self.parent, is_reverse)
-        level = Interpreter(self.parent, is_reverse)
+        if (watch := STOPWATCH.get()) is None:
+            level = Interpreter(self.parent, is_reverse)
+        else:
+            level = Timed(watch, self.parent, is_reverse)
         level.takes_shortcuts = self.parent is None
+        level.derivatives = self.derivatives
         return level
 
     def forward(

@@ -9,16 +9,20 @@ import linecache
 import types
 from typing import Any
 
+import gast
+
+from s2s.backends.python.namespace import identifier
 from s2s.backends.python.printer import Comment, unparse
 from s2s.driver.emitter import Misuse
 from s2s.driver.evaluator import Evaluator
 from s2s.driver.example_calls import example_arguments
 from s2s.driver.highlighting import Source
 from s2s.driver.program import Program, compile_program
+from s2s.driver.reports import cause_at
 from s2s.driver.request import DIRECTIONS
-from s2s.dynamic import rewrite
-from s2s.errors import NotStatic, S2SError, UnsupportedError
-from s2s.frontend.source import NoSource
+from s2s.dynamic.regions import regions_at
+from s2s.errors import NotStatic, Position, S2SError, UnsupportedError
+from s2s.frontend.source import Definition, NoSource, definition_of
 from s2s.specialize.compilation import Attempts, compiling
 from s2s.specialize.options import Options
 
@@ -125,17 +129,43 @@ def _text_of(derivative: Evaluator, args: Any, kwargs: Any) -> str:
 
 
 def _dynamic_source(derivative: Evaluator, failure: NotStatic) -> str:
-    notes = [
-        f"`{derivative.__name__}` makes dynamic calls, because {why_dynamic(failure)}.",
-        "`__s2s__` runs each region, and each other operation, as derivative code that is",
-        "generated for the values that it meets there.",
-    ]
-    body: list[ast.stmt] = list(map(Comment, notes))
+    """The user's function with a note on how each statement runs, and the parts that have run."""
+    parts = [f"# `{derivative.__name__}` makes dynamic calls, because {why_dynamic(failure)}."]
     fn = getattr(derivative.fun, "__func__", derivative.fun)
+    fragments = list(derivative.versions.latest_fragments)
     if isinstance(fn, types.FunctionType):
         try:
-            with compiling():
-                body.append(rewrite.readable_tree(fn))
+            parts.append(_annotated(definition_of(fn), has_run=bool(fragments)))
         except NoSource as error:
             raise UnsupportedError(str(error)) from None
-    return unparse(ast.Module(body, [])).replace("\n\n", "\n")
+    if not fragments:
+        parts.append("# Its parts are compiled as a call reaches them, and are then shown here.")
+    for derived in fragments:
+        halves = [derived.run, *([derived.backward(True)] if derived.backward else [])]
+        parts += ["".join(linecache.getlines(half.__code__.co_filename)) for half in halves]
+    return "\n\n\n".join(part.strip() for part in dict.fromkeys(parts)) + "\n"
+
+
+def _annotated(definition: Definition, has_run: bool) -> str:
+    def noted(body: list[ast.stmt]) -> list[ast.stmt]:
+        made: list[ast.stmt] = []
+        for node in body:
+            around = regions_at(definition.file, node.lineno) if has_run else []
+            compiled = [r for r in around if r.failures is None and r.is_statements]
+            position = Position(definition.file, definition.name, node.lineno)
+            if compiled:
+                if compiled[-1].lines[0] == node.lineno:
+                    made.append(Comment(f"compiled: {compiled[-1].name_for(None)}"))
+            elif hasattr(node, "body") and not isinstance(node, ast.FunctionDef | ast.ClassDef):
+                for field in ("body", "orelse"):
+                    setattr(node, field, noted(getattr(node, field, [])))
+            elif around and (cause := cause_at(position)) is not None:
+                made.append(Comment(f"one operation at a time, because {cause.reason}"))
+            made.append(node)
+        return made
+
+    name, node = identifier(definition.name, "function"), definition.node
+    function = gast.FunctionDef(name, node.args, definition.body, [], None, None, [])
+    tree = gast.gast_to_ast(gast.copy_location(function, node))
+    tree.body = noted(tree.body)
+    return unparse(ast.Module([tree], []))

@@ -113,7 +113,6 @@ class Level(Sealed):
         """Each copy that the function gets for an object of the caller's, with that object."""
         self.tape: list[Step] = []
         self.derivatives: dict[Derived, Fragment] = {}
-        """The code that has run for whole functions and regions, to show to the user."""
         self.refusals: list[Any] = []
         """Origins of derivatives that were lost where no poison could mark them."""
         self.provisos: list[tuple[Any, Any]] = []

@@ -55,12 +55,15 @@ class Region:
         self.failures: set[int] | None = set()
         """The reasons for which it was not static, or None once it has been."""
         self.failure: NotStatic | None = None
-        """The latest, to show to the user."""
+        """That of the latest attempt, to show to the user."""
+        self.lines = range(body[0].lineno, (body[-1].end_lineno or body[-1].lineno) + 1)
         self.is_on, self.backoff = True, Backoff()
         repeating = (*scopes.LOOPS, *scopes.COMPREHENSIONS)
         self.has_loop = any(isinstance(node, repeating) for node in scopes.own_nodes(body))
         is_users = not origins.is_library_file(definition.file)
         self.most_steps = Options().most_steps if is_users or self.has_loop else _MOST_STEPS
+        self.is_statements = True
+        """If not, it is a formula inside a statement."""
         self._results = (*outputs, RESULT)
 
     def is_due(self, is_trial: bool) -> bool:
@@ -68,13 +71,14 @@ class Region:
         return self.has_loop or self.backoff.is_due(is_trial)
 
     def name_for(self, callee: Any) -> str:
-        return self.definition.name
+        return f"{self.definition.name.strip('<>')}_line_{self.lines[0]}"
 
     def run(
         self, level: Level, variables: dict[str, Any], namespace: dict[str, Any]
     ) -> dict[str, Any] | None:
         if self.surroundings.__globals__ is not namespace:
             self.surroundings = types.FunctionType(_blank.__code__, namespace)
+            self.surroundings.__qualname__ = self.definition.name
         args = tuple(map(variables.get, self.inputs, itertools.repeat(UNSET)))
         found = level.compiled(self, self, self.surroundings, args, {}, True)
         if self.backoff.next_pause or type(found) is not tuple:
@@ -86,7 +90,7 @@ class Region:
                 self.is_on = found is not TRIFLING and len(self.failures) < _MOST_FAILURES
             self.failure = found
             return None
-        self.failures, assigned = None, {}
+        self.failures, self.failure, assigned = None, None, {}
         for name, (is_set, value) in zip(self._results, found[0]):  # noqa: B905  (a keyword is slow)
             if is_set:
                 assigned[name] = value
@@ -135,3 +139,9 @@ class Region:
             else (operations.unary(cx, operator.not_, running), cx.usable(result))
         )
         return (*map(assigned, self.outputs), returned)
+
+
+def regions_at(file: str, line: int) -> list[Region]:
+    """Those that hold a line, from the inside out."""
+    found = [r for r in list(REGIONS.values()) if line in r.lines and r.definition.file == file]
+    return sorted(found, key=lambda region: (len(region.lines), region.is_statements))

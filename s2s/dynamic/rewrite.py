@@ -15,7 +15,6 @@ from typing import Any
 
 import gast
 
-from s2s.backends.python.namespace import identifier
 from s2s.dynamic import regions
 from s2s.dynamic.expressions import (
     FRAME_READERS,
@@ -266,7 +265,8 @@ class _Rewriter:
             # A formula binds nothing, so it can be a region even under `try`.
             for part in _formulas(node, after is not None) if self.has_regions else ():
                 result = gast.copy_location(gast.Return(copy.deepcopy(part)), part)
-                self.expressions.regions[part] = self.new_region([result], []).key
+                formula = self.new_region([result], [])
+                formula.is_statements, self.expressions.regions[part] = False, formula.key
             return self.simple(node)
         return [node]
 
@@ -329,17 +329,6 @@ def rewritten_tree(
     return ast.fix_missing_locations(
         gast.gast_to_ast(gast.copy_location(function, definition.node))
     ), rewriter.regions
-
-
-def readable_tree(fn: Any) -> ast.FunctionDef:
-    """The rewritten function, with its regions numbered from 1."""
-    function, made = rewritten_tree(fn, definition_of(fn))
-    numbers = {region.key: k for k, region in enumerate(reversed(made), 1)}
-    for node in ast.walk(function):
-        if isinstance(node, ast.Constant) and type(node.value) is int:
-            node.value = numbers.get(node.value, node.value)
-    function.name = identifier(fn.__name__, "function")
-    return function
 
 
 _codes: dict[tuple[int, bool], types.CodeType | NoSource] = {}

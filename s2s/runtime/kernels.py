@@ -68,6 +68,10 @@ class Kernel:
             self.compiled = self.compiled or compile_cached(self.function, tuple(signature))
         return self.compiled
 
+    def prepare(self) -> None:
+        if not vars(numba.config)["DISABLE_JIT"]:
+            self.compile()
+
     def __call__(self, memory: Any, *given: Any) -> Any:
         args = list(given)
         for k in self.read:

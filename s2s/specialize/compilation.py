@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from s2s import effort
 from s2s.errors import NotStatic
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Block, Tree
@@ -43,9 +44,9 @@ class Explored:
 
 
 @contextmanager
-def compiling() -> Iterator[None]:
+def compiling(subject: str = "") -> Iterator[None]:
     """One thread compiles at a time, with room for the recursion that inlining takes."""
-    with _lock, recursion_limit.room():
+    with _lock, recursion_limit.room(), effort.counted(subject):
         # Collections find little while a program is built, and take a fifth of the time.
         was_collecting = gc.isenabled()
         try:

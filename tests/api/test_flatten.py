@@ -67,7 +67,7 @@ def test_unflatten_is_differentiable(engine):
     vector, unflatten = s2s.flatten(model())
     gradient = s2s.grad(lambda v: loss(unflatten(v)))
     assert_allclose(gradient(vector), s2s.flatten(s2s.grad(loss)(model()))[0], rtol=1e-6)
-    assert engine == "dynamic" or "__s2s__" not in gradient.source(vector)
+    assert engine == "dynamic" or "makes dynamic calls" not in gradient.source(vector)
 
 
 @pytest.mark.parametrize("length", [3, 40])

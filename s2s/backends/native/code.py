@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from s2s.backends.python.namespace import identifier, numbered
+from s2s.ir.nodes import Op
 
 Int = int | str
 """A whole number that is known already, or an expression for one."""
@@ -24,6 +25,8 @@ _NAME = re.compile(r"[^\W\d]\w*")
 
 class NotNative(Exception):
     """An operation has no translation, so NumPy runs it."""
+
+    op: Op | None = None
 
 
 @dataclass

@@ -71,14 +71,18 @@ class Lowering:
     def run(self, ops: list[Op]) -> None:
         for op in ops:
             lines, mark = self.code.lines, len(self.code.lines)
-            if op.results:
-                self.aim(op.results[0])
-            if isinstance(op, Call):
-                self.call(op)
-            elif isinstance(op, Loop):
-                self.loop(op)
-            else:
-                self.branch(op)
+            try:
+                if op.results:
+                    self.aim(op.results[0])
+                if isinstance(op, Call):
+                    self.call(op)
+                elif isinstance(op, Loop):
+                    self.loop(op)
+                else:
+                    self.branch(op)
+            except NotNative as failure:
+                failure.op = failure.op or op
+                raise
             if len(lines) > mark and not op.blocks:
                 lines[mark:mark] = [repr(c.text) for c in self._headings.above(op, True)]
 

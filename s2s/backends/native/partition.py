@@ -30,6 +30,7 @@ from s2s.backends.native.code import NotNative
 from s2s.backends.native.kernel import kernel_definition, kernel_text
 from s2s.backends.native.lifetimes import Lifetimes
 from s2s.backends.native.pointwise import calls_the_c_library
+from s2s.backends.placement import Placement
 from s2s.backends.python.functions import Signature, write_function
 from s2s.backends.python.namespace import Namespace, Outlined
 from s2s.ir import markers
@@ -53,6 +54,8 @@ class _Unit:
 
     ops: list[Op]
     is_native: bool = True
+    obstacle: tuple[Op, str] | None = None
+    """The operation that keeps it on NumPy, and how, unless NumPy is the better choice."""
 
     @property
     def has_effect(self) -> bool:
@@ -124,8 +127,24 @@ def _effort(ops: list[Op]) -> float:
 
 def _is_worthwhile(ops: list[Op], whole: float) -> bool:
     """A kernel costs a call and a compilation, so it must save a fair part of `whole`."""
-    has_loop = any(isinstance(op, Loop) for op in walk(Block(ops=ops)))
-    return has_loop or _effort(ops) >= max(10 * _CALL, whole / 8)
+    return _has_loop(ops) or _effort(ops) >= max(10 * _CALL, whole / 8)
+
+
+def _has_loop(ops: list[Op]) -> bool:
+    return any(isinstance(op, Loop) for op in walk(Block(ops=ops)))
+
+
+def _placement(ops: list[Op], obstacle: tuple[Op, str] | None, kernel: str = "") -> Placement:
+    placed = [op for op in walk(Block(ops=ops)) if op.position is not None]
+    lines = frozenset((op.position.file, op.position.line) for op in placed if op.position)
+    first = next((op for op in placed if isinstance(op, Loop)), placed[0] if placed else None)
+    if obstacle is None:
+        return Placement(first and first.position, "it runs as native code", lines, kernel)
+    op, why = obstacle
+    name = getattr(getattr(op, "fn", None), "__name__", "")
+    what = f"`{name}`" if name else "a loop" if isinstance(op, Loop) else "a branch"
+    position = op.position or (first and first.position)
+    return Placement(position, f"{what} stays on NumPy, because {why}", lines)
 
 
 class _Partition:
@@ -139,25 +158,32 @@ class _Partition:
         self.effort, self.largest = _effort(block.ops), _largest_result(block)
         self.definitions: list[ast.stmt] = []
         self.texts: dict[tuple[object, ...], str] = {}
+        self.placements: list[Placement] = []
         for unit in self.units:
-            unit.is_native = not unit.has_effect and self._suits(unit.ops)
+            unit.is_native = self._suits(unit)
 
-    def _suits(self, ops: list[Op]) -> bool:
-        for op in calls(Block(ops=ops)):
-            if _numpy_is_quicker(op, bool(self.storage.loops[op]), self.largest):
+    def _suits(self, unit: _Unit) -> bool:
+        for op in calls(Block(ops=unit.ops)):
+            is_in_loop = bool(self.storage.loops[op])
+            if has_effect(op) or op.fn is markers.CALL:
+                unit.obstacle = (op, "it has an effect") if is_in_loop or op.results else None
                 return False
-        return self._translates(Block(self._inputs(ops), ops))
+            if _numpy_is_quicker(op, is_in_loop, self.largest):
+                unit.obstacle = (op, "NumPy is quicker at this size") if is_in_loop else None
+                return False
+        return self._translates(Block(self._inputs(unit.ops), unit.ops), unit)
 
     def _stands(self, run: list[_Unit]) -> bool:
         """Whether these units make a kernel. One that shares a list is kept, however small."""
         cut = self._cut(run)
         is_needed = any(map(is_list, cut.params + cut.yields))
-        return (is_needed or _is_worthwhile(cut.ops, self.effort)) and self._translates(cut)
+        return (is_needed or _is_worthwhile(cut.ops, self.effort)) and self._translates(cut, run[0])
 
-    def _translates(self, block: Block) -> bool:
+    def _translates(self, block: Block, unit: _Unit) -> bool:
         try:
             self._text(block)
-        except NotNative:
+        except NotNative as failure:
+            unit.obstacle = failure.op or unit.ops[0], str(failure)
             return False
         return True
 
@@ -232,6 +258,7 @@ class _Partition:
                 callee, text = self.namespace.reserve(f"{self.name}_kernel"), self._text(cut)
                 self.definitions.append(kernel_definition(text, callee.__name__, self.namespace))
                 ops.append(_outlined(callee, [memory, *cut.params], cut.yields))
+                self.placements.append(_placement(cut.ops, None, callee.__name__))
             else:
                 ops += cut.ops
         body = Block([memory, *whole.params], ops, whole.yields)
@@ -251,9 +278,20 @@ class _Partition:
         sets = list(map(self.storage.alias_set, block.yields))
         return tuple(k for k, each in enumerate(sets) if each.writes and sets.count(each) > 1)
 
+    def _fallbacks(self, run: list[_Unit]) -> list[Placement]:
+        """A run on NumPy counts if a kernel would have been worthwhile."""
+        ops = [op for unit in run for op in unit.ops]
+        blocked = [unit for unit in run if unit.obstacle is not None]
+        if not blocked or not _is_worthwhile(ops, self.effort):
+            return []
+        first = max(blocked, key=lambda unit: (_has_loop(unit.ops), not unit.ops[0].backward))
+        return [_placement(ops, first.obstacle)]
+
     def run(self) -> None:
         while self._demote():
             pass
+        for is_native, run in itertools.groupby(self.units, lambda unit: unit.is_native):
+            self.placements += [] if is_native else self._fallbacks(list(run))
         ops = {unit: unit.ops for unit in self.units}
         for runs in self._transactions():
             ops.update({unit: [] for run in runs for unit in run})
@@ -261,15 +299,18 @@ class _Partition:
         self.block.ops = list(itertools.chain(*ops.values()))
 
 
-def partition(block: Block, name: str, namespace: Namespace) -> list[ast.stmt]:
+def partition(
+    block: Block, name: str, namespace: Namespace
+) -> tuple[list[ast.stmt], list[Placement]]:
     """Replace operations of `block` by calls. Returns the definitions of what they call.
 
     If nothing goes native, the block stays as it is.
     """
-    if any(op.fn is helpers.memory_order for op in calls(block)):  # kernels keep all in C order
-        return []
+    for op in calls(block):
+        if op.fn is helpers.memory_order:
+            return [], [_placement(block.ops, (op, "kernels keep all arrays in C order"))]
     cutter = _Partition(clone(block, {value: value for value in block.params}), name, namespace)
     cutter.run()
     if cutter.definitions:
         block.ops = cutter.block.ops
-    return cutter.definitions
+    return cutter.definitions, cutter.placements
