@@ -4,12 +4,14 @@ from s2s import dask as dask  # imports Dask only when it is used
 from s2s import libraries as _libraries  # noqa: F401  (tells the registry of their rules)
 from s2s.api import intrinsics as _intrinsics  # noqa: F401  (lets transforms nest)
 from s2s.api import pickling as _pickling  # noqa: F401  (lets derivatives be pickled)
+from s2s.api.black_boxes import register_differences
 from s2s.api.checking import check_grads
 from s2s.api.checkpoints import checkpoint, checkpointed
 from s2s.api.custom import custom_jvp, custom_vjp, register_jvp, stop_gradient
 from s2s.api.derivative import Derivative
 from s2s.api.fitting import curve_jacobian
 from s2s.api.flattening import flatten
+from s2s.api.sparse import constraint, sparsity
 from s2s.api.transforms import (
     adjoint,
     differentiable,
@@ -20,12 +22,15 @@ from s2s.api.transforms import (
     jacfwd,
     jacobian,
     jacrev,
+    jit,
     jvp,
     tangent,
     value_and_grad,
     vjp,
+    vmap,
 )
 from s2s.blocks.watching import ForwardAccumulator, GradientTape, UnconnectedGradients
+from s2s.bridges import to_jax, to_torch
 from s2s.dynamic.nans import debug_nans
 from s2s.errors import S2SError, UnsupportedError
 from s2s.graphs.graph import Graph, graph
@@ -43,6 +48,7 @@ __all__ = [
     "checkpoint",
     "checkpointed",
     "check_grads",
+    "constraint",
     "curve_jacobian",
     "custom_jvp",
     "custom_vjp",
@@ -57,10 +63,16 @@ __all__ = [
     "jacfwd",
     "jacobian",
     "jacrev",
+    "jit",
     "jvp",
+    "register_differences",
     "register_jvp",
+    "sparsity",
     "stop_gradient",
     "tangent",
+    "to_jax",
+    "to_torch",
     "value_and_grad",
     "vjp",
+    "vmap",
 ]

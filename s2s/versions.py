@@ -100,7 +100,7 @@ def _compile(attempts: Attempts, make: Callable[[Attempts], tuple[Guard, Code]])
         return Version(*make(attempts))
     except NotStatic as error:
         failure = error.with_traceback(None)
-    except UnsupportedError:
+    except (UnsupportedError, MemoryError):
         raise
     except RecursionError:
         failure = NotStatic("the program is nested too deeply to compile whole")

@@ -25,7 +25,7 @@ LAYERS = [
     "extend",
     "blocks",
     "api",
-    "graphs dask libraries",
+    "bridges graphs dask libraries",
     "__init__",
     "cli",
     "__main__",
@@ -79,4 +79,4 @@ def test_the_only_circle_is_the_recursion_of_the_specialiser():
 def test_optional_packages_are_not_imported():
     code = "import sys, numpy, s2s; s2s.grad(numpy.sin)(1.0); print(*sys.modules)"
     output = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT.parent, text=True)
-    assert not {"scipy", "numba", "pandas", "dask"} & set(output.split())
+    assert not {"scipy", "numba", "pandas", "dask", "torch", "jax"} & set(output.split())

@@ -56,7 +56,7 @@ def _has_zero(derivatives: Leaves) -> bool:
     return any(d is None or not np.all(d) for d in derivatives)
 
 
-class _Custom:
+class Custom:
     """A function whose derivative is given, not derived."""
 
     def __init__(self, fun: Function, nondiff_argnums: tuple[int, ...] = ()) -> None:
@@ -133,7 +133,7 @@ class _Custom:
         raise NotImplementedError
 
 
-class custom_jvp(_Custom):
+class custom_jvp(Custom):
     """A function with a tangent rule: `rule(primals, tangents)` returns `(y, dy)`.
 
     Reverse mode is derived from the rule, which must be linear in the tangents.
@@ -187,7 +187,7 @@ class custom_jvp(_Custom):
         return call.finish(tangents=found)
 
 
-class custom_vjp(_Custom):
+class custom_vjp(Custom):
     """A function with an adjoint rule.
 
     `forward(*args)` returns `(y, residuals)`, and `backward(residuals, dy)` returns a tuple with a
@@ -240,11 +240,15 @@ def register_jvp(f: Function, rule: Function, nondiff_argnums: tuple[int, ...] =
     """Give a tangent rule, as for `custom_jvp`, to a function that you cannot wrap."""
     wrapped = custom_jvp(f, nondiff_argnums)
     wrapped.defjvp(rule)
+    register(f, wrapped)
+
+
+def register(f: Function, wrapped: Custom) -> None:
     run_time(f, static=Static.NOTHING)(lambda level, _, /, *a, **k: level.call(wrapped, *a, **k))
     versions.forget_all()
 
 
-run_time(InstancesOf(_Custom))(by_its_method)
+run_time(InstancesOf(Custom))(by_its_method)
 
 
 explorer(custom_jvp)(inlined_rules.explore)

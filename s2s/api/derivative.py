@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from typing import Any
 
+from s2s.api.labels import LabelledCall, is_labelled
 from s2s.driver import sources
 from s2s.driver.evaluator import Evaluator, name_of
 from s2s.driver.reports import Report, explain
@@ -18,6 +20,8 @@ _DESCRIPTIONS = {
     "elementwise_grad": "The gradient of the sum of the outputs",
     "hessian": "The Hessian",
     "hvp": "The Hessian-vector product",
+    "jit": "The compiled form",
+    "vmap": "The values at many points",
 }
 
 
@@ -35,6 +39,20 @@ class Derivative(Evaluator):
         summary = f"{_DESCRIPTIONS.get(request.mode, 'The Jacobian')} of `{name_of(fun)}`."
         own = inspect.getdoc(fun) if getattr(fun, "__doc__", None) else None
         self.__doc__ = f"{summary}\n\n{own}" if own else summary
+
+    def _determined(self, code: Any, found: Any, args: Any, kwargs: Any) -> Any:
+        given = args[0] if self.request.mode == "jvp" and type(args[0]) in (tuple, list) else args
+        if any(map(is_labelled, [*given, *kwargs.values()])):
+            if (call := LabelledCall(self, args, kwargs)).labelled:
+                return call.run()
+        return super()._determined(code, found, args, kwargs)
+
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        """Numba looks for this when an `njit` function calls the derivative."""
+        from s2s.api.from_numba import callable_type
+
+        return callable_type(self)
 
     def source(self, /, *args: Any, **kwargs: Any) -> str:
         """The source that runs for such arguments. With none: for annotated or any float ones."""

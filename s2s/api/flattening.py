@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.api.labels import is_labelled, taken_apart
 from s2s.driver.argument_trees import Nested
 from s2s.driver.bound_call import BoundCall
 from s2s.driver.emitter import Emitter
@@ -25,7 +26,14 @@ def flatten(parameters: Any) -> tuple[np.ndarray[Any, Any], Callable[[Any], Any]
     A complex array takes its real parts and then its imaginary parts. What cannot vary, such as
     an int or a string, comes back as it was. Both directions can be differentiated.
     """
+    if is_labelled(parameters):
+        values, wrap = taken_apart(parameters)
+        return flatten(values)[0], functools.partial(_relabelled, wrap, values)
     return _flattened(Runner(), parameters)
+
+
+def _relabelled(wrap: Callable[[Any], Any], like: Any, vector: Any) -> Any:
+    return wrap(unflatten(like, vector))
 
 
 def unflatten(like: Any, vector: Any) -> Any:

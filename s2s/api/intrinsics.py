@@ -12,7 +12,7 @@ from s2s.api.transforms import differentiable
 from s2s.driver import modes
 from s2s.driver.emitter import Emitter, Transformed, Wrapper
 from s2s.driver.evaluator import Evaluator
-from s2s.driver.request import MODES, Request, request_for
+from s2s.driver.request import MODES, UNDIFFERENTIATED, Request, request_for
 from s2s.dynamic.level import as_it_is
 from s2s.errors import NotStatic
 from s2s.rules.registry import run_time
@@ -21,6 +21,8 @@ from s2s.specialize.context import Context, intrinsic
 from s2s.specialize.guards import Path
 from s2s.specialize.inputs import Inputs, explorer
 from s2s.specialize.values import Abstract
+
+_AT_ONCE = ("jvp", "vjp")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,7 @@ def _explore_decorated(inputs: Inputs, path: Path) -> Abstract:
 def _request(cx: Context, mode: str, args: Any, kwargs: Any) -> Any:
     try:
         options = {name: cx.literal(value) for name, value in kwargs.items()}
-        if mode in ("jvp", "vjp"):
+        if mode in _AT_ONCE:
             return request_for(mode, **options)
         return getattr(transforms, mode)(print, *cx.literal(args), **options).request
     except (TypeError, ValueError) as error:
@@ -69,19 +71,19 @@ def _register(mode: str) -> None:
 
     @intrinsic(function)
     def make(cx: Context, f: Abstract, /, *args: Abstract, **kwargs: Abstract) -> Abstract:
-        if mode in MODES:
+        if mode not in _AT_ONCE:
             return Transformed((f,), _request(cx, mode, args, kwargs))
         return modes.evaluate(Emitter(cx), f, _request(cx, mode, (), kwargs), args, {})
 
     @run_time(function, always=True)
     def run(level: Any, _: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if mode in MODES:
+        if mode not in _AT_ONCE:
             return function(*args, **kwargs)
         if mode == "jvp":
             args += tuple(kwargs.pop(name) for name in ("f", "primals", "tangents")[len(args) :])
         return level.call(Derivative(args[0], request_for(mode, **kwargs)), *args[1:])
 
 
-for _mode in (*MODES, "jvp", "vjp"):
+for _mode in (*MODES, *UNDIFFERENTIATED, *_AT_ONCE):
     _register(_mode)
 run_time(differentiable, always=True)(as_it_is)

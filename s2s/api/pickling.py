@@ -18,6 +18,7 @@ from typing import Any
 
 from s2s.api.decorator import Differentiable, DifferentiableMethod
 from s2s.api.derivative import Derivative
+from s2s.api.sparse import SparseDerivative, derivative_for
 from s2s.blocks.function import WithBlocks
 from s2s.driver import structure
 from s2s.driver.request import request_for
@@ -138,7 +139,7 @@ def reduce(derivative: Derivative) -> tuple[Any, ...]:
 
 def restore(fun: Any, mode: str, options: dict[str, Any], texts: Texts) -> Derivative:
     receive(fun, texts)
-    return Derivative(fun, request_for(mode, **options))
+    return derivative_for(fun, request_for(mode, **options))
 
 
 def reduce_decorated(decorated: Differentiable) -> str | tuple[Any, ...]:
@@ -156,5 +157,6 @@ def restore_decorated(fun: Any, options: dict[str, Any], texts: Texts) -> Differ
 
 
 copyreg.pickle(Derivative, reduce)
+copyreg.pickle(SparseDerivative, reduce)
 copyreg.pickle(Differentiable, reduce_decorated)
 copyreg.pickle(DifferentiableMethod, reduce_decorated)

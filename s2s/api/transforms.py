@@ -7,6 +7,8 @@ from typing import Any
 
 from s2s.api.decorator import Differentiable
 from s2s.api.derivative import Derivative
+from s2s.api.sparse import derivative_for
+from s2s.driver.mapping import frozen
 from s2s.driver.request import Argnames, Argnums, request_for
 
 Function = Callable[..., Any]
@@ -20,10 +22,17 @@ def tangent(
 
 
 def adjoint(
-    f: Function, argnums: Argnums = None, *, argnames: Argnames = None, backend: str = "numpy"
+    f: Function,
+    argnums: Argnums = None,
+    *,
+    argnames: Argnames = None,
+    backend: str = "numpy",
+    memory_limit: float | None = None,
 ) -> Derivative:
     """Reverse mode: `adjoint(f)(*args, cotangent=dy)` returns `(y, dx)`."""
-    return Derivative(f, request_for("adjoint", argnums, argnames, False, backend))
+    return Derivative(
+        f, request_for("adjoint", argnums, argnames, False, backend, False, memory_limit)
+    )
 
 
 def grad(
@@ -33,12 +42,15 @@ def grad(
     *,
     argnames: Argnames = None,
     backend: str = "numpy",
+    memory_limit: float | None = None,
 ) -> Derivative:
     """The gradient of a real scalar, by default with respect to the first argument.
 
     With `has_aux`, `f` returns `(y, aux)` and the derivative returns `(gradient, aux)`.
     """
-    return Derivative(f, request_for("grad", argnums, argnames, has_aux, backend))
+    return Derivative(
+        f, request_for("grad", argnums, argnames, has_aux, backend, False, memory_limit)
+    )
 
 
 def value_and_grad(
@@ -48,16 +60,26 @@ def value_and_grad(
     *,
     argnames: Argnames = None,
     backend: str = "numpy",
+    memory_limit: float | None = None,
 ) -> Derivative:
     """Like `grad`, but the derivative returns `(y, gradient)`, or `((y, aux), gradient)`."""
-    return Derivative(f, request_for("value_and_grad", argnums, argnames, has_aux, backend))
+    return Derivative(
+        f, request_for("value_and_grad", argnums, argnames, has_aux, backend, False, memory_limit)
+    )
 
 
 def elementwise_grad(
-    f: Function, argnums: Argnums = None, *, argnames: Argnames = None, backend: str = "numpy"
+    f: Function,
+    argnums: Argnums = None,
+    *,
+    argnames: Argnames = None,
+    backend: str = "numpy",
+    memory_limit: float | None = None,
 ) -> Derivative:
     """The gradient of the outputs' sum: each entry's own derivative, if `f` is elementwise."""
-    return Derivative(f, request_for("elementwise_grad", argnums, argnames, False, backend))
+    return Derivative(
+        f, request_for("elementwise_grad", argnums, argnames, False, backend, False, memory_limit)
+    )
 
 
 def jacfwd(
@@ -67,9 +89,13 @@ def jacfwd(
     *,
     argnames: Argnames = None,
     backend: str = "numpy",
+    sparse: bool = False,
+    memory_limit: float | None = None,
 ) -> Derivative:
     """The Jacobian, of shape `y.shape + x.shape`, by forward mode: best for few inputs."""
-    return Derivative(f, request_for("jacfwd", argnums, argnames, has_aux, backend))
+    return derivative_for(
+        f, request_for("jacfwd", argnums, argnames, has_aux, backend, sparse, memory_limit)
+    )
 
 
 def jacrev(
@@ -79,9 +105,13 @@ def jacrev(
     *,
     argnames: Argnames = None,
     backend: str = "numpy",
+    sparse: bool = False,
+    memory_limit: float | None = None,
 ) -> Derivative:
     """The Jacobian, of shape `y.shape + x.shape`, by reverse mode: best for few outputs."""
-    return Derivative(f, request_for("jacrev", argnums, argnames, has_aux, backend))
+    return derivative_for(
+        f, request_for("jacrev", argnums, argnames, has_aux, backend, sparse, memory_limit)
+    )
 
 
 def jacobian(
@@ -91,23 +121,51 @@ def jacobian(
     *,
     argnames: Argnames = None,
     backend: str = "numpy",
+    sparse: bool = False,
+    memory_limit: float | None = None,
 ) -> Derivative:
     """The Jacobian, of shape `y.shape + x.shape`, by whichever mode is cheaper."""
-    return Derivative(f, request_for("jacobian", argnums, argnames, has_aux, backend))
+    return derivative_for(
+        f, request_for("jacobian", argnums, argnames, has_aux, backend, sparse, memory_limit)
+    )
 
 
 def hessian(
-    f: Function, argnums: Argnums = None, *, argnames: Argnames = None, backend: str = "numpy"
+    f: Function,
+    argnums: Argnums = None,
+    *,
+    argnames: Argnames = None,
+    backend: str = "numpy",
+    sparse: bool = False,
+    memory_limit: float | None = None,
 ) -> Derivative:
     """The second derivatives of a real scalar, of shape `x.shape + x.shape`."""
-    return Derivative(f, request_for("hessian", argnums, argnames, False, backend))
+    return derivative_for(
+        f, request_for("hessian", argnums, argnames, False, backend, sparse, memory_limit)
+    )
 
 
 def hvp(
-    f: Function, argnums: Argnums = None, *, argnames: Argnames = None, backend: str = "numpy"
+    f: Function,
+    argnums: Argnums = None,
+    *,
+    argnames: Argnames = None,
+    backend: str = "numpy",
+    memory_limit: float | None = None,
 ) -> Derivative:
     """`hvp(f)(x, v, *rest)` is the Hessian times `v`. `v` follows what is differentiated."""
-    return Derivative(f, request_for("hvp", argnums, argnames, False, backend))
+    return Derivative(f, request_for("hvp", argnums, argnames, False, backend, False, memory_limit))
+
+
+def jit(f: Function, *, backend: str = "numba") -> Derivative:
+    """`f` itself, compiled. It has `.source` and `.explain`, and can be differentiated."""
+    return Derivative(f, request_for("jit", backend=backend))
+
+
+def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0, *, backend: str = "numpy") -> Derivative:
+    """What a loop over the points along `in_axes`, and a stack along `out_axes`, would give."""
+    axes = frozen(in_axes, "in_axes"), frozen(out_axes, "out_axes")
+    return Derivative(f, request_for("vmap", backend=backend, axes=axes))
 
 
 def jvp(
@@ -117,9 +175,17 @@ def jvp(
     return Derivative(f, request_for("jvp", None, None, False, backend))(primals, tangents)
 
 
-def vjp(f: Function, *args: Any, argnums: Argnums = None, backend: str = "numpy") -> Any:
+def vjp(
+    f: Function,
+    *args: Any,
+    argnums: Argnums = None,
+    backend: str = "numpy",
+    memory_limit: float | None = None,
+) -> Any:
     """`(y, pullback)`. `pullback(dy)` returns a tuple with a cotangent for each of `argnums`."""
-    return Derivative(f, request_for("vjp", argnums, None, False, backend))(*args)
+    return Derivative(f, request_for("vjp", argnums, None, False, backend, False, memory_limit))(
+        *args
+    )
 
 
 def differentiable(

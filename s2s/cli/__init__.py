@@ -100,6 +100,10 @@ def _parser() -> argparse.ArgumentParser:
             help=f"{', '.join(MODES)} (default: grad)",
         )  # fmt: skip
         each.add_argument("--backend", choices=("numpy", "numba"), help="default: numpy")
+    dump.add_argument(
+        "--standalone", action="store_true",
+        help="copy in the globals as they are now, so that it needs neither s2s nor your module",
+    )  # fmt: skip
     dump.add_argument("--stage", choices=("ssa", "source"), help="default: source")
     dump.add_argument(
         "--color", choices=("auto", "always", "never"), default="auto",

@@ -11,7 +11,7 @@ from typing import Any
 import s2s
 from s2s.analysis.activity import ActiveUnknown
 from s2s.api.derivative import Derivative
-from s2s.cli import arguments, standalone, targets
+from s2s.cli import arguments, dumps, targets
 from s2s.cli import rules as catalogue
 from s2s.cli.errors import Failure, WrongUse, suggestion, users_part
 from s2s.cli.targets import Target
@@ -118,7 +118,7 @@ def dump(options: Namespace) -> str:
         try:
             if options.stage == "ssa":
                 return sources.self_reliant_program(derivative, *example)[0].ssa
-            module = standalone.most_tolerant(target, derivative, example)
+            module = dumps.most_tolerant(target, derivative, example, options.standalone)
             text = module.text()
         except NotStatic as error:
             failure = error
@@ -136,6 +136,8 @@ def _dump_dynamic(
 ) -> str:
     if isinstance(failure, ActiveUnknown):
         raise _refusal(target, failure, "cannot be differentiated")
+    if options.standalone:
+        raise _refusal(target, failure, "cannot stand alone")
     if options.stage == "ssa":
         raise _refusal(target, failure, "makes dynamic calls, so it has no single SSA form")
     if options.at is not None:  # only a run shows whether a derivative meets an opaque call
@@ -143,7 +145,7 @@ def _dump_dynamic(
             request = derivative.request._replace(mode="vjp")
             Derivative(derivative.fun, request)(*given[0], **given[1])
     try:
-        text = standalone.delegating_module(target, derivative, failure.reason)
+        text = dumps.delegating_module(target, derivative, failure.reason)
     except NotStatic as unnamed:
         raise WrongUse(f"{unnamed.reason}. Give its file another name.") from None
     note(f"the module needs s2s when it runs, because {sources.why_dynamic(failure)}.")

@@ -95,6 +95,32 @@ class Places:
         return repr(self.expression(path, lambda module: module.__name__))
 
 
+class CopiedPlaces(Places):
+    """What is no argument is copied into the module, and so cannot change."""
+
+    def __init__(self, target: Target, linker: Linker, parameters: dict[Path, str]) -> None:
+        super().__init__(target, linker, parameters)
+        self._copies: dict[int, str] = {}
+
+    def expression(self, path: Path, module_name: ModuleName | None = None) -> str:
+        if self.is_argument(path):
+            return super().expression(path)
+        if id(value := path.example) not in self._copies:
+            name = self.linker.fresh(
+                path.name.upper() if not path.name.isupper() else f"{path.name}_VALUE"
+            )
+            try:
+                self._copies[id(value)] = self.linker.assign(name, self.linker.literal(value))
+            except NotStatic:
+                raise NotStatic(
+                    f"`{path.name}`, a {type(value).__name__}, cannot be copied"
+                ) from None
+        return self._copies[id(value)]
+
+    def label(self, path: Path) -> str:
+        return super().label(path) if self.is_argument(path) else repr(path.name)
+
+
 class Checks:
     """Raises `NotStatic` if a test of an argument or a global cannot be written down."""
 
@@ -135,12 +161,12 @@ class Checks:
         """The checks that involve arguments, and those of everything else."""
         local: list[_Test] = []
         outside: list[_Test] = []
-        of_code = defaultdict(list)
+        of_code, is_copied = defaultdict(list), isinstance(self.places, CopiedPlaces)
         for path, test in self._tests:
             mentioned = [path] if test is None else self._mentioned(test)
             if any(map(self.places.is_argument, mentioned)):
                 local.append((path, test))
-            elif not all(map(self._is_reachable, mentioned)):
+            elif is_copied or not all(map(self._is_reachable, mentioned)):
                 continue
             elif any(_is_data(step) for each in mentioned for step in lineage(each)):
                 outside.append((path, test))

@@ -87,6 +87,8 @@ class Linker:
         self._names: dict[Any, str] = {}
         self._imports: dict[tuple[str, str], list[str]] = {}
         """The aliases of each (module, member). The member is empty for the module itself."""
+        self._by_name: list[str] = []
+        """The modules that no `import` statement can name."""
         self._definitions: list[str] = []
         self._copied = _RUNTIME
         """How the names of the modules start whose definitions are copied, and not imported."""
@@ -136,6 +138,22 @@ class Linker:
                 node.id = self.name_for(namespace.objects[node.id], node.id)
         return unparse(tree).strip()
 
+    def literal(self, value: Any) -> str:
+        """An expression that makes a copy of a number, an array or a list of them."""
+        if type(value) is list:
+            return f"[{', '.join(map(self.literal, value))}]"
+        if type(value) is not np.ndarray or value.dtype.kind not in "biufc":
+            return self.expression(value)
+        items = self.expression(tuple(value.ravel().tolist()))
+        array = f"{self.name_for(np, 'np')}.array({items}, {str(value.dtype)!r})"
+        return array if value.ndim == 1 else f"{array}.reshape({value.shape})"
+
+    def own_imports(self) -> list[str]:
+        """What it imports of s2s and of the user's modules."""
+        found = ["s2s"] if self.needs_s2s else []
+        modules = [*self._by_name, *(module for module, _ in self._imports)]
+        return found + [m for m in modules if not origins.is_library_module(sys.modules.get(m))]
+
     def assign(self, name: str, expression: str) -> str:
         self._definitions.append(f"{name} = {expression}")
         return name
@@ -156,9 +174,7 @@ class Linker:
         elif home.startswith(self._copied) and name in _statements(sys.modules[home]):
             self._copy(sys.modules[home], name, alias)
         elif type(value) is np.ndarray and value.dtype.kind in "biufc":
-            items, shape = self.expression(tuple(value.ravel().tolist())), value.shape
-            array = f"{self.name_for(np, 'np')}.array({items}, {str(value.dtype)!r})"
-            self.assign(alias, f"{array}.reshape({shape})")
+            self.assign(alias, self.literal(value))
         elif type(value) in (slice, range):
             parts = self.expression((value.start, value.stop, value.step))
             self.assign(alias, f"{type(value).__name__}{parts}")
@@ -179,6 +195,7 @@ class Linker:
             raise NotStatic(f"the module `{name}` cannot be imported by name")
         package, _, last = name.rpartition(".")
         if not _is_importable(name):
+            self._by_name.append(name)
             self.assign(alias, f"{self.name_for(sys.modules['importlib'])}.import_module({name!r})")
         elif package:
             self._import(package, last, alias)

@@ -70,6 +70,17 @@ def hidden_result(cls: type) -> TypeError:
     return TypeError(f"the result holds {what}. Return {hint}.")
 
 
+def _refuse_tensor(engine: Engine, value: Any) -> None:
+    cls = engine.class_of(value)
+    library = {"torch": "torch", "jax": "jax", "jaxlib": "jax"}.get(cls.__module__.split(".")[0])
+    if library is not None and hasattr(cls, "shape"):
+        message = (
+            f"s2s differentiates NumPy's arrays, and got one of {library}'s. Pass `np.asarray` of "
+            f"it, or make the function an operation of that library with `s2s.to_{library}`."
+        )
+        engine.misuse(TypeError(message))
+
+
 class BoundCall:
     """One call of a function, with the arguments to differentiate taken apart."""
 
@@ -86,6 +97,8 @@ class BoundCall:
         for key in self.keys if request.wrt is not None else ():
             self.arguments[key] = self._inexact(key)
         self.nested = [Nested(engine, self.arguments[key]) for key in self.keys]
+        for node in (node for nested in self.nested for node in nested.opaque):
+            _refuse_tensor(engine, node)
         self.inputs = [leaf for nested in self.nested for leaf in nested.leaves]
         self.watched = [True] * len(self.inputs)
         self.names = " and ".join(f"`{self.name(key)}`" for key in self.keys)
@@ -122,6 +135,7 @@ class BoundCall:
         if holds_ints(engine, value):
             return with_floats(engine, value)
         if engine.kind(value) not in ("f", "c", "list") and engine.children(value) is None:
+            _refuse_tensor(engine, value)
             cls = engine.class_of(value)
             what = "bool" if engine.kind(value) == "b" else cls.__name__
             hint = " Pass `np.asarray` of it." * hasattr(cls, "__array__")
@@ -254,6 +268,7 @@ class BoundCall:
         return result, self.output.rebuilt(found)
 
     def pull(self, sweep: Sweep) -> tuple[Any, Callable[[Leaves], Any]]:
+        sweep = sweep._replace(memory_limit=self.request.memory_limit)
         _, result, pullback = self.engine.reverse(self.body, self.point(), sweep, self.names)
         return result, lambda seeds: self.split(pullback(seeds))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import Any, NoReturn
 import gast
 import numpy as np
 
+from s2s import pipeline
 from s2s.analysis.exact_zeros import Zeros
 from s2s.analysis.storage import is_list
 from s2s.driver import jacobians, modes
@@ -21,7 +23,7 @@ from s2s.driver.tracing import Traced, path_of, reached
 from s2s.errors import NotStatic
 from s2s.frontend import operators, scopes
 from s2s.ir.nodes import Block, Const, Value, clone, is_const
-from s2s.ir.types import FLOAT64, ListOf, can_vary
+from s2s.ir.types import FLOAT64, ListOf, can_vary, integer
 from s2s.specialize import calls, objects, runtime_lists
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
@@ -35,11 +37,13 @@ from s2s.specialize.values import (
     Method,
     Partial,
     Ref,
+    clock,
     container_kind,
     is_number,
 )
-from s2s.transforms import algebra
+from s2s.transforms import algebra, points
 from s2s.transforms.adjoint import Adjoint
+from s2s.transforms.memory import Estimate
 from s2s.transforms.tangent import Tangent
 
 
@@ -257,7 +261,11 @@ class Emitter:
             sweep = sweep._replace(zeros=Zeros.ANY)
         seeds = list(map(algebra.stand_in, outputs))
         is_hasty = not (self.cx.options.is_fragment or self.cx.options.expects_nothing)
-        adjoint = Adjoint(traced.storage, traced.activity, outputs, *sweep, is_hasty)
+        if sweep.memory_limit is not None:
+            estimate = Estimate(traced.storage, traced.activity, self.cx.options.is_native)
+            estimate.checkpoint_loops(traced.block, sweep.memory_limit)
+            self.cx.inputs.guard.conditions += estimate.conditions()
+        adjoint = Adjoint(traced.storage, traced.activity, outputs, *sweep[:3], is_hasty)
         if self.cx.options.has_met_nan:
             adjoint.selection.guard_infinities()
         if adjoint.selection.lacks_guards:
@@ -281,10 +289,44 @@ class Emitter:
         return pullback
 
     def jacobians(
-        self, body: Body, inputs: Leaves, mode: str, names: str
+        self, body: Body, inputs: Leaves, request: Request, names: str
     ) -> tuple[list[Leaves], Any]:
-        self.cx.routines.are_forbidden |= mode != "jacrev"  # a batch of tangents cannot cross one
-        return jacobians.emit_jacobians(self, Traced(self.cx, body, inputs), mode, self.pullback)
+        # A batch of tangents cannot cross a routine.
+        self.cx.routines.are_forbidden |= request.mode != "jacrev"
+        return jacobians.emit_jacobians(self, Traced(self.cx, body, inputs), request, self.pullback)
+
+    def columns(self, body: Body, inputs: Leaves, seeds: Leaves, names: str) -> tuple[Leaves, Any]:
+        self.cx.routines.are_forbidden = True
+        traced = Traced(self.cx, body, inputs)
+        return jacobians.emit_columns(self, traced, seeds), traced.result
+
+    def invoke(self, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return calls.call(self.cx, fn, args, kwargs)
+
+    def over_points(self, point: Callable[[Leaves], Leaves], arrays: Leaves, count: Any) -> Leaves:
+        cx, builder, start = self.cx, self.builder, next(clock)
+        with builder.inside(Block([k := Value(integer(), "point")])) as loop_body:
+            rows = [builder.call(operator.getitem, array, k) for array in arrays]
+            cx.heap.begin()
+            try:
+                with builder.inside(Block()) as block:
+                    found = point(rows)
+                    block.yields = [self.call(np.array, y) if is_list(y) else y for y in found]
+            finally:
+                changes, _ = cx.heap.undo()
+        if any(ref.born < start for ref, _ in changes):
+            raise NotStatic("a mapped function changes an object from outside")
+        if any(y.number.rank is None for y in block.yields):
+            raise NotStatic("the rank of a mapped function's result is known only at run time")
+        if not cx.options.is_native and not self.is_trial:
+            with contextlib.suppress(NotStatic):
+                whole = clone(block, {})
+                pipeline.analyse(whole, externals_are_read=True)
+                return points.all_at_once(
+                    builder, whole, dict(zip(rows, arrays, strict=True)), count
+                )
+        loop_body.ops += block.ops
+        return points.one_by_one(builder, loop_body, block.yields, count)
 
 
 def _copies(items: Any) -> Any:

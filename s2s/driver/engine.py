@@ -23,6 +23,7 @@ class Sweep(NamedTuple):
     zeros: Zeros
     is_deferred: bool = False
     is_repeated: bool = False
+    memory_limit: int | None = None
 
 
 class Engine(Protocol):
@@ -80,9 +81,18 @@ class Engine(Protocol):
         """The outputs, the result and the pullback."""
 
     def jacobians(
-        self, body: Body, inputs: Leaves, mode: str, names: str
+        self, body: Body, inputs: Leaves, request: Request, names: str
     ) -> tuple[list[Leaves], Any]:
         """For each output its Jacobian with respect to each input, and the result."""
+
+    def columns(self, body: Body, inputs: Leaves, seeds: Leaves, names: str) -> tuple[Leaves, Any]:
+        """Like `forward`, for a stack of tangents of each input. The function runs once."""
+
+    def invoke(self, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Call the user's function, and watch nothing."""
+
+    def over_points(self, point: Callable[[Leaves], Leaves], arrays: Leaves, count: Any) -> Leaves:
+        """Stacks of what `point` gives for the first rows of `arrays`, the second, and so on."""
 
     def callable(self, pullback: Callable[[Any], Any]) -> Any:
         """A function of one argument, for the user to call."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from s2s import tracebacks
 from s2s.backends.python.namespace import identifier
-from s2s.driver import modes, repeated_values, structure
+from s2s.driver import memory_limits, modes, repeated_values, structure
 from s2s.driver.bound_call import BoundCall
 from s2s.driver.program import HoldsNaN, Program, compile_program
 from s2s.driver.request import DIRECTIONS, Request
@@ -33,6 +33,7 @@ from s2s.versions import Version, Versions, key_of, versions_for
 
 _is_debugging = DEBUGGING.get
 _USUAL, _TRIAL = Options(), Options(is_trial=True)
+_WITH_A_TAPE = ("grad", "value_and_grad", "elementwise_grad", "adjoint", "jacrev", "hessian", "hvp")
 _SWITCHED_OFF = "S2S_DEBUG has `no-specialize`"
 
 
@@ -75,6 +76,9 @@ class Evaluator:
             return self._determined(code, found, args, kwargs)
         except Exception as error:
             tracebacks.blame(error)
+            if isinstance(error, MemoryError) and self.request.mode in _WITH_A_TAPE:
+                if self.request.memory_limit is None:
+                    error.add_note(memory_limits.ADVICE)
             raise
 
     def _determined(self, code: Program | None, found: Any, args: Any, kwargs: Any) -> Any:
@@ -130,6 +134,7 @@ class Evaluator:
 
     def _marks(self, args: Any, kwargs: Any) -> Hashable:
         wrt, mode = self.request.wrt, self.request.mode
+        args = args[1:] if mode == "columns" else args
         given = dict([*enumerate(args[0] if mode == "jvp" else args), *kwargs.items()])
         given.pop(DIRECTIONS.get(mode), None)
         moved = [given.pop(key) for key in (list(given) if wrt is None else wrt) if key in given]
@@ -237,8 +242,9 @@ class Evaluator:
             ):
                 vector = inspect.Parameter("v" if "v" not in taken else "vector_", before[-1].kind)
                 parameters[:place] = [*(p.replace(default=p.empty) for p in before), vector]
-        if mode in ("into", "add_into"):
-            name = "buffers" if "buffers" not in taken else "buffers_"
+        if mode in ("into", "add_into", "columns"):
+            name = "seeds" if mode == "columns" else "buffers"
+            name += "_" * (name in taken)
             parameters.insert(0, inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY))
         word = DIRECTIONS.get(mode)
         if word is not None and word not in taken:

@@ -8,21 +8,29 @@ from typing import Any
 
 import numpy as np
 
+from s2s.analysis.activity import Activity
+from s2s.analysis.effects import can_run_again
 from s2s.analysis.exact_zeros import Zeros
+from s2s.analysis.storage import Storage
 from s2s.driver.engine import Body, Engine, Leaves, Pullback, Sweep
+from s2s.driver.request import Request
 from s2s.driver.tracing import Traced
 from s2s.errors import NotStatic
-from s2s.ir.nodes import Const
-from s2s.ir.types import derive
+from s2s.ir.nodes import Block, Const, Loop, Value, calls, clone
+from s2s.ir.types import derive, integer
 from s2s.rules.shapes import size_of
 from s2s.specialize import iteration, runtime_lists
+from s2s.specialize.context import Context
 from s2s.specialize.values import Lesson, Range
 from s2s.transforms import algebra
 from s2s.transforms.batch import Batch
+from s2s.transforms.memory import Estimate
 from s2s.transforms.tangent import Tangent
 
 ROWS = Sweep(Zeros.ANY, is_repeated=True)
 _COLUMNS_PER_ROW = 2
+_USUAL_LIMIT = 1 << 28
+"""Bytes of tangents, beyond which the columns are carried in blocks."""
 
 
 def new_block(y: Any, x: Any) -> Any:
@@ -79,14 +87,29 @@ def _by_rows(
 
 
 def run_jacobians(
-    engine: Engine, body: Body, inputs: Leaves, names: str
+    engine: Engine, body: Body, inputs: Leaves, memory_limit: int | None, names: str
 ) -> tuple[list[Leaves], Any]:
-    def repeat(count: int, fill: Any) -> None:
-        for k in range(count):
-            fill(k)
+    sweep = ROWS._replace(memory_limit=memory_limit)
+    outputs, result, pullback = engine.reverse(body, inputs, sweep, names)
+    return _by_rows(engine, inputs, outputs, pullback, _repeat), result
 
+
+def _repeat(count: int, fill: Any) -> None:
+    for k in range(count):
+        fill(k)
+
+
+def run_columns(
+    engine: Engine, body: Body, inputs: Leaves, seeds: Leaves, names: str
+) -> tuple[Leaves, Any]:
     outputs, result, pullback = engine.reverse(body, inputs, ROWS, names)
-    return _by_rows(engine, inputs, outputs, pullback, repeat), result
+
+    def projected(cotangents: Leaves) -> Leaves:
+        pairs = zip(seeds, pullback(cotangents), strict=True)
+        return [sum(np.tensordot(stack, row, np.ndim(row)) for stack, row in pairs)]
+
+    blocks = _by_rows(engine, [np.zeros(len(seeds[0]))], outputs, projected, _repeat)
+    return [np.moveaxis(block, -1, 0) for (block,) in blocks], result
 
 
 def unit_columns(count: int, start: int, x: Any) -> Any:
@@ -102,29 +125,107 @@ def from_columns(columns: Any, start: int, x: Any) -> Any:
     return np.reshape(block.astype(np.result_type(block, x)), (*block.shape[:-1], *np.shape(x)))[()]
 
 
-def _by_columns(engine: Engine, traced: Traced) -> list[Leaves]:
-    builder, starts = traced.cx.builder, [Const(0)]
+def _carried(
+    cx: Context, block: Block, outputs: Leaves, stacks: dict[Value, Value], count: Value
+) -> Leaves:
+    """Make a block compute the tangents of `outputs`, for a stack of tangents of each input."""
+    builder, storage, given = cx.builder, Storage(block), {x: algebra.stand_in(x) for x in stacks}
+    seeds = {given[x]: algebra.named(algebra.own(builder, stacks[x]), x) for x in stacks}
+    transform = Tangent(storage, Activity(storage, stacks, outputs), given, cx.options.has_met_nan)
+    transform.run()
+    with builder.inside(block):
+        tangents = [transform.of(y) or algebra.zeros(builder, y) for y in outputs]
+    return Batch(block, seeds, count).run(tangents)
+
+
+def _in_one_sweep(traced: Traced, stacks: Leaves, count: Value) -> Leaves:
+    given = dict(zip(traced.inputs, stacks, strict=True))
+    columns = _carried(traced.cx, traced.block, traced.outputs, given, count)
+    traced.splice()
+    return columns
+
+
+def _in_blocks(engine: Engine, traced: Traced, starts: Leaves, count: Value, width: int) -> Leaves:
+    """The function runs once for its value, and once more for each block of columns."""
+    builder, copy = traced.cx.builder, clone(traced.block, {})
+    copy.yields = copy.yields[: len(traced.outputs)]
+    for op in calls(copy):
+        op.is_watched, op.test = False, None
+    traced.splice()
+    builder.position = None
+    columns = [engine.call(new_columns, count, y) for y in traced.outputs]
+    with builder.inside(Block([first := Value(integer(), "first")])) as body:
+        size = engine.call(block_size, first, Const(width), count)
+        stacks = {
+            x: engine.call(unit_columns, size, engine.call(operator.sub, start, first), x)
+            for start, x in zip(starts, traced.inputs, strict=True)
+        }
+        found = _carried(traced.cx, copy, list(copy.yields), stacks, size)
+        body.ops += copy.ops
+        for whole, part in zip(columns, found, strict=True):
+            engine.call(put_columns, whole, first, part)
+    builder.add(Loop(args=((Const(0), count, Const(width)), []), blocks=[body]))
+    return columns
+
+
+def new_columns(count: int, y: Any) -> Any:
+    return np.empty((count, *np.shape(y)), np.result_type(y, 0.0))
+
+
+def block_size(first: int, width: int, count: int) -> int:
+    return len(range(first, min(first + width, count)))
+
+
+def put_columns(whole: Any, first: int, part: Any) -> None:
+    whole[first : first + len(part)] = part
+
+
+def _handed_over(cx: Context, columns: Leaves) -> Leaves:
+    cx.builder.position, cx.is_by_columns = None, True
+    for found in columns:
+        found.varied = True
+    return columns
+
+
+def emit_columns(engine: Engine, traced: Traced, seeds: Leaves) -> Leaves:
+    _require_arrays(engine, traced)
+    return _handed_over(traced.cx, _in_one_sweep(traced, seeds, engine.call(len, seeds[0])))
+
+
+def _block_width(traced: Traced, limit: int) -> int | None:
+    """How many columns to carry at a time, if not all."""
+    guard, size = traced.cx.inputs.guard, _size(traced.inputs)
+    if size is None or not can_run_again(traced.block, traced.storage):
+        return None
+    estimate = Estimate(traced.storage, traced.activity, traced.cx.options.is_native)
+    width = max(estimate.directions_within(limit), 1)
+    if limit == _USUAL_LIMIT and 16 * size[0] < width:  # far from the limit: keep the guard short
+        guard.conditions.append(f"{size[1]} > {max(4 * size[0], 64)}")
+        return None
+    guard.conditions += [*estimate.conditions(), f"{size[1]} > {max(width, size[0])}"]
+    return width if width < size[0] else None
+
+
+def _by_columns(engine: Engine, traced: Traced, limit: int) -> list[Leaves]:
+    starts = [Const(0)]
     for x in traced.inputs:
         starts.append(engine.call(operator.add, starts[-1], engine.call(np.size, x)))
     count = starts.pop()
     if (size := _size(traced.inputs)) is not None:
         traced.cx.inputs.guard.conditions.append(f"{size[1]} == 0")
-    seeds = {}
-    for start, x in zip(starts, traced.inputs, strict=True):
-        units, seed = engine.call(unit_columns, count, start, x), algebra.stand_in(x)
-        seeds[seed] = algebra.named(algebra.own(builder, units), x)
-    given = dict(zip(traced.inputs, seeds, strict=True))
-    transform = Tangent(traced.storage, traced.activity, given, traced.cx.options.has_met_nan)
-    transform.run()
-    with builder.inside(traced.block):
-        tangents = [transform.of(y) or algebra.zeros(builder, y) for y in traced.outputs]
-    columns = Batch(traced.block, seeds, count).run(tangents)
-    traced.splice()
-    builder.position, traced.cx.is_by_columns = None, True
-    for found in columns:
-        found.varied = True
     pairs = list(zip(starts, traced.inputs, strict=True))
+    if (width := _block_width(traced, limit)) is None:
+        stacks = [engine.call(unit_columns, count, *pair) for pair in pairs]
+        columns = _in_one_sweep(traced, stacks, count)
+    else:
+        columns = _in_blocks(engine, traced, starts, count, width)
+    _handed_over(traced.cx, columns)
     return [[engine.call(from_columns, found, *pair) for pair in pairs] for found in columns]
+
+
+def _require_arrays(engine: Engine, traced: Traced) -> None:
+    if any(engine.kind(leaf) == "list" for leaf in [*traced.inputs, *traced.outputs]):
+        raise NotStatic("a Jacobian is taken of a long list")
 
 
 def _size(values: Leaves) -> tuple[int, str] | None:
@@ -159,20 +260,17 @@ def _prefers_columns(engine: Engine, traced: Traced, mode: str) -> bool:
 
 
 def emit_jacobians(
-    engine: Engine, traced: Traced, mode: str, transpose: Callable[[Traced, Sweep], Pullback]
+    engine: Engine, traced: Traced, request: Request, transpose: Callable[[Traced, Sweep], Pullback]
 ) -> tuple[list[Leaves], Any]:
-    if any(engine.kind(leaf) == "list" for leaf in [*traced.inputs, *traced.outputs]):
-        raise NotStatic("a Jacobian is taken of a long list")
-
-    if _prefers_columns(engine, traced, mode):
+    _require_arrays(engine, traced)
+    if _prefers_columns(engine, traced, request.mode):
         try:
-            return _by_columns(engine, traced), traced.result
+            return _by_columns(engine, traced, request.memory_limit or _USUAL_LIMIT), traced.result
         except NotStatic:
             runtime_lists.learn(traced.cx.facts, ((Lesson.JACOBIAN_BY_ROWS, True),))
 
     def repeat(count: Any, fill: Any) -> None:
         iteration.for_each(traced.cx, Range((Const(0), count, Const(1))), fill)
 
-    return _by_rows(
-        engine, traced.inputs, traced.outputs, transpose(traced, ROWS), repeat
-    ), traced.result
+    pullback = transpose(traced, ROWS._replace(memory_limit=request.memory_limit))
+    return _by_rows(engine, traced.inputs, traced.outputs, pullback, repeat), traced.result

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from s2s.analysis.exact_zeros import Zeros
+from s2s.driver import mapping
 from s2s.driver.argument_trees import Nested
 from s2s.driver.bound_call import Args, BoundCall, Kwargs, hidden_result, holds_ints, with_floats
 from s2s.driver.engine import Engine, Sweep
-from s2s.driver.request import DIRECTIONS, Request
+from s2s.driver.request import DIRECTIONS, UNDIFFERENTIATED, Request
 from s2s.runtime.helpers import add_at, check_buffer
 
 
@@ -88,9 +89,16 @@ def _vjp(call: BoundCall) -> Any:
 
 
 def _jacobian(call: BoundCall) -> Any:
-    blocks, result = call.engine.jacobians(call.body, call.point(), call.request.mode, call.names)
+    blocks, result = call.engine.jacobians(call.body, call.point(), call.request, call.names)
     jacobian = call.output.rebuilt(list(map(call.split, blocks)))
     return (jacobian, call.aux(result)) if call.request.has_aux else jacobian
+
+
+def _columns(call: BoundCall, stacks: Any) -> Any:
+    seeds = list((call.engine.children(stacks) or {}).values())
+    found, result = call.engine.columns(call.body, call.point(), seeds, call.names)
+    columns = call.output.rebuilt(found)
+    return (columns, call.aux(result)) if call.request.has_aux else columns
 
 
 _PLAIN: dict[str, Callable[[BoundCall], Any]] = {
@@ -139,7 +147,10 @@ def prepared(
     mode = request.mode
     if mode in _PLAIN:
         return BoundCall(engine, fn, request, args, kwargs), None
-    if mode in ("into", "add_into"):
+    if mode in UNDIFFERENTIATED:
+        plain = engine.derivative(fn, request._replace(is_probe=False))
+        return BoundCall(engine, plain, request, args, kwargs), None
+    if mode in ("into", "add_into", "columns"):
         return BoundCall(engine, fn, request, args[1:], kwargs), args[0]
     if mode == "jvp":
         return BoundCall(engine, fn, request, _primals(engine, *args), {}), args[1]
@@ -149,7 +160,9 @@ def prepared(
             engine.misuse(TypeError(f"the {mode} function needs the keyword argument `{word}=`"))
         direction = kwargs.pop(word)
         return BoundCall(engine, fn, request, args, kwargs), direction
-    gradient = engine.derivative(fn, request._replace(mode="grad", is_probe=False))
+    limit = request.memory_limit and request.memory_limit // 3  # tangents at least double a tape
+    inner = request._replace(mode="grad", is_probe=False, memory_limit=limit)
+    gradient = engine.derivative(fn, inner)
     if mode == "hessian":
         return BoundCall(engine, gradient, request._replace(mode="jacfwd"), args, kwargs), None
     place = direction_place(engine, fn, request, len(args) - 1)
@@ -180,6 +193,12 @@ def _probe(call: BoundCall) -> tuple[Any, Any]:
 
 def evaluate(engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwargs) -> Any:
     mode = request.mode
+    if request.is_sparse:
+        engine.misuse(TypeError("a sparse derivative cannot be differentiated, mapped or dumped"))
+    if mode == "jit" and not request.is_probe:
+        return engine.invoke(fn, args, kwargs)
+    if mode == "vmap" and not request.is_probe:
+        return mapping.mapped(engine, fn, request.axes, args, kwargs)
     call, given = prepared(engine, fn, request, args, kwargs)
     if request.is_probe:
         if mode in _FORWARD:
@@ -191,6 +210,8 @@ def evaluate(engine: Engine, fn: Any, request: Request, args: Args, kwargs: Kwar
     if mode in ("into", "add_into"):
         write_gradient(call, given, lambda: _value_and_grad(call)[1])
         return engine.lift(None)
+    if mode == "columns":
+        return _columns(call, given)
     if mode == "adjoint":
         result, pullback = call.pull(Sweep(Zeros.RARE))
         return result, pullback(call.seeds(given))

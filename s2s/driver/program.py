@@ -15,9 +15,9 @@ from s2s.analysis.effects import can_run_again, changes_inputs, has_effects
 from s2s.analysis.storage import Storage
 from s2s.backends.python.functions import Signature
 from s2s.backends.python.namespace import identifier
-from s2s.driver import modes
+from s2s.driver import memory_limits, modes
 from s2s.driver.emitter import Emitter
-from s2s.driver.request import Request
+from s2s.driver.request import UNDIFFERENTIATED, Request
 from s2s.dynamic.reach import reachable
 from s2s.dynamic.shadows import NUMBERS, SCALARS
 from s2s.errors import NotStatic, UnsupportedError
@@ -68,6 +68,7 @@ class Program:
     """It has a decomposition, whose derivative may have to be found as a limit."""
     is_by_columns: bool
     """It finds a Jacobian in forward mode."""
+    memory_limit: int | None
     exit_taken: NotStatic | None = None
     has_run: bool = False
     """A call has come to its end."""
@@ -81,7 +82,7 @@ class Program:
         if isinstance(error, HoldsNaN):
             return True
         if not isinstance(error, UnsupportedError):
-            return self.is_optimistic
+            return self.is_optimistic and not isinstance(error, MemoryError)
         return self.can_run_again and not getattr(SPLITTER.get(), "is_undetermined", False)
 
     @functools.cached_property
@@ -99,17 +100,16 @@ class Program:
             return result
 
         def first(*args: Any) -> Any:
-            result = usual(*args)
+            run = functools.partial(usual, *args)
+            result = memory_limits.within(self.memory_limit, run) if self.memory_limit else run()
             self.has_run, self.attempt = True, usual
             return result
 
-        with effort.counted(
-            f"the kernels of `{self.signature.name}`" * bool(self.compiled.kernels)
-        ):
-            for kernel in self.compiled.kernels:
+        for kernel in self.compiled.kernels:
+            with effort.counted(f"a kernel of `{self.signature.name}`"):
                 kernel.prepare()
         usual = checked if self.expects_no_nan else function
-        return first if self.exits else usual
+        return first if self.exits or self.memory_limit else usual
 
 
 def _holds_nan(value: Any) -> bool:
@@ -152,7 +152,7 @@ def trace_program(example: Example, request: Request, attempts: Attempts) -> Tra
     block.params = list(inputs.leaves)
     for each in [block, *(routine.block for routine in routines_under(block))]:
         pipeline.remove_calls(each, markers.SAME, detach, *markers.OF_CUSTOM_RULES)
-    if any(op.fn is markers.CLOBBER for op in calls(block)):
+    if request.mode in UNDIFFERENTIATED or any(op.fn is markers.CLOBBER for op in calls(block)):
         pipeline.analyse(block, externals_are_read=False)
     storage = Storage(block)
     if attempts.cx.untried:
@@ -183,8 +183,12 @@ def compile_program(
             roots[path] = wish
         return roots[path]
 
+    def is_argument(path: Path) -> bool:
+        return path in paths or (path.parent is not None and is_argument(path.parent))
+
     def expression(path: Path) -> str:
-        if path.is_root or path.parent is None:
+        is_split = attempts.options.splits_globals and not is_argument(path)
+        if path.is_root or path.parent is None or is_split:
             return parameter(path)
         return path.step.replace("{}", expression(path.parent), 1)
 
@@ -213,5 +217,6 @@ def compile_program(
         cx.skips_handlers or bool(cx.exits),
         has_doubts,
         cx.is_by_columns,
+        request.memory_limit,
     )
     return inputs.guard.build(list(roots)), program

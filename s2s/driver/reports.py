@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
@@ -15,6 +15,7 @@ from s2s.backends.placement import Placement
 from s2s.driver import modes
 from s2s.driver.evaluator import Evaluator
 from s2s.driver.program import Program
+from s2s.driver.request import JACOBIANS
 from s2s.driver.runner import Runner, nested
 from s2s.dynamic.fragments import TRIFLING
 from s2s.dynamic.regions import regions_at
@@ -199,7 +200,10 @@ def _rows(derivative: Evaluator, args: Any, kwargs: Any, result: Any) -> int:
     return sum(map(np.size, blocks)) // max(sum(map(np.size, call.inputs)), 1)
 
 
-def explain(derivative: Evaluator, args: Any, kwargs: Any) -> Report:
+def explain(
+    derivative: Evaluator, args: Any, kwargs: Any, call: Callable[[], Any] | None = None
+) -> Report:
+    """`call` stands in for the call of `derivative`, which it makes."""
     compiled_before = seconds_compiling()
     version, _ = derivative.find(args, kwargs)
     program = version.code
@@ -207,7 +211,7 @@ def explain(derivative: Evaluator, args: Any, kwargs: Any) -> Report:
         program.attempt  # noqa: B018  (compiles its kernels, which a tracer would slow down)
     tracer = _ProgramTracer(program)
     with (watch := tracer.watch).running():
-        result = derivative(*args, **kwargs)
+        result = call() if call else derivative(*args, **kwargs)
     total, start = sum(watch.seconds.values()), _start_of(derivative)
     shares = {part: seconds / total for part, seconds in watch.seconds.items()}
     request, compiling = derivative.request, seconds_compiling() - compiled_before
@@ -228,7 +232,7 @@ def explain(derivative: Evaluator, args: Any, kwargs: Any) -> Report:
         if tracer.has_given_up:
             first = report.kernels[0]
             report.fallbacks.insert(0, Part(first.file, first.line, _GAVE_UP, shares[_GAVE_UP]))
-    if request.mode in ("jacfwd", "jacrev", "jacobian", "hessian"):
+    if request.mode in JACOBIANS and call is None:
         is_forward = not report.dynamic and program is not None and program.is_by_columns
         report.mode = "forward" if is_forward else "reverse"
         report.sweeps = 1 if is_forward else _rows(derivative, args, kwargs, result)

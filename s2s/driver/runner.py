@@ -22,7 +22,7 @@ from s2s.dynamic.level import Level, by_its_method
 from s2s.dynamic.nans import DEBUGGING, Inspector
 from s2s.dynamic.reach import Sealed, reachable
 from s2s.dynamic.shadows import Shadow, Store, address, base_of
-from s2s.dynamic.stopwatch import STOPWATCH, Timed
+from s2s.dynamic.stopwatch import STOPWATCH, Timed, bytes_behind
 from s2s.dynamic.syntax import Interpreter
 from s2s.dynamic.tape import plainly
 from s2s.dynamic.witness import Trial
@@ -32,6 +32,7 @@ from s2s.rules.registry import InstancesOf, run_time
 from s2s.runtime.refusals import check_determined
 from s2s.runtime.ties import WITNESS
 from s2s.specialize.guards import overlap
+from s2s.transforms.memory import over_the_limit
 
 
 class UserPullback(Sealed):
@@ -322,6 +323,9 @@ class Runner:
         shadows, outputs, result = self._traced(level, body, inputs, None, names)
         ends, forms = list(map(level.table.find, outputs)), list(map(form_of, inputs))
         level.table.active.clear()
+        if sweep.memory_limit and (size := bytes_behind(level.tape, inputs)) > sweep.memory_limit:
+            level.tape.clear()
+            raise over_the_limit(size, sweep.memory_limit, "dynamic calls store all their values")
 
         def pullback(seeds: Leaves) -> Leaves:
             pairs = [
@@ -336,9 +340,19 @@ class Runner:
         return outputs, result, pullback
 
     def jacobians(
-        self, body: Body, inputs: Leaves, mode: str, names: str
+        self, body: Body, inputs: Leaves, request: Request, names: str
     ) -> tuple[list[Leaves], Any]:
-        return jacobians.run_jacobians(self, body, inputs, names)
+        return jacobians.run_jacobians(self, body, inputs, request.memory_limit, names)
+
+    def columns(self, body: Body, inputs: Leaves, seeds: Leaves, names: str) -> tuple[Leaves, Any]:
+        return jacobians.run_columns(self, body, inputs, seeds, names)
+
+    def invoke(self, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return self.run(fn, *args, **kwargs)
+
+    def over_points(self, point: Callable[[Leaves], Leaves], arrays: Leaves, count: Any) -> Leaves:
+        rows = [point([self.run(operator.getitem, a, k) for a in arrays]) for k in range(count)]
+        return [self.run(np.array, list(column)) for column in zip(*rows, strict=True)]
 
 
 def nested(value: Any) -> Nested:

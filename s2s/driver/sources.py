@@ -45,11 +45,13 @@ def program_for(
             raise misuse.error from None
 
 
-def self_reliant_program(derivative: Evaluator, args: Any, kwargs: Any) -> tuple[Program, Attempts]:
+def self_reliant_program(
+    derivative: Evaluator, args: Any, kwargs: Any, options: Options | None = None
+) -> tuple[Program, Attempts]:
     """One that covers empty lists if it can, since no other will take over."""
-    program = program_for(derivative, args, kwargs, attempts := Attempts())
+    program = program_for(derivative, args, kwargs, attempts := Attempts(options))
     if program.is_optimistic:
-        careful = Attempts(Options(expects_nothing=True))
+        careful = Attempts((options or Options())._replace(expects_nothing=True))
         try:
             return program_for(derivative, args, kwargs, careful), careful
         except NotStatic:

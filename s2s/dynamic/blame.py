@@ -16,6 +16,7 @@ from s2s.frontend import origins
 AS_TEXT = "a number does not survive as text."
 WAY_OUT = (
     "Rewrite it with NumPy, give it a rule with `s2s.custom_jvp` or `s2s.register_jvp`,\n"
+    "let `s2s.register_differences` estimate its derivative,\n"
     "or wrap its input in `s2s.stop_gradient` if it should count as a constant."
 )
 

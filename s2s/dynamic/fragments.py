@@ -264,7 +264,10 @@ class _Deriver:
         @functools.cache
         def backward(is_final: bool) -> Function:
             with compiling():
-                return self.function(clone(body, {}), "backward", is_final)
+                own = clone(body, {})
+                for param in own.params:  # here nothing else has the name of the original
+                    param.name = param.label.removesuffix("_saved")
+                return self.function(own, "backward", is_final)
 
         backward(self.is_final)
         return Derived(

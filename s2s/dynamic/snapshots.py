@@ -80,13 +80,15 @@ class Snapshot(Sealed):
 
     def cover_globals(self, fn: types.FunctionType) -> None:
         """A library's globals are covered only once its function runs."""
-        key = id(fn.__code__), id(fn.__globals__)
-        if key not in self.objects and not origins.is_standard_file(fn.__code__.co_filename):
-            self.objects[key] = fn.__code__
-            self.cover(found := self._save_names(fn.__globals__, _names(fn.__code__)))
-            for helper in found:
-                if type(helper) is types.FunctionType and helper.__globals__ is fn.__globals__:
-                    self.cover_globals(helper)
+        pending, scope = [fn], fn.__globals__
+        while pending:
+            key = id(code := pending.pop().__code__), id(scope)
+            if key not in self.objects and not origins.is_standard_file(code.co_filename):
+                self.objects[key] = code
+                self.cover(found := self._save_names(scope, _names(code)))
+                pending += [
+                    f for f in found if type(f) is types.FunctionType and f.__globals__ is scope
+                ]
 
     def include(self, earlier: Snapshot) -> None:
         """Cover all that an earlier snapshot does, as it is now."""

@@ -144,7 +144,7 @@ def instead_of(
                     memory[0] = 0
                     found = function(memory, *args)
                 except MemoryError:
-                    words, pause = (1 << 14, patience) if memory is None else (4 * words, 0)
+                    words, pause = (1 << 14, patience) if memory is None else (2 * words, 0)
                 except (LookupError, ArithmeticError, ValueError):
                     # Inputs like these may come again, so back off exponentially.
                     pause, patience = patience, min(2 * patience, 64)

@@ -24,5 +24,7 @@ class Options(NamedTuple):
     """The code is part of a derivative, and none of it is the user's."""
     is_trial: bool = False
     """The code judges a tie: it moves the differentiated inputs, and shows nothing."""
+    splits_globals: bool = False
+    """Each number or array that the code reads from outside is a parameter of its own."""
     most_steps: int = 20_000
     """How many statements may be evaluated before the compiler gives up, or pairs of operations."""

@@ -9,7 +9,7 @@ written cannot be batched that way, and raises `NotStatic`.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -43,8 +43,11 @@ class Batch:
         """`seeds` maps a tangent that `block` uses to `count` of them."""
         self.block, self.count, self.new = block, count, dict(seeds)
         self.storage = Storage(block)
-        self.varied = Activity(self.storage, seeds, []).varied
+        self.varied = self._differing(seeds)
         self.builder = Builder(Block(), primitive_of)
+
+    def _differing(self, seeds: Iterable[Value]) -> set[Value]:
+        return Activity(self.storage, seeds, []).varied
 
     def run(self, wanted: list[Value]) -> list[Value]:
         self._block(self.block)
@@ -217,6 +220,9 @@ class Batch:
             **dict.fromkeys((helpers.spread, np.broadcast_to), self._spread),
             **dict.fromkeys((np.reshape, np.ravel), self._reshape),
             **dict.fromkeys(_ALONG_AXES, self._along_axes),
+            **dict.fromkeys((np.outer, np.multiply.outer), self._outer),
+            helpers.unbroadcast: self._unbroadcast,
+            np.roll: self._roll,
             np.transpose: self._transpose,
             np.array: self._array,
             np.concatenate: self._concatenate,
@@ -225,13 +231,41 @@ class Batch:
 
     def _product(self, op: Call, a: Value, b: Value) -> Value | None:
         call, ranks = self.builder.call, (_rank(a), _rank(b))
-        if max(ranks) > 2 or (a in self.new and b in self.new):
+        if max(ranks) > 2 or not min(ranks):
             return None
+        if a in self.new and b in self.new:
+            left = self._aligned(a, 2)
+            right = (
+                self.new[b] if ranks[1] == 2 else call(operator.getitem, self.new[b], (..., None))
+            )
+            index = tuple(EVERY if rank == 2 else 0 for rank in ranks)
+            return call(operator.getitem, call(operator.matmul, left, right), (EVERY, *index))
         if a in self.new:
             return call(operator.matmul, self.new[a], b)
         if ranks[1] == 1:
             return call(operator.matmul, self.new[b], call(np.transpose, a))
         return call(operator.matmul, a, self.new[b])
+
+    def _outer(self, op: Call, a: Value, b: Value) -> Value | None:
+        if (_rank(a), _rank(b)) != (1, 1):
+            return None
+        column = self.builder.call(operator.getitem, self.new.get(a, a), (..., None))
+        return self.builder.call(operator.mul, column, self._aligned(b, 2))
+
+    def _unbroadcast(self, op: Call, g: Value, shape: Tree) -> Value | None:
+        rank, call = _rank(op.results[0]), self.builder.call
+        if _rank(g) < rank:
+            return None
+        dims = self._dims(shape, rank)
+        summed = call(op.fn, self.new[g], (self.count, *[1] * (_rank(g) - rank), *dims))
+        return call(np.reshape, summed, (self.count, *dims))
+
+    def _roll(self, op: Call, a: Value, shift: Tree, axis: Tree = None) -> Value | None:
+        axes, rank = constant_of(axis), _rank(a)
+        if not rank or (axes is None and rank > 1):
+            return None
+        moved = tuple(1 + int(k) % rank for k in np.atleast_1d(axes or 0))
+        return self.builder.call(op.fn, self.new[a], shift, moved if np.ndim(axes) else moved[0])
 
     def _dims(self, shape: Tree, rank: int) -> tuple[Value, ...]:
         if isinstance(shape, tuple | list):

@@ -3,8 +3,8 @@ import contextlib
 import pytest
 
 from s2s.cli.arguments import parse_kinds
+from s2s.cli.dumps import describe
 from s2s.cli.errors import WrongUse
-from s2s.cli.standalone import describe
 
 hypothesis = pytest.importorskip("hypothesis")
 st = hypothesis.strategies

@@ -14,7 +14,7 @@ import numpy as np
 
 from s2s.api.derivative import Derivative
 from s2s.backends.python.printer import Comment, unparse
-from s2s.cli.guards import Checks, Places, spelled
+from s2s.cli.guards import Checks, CopiedPlaces, Places, spelled
 from s2s.cli.linking import Linker
 from s2s.cli.targets import Target
 from s2s.driver import example_calls, sources, structure
@@ -27,6 +27,7 @@ from s2s.runtime.arguments import from_list, in_dtype, without_ints
 from s2s.runtime.doubts import checked_at_ties
 from s2s.specialize.guards import Path
 from s2s.specialize.inputs import Specimen
+from s2s.specialize.options import Options
 
 # The code keeps the user's names and the compiler's shapes. Rules that find faults stay on.
 _STYLE_RULES = (
@@ -80,11 +81,16 @@ def delegating_module(target: Target, derivative: Derivative, reason: str) -> st
     return _module(target, notes, linker, line)
 
 
-class Standalone:
+class Dump:
     """Raises `NotStatic` if the code refers to something that a module cannot name."""
 
-    def __init__(self, target: Target, derivative: Derivative, call: Arguments) -> None:
-        program, attempts = sources.self_reliant_program(derivative, *call)
+    def __init__(
+        self, target: Target, derivative: Derivative, call: Arguments, is_standalone: bool
+    ) -> None:
+        """A standalone module holds copies of the globals, and imports nothing of the user's."""
+        self.is_standalone = is_standalone
+        options = Options(splits_globals=is_standalone)
+        program, attempts = sources.self_reliant_program(derivative, *call, options)
         inputs = attempts.cx.inputs
         self.target, self.derivative, self.call = target, derivative, call
         self.program, self.inputs = program, inputs
@@ -100,7 +106,9 @@ class Standalone:
 
     def text(self) -> str:
         linker, lines = self.linker, self.program.compiled.text.split("\n")
-        places = Places(self.target, linker, self.arguments)
+        places = (CopiedPlaces if self.is_standalone else Places)(
+            self.target, linker, self.arguments
+        )
         reads = [f"{name} = {places.expression(p)}" for name, p in self.program.outside.items()]
         of_arguments, of_globals = Checks(self.inputs.guard, places).statements()
         start = [*self._conversions(), *of_arguments, *reads]
@@ -113,8 +121,12 @@ class Standalone:
         ]
         first = min([self.function.lineno, *(d.lineno for d in self.function.decorator_list)])
         lines[first - 1 : first - 1] = self._check_of_ties(places)
+        if self.is_standalone and (needed := linker.own_imports()):
+            raise NotStatic(f"it needs `{needed[0]}` when it runs")
         notes = ["It is valid for these kinds of arguments:"]
         notes += [f"    {name}: {describe(p.example)}" for p, name in self.arguments.items()]
+        if self.is_standalone and reads:
+            notes.append("It holds copies of the function's globals, as they were at that time.")
         if linker.needs_s2s:
             notes.append(f"It needs s2s when it runs, because {linker.needs_s2s}.")
         return _module(self.target, notes, linker, "\n".join(lines))
@@ -195,7 +207,11 @@ class Standalone:
         linker = self.linker
         text = ""
         with contextlib.suppress(NotStatic):
-            if callable(parameter.default) or self._is_literal(parameter.name):
+            if (
+                self.is_standalone
+                or callable(parameter.default)
+                or self._is_literal(parameter.name)
+            ):
                 text = linker.expression(parameter.default)  # a copy of anything else may go stale
         if not text:
             signature = f"{linker.name_for(inspect)}.signature({_callee(self.target, linker)})"
@@ -204,13 +220,15 @@ class Standalone:
         return linker.assign(linker.fresh(f"default_{parameter.name}"), text) if is_call else text
 
 
-def most_tolerant(target: Target, derivative: Derivative, call: Arguments) -> Standalone:
+def most_tolerant(
+    target: Target, derivative: Derivative, call: Arguments, is_standalone: bool
+) -> Dump:
     """The module for a call, which also takes numbers of related types if the function allows."""
-    exact = Standalone(target, derivative, call)
+    exact = Dump(target, derivative, call, is_standalone)
     dtypes = {value.type.dtype for value in exact.inputs.leaves if isinstance(value.type, Number)}
     # Beside single precision, a `float64` in the place of a `float` changes the dtype of a result.
     if dtypes.isdisjoint(map(np.dtype, "efF")):
         for wider in example_calls.widenings(derivative, *call):
             with contextlib.suppress(NotStatic, TypeError, ValueError):
-                return Standalone(target, derivative, wider)
+                return Dump(target, derivative, wider, is_standalone)
     return exact

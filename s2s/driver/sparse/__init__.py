@@ -1,0 +1,1 @@
+"""Sparse Jacobians: a pattern from the code, a colouring of it, and one sweep for all colours."""

@@ -1,0 +1,149 @@
+"""Estimate the memory of a derivative, and choose the loops that must be checkpointed.
+
+Sizes are those of the call that is being compiled, and the guard keeps later calls near them. Any
+new array is taken to stay on the tape, so the estimate errs on the high side.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from s2s.analysis.activity import Activity
+from s2s.analysis.storage import Aliasing, Storage, aliasing, is_list
+from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, definitions, uses
+from s2s.ir.types import Dim, Number, Symbol, derive
+
+_OBJECT, _ARRAY = 32, 128
+"""Bytes for a float on a tape, and for the header of an array."""
+_ENDLESS = 1 << 30
+"""The iterations of a loop that only a run can count."""
+_WORKING_STATES = 4
+"""Beside its snapshots, a checkpointed loop holds its first state, its present one and adjoints."""
+
+
+def over_the_limit(size: int, limit: int, why: str) -> MemoryError:
+    return MemoryError(f"the call needs {size:,} bytes, and memory_limit is {limit:,}: {why}")
+
+
+class Estimate:
+    def __init__(self, storage: Storage, activity: Activity, is_native: bool) -> None:
+        self.storage, self.activity = storage, activity
+        self.slack = 3 if is_native else 1  # a workspace, and each stack in it, grows by doubling
+        self._read: dict[Symbol, int] = {}
+        values = [*storage.externals, *definitions(storage.block)]
+        dims = [n for v in values if isinstance(v.type, Number) for n in v.type.shape or ()]
+        self._longest = max((self._length(n) or 0 for n in dims), default=0)
+
+    def conditions(self) -> list[str]:
+        """For the guard: the calls to which the estimate does not apply."""
+        return [f"not {n // 2} <= {symbol.formula} <= {n}" for symbol, n in self._read.items()]
+
+    def _length(self, dim: Dim) -> int | None:
+        if isinstance(dim, int):
+            return dim
+        if dim.example is not None and dim.formula:
+            self._read[dim] = dim.example
+        return dim.example
+
+    def _bytes(self, value: Value) -> int:
+        if not isinstance(value.type, Number):
+            return 0
+        if value.type.is_scalar:
+            return _OBJECT
+        size = math.prod(self._length(n) or self._longest for n in value.type.shape or ())
+        return _ARRAY + size * value.type.dtype.itemsize
+
+    def _iterations(self, loop: Loop) -> int:
+        terms = [getattr(bound.type, "length", None) for bound in loop.bounds]
+        if not terms or None in terms:
+            return _ENDLESS
+        count = self._length(derive("len(range({}, {}, {}))", *terms))
+        return _ENDLESS if count is None else count
+
+    def _made_by(self, op: Op) -> int:
+        if isinstance(op, Call):
+            is_copied = aliasing(op) is Aliasing.FRESH or any(
+                map(self.storage.is_written, op.results)
+            )
+            return sum(map(self._bytes, op.results)) if is_copied else 0
+        return sum(self._made_by(inner) for block in op.blocks for inner in block.ops)
+
+    def _tape(self, op: Op) -> int:
+        if isinstance(op, Call) or not self.activity.has_derivative(op):
+            return self._made_by(op)
+        once = sum(self._tape(inner) for block in op.blocks for inner in block.ops)
+        return once * self._iterations(op) if isinstance(op, Loop) else once
+
+    def _outer_loops(self, block: Block) -> Iterator[Loop]:
+        for op in block.ops:
+            if isinstance(op, Loop):
+                yield op
+            else:
+                yield from (loop for arm in op.blocks for loop in self._outer_loops(arm))
+
+    def _state(self, loop: Loop) -> int:
+        written = {self.storage.root(v) for op in calls(loop.body) for v in op.written}
+        outer = [root for root in written if not self.storage.is_local(root, loop)]
+        return _OBJECT + sum(map(self._bytes, [*loop.carried, *outer]))
+
+    def _least_state(self, loop: Loop) -> int:
+        arrays = [v for v in loop.carried if self.activity.is_active(v) and not is_list(v)]
+        known = [v for v in arrays if all(self._length(n) for n in v.number.shape or ())]
+        return sum(self._bytes(v) - _ARRAY for v in known if v.number.rank)
+
+    def checkpoint_loops(self, block: Block, limit: int) -> None:
+        inputs = sum(self._bytes(v) for v in self.storage.externals if self.activity.is_active(v))
+        loops = [
+            op for op in block.ops if isinstance(op, Loop) and self.activity.has_derivative(op)
+        ]
+        if (least := 2 * max(map(self._least_state, loops), default=0)) > limit:
+            raise over_the_limit(least, limit, "that is a loop's state and its adjoint alone")
+        self._fit(block, limit // self.slack - 2 * inputs)
+
+    def _fit(self, block: Block, room: int) -> None:
+        loops = sorted(self._outer_loops(block), key=self._tape)
+        room -= 2 * (sum(map(self._made_by, block.ops)) - sum(map(self._made_by, loops)))
+        for k, loop in enumerate(loops):  # the small ones leave their room to the others
+            share = min(room // (len(loops) - k), need := self._tape(loop))
+            if share < need and loop.snapshots is None and _can_repeat(loop):
+                self._checkpoint(loop, share)
+            room -= share
+
+    def _checkpoint(self, loop: Loop, room: int) -> None:
+        iteration = 2 * sum(map(self._tape, loop.body.ops))
+        if iteration > room // 2:
+            self._fit(loop.body, iteration := room // 2)
+        snapshots = (room - iteration) // self._state(loop) - _WORKING_STATES
+        loop.kwargs = {"snapshots": Const(max(snapshots, 1))}
+
+    def directions_within(self, limit: int) -> int:
+        """How many tangents one sweep can carry."""
+
+        def held(op: Op) -> int:
+            if isinstance(op, Call):
+                is_active = any(map(self.activity.is_active, op.results))
+                return self._made_by(op) if is_active else 0
+            once = sum(held(inner) for block in op.blocks for inner in block.ops)
+            if not isinstance(op, Loop) or not _fills_a_list(op):
+                return once
+            count = self._iterations(op)
+            return once * (self._longest if count == _ENDLESS else count)
+
+        inputs = sum(self._bytes(v) for v in self.storage.externals if self.activity.is_active(v))
+        return (
+            limit // self.slack // max(2 * inputs + sum(map(held, self.storage.block.ops)), 1) - 1
+        )
+
+
+def _fills_a_list(loop: Loop) -> bool:
+    return any(op.fn is list.append for op in calls(loop.body))
+
+
+def _can_repeat(loop: Loop) -> bool:
+    """Random numbers cannot be drawn again, and a list that grows is a state too large to copy."""
+    used = set(uses(loop.body))
+    return not any(
+        (op.rule.effect and used.intersection(op.results)) or any(map(is_list, op.written))
+        for op in calls(loop.body)
+    )
