@@ -53,6 +53,18 @@ def is_conditional_product(op: Call) -> bool:
     return is_on_scalars and op.results[0].number.dtype == np.float64
 
 
+def _is_numpys(fn: Any) -> bool:
+    module = getattr(getattr(fn, "__objclass__", fn), "__module__", None) or ""
+    return isinstance(fn, np.ufunc) or module.partition(".")[0] == "numpy"
+
+
+def _briefly(argument: Tree) -> Tree:
+    """NumPy takes `np.float64` for `np.dtype(np.float64)`. Other code can tell them apart."""
+    value = argument.value if isinstance(argument, Const) else None
+    is_usual = isinstance(value, np.dtype) and np.dtype(value.type) == value
+    return Const(value.type) if is_usual else argument  # type: ignore[union-attr]
+
+
 @dataclass
 class Speller:
     """Turns calls into syntax trees. Unless `is_final`, they must stay differentiable."""
@@ -109,6 +121,8 @@ class Speller:
 
     def expression(self, op: Call) -> ast.expr:
         fn, args, kwargs = op.fn, op.args, op.kwargs
+        if _is_numpys(fn):
+            args, kwargs = (*map(_briefly, args),), {k: _briefly(v) for k, v in kwargs.items()}
         if fn is operator.matmul and self.is_final:
             if all(is_array(a) and a.number.rank in (1, 2) for a in args):
                 return self.method(args[0], "dot", args[1:], {})

@@ -107,7 +107,7 @@ class Namespace:
             if value.itemsize <= (16 if value.dtype.kind == "c" else 8):
                 return self._made(cls, value.item())
         if isinstance(value, np.dtype) and np.dtype(value.type) == value:
-            return self.refer(value.type)
+            return self._made(np.dtype, value.type)
         return self._object(value)
 
     def _made(self, cls: type, *args: Any) -> ast.expr:
