@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from s2s.ir.primitive import Function, Primitive
+from s2s.rules.missing import import_rules
 from s2s.runtime.locks import fork_safe_lock
 
 Array = Any
@@ -108,20 +109,11 @@ def load() -> None:
             for library in [name for name in _waiting if name in sys.modules]:
                 for rules in _waiting.pop(library, []):
                     for module in _modules(rules):
-                        _load_for(library, module)
+                        import_rules(library, module)
         finally:
             _is_loading = was_loading
         if not was_loading:  # until then other threads must wait at the lock
             _modules_seen = count
-
-
-def _load_for(library: str, module: str) -> None:
-    """A library that has moved its private parts loses some rules, and nothing else."""
-    try:
-        importlib.import_module(module)
-    except (ImportError, AttributeError) as error:
-        message = f"s2s lacks some rules for this version of {library}: {error}"
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 def load_everything() -> None:
