@@ -32,6 +32,8 @@ def clip(x: Array, /, min: Array = None, max: Array = None) -> Array:
 
 
 def define_layer(namespace: Any) -> None:
+    if namespace is None:
+        return
     composite(namespace.asarray)(asarray)
     if namespace.clip is not np.clip:
         composite(namespace.clip)(clip)
@@ -41,6 +43,6 @@ def inspect_only(level: Level, function: Function, /, *args: Any, **kwargs: Any)
     return level.run(function, *args, **kwargs)
 
 
-def inspectors(module: Any, names: str) -> None:
+def inspectors(*functions: Any) -> None:
     """Functions that check or describe their arguments: they write nothing and return no floats."""
-    replaces(*[getattr(module, name, None) for name in names.split()])(inspect_only)
+    replaces(*functions)(inspect_only)

@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import _sparsetools
+
+_sparsetools: Any = getattr(sparse, "_sparsetools", None)
+"""It is private. Without it, products go through a matrix."""
 
 
 def sparse_matrix(data: Any, layout: Any) -> Any:
@@ -43,6 +45,7 @@ def sparse_dot(data: Any, x: Any, layout: Any, transposed: bool = False) -> Any:
     if x.ndim not in (1, 2) or len(x) != n:
         raise ValueError(f"matmul: dimension mismatch between {(m, n)} and {x.shape}")
     y = np.zeros((m, *x.shape[1:]), np.promote_types(data.dtype, x.dtype))
+    form = form if _sparsetools else None
     if form in ("csr", "csc") and len(data) >= index[1][-1]:
         by_rows = (form == "csr") != transposed
         if x.ndim == 1:

@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.cluster import vq
 from scipy.sparse import linalg
 
-from s2s.libraries.scipy.cluster import _vq
+from s2s.libraries.scipy.private import CLUSTER_MEANS, NEAREST_CODES
 from samples import normal, positive_definite, sample, uniform
 
 X, Y, UNIT, COUNTS = normal(2, 3), normal(3, seed=1), uniform(0.1, 0.9, 3), np.array([0, 1, 1])
@@ -60,8 +60,14 @@ SAMPLES = [
         **FIRST,
     ),
     *sample(vq.vq, normal(5, 3), X, via=lambda f, points, book: f(points, book)[1], **FIRST),
-    *sample(_vq.vq, normal(5), Y, via=lambda _, points, book: vq.vq(points, book)[1], **FIRST),
-    *sample(_vq.update_cluster_means, normal(7, 3), via=clustered, **FIRST),
+    *sample(
+        NEAREST_CODES.find(),
+        normal(5),
+        Y,
+        via=lambda _, points, book: vq.vq(points, book)[1],
+        **FIRST,
+    ),
+    *sample(CLUSTER_MEANS.find(), normal(7, 3), via=clustered, **FIRST),
     *sample(stats.gaussian_kde, normal(6), Y, via=lambda f, data, at: f(data)(at), **FIRST),
     *distribution(stats.norm, EVERY, UNIT, 0.2, 1.5),
     *distribution(stats.cauchy, EVERY, UNIT, 0.2, 1.5),

@@ -15,10 +15,10 @@ import pandas as pd
 
 from s2s.extend.tracking import Level, as_array, methods, replaces, signature_of
 from s2s.ir.primitive import Function
+from s2s.libraries.pandas.private import columns_of, take_over
 from s2s.libraries.pandas.provenance import (
     TABLES,
     Table,
-    columns_of,
     is_inexact_index,
     labelled,
     largest,
@@ -94,7 +94,7 @@ def binary(
 @replaces(*_forms("__i{}__"))
 def in_place(level: Level, fn: Function, self: Table, other: Any) -> Table:
     result = level.call(getattr(operator, fn.__name__.strip("_")[1:]), self, other)
-    self._update_inplace(moved(level, type(self).reindex_like, result, self))
+    take_over(self, moved(level, type(self).reindex_like, result, self))
     return self
 
 

@@ -14,6 +14,7 @@ from pandas.api.typing import Expanding, ExponentialMovingWindow, Rolling
 from s2s.dynamic.blame import origin_here
 from s2s.extend.tracking import Level, methods, replaces, signature_of, varies
 from s2s.ir.primitive import Function
+from s2s.libraries.pandas import private
 from s2s.libraries.pandas.arithmetic import (
     ACCUMULATORS,
     CHANGES,
@@ -46,7 +47,7 @@ def groupby(
     level: Level, fn: Function, self: Table, /, by: Any = None, *args: Any, **kwargs: Any
 ) -> Groups:
     groups = fn(self, by, *args, **kwargs)
-    keys = [key.grouping_vector for key in groups._grouper.groupings]
+    keys = private.keys_of(groups)
     for grouper in by if isinstance(by, list) else [by]:
         if isinstance(grouper, pd.Grouper) and grouper.key is not None and self.ndim == 2:
             keys.append(plain_call(operator.getitem, self, grouper.key))
@@ -85,7 +86,7 @@ def iterated(level: Level, fn: Function, self: Groups) -> Iterator[Any]:
 
 def _grouped(level: Level, groups: Groups) -> Table:
     """The columns that are not keys."""
-    return moved(level, operator.attrgetter("_obj_with_exclusions"), groups)
+    return moved(level, private.without_keys, groups)
 
 
 def _padded(values: Array, rows: Array, is_used: Array) -> Array:
@@ -193,7 +194,7 @@ def _requests(groups: Groups, func: Any, named: dict[str, Any]) -> list[tuple[An
         return [(None, each) for each in (named.values() if func is None else func)]
     if func is None:
         return [tuple(pair) for pair in named.values()]
-    columns = holding(groups, groups.obj)._obj_with_exclusions.columns
+    columns = private.without_keys(holding(groups, groups.obj)).columns
     wanted = func if isinstance(func, dict) else dict.fromkeys(columns, func)
     return [(c, f) for c, fs in wanted.items() for f in (fs if isinstance(fs, list) else [fs])]
 
@@ -211,7 +212,7 @@ def _several(level: Level, fn: Function, groups: Groups, func: Any, named: Any) 
 
 
 def _column_of(groups: Groups, column: Any) -> Groups:
-    (whole := holding(groups, groups.obj))._selection = None
+    private.clear_selection(whole := holding(groups, groups.obj))
     return whole[column]
 
 
@@ -241,7 +242,7 @@ def applied(
 def _require_plain(window: Any) -> None:
     if type(window) not in (Rolling, Expanding, ExponentialMovingWindow):
         raise NotImplementedError("windows within groups are followed through `groupby.transform`")
-    if window.on is not None or window._selection is not None:
+    if window.on is not None or private.selection_of(window) is not None:
         raise NotImplementedError("select the columns and set the index before making the window")
 
 
@@ -298,5 +299,5 @@ def weighted_mean(level: Level, fn: Function, self: Any, /, *args: Any, **kwargs
     has_gaps = (np.isnan(values) & (np.cumsum(~np.isnan(values), 0) > 0)).any()
     if self.times is not None or (has_gaps and (self.ignore_na or not self.adjust)):
         raise NotImplementedError("it is followed without `times`, and over gaps with the defaults")
-    means = level.call(_weighted_means, values, self._com, self.adjust)
+    means = level.call(_weighted_means, values, private.centre_of_mass(self), self.adjust)
     return labelled(level, template, means, size_of_terms("mean", values))

@@ -20,6 +20,7 @@ from s2s.dynamic.shadows import SCALARS, base_of
 from s2s.extend.tracking import Level, as_array, joined, varies
 from s2s.frontend.origins import is_named_tuple
 from s2s.ir.primitive import Function
+from s2s.libraries.pandas.private import CACHE_FIELD, blocks_of, columns_in, columns_of, own_values
 from s2s.rules.registry import Array
 from s2s.runtime.helpers import new_object
 
@@ -45,14 +46,9 @@ def _index_like(index: Any, values: Array) -> Any:
     return pd.Index(values, name=index.name, copy=False)
 
 
-def columns_of(table: Table) -> list[Any]:
-    """Views of the table's own memory, by which their derivatives are found."""
-    return [table._values] if table.ndim == 1 else list(table._iter_column_arrays())
-
-
 def holding(holder: Any, table: Table) -> Any:
     """A group-by or a window like `holder`, on another table and with nothing cached."""
-    fields = {name: value for name, value in vars(holder).items() if name != "_cache"}
+    fields = {name: value for name, value in vars(holder).items() if name != CACHE_FIELD}
     return new_object(type(holder), {**fields, "obj": table})
 
 
@@ -108,7 +104,7 @@ class _Numbering:
     def encoded(self, value: Any) -> Any:
         if isinstance(value, TABLES):
             twin = value.copy(False)
-            for block in twin._mgr.blocks:
+            for block in blocks_of(twin):
                 block.values = self.encoded(block.values)
             if any(self.encoded(labels) is not labels for labels in twin.axes):
                 raise NotImplementedError(_NOT_MOVED)
@@ -164,9 +160,9 @@ class _Numbering:
         pairs += zip(columns_of(plain), columns, strict=False)
         if not all(isinstance(a, np.ndarray) or a.equals(b) for a, b in pairs):
             raise NotImplementedError(_NOT_MOVED)
-        for block in plain._mgr.blocks:
+        for block in blocks_of(plain):
             if isinstance(block.values, np.ndarray):
-                found = columns[0] if plain.ndim == 1 else [columns[k] for k in block.mgr_locs]
+                found = columns[0] if plain.ndim == 1 else [columns[k] for k in columns_in(block)]
                 block.values = self.decoded(block.values, np.asarray(found))
         return plain
 
@@ -198,7 +194,7 @@ class _Numbering:
 
 def _memory(value: Any) -> Iterator[int]:
     """The identities of the arrays behind a table or an array."""
-    arrays = [block.values for block in value._mgr.blocks] if isinstance(value, TABLES) else [value]
+    arrays = [block.values for block in blocks_of(value)] if isinstance(value, TABLES) else [value]
     return (id(base_of(a) if isinstance(a, np.ndarray) else a) for a in arrays)
 
 
@@ -237,8 +233,8 @@ def numbers_of(level: Level, value: Any) -> Array:
     """The array of numbers behind a table, a sequence or a scalar."""
     if type(value) in SCALARS or isinstance(value, int):
         return value
-    if isinstance(value, pd.Series | pd.Index) and isinstance(value._values, np.ndarray):
-        value = value._values
+    if isinstance(value, pd.Series | pd.Index) and isinstance(own_values(value), np.ndarray):
+        value = own_values(value)
     elif isinstance(value, (*TABLES, pd.Index)):
         value = moved(level, type(value).to_numpy, value)
     array = as_array(level, value)
@@ -296,15 +292,15 @@ def labelled(level: Level, template: Any, values: Array, floor: float = 0.0) -> 
         raise NotImplementedError(f"its result is a {type(template).__name__}")
     if np.size(values) != template.size:
         raise NotImplementedError("these options change the shape of its result")
-    values, blocks = as_array(level, values), template._mgr.blocks
+    values, blocks = as_array(level, values), blocks_of(template)
     if values.shape != template.shape:
         values = level.call(np.reshape, values, template.shape)
     for block in blocks:
         if is_inexact(block.values):
-            is_whole = template.ndim == 1 or np.array_equal(block.mgr_locs, range(values.shape[1]))
-            part = (
-                values.T if is_whole else level.call(np.take, values.T, block.mgr_locs.as_array, 0)
+            is_whole = template.ndim == 1 or np.array_equal(
+                columns_in(block), range(values.shape[1])
             )
+            part = values.T if is_whole else level.call(np.take, values.T, columns_in(block), 0)
             block.values = _checked(level, part, block.values, floor)
         elif not isinstance(block.values, np.ndarray) or block.dtype.kind not in "iub":
             raise NotImplementedError(f"its result has the dtype {block.dtype}")

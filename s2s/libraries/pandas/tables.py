@@ -12,11 +12,11 @@ import pandas as pd
 from s2s.dynamic.shadows import address
 from s2s.extend.tracking import Level, ahead_of_its_rule, methods, replaces, signature_of, varies
 from s2s.ir.primitive import Function
+from s2s.libraries.pandas.private import MANAGER, SLICE_OF_LABELS, columns_of
 from s2s.libraries.pandas.provenance import (
     INDEXERS,
     TABLES,
     Table,
-    columns_of,
     is_inexact,
     is_view,
     mapped,
@@ -25,6 +25,7 @@ from s2s.libraries.pandas.provenance import (
 )
 
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+_MANAGER = MANAGER.find() or ()
 _MOVERS = """
 __array__ __copy__ __deepcopy__ __getattr__ __getitem__ add_prefix add_suffix align asfreq astype
 bfill combine_first copy drop droplevel dropna ffill fillna filter get head infer_objects item join
@@ -117,7 +118,7 @@ def construct(level: Level, fn: Function, self: Table, /, *args: Any, **kwargs: 
         fn(made := object.__new__(type(self)), *args, **kwargs)
         return made
 
-    if args and isinstance(args[0], pd.core.internals.managers.BaseBlockManager):
+    if args and isinstance(args[0], _MANAGER):
         fn(self, *args, **kwargs)
     else:
         self.__dict__.update(vars(combined(level, make, *args, **kwargs)))
@@ -283,7 +284,7 @@ def by_name(
     return level.call(getattr(self, func), *args, **kwargs)
 
 
-@replaces(pd.Index._getitem_slice)
+@replaces(SLICE_OF_LABELS.find())
 def sliced_labels(level: Level, fn: Function, self: Any, slobj: slice) -> Any:
     """A slice is a view, so it has its derivatives already."""
     return fn(self, slobj)

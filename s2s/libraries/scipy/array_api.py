@@ -5,14 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from scipy._lib import _array_api
 
 from s2s.libraries.array_api import define_layer, inspectors
-from s2s.rules.registry import Array, composite, optional
+from s2s.libraries.scipy import private
+from s2s.rules.registry import Array, composite
 
-if hasattr(_array_api, "np_compat"):
-    define_layer(_array_api.np_compat)
-inspectors(_array_api, "_check_finite xp_device xp_result_device")
+define_layer(private.NUMPY_LAYER.find())
+inspectors(*(name.find() for name in private.INSPECTORS))
 
 
 def _converted(arg: Any) -> Any:
@@ -20,13 +19,13 @@ def _converted(arg: Any) -> Any:
     return arg if is_ready else np.asanyarray(arg)
 
 
-@composite(optional(_array_api, "xp_result_type"))
+@composite(private.RESULT_TYPE.find())
 def result_type(*args: Any, force_floating: bool = False, xp: Any) -> Any:
     given = [_converted(arg) for arg in args if arg is not None]
     return np.result_type(*given, 1.0) if force_floating else np.result_type(*given)
 
 
-@composite(optional(_array_api, "xp_promote"))
+@composite(private.PROMOTE.find())
 def promote(*args: Any, broadcast: bool = False, force_floating: bool = False, xp: Any) -> Array:
     if not args:
         return args

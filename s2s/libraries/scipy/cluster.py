@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-import sys
-
 import numpy as np
-from scipy.cluster import vq
 
 from s2s.extend.implicit import constant_call
 from s2s.extend.tracking import run_time_composite
+from s2s.libraries.scipy import private
 from s2s.rules.registry import Array
 
-# The compiled module has moved between versions, but its user always knows it by this name.
-_vq = sys.modules[vq.vq.__module__]._vq
+_NEAREST_CODES = private.NEAREST_CODES.find()
 
 
-@run_time_composite(_vq.vq)
+@run_time_composite(_NEAREST_CODES)
 def nearest_codes(obs: Array, codes: Array) -> tuple[Array, Array]:
-    labels, _ = constant_call(_vq.vq, obs, codes)
+    labels, _ = constant_call(_NEAREST_CODES, obs, codes)
     gaps = obs - codes[labels]
     return labels, np.abs(gaps) if gaps.ndim == 1 else np.linalg.norm(gaps, axis=1)
 
 
-@run_time_composite(_vq.update_cluster_means)
+@run_time_composite(private.CLUSTER_MEANS.find())
 def cluster_means(obs: Array, labels: Array, nc: int) -> tuple[Array, Array]:
     counts = np.bincount(labels, minlength=nc)
     totals = np.zeros((nc, *obs.shape[1:]), obs.dtype)

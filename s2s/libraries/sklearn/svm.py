@@ -1,7 +1,4 @@
-"""The predictions of fitted support vector machines, which are compiled code.
-
-All of them inherit the two methods that are named here by way of `SVR`.
-"""
+"""The predictions of fitted support vector machines, which are compiled code."""
 
 from __future__ import annotations
 
@@ -14,7 +11,10 @@ from sklearn.svm import SVR, NuSVR
 
 from s2s.extend.implicit import constant_call
 from s2s.extend.tracking import run_time_composite
+from s2s.libraries.sklearn import private
 from s2s.rules.registry import Array
+
+_PREDICTIONS = private.PREDICTIONS.find()
 
 
 def _similarities(model: Any, x: Array) -> Array:
@@ -22,19 +22,21 @@ def _similarities(model: Any, x: Array) -> Array:
     if callable(model.kernel) or model.kernel == "precomputed":
         return x[:, model.support_]
     if model.kernel == "rbf":
-        return np.exp(-model._gamma * cdist(x, model.support_vectors_, "sqeuclidean"))
+        squares = cdist(x, model.support_vectors_, "sqeuclidean")
+        return np.exp(-private.kernel_width(model) * squares)
     products = x @ model.support_vectors_.T
     if model.kernel == "linear":
         return products
-    shifted = model._gamma * products + model.coef0
+    shifted = private.kernel_width(model) * products + model.coef0
     return shifted**model.degree if model.kernel == "poly" else np.tanh(shifted)
 
 
-@run_time_composite(SVR._dense_decision_function)
+@run_time_composite(private.DECISIONS.find())
 def decision_function(self: Any, X: Array) -> Array:
-    kernel, weights = _similarities(self, np.asarray(X, np.float64)), self._dual_coef_
+    kernel = _similarities(self, np.asarray(X, np.float64))
+    weights, intercepts = private.dual_solution(self)
     if len(weights) == 1:
-        return kernel @ weights.T + self._intercept_
+        return kernel @ weights.T + intercepts
     # One column for each pair of classes, whose support vectors lie one class after another.
     ends = np.cumsum([0, *self.n_support_])
     pairs = list(itertools.combinations(range(len(self.n_support_)), 2))
@@ -42,11 +44,11 @@ def decision_function(self: Any, X: Array) -> Array:
     for column, (i, j) in enumerate(pairs):
         table[ends[i] : ends[i + 1], column] = weights[j - 1, ends[i] : ends[i + 1]]
         table[ends[j] : ends[j + 1], column] = weights[i, ends[j] : ends[j + 1]]
-    return kernel @ table + self._intercept_
+    return kernel @ table + intercepts
 
 
-@run_time_composite(SVR._dense_predict)
+@run_time_composite(_PREDICTIONS)
 def predict(self: Any, X: Array) -> Array:
     if not isinstance(self, SVR | NuSVR):  # a label
-        return constant_call(SVR._dense_predict, self, X)
-    return decision_function(self, self._compute_kernel(X))[:, 0]
+        return constant_call(_PREDICTIONS, self, X)
+    return decision_function(self, private.kernel_input(self, X))[:, 0]

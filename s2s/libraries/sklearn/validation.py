@@ -5,27 +5,19 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from sklearn.utils import _array_api, _param_validation, multiclass, validation
+from sklearn.utils import multiclass, validation
 
 from s2s.dynamic.functions import run_rewritten
 from s2s.extend.tracking import Level, replaces
 from s2s.ir.primitive import Function
 from s2s.libraries.array_api import define_layer, inspectors
+from s2s.libraries.sklearn import private
 
-if hasattr(_array_api, "np_compat"):
-    define_layer(_array_api.np_compat)
-inspectors(_param_validation, "validate_parameter_constraints")
-inspectors(multiclass, "type_of_target check_classification_targets is_multilabel")
-inspectors(
-    _array_api,
-    "get_namespace get_namespace_and_device device _find_matching_floating_dtype "
-    "check_same_namespace",
-)
-inspectors(
-    validation,
-    "_assert_all_finite assert_all_finite check_consistent_length check_is_fitted _is_fitted "
-    "check_non_negative _num_samples _num_features _get_feature_names _is_arraylike",
-)
+define_layer(private.NUMPY_LAYER.find())
+inspectors(*(name.find() for name in private.INSPECTORS))
+inspectors(multiclass.type_of_target, multiclass.check_classification_targets)
+inspectors(multiclass.is_multilabel, validation.check_non_negative, validation.check_is_fitted)
+inspectors(validation.assert_all_finite, validation.check_consistent_length)
 
 
 @replaces(validation.check_array)

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from statsmodels.tsa.statespace.kalman_filter import KalmanFilter
 from statsmodels.tsa.statespace.kalman_smoother import KalmanSmoother
-from statsmodels.tsa.statespace.representation import Representation
+from statsmodels.tsa.statespace.simulation_smoother import SimulationSmoother
 
 from s2s.dynamic import blame, poison
 from s2s.extend.implicit import constant_call, without_derivative
-from s2s.extend.tracking import Level, run_time_composite, varies
+from s2s.extend.tracking import Level, methods, run_time_composite, varies
 from s2s.ir.primitive import Function
+from s2s.libraries.statsmodels.private import HAND_OVER
 from s2s.rules.registry import Array, run_time
 
 LOG_TWO_PI = math.log(2.0 * math.pi)
@@ -99,7 +100,11 @@ def _estimates(level: Level, method: Function, /, *args: Any, **kwargs: Any) -> 
     return poison.call_opaque(level, method, args, kwargs, ONLY_LIKELIHOOD)
 
 
-@run_time(Representation._initialize_representation, always=True)
+# If the private method is gone, the public ones that lead to it are refused in its place.
+_PUBLIC_ROUTES = methods([SimulationSmoother], "simulate impulse_responses simulation_smoother")
+
+
+@run_time(*([found] if (found := HAND_OVER.find()) else _PUBLIC_ROUTES), always=True)
 def _hand_to_compiled_code(
     level: Level, method: Function, model: Any, *args: Any, **kwargs: Any
 ) -> Any:

@@ -23,6 +23,7 @@ from s2s.libraries.scipy.interpolate.bsplines import (
     with_tail,
 )
 from s2s.libraries.scipy.interpolate.tables import Interpolant, as_reals, blanked
+from s2s.libraries.scipy.private import fit_state, set_spline, spline_parts
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, composite
 from s2s.runtime.helpers import detach
@@ -60,12 +61,12 @@ def splev(x: Array, tck: Any, der: int = 0, ext: int = 0) -> Any:
 @composite(UnivariateSpline.__call__)
 def evaluate_univariate(self: Interpolant, x: Array, nu: int = 0, ext: Any = None) -> Array:
     mode = self.ext if ext is None else _MODES.get(ext, -1) if isinstance(ext, str) else ext
-    return _as_fitpack(x, self._eval_args, nu, mode)
+    return _as_fitpack(x, spline_parts(self), nu, mode)
 
 
 @composite(UnivariateSpline.integral)
 def integral(self: Interpolant, a: Array, b: Array) -> Array:
-    return splint(a, b, self._eval_args)
+    return splint(a, b, spline_parts(self))
 
 
 @composite(interpolate.splint)
@@ -85,7 +86,8 @@ def _moved_roots(roots: Array, tck: Any, slopes: Array) -> Array:
 @replaces(UnivariateSpline.roots, interpolate.sproot)
 def spline_roots(level: Level, fn: Function, /, tck: Any, *args: Any, **kwargs: Any) -> Array:
     roots = fn(tck, *args, **kwargs)
-    t, c, k = tck.tck if isinstance(tck, BSpline) else getattr(tck, "_eval_args", tck)
+    tck = spline_parts(tck) if isinstance(tck, UnivariateSpline) else tck
+    t, c, k = tck.tck if isinstance(tck, BSpline) else tck
     if np.ndim(c) > 1:
         raise NotImplementedError("it is differentiated for one curve at a time")
     slopes = _as_fitpack(roots, (t, c, k), 1, 0)
@@ -151,17 +153,17 @@ def univariate(level: Level, fn: Function, self: Interpolant, /, *args: Any, **k
     bound.apply_defaults()
     require_interpolation(level, given := bound.arguments)
     fn(self, *args, **kwargs)
-    _set_spline(level, self, *_through_points(level, self._eval_args, given["x"], given["y"])[:2])
+    _adopt(level, self, *_through_points(level, spline_parts(self), given["x"], given["y"])[:2])
 
 
-def _set_spline(level: Level, self: Interpolant, t: Array, c: Array) -> None:
-    state = level.call(without_derivative, self._data, "FITPACK's state", SMOOTHING)
+def _adopt(level: Level, self: Interpolant, t: Array, c: Array) -> None:
+    state = level.call(without_derivative, fit_state(self), "FITPACK's state", SMOOTHING)
     accounted_for((t, c, state))
-    self._eval_args, self._data = (t, c, self._eval_args[2]), (*state[:8], t, c, *state[10:])
+    set_spline(self, t, c, state)
 
 
 @replaces(UnivariateSpline.derivative, UnivariateSpline.antiderivative)
 def derived_univariate(level: Level, fn: Function, self: Interpolant, n: int = 1) -> Interpolant:
     result = fn(self, n)
-    _set_spline(level, result, *derived_spline(level, self._eval_args, result._eval_args))
+    _adopt(level, result, *derived_spline(level, spline_parts(self), spline_parts(result)))
     return result

@@ -10,6 +10,7 @@ from scipy import interpolate
 from s2s.extend.audit import accounted_for
 from s2s.extend.tracking import Level, as_array, replaces, signature_of
 from s2s.ir.primitive import Function
+from s2s.libraries.scipy import private
 from s2s.libraries.scipy.interpolate.bsplines import (
     basis,
     clamped,
@@ -93,7 +94,7 @@ def _spline(self: Interpolant, xi: Array, method: str, nu: Any) -> Array:
     grid, k = self.grid, _DEGREES[method.removesuffix("_legacy")]
     knots = [default_knots(points, k) for points in grid]
     if method == self.method and method in _DEGREES:
-        c = self._spline.c
+        c = private.grid_spline(self).c
     else:
         c = _coefficients(knots, [k] * len(grid), grid, inexact(self.values))
         if method in _DEGREES:
@@ -153,8 +154,9 @@ def regular_grid(
         k = _DEGREES[self.method]
         knots = tuple(level.call(default_knots, p, k) for p in grid)
         c = level.call(_coefficients, knots, (k,) * len(grid), grid, as_doubles(level, values))
-        store(self._spline, c=level.call(with_value, c, self._spline.c))
-        accounted_for(self._spline)  # `evaluate` takes its knots from the grid
+        spline = private.grid_spline(self)
+        store(spline, c=level.call(with_value, c, spline.c))
+        accounted_for(spline)  # `evaluate` takes its knots from the grid
 
 
 @composite(RectSpline.__call__)

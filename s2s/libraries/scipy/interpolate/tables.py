@@ -15,8 +15,9 @@ from s2s.dynamic.functions import run_rewritten
 from s2s.extend.audit import accounted_for
 from s2s.extend.tracking import Level, as_array, replaces
 from s2s.ir.primitive import Function
+from s2s.libraries.scipy import private
 from s2s.rules.queries import literal
-from s2s.rules.registry import Array, composite, optional
+from s2s.rules.registry import Array, composite
 
 Interpolant = Any
 
@@ -68,41 +69,42 @@ def _getter(cls: type, name: str) -> Any:
 
 @composite(*(_getter(getattr(interpolate, cls), "c") for cls in ("PPoly", "BSpline", "NdBSpline")))
 def coefficients(self: Interpolant) -> Array:
-    return self._delegate_to.c if hasattr(self, "_delegate_to") else self._c
+    return private.behind_property(self, "c")
 
 
 @composite(_getter(interpolate.PPoly, "x"))
 def breakpoints(self: Interpolant) -> Array:
-    return self._delegate_to.x if hasattr(self, "_delegate_to") else self._x
+    return private.behind_property(self, "x")
 
 
 @composite(_getter(interpolate.BSpline, "t"))
 def knots(self: Interpolant) -> Array:
-    return self._delegate_to.t if hasattr(self, "_delegate_to") else self._t
+    return private.behind_property(self, "t")
 
 
 @composite(_getter(interpolate.RegularGridInterpolator, "values"))
 def grid_values(self: Interpolant) -> Array:
-    return self._values
+    return private.behind_property(self, "values")
 
 
 @composite(_getter(interpolate.RegularGridInterpolator, "grid"))
 def grid_points(self: Interpolant) -> Any:
-    return self._grid
+    return private.behind_property(self, "grid")
 
 
 def store(interpolant: Interpolant, **fields: Any) -> None:
-    holder = getattr(interpolant, "_delegate_to", interpolant)  # since SciPy 1.18
+    holder = private.holder_of(interpolant)
     for name, value in fields.items():
         setattr(holder, f"_{name}" if _getter(type(holder), name) else name, accounted_for(value))
         if isinstance(value, np.ndarray) and getattr(interpolant, name) is not value:
             raise NotImplementedError("this version of SciPy keeps its interpolants in another way")
 
 
-@composite(optional(interpolate.interp1d, "_finish_y"))
+@composite(private.QUERY_RESULTS.find())
 def query_results(self: Interpolant, y: Array, x_shape: Any) -> Array:
     """The rest of `interp1d` is plain NumPy, and compiles from SciPy's source."""
-    return placed(y.reshape(x_shape + self._y_extra_shape), len(x_shape), self._y_axis)
+    shape, axis = private.value_layout(self)
+    return placed(y.reshape(x_shape + shape), len(x_shape), axis)
 
 
 def as_points(xi: Any, count: int) -> Array:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.signal import _peak_finding_utils as compiled
 
 from s2s.extend.implicit import constant_call
 from s2s.extend.tracking import run_time_composite
+from s2s.libraries.scipy import private
 from s2s.rules.registry import Array
 
+_PROMINENCES, _WIDTHS = private.PEAK_PROMINENCES.find(), private.PEAK_WIDTHS.find()
 
-@run_time_composite(compiled._peak_prominences)
+
+@run_time_composite(_PROMINENCES)
 def prominences(x: Array, peaks: Array, wlen: int) -> tuple[Array, Array, Array]:
-    _, left, right = constant_call(compiled._peak_prominences, x, peaks, wlen)
+    _, left, right = constant_call(_PROMINENCES, x, peaks, wlen)
     return x[peaks] - np.maximum(x[left], x[right]), left, right
 
 
@@ -23,13 +25,11 @@ def _crossing(x: Array, heights: Array, outer: Array, inward: int) -> Array:
     return outer + inward * np.where(is_below, (heights - x[outer]) / rise, 0.0)
 
 
-@run_time_composite(compiled._peak_widths)
+@run_time_composite(_WIDTHS)
 def widths(
     x: Array, peaks: Array, rel_height: float, prominences: Array, *bases: Array
 ) -> tuple[Array, Array, Array, Array]:
-    *_, left, right = constant_call(
-        compiled._peak_widths, x, peaks, rel_height, prominences, *bases
-    )
+    *_, left, right = constant_call(_WIDTHS, x, peaks, rel_height, prominences, *bases)
     heights = x[peaks] - prominences * rel_height
     left = _crossing(x, heights, np.floor(left).astype(np.intp), 1)
     right = _crossing(x, heights, np.ceil(right).astype(np.intp), -1)

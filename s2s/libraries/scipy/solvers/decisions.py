@@ -92,7 +92,8 @@ def _each(functions: Any, outcome: Function | None, gap: Function) -> dict[Any, 
 
 
 _ORDERS = (operator.lt, operator.le, operator.gt, operator.ge)
-_ROUNDINGS = (np.floor, np.ceil, np.trunc, np.rint, np.fix, np.round, np.around, round, int)
+_FIX = getattr(np, "fix", np.trunc)  # NumPy is dropping it
+_ROUNDINGS = (np.floor, np.ceil, np.trunc, np.rint, _FIX, np.round, np.around, round, int)
 _SIGNS = (np.sign, np.heaviside, np.arctan2, math.atan2)
 _FORMULAS: dict[Any, tuple[Function | None, Function]] = {
     **_each((*_ORDERS, np.less, np.less_equal, np.greater, np.greater_equal), None, _difference),

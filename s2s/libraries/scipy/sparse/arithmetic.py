@@ -15,6 +15,7 @@ from scipy import sparse
 
 from s2s.extend.tracking import Level, as_array, methods, replaces, varies
 from s2s.ir.primitive import Function
+from s2s.libraries.scipy.private import SPARSE_BASE
 from s2s.libraries.scipy.sparse.compiled import Sparse, has_layout, sparse_methods, times_dense
 from s2s.libraries.scipy.sparse.patterns import changing_complete, complete, on_complete
 from s2s.libraries.scipy.sparse.provenance import (
@@ -209,13 +210,14 @@ _IN_PLACE = {
     "__imul__": operator.mul,
     "__itruediv__": operator.truediv,
 }
+_BASE = SPARSE_BASE.find()
 
 
 @replaces(*methods([sparse.lil_array, sparse.dok_array], " ".join(_IN_PLACE)))
 @changing_complete
 def in_place(level: Level, fn: Function, self: Sparse, other: Any) -> Any:
     is_scaling = fn.__name__ in ("__imul__", "__itruediv__")
-    if fn.__qualname__.startswith("_spbase") or (is_scaling and not _is_scalar(other)):
+    if fn is getattr(_BASE, fn.__name__, None) or (is_scaling and not _is_scalar(other)):
         return NotImplemented
     coding = Coding(level)
     result = coding.anything(complete(level, level.call(_IN_PLACE[fn.__name__], self, other)))

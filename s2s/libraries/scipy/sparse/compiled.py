@@ -14,6 +14,7 @@ from scipy import sparse
 from s2s.extend.tracking import methods
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number, Symbol
+from s2s.libraries.scipy.private import SHAPE_FIELD
 from s2s.rules.queries import at_run_time, conj, literal
 from s2s.rules.registry import Array, composite, constant, linear
 from s2s.rules.shapes import array_type, constant_of, given_shape, length_of
@@ -73,21 +74,21 @@ def outer(g: Array, u: Array, v: Array, layout: Any, stored: Any) -> Any:
 
 
 def has_layout(a: Sparse) -> bool:
-    return a.format not in ("lil", "dok") and len(a._shape) == 2
+    return a.format not in ("lil", "dok") and len(a.shape) == 2
 
 
 def layout_of(a: Sparse) -> Any:
     if not has_layout(a):
         at_run_time()
     if a.format == "coo":
-        return ("coo", a._shape, *a.coords)
+        return ("coo", a.shape, *a.coords)
     if a.format == "dia":
-        return "dia", a._shape, a.offsets
-    return a.format, a._shape, a.indices, a.indptr
+        return "dia", a.shape, a.offsets
+    return a.format, a.shape, a.indices, a.indptr
 
 
 def _made(cls: type, like: Sparse, data: Array, layout: Any) -> Sparse:
-    fields = {"_shape": layout[1], "maxprint": like.maxprint, "data": data}
+    fields = {SHAPE_FIELD: layout[1], "maxprint": like.maxprint, "data": data}
     if layout[0] == "coo":
         fields.update(coords=layout[2:], has_canonical_format=False)
     elif layout[0] == "dia":
@@ -188,7 +189,7 @@ def transpose(self: Sparse, axes: Any = None, copy: bool = False) -> Sparse:
 @composite(*sparse_methods("toarray"))
 def toarray(self: Sparse) -> Array:
     places, rows, cols = sparse_places(layout_of(self), np.shape(self.data))
-    dense = np.zeros(self._shape, self.data.dtype, "F" if self.format == "csc" else "C")
+    dense = np.zeros(self.shape, self.data.dtype, "F" if self.format == "csc" else "C")
     np.add.at(dense, (rows, cols), np.ravel(self.data)[places])
     return dense
 
@@ -196,7 +197,7 @@ def toarray(self: Sparse) -> Array:
 @composite(*sparse_methods("diagonal"))
 def diagonal(self: Sparse, k: int = 0) -> Array:
     places, rows, cols = sparse_places(layout_of(self), np.shape(self.data), k)
-    m, n = self._shape
+    m, n = self.shape
     found = np.zeros(max(min(m + min(k, 0), n - max(k, 0)), 0), self.data.dtype)
     np.add.at(found, np.minimum(rows, cols), np.ravel(self.data)[places])
     return found
@@ -209,6 +210,6 @@ def total(self: Sparse, axis: Any = None) -> Array:
     if gives_matrix or data.dtype.kind not in "fc" or axis not in (None, -2, -1, 0, 1):
         at_run_time()
     by_columns = axis in (0, -2)
-    ones = np.ones(self._shape[0 if by_columns else 1], data.dtype)
+    ones = np.ones(self.shape[0 if by_columns else 1], data.dtype)
     sums = sparse_dot(data, ones, layout_of(self), by_columns)
     return np.sum(sums) if axis is None else sums

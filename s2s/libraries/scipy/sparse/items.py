@@ -15,6 +15,7 @@ from scipy import sparse
 
 from s2s.extend.tracking import Level, ahead_of_its_rule, as_array, methods, varies
 from s2s.ir.primitive import Function
+from s2s.libraries.scipy.private import dok_entries
 from s2s.libraries.scipy.sparse import structure as structure  # it has the rules that come next
 from s2s.libraries.scipy.sparse.compiled import Sparse
 from s2s.libraries.scipy.sparse.patterns import attach, complete, copied, hide
@@ -36,7 +37,7 @@ def _position(a: Sparse, key: Any) -> tuple[int, int] | None:
 
 def _slot(a: Sparse, i: int, j: int) -> Slot | None:
     if a.format == "dok":
-        return (a._dict, (i, j)) if (i, j) in a._dict else None
+        return (held, (i, j)) if (i, j) in (held := dok_entries(a)) else None
     k = bisect.bisect_left(a.rows[i], j)
     return (a.data[i], k) if a.rows[i][k : k + 1] == [j] else None
 
@@ -57,11 +58,12 @@ def _slots(a: Sparse, lines: list[Any]) -> list[Slot]:
     if a.format == "lil":
         rows, cols = lines
         return [(a.data[i], k) for i in rows for k, j in enumerate(a.rows[i]) if j in cols]
+    held = dok_entries(a)
     if a.ndim == 1:
-        return [(a._dict, key) for key in a._dict]
-    if len(lines[0]) * len(lines[1]) < len(a._dict):
-        return [(a._dict, key) for key in itertools.product(*lines) if key in a._dict]
-    return [(a._dict, (i, j)) for i, j in a._dict if i in lines[0] and j in lines[1]]
+        return [(held, key) for key in held]
+    if len(lines[0]) * len(lines[1]) < len(held):
+        return [(held, key) for key in itertools.product(*lines) if key in held]
+    return [(held, (i, j)) for i, j in held if i in lines[0] and j in lines[1]]
 
 
 def _put(slots: list[Slot], items: Any) -> None:

@@ -22,12 +22,13 @@ from s2s.dynamic.shadows import base_of
 from s2s.dynamic.veils import require_still
 from s2s.extend.tracking import Level, as_array, varies
 from s2s.ir.primitive import Function
+from s2s.libraries.scipy.private import ENTRIES_FIELD, dok_entries
 from s2s.libraries.scipy.sparse.compiled import Sparse
 from s2s.libraries.scipy.sparse.provenance import ITEMWISE, as_items, entries, placed, stored_items
 from s2s.rules.registry import Array
 
 _INDICES = ("indices", "indptr", "coords", "offsets", "rows")
-_FIELDS = ("data", "_dict", *_INDICES)
+_FIELDS = ("data", ENTRIES_FIELD, *_INDICES)
 _WHY = (
     "SciPy has dropped zeros from it that move with the input, or stores an entry in parts.\n"
     "Build it from `(values, (rows, cols))`, which keeps zeros, or call `sum_duplicates`."
@@ -123,7 +124,7 @@ def _fill(level: Level, a: Sparse, full: Sparse) -> Array:
     places = places[first[counts == 1][own]]
     found = as_array(level, level.call(np.take, values, theirs), a.dtype)
     if a.format in ITEMWISE:
-        holders = [(a._dict, key) for key in a._dict] if a.format == "dok" else _cells(a)
+        holders = [(dok_entries(a), key) for key in a.keys()] if a.format == "dok" else _cells(a)
         for place, item in zip(places, as_items(level, a, found), strict=True):
             holder, key = holders[place]
             holder[key] = item
@@ -150,7 +151,7 @@ def _is_alike(a: Sparse, b: Sparse) -> bool:
 
 def attach(level: Level, a: Sparse, full: Sparse) -> Sparse:
     """Give `a`, which SciPy has made from plain values, the derivative of its complete form."""
-    name = "_dict" if a.format == "dok" else "data"
+    name = ENTRIES_FIELD if a.format == "dok" else "data"
     if _veil_of(level, a) is not None:
         hide(level, a, full)
     elif a.dtype.kind not in "fc" or (a.format not in ITEMWISE and varies(level, a.data)):

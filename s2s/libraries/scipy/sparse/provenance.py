@@ -16,6 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from s2s.extend.tracking import Level, as_array, joined, varies
+from s2s.libraries.scipy.private import set_dok_entries
 from s2s.libraries.scipy.sparse.compiled import Sparse
 from s2s.rules.registry import Array
 from s2s.runtime.helpers import new_object
@@ -31,7 +32,7 @@ def stored_items(a: Sparse) -> list[Any]:
 
 def _set_items(a: Sparse, items: list[Any]) -> None:
     if a.format == "dok":
-        a._dict = dict(zip(a.keys(), items, strict=True))
+        set_dok_entries(a, dict(zip(a.keys(), items, strict=True)))
         return
     data, start = np.empty(len(a.rows), object), 0
     for i, row in enumerate(a.rows):

@@ -12,6 +12,7 @@ from s2s.dynamic.functions import run_rewritten
 from s2s.dynamic.veils import require_still
 from s2s.extend.tracking import Level, as_array, methods, replaces, signature_of
 from s2s.ir.primitive import Function
+from s2s.libraries.scipy.private import COUNT_METHOD, SHAPE_FIELD
 from s2s.libraries.scipy.sparse.compiled import CLASSES, Sparse, sparse_methods
 from s2s.libraries.scipy.sparse.patterns import (
     PlainCall,
@@ -150,7 +151,7 @@ def _copy_within(data: Array, targets: Array, values: Array) -> None:
 
 def _update(level: Level, self: Sparse, coding: Coding, twin: Sparse) -> None:
     """Give `self` the entries that the numbers in its twin now stand for."""
-    names = ("indices", "indptr", "coords", "offsets", "_shape")
+    names = ("indices", "indptr", "coords", "offsets", SHAPE_FIELD)
     is_same = self.format not in ITEMWISE and coding.arrays[0][1] is self.data
     if is_same and all(vars(twin).get(name) is vars(self).get(name) for name in names):
         if twin.data.shape == self.data.shape:  # written in place, which views of it must see
@@ -245,7 +246,7 @@ def _getters(names: str) -> list[Any]:
 
 
 if_veiled(_getters("dtype blocksize has_canonical_format has_sorted_indices"), _plainly)
-if_veiled(sparse_methods("_getnnz __repr__ __str__"), _plainly)
+if_veiled(sparse_methods(f"{COUNT_METHOD} __repr__ __str__"), _plainly)
 if_veiled(sparse_methods("power"), _power)
 if_veiled(sparse_methods("__iter__"), _rows)
 if_veiled(sparse_methods(_SMOOTH_AT_ZERO), on_complete(from_source))

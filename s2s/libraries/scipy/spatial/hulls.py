@@ -10,6 +10,7 @@ from scipy import spatial
 
 from s2s.extend.tracking import Level, as_array, replaces
 from s2s.ir.primitive import Function
+from s2s.libraries.scipy import private
 from s2s.rules.registry import Array
 
 
@@ -39,6 +40,6 @@ def convex_hull(
         raise NotImplementedError("one of its facets has no area")
     outward = hull.equations[:, :-1].copy()
     hull.equations, hull.area, hull.volume = level.call(_geometry, points, hull.simplices, outward)
-    hull._points = points
+    private.set_hull_points(hull, points)
     hull.min_bound, hull.max_bound = (level.call(end, points, 0) for end in (np.min, np.max))
     return hull

@@ -6,23 +6,27 @@ import inspect
 from typing import Any
 
 import numpy as np
-from scipy.spatial import transform
 
 from s2s.extend.audit import accounted_for
 from s2s.extend.tracking import Level, replaces
 from s2s.ir.primitive import Function
+from s2s.libraries.scipy import private
 from s2s.rules.registry import Array, composite, optional
 
-_ROTATIONS = optional(transform, "_rotation_xp")
+_ROTATIONS = private.ROTATIONS.find()
+_canonical = private.CANONICAL_QUATERNION.find()
 _SMALL = 1e-4
 """A squared angle below which the series are exact to rounding."""
 
 
 _PYTHON_VERSIONS = {
     compiled: function
-    for kind in ("_rotation", "_rigid_transform")
-    for name, function in inspect.getmembers(optional(transform, f"{kind}_xp"), inspect.isfunction)
-    if (compiled := optional(optional(transform, f"{kind}_cy"), name)) not in (None, function)
+    for python, cython in [
+        (_ROTATIONS, private.COMPILED_ROTATIONS.find()),
+        (private.RIGID_MOTIONS.find(), private.COMPILED_RIGID_MOTIONS.find()),
+    ]
+    for name, function in inspect.getmembers(python, inspect.isfunction)
+    if (compiled := optional(cython, name)) not in (None, function)
 }
 
 
@@ -46,9 +50,9 @@ def from_rotvec(rotvec: Array, degrees: bool = False) -> Array:
     return np.concatenate([vector, np.where(is_small, cosine, np.cos(angle))], axis=-1)
 
 
-@composite(optional(_ROTATIONS, "as_rotvec"))
+@composite(_canonical and optional(_ROTATIONS, "as_rotvec"))
 def as_rotvec(quat: Array, degrees: bool = False) -> Array:
-    quat = _ROTATIONS._quat_canonical(quat)
+    quat = _canonical(quat)
     vector, cosine = quat[..., :3], quat[..., 3:]
     square = np.sum(vector * vector, axis=-1, keepdims=True)
     is_small = square < _SMALL

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy import special
 
+from s2s.libraries.scipy import private
 from s2s.libraries.scipy.special.parameters import doubled, value_in_double, with_parameters
 from s2s.rules.queries import is_literal
 from s2s.rules.registry import Array, Partials, composite, elementwise, optional
@@ -27,19 +27,7 @@ from s2s.runtime.student import NORMAL_FREEDOM, stdtr_slope, student_density
 
 LOG_PI, LOG_TWO_PI = math.log(math.pi), math.log(2.0 * math.pi)
 TINY = float(np.finfo(float).tiny)
-
-
-def _from_stats(name: str) -> Any:
-    """SciPy 1.13 keeps the compiled densities in `scipy.stats`, which is slow to import."""
-    from scipy import stats
-
-    return optional(optional(stats, "_boost"), name)
-
-
-# SciPy's private names. One that is missing costs only the rules that use it.
-_UFUNCS = optional(special, "_ufuncs")
-riemann_ufunc: Any = optional(_UFUNCS, "_riemann_zeta")
-noncentral_density: Any = optional(_UFUNCS, "_ncx2_pdf") or _from_stats("_ncx2_pdf")
+riemann_ufunc, noncentral_density = private.RIEMANN_ZETA.find(), private.NONCENTRAL_DENSITY.find()
 
 
 @elementwise(special.gammaln, special.loggamma, singular=True)

@@ -16,6 +16,7 @@ from scipy import stats
 from s2s.extend.implicit import without_derivative
 from s2s.extend.tracking import run_time_composite
 from s2s.ir.builder import broadcast_shape
+from s2s.libraries.scipy import private
 from s2s.rules.queries import is_literal
 from s2s.rules.registry import Array, Partials, composite, constant, elementwise, unknown
 from s2s.runtime.distributions import (
@@ -45,9 +46,7 @@ FIXED_SUPPORT = {
     for dist in _BROADCASTING
     if type(dist)._get_support is Continuous._get_support
 }
-OPEN_SUPPORT = frozenset(
-    type(dist) for dist in _BROADCASTING if dist._support_mask == dist._open_support_mask
-)
+OPEN_SUPPORT = frozenset(type(dist) for dist in _BROADCASTING if private.has_open_support(dist))
 SWITCH_NEAR_ZERO = {type(stats.pearson3): 1.6e-5, type(stats.ncx2): 0.0, type(stats.ncf): 0.0}
 """This near to 0, SciPy drops their last shape and uses the formula of a simpler distribution."""
 
@@ -164,7 +163,7 @@ def _evaluate(
 
 def _outside_support(dist: Any, z: Array, shapes: Shapes, low: Array, high: Array) -> Array:
     if type(dist) not in BROADCASTS:
-        return np.logical_not(dist._support_mask(z, *shapes) | np.isnan(z))
+        return np.logical_not(private.support_test(dist)(z, *shapes) | np.isnan(z))
     if type(dist) in OPEN_SUPPORT:
         return (z <= low) | (np.isinf(z) if _is_unbounded(high) else z >= high)
     if _is_unbounded(high):
@@ -326,7 +325,7 @@ def moments_of(self: Any, *args: Array, moments: str = "mv", **kwds: Array) -> A
     is_valid = is_valid if loc is None else is_valid & (loc == loc)
     is_valid = is_valid if scale is None else is_valid & (scale > 0)
     flat = tuple([np.atleast_1d(shape) for shape in shapes])
-    options = {"moments": moments} if self._stats_has_moments else {}
+    options = {"moments": moments} if private.takes_moments(self) else {}
     mean, variance, skewness, excess = self._stats(*flat, **options)
     mean = self._munp(1, *flat) if mean is None else mean
     if "v" in moments and variance is None:

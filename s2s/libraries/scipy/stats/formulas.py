@@ -15,24 +15,16 @@ from scipy import special, stats
 
 from s2s.extend.implicit import constant_call, order
 from s2s.ir.builder import broadcast_shape
+from s2s.libraries.scipy import private
 from s2s.libraries.scipy.special.gamma import binomial_tail_slope
 from s2s.libraries.scipy.special.parameters import with_parameters
-from s2s.rules.registry import Array, Partials, Rule, composite, constant, elementwise, optional
+from s2s.rules.registry import Array, Partials, Rule, composite, constant, elementwise
 from s2s.runtime.distributions import impossible_where, nan_unless
 from s2s.runtime.elementary import log1p_excess, student_exponent
 from s2s.runtime.helpers import detach, guarded_mul
 from s2s.runtime.special import log_inv_boxcox, quiet_log, skew_normal_cdf, skew_normal_excess
 from s2s.runtime.special_slopes import beta_density, gamma_density
 from s2s.runtime.student import NORMAL_FREEDOM, log_height
-
-# SciPy's private names, besides the methods that `formula` replaces, which subclasses define too.
-# One that is missing costs only its own rule.
-_CONTINUOUS = optional(stats, "_continuous_distns")
-_NORM_PDF, _NORM_LOGPDF = optional(_CONTINUOUS, "_norm_pdf"), optional(_CONTINUOUS, "_norm_logpdf")
-_LOG_GAUSS_MASS = optional(_CONTINUOUS, "_log_gauss_mass")
-_BINOM_PMF = optional(optional(special, "_ufuncs"), "_binom_pmf") or optional(
-    optional(stats, "_boost"), "_binom_pdf"
-)
 
 LOG_2, LOG_PI = math.log(2.0), math.log(math.pi)
 LOG_ROOT_TWO_PI, ROOT_TWO_PI = 0.5 * math.log(2.0 * math.pi), math.sqrt(2.0 * math.pi)
@@ -43,12 +35,12 @@ def formula(dist: Any, name: str) -> Callable[[Rule], Rule]:
     return composite(vars(type(dist)).get(name))
 
 
-@composite(_NORM_PDF)
+@composite(private.NORMAL_DENSITY.find())
 def normal_density(x: Array) -> Array:
     return np.exp(-0.5 * x**2) / ROOT_TWO_PI
 
 
-@composite(_NORM_LOGPDF)
+@composite(private.NORMAL_LOG_DENSITY.find())
 def normal_log_density(x: Array) -> Array:
     return -0.5 * x**2 - LOG_ROOT_TWO_PI
 
@@ -266,7 +258,7 @@ def genextreme_support(self: Any, c: Array) -> Partials:
     )
 
 
-@formula(stats.genextreme, "_loglogcdf")
+@composite(private.EXTREME_LOG_RATE.find())
 def genextreme_loglogcdf(self: Any, x: Array, c: Array) -> Array:
     return log_inv_boxcox(-x, c)
 
@@ -289,7 +281,7 @@ def genextreme_isf(self: Any, q: Array, c: Array) -> Array:
     return -special.boxcox(-np.log1p(-q), c)
 
 
-@composite(_LOG_GAUSS_MASS)
+@composite(private.LOG_NORMAL_MASS.find())
 def log_normal_mass(a: Array, b: Array) -> Array:
     """The log probability between two bounds, from the lower tail, which has the digits."""
     is_upper = a > -b
@@ -355,7 +347,7 @@ def any_discrete_entropy(self: Any, *args: Array) -> Array:
     return np.sum(special.entr(np.where(mass > 1e-150, mass, 1.0)))
 
 
-@with_parameters(_BINOM_PMF, 2)
+@with_parameters(private.BINOMIAL_MASS.find(), 2)
 def binomial_mass(out: Array, k: Array, n: Array, p: Array, /) -> Partials:
     return None, None, binomial_tail_slope(k - 1, n, p) - binomial_tail_slope(k, n, p)
 

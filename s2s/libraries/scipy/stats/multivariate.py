@@ -11,12 +11,13 @@ from scipy import special, stats
 
 from s2s.dynamic.functions import run_rewritten
 from s2s.extend.audit import accounted_for
-from s2s.extend.tracking import Level, replaces
+from s2s.extend.tracking import Level, as_array, replaces
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.primitive import Function
 from s2s.ir.types import Number, Symbol, integer, type_of_constant
+from s2s.libraries.scipy import private
 from s2s.libraries.scipy.stats.distributions import in_double
-from s2s.rules.registry import Array, composite, constant, general, optional
+from s2s.rules.registry import Array, composite, constant, general
 from s2s.runtime.distributions import impossible_where, invert_covariance, is_off_support
 
 LOG_TWO_PI = math.log(2.0 * math.pi)
@@ -24,10 +25,6 @@ multivariate_normal_gen: Any = type(stats.multivariate_normal)
 multivariate_normal_frozen: Any = type(stats.multivariate_normal())
 dirichlet_gen: Any = type(stats.dirichlet)
 dirichlet_frozen: Any = type(stats.dirichlet([1.0, 1.0]))
-
-# SciPy's private names. One that is missing costs only its own rule.
-_PSD = optional(optional(stats, "_multivariate"), "_PSD")
-_INVWISHART_LOGPDF = optional(type(stats.invwishart), "_logpdf")
 
 constant(is_off_support, shape=lambda deviation, cov: (deviation.number.shape or ())[:-1])
 
@@ -162,20 +159,19 @@ def _cholesky_whitening(matrix: Array) -> tuple[Array, Array]:
     return np.linalg.inv(factor).T, 2.0 * np.sum(np.log(np.diagonal(factor)))
 
 
-def decompose(level: Level, function: Function, /, self: Any, *args: Any, **kwargs: Any) -> None:
+@replaces(private.DECOMPOSITION.find())
+def decompose(
+    level: Level, function: Function, /, self: Any, M: Array, *args: Any, **kwargs: Any
+) -> None:
     """Eigenvectors have no slope at a tie, as in an identity matrix. Another root serves there."""
-    run_rewritten(level, function, (self, *args), kwargs)
+    run_rewritten(level, function, (self, M, *args), kwargs)
     accounted_for(self)
-    values = np.linalg.eigvalsh(self._M)
+    values = np.linalg.eigvalsh(M)
     if self.rank == len(values) and np.any(np.diff(values) < 1e-6 * values[1:]):
-        self.U, self.log_pdet = level.call(_cholesky_whitening, self._M)
+        self.U, self.log_pdet = level.call(_cholesky_whitening, as_array(level, M))
 
 
-if _PSD is not None:
-    replaces(_PSD.__init__)(decompose)
-
-
-@composite(_INVWISHART_LOGPDF)
+@composite(private.INVERSE_WISHART.find())
 def inverse_wishart_logpdf(
     self: Any, x: Array, dim: int, df: Array, log_det_scale: Array, C: Array
 ) -> Array:
@@ -211,7 +207,7 @@ def dirichlet_pdf(self: Any, x: Array, alpha: Array) -> Array:
 @composite(dirichlet_frozen.__init__)
 def freeze_dirichlet(self: Any, alpha: Array, seed: Any = None) -> None:
     self.alpha = np.asarray(alpha)
-    self._dist = stats.dirichlet if seed is None else dirichlet_gen(seed)
+    private.set_generator(self, stats.dirichlet if seed is None else dirichlet_gen(seed))
 
 
 def _log_kernels(kde: Any, points: Array) -> Array:
