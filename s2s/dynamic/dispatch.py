@@ -91,6 +91,8 @@ def _built_in_method(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     if type(owner) is np.ndarray and owner.dtype == object and name in _OF_OBJECTS:
         return fn(*args, **kwargs)
     if type(owner) in NUMBERS and (function := method_function(name)) is not None:
+        if "correction" in kwargs:  # only `np.std` and `np.var` take it
+            fn(*args, **kwargs)
         return level.call(function, owner, *args, **kwargs)
     if type(owner) is np.flatiter and name in ("copy", "__array__") and not args:
         return as_array(level, owner)

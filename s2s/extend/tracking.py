@@ -78,7 +78,11 @@ def replaces(*functions: Any) -> Callable[[Rule], Rule]:
 
 
 def _rewritten(rule: Function, level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
-    return run_rewritten(level, rule, args, kwargs)
+    try:
+        return run_rewritten(level, rule, args, kwargs)
+    except NotImplementedError as refusal:
+        why = f"{str(refusal).rstrip('.')}."
+    return call_opaque(level, fn, args, kwargs, why)
 
 
 def run_time_composite(*functions: Any) -> Callable[[Rule], Rule]:

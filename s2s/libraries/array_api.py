@@ -8,6 +8,9 @@ import numpy as np
 
 from s2s.extend.tracking import Level, replaces
 from s2s.ir.primitive import Function
+from s2s.rules.confirming import (
+    rejects,
+)
 from s2s.rules.registry import Array, composite
 
 
@@ -26,6 +29,12 @@ def asarray(
     return (np.asanyarray if subok else np.asarray)(obj, dtype, order, copy=copy)
 
 
+def _always_able_to_copy(obj: Any, /, *, copy: Any = None, **options: Any) -> Array:
+    if copy is False:
+        raise NotImplementedError("this version does not take `copy=False`")
+    return asarray(obj, copy=copy, **options)
+
+
 def clip(x: Array, /, min: Array = None, max: Array = None) -> Array:
     """Unlike NumPy's, it keeps the dtype of `x`."""
     return np.asarray(np.clip(x, min, max), np.result_type(x))[()]
@@ -34,7 +43,8 @@ def clip(x: Array, /, min: Array = None, max: Array = None) -> Array:
 def define_layer(namespace: Any) -> None:
     if namespace is None:
         return
-    composite(namespace.asarray)(asarray)
+    is_old = rejects(namespace.asarray, np.ones(1), copy=False)
+    composite(namespace.asarray)(_always_able_to_copy if is_old else asarray)
     if namespace.clip is not np.clip:
         composite(namespace.clip)(clip)
 

@@ -66,6 +66,8 @@ def axis_tuple(axis: Axes, ndim: int) -> tuple[int, ...]:
 
 def distinct_axes(axis: Axes, ndim: int) -> tuple[int, ...]:
     """`axis_tuple` for a composite, where no call of NumPy's would reject a wrong axis."""
+    if isinstance(axis, np.ndarray):
+        axis = tuple([int(k) for k in axis]) if axis.ndim else int(axis)
     axis = literal(axis)
     for k in axis if isinstance(axis, tuple | list | range) else () if axis is None else (axis,):
         if not -ndim <= k < ndim:

@@ -34,16 +34,20 @@ def _valid_by_fft(a: Any, v: Any, shape: Any) -> Any:
 
 
 def _valid_by_sums(a: Any, v: Any, shape: Any, skips_zeros: bool) -> Any:
-    if a.ndim == 1 and not (skips_zeros and not v.all()):
+    # SciPy pairs the terms of an odd kernel, so that a level signal has a slope of exactly 0.
+    is_odd = a.ndim == 1 and not skips_zeros and v[0] == -v[-1] and np.array_equal(v, -v[::-1])
+    in_any_order = not is_odd and not (skips_zeros and not v.all())
+    if a.ndim == 1 and in_any_order:
         return np.convolve(a, v, "valid")
     weights, result = np.flip(v), np.zeros(shape, a.dtype)
-    if result.size < v.size and not (skips_zeros and not v.all()):
+    if result.size < v.size and in_any_order:
         line = weights.ravel()
         for k in np.ndindex(*shape):
             result[k] = a[_box(k, v.shape)].ravel() @ line
         return result
     largest = np.abs(v).max()
-    if 3 < v.size == max(v.shape) and v.dtype.char in "fd" and 0 < largest < np.inf and v.all():
+    is_line = 3 < v.size == max(v.shape) and v.dtype.char in "fd" and 0 < largest < np.inf
+    if is_line and (is_odd or v.all()):
         # SciPy tests the weights for symmetry with an absolute tolerance.
         scale, axis = math.ldexp(1.0, math.frexp(largest)[1]), int(np.argmax(v.shape))
         whole = ndimage.correlate1d(a, weights.ravel() / scale, axis)

@@ -55,3 +55,9 @@ def is_off_support(deviation: Any, cov: Any) -> Any:
     values, vectors = np.linalg.eigh(cov)
     cutoff = 1e6 * np.finfo(float).eps * np.max(np.abs(values))
     return np.linalg.norm(deviation @ vectors[:, values <= cutoff], axis=-1) >= 1e3 * cutoff
+
+
+def method_of_distribution(name: str, method: str, *args: Any) -> Any:
+    from scipy import stats  # slow to import, and loaded already by a program that gets here
+
+    return getattr(getattr(stats, name), method)(*args)

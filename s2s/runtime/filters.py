@@ -42,16 +42,6 @@ def polyphase(h: Any, x: Any, up: int, down: int, start: int, count: int) -> Any
     return result
 
 
-def is_rejected(function: Any, /, *args: Any, **kwargs: Any) -> bool:
-    """Whether the installed version of SciPy raises `ValueError` at this call."""
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            function(*args, **kwargs)
-        except ValueError:
-            return True
-    return False
-
-
 def prefers_fft(a: Any, v: Any, mode: str) -> bool:
     """Whether SciPy would convolve by FFT."""
     return bool(signal.choose_conv_method(a, v, mode) == "fft")

@@ -214,3 +214,9 @@ def stein(a: Any, q: Any, method: str | None) -> Any:
 def riccati(a: Any, b: Any, q: Any, r: Any, s: Any, discrete: bool, balanced: bool) -> Any:
     solve = linalg.solve_discrete_are if discrete else linalg.solve_continuous_are
     return solve(a, b, q, r, s=s if s.any() else None, balanced=balanced)
+
+
+def principal_root(a: Any) -> Any:
+    """SciPy 1.13 returns a complex root in extended precision, which LAPACK cannot take."""
+    root = linalg.sqrtm(a)
+    return root.astype(complex) if root.dtype.itemsize > 16 else root

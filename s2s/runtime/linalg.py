@@ -48,6 +48,9 @@ def cholesky_adjoint(g: Any, factor: Any) -> Any:
     where the closed formula takes six times as many.
     """
     n, width = factor.shape[-1], 40
+    if not factor.diagonal(0, -2, -1).all():  # zeros stand for unused entries that were not finite
+        is_gap = (factor == 0) & np.eye(n, dtype=bool)
+        factor = np.where(is_gap, np.finfo(factor.dtype).max ** 0.4, factor)
     result = np.empty(factor.shape, np.result_type(g, factor))
     for start in reversed(range(0, n, width)):
         block, below = slice(start, start + width), slice(start + width, n)

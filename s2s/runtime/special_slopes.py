@@ -199,4 +199,5 @@ def zeta_slope(s: Any, q: Any, order: int = 0) -> Any:
                 rest = rest + bernoulli[m] / math.factorial(m) * rising * (1.0 / end) ** (m - 1)
             factor = math.comb(order, k) * (-np.log(end)) ** (order - k)
             total = total + factor * weighted(end**-s, rest)
+    total = np.where(np.isinf(q) & (s.real > 1), 0.0, total)
     return np.asarray(total, dtype)[()]

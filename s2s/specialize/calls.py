@@ -66,6 +66,8 @@ def call(cx: Context, callee: Abstract, args: Args, kwargs: Kwargs) -> Abstract:
     if objects.is_instance(callee):
         return call(cx, objects.get_attribute(cx, callee, "__call__"), args, kwargs)
     match callee:
+        case Method(items=(_, Value())) if "correction" in kwargs:
+            raise NotStatic("`np.std` takes `correction`, but the method does not")
         case Method(items=(function, instance)):
             return call(cx, function, (instance, *args), kwargs)
         case BuiltInMethod():

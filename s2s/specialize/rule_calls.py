@@ -180,7 +180,7 @@ def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
         )
     if isinstance(fn, np.ufunc) and len(args) == fn.nin + 1:
         args, kwargs = args[:-1], {**kwargs, "out": args[-1]}
-    if kwargs and _is_numpys(fn):
+    if kwargs and _is_numpys(fn) and fn is not np.ndarray.copy:
         kwargs = {name: value for name, value in kwargs.items() if not _is_idle(name, value)}
     if fn is operator.pow and not cx.is_in_composite and has_numbers_only(args):
         fn = real_power if may_turn_complex(*args) else fn

@@ -12,6 +12,9 @@ import s2s
 linalg = pytest.importorskip("scipy.linalg")
 ndimage = pytest.importorskip("scipy.ndimage")
 signal = pytest.importorskip("scipy.signal")
+interpolate = pytest.importorskip("scipy.interpolate")
+sparse = pytest.importorskip("scipy.sparse")
+stats = pytest.importorskip("scipy.stats")
 special = pytest.importorskip("scipy.special")
 
 V, M, IMAGE, P = normal(4), normal(4, 4), normal(5, 6), positive_definite(4, 4)
@@ -36,6 +39,10 @@ CALLS = {
         lambda m: ndimage.gaussian_gradient_magnitude(m, 0.7, mode=("wrap", "nearest")),
         IMAGE,
     ),
+    "sizes for reversed axes": (lambda m: ndimage.median_filter(m, (2, 3), axes=(1, 0)), IMAGE),
+    "svd": (lambda m: np.linalg.svd(m)[0][:, 0] ** 2, M),
+    "mean of a sparse matrix": (lambda m: sparse.csr_array(m).mean(), M),
+    "ttest_ind": (lambda v: stats.ttest_ind(v, M[0]).statistic, V),
     "one size for reversed axes": (lambda m: ndimage.median_filter(m, 3, axes=(1, 0)), IMAGE),
 }
 
@@ -80,9 +87,12 @@ def test_residues_of_dependent_columns():
     np.testing.assert_array_equal(s2s.jvp(residues, (a,), (a,))[0], residues(a), strict=True)
 
 
-def test_sizes_for_reversed_axes_are_refused():
-    def total(m):
-        return np.sum(ndimage.median_filter(m, (2, 3), axes=(1, 0)))
+def test_a_smoothing_spline_is_followed_or_refused():
+    def height(y):
+        return interpolate.make_smoothing_spline(np.arange(6.0), y, lam=0.5)(2.3)
 
-    with pytest.raises(s2s.UnsupportedError, match="rank_filter"):
-        s2s.grad(total)(IMAGE)
+    try:
+        gradient = s2s.grad(height)(IMAGE[0])
+    except s2s.UnsupportedError:
+        return
+    np.testing.assert_allclose(gradient, [height(unit) for unit in np.eye(6)])

@@ -27,6 +27,7 @@ BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 SAME_MEANING = {
     "arange: `step` defaults to None, not 1",
     "median_abs_deviation: `center` defaults to None, not median",
+    "sqrtm: `blocksize` defaults to None, not 64",
     "solve: `assume_a` defaults to None, not 'gen'",
 }
 

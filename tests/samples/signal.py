@@ -39,10 +39,11 @@ SAMPLES = [
     *sample([signal.cheby1, signal.cheby2], 2, Fixed(3.0), [0.2, 0.5], "band", **FIRST),
     *sample(signal.ellip, 2, 1, 30, 0.3, fs=3.0, **FIRST),
     *sample(signal.windows.gaussian, 6, 1.3, sym=False, **FIRST),
-    *sample(signal.windows.kaiser, 6, 1.3, static=False, **FIRST),
+    *sample(signal.windows.kaiser, 6, 1.3, **FIRST),
     *sample([signal.freqz, signal.freqs], B, A, uniform(0, 3, 4), **FIRST),
     *sample([signal.welch, signal.spectrogram, signal.stft], LONG, 2.0, nperseg=8, **FIRST),
     *sample([signal.csd, signal.coherence], LONG, normal(30, seed=1), nperseg=7, **FIRST),
     *sample(signal.periodogram, IMAGE, axis=0, **FIRST),
     *sample(signal.istft, complex_normal(5, 4), **FIRST),
+    *sample(signal.windows.general_hamming, 6, 0.6, static=None, **FIRST),
 ]

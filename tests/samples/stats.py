@@ -51,6 +51,10 @@ def upper_end(dist):
     return lambda support, c: support(dist, c)[1]
 
 
+def both_ends(support, h):
+    return support(stats.kappa4, h, 0.3)
+
+
 def truncated_density(_, low, high):
     """SciPy asks for the mass only between bounds that it has found to be in order."""
     return stats.truncnorm.logpdf(X + 0.25, low, high)
@@ -128,4 +132,5 @@ SAMPLES = [
         via=lambda _, alpha: stats.dirichlet(alpha).logpdf(SIMPLEX), **DYNAMIC,
     ),
     *methods("evaluate logpdf", stats.gaussian_kde(normal(3, 9)), M.T, **DYNAMIC),
+    *sample(type(stats.kappa4)._get_support, UNIT, via=both_ends, **FIRST),
 ]  # fmt: skip

@@ -14,7 +14,8 @@ def on_series(functions, via):
     """A sample of `via(function, series)`, for a Series whose values vary."""
 
     def call(f, values):
-        return np.nan_to_num(np.asarray(via(f, Series(values, DATA.index))))
+        found = np.asarray(via(f, Series(values, DATA.index)))
+        return np.nan_to_num(found.astype(float) if found.dtype == object else found)
 
     return sample(functions, normal(5, seed=1), via=call, static=False, second=False, single=False)
 

@@ -93,10 +93,24 @@ def slopes(function, args, direction, eps):
 
 
 def is_differentiable(function, args, direction, eps, along):
-    """For each entry, whether its partial derivatives exist and add up to the slope `along`.
+    """For each entry, whether its partial derivatives exist and add up to the slope of a line.
 
-    The median of three equal numbers is smooth along every line, and has no derivative.
+    The median of three equal numbers is smooth along every line, and has no derivative. Among
+    more ties the sum may be right by chance, so a line on which all entries rise is tried too.
     """
+    rising = [np.abs(np.flip(part)).astype(np.result_type(part)) for part in direction]
+    found = _adds_up(function, args, direction, eps, along)
+    if not _has_ties(args):
+        return found
+    return found & _adds_up(function, args, rising, eps, slopes(function, args, rising, eps))
+
+
+def _has_ties(args):
+    entries = flat(leaves(args))
+    return len(np.unique(entries)) < len(entries)
+
+
+def _adds_up(function, args, direction, eps, along):
     total, error, is_smooth = 0.0, along.error, along.is_smooth
     for k, part in enumerate(direction):
         groups = np.arange(np.size(part)).reshape(np.shape(part)) % MOST_PARTIALS

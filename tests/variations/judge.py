@@ -55,7 +55,7 @@ def forms(value):
     return [f"{np.asarray(part).dtype}{list(np.shape(part))}" for part in parts(value)]
 
 
-def _same_values(got, want, nearby, rtol, what):
+def _same_values(got, want, nearby, rtol, what, noise=0.0):
     """`nearby` is the value at a neighbour, which shows how much rounding can do."""
     if forms(got) != forms(want) or isinstance(got, list) != isinstance(want, list):
         kinds = [f"{type(x).__name__} {' '.join(forms(x)[:4])}" for x in (got, want)]
@@ -65,7 +65,7 @@ def _same_values(got, want, nearby, rtol, what):
         a, b, c = np.ravel(a), np.ravel(b), np.ravel(c)
         is_same = a == b
         if b.dtype.kind in "fc":
-            is_same |= np.abs(a - b) <= rtol * (largest(b) + 1e4 * largest(c - b))
+            is_same |= np.abs(a - b) <= rtol * (largest(b) + 1e4 * largest(c - b)) + noise
             # Whether a sum of infinite terms is NaN depends on the order of its operations.
             is_same |= ~np.isfinite(a) & ~np.isfinite(b) & (a != -b)
         if not is_same.all():
@@ -129,6 +129,16 @@ class Comparison:
             self.nearby = self.value
 
     @functools.cached_property
+    def noise(self):
+        """What the last bits of the operands do to a value that cancels, short of a jump."""
+        try:
+            rounded = self.function(*moved(self.args, self.direction, 8 * self.eps))
+            change = largest(flat(leaves(rounded)) - flat(leaves(self.value)))
+        except Exception:
+            return 0.0
+        return 4 * change if change < 1e3 * self.eps else 0.0
+
+    @functools.cached_property
     def is_differentiable(self):
         return is_differentiable(self.function, self.args, self.direction, self.eps, self.slopes)
 
@@ -137,6 +147,18 @@ class Comparison:
         if leaves(self.value):
             self.reverse()
 
+    def as_converged(self, converged):
+        """A solver that stops early has the slopes of the solution, and about its own error.
+
+        The differences of its own results follow the steps that it happens to take.
+        """
+        ours, wanted = flat(leaves(self.value)), flat(leaves(converged.value))
+        gap = largest(ours - wanted) / largest(wanted)
+        self.direction, self.slopes = converged.direction, converged.slopes
+        self.tolerance = converged.tolerance + 10 * gap * largest(self.slopes.value)
+        self.is_differentiable = converged.is_differentiable
+        self.both_modes()
+
     def second_order(self):
         """Both modes over reverse, against differences of the gradient."""
         gradient = _gradient_of(self.function, len(self.args))
@@ -144,7 +166,9 @@ class Comparison:
         Comparison(gradient, self.args, 3 * self.rtol, self.rng, is_single).both_modes()
 
     def _same_call(self, value, used, mode):
-        _same_values(value, self.value, self.nearby, self.value_rtol, f"{mode}: the value")
+        _same_values(
+            value, self.value, self.nearby, self.value_rtol, f"{mode}: the value", self.noise
+        )
         _same_values(used, self.after, self.after, self.value_rtol, f"{mode}: an argument")
         # The reverse shows in a program that writes to the result.
         if any(views(value, used)) and not any(views(self.value, self.after)):
@@ -156,7 +180,8 @@ class Comparison:
         self._same_call(value, used, "forward")
         if not leaves(value):
             return
-        if forms(leaves(tangent)) != forms(leaves(value)):
+        # A result that is real only at this very point has a complex slope.
+        if forms(leaves(tangent)) not in (forms(leaves(value)), forms(leaves(self.nearby))):
             raise Differs(f"the tangent is {forms(tangent)}, not {forms(leaves(value))}")
         got, want = flat(leaves(tangent)), self.slopes.value
         is_wrong = self.slopes.is_smooth & ~(np.abs(got - want) <= self.tolerance)

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import functools
+import re
 import warnings
 import zlib
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from variations.calls import Call, brief, program
 # Each of these has to be compiled, so the seed picks a few. Choices that are words are all tried.
 TYPES_FOR_A_SAMPLE = 4
 VALUES_FOR_A_PARAMETER = 2
+STOPPING = r"\w*tol|(max_?)?(iter|fun|n?fev)|limit|eps(fcn|abs|rel)"
 
 
 class Variation(NamedTuple):
@@ -146,6 +148,9 @@ class Examiner:
                 return None
             return lambda: judge.verdict_of(comparison.second_order)
         checks = [comparison.both_modes]
+        if _may_stop_early(variation):
+            converged = compared(variations(self.name, self.seed)[0].call)
+            return lambda: judge.verdict_of(lambda: comparison.as_converged(converged))
         # A function that makes a view of some operands may be taken to make one of all.
         self.makes_views |= is_view
         is_suspect = self.is_exhaustive or self.makes_views and not variation.parameter
@@ -167,6 +172,12 @@ class Examiner:
         return lambda: judge.verdict_of(
             lambda: judge.same_error(function, args, error, expected, rng)
         )
+
+
+def _may_stop_early(variation):
+    module = str(getattr(variation.call.function, "__module__", ""))
+    is_solver = module.startswith(("scipy.optimize", "scipy.integrate", "scipy.sparse.linalg"))
+    return is_solver and re.fullmatch(STOPPING, variation.parameter.partition(" ")[0])
 
 
 def _can_be_written(value, function):

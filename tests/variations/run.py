@@ -20,6 +20,7 @@ from variations.judge import FINDINGS, OUTCOMES, Verdict  # noqa: E402
 from variations.plan import Examiner, named_samples, quietly, variations  # noqa: E402
 
 PLAIN_SECONDS, JUDGED_SECONDS, MEMORY = 2, 15, 6 * 2**30
+DIED = "the process died"
 
 
 def parsed():
@@ -67,7 +68,7 @@ def serve(pipe, options):
 
 class Worker:
     def __init__(self, options, report):
-        self.options, self.report, self.name = options, report, None
+        self.options, self.report, self.name, self.tried_again = options, report, None, None
         self.launch()
 
     def launch(self):
@@ -90,7 +91,7 @@ class Worker:
         except EOFError:
             self.process.join()
             is_late = self.process.exitcode == -signal.SIGPROF
-            self.recover("no answer in time" if is_late else "the process died")
+            self.recover("no answer in time" if is_late else DIED)
             return
         self.stage = stage
         if stage == "plain":
@@ -102,9 +103,18 @@ class Worker:
 
     def recover(self, reason):
         """Go on with the next call. One that the library itself does not survive is no finding."""
-        self.report(self, Verdict("unfit" if self.stage == "plain" else "crash", reason))
         self.stop()
         self.launch()
+        if (
+            reason == DIED
+            and self.index is not None
+            and self.tried_again != (self.name, self.index)
+        ):
+            # An earlier plain call with a wrong option may have written past the end of an array.
+            self.tried_again = self.name, self.index
+            self.begin(self.name, self.index)
+            return
+        self.report(self, Verdict("unfit" if self.stage == "plain" else "crash", reason))
         if self.index is None:
             self.name = None
         else:

@@ -13,6 +13,10 @@ from s2s.dynamic.builtins import (
     gathering,
 )
 from s2s.dynamic.syntax import Interpreter
+from s2s.extend.implicit import without_derivative
+from s2s.rules.registry import Static, run_time
+from s2s.runtime.confirming import AT_THE_EDGE, agrees, overruled
+from s2s.runtime.spectral import with_value
 from s2s.specialize.builtins import scatter_by
 from s2s.specialize.context import intrinsic
 from s2s.specialize.guards import Path
@@ -36,3 +40,12 @@ def _with_fixed_exclusions(inputs: Inputs, path: Path) -> Any:
     fixed = inputs.part(path, "frozenset({}.excluded)", excluded, "excluded")
     found.load = functools.cache(lambda: fields() | {"excluded": fixed})
     return found
+
+
+@run_time(overruled, static=Static.SOURCE)
+def _overruled(level: Interpreter, fn: Any, x: Any, value: Any, name: str, if_equal: bool) -> Any:
+    """Here the refusal can wait until the value proves to be used."""
+    result = level.call(with_value, x, value)
+    if if_equal and agrees(x, value):
+        return result
+    return level.call(without_derivative, result, f"`{name}`", AT_THE_EDGE)

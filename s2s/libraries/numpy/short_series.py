@@ -22,6 +22,8 @@ from s2s.runtime.polynomials import roots_of
 
 _WHOLE: dict[int, tuple[Array, Array]] = {}
 """For a shortened series, its entries at that time and the series with nothing dropped."""
+_VIEWS = weakref.WeakValueDictionary[int, Array]()
+"""The shortened series that are copies here, where NumPy's are views of the program's array."""
 _WHY = (
     "its highest coefficient is 0 here, so NumPy drops it together with its derivative.\n"
     "The result can be evaluated, but not read. If that coefficient is always 0, leave it out."
@@ -45,7 +47,7 @@ def shortened(level: Level, short: Array, full: Array) -> Array:
 def whole(series: Any) -> Any:
     """The series before it was shortened, unless it has been written to since."""
     entries, full = _WHOLE.get(id(series), (None, series))
-    return full if entries is not None and np.array_equal(entries, series) else series
+    return full if entries is not None and np.array_equal(entries, series, True) else series
 
 
 def without_fixed_zeros(level: Level, series: Any, top: int) -> Any:
@@ -91,6 +93,8 @@ def _composed(p: Array, inner: Any) -> Any:
 def polyval(level: Level, fn: Function, p: Any, x: Any) -> Any:
     p = as_array(level, whole(p.coeffs if isinstance(p, np.poly1d) else p))
     if isinstance(x, np.poly1d) and p.ndim == 1 and len(p):
+        if not np.isfinite(x.coeffs).all():
+            raise NotImplementedError("a coefficient of the inner polynomial is not finite")
         return run_rewritten(level, _composed, (p, x), {})
     if type(x) is np.ndarray or np.isscalar(x):
         compiled = level.fragment(fn, (p, x), {}, False)
@@ -121,9 +125,22 @@ def polydiv(level: Level, fn: Function, u: Any, v: Any) -> Any:
     return _like(level, quotient, full), _like(level, remainder, rest[-length:])
 
 
+def _with_roots_at_zero(p: Array, found: Array, count: int) -> Array:
+    """Of `count` roots at 0, one moves with the highest coefficient that is 0, if no other does."""
+    moved = roots_of(p, found)
+    for dropped in range(1, count):
+        moved[-count] += roots_of(p[:-dropped], found[-1:])[0]
+    return moved
+
+
 @replaces(np.roots)
 def roots(level: Level, fn: Function, p: Any) -> Array:
-    return level.call(roots_of, _vector(level, p), fn(p))
+    found, p = fn(p), _vector(level, p)
+    if not np.isfinite(p).all():
+        raise NotImplementedError("a coefficient is not finite")
+    if len(found) > 1 and not p[-2:].any():
+        return level.call(_with_roots_at_zero, p, found, int(np.argmax(p[::-1] != 0)))
+    return level.call(roots_of, p, found)
 
 
 @replaces(np.poly1d.__init__)
@@ -133,7 +150,10 @@ def new_poly1d(
     fn(self, c_or_r, r, variable)
     if not isinstance(c_or_r, np.poly1d):
         full = _factor(level, level.call(np.poly, c_or_r) if r else c_or_r)
+        is_view = isinstance(c_or_r, np.ndarray) and np.may_share_memory(self.coeffs, c_or_r)
         self._coeffs = shortened(level, self._coeffs, full)
+        if is_view and self.coeffs is not full:
+            _VIEWS[id(self.coeffs)] = self.coeffs
 
 
 def _define_scaling(operation: Function, *functions: Function) -> None:
@@ -163,6 +183,8 @@ def set_coefficient(level: Level, fn: Function, self: Any, key: int, val: Any) -
     if key < 0 or (key < len(full) and full is self.coeffs):
         run_rewritten(level, fn, (self, key, val), {})
         return
+    if key < len(self.coeffs) and id(self.coeffs) in _VIEWS:
+        raise NotImplementedError("it writes to the array that it was made from. Pass it a copy")
     padded = level.call(np.polyadd, full, np.zeros(key + 1, full.dtype))
     level.call(np.put, padded, len(padded) - 1 - key, val)
     self._coeffs = shortened(level, padded[-max(len(self.coeffs), key + 1) :], padded)

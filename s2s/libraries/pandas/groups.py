@@ -253,6 +253,15 @@ def _finite_part(level: Level, window: Any, options: dict[str, Any]) -> Array:
     return level.call(np.where, is_infinite, np.nan, values) if is_infinite.any() else values
 
 
+_SEM_DIVIDES_BY_FEWER = bool(pd.Series([0.0, 2.0]).rolling(2).sem()[1] > 1.2)  # before pandas 3
+
+
+def _old_sem(level: Level, windows: Array, ddof: int) -> Array:
+    with np.errstate(all="ignore"):
+        root = np.sqrt(np.sum(~np.isnan(windows), 1) - ddof)
+        return level.call(np.divide, statistic(level, "std", windows, 1, {}), root)
+
+
 @replaces(*methods([Rolling, Expanding], _REDUCTIONS))
 def windowed(level: Level, fn: Function, self: Any, /, *args: Any, **kwargs: Any) -> Table:
     _require_plain(self)
@@ -268,9 +277,13 @@ def windowed(level: Level, fn: Function, self: Any, /, *args: Any, **kwargs: Any
     places = holding(self, pd.Series(rows, self.obj.index))
     starts = places.min().fillna(0).to_numpy(np.intp)
     sizes = places.max().fillna(-1).to_numpy(np.intp) + 1 - starts
-    found = _over_runs(
-        level, lambda v: statistic(level, name, v, 1, options), values, rows, starts, sizes
-    )
+
+    def reduce(batch: Array) -> Array:
+        if name == "sem" and _SEM_DIVIDES_BY_FEWER:
+            return _old_sem(level, batch, options.get("ddof", 1))
+        return statistic(level, name, batch, 1, options)
+
+    found = _over_runs(level, reduce, values, rows, starts, sizes)
     return labelled(level, template, found, size_of_terms(name, values))
 
 

@@ -266,9 +266,12 @@ def _checked(level: Level, values: Array, wanted: Array, floor: float) -> Array:
     values = (
         values if values.shape == wanted.shape else level.call(np.reshape, values, wanted.shape)
     )
-    if np.array_equal(values, wanted, equal_nan=wanted.dtype.kind == "f"):
+    parts = (np.real, np.imag) if wanted.dtype.kind == "c" else (np.real,)
+    if all(np.array_equal(part(values), part(wanted), equal_nan=True) for part in parts):
         return values
-    if (is_missing := np.isnan(wanted)).any():
+    if (is_missing := np.isnan(wanted)).all():
+        return wanted
+    if is_missing.any():
         values = level.call(_blanked, values, is_missing, wanted)
     if not _agrees(values, wanted, floor):
         raise NotImplementedError("with these options or missing values, its rule is not pandas'")

@@ -121,7 +121,10 @@ def construct(level: Level, fn: Function, self: Table, /, *args: Any, **kwargs: 
     if args and isinstance(args[0], _MANAGER):
         fn(self, *args, **kwargs)
     else:
-        self.__dict__.update(vars(combined(level, make, *args, **kwargs)))
+        for name, value in vars(combined(level, make, *args, **kwargs)).items():
+            if isinstance(value, pd.Flags):  # they refer to their table
+                value = pd.Flags(self, allows_duplicate_labels=value.allows_duplicate_labels)
+            self.__dict__[name] = value
 
 
 @replaces(*table_methods("__iter__ items iterrows itertuples"))

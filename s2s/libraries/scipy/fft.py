@@ -15,7 +15,7 @@ from s2s.ir.primitive import Function
 from s2s.ir.types import integer
 from s2s.rules.numpy.along import as_tuple
 from s2s.rules.numpy.fft import define_transforms, opposite, over_axes, transform_axes
-from s2s.rules.queries import conj, literal
+from s2s.rules.queries import conj, distinct_axes, literal
 from s2s.rules.registry import Array, Axes, composite, constant, linear, optional
 from s2s.rules.shapes import same_shape
 from s2s.runtime.fourier import resized, scale_part
@@ -135,7 +135,8 @@ def _define_real(name: str, halved: tuple[tuple[int, ...], ...]) -> None:
             workers: Any = None,
             orthogonalize: Any = None,
         ) -> Array:
-            for k, axis in enumerate(transform_axes(s, axes, np.ndim(x))):
+            axes = distinct_axes(transform_axes(s, axes, np.ndim(x)), np.ndim(x))
+            for k, axis in enumerate(axes):
                 n = None if s is None else as_tuple(s)[k]
                 n = None if n is None else x.shape[axis] if n == -1 else n
                 x = line(x, type, n, axis, norm, orthogonalize=orthogonalize)

@@ -97,8 +97,13 @@ def irfft(x: Array, n: Any = None, axis: int = -1, overwrite_x: bool = False) ->
     if np.iscomplexobj(x):
         raise TypeError("x must be a real sequence")
     length = x.shape[axis] if n is None else n
+    if length < 1:
+        raise ValueError("invalid number of data points specified")
     packed = resized(resized(np.swapaxes(x, axis, -1), length, -1), length // 2 * 2 + 1, -1)
-    spectrum = np.concatenate([packed[..., :1], packed[..., 1::2] + 1j * packed[..., 2::2]], -1)
+    # Multiplying by `1j` would take a NaN into the real parts too.
+    dtype = np.result_type(packed, 1j)
+    pairs = np.concatenate([packed[..., :1], np.zeros_like(packed[..., :1]), packed[..., 1:]], -1)
+    spectrum = np.ascontiguousarray(pairs, np.finfo(dtype).dtype).view(dtype)
     return np.swapaxes(fft.irfft(spectrum, length), axis, -1)
 
 

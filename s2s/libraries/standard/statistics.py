@@ -107,7 +107,7 @@ def pstdev(data: Any, mu: Any = None) -> float:
 def mean_and_stdev(data: Any) -> tuple[float, float]:
     """For `NormalDist.from_samples`."""
     values = _sample(data, 2)[0]
-    return float(mean(values)), stdev(values)
+    return float(mean(values)), float(root_of(_variance(values, None, 1)[0]))
 
 
 @elementwise(optional(statistics, "_normal_dist_inv_cdf"), singular=True)

@@ -172,8 +172,10 @@ def complex_from_parts(real: Array = 0.0, imag: Array = 0.0) -> Array:
 
 
 @composite(np.complex128)
-def double_from_parts(real: Array = 0.0, imag: Array = 0.0, /) -> Array:
-    return np.complex128(real + 1j * imag)
+def double_from_parts(x: Array = 0.0, y: Array = 0.0, /, **named: Any) -> Array:
+    if named:  # though the signature of older versions has them
+        raise TypeError("complex128() takes no keyword arguments")
+    return np.complex128(x + 1j * y)
 
 
 @elementwise(np.ndarray.astype, operands=1, accepts=lambda *_, copy=None, **__: copy is None)

@@ -8,6 +8,9 @@ import numpy as np
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Dims, derive
+from s2s.rules.confirming import (
+    declined,
+)
 from s2s.rules.numpy.along import lined_up, mode_name
 from s2s.rules.queries import along, conj, distinct_axes, literal
 from s2s.rules.registry import Array, Axes, composite, constant, general, linear, optional
@@ -148,11 +151,15 @@ def interp_with_options(
         if len(xp) != len(fp):
             raise ValueError("fp and xp are not of the same length")
         period = abs(period)
-        xp = np.asarray(xp, float) % period
-        order = np.argsort(xp)
-        xp, fp = xp[order], fp[order]
-        xp = np.concatenate([xp[-1:] - period, xp, xp[:1] + period])
-        return np.interp(np.asarray(x, float) % period, xp, np.concatenate([fp[-1:], fp, fp[:1]]))
+        knots = np.asarray(xp, float) % period
+        order = np.argsort(knots)
+        knots, values = knots[order], fp[order]
+        knots = np.concatenate([knots[-1:] - period, knots, knots[:1] + period])
+        values = np.concatenate([values[-1:], values, values[:1]])
+        found = np.interp(np.asarray(x, float) % period, knots, values)
+        if not np.all(np.isfinite(xp)):
+            return declined(found, np.interp, x, xp, fp, period=period)
+        return found
     result: Array = np.interp(x, xp, fp)
     if left is not None:
         result = np.where(x < xp[0], left, result)

@@ -10,6 +10,9 @@ import numpy as np
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Const, Tree, Value
 from s2s.ir.types import Dim, Kind, Number, assume_not_one, broadcast, number
+from s2s.rules.confirming import (
+    vet,
+)
 from s2s.rules.numpy.diagonals import diagonal
 from s2s.rules.queries import conj, literal
 from s2s.rules.registry import PRIMITIVES, Array, compile_time, composite, define, linear
@@ -184,6 +187,8 @@ def einsum(
         subscripts = ",".join([_spelled(labels) for labels in operands[1::2]])
         subscripts += "->" + _spelled(operands[-1]) if len(operands) % 2 else ""
         arrays = operands[: len(operands) // 2 * 2 : 2]
+    if order is not None and order.upper() not in ("C", "F", "A", "K"):
+        vet(np.einsum, *operands, order=order)  # newer versions ignore it for a view
     given: list[Array] = [a if isinstance(a, np.ndarray) else np.asarray(a) for a in arrays]
     if dtype is not None and not all([np.can_cast(a.dtype, dtype, casting) for a in given]):
         raise TypeError("an operand of einsum cannot be cast to `dtype` by the rule given")

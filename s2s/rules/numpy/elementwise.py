@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 
 from s2s.ir.builder import broadcast_shape
+from s2s.rules.confirming import (
+    confirmed,
+)
 from s2s.rules.queries import along, conj, literal
 from s2s.rules.registry import Array, Partials, composite, constant, elementwise
 from s2s.runtime.elementary import bessel_i, binary_exponent, sinc_derivative
@@ -61,6 +64,8 @@ def unwrap(p: Array, discont: Any = None, axis: int = -1, *, period: Array = 2 *
     result = np.array(p, np.result_type(steps, period))
     later = along(literal(axis), slice(1, None))
     result[later] = result[later] - guarded_mul(np.cumsum(np.sign(steps) * turns, axis), period)
+    if np.ndim(period) == 0 and period == -np.inf:
+        return confirmed(result, np.unwrap, p, discont, axis, period=period)
     return result
 
 
@@ -91,7 +96,8 @@ def ldexp(out: Array, x1: Array, x2: Array) -> Partials:
 
 @composite(np.modf)
 def modf(x: Array, /) -> Partials:
-    return np.fmod(np.where(np.isinf(x), 0.0, x), 1.0), np.trunc(x * 1.0)
+    is_whole = np.abs(x) >= np.float64(2**53)  # so are its neighbours, and it moves with them
+    return np.fmod(np.where(is_whole, 0.0, x), 1.0), np.where(is_whole, x, np.trunc(x * 1.0))[()]
 
 
 constant(binary_exponent, shape=broadcast_shape)

@@ -12,6 +12,9 @@ import numpy as np
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.primitive import Function
 from s2s.ir.types import Dim, Dims, Shape, Symbol, assume_not_one, derive
+from s2s.rules.confirming import (
+    vet,
+)
 from s2s.rules.core.outputs import with_output
 from s2s.rules.numpy.along import as_tuple, checked_axes
 from s2s.rules.queries import conj, literal
@@ -138,8 +141,8 @@ def _frequencies(function: Function, count: str) -> None:
         return None, out * (-d_d / d)
 
     def with_defaults(n: int, d: Array = 1.0, device: Any = None) -> Array:
-        if device not in (None, "cpu"):
-            raise ValueError('the only device is "cpu"')
+        if device is not None:
+            vet(function, 1, device=device)
         return function(n, d)
 
     def shape(n: Value, d: Value) -> Dims | None:

@@ -64,7 +64,7 @@ def _grid_line(span: slice, dtype: Any) -> Array:
         count = int(abs(step))
         step = (span.stop - start) / max(count - 1, 1)
     else:
-        count = int(np.ceil((span.stop - start) / step))
+        count = int(np.ceil(np.real((span.stop - start) / step)))
     return np.arange(count, dtype=dtype) * step + start
 
 

@@ -8,6 +8,9 @@ import numpy as np
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number, derive
+from s2s.rules.confirming import (
+    is_extreme,
+)
 from s2s.rules.numpy.matrices import (
     dagger,
     diagonal_of,
@@ -110,7 +113,13 @@ def _tall_change(d_a: Array, inverse: Array, a: Array) -> Array:
 
 @general(pseudo_inverse, infer=_transposed_type, mixes=True)
 def pinv_tangent(d_a: Array, out: Array, a: Array, rcond: Any) -> Array:
-    a = np.where(np.isinf(a), 0, a)  # NumPy's inverse of such a matrix is 0
+    a = np.where(np.isinf(a), 0, a)  # NumPy's inverse of such a matrix is 0, or partly NaN
+    if is_extreme(out):
+        return guarded_mul(_pinv_change(d_a, np.where(np.isnan(out), 0, out), a), 1 + 0 * out)
+    return _pinv_change(d_a, out, a)
+
+
+def _pinv_change(d_a: Array, out: Array, a: Array) -> Array:
     # The order of the products keeps every factor as small as the shorter side allows.
     if a.shape[-2] < a.shape[-1]:
         return dagger(_tall_change(dagger(d_a), dagger(out), dagger(a)))

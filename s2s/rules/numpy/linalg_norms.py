@@ -11,7 +11,7 @@ from s2s.ir.types import Dims
 from s2s.rules.core.reductions import keep_axes
 from s2s.rules.numpy.matrices import option
 from s2s.rules.queries import conj, distinct_axes, literal
-from s2s.rules.registry import Array, Axes, composite, general
+from s2s.rules.registry import Array, Axes, composite, general, observed
 from s2s.rules.shapes import reduced
 from s2s.rules.ties import predicate
 from s2s.runtime.helpers import guarded_div, guarded_mul
@@ -118,6 +118,9 @@ def vector_norm(x: Array, /, *, axis: Axes = None, keepdims: bool = False, ord: 
     return np.expand_dims(result, axes) if literal(keepdims) else result
 
 
+_COND_IS_COMPLEX = np.iscomplexobj(observed(np.linalg.cond, [[1j]], 1))  # in older versions
+
+
 @composite(np.linalg.cond)
 def cond(x: Array, p: Any = None) -> Array:
     p = option(p)
@@ -130,7 +133,9 @@ def cond(x: Array, p: Any = None) -> Array:
         else:
             ratio = _of_matrices(x, p) * _of_matrices(inverse_or_nan(x), p)
     singular = np.isnan(ratio) & ~np.any(np.isnan(x), axis=(-2, -1))
-    return np.where(singular, np.inf, ratio)[()]
+    ratio = np.where(singular, np.inf, ratio)
+    keeps_dtype = _COND_IS_COMPLEX and np.iscomplexobj(x) and p not in (None, 2, -2)
+    return (ratio.astype(x.dtype) if keeps_dtype else ratio)[()]
 
 
 predicate(np.linalg.matrix_rank)

@@ -282,7 +282,7 @@ def cov(
     lost, count = (0 if bias else 1) if ddof is None else int(ddof), rows.shape[1]
     if fweights is None and aweights is None:
         centered = rows - np.mean(rows, 1, keepdims=True)
-        return np.squeeze(centered @ conj(centered.T) / max(count - lost, 0))
+        return np.squeeze(centered @ conj(centered.T) / np.asarray(max(count - lost, 0), dtype))
     if fweights is not None and np.any(fweights != np.round(fweights)):
         raise TypeError("fweights must be integer")
     repeats = 1.0 if fweights is None else _checked_weights(fweights, count)

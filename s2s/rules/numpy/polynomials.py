@@ -7,6 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from s2s.rules.confirming import (
+    declined,
+    is_extreme,
+)
 from s2s.rules.queries import at_run_time, conj, literal
 from s2s.rules.registry import Array, composite, general
 from s2s.runtime.helpers import absorbing_mul, guarded_div, guarded_mul
@@ -110,6 +114,8 @@ def poly(seq_of_zeros: Array) -> Array:
     if zeros.ndim > 1:
         if zeros.ndim > 2 or zeros.shape[0] != zeros.shape[1] or not len(zeros):
             raise ValueError("input must be 1d or non-empty square 2d array.")
+        if not np.all(np.isfinite(zeros)):
+            raise np.linalg.LinAlgError("Array must not contain infs or NaNs")
         return _characteristic(zeros)
     if not len(zeros):
         return 1.0
@@ -136,8 +142,14 @@ def _characteristic(a: Array) -> Array:
     return result
 
 
-# NumPy's own source, which compiles once it is out of its dispatcher.
-composite(np.polyfit)(inspect.unwrap(np.polyfit))
+_polyfit = inspect.unwrap(np.polyfit)
+
+
+@composite(np.polyfit)
+def polyfit(x: Any, *args: Any, **options: Any) -> Any:
+    """NumPy's own source, which compiles once it is out of its dispatcher."""
+    fit = _polyfit(x, *args, **options)
+    return declined(fit, np.polyfit, x, *args, **options) if is_extreme(x) else fit
 
 
 def _roots_adjoint(g: Array, out: Array, p: Array, roots: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Dims, Number
-from s2s.rules.registry import Array, Axes, composite, constant, general
+from s2s.rules.registry import Array, Axes, composite, constant, general, observed
 from s2s.rules.shapes import reduced, retyped
 from s2s.runtime.helpers import guarded_mul
 from s2s.runtime.segments import quantile_sources
@@ -49,10 +49,19 @@ def _quantiles(a: Value, q: Value, axis: Tree = None, **options: Tree) -> Dims |
     return None if levels is None or rest is None else (*levels, *rest)
 
 
+_WRAPS = bool(observed(np.quantile, np.array([-100, 100], np.int8), 0.25) != -50.0)
+_NARROW = (np.int8, np.int16) if _WRAPS else ()
+"""NumPy subtracts two entries in these types, in which the difference may wrap round."""
+
+
+def _cannot_wrap(a: Value, *_: Tree, **__: Tree) -> bool:
+    return a.number.dtype not in _NARROW
+
+
 def _define_quantile(whole: float, fn: Any) -> None:
     """Weights only choose an entry, so they carry no derivative."""
 
-    @general(fn, operands=2, shape=_quantiles, selects=True)
+    @general(fn, operands=2, shape=_quantiles, selects=True, accepts=_cannot_wrap)
     def quantile(
         d_a: Array,
         d_q: Array,
@@ -85,6 +94,8 @@ def _define_quantile(whole: float, fn: Any) -> None:
         keepdims: bool = False,
         weights: Array = None,
     ) -> Array:
+        if np.asarray(a).dtype in _NARROW:
+            raise NotImplementedError("convert its data to floats first")
         return fn(np.asarray(a), q, axis, method=method, keepdims=keepdims, weights=weights)
 
 

@@ -10,6 +10,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Dims, Shape, Symbol, broadcast, is_integer, pad
+from s2s.rules.confirming import (
+    is_unsigned,
+    vet,
+)
 from s2s.rules.numpy.along import (
     as_array,
     as_operand,
@@ -230,6 +234,8 @@ def repeat_unevenly(a: Array, repeats: Array, axis: Any = None) -> Array:
 @composite(np.resize)
 def resize(a: Array, new_shape: Any) -> Array:
     shape, size = as_tuple(new_shape), 1
+    if is_unsigned(*shape):
+        vet(np.resize, a, new_shape)
     for length in shape:
         if length < 0:
             raise ValueError("all elements of `new_shape` must be non-negative")

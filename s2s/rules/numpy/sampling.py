@@ -14,6 +14,10 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from s2s.rules.confirming import (
+    has_order,
+    rejects,
+)
 from s2s.rules.numpy.along import as_operand, as_tuple, checked_axis
 from s2s.rules.numpy.random import methods
 from s2s.rules.registry import Array, Rule, composite
@@ -140,11 +144,16 @@ def weibull(rng: Any, a: Any, size: Any = None) -> Array:
     return rng.standard_exponential(size) ** (1.0 / a)
 
 
+_LEGACY_ROUNDS = bool(np.random.RandomState(0).pareto(1e20) == 0.0)
+
+
 @_draw("pareto")
 def pareto(rng: Any, a: Any, size: Any = None) -> Array:
     size, a = _prepared(size, a)
     _reject(a <= 0, "a <= 0")
-    return _plain(np.expm1(rng.standard_exponential(size) / a), size)
+    power = rng.standard_exponential(size) / a
+    is_rounded = _LEGACY_ROUNDS and not isinstance(rng, Generator)
+    return _plain(np.exp(power) - 1.0 if is_rounded else np.expm1(power), size)
 
 
 @_draw("power")
@@ -252,6 +261,8 @@ def permuted(rng: Any, x: Array, *, axis: Any = None, out: Any = None) -> Array:
 
 def _into_buffer(method: Any) -> None:
     """`out=` gives a draw its size, so it cannot be left to the usual rule for that keyword."""
+    shape = (1.0,) * (method is Generator.standard_gamma)
+    needs_c_order = rejects(method, np.random.default_rng(0), *shape, out=np.ones((2, 2)).T)
 
     @composite(method)
     def draw(rng: Any, *args: Any, out: Any, **options: Any) -> Array:
@@ -262,6 +273,8 @@ def _into_buffer(method: Any) -> None:
             raise ValueError("size must match out.shape when used together")
         if np.dtype(options.get("dtype")) != out.dtype:
             raise TypeError("Supplied output array has the wrong type.")
+        if not has_order(out, "C") and (needs_c_order or not has_order(out, "F")):
+            raise ValueError("Supplied output array must be contiguous.")
         if np.ndim(out) > 1 and np.isfortran(out):  # it is filled in the order of memory
             out[...] = method(rng, *args, size=np.shape(out)[::-1], **options).T
         else:

@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from s2s.rules.confirming import (
+    vet,
+)
 from s2s.rules.numpy.along import (
     as_array,
     as_operand,
@@ -128,13 +131,13 @@ def piecewise(x: Array, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> 
 @composite(np.trim_zeros)
 def trim_zeros(filt: Any, trim: str = "fb", axis: Axes = None) -> Any:
     ends = trim.lower()
-    if ends not in ("fb", "bf", "f", "b"):
-        raise ValueError(f"unexpected character(s) in `trim`: {trim!r}")
+    if ends not in ("fb", "bf", "f", "b") or np.ndim(filt) > 1:
+        vet(np.trim_zeros, filt, trim)  # what it takes depends on the version
     places = np.nonzero(np.asarray(filt))
     axes, spans = checked_axes(axis, len(places)), []
     for k, found in enumerate(places):
         start, stop = 0, np.shape(filt)[k]
-        if k in axes and len(found) == 0:
+        if k in axes and len(found) == 0 and ("f" in ends or "b" in ends):
             stop = 0
         elif k in axes:
             start = int(np.min(found)) if "f" in ends else start

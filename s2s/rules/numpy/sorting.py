@@ -8,6 +8,9 @@ import numpy as np
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Symbol
+from s2s.rules.confirming import (
+    vet,
+)
 from s2s.rules.numpy.along import positions
 from s2s.rules.numpy.selection import lane_index
 from s2s.rules.registry import Array, composite, constant, general, unknown
@@ -119,24 +122,21 @@ def unique_sorted(ar: Array, *args: Any, sorted: bool, **options: Any) -> Any:
     return np.unique(ar, *args, **options)
 
 
-_UniqueAll: Any = type(np.unique_all([0]))
-_UniqueCounts: Any = type(np.unique_counts([0]))
-_UniqueInverse: Any = type(np.unique_inverse([0]))
+def _define_unique(function: Any, *wanted: bool) -> None:
+    cls = type(function([0]))
+
+    @composite(function)
+    def named_parts(*args: Any, **named: Any) -> Any:
+        if named or len(args) != 1:  # some versions take `x` only by position
+            vet(function, *args, **named)
+        return cls(
+            *np.unique(np.asarray(args[0] if args else named["x"]), *wanted, equal_nan=False)
+        )
 
 
-@composite(np.unique_all)
-def unique_all(x: Array, /) -> Any:
-    return _UniqueAll(*np.unique(x, True, True, True, equal_nan=False))
-
-
-@composite(np.unique_counts)
-def unique_counts(x: Array, /) -> Any:
-    return _UniqueCounts(*np.unique(x, return_counts=True, equal_nan=False))
-
-
-@composite(np.unique_inverse)
-def unique_inverse(x: Array, /) -> Any:
-    return _UniqueInverse(*np.unique(x, return_inverse=True, equal_nan=False))
+_define_unique(np.unique_all, True, True, True)
+_define_unique(np.unique_counts, False, False, True)
+_define_unique(np.unique_inverse, False, True, False)
 
 
 @composite(np.union1d)

@@ -259,6 +259,8 @@ def _define_at(ufunc: Any) -> None:
         if ufunc is np.subtract:
             np.add.at(a, indices, -np.asarray(b, np.result_type(a, b)))
             return
+        if ufunc in EXTREMES and np.iscomplexobj(b) and not np.iscomplexobj(a):
+            raise NotImplementedError("it compares complex numbers, and stores their real parts")
         before, labels = a[indices], slot_labels(np.shape(a), indices)
         values = np.ravel(np.broadcast_to(b, np.shape(before)))
         after = _fold_groups(ufunc, np.ravel(before), values, labels)

@@ -154,7 +154,9 @@ def frexp(x: float, /) -> tuple[float, int]:
 
 @composite(math.modf)
 def modf(x: float, /) -> tuple[float, float]:
-    return 0.0 if math.isinf(x) else math.fmod(x, 1.0), float(np.trunc(x))
+    if abs(x) >= 2.0**53:  # its neighbours are whole too, and it moves with them
+        return 0.0, float(x)
+    return math.fmod(x, 1.0), float(np.trunc(x))
 
 
 @elementwise(optional(math, "fma"))

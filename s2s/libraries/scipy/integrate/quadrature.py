@@ -22,6 +22,10 @@ _LEAST_LIMIT = 200
 def _integral(solve: Solve, value: Any, lifted: Any, given: dict[str, Any], **weight: Any) -> Any:
     """SciPy's `value` for the integral that the arguments describe, with its derivatives."""
     a, b, points = given["a"], given["b"], given["points"]
+    if np.any(np.isinf(lifted.p)):
+        return solve.refused(value, "a parameter of its integrand is infinite.")
+    if points is not None and np.isscalar(points):
+        points = [points]
     inside = [] if points is None else solve.run(list, points)
     inside = sorted((x for x in inside if min(a, b) < x < max(a, b)), reverse=bool(a > b))
     cuts = [solve.run(np.float64, x) for x in (a, *inside, b)]

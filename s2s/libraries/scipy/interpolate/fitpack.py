@@ -90,6 +90,8 @@ def spline_roots(level: Level, fn: Function, /, tck: Any, *args: Any, **kwargs: 
     t, c, k = tck.tck if isinstance(tck, BSpline) else tck
     if np.ndim(c) > 1:
         raise NotImplementedError("it is differentiated for one curve at a time")
+    if np.iscomplexobj(c):
+        raise NotImplementedError("its coefficients must be real")
     slopes = _as_fitpack(roots, (t, c, k), 1, 0)
     if np.any(np.abs(slopes) * np.ptp(t) <= 1e-8 * np.abs(c).max()):
         raise NotImplementedError("a root lies where the slope is zero")

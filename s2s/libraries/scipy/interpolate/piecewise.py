@@ -22,8 +22,12 @@ from s2s.libraries.scipy.interpolate.tables import (
     wrapped,
 )
 from s2s.libraries.scipy.sparse.linalg.direct import solve_entries
+from s2s.rules.confirming import (
+    confirmed,
+)
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, composite
+from s2s.runtime.grid_splines import plain_pieces
 from s2s.runtime.helpers import detach
 
 PPoly = interpolate.PPoly
@@ -78,7 +82,10 @@ def evaluate(self: Interpolant, x: Array, nu: int = 0, extrapolate: Any = None) 
         raise ValueError("Order of derivative cannot be negative")
     mode = self.extrapolate if extrapolate is None else extrapolate
     x = np.asarray(x, np.float64)
-    return placed(_evaluated(self.c, self.x, x, nu, mode), np.ndim(x), self.axis)
+    y = _evaluated(self.c, self.x, x, nu, mode)
+    if abs(self.x[-1] - self.x[0]) > 1e100:  # SciPy forms powers of the offsets, which overflow
+        y = confirmed(y, plain_pieces, self.c, self.x, x, nu, mode)
+    return placed(y, np.ndim(x), self.axis)
 
 
 @composite(PPoly.integrate)
@@ -274,11 +281,17 @@ def hermite_spline(
     _set_cubics(level, self, x, y, _given_slopes, samples_first(level, dydx, self.axis))
 
 
+def _require_real(y: Any) -> None:
+    if np.iscomplexobj(y):  # newer versions of SciPy raise
+        raise NotImplementedError("it compares values, so they must be real")
+
+
 @replaces(interpolate.PchipInterpolator.__init__)
 def pchip(
     level: Level, fn: Function, self: Interpolant, x: Any, y: Any, *args: Any, **kwargs: Any
 ) -> None:
     fn(self, x, y, *args, **kwargs)
+    _require_real(y)
     _set_cubics(level, self, x, y, pchip_slopes)
 
 
@@ -287,6 +300,7 @@ def akima(
     level: Level, fn: Function, self: Interpolant, x: Any, y: Any, *args: Any, **kwargs: Any
 ) -> None:
     fn(self, x, y, *args, **kwargs)
+    _require_real(y)
     _set_cubics(level, self, x, y, _akima_slopes, kwargs.get("method") == "makima")
 
 

@@ -10,6 +10,9 @@ from scipy import linalg
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number, Symbol, broadcast
 from s2s.libraries.scipy.linalg.systems import checked
+from s2s.rules.confirming import (
+    turn_down,
+)
 from s2s.rules.numpy.matrices import floating, matrix_axes
 from s2s.rules.queries import conj, literal
 from s2s.rules.registry import Array, Pair, composite, general, linear
@@ -121,6 +124,8 @@ def cho_solve_banded(
     half, lower = checked(np.asarray(cb_and_lower[0]), check_finite), literal(cb_and_lower[1])
     low, up = (half, _other_half(half, True)) if lower else (_other_half(half, False), half)
     b, width = checked(b, check_finite), half.shape[-2] - 1
+    if not np.all(low[..., 0, :]):
+        turn_down("the factor is singular", linalg.cho_solve_banded, (half, lower), b)
     x = band_solve(up, band_solve(low, b[:, None] if b.ndim == 1 else b, width, 0), 0, width)
     return x[..., 0] if b.ndim == 1 else x
 

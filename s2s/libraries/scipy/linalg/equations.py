@@ -11,10 +11,20 @@ from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number
 from s2s.libraries.scipy.linalg.functions import MATRICES, stacked_type
 from s2s.libraries.scipy.linalg.systems import as_matrix, checked
+from s2s.rules.confirming import (
+    turn_down,
+    vet,
+)
 from s2s.rules.numpy.matrices import dagger
 from s2s.rules.registry import Array, Pair, composite, general, optional
 from s2s.rules.shapes import typed
 from s2s.runtime.lapack import riccati, stein, sylvester
+
+
+def _require_wide(*matrices: Array) -> None:
+    for a in matrices:
+        if np.result_type(a).itemsize < 4:
+            raise NotImplementedError("SciPy computes with its narrow type. Convert it to floats")
 
 
 def _sylvester_adjoint(g: Array, out: Array, a: Array, b: Array, q: Array) -> Any:
@@ -37,11 +47,13 @@ def sylvester_tangent(
 
 @composite(linalg.solve_sylvester)
 def solve_sylvester(a: Array, b: Array, q: Array) -> Array:
+    _require_wide(a, b)
     return sylvester(checked(a, True), checked(b, True), q)
 
 
 @composite(linalg.solve_continuous_lyapunov, optional(linalg, "solve_lyapunov"))
 def solve_continuous_lyapunov(a: Array, q: Array) -> Array:
+    _require_wide(a)
     a = as_matrix(checked(a, True))
     return sylvester(a, dagger(a), as_matrix(checked(q, True)))
 
@@ -61,6 +73,7 @@ def stein_tangent(d_a: Array, d_q: Array, out: Array, a: Array, q: Array, method
 
 @composite(linalg.solve_discrete_lyapunov)
 def solve_discrete_lyapunov(a: Array, q: Array, method: Any = None) -> Array:
+    _require_wide(a)
     return stein(as_matrix(a), as_matrix(checked(q, True)), method)
 
 
@@ -141,10 +154,14 @@ def _define_riccati(function: Any, discrete: bool) -> None:
         s: Array = None,
         balanced: bool = True,
     ) -> Array:
+        _require_wide(a, b, q, r)
         a, b, q, r = [as_matrix(checked(m, False)) for m in (a, b, q, r)]
         s = np.zeros(b.shape) if s is None else as_matrix(s)
         if e is None:
+            if not np.any(r) and np.any(np.linalg.slogdet(dagger(b) @ b)[0] == 0):
+                turn_down("its gain is not determined", function, a, b, q, r, None, s, balanced)
             return riccati(a, b, q, r, s, discrete, balanced)
+        vet(function, a, b, q, r, e, s, balanced)
         inverse = np.linalg.inv(as_matrix(e))
         x = riccati(inverse @ a, inverse @ b, q, r, s, discrete, balanced)
         return dagger(inverse) @ x @ inverse

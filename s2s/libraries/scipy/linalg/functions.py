@@ -10,11 +10,16 @@ from scipy import linalg
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Kind, Number, broadcast, number
 from s2s.libraries.scipy.linalg.systems import as_matrix, checked
+from s2s.rules.confirming import (
+    is_extreme,
+    turn_down,
+    vet,
+)
 from s2s.rules.numpy.matrices import floating, matrix_axes
 from s2s.rules.queries import conj, literal
-from s2s.rules.registry import Array, Pair, composite, general
+from s2s.rules.registry import Array, Pair, composite, general, observed
 from s2s.rules.shapes import constant_of, typed
-from s2s.runtime.lapack import matrix_slope, sylvester
+from s2s.runtime.lapack import matrix_slope, principal_root, sylvester
 
 MATRICES: dict[str, Any] = {"mixes": True, "core_axes": 2}
 
@@ -101,14 +106,23 @@ def _sqrtm_adjoint(g: Array, out: Array, A: Array) -> Array:
     return sylvester(np.conj(out).mT, np.conj(out).mT, g)
 
 
-@general(linalg.sqrtm, infer=_real_or_complex, adjoint=_sqrtm_adjoint, **MATRICES)
+@general(principal_root, infer=_real_or_complex, adjoint=_sqrtm_adjoint, **MATRICES)
 def sqrtm_tangent(d_a: Array, out: Array, A: Array) -> Array:
     return sylvester(out, out, d_a)
 
 
+_ROOT_IS_EXTENDED = observed(linalg.sqrtm, 1j * np.eye(2)).dtype.itemsize > 16
+
+
 @composite(linalg.sqrtm)
 def sqrtm(A: Array, disp: bool = True, blocksize: Any = None) -> Any:
-    root = linalg.sqrtm(A)
+    if blocksize is not None:
+        vet(linalg.sqrtm, A, blocksize=blocksize)
+    if _ROOT_IS_EXTENDED and is_extreme(A):
+        turn_down("its matrix is huge or not finite", linalg.sqrtm, A)
+    root = principal_root(A)
+    if _ROOT_IS_EXTENDED and A.dtype == np.complex128:
+        root = root.astype(np.clongdouble)
     if literal(disp):
         return root
     return root, np.linalg.norm(root @ root - A) ** 2 / np.linalg.norm(A)
@@ -132,6 +146,9 @@ def expm_frechet(
 def fractional_matrix_power(A: Array, t: Any) -> Array:
     if isinstance(t, int | np.integer):
         return np.linalg.matrix_power(A, t)
+    if not np.isfinite(t) or (t == np.round(t) and np.any(np.linalg.det(A) == 0)):
+        why = "its power is not finite, or is a whole float and its matrix singular"
+        turn_down(why, linalg.fractional_matrix_power, A, t)
     return linalg.expm(checked(t, True) * linalg.logm(A))
 
 
@@ -139,5 +156,7 @@ def fractional_matrix_power(A: Array, t: Any) -> Array:
 def signm(A: Array, disp: bool = True) -> Array:
     if not literal(disp):
         raise NotImplementedError("its estimate of the error has no derivative")
-    sign = np.linalg.solve(linalg.sqrtm(A @ A), A)
+    if np.any(np.linalg.slogdet(A)[0] == 0):
+        turn_down("its matrix is singular", linalg.signm, A)
+    sign = np.linalg.solve(principal_root(A @ A), A)
     return sign if np.iscomplexobj(A) else np.real(sign)

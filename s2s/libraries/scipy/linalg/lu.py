@@ -10,7 +10,9 @@ from scipy import linalg
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number
 from s2s.libraries.scipy.linalg.factored import arguments_behind
+from s2s.libraries.scipy.linalg.stacks import require_known_rank
 from s2s.libraries.scipy.linalg.systems import checked, substitution
+from s2s.rules.masked_nans import zero_if_unused
 from s2s.rules.numpy.along import positions
 from s2s.rules.numpy.matrices import (
     dagger,
@@ -69,6 +71,7 @@ def _lu_adjoint(g: Pair, out: Pair, a: Array, check_finite: bool) -> Array:
         d_a[..., block, block] = over_low @ inner @ over_up
         d_a[..., rest, block] = d_below
         d_a[..., block, rest] = d_beside
+    d_a = zero_if_unused(d_a[None], g[0][None], a.ndim - 1)[0]
     return _rows(d_a, np.argsort(row_order(out[1], a.shape[-2])))
 
 
@@ -89,6 +92,7 @@ def lu_tangent(d_a: Array, out: Pair, a: Array, check_finite: bool) -> Pair:
 
 @composite(linalg.lu_factor)
 def lu_factor(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+    require_known_rank(2, a)
     return packed_lu(a.copy("K"), check_finite)  # solves refer to the copy, which nothing writes
 
 
@@ -100,6 +104,7 @@ def lu(
     check_finite: bool = True,
     p_indices: bool = False,
 ) -> Any:
+    require_known_rank(2, a)
     packed, pivots = packed_lu(a, check_finite)
     m, k = a.shape[-2], pivots.shape[-1]
     low = np.tril(packed[..., :k], -1) + np.eye(m, k, dtype=packed.dtype)

@@ -10,6 +10,9 @@ from scipy import linalg
 from s2s.ir.types import Symbol
 from s2s.libraries.scipy.linalg.stacks import and_in_loop, require_single
 from s2s.libraries.scipy.linalg.systems import checked
+from s2s.rules.confirming import (
+    vet,
+)
 from s2s.rules.numpy import linalg_spectral as rules
 from s2s.rules.numpy.linalg_least_squares import truncated
 from s2s.rules.numpy.matrices import dagger, hermitian_from, matrix_axes
@@ -183,6 +186,8 @@ def qr(
     a, mode = checked(a, check_finite), literal(mode)
     if mode not in ("full", "qr", "r", "economic"):
         raise NotImplementedError("use `mode='full'`, `'economic'` or `'r'`")
+    if lwork is not None:
+        vet(linalg.qr, a, False, lwork, mode, pivoting, False)
     order = [lapack.pivot_columns(a)] if literal(pivoting) else []
     if order:
         a = np.take_along_axis(a, order[0][..., None, :], -1)
@@ -198,6 +203,8 @@ def rq(
     mode: str = "full",
     check_finite: bool = True,
 ) -> Any:
+    if lwork is not None:
+        vet(linalg.rq, a, False, lwork, mode, check_finite)
     factors = qr(dagger(a[..., ::-1, ::-1]), mode=mode, check_finite=check_finite)
     flipped = tuple([dagger(factor)[..., ::-1, ::-1].copy() for factor in factors[::-1]])
     return flipped[0] if mode == "r" else flipped

@@ -10,6 +10,7 @@ from scipy import linalg
 from s2s.ir.nodes import Value
 from s2s.ir.primitive import Function
 from s2s.ir.types import Number
+from s2s.libraries.scipy.linalg.stacks import require_known_rank, require_single
 from s2s.libraries.scipy.linalg.systems import as_matrix, checked
 from s2s.rules.numpy.linalg_solving import define_solver
 from s2s.rules.numpy.matrices import floating
@@ -45,7 +46,8 @@ _TOEPLITZ_LINE, _CIRCULANT_LINE = _reader(linalg.toeplitz), _reader(linalg.circu
 
 
 def _toeplitz(c: Array, r: Array) -> Array:
-    return _windows(_joined(c[..., ::-1], r[..., 1:]), r.shape[-1])[..., ::-1, :].copy()
+    rows = _windows(_joined(c[..., ::-1], r[..., 1:]), r.shape[-1])
+    return rows[..., : c.shape[-1], :][..., ::-1, :].copy()  # an empty `r` gives one too many
 
 
 @composite(linalg.toeplitz)
@@ -70,11 +72,13 @@ def circulant(c: Array) -> Array:
 
 @composite(linalg.fiedler)
 def fiedler(a: Array) -> Array:
+    require_known_rank(1, a)
     return np.abs(_vector(a)[..., None] - _vector(a)[..., None, :])
 
 
 @composite(linalg.block_diag)
 def block_diag(*arrs: Any) -> Array:
+    require_known_rank(2, *arrs)
     blocks = [as_matrix(np.asarray(block)) for block in arrs]
     stack = np.broadcast_shapes(*[block.shape[:-2] for block in blocks])
     shape = [sum([block.shape[axis] for block in blocks]) for axis in (-2, -1)]
@@ -89,6 +93,7 @@ def block_diag(*arrs: Any) -> Array:
 
 @composite(optional(linalg, "kron"))
 def kron(a: Array, b: Array) -> Array:
+    require_single(2, a, b)
     return np.kron(a, b)
 
 

@@ -12,6 +12,11 @@ from s2s.ir.types import Number, Symbol, can_vary
 from s2s.libraries.scipy.linalg.banded import whole_band
 from s2s.libraries.scipy.linalg.stacks import and_in_loop, require_single
 from s2s.libraries.scipy.linalg.systems import checked
+from s2s.rules.confirming import (
+    is_unsigned,
+    turn_down,
+    vet,
+)
 from s2s.rules.numpy import linalg_spectral as rules
 from s2s.rules.numpy.along import positions
 from s2s.rules.numpy.matrices import dagger, floating, hermitian_from, identity_like, matrix_axes
@@ -124,6 +129,8 @@ def eigh(
 
 @composite(linalg.eigvalsh)
 def eigvalsh(a: Array, b: Array = None, **options: Any) -> Array:
+    if "turbo" in options or "eigvals" in options:
+        raise NotImplementedError("SciPy has dropped `turbo` and `eigvals`")
     return eigh(a, b, eigvals_only=True, **options)
 
 
@@ -148,10 +155,15 @@ def eigh_tridiagonal(
     select: str = "a",
     select_range: Any = None,
     check_finite: bool = True,
-    *,
+    tol: Any = 0.0,
     lapack_driver: str = "auto",
 ) -> Any:
     require_single(1, d, e)
+    if tol > 0:
+        why = "`tol` lets it stop early"
+        turn_down(why, linalg.eigh_tridiagonal, d, e, True, select, select_range, check_finite, tol)
+    if isinstance(select_range, tuple | list) and is_unsigned(*select_range):
+        vet(linalg.eigh_tridiagonal, d, e, True, select, select_range)
     if lapack_driver not in ("auto", "stemr", "sterf", "stebz", "stev", "stevd"):
         raise ValueError("the LAPACK driver is not found")
     if len(d) != len(e) + 1:
@@ -212,6 +224,8 @@ def _shifted_and_inverted(a: Array, b: Array, wanted: Array) -> Any:
     finite = np.where(is_finite, wanted, 0.0)
     reach = np.max(np.abs(finite))
     shift = 2.0 * reach + (reach == 0)
+    if np.linalg.slogdet(a - shift * b)[0] == 0:
+        turn_down("every number is an eigenvalue of the pair", linalg.eigvals, a, b)
     inverses, v = lapack.driven_eig(np.linalg.solve(a - shift * b, b))
     order = lapack.pencil_order(inverses, is_finite / (finite - shift))
     w = shift + 1.0 / np.where(is_finite, inverses[order], 1.0)

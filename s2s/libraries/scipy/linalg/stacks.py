@@ -8,6 +8,9 @@ import numpy as np
 from scipy import linalg
 
 from s2s.ir.primitive import Function
+from s2s.rules.confirming import (
+    rejects,
+)
 from s2s.rules.registry import composite
 
 
@@ -21,6 +24,15 @@ def require_single(rank: int, *operands: Any) -> None:
     for operand in operands:
         if isinstance(operand, np.ndarray | list | tuple) and np.ndim(operand) > rank:
             raise NotImplementedError("a stack")
+
+
+_TAKES_STACKS = not rejects(linalg.inv, np.ones((1, 1, 1)))
+
+
+def require_known_rank(rank: int, *operands: Any) -> None:
+    """Before version 1.16, most functions reject a stack, and some read it in other ways."""
+    if not _TAKES_STACKS:
+        require_single(rank, *operands)
 
 
 def _from_source(function: Function, rank: int) -> None:

@@ -13,7 +13,10 @@ from scipy import linalg
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number
 from s2s.libraries.scipy.linalg.factored import arguments_behind
-from s2s.libraries.scipy.linalg.stacks import and_in_loop, require_single
+from s2s.libraries.scipy.linalg.stacks import and_in_loop, require_known_rank, require_single
+from s2s.rules.confirming import (
+    is_extreme,
+)
 from s2s.rules.numpy.linalg_solving import (
     SOLVER,
     apply_to_columns,
@@ -46,6 +49,11 @@ constant(linalg.hilbert, linalg.invhilbert, linalg.dft, linalg.helmert, optional
 
 def checked(a: Array, check_finite: bool) -> Array:
     """An operand as LAPACK gets it: of floats, and finite if that is asked for."""
+    require_known_rank(2, a)
+    return _of_any_rank(a, check_finite)
+
+
+def _of_any_rank(a: Array, check_finite: bool) -> Array:
     a = a if np.ndim(a) else np.asarray(a)
     if check_finite:
         require_finite(a)
@@ -123,7 +131,7 @@ def inv(
 
 @composite(linalg.det)
 def det(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Array:
-    a = checked(a, check_finite)
+    a = _of_any_rank(a, check_finite)
     return np.linalg.det(np.asarray(a, np.result_type(a, np.float64)))
 
 
@@ -131,7 +139,7 @@ def det(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Array
 def norm(
     a: Array, ord: Any = None, axis: Any = None, keepdims: bool = False, check_finite: bool = True
 ) -> Array:
-    a = checked(a, check_finite)
+    a = _of_any_rank(a, check_finite)
     is_euclidean = ord is None or (isinstance(ord, int) and ord == 2)
     if is_euclidean and axis is None and a.ndim == 1 and a.dtype.kind in "fc":
         largest = np.max(np.abs(detach(a)), initial=0.0)
@@ -186,7 +194,11 @@ def triangular_tangent(
     check_finite: bool = True,
 ) -> Pair:
     again = substitution(trans, lower, unit)
-    moved = -times_solution(_transposed_as(triangle(d_a, lower, int(unit)), trans), out, b)
+    d_a = _transposed_as(triangle(d_a, lower, int(unit)), trans)
+    if is_extreme(out):  # the zeros of the other triangle must not spread an overflow
+        moved = -times_solution(d_a, np.where(np.isfinite(out), out, 0), b) * (1 + 0 * out)
+    else:
+        moved = -times_solution(d_a, out, b)
     return apply_to_columns(again, a, moved, b), again(a, d_b)
 
 

@@ -17,6 +17,10 @@ from s2s.extend.tracking import Level, signature_of
 from s2s.ir.nodes import Const, Tree, Value
 from s2s.ir.primitive import Function
 from s2s.ir.types import Number
+from s2s.rules.confirming import (
+    confirmed,
+    turn_down,
+)
 from s2s.rules.numpy.along import checked_axes, checked_axis
 from s2s.rules.queries import at_run_time, conj, distinct_axes, is_sequence, literal
 from s2s.rules.registry import Array, Axes, Pair, Rule, composite, linear, run_time, unknown
@@ -174,6 +178,8 @@ def _along(a: Array, weights: Array, axis: int, mode: str, cval: Any, origin: in
 
 
 def _define_products(name: str, flips: bool) -> None:
+    one_axis = getattr(ndimage, f"{name}1d")
+
     def oriented(weights: Array, origins: list[Any]) -> Any:
         if not flips:
             return weights, origins
@@ -189,8 +195,12 @@ def _define_products(name: str, flips: bool) -> None:
         cval: Any = 0.0,
         origin: int = 0,
     ) -> Array:
-        weights, origins = oriented(weights, [origin])
-        return filtered(_along(input, weights, axis, mode, cval, origins[0]), input, output)
+        kernel, origins = oriented(weights, [origin])
+        result = _along(input, kernel, axis, mode, cval, origins[0])
+        if np.max(np.abs(weights)) < 1e-14:  # SciPy takes such weights to be symmetric
+            options = (axis, result.dtype, mode, cval, origin)
+            result = confirmed(result, one_axis, input, weights, *options)
+        return filtered(result, input, output)
 
     def several(
         input: Array,
@@ -208,7 +218,7 @@ def _define_products(name: str, flips: bool) -> None:
         weights, origins = oriented(spread_kernel(weights, axes, input.ndim), origins)
         return filtered(_correlated(input, weights, origins, mode, cval, "nonzero"), input, output)
 
-    image_rule(getattr(ndimage, f"{name}1d"))(line)
+    image_rule(one_axis)(line)
     image_rule(getattr(ndimage, name))(several)
 
 
@@ -221,14 +231,16 @@ _define_products("convolve", True)
 
 def _bell(sigma: Array, order: int, radius: int) -> Array:
     """The weights of a sampled Gaussian, or of one of its derivatives, for a correlation."""
-    t = np.arange(-radius, radius + 1) * (1.0 / sigma)
-    weights = np.exp(-0.5 * t * t)
+    if np.iscomplexobj(sigma) or np.result_type(sigma).itemsize == 1:  # its square would wrap
+        turn_down("`sigma` is complex, or has 8 bits", ndimage.gaussian_filter, np.ones(1), sigma)
+    t, precision = np.arange(-radius, radius + 1), (1.0 / sigma) ** 2
+    weights = np.exp(-0.5 * precision * (t * t))
     weights = weights / np.sum(weights)
     if order < 0:
         raise ValueError("order must be non-negative")
     before = 0.0 * weights
     for k in range(order):  # Hermite's recurrence
-        before, weights = weights / sigma, (t * weights - k * before) / sigma
+        before, weights = weights, (t * weights - k * before) * precision
     return weights
 
 

@@ -8,6 +8,10 @@ import numpy as np
 from scipy import ndimage
 
 from s2s.libraries.scipy.ndimage.filters import delivered, per_axis
+from s2s.rules.confirming import (
+    declined,
+    is_extreme,
+)
 from s2s.rules.numpy.along import checked_axis, lined_up
 from s2s.rules.registry import Array, composite
 
@@ -45,6 +49,8 @@ def fourier_shift(
     input: Array, shift: Any, n: int = -1, axis: int = -1, output: Any = None
 ) -> Array:
     result = _times_response(input, _delay, shift, n, axis)
+    if is_extreme(shift):
+        result = declined(result, ndimage.fourier_shift, input, shift, n, axis, result.dtype.type)
     return _delivered(result, input if np.iscomplexobj(input) else result, output, _COMPLEX)
 
 

@@ -17,6 +17,10 @@ from s2s.libraries.scipy.ndimage.filters import (
     image_rule,
     per_axis,
 )
+from s2s.rules.confirming import (
+    declined,
+    turn_down,
+)
 from s2s.rules.numpy.along import checked_axes, lined_up
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, composite, constant, linear
@@ -164,7 +168,11 @@ def map_coordinates(
     if coordinates.ndim < 2 or len(coordinates) != input.ndim:
         raise RuntimeError("invalid shape for coordinate array")
     positions = [np.asarray(coordinates[k], float) for k in range(input.ndim)]
-    return _rounded(_interpolated(input, positions, order, mode, cval, prefilter), input, output)
+    result = _interpolated(input, positions, order, mode, cval, prefilter)
+    if mode != "constant" and order > 0 and not np.all(np.abs(coordinates) < np.float64(2**30)):
+        options = (result.dtype, order, mode, cval, prefilter)  # SciPy's indices overflow there
+        result = declined(result, ndimage.map_coordinates, input, coordinates, *options)
+    return _rounded(result, input, output)
 
 
 def _grid(shape: Any, ndim: int) -> list[Array]:
@@ -224,7 +232,7 @@ def affine_transform(
     cval: Any = 0.0,
     prefilter: bool = True,
 ) -> Array:
-    ndim = input.ndim
+    ndim, matrix = input.ndim, np.real(matrix)  # SciPy drops the rest
     if output_shape is None:
         output_shape = output.shape if isinstance(output, np.ndarray) else input.shape
     matrix, offset = np.diag(matrix) if matrix.ndim == 1 else matrix, per_axis(offset, ndim)
@@ -254,6 +262,7 @@ def rotate(
 ) -> Array:
     plane = tuple(sorted(checked_axes(axes, input.ndim)))
     if len(plane) != 2 or plane[0] == plane[1]:
+        turn_down("its axes are not two", ndimage.rotate, input, angle, axes)
         raise ValueError("axes should contain exactly two different values")
     cos, sin = special.cosdg(angle), special.sindg(angle)
     turn = np.array([[cos, sin], [-sin, cos]])

@@ -24,8 +24,8 @@ def sum_labels(input: Array, labels: Array = None, index: Array = None) -> Array
     if index is None or np.ndim(index) == 0:
         return np.sum(np.where(labels > 0 if index is None else labels == index, input, 0))
     wanted, places, is_wanted = _groups(input.shape, labels, index)
-    sums = np.bincount(places[is_wanted], np.ravel(input)[is_wanted], len(wanted))
-    return np.asarray(sums, np.float64)[np.searchsorted(wanted, index)]  # empty sums are ints
+    sums = np.bincount(np.where(is_wanted, places, len(wanted)), np.ravel(input), len(wanted) + 1)
+    return sums[np.searchsorted(wanted, index)]
 
 
 @composite(ndimage.mean)

@@ -10,7 +10,7 @@ from scipy import ndimage
 from s2s.ir.primitive import Function
 from s2s.libraries.scipy.ndimage.filters import (
     around,
-    delivered,
+    delivered_in_kind,
     filtered,
     image_rule,
     on_all_axes,
@@ -18,6 +18,9 @@ from s2s.libraries.scipy.ndimage.filters import (
     reversed_axes,
     spread_kernel,
     window_axes,
+)
+from s2s.rules.confirming import (
+    turn_down,
 )
 from s2s.rules.numpy.along import checked_axis
 from s2s.rules.registry import Array, Axes, composite, constant
@@ -155,7 +158,7 @@ def generic_filter(
     keywords, result = extra_keywords or {}, np.zeros(input.size)
     for k, window in enumerate(windows.reshape(-1, windows.shape[-1])):
         result[k] = function(window, *extra_arguments, **keywords)
-    return delivered(result.reshape(input.shape), input, output)
+    return delivered_in_kind(result.reshape(input.shape), input, output)
 
 
 # Grey morphology
@@ -185,6 +188,9 @@ def _grey(
         raise ValueError("size, footprint, or structure must be specified")
     else:
         chosen = np.ones(tuple(per_axis(size, count)) if heights is None else heights.shape, bool)
+    function = ndimage.grey_dilation if dilates else ndimage.grey_erosion
+    if heights is not None and chosen.shape != heights.shape:
+        turn_down("`footprint` and `structure` differ in shape", function, *given, **options)
     if dilates:  # a dilation is to an erosion what a convolution is to a correlation
         chosen, heights = reversed_axes(chosen), None if heights is None else reversed_axes(heights)
         origin = [n % 2 - 1 - k for n, k in zip(chosen.shape, per_axis(origin, count), strict=True)]
@@ -192,7 +198,6 @@ def _grey(
     if heights is not None:
         windows = windows + (heights[chosen] if dilates else -heights[chosen])
     usual = (np.max if dilates else np.min)(windows, axis=-1)
-    function = ndimage.grey_dilation if dilates else ndimage.grey_erosion
     return filtered(choice(windows, usual, function, *given, **options), input, output)
 
 
@@ -204,3 +209,30 @@ def grey_dilation(input: Array, *args: Any, **options: Any) -> Array:
 @image_rule(ndimage.grey_erosion)
 def grey_erosion(input: Array, *args: Any, **options: Any) -> Array:
     return _grey(input, False, *args, **options)
+
+
+def _define_pair(function: Function, dilates_first: bool) -> None:
+    @image_rule(function)
+    def both(
+        input: Array,
+        size: Any = None,
+        footprint: Any = None,
+        structure: Any = None,
+        output: Any = None,
+        mode: str = "reflect",
+        cval: Any = 0.0,
+        origin: Any = 0,
+        **options: Any,
+    ) -> Array:
+        if structure is None:  # one order must settle the ties of both steps
+            options = {**options, "mode": mode, "origin": origin}
+            return filtered(
+                ranked(input, cval, function, size, footprint, **options), input, output
+            )
+        window, edges = (size, footprint, structure), (mode, cval, origin)
+        half = _grey(input, dilates_first, *window, None, *edges, **options)
+        return _grey(half, not dilates_first, *window, output, *edges, **options)
+
+
+_define_pair(ndimage.grey_opening, False)
+_define_pair(ndimage.grey_closing, True)

@@ -11,12 +11,19 @@ from s2s.ir.primitive import Function
 from s2s.ir.types import Symbol, type_of_constant
 from s2s.libraries.scipy.ndimage.filters import per_axis, reversed_axes
 from s2s.libraries.scipy.ndimage.ranks import ranked
+from s2s.rules.confirming import (
+    confirmed,
+    is_extreme,
+    is_unsigned,
+    turn_down,
+    vet,
+)
 from s2s.rules.numpy.along import checked_axes
 from s2s.rules.queries import along, conj, is_literal, literal
 from s2s.rules.registry import Array, Axes, composite, constant
 from s2s.rules.shapes import typed
 from s2s.runtime.convolution import convolution_part
-from s2s.runtime.filters import edge_fits, is_rejected, prefers_fft, trend_basis
+from s2s.runtime.filters import edge_fits, prefers_fft, trend_basis
 
 constant(prefers_fft, infer=lambda *_: type_of_constant(True))
 constant(edge_fits, trend_basis, infer=lambda *_: typed(np.float64, (Symbol(), Symbol())))
@@ -51,7 +58,10 @@ def convolve(in1: Array, in2: Array, mode: str = "full", method: str = "auto") -
     if method not in ("auto", "direct", "fft"):
         raise ValueError("Acceptable method flags are 'auto', 'direct', or 'fft'.")
     if method == "fft" or (method == "auto" and prefers_fft(in1, in2, mode)):
-        return _convolved(in1, in2, start, shape, "fft")
+        result = _convolved(in1, in2, start, shape, "fft")
+        if is_extreme(in1, in2):
+            return confirmed(result, signal.convolve, in1, in2, mode, "fft")
+        return result
     return _convolved(in1, in2, start, shape)
 
 
@@ -132,19 +142,33 @@ def _require_finite(samples: Array) -> None:
         raise ValueError("array must not contain infs or NaNs")
 
 
-_CHECKS_EDGES = is_rejected(signal.savgol_filter, [np.nan, 0.0, 0.0], 3, 1)
-
-
 @composite(signal.savgol_filter)
 def savgol_filter(
     x: Array,
     window_length: int,
     polyorder: int,
-    deriv: int = 0,
+    deriv: Any = 0,
     delta: Any = 1.0,
     axis: int = -1,
     mode: str = "interp",
     cval: Any = 0.0,
+) -> Array:
+    options = (window_length, polyorder, deriv, delta, axis, mode, cval)
+    if is_unsigned(deriv):
+        vet(signal.savgol_filter, x, *options)
+    result = _smoothed(x, window_length, polyorder, int(deriv), *options[3:])
+    return confirmed(result, signal.savgol_filter, x, *options) if is_extreme(x, delta) else result
+
+
+def _smoothed(
+    x: Array,
+    window_length: int,
+    polyorder: int,
+    deriv: int,
+    delta: Any,
+    axis: int,
+    mode: str,
+    cval: Any,
 ) -> Array:
     x = x if x.dtype == np.float32 else np.asarray(x, float)
     weights = signal.savgol_coeffs(window_length, polyorder, deriv) * (1.0 / delta**deriv)
@@ -154,9 +178,6 @@ def savgol_filter(
     n = x.shape[-1]
     if window_length > n:
         raise ValueError("If mode is 'interp', window_length must not exceed the size of x.")
-    if _CHECKS_EDGES:
-        _require_finite(x[..., :window_length])
-        _require_finite(x[..., n - window_length :])
     fits = edge_fits(window_length, polyorder, deriv) / delta**deriv
     parts = [
         x[..., :window_length] @ fits[:half].T,
@@ -169,6 +190,8 @@ def savgol_filter(
 def _medians(function: Function, volume: Array, kernel_size: Any) -> Array:
     if volume.dtype.kind not in "iu" and volume.dtype.char not in "fd":
         raise ValueError("a median filter takes ints, float32 and float64")
+    if kernel_size is not None and np.min(kernel_size) < 1:
+        turn_down("its kernel has no entries", function, volume, kernel_size)
     return ranked(volume, 0, function, kernel_size)
 
 

@@ -6,12 +6,19 @@ import inspect
 from typing import Any
 
 import numpy as np
-from scipy import signal
+from scipy import signal, special
 
 from s2s.ir.nodes import Const, Tree
 from s2s.ir.types import Number, Symbol
+from s2s.libraries.scipy.signal.filtering import sections
+from s2s.rules.confirming import (
+    declined,
+    is_extreme,
+    is_unsigned,
+    turn_down,
+)
 from s2s.rules.queries import literal
-from s2s.rules.registry import Array, Pair, composite, constant, optional, unknown
+from s2s.rules.registry import Array, Pair, composite, constant, observed, optional, unknown
 from s2s.rules.shapes import typed
 from s2s.runtime.filters import designed
 from s2s.runtime.helpers import detach
@@ -44,7 +51,17 @@ def gaussian(M: int, std: Array, sym: bool = True) -> Array:
     if M < 0:
         raise ValueError("Window length M must be a non-negative integer")
     centre = (M - 1 if sym or M == 1 else M) / 2
-    return np.exp(-0.5 * ((np.arange(M) - centre) / std) ** 2)
+    window = np.exp(-0.5 * ((np.arange(M) - centre) / std) ** 2)
+    return declined(window, signal.windows.gaussian, M, std, sym) if np.any(std == 0) else window
+
+
+@composite(signal.windows.kaiser)
+def kaiser(M: int, beta: Array, sym: bool = True) -> Array:
+    if M <= 1:
+        return np.ones(M)
+    half = (M - 1 if sym else M) / 2
+    window = special.i0(beta * np.sqrt(1.0 - (np.arange(M) / half - 1.0) ** 2)) / special.i0(beta)
+    return declined(window, signal.windows.kaiser, M, beta, sym) if is_extreme(window) else window
 
 
 def _substituted(polynomial: Array, count: int, above: Array, below: Array) -> Array:
@@ -90,12 +107,16 @@ def _define_design(name: str, leading: tuple[str, ...]) -> None:
             raise NotImplementedError("the edges can vary in a digital filter with `output='ba'`")
         fixed, norm = tuple([given[key] for key in leading]), given.get("norm")
         btype, fs = literal(given.get("btype", "low")).lower(), given.get("fs")
+        if is_unsigned(given["N"]):
+            turn_down("its order is unsigned, which SciPy negates", function, *args, **kwargs)
         if fs is not None and fs <= 0:
+            turn_down("`fs` is not positive", function, *args, **kwargs)
             raise ValueError("Digital filter critical frequencies must be 0 < Wn < fs/2")
         edges = np.asarray(given["Wn"]) * (1.0 if fs is None else 2.0 / fs)
         wanted = designed(name, fixed, detach(edges), btype, False, norm)
         b, a = _digital(designed(name, fixed, 1.0, "low", True, norm), edges, btype)
-        return with_value(b, wanted[0]), with_value(a, wanted[1])
+        found = with_value(b, wanted[0]), with_value(a, wanted[1])
+        return declined(found, function, *args, **kwargs) if is_extreme(edges) else found
 
     unknown(
         function, infer=result_type, accepts=lambda *a, **k: output_of(*a, **k) in ("ba", "sos")
@@ -137,6 +158,9 @@ def _frequencies(worN: Any, whole: bool, fs: Any, include_nyquist: bool) -> Arra
     return np.linspace(0.0, 1.0 if whole else 0.5, int(worN), include_nyquist and not whole) * fs
 
 
+_PROMOTES_FREQUENCIES = np.iscomplexobj(observed(signal.freqz, [1j], worN=[0.5, 1.0])[0])
+
+
 @composite(signal.freqz)
 def freqz(
     b: Array,
@@ -148,8 +172,24 @@ def freqz(
     include_nyquist: bool = False,
 ) -> Pair:
     w = _frequencies(worN, whole, fs, include_nyquist)
-    z = np.exp(-2j * np.pi / fs * w)
-    return w, _polynomial(b, z) / _polynomial(a, z)
+    z = np.exp(-2j * np.pi * w / fs)
+    found = w, _polynomial(b, z) / _polynomial(a, z)
+    if _PROMOTES_FREQUENCIES and worN is not None and not _is_count(worN):
+        found = np.asarray(w, np.result_type(w, b, a)), found[1]
+    if is_extreme(b, a, w) or fs == 0:
+        options = {"fs": fs, "include_nyquist": include_nyquist}
+        return declined(found, signal.freqz, b, a, worN, whole, **options)
+    return found
+
+
+@composite(signal.sosfreqz, optional(signal, "freqz_sos"))
+def sosfreqz(sos: Array, worN: Any = 512, whole: bool = False, fs: Any = 2 * np.pi) -> Pair:
+    """SciPy's source does the same, but its checks would need dynamic calls."""
+    sos = sections(sos)
+    w, response = freqz(sos[0, :3], sos[0, 3:], worN, whole, fs=fs)
+    for k in range(1, len(sos)):
+        response = response * freqz(sos[k, :3], sos[k, 3:], worN, whole, fs=fs)[1]
+    return w, response
 
 
 @composite(signal.freqs)

@@ -9,7 +9,14 @@ from scipy import signal
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number
-from s2s.rules.masked_nans import spared
+from s2s.rules.confirming import (
+    confirmed,
+    has_order,
+    is_extreme,
+    turn_down,
+    vet,
+)
+from s2s.rules.numpy.along import lined_up
 from s2s.rules.queries import along, conj, literal
 from s2s.rules.registry import Array, Pair, composite, general, linear, observed
 from s2s.rules.shapes import length_of, typed
@@ -43,8 +50,16 @@ def lags(g: Array, later: Array, x: Array, count: int, axis: int) -> Pair:
     return d_later, _backwards(conj(g), _one(g), conj(later), axis)
 
 
+def _finite_if_unused(coefficients: Array, g: Array, axis: int) -> Array:
+    """Coefficient `k` reaches only the results from `k` on."""
+    times = lined_up(np.arange(g.shape[axis]), axis % g.ndim, g.ndim)
+    is_used = np.arange(len(coefficients)) <= np.max(np.where(g != 0, times, -1), initial=-1)
+    return np.where(is_used | np.isfinite(coefficients), coefficients, 1)
+
+
 def _filter_adjoint(g: Array, out: Array, b: Array, a: Array, x: Array, axis: int = -1) -> Any:
-    b, a = spared(b, g, out, True), spared(a, g, out, True)
+    if is_extreme(b, a):
+        b, a = _finite_if_unused(b, g, axis), _finite_if_unused(a, g, axis)
     driving = _backwards(_one(a), a, g, axis)
     d_b = lag_products(driving, conj(x), len(b), axis)
     return d_b, -lag_products(driving, conj(out), len(a), axis), _backwards(b, a, g, axis)
@@ -128,18 +143,28 @@ def lfilter(b: Array, a: Array, x: Array, axis: int = -1, zi: Array = None) -> A
         raise ValueError("x must be at least 1-D")
     if zi is None:
         return signal.lfilter(b, a, x, axis)
+    found = _from_state(b, a, x, axis, zi)
+    return confirmed(found, signal.lfilter, b, a, x, axis, zi) if is_extreme(b, a) else found
+
+
+def _from_state(b: Array, a: Array, x: Array, axis: int, zi: Array) -> Pair:
     (b, a), x = _normalized(b, a), np.swapaxes(x, axis, -1)
     if zi.ndim != x.ndim or zi.shape[axis] != len(a) - 1:
         raise ValueError("Unexpected shape for zi")
-    state = np.swapaxes(zi, axis, -1) + np.zeros((*x.shape[:-1], len(a) - 1), dtype)
+    state = np.swapaxes(zi, axis, -1) + np.zeros((*x.shape[:-1], len(a) - 1), x.dtype)
     y, final = filter_from_state(b, a, x, state)
     return np.swapaxes(y, axis, -1), np.swapaxes(final, axis, -1)
 
 
 @composite(signal.lfilter_zi)
 def lfilter_zi(b: Array, a: Array) -> Array:
-    b, a = _normalized(b, a)
-    return np.cumsum((b - a * (np.sum(b) / np.sum(a)))[:0:-1])[::-1]
+    if np.ravel(a)[0] == 0:
+        turn_down("`a` begins with 0", signal.lfilter_zi, b, a)
+    if np.any(np.isinf(a)):
+        turn_down("`a` is infinite", signal.lfilter_zi, b, a)
+    above, below = _normalized(b, a)
+    state = np.cumsum((above - below * (np.sum(above) / np.sum(below)))[:0:-1])[::-1]
+    return confirmed(state, signal.lfilter_zi, b, a) if is_extreme(b, a) else state
 
 
 # Older versions of SciPy do not divide this state by `a[0]`.
@@ -154,18 +179,22 @@ def lfiltic(b: Array, a: Array, y: Array, x: Array = None) -> Array:
     return state if x is None else state + np.convolve(b, resized(x, count, 0)[::-1])[count:]
 
 
-@composite(signal.deconvolve)
+_DECONVOLVE = signal.deconvolve  # its parameter hides the module
+
+
+@composite(_DECONVOLVE)
 def deconvolve(signal: Array, divisor: Array) -> Pair:
     if len(divisor) > len(signal):
         raise ValueError("the divisor is longer than the signal")
     quotient = lfilter(1.0, divisor, signal[: len(signal) - len(divisor) + 1])
-    return quotient, signal - np.convolve(divisor, quotient)
+    found = quotient, signal - np.convolve(divisor, quotient)
+    return confirmed(found, _DECONVOLVE, signal, divisor) if is_extreme(signal, divisor) else found
 
 
 # Second-order sections
 
 
-def _sections(sos: Array) -> Array:
+def sections(sos: Array) -> Array:
     sos = sos if sos.ndim > 1 else sos[None]
     if sos.ndim != 2 or sos.shape[1] != 6:
         raise ValueError("sos array must be shape (n_sections, 6)")
@@ -174,10 +203,16 @@ def _sections(sos: Array) -> Array:
     return sos
 
 
+def _for_filtering(sos: Array) -> Array:
+    if not has_order(sos, "C"):  # older versions of SciPy reject some such layouts
+        vet(signal.sosfilt, sos, np.zeros(1))
+    return sections(sos)
+
+
 @composite(signal.sosfilt)
 def sosfilt(sos: Array, x: Array, axis: int = -1, zi: Array = None) -> Any:
     dtype = np.result_type(sos, x, 1.0 if zi is None else zi, 1.0)
-    sos, x = np.asarray(_sections(sos), dtype), np.asarray(x, dtype)
+    sos, x = np.asarray(_for_filtering(sos), dtype), np.asarray(x, dtype)
     if zi is None:
         for k in range(len(sos)):
             x = signal.lfilter(sos[k, :3], sos[k, 3:], x, axis)
@@ -195,7 +230,8 @@ def sosfilt_zi(sos: Array) -> Array:
     b, a = sos[:, :3] / sos[:, 3:4], sos[:, 3:] / sos[:, 3:4]
     gains = np.sum(b, 1, keepdims=True) / np.sum(a, 1, keepdims=True)
     levels = np.cumprod(np.concatenate([np.ones_like(gains[:1]), gains[:-1]]), 0)
-    return levels * np.cumsum((b - a * gains)[:, :0:-1], 1)[:, ::-1]
+    state = levels * np.cumsum((b - a * gains)[:, :0:-1], 1)[:, ::-1]
+    return confirmed(state, signal.sosfilt_zi, sos) if is_extreme(sos) else state
 
 
 # Filters that run both ways
@@ -242,7 +278,7 @@ def filtfilt(
 def sosfiltfilt(
     sos: Array, x: Array, axis: int = -1, padtype: Any = "odd", padlen: Any = None
 ) -> Array:
-    sos = _sections(sos)
+    sos = _for_filtering(sos)
     steady = sosfilt_zi(sos)[(slice(None),) + (None,) * (x.ndim - 1)]
     if padlen is None:
         unused = min(int(np.sum(sos[:, 2] == 0)), int(np.sum(sos[:, 5] == 0)))

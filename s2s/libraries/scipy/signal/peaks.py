@@ -18,11 +18,12 @@ def prominences(x: Array, peaks: Array, wlen: int) -> tuple[Array, Array, Array]
     return x[peaks] - np.maximum(x[left], x[right]), left, right
 
 
-def _crossing(x: Array, heights: Array, outer: Array, inward: int) -> Array:
-    """Where the signal rises to `heights` from the samples `outer`, if these lie below."""
+def _crossing(x: Array, heights: Array, sample: Array, inward: int) -> Array:
+    """Where the signal rises to `heights` from a `sample`, if that lies below and is not NaN."""
+    outer = np.nan_to_num(sample).astype(np.intp)
     is_below = x[outer] < heights
     rise = np.where(is_below, x[outer + inward * is_below] - x[outer], 1.0)
-    return outer + inward * np.where(is_below, (heights - x[outer]) / rise, 0.0)
+    return sample + inward * np.where(is_below, (heights - x[outer]) / rise, 0.0)
 
 
 @run_time_composite(_WIDTHS)
@@ -31,6 +32,6 @@ def widths(
 ) -> tuple[Array, Array, Array, Array]:
     *_, left, right = constant_call(_WIDTHS, x, peaks, rel_height, prominences, *bases)
     heights = x[peaks] - prominences * rel_height
-    left = _crossing(x, heights, np.floor(left).astype(np.intp), 1)
-    right = _crossing(x, heights, np.ceil(right).astype(np.intp), -1)
+    left = _crossing(x, heights, np.floor(left), 1)
+    right = _crossing(x, heights, np.ceil(right), -1)
     return right - left, heights, left, right

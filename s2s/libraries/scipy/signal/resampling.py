@@ -11,8 +11,11 @@ from scipy import fft, signal
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number
 from s2s.libraries.scipy.signal.convolution import is_zero
+from s2s.rules.confirming import (
+    turn_down,
+)
 from s2s.rules.queries import conj, literal
-from s2s.rules.registry import Array, Pair, composite, linear
+from s2s.rules.registry import Array, Pair, composite, linear, observed
 from s2s.rules.shapes import length_of, typed
 from s2s.runtime.filters import polyphase
 from s2s.runtime.fourier import scale_part
@@ -114,12 +117,19 @@ def resample_poly(
     return _upsampled_part(up * h, x, up, wanted, axis, padtype, 0 if cval is None else cval)
 
 
+_KEEPS_REAL = not np.iscomplexobj(observed(signal.resample, np.ones(2), 2, domain="freq"))
+
+
 @composite(signal.resample)
 def resample(
     x: Array, num: int, t: Array = None, axis: int = 0, window: Any = None, domain: str = "time"
 ) -> Any:
     if domain not in ("time", "freq"):
         raise ValueError("domain must be 'time' or 'freq'")
+    if domain == "freq" and _KEEPS_REAL and not np.iscomplexobj(x):
+        raise NotImplementedError("this version of SciPy reads a real spectrum in another way")
+    if num < 1:
+        turn_down("`num` is not positive", signal.resample, x, num, None, axis)
     x = np.swapaxes(x, axis, -1)
     n, spectrum = x.shape[-1], fft.fft(x) if domain == "time" else x
     if callable(window):

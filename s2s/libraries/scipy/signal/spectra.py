@@ -9,16 +9,19 @@ import numpy as np
 from scipy import fft, signal
 
 from s2s.ir.types import integer
+from s2s.rules.confirming import (
+    confirmed,
+    turn_down,
+)
 from s2s.rules.numpy.along import checked_axis
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, Pair, composite, constant
-from s2s.runtime.filters import is_rejected, segment_length
+from s2s.runtime.filters import segment_length
 from s2s.runtime.fourier import resized, scale_part
 
 # The spelling of the default windows depends on SciPy's version.
 HANN = inspect.signature(signal.stft).parameters["window"].default
 TUKEY = inspect.signature(signal.spectrogram).parameters["window"].default
-_CHECKS_RATE = is_rejected(signal.csd, [0.0, 1.0], [1.0, 0.0], -1.0, nperseg=2)
 
 constant(segment_length, infer=lambda *_: integer())
 
@@ -70,9 +73,9 @@ def _transforms(
         segments = signal.detrend(segments, -1, detrend)
     weights = taper / np.abs(_gain(taper, fs, scaling))
     weights = np.asarray(weights, np.result_type(x.real, np.float32))
-    if onesided:
-        return np.fft.rfftfreq(nfft, 1 / fs), fft.rfft(segments * weights, nfft), nfft
-    return np.fft.fftfreq(nfft, 1 / fs), fft.fft(segments * weights, nfft), nfft
+    spectra = (fft.rfft if onesided else fft.fft)(segments * weights, nfft)
+    frequencies = (np.fft.rfftfreq if onesided else np.fft.fftfreq)(nfft, 1 / fs)
+    return frequencies, np.asarray(spectra, np.result_type(x, np.complex64)), nfft
 
 
 def _along_segments(detrend: Any, axis: int) -> Any:
@@ -107,6 +110,18 @@ def _averaged(power: Array, average: str) -> Array:
     return np.median(power, -2) / float(np.sum((-1.0) ** (k + 1) / k))
 
 
+def _require_rate(function: Any, fs: Any, *series: Array) -> None:
+    if np.iscomplexobj(fs):
+        raise NotImplementedError("`fs` must be real")
+    if not fs > 0:  # only some versions of SciPy reject it
+        turn_down("`fs` is not positive", function, *series, fs, nperseg=1)
+
+
+def _require_axis(axis: int, x: Array) -> None:
+    if not -x.ndim <= literal(axis) < x.ndim:
+        raise NotImplementedError("`axis` is out of range")
+
+
 @composite(signal.csd)
 def csd(
     x: Array,
@@ -122,9 +137,14 @@ def csd(
     axis: int = -1,
     average: str = "mean",
 ) -> Pair:
-    if _CHECKS_RATE and not fs > 0:
-        raise ValueError("Sampling frequency must be positive!")
+    _require_rate(signal.csd, fs, x, x)
+    _require_axis(axis, x)
+    if x.size == 0:
+        turn_down("there are no samples", signal.csd, x, x)
     n = x.shape[axis] if y is None else max(x.shape[axis], y.shape[axis])
+    if y is not None:  # both have the precision of the wider
+        real = np.result_type(x.real, y.real, np.float32)
+        x, y = np.asarray(x, np.result_type(x, real)), np.asarray(y, np.result_type(y, real))
     taper, onesided = _taper(window, nperseg, n), _is_onesided(return_onesided, x)
     options = (taper, _hop(len(taper), noverlap), nfft, detrend, onesided, fs, scaling)
 
@@ -138,7 +158,10 @@ def csd(
 
 @composite(signal.welch)
 def welch(x: Array, *args: Any, **options: Any) -> Pair:
-    return csd(x, None, *args, **options)
+    found = csd(x, None, *args, **options)
+    if x.dtype.kind in "biu" and x.dtype.itemsize < 4:  # in single precision, the order matters
+        return confirmed(found, signal.welch, x, *args, **options)
+    return found
 
 
 @composite(signal.spectrogram)
@@ -157,6 +180,8 @@ def spectrogram(
 ) -> Any:
     if literal(mode) not in ("psd", "complex", "magnitude", "angle", "phase"):
         raise ValueError("unknown value for mode")
+    _require_rate(signal.spectrogram, fs, x)
+    _require_axis(axis, x)
     detrend = _along_segments(detrend, axis)
     axis, onesided = checked_axis(axis, x.ndim), _is_onesided(return_onesided, x)
     taper = _taper(window, nperseg, x.shape[axis])
@@ -200,6 +225,9 @@ def stft(
     axis: int = -1,
     scaling: str = "spectrum",
 ) -> Any:
+    if scaling == "psd":
+        _require_rate(signal.stft, fs, x)
+    _require_axis(axis, x)
     detrend = _along_segments(detrend, axis)
     axis, onesided = checked_axis(axis, x.ndim), _is_onesided(return_onesided, x)
     taper = _taper(window, nperseg, x.shape[axis])

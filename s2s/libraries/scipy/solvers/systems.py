@@ -64,7 +64,7 @@ def convert(
         explored = compilation.explore(cx, compilation.Example(fn, args, {}))
         return calls.call(cx, explored.callee, explored.args, explored.kwargs)
 
-    make = functools.partial(compile_fragment, "callback", trace)
+    make = functools.partial(compile_fragment, "callback", trace, False)
     version, found = versions_for((key, "callback")).find(
         fn, args, {}, make, Options(is_fragment=True, is_whole=True)
     )

@@ -178,6 +178,8 @@ def setitem(level: Level, fn: Function, self: Sparse, key: Any, x: Any) -> None:
 @replaces(*sparse_methods("setdiag"))
 @changing_complete
 def setdiag(level: Level, fn: Function, self: Sparse, values: Any, k: int = 0) -> None:
+    if self.format not in ITEMWISE and np.may_share_memory(values, self.data):
+        raise NotImplementedError("its values are a view of the entries that it changes. Copy them")
     coding = Coding(level)
     twin = coding.matrix(self)
     fn(twin, coding.anything(values), k)

@@ -15,6 +15,12 @@ from scipy.spatial import distance
 from s2s.extend.implicit import constant_call
 from s2s.ir.nodes import Value
 from s2s.ir.types import Dims, Kind, Number, Symbol, number
+from s2s.rules.confirming import (
+    confirmed,
+    declined,
+    is_extreme,
+    turn_down,
+)
 from s2s.rules.registry import (
     Array,
     Partials,
@@ -64,7 +70,15 @@ constant(close_pairs_within, infer=lambda squares, count: _vectors(np.intp, 3))
 constant(centre_of, infer=_centre_type)
 
 
+def _finite_if_unused(points: Array, weights: Array) -> Array:
+    """`weights` has a row for each point. One at infinity must not spoil the others' slopes."""
+    is_used = np.any(weights != 0, axis=1)[:, None]
+    return np.where(is_used | np.isfinite(points), points, 0.0)
+
+
 def _squares_adjoint(g: Array, out: Array, a: Array, b: Array) -> Partials:
+    if is_extreme(a, b):
+        a, b = _finite_if_unused(a, g), _finite_if_unused(b, g.T)
     rows, columns = close_pairs(out)
     pulls = g[rows, columns][:, None] * (a[rows] - b[columns])
     far, centre = np.copy(g), centre_of(b)
@@ -91,6 +105,8 @@ def squares(d_a: Array, d_b: Array, out: Array, a: Array, b: Array) -> Partials:
 
 
 def _within_adjoint(g: Array, out: Array, points: Array) -> Array:
+    if is_extreme(points):
+        points = _finite_if_unused(points, to_square(g)[: len(points)])
     close, rows, columns = close_pairs_within(out, len(points))
     pulls = g[close][:, None] * (points[rows] - points[columns])
     far, points = np.copy(g), points - centre_of(points)
@@ -127,7 +143,7 @@ def root_curvature(out: Array, root: Array) -> Array:
 
 @elementwise(bounded_cosine)
 def rounded_cosine(out: Array, cosine: Array) -> Array:
-    return 1.0  # only rounding takes it past the bounds
+    return np.abs(cosine) < 1.001  # what rounding takes past the bounds still moves
 
 
 @linear(to_square, infer=rearranged(_square_shape), mixes=True)
@@ -183,7 +199,11 @@ def _cityblock(a: Array, b: Array, w: Array = None) -> Array:
 
 
 def _chebyshev(a: Array, b: Array, w: Array = None) -> Array:
-    return np.max(_weighted(_gaps(a, b), None if w is None else w > 0), axis=2)
+    found = np.max(_weighted(_gaps(a, b), None if w is None else w > 0), axis=2)
+    if is_extreme(found):  # some versions skip a NaN
+        options = {} if w is None else {"w": w}
+        return confirmed(found, distance.cdist, a, b, "chebyshev", **options)
+    return found
 
 
 def _power_or_zero(base: Array, exponent: Array) -> Array:
@@ -192,6 +212,7 @@ def _power_or_zero(base: Array, exponent: Array) -> Array:
 
 def _minkowski(a: Array, b: Array, p: Array = 2.0, w: Array = None) -> Array:
     if p <= 0:
+        turn_down("`p` is not positive", distance.cdist, a, b, "minkowski", p=p)
         raise ValueError("p must be greater than 0")
     if math.isinf(p):
         return _chebyshev(a, b, w)
@@ -203,11 +224,17 @@ def _minkowski(a: Array, b: Array, p: Array = 2.0, w: Array = None) -> Array:
 
 
 def _cosine(a: Array, b: Array, w: Array = None) -> Array:
-    a, b = [p / np.sqrt(np.sum(_weighted(p * p, w), axis=1, keepdims=True)) for p in (a, b)]
-    return 1.0 - bounded_cosine(_weighted(a, w) @ b.T)
+    squares = [np.sum(_weighted(p * p, w), axis=1, keepdims=True) for p in (a, b)]
+    units = a / np.sqrt(squares[0]), b / np.sqrt(squares[1])
+    found = 1.0 - bounded_cosine(_weighted(units[0], w) @ units[1].T)
+    if w is not None and is_extreme(w):
+        return declined(found, distance.cdist, a, b, "cosine", w=w)
+    return found
 
 
 def _correlation(a: Array, b: Array, w: Array = None) -> Array:
+    if w is not None and not np.any(w):
+        turn_down("all weights are 0", distance.cdist, a, b, "correlation", w=w)
     a, b = [p - np.average(p, axis=1, weights=w)[:, None] for p in (a, b)]
     return _cosine(a, b, w)
 
@@ -225,7 +252,10 @@ def _jensenshannon(a: Array, b: Array) -> Array:
     p, q = (a / np.sum(a, axis=1, keepdims=True))[:, None, :], b / np.sum(b, axis=1, keepdims=True)
     middle = 0.5 * (p + q)
     left, right = [np.where(r == 0, 0.0, special.rel_entr(r, middle)) for r in (p, q)]
-    return unsquared(np.maximum(0.5 * np.sum(left + right, axis=2), 0.0))
+    found = unsquared(np.maximum(0.5 * np.sum(left + right, axis=2), 0.0))
+    if is_extreme(a, b) or np.any(a < 0) or np.any(b < 0):
+        return confirmed(found, distance.cdist, a, b, "jensenshannon")
+    return found
 
 
 _FORMULAS = (
@@ -249,6 +279,8 @@ _COUNTS = ("hamming", "hamm", "ha", "h", "matching", "jaccard", "jacc", "ja", "j
 def _named_metric(sets: tuple[Array, ...], metric: str, given: dict[str, Any]) -> Array:
     """The distances from the first of the `sets` to the last."""
     options = {key: np.asarray(v) if key != "p" else v for key, v in given.items() if v is not None}
+    if any([np.iscomplexobj(option) for option in options.values()]):
+        raise NotImplementedError("its options must be real")
     if "w" in options and np.any(options["w"] < 0):
         raise ValueError("Input weights should be all non-negative")
     for names, formula in _FORMULAS:
@@ -268,6 +300,8 @@ def _named_metric(sets: tuple[Array, ...], metric: str, given: dict[str, Any]) -
 def _points(x: Array) -> Array:
     if np.ndim(x) != 2:
         raise ValueError("The points must be given as a 2-dimensional array.")
+    if np.iscomplexobj(x):
+        raise NotImplementedError("the points must be real")
     return np.asarray(x, np.float64)
 
 
@@ -305,4 +339,6 @@ def distance_matrix(x: Array, y: Array, p: Array = 2, threshold: int = 1000000) 
     """`threshold` only bounds SciPy's memory."""
     if isinstance(p, int) and p == 2:
         return cdist(x, y)
+    if p <= 0:
+        turn_down("`p` is not positive", spatial.distance_matrix, x, y, p)
     return cdist(x, y, "minkowski", p=p)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import spatial
 from scipy.spatial import distance
 
-from s2s.extend.implicit import constant_call
+from s2s.extend.implicit import constant_call, without_derivative
 from s2s.extend.tracking import run_time_composite
 from s2s.rules.registry import Array
 
@@ -52,5 +52,7 @@ def query(
 
 @run_time_composite(distance.directed_hausdorff)
 def directed_hausdorff(u: Any, v: Any, *args: Any, **kwargs: Any) -> tuple[Array, int, int]:
-    _, i, j = constant_call(distance.directed_hausdorff, u, v, *args, **kwargs)
+    found, i, j = constant_call(distance.directed_hausdorff, u, v, *args, **kwargs)
+    if np.any(np.isnan(u)) or np.any(np.isnan(v)):
+        return without_derivative(found, "`directed_hausdorff`", "a point has a NaN."), i, j
     return np.linalg.norm(np.asarray(u, np.float64)[i] - np.asarray(v, np.float64)[j]), i, j

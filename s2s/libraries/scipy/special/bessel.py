@@ -16,7 +16,7 @@ from s2s.libraries.scipy.special.parameters import (
 )
 from s2s.rules.masked_nans import level_at_infinity
 from s2s.rules.queries import literal
-from s2s.rules.registry import Array, Partials, composite, elementwise, general
+from s2s.rules.registry import Array, Partials, composite, elementwise, general, observed
 from s2s.runtime.helpers import absorbing_mul, quiet_div, quiet_power
 from s2s.runtime.special import quiet_log
 from s2s.runtime.special_tails import hankel_tail
@@ -168,9 +168,13 @@ _define_derivative(special.kvp, special.kv, -0.5, -0.5)
 
 
 def _define_spherical(function: Any, below: float, above: float) -> None:
+    lacks_the_left = bool(np.isnan(observed(function, 1, -1.0)))
+
     def slope(n: Array, z: Array) -> Array:
         n = np.asarray(n).astype(int)  # as SciPy does, so the function is flat in its order
         lower, upper = function(lowered(n), z), function(n + 1, z)
+        if lacks_the_left and not np.iscomplexobj(z):  # of order 0 it has a value there
+            upper = np.where((z < 0) & (n == 0), -function(1, -z), upper)
         return (below * n * lower + above * (n + 1) * upper) / (2 * n + 1)
 
     @elementwise(function, singular=True)

@@ -9,8 +9,12 @@ from scipy import special
 
 from s2s.libraries.scipy import private
 from s2s.libraries.scipy.special.parameters import doubled, value_in_double, with_parameters
+from s2s.rules.confirming import (
+    confirmed,
+    vet,
+)
 from s2s.rules.queries import is_literal
-from s2s.rules.registry import Array, Partials, composite, elementwise, optional
+from s2s.rules.registry import Array, Partials, composite, elementwise, observed, optional
 from s2s.rules.shapes import is_number
 from s2s.runtime.helpers import guarded_div, guarded_mul, quiet_div
 from s2s.runtime.special import fixed_parameter
@@ -161,6 +165,7 @@ def factorial(n: Array, exact: bool = False, extend: str = "zero") -> Array:
 @composite(special.multigammaln)
 def multigammaln(a: Array, d: int) -> Array:
     if np.any(a <= 0.5 * (d - 1)):
+        vet(special.multigammaln, a, d)
         raise ValueError("`a` must exceed `0.5 * (d - 1)`")
     terms = special.gammaln(np.asarray(a)[..., None] - 0.5 * np.arange(d))
     return 0.25 * LOG_PI * d * (d - 1) + np.sum(terms, None if is_literal(d) and d < 1 else -1)
@@ -192,7 +197,8 @@ def _riemann_slope(s: Array) -> Array:
     factor = 2.0 * np.exp(special.loggamma(mirrored) - LOG_TWO_PI * mirrored)
     turn = (special.digamma(mirrored) - LOG_TWO_PI) * np.cos(angle) - 0.5 * math.pi * np.sin(angle)
     reflected = -factor * (turn * zeta_slope(mirrored, 1.0) + np.cos(angle) * slope)
-    return np.where(is_left, reflected, slope)
+    is_zero = np.real(s) <= np.float64(-(2**54))  # every float there is even
+    return np.where(is_left, np.where(is_zero, 0.0, reflected), slope)
 
 
 @elementwise(special.zetac, singular=True)
@@ -333,7 +339,10 @@ def stdtrit(out: Array, df: Array, p: Array, /) -> Partials:
     in_df, density = stdtr(p, df, out)
     is_capped = np.isfinite(out) & (np.abs(out) * TINY**0.5 > 0.999 * np.sqrt(df))  # by SciPy
     in_df = np.where(is_capped, 0.5 * out / df, -guarded_div(in_df, density))
-    return in_df, np.where(is_capped, 0.0, quiet_div(1.0, density))
+    is_fixed = np.abs(out) == np.float64(1e100)  # the cap of older versions
+    return np.where(is_fixed, 0.0, in_df), np.where(
+        is_capped | is_fixed, 0.0, quiet_div(1.0, density)
+    )
 
 
 @composite(special.chdtr)
@@ -341,8 +350,13 @@ def chdtr(v: Array, x: Array, /) -> Array:
     return special.gammainc(0.5 * v, 0.5 * x)
 
 
+_IS_CERTAIN_BELOW_ZERO = observed(special.chdtrc, 1.0, -1.0) == 1.0  # NaN in newer versions
+
+
 @composite(special.chdtrc)
 def chdtrc(v: Array, x: Array, /) -> Array:
+    if _IS_CERTAIN_BELOW_ZERO:
+        return np.where(x < 0, 1.0, special.gammaincc(0.5 * v, 0.5 * x))[()]
     return special.gammaincc(0.5 * v, 0.5 * x)
 
 
@@ -394,7 +408,8 @@ def fdtrc(out: Array, dfn: Array, dfd: Array, x: Array, /) -> Partials:
 @composite(special.fdtri)
 def fdtri(dfn: Array, dfd: Array, p: Array, /) -> Array:
     share = special.betaincinv(0.5 * dfn, 0.5 * dfd, p)
-    return quiet_div(dfd * share, dfn * special.betainccinv(0.5 * dfd, 0.5 * dfn, p))
+    x = quiet_div(dfd * share, dfn * special.betainccinv(0.5 * dfd, 0.5 * dfn, p))
+    return confirmed(x, special.fdtri, dfn, dfd, p) if np.any(share <= np.float64(TINY)) else x
 
 
 def binomial_tail_slope(k: Array, n: Array, p: Array) -> Array:
@@ -421,7 +436,9 @@ def noncentral_chi_square(out: Array, x: Array, df: Array, nc: Array, /) -> Part
 
 @with_parameters(noncentral_density and special.chndtr, 1, start=1, singular=True)
 def chndtr(out: Array, x: Array, df: Array, nc: Array, /) -> Partials:
-    return noncentral_density(x, df, nc), None, -noncentral_density(x, df + 2.0, nc)
+    densities = noncentral_density(x, df, nc), noncentral_density(x, df + 2.0, nc)
+    is_flat = nc > np.float64(1e100)  # older versions of SciPy give NaN there
+    return np.where(is_flat, 0.0, densities[0]), None, -np.where(is_flat, 0.0, densities[1])
 
 
 @with_parameters(special.wright_bessel, 2)

@@ -13,7 +13,7 @@ from s2s.libraries.scipy.special.parameters import (
     value_in_double,
     with_parameters,
 )
-from s2s.rules.registry import Array, Partials, composite, elementwise, general, optional
+from s2s.rules.registry import Array, Partials, composite, elementwise, general, observed, optional
 from s2s.runtime.helpers import guarded_div, guarded_mul, quiet_div, quiet_power
 from s2s.runtime.special_tails import elliptic_slope
 
@@ -23,8 +23,13 @@ def hyp0f1(out: Array, v: Array, z: Array, /) -> Partials:
     return None, quiet_div(special.hyp0f1(v + 1, z), v)
 
 
+_FAILS_OFF_THE_AXIS = bool(observed(special.hyp1f1, 0.7, 1.9, 1 + 0.5j) == 1)
+
+
 @with_parameters(special.hyp1f1, 2)
 def hyp1f1(out: Array, a: Array, b: Array, x: Array, /) -> Partials:
+    if _FAILS_OFF_THE_AXIS and np.iscomplexobj(x):
+        raise NotImplementedError("this version of SciPy computes it wrongly for a complex `x`")
     return None, None, guarded_mul(guarded_div(a * 1.0, b), special.hyp1f1(a + 1, b + 1, x))
 
 

@@ -8,6 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
+from s2s.rules.confirming import (
+    declined,
+    is_extreme,
+    refuse,
+    turn_down,
+    vet,
+)
 from s2s.rules.core.reductions import count_of
 from s2s.rules.registry import Array, Axes, composite, constant, observed
 from s2s.runtime.distributions import nan_unless
@@ -22,6 +29,10 @@ class Sample:
     def __init__(self, a: Array, axis: Axes, nan_policy: str, keepdims: bool) -> None:
         if nan_policy not in ("propagate", "omit", "raise"):
             raise ValueError("nan_policy must be one of 'propagate', 'omit' and 'raise'")
+        if isinstance(axis, tuple) and not axis:
+            raise NotImplementedError("`axis` names no axis")
+        if nan_policy == "omit" and np.iscomplexobj(a):
+            refuse("a summary with `nan_policy='omit'` has a rule only for real samples.")
         if nan_policy == "raise" and np.any(np.isnan(a)):
             raise ValueError("The input contains nan values")
         self.values, self.axis, self.keepdims = np.atleast_1d(a), axis, keepdims
@@ -95,7 +106,10 @@ def zmap(
     scores: Array, compare: Array, axis: Axes = 0, ddof: int = 0, nan_policy: str = "propagate"
 ) -> Array:
     sample = Sample(compare, axis, nan_policy, True)
-    return quiet_div(scores - sample.mean(compare), sample.deviation(ddof))
+    found = quiet_div(scores - sample.mean(compare), sample.deviation(ddof))
+    if np.any(sample.count() < ddof):
+        return declined(found, stats.zmap, scores, compare, axis, ddof, nan_policy)
+    return found
 
 
 @composite(stats.zscore)
@@ -122,7 +136,11 @@ def moment(
         options = {"center": center, "keepdims": keepdims}
         return np.array([moment(a, int(k), axis, nan_policy, **options) for k in order])
     sample = Sample(a, axis, nan_policy, keepdims)
+    if order < 0:
+        turn_down("`order` is negative", stats.moment, a, order, axis)
     deviations = a - (sample.mean(a) if center is None else center)
+    if order == 1 and center is None:  # exactly 0, and not to rounding
+        deviations = np.where(np.isfinite(deviations), 0, deviations)
     return sample.finished(sample.mean(deviations ** int(order)))
 
 
@@ -160,6 +178,16 @@ def kurtosis(
     return sample.finished(excess if fisher else excess + 3.0)
 
 
+def _weights_for(mean: Any, a: Array, axis: Axes, dtype: Any, weights: Array) -> Array:
+    """Only some versions of SciPy take weights that broadcast, or that are all 0."""
+    if weights is None:
+        return None
+    weights = np.asarray(weights, dtype)
+    if np.shape(weights) != np.shape(a) or not np.any(weights):
+        vet(mean, a, axis, dtype, weights=weights)
+    return weights
+
+
 @composite(stats.gmean)
 def gmean(
     a: Array,
@@ -171,6 +199,7 @@ def gmean(
     keepdims: bool = False,
 ) -> Array:
     sample = Sample(np.asarray(a, dtype), axis, nan_policy, keepdims)
+    weights = _weights_for(stats.gmean, a, axis, dtype, weights)
     return sample.finished(np.exp(sample.mean(np.log(sample.values), weights)))
 
 
@@ -185,6 +214,9 @@ def hmean(
     keepdims: bool = False,
 ) -> Array:
     sample = Sample(np.asarray(a, dtype), axis, nan_policy, keepdims)
+    weights = _weights_for(stats.hmean, a, axis, dtype, weights)
+    if np.any(sample.values < 0):  # older versions raise
+        vet(stats.hmean, sample.values)
     values = nan_unless(sample.values >= 0, sample.values)
     is_zero = values == 0
     if not np.any(is_zero):
@@ -197,20 +229,39 @@ def hmean(
     return sample.finished(quiet_div(pivot, sample.mean(ratios, weights)))
 
 
+_BROADCASTS_FIRST = bool(observed(stats.entropy, [1.0], [0.5, 0.5]) == 0.0)
+
+
 @composite(stats.entropy)
 def entropy(
-    pk: Array, qk: Array = None, base: Array = None, axis: Axes = 0, *, keepdims: bool = False
+    pk: Array,
+    qk: Array = None,
+    base: Array = None,
+    axis: Axes = 0,
+    *,
+    nan_policy: str = "propagate",
+    keepdims: bool = False,
 ) -> Array:
+    if isinstance(axis, tuple) and not axis:
+        raise NotImplementedError("`axis` names no axis")
+    if nan_policy != "propagate":
+        if nan_policy not in ("omit", "raise") or is_extreme(pk, 0.0 if qk is None else qk):
+            why = "it leaves out NaNs"
+            turn_down(why, stats.entropy, pk, qk, base, axis, nan_policy=nan_policy)
     if base is not None and base <= 0:
         raise ValueError("`base` must be a positive number or `None`.")
     if qk is None:
         terms = special.entr(pk / np.sum(pk, axis=axis, keepdims=True))
     else:
         p, q = np.broadcast_arrays(pk, qk)
-        p, q = p / np.sum(p, axis=axis, keepdims=True), q / np.sum(q, axis=axis, keepdims=True)
+        whole = p if _BROADCASTS_FIRST else pk
+        p, q = (
+            whole / np.sum(whole, axis=axis, keepdims=True),
+            q / np.sum(q, axis=axis, keepdims=True),
+        )
         terms = special.rel_entr(p, q)
     # An outcome of probability 0 is left out, or its infinite slope would spoil the others.
-    total = np.sum(np.where(pk == 0, 0, terms), axis=axis, keepdims=keepdims)
+    total = np.sum(np.where((pk == 0) & (terms == 0), 0, terms), axis=axis, keepdims=keepdims)
     return total if base is None else total / math.log(base)
 
 
@@ -264,14 +315,19 @@ def median_abs_deviation(
     return spread / _normal_or(scale, QUARTILE)
 
 
+_TRIMS_NAN = not np.isnan(observed(stats.trim_mean, [0.0, 1.0, np.nan], 0.4))
+
+
 @composite(stats.trim_mean)
 def trim_mean(a: Array, proportiontocut: float, axis: Any = 0) -> Array:
     ordered = np.moveaxis(np.sort(a, axis=axis), axis or 0, 0)
+    if proportiontocut < 0:
+        turn_down("the proportion is negative", stats.trim_mean, a, proportiontocut, axis)
     cut = int(proportiontocut * len(ordered))
     if 2 * cut > len(ordered):
         raise ValueError("Proportion too big.")
     mean = np.mean(ordered[cut : len(ordered) - cut], axis=0)
-    return nan_unless(np.logical_not(np.isnan(ordered[-1])), mean)
+    return mean if _TRIMS_NAN else nan_unless(np.logical_not(np.isnan(ordered[-1])), mean)
 
 
 @composite(stats.yeojohnson)
@@ -279,4 +335,5 @@ def yeojohnson(x: Array, lmbda: Array = None) -> Array:
     if lmbda is None:
         raise NotImplementedError("give `lmbda`: the fitted one has no derivative")
     side = np.where(x >= 0, 1, -1).astype(np.result_type(x, 0.0))
-    return side * special.boxcox1p(side * x, 1.0 + side * (lmbda - 1.0))
+    found = side * special.boxcox1p(side * x, 1.0 + side * (lmbda - 1.0))
+    return declined(found, stats.yeojohnson, x, lmbda) if np.any(np.isnan(lmbda)) else found

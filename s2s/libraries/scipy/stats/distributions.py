@@ -17,6 +17,9 @@ from s2s.extend.implicit import without_derivative
 from s2s.extend.tracking import run_time_composite
 from s2s.ir.builder import broadcast_shape
 from s2s.libraries.scipy import private
+from s2s.rules.confirming import (
+    refuse,
+)
 from s2s.rules.queries import is_literal
 from s2s.rules.registry import Array, Partials, composite, constant, elementwise, unknown
 from s2s.runtime.distributions import (
@@ -47,6 +50,8 @@ FIXED_SUPPORT = {
     if type(dist)._get_support is Continuous._get_support
 }
 OPEN_SUPPORT = frozenset(type(dist) for dist in _BROADCASTING if private.has_open_support(dist))
+RAISE_AT_ENDS = frozenset([type(stats.skewnorm), type(stats.invgauss)])
+NEGATE_SHAPES = frozenset([type(stats.truncnorm), type(stats.kappa4)])
 SWITCH_NEAR_ZERO = {type(stats.pearson3): 1.6e-5, type(stats.ncx2): 0.0, type(stats.ncf): 0.0}
 """This near to 0, SciPy drops their last shape and uses the formula of a simpler distribution."""
 
@@ -76,6 +81,11 @@ def in_double(x: Array) -> Array:
     return x if is_ready else np.float64(x)
 
 
+def _may_wrap(shape: Array) -> bool:
+    is_numpys = isinstance(shape, np.ndarray | np.generic)
+    return is_numpys and (shape.dtype.kind == "u" or shape.dtype.itemsize == 1)
+
+
 def parameters(dist: Any, args: Shapes, named: dict[str, Array]) -> tuple[Shapes, Array, Array]:
     """The shapes, the location and the scale. Those two are None if they were left out."""
     shapes = tuple(dist.shapes.replace(",", " ").split()) if dist.shapes else ()
@@ -87,6 +97,8 @@ def parameters(dist: Any, args: Shapes, named: dict[str, Array]) -> tuple[Shapes
         given[name] = value
     if len(args) > len(names) or not all([name in given for name in shapes]):
         raise TypeError(f"the shape parameters are {dist.shapes}")
+    if type(dist) in NEGATE_SHAPES and any([_may_wrap(given[name]) for name in shapes]):
+        refuse("SciPy computes in the narrow or unsigned type of a shape. Convert it to float.")
     convert = in_double if type(dist) in BROADCASTS else np.asarray
     loc = in_double(given["loc"]) if "loc" in given else None
     scale = in_double(given["scale"]) if "scale" in given else None
@@ -188,10 +200,17 @@ def pdf(self: Any, x: Array, *args: Array, **kwds: Array) -> Array:
     return _over(value, scale)
 
 
+def _log_of(scale: Array, args: Shapes, named: Any) -> Array:
+    """SciPy takes the logarithm of a narrow integer in a narrow float."""
+    given = named["scale"] if "scale" in named else args[-1]
+    is_whole = isinstance(given, np.ndarray | np.generic) and given.dtype.kind in "iu"
+    return np.log(given if is_whole and given.dtype.itemsize < 4 else scale)
+
+
 @composite(Continuous.logpdf)
 def logpdf(self: Any, x: Array, *args: Array, **kwds: Array) -> Array:
     value, outside, scale = _density(self, self._logpdf, x, args, kwds)
-    value = value if scale is None else value - np.log(scale)
+    value = value if scale is None else value - _log_of(scale, args, kwds)
     return value if outside is False else impossible_where(outside, value)
 
 
@@ -268,8 +287,9 @@ def _quantile(dist: Any, is_upper: bool, q: Array, args: Shapes, named: Any) -> 
     shapes, loc, scale, is_valid = _checked(dist, args, named)
     q = nan_unless(is_valid & (in_double(q) >= 0) & (in_double(q) <= 1), in_double(q))
     low, high, _ = _support(dist, shapes)
+    is_end = (q == 0) | (q == 1) if type(dist) in RAISE_AT_ENDS else False
     with np.errstate(all="ignore"):
-        z = _evaluate(dist, dist._isf if is_upper else dist._ppf, q, shapes, False, 0.5)
+        z = _evaluate(dist, dist._isf if is_upper else dist._ppf, q, shapes, is_end, 0.5)
     z = with_ends(z, q, high, low) if is_upper else with_ends(z, q, low, high)
     return _placed(z, loc, scale)
 
@@ -316,7 +336,7 @@ def entropy(self: Any, *args: Array, **kwds: Array) -> Array:
     shapes, loc, scale, is_valid = _checked(self, args, kwds)
     is_valid = is_valid if loc is None else is_valid & (loc == loc)
     value = _where_valid(is_valid, _each(self._entropy, shapes))
-    return _spread(value if scale is None else value + np.log(scale), loc)
+    return _spread(value if scale is None else value + _log_of(scale, args, kwds), loc)
 
 
 @composite(Continuous.stats)

@@ -18,8 +18,14 @@ from s2s.ir.builder import broadcast_shape
 from s2s.libraries.scipy import private
 from s2s.libraries.scipy.special.gamma import binomial_tail_slope
 from s2s.libraries.scipy.special.parameters import with_parameters
-from s2s.rules.registry import Array, Partials, Rule, composite, constant, elementwise
-from s2s.runtime.distributions import impossible_where, nan_unless
+from s2s.rules.confirming import (
+    confirmed,
+    is_extreme,
+    matched,
+    refuse,
+)
+from s2s.rules.registry import Array, Partials, Rule, composite, constant, elementwise, observed
+from s2s.runtime.distributions import impossible_where, method_of_distribution, nan_unless
 from s2s.runtime.elementary import log1p_excess, student_exponent
 from s2s.runtime.helpers import detach, guarded_mul
 from s2s.runtime.special import log_inv_boxcox, quiet_log, skew_normal_cdf, skew_normal_excess
@@ -58,6 +64,8 @@ def uniform_pdf(self: Any, x: Array) -> Array:
 
 @formula(stats.logistic, "_logpdf")
 def logistic_logpdf(self: Any, x: Array) -> Array:
+    if np.iscomplexobj(x):
+        raise NotImplementedError("its argument must be real")
     return special.log_expit(x) + special.log_expit(-x)
 
 
@@ -90,17 +98,26 @@ def t_pdf(self: Any, x: Array, df: Array) -> Array:
 
 @formula(stats.cauchy, "_logpdf")
 def cauchy_logpdf(self: Any, x: Array) -> Array:
+    if np.iscomplexobj(x):
+        raise NotImplementedError("its argument must be real")
     return -2.0 * np.log(np.hypot(1.0, x)) - LOG_PI
 
 
-@formula(stats.cauchy, "_ppf")
+# Older versions of SciPy lose digits in these tails, and the values must be theirs.
+_CAUCHY = (
+    stats.cauchy if abs(observed(stats.cauchy.isf, 1e-20) * math.pi / 1e20 - 1) < 0.1 else None
+)
+_USES_BOTH_TAILS = bool(observed(stats.gamma.logsf, 1e-20, 1.0) < 0)
+
+
+@formula(_CAUCHY, "_ppf")
 def cauchy_ppf(self: Any, q: Array) -> Array:
     side = np.where(q < 0.5, -1.0, 1.0)
     tail = np.where(q < 0.5, q, 1.0 - q)
     return side * np.sin(math.pi * (0.5 - tail)) / np.sin(math.pi * tail)
 
 
-@formula(stats.cauchy, "_isf")
+@formula(_CAUCHY, "_isf")
 def cauchy_isf(self: Any, q: Array) -> Array:
     return -cauchy_ppf(self, q)
 
@@ -130,8 +147,10 @@ def beta_ppf(self: Any, q: Array, a: Array, b: Array) -> Array:
     return special.betaincinv(a, b, q)
 
 
-def _log_of_tail(tail: Array, other: Array) -> Array:
+def _log_of_tail(dist: Any, tail: Array, other: Array) -> Array:
     """`log(tail)`, from the other tail where that is the smaller and so has more digits."""
+    if not _USES_BOTH_TAILS and isinstance(dist, stats.rv_continuous):
+        return quiet_log(tail)
     is_large = other < 0.5
     small = quiet_log(np.where(is_large, 1.0, tail))
     return np.where(is_large, np.log1p(-np.where(is_large, other, 0.0)), small)
@@ -151,12 +170,12 @@ def _tails_for_logs(dist: Any, x: Array, args: Partials) -> Partials:
 
 @composite(stats.rv_continuous._logcdf)
 def any_logcdf(self: Any, x: Array, *args: Array) -> Array:
-    return _log_of_tail(*_tails_for_logs(self, x, args))
+    return _log_of_tail(self, *_tails_for_logs(self, x, args))
 
 
 @composite(stats.rv_continuous._logsf)
 def any_logsf(self: Any, x: Array, *args: Array) -> Array:
-    return _log_of_tail(*_tails_for_logs(self, x, args)[::-1])
+    return _log_of_tail(self, *_tails_for_logs(self, x, args)[::-1])
 
 
 def _solved(z: Array, dist: Any, tail: Any, sign: float, q: Array, shapes: Any) -> Array:
@@ -186,7 +205,10 @@ def any_isf(self: Any, q: Array, *args: Array) -> Array:
 
 @formula(stats.ncx2, "_pdf")
 def ncx2_pdf(self: Any, x: Array, df: Array, nc: Array) -> Array:
-    return np.exp(self._logpdf(x, df, nc))
+    density = np.exp(self._logpdf(x, df * 1.0, nc * 1.0))
+    if is_extreme(x, nc):
+        return confirmed(density, method_of_distribution, "ncx2", "pdf", x, df, nc)
+    return density
 
 
 @formula(stats.geninvgauss, "_logpdf")
@@ -195,6 +217,18 @@ def geninvgauss_logpdf(self: Any, x: Array, p: Array, b: Array) -> Array:
     inside = np.where(x > 0, x, 1.0)
     value = (p - 1.0) * np.log(inside) - 0.5 * b * (inside + 1.0 / inside) - log_norm
     return impossible_where(x <= 0, value)
+
+
+@formula(stats.kappa4, "_get_support")
+def kappa4_support(self: Any, h: Array, k: Array) -> Partials:
+    if np.iscomplexobj(h) or np.iscomplexobj(k):
+        raise NotImplementedError("its shapes must be real")
+    if np.any(np.isinf(h)) or np.any(np.isinf(k)):
+        refuse("`kappa4` has no rule where a shape is infinite.")
+    h, k = np.broadcast_arrays(h, k)
+    end, start = 1.0 / np.where(k == 0, 1.0, k), special.boxcox(np.where(h > 0, h, 1.0), -k)
+    low = np.where(h > 0, start, impossible_where(np.logical_not(k < 0), end))
+    return low[()], -impossible_where(np.logical_not(k > 0), -end)
 
 
 @formula(stats.kappa4, "_logpdf")
@@ -260,7 +294,7 @@ def genextreme_support(self: Any, c: Array) -> Partials:
 
 @composite(private.EXTREME_LOG_RATE.find())
 def genextreme_loglogcdf(self: Any, x: Array, c: Array) -> Array:
-    return log_inv_boxcox(-x, c)
+    return log_inv_boxcox(-(x * np.float64(1.0)), c)
 
 
 @formula(stats.genextreme, "_logpdf")
@@ -293,6 +327,8 @@ def log_normal_mass(a: Array, b: Array) -> Array:
 
 
 def _truncated_tails(x: Array, a: Array, b: Array) -> Partials:
+    if np.iscomplexobj(x):
+        refuse("the tails of `truncnorm` have a rule only for real arguments.")
     mass = log_normal_mass(a, b)
     return log_normal_mass(a, x) - mass, log_normal_mass(x, b) - mass
 
@@ -302,14 +338,22 @@ def _from_smaller(log_tail: Array, log_other: Array) -> Array:
     return np.where(is_large, np.log1p(-np.exp(np.where(is_large, log_other, -1.0))), log_tail)
 
 
+def _unless_narrow(found: Array, method: str, x: Array, a: Array, b: Array) -> Array:
+    """The mass between close bounds is a difference, of which rounding leaves little."""
+    if np.any(b - a < 1e-6):
+        return matched(found, method_of_distribution, "truncnorm", method, x, a, b)
+    return found
+
+
 @formula(stats.truncnorm, "_logcdf")
 def truncnorm_logcdf(self: Any, x: Array, a: Array, b: Array) -> Array:
-    return _from_smaller(*_truncated_tails(x, a, b))
+    return _unless_narrow(_from_smaller(*_truncated_tails(x, a, b)), "logcdf", x, a, b)
 
 
 @formula(stats.truncnorm, "_logsf")
 def truncnorm_logsf(self: Any, x: Array, a: Array, b: Array) -> Array:
-    return _from_smaller(*_truncated_tails(x, a, b)[::-1])
+    found = _from_smaller(*_truncated_tails(x, a, b)[::-1])
+    return _unless_narrow(found, "logsf", x, a, b)
 
 
 def _truncated_quantile(q: Array, rest: Array, a: Array, b: Array) -> Array:
@@ -324,12 +368,12 @@ def _truncated_quantile(q: Array, rest: Array, a: Array, b: Array) -> Array:
 
 @formula(stats.truncnorm, "_ppf")
 def truncnorm_ppf(self: Any, q: Array, a: Array, b: Array) -> Array:
-    return _truncated_quantile(q, 1.0 - q, a, b)
+    return _unless_narrow(_truncated_quantile(q, 1.0 - q, a, b), "ppf", q, a, b)
 
 
 @formula(stats.truncnorm, "_isf")
 def truncnorm_isf(self: Any, q: Array, a: Array, b: Array) -> Array:
-    return _truncated_quantile(1.0 - q, q, a, b)
+    return _unless_narrow(_truncated_quantile(1.0 - q, q, a, b), "isf", q, a, b)
 
 
 @formula(stats.poisson, "_pmf")
@@ -341,6 +385,10 @@ def poisson_pmf(self: Any, k: Array, mu: Array) -> Array:
 def any_discrete_entropy(self: Any, *args: Array) -> Array:
     if not isinstance(self, type(stats.poisson)):
         raise NotImplementedError("sum `scipy.special.entr` of the `pmf` over its support")
+    if np.isinf(args[0]):
+        refuse("the entropy of `poisson` has no rule where its mean is infinite.")
+    if np.isnan(args[0]):
+        return args[0] * np.nan
     reach = 12.0 * np.sqrt(args[0]) + 30.0
     counts = np.arange(max(int(args[0] - reach), 0), int(args[0] + reach))
     mass = poisson_pmf(self, counts, args[0])
@@ -367,14 +415,20 @@ def nbinom_pmf(self: Any, x: Array, n: Array, p: Array) -> Array:
     return p / (n + x) * beta_density(n, x + 1.0, p)
 
 
+def _unless_endless(tail: Array, method: str, x: Array, n: Array, p: Array) -> Array:
+    if is_extreme(n):
+        return confirmed(tail, method_of_distribution, "nbinom", method, x, n, p)
+    return tail
+
+
 @formula(stats.nbinom, "_cdf")
 def nbinom_cdf(self: Any, x: Array, n: Array, p: Array) -> Array:
-    return special.betainc(n, np.floor(x) + 1.0, p)
+    return _unless_endless(special.betainc(n, np.floor(x) + 1.0, p), "cdf", x, n, p)
 
 
 @formula(stats.nbinom, "_sf")
 def nbinom_sf(self: Any, x: Array, n: Array, p: Array) -> Array:
-    return special.betaincc(n, np.floor(x) + 1.0, p)
+    return _unless_endless(special.betaincc(n, np.floor(x) + 1.0, p), "sf", x, n, p)
 
 
 formula(stats.nbinom, "_logcdf")(any_logcdf)

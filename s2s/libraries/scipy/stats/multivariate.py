@@ -17,8 +17,21 @@ from s2s.ir.primitive import Function
 from s2s.ir.types import Number, Symbol, integer, type_of_constant
 from s2s.libraries.scipy import private
 from s2s.libraries.scipy.stats.distributions import in_double
+from s2s.rules.confirming import (
+    is_extreme,
+    matched,
+    vet,
+)
 from s2s.rules.registry import Array, composite, constant, general
-from s2s.runtime.distributions import impossible_where, invert_covariance, is_off_support
+from s2s.runtime.confirming import overruled
+from s2s.runtime.distributions import (
+    impossible_where,
+    invert_covariance,
+    is_off_support,
+    method_of_distribution,
+)
+from s2s.runtime.helpers import detach
+from s2s.runtime.lapack import require_finite
 
 LOG_TWO_PI = math.log(2.0 * math.pi)
 multivariate_normal_gen: Any = type(stats.multivariate_normal)
@@ -93,6 +106,13 @@ def normal_logpdf(
     value = -0.5 * (rank * LOG_TWO_PI + log_det + distance)
     if allow_singular and rank < len(matrix):
         value = impossible_where(is_off_support(deviation, matrix), value)
+    if is_extreme(distance) and np.any(np.isinf(deviation)):  # SciPy's order of operations counts
+        is_far = np.any(np.isinf(deviation), axis=-1)
+        near = np.where(is_far[..., None], 0.0, deviation)
+        value = -0.5 * (rank * LOG_TWO_PI + log_det + np.sum((near @ precision) * near, axis=-1))
+        given = (x, centre, matrix, allow_singular)
+        value = _squeezed(impossible_where(is_far, value))
+        return matched(value, method_of_distribution, "multivariate_normal", "logpdf", *given)
     return _squeezed(value)
 
 
@@ -171,10 +191,15 @@ def decompose(
         self.U, self.log_pdet = level.call(_cholesky_whitening, as_array(level, M))
 
 
-@composite(private.INVERSE_WISHART.find())
+_INVERSE_WISHART = private.INVERSE_WISHART.find()
+
+
+@composite(_INVERSE_WISHART)
 def inverse_wishart_logpdf(
     self: Any, x: Array, dim: int, df: Array, log_det_scale: Array, C: Array
 ) -> Array:
+    if is_extreme(x):
+        vet(_INVERSE_WISHART, stats.invwishart, x, dim, df, log_det_scale, C)
     factors = np.linalg.cholesky(np.moveaxis(x, -1, 0))
     log_dets = 2.0 * np.sum(np.log(np.diagonal(factors, axis1=1, axis2=2)), axis=1)
     traces = np.sum((np.linalg.inv(factors) @ C) ** 2, axis=(1, 2))
@@ -217,7 +242,13 @@ def _log_kernels(kde: Any, points: Array) -> Array:
         if np.shape(points) != (1, kde.d):
             raise ValueError("the points and the dataset differ in dimension")
         points = points.T
+    if np.iscomplexobj(points):
+        raise NotImplementedError("the points must be real")
+    if is_extreme(points, kde.cho_cov):
+        require_finite(points)
     whiten = np.linalg.inv(kde.cho_cov)
+    if is_extreme(kde.cho_cov):  # the slope in the covariance would underflow
+        whiten = overruled(whiten, detach(whiten), "gaussian_kde", False)
     gaps = (whiten @ points)[:, :, None] - (whiten @ kde.dataset)[:, None, :]
     log_norm = 0.5 * kde.d * LOG_TWO_PI + np.sum(np.log(np.diag(kde.cho_cov)))
     return -0.5 * np.sum(gaps * gaps, axis=0) - log_norm

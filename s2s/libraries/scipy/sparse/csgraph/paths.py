@@ -95,6 +95,8 @@ def spanning_tree(level: Level, fn: Function, /, csgraph: Any, overwrite: bool =
     if overwrite:
         raise NotImplementedError("it is differentiated only without `overwrite`")
     tree = fn(csgraph)
+    if not _edges(level, csgraph)[1].all():
+        raise NotImplementedError("an edge has length 0, and SciPy drops it from the tree")
     found = tree.tocoo()
     order = np.argsort(keys := keys_of(found.coords, tree.shape))
     lengths = _lengths(level, csgraph, found.row[order], found.col[order], directed=False)

@@ -141,6 +141,8 @@ def spsolve_triangular(
         raise NotImplementedError("its matrix is not triangular, or not finite")
     if overwrite_A:  # what SciPy leaves in it has no derivative
         call_opaque(level, fn, (A, np.zeros(b.shape), lower, True, False, unit_diagonal), {})
+    if overwrite_b:
+        call_opaque(level, fn, (A, b, lower, False, True, unit_diagonal), {})
     return x
 
 
