@@ -14,6 +14,7 @@ from pandas.api.typing import Expanding, ExponentialMovingWindow, Rolling
 from s2s.dynamic.blame import origin_here
 from s2s.extend.tracking import Level, methods, replaces, signature_of, varies
 from s2s.ir.primitive import Function
+from s2s.libraries.pandas import private
 from s2s.libraries.pandas.arithmetic import (
     ACCUMULATORS,
     CHANGES,
@@ -46,7 +47,7 @@ def groupby(
     level: Level, fn: Function, self: Table, /, by: Any = None, *args: Any, **kwargs: Any
 ) -> Groups:
     groups = fn(self, by, *args, **kwargs)
-    keys = [key.grouping_vector for key in groups._grouper.groupings]
+    keys = private.keys_of(groups)
     for grouper in by if isinstance(by, list) else [by]:
         if isinstance(grouper, pd.Grouper) and grouper.key is not None and self.ndim == 2:
             keys.append(plain_call(operator.getitem, self, grouper.key))
@@ -85,7 +86,7 @@ def iterated(level: Level, fn: Function, self: Groups) -> Iterator[Any]:
 
 def _grouped(level: Level, groups: Groups) -> Table:
     """The columns that are not keys."""
-    return moved(level, operator.attrgetter("_obj_with_exclusions"), groups)
+    return moved(level, private.without_keys, groups)
 
 
 def _padded(values: Array, rows: Array, is_used: Array) -> Array:
@@ -193,7 +194,7 @@ def _requests(groups: Groups, func: Any, named: dict[str, Any]) -> list[tuple[An
         return [(None, each) for each in (named.values() if func is None else func)]
     if func is None:
         return [tuple(pair) for pair in named.values()]
-    columns = holding(groups, groups.obj)._obj_with_exclusions.columns
+    columns = private.without_keys(holding(groups, groups.obj)).columns
     wanted = func if isinstance(func, dict) else dict.fromkeys(columns, func)
     return [(c, f) for c, fs in wanted.items() for f in (fs if isinstance(fs, list) else [fs])]
 
@@ -211,7 +212,7 @@ def _several(level: Level, fn: Function, groups: Groups, func: Any, named: Any) 
 
 
 def _column_of(groups: Groups, column: Any) -> Groups:
-    (whole := holding(groups, groups.obj))._selection = None
+    private.clear_selection(whole := holding(groups, groups.obj))
     return whole[column]
 
 
@@ -241,7 +242,7 @@ def applied(
 def _require_plain(window: Any) -> None:
     if type(window) not in (Rolling, Expanding, ExponentialMovingWindow):
         raise NotImplementedError("windows within groups are followed through `groupby.transform`")
-    if window.on is not None or window._selection is not None:
+    if window.on is not None or private.selection_of(window) is not None:
         raise NotImplementedError("select the columns and set the index before making the window")
 
 
@@ -250,6 +251,15 @@ def _finite_part(level: Level, window: Any, options: dict[str, Any]) -> Array:
     values = numeric_part(level, window.obj, options)
     is_infinite = np.isinf(values)
     return level.call(np.where, is_infinite, np.nan, values) if is_infinite.any() else values
+
+
+_SEM_DIVIDES_BY_FEWER = bool(pd.Series([0.0, 2.0]).rolling(2).sem()[1] > 1.2)  # before pandas 3
+
+
+def _old_sem(level: Level, windows: Array, ddof: int) -> Array:
+    with np.errstate(all="ignore"):
+        root = np.sqrt(np.sum(~np.isnan(windows), 1) - ddof)
+        return level.call(np.divide, statistic(level, "std", windows, 1, {}), root)
 
 
 @replaces(*methods([Rolling, Expanding], _REDUCTIONS))
@@ -267,9 +277,13 @@ def windowed(level: Level, fn: Function, self: Any, /, *args: Any, **kwargs: Any
     places = holding(self, pd.Series(rows, self.obj.index))
     starts = places.min().fillna(0).to_numpy(np.intp)
     sizes = places.max().fillna(-1).to_numpy(np.intp) + 1 - starts
-    found = _over_runs(
-        level, lambda v: statistic(level, name, v, 1, options), values, rows, starts, sizes
-    )
+
+    def reduce(batch: Array) -> Array:
+        if name == "sem" and _SEM_DIVIDES_BY_FEWER:
+            return _old_sem(level, batch, options.get("ddof", 1))
+        return statistic(level, name, batch, 1, options)
+
+    found = _over_runs(level, reduce, values, rows, starts, sizes)
     return labelled(level, template, found, size_of_terms(name, values))
 
 
@@ -298,5 +312,5 @@ def weighted_mean(level: Level, fn: Function, self: Any, /, *args: Any, **kwargs
     has_gaps = (np.isnan(values) & (np.cumsum(~np.isnan(values), 0) > 0)).any()
     if self.times is not None or (has_gaps and (self.ignore_na or not self.adjust)):
         raise NotImplementedError("it is followed without `times`, and over gaps with the defaults")
-    means = level.call(_weighted_means, values, self._com, self.adjust)
+    means = level.call(_weighted_means, values, private.centre_of_mass(self), self.adjust)
     return labelled(level, template, means, size_of_terms("mean", values))
