@@ -1,0 +1,46 @@
+"""The value alone as native code, and derivatives that `njit` code calls."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import s2s
+
+numba = pytest.importorskip("numba")
+X = np.linspace(0.2, 1.0, 8)
+SLOPES = 2 * X * 0.9 ** np.arange(7, -1, -1)
+
+
+def smoothed(x):
+    level = 0.0
+    for v in x:
+        level = 0.9 * level + v * v
+    return level
+
+
+def test_jit_is_a_kernel_that_can_be_differentiated():
+    compiled = s2s.jit(smoothed)
+    assert compiled(X) == pytest.approx(smoothed(X), rel=1e-14)
+    assert "@kernel" in compiled.source(X) and not compiled.explain(X).fallbacks
+    assert_allclose(s2s.grad(compiled)(X), SLOPES)
+
+
+def test_jit_writes_to_its_argument():
+    def halved(x):
+        for k in range(len(x)):
+            x[k] /= 2
+
+    x = X.copy()
+    assert s2s.jit(halved)(x) is None
+    assert_allclose(x, X / 2)
+
+
+def test_njit_code_calls_a_gradient():
+    gradient = s2s.grad(smoothed, backend="numba")
+    assert_allclose(numba.njit(lambda x: x - gradient(x))(X), X - SLOPES)
+
+
+def test_the_typing_error_has_our_reason():
+    gradient = s2s.grad(lambda x: np.abs(np.fft.fft(x)).sum(), backend="numba")
+    with pytest.raises(numba.TypingError, match="is not native code"):
+        numba.njit(lambda x: gradient(x))(X)

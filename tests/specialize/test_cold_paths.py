@@ -1,0 +1,105 @@
+"""What cannot be compiled costs nothing until it runs, and is right when it does."""
+
+import heapq
+
+import numpy as np
+import pytest
+from checking import check, is_static
+from numpy.testing import assert_allclose
+
+import s2s
+
+X = np.array([0.7, 0.4, 1.3])
+
+
+def with_a_rare_arm(x):
+    if x[0] > 10:
+        return heapq.nsmallest(1, list(x))[0] ** 2
+    return x @ x
+
+
+def with_a_message(x):
+    if np.any(x < 0):
+        raise ValueError("negative: {}".format(", ".join(sorted(map(str, x)))))
+    return np.sum(np.sqrt(x))
+
+
+def with_a_handler(x):
+    try:
+        return np.sum(np.linalg.cholesky(np.diag(x)))
+    except np.linalg.LinAlgError:
+        return np.sum(x**3)
+
+
+def test_an_arm_that_is_not_taken_leaves_the_rest_compiled():
+    gradient = s2s.grad(with_a_rare_arm)
+    assert_allclose(gradient(X), 2 * X)
+    assert not gradient.explain(X).dynamic
+    assert_allclose(gradient(np.array([11.0, 3.0, 4.0])), [0, 6, 0])
+    assert_allclose(gradient(X), 2 * X)
+
+
+def test_an_error_keeps_its_message():
+    gradient = s2s.grad(with_a_message)
+    assert is_static(gradient, X)
+    with pytest.raises(ValueError, match="negative: -0.4, -0.7, -1.3"):
+        gradient(-X)
+
+
+def test_a_handler_runs_when_something_raises():
+    gradient = s2s.grad(with_a_handler)
+    assert is_static(gradient, X)
+    assert_allclose([gradient(X), gradient(-X)], [0.5 / np.sqrt(X), 3 * X**2])
+
+
+def test_effects_before_a_rare_arm_happen_once(capsys):
+    def noisy(x):
+        print("called")
+        return with_a_rare_arm(x)
+
+    assert_allclose(s2s.grad(noisy)(np.array([11.0, 3.0, 4.0])), [0, 6, 0])
+    assert capsys.readouterr().out == "called\n"
+
+
+def test_a_custom_rule_in_a_loop_is_compiled():
+    @s2s.custom_jvp
+    def softplus(x):
+        return np.log1p(np.exp(x))
+
+    softplus.defjvp(lambda x, d_x: (softplus(*x), d_x[0] / (1 + np.exp(-x[0]))))
+
+    def repeated(x):
+        for _ in range(5):
+            x = softplus(x) - 0.5
+        return x
+
+    check(repeated, X, static=True)
+
+
+def test_a_root_in_a_loop_is_compiled():
+    optimize = pytest.importorskip("scipy.optimize")
+
+    def cube_roots(x):
+        total = 0.0
+        for a in x:
+            total += optimize.brentq(lambda r, a=a: r**3 - a, 0.0, 2.0, xtol=1e-14)
+        return total
+
+    assert_allclose(s2s.grad(cube_roots)(X), X ** (-2 / 3) / 3)
+    assert not s2s.grad(cube_roots).explain(X).dynamic
+
+
+def test_a_wrapper_that_a_package_makes_with_exec(installed):
+    package = installed(
+        """
+        def _wrapped(function):
+            scope = {"function": function}
+            exec("def wrapper(x, scale=2.0):\\n    return function(x, scale)", scope)
+            return scope["wrapper"]
+
+        @_wrapped
+        def energy(x, scale):
+            return scale * (x @ x)
+        """
+    )
+    assert_allclose(s2s.grad(lambda x: package.energy(x))(X), 4 * X)
