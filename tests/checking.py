@@ -155,8 +155,9 @@ def check(
     close(tangent, slope(lambda h: flat(leaves(f(*moved(args, direction, h))))), rtol, "tangent")
     if static is not None:
         argnums = tuple(k for k, arg in enumerate(args) if leaves(arg))
-        derivative = s2s.elementwise_grad(f, argnums)
-        assert is_static(derivative, *args) == static, derivative.source(*args)[:400]
+        cotangent = nested(f(*copy.deepcopy(args))).rebuilt(weights)
+        version, _ = s2s.adjoint(f, argnums).find(args, {"cotangent": cotangent})
+        assert (version.code is not None) == static, version.failure
     for chosen in switches:
         with compiler(**chosen):
             close(

@@ -1,3 +1,4 @@
+import gc
 import importlib.util
 import textwrap
 
@@ -8,6 +9,8 @@ from s2s.settings import settings
 
 # Check the SSA after every pass, and let no fault of the compiler hide behind dynamic calls.
 settings.verify = True
+# With so many libraries loaded, collections at the usual rate take a tenth of the time.
+gc.set_threshold(100_000, 10, 100)
 
 
 @pytest.fixture

@@ -65,18 +65,23 @@ _WRAPPERS = {
 
 
 @functools.lru_cache(maxsize=256)
-def _wrapper_of(cls: type) -> _Wrapper | None:
+def _wrapper_of_class(cls: Any) -> _Wrapper | None:
     names = ((base.__module__.partition(".")[0], base.__name__) for base in cls.__mro__)
     return next((_WRAPPERS[name] for name in names if name in _WRAPPERS), None)
 
 
+def _wrapper_of(value: Any) -> _Wrapper | None:
+    cls: Any = type(value)
+    return _wrapper_of_class(cls)
+
+
 def is_labelled(value: Any) -> bool:
-    return _wrapper_of(type(value)) is not None
+    return _wrapper_of(value) is not None
 
 
 def taken_apart(value: Any) -> tuple[Any, Callable[[Any], Any]]:
     """The floats in a wrapper, and a function that wraps others of their shape in the same way."""
-    wrapper = _wrapper_of(type(value))
+    wrapper = _wrapper_of(value)
     assert wrapper is not None
     values = wrapper.values(value)
     if is_labelled(values) or np.asarray(values).dtype.kind not in "iufc":
@@ -108,7 +113,7 @@ def _at_stored_places(direction: Any, like: Any) -> Any:
 
 
 def _is_quantity(value: Any) -> bool:
-    wrapper = _wrapper_of(type(value))
+    wrapper = _wrapper_of(value)
     return wrapper is not None and wrapper.wrapped is _quantity
 
 

@@ -90,7 +90,7 @@ class _ProgramTracer:
 
     def __init__(self, program: Program | None) -> None:
         self.watch = Stopwatch(self.tracer_for)
-        self.compiled = program and program.compiled
+        self.compiled = program.compiled if program else None
         self.kernels = self.compiled.kernels if self.compiled else {}
         self.kernel_calls = {type(kernel).__call__.__code__ for kernel in self.kernels}
         self.has_given_up = False

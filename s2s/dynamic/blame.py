@@ -47,11 +47,13 @@ class Origin:
         where = "\n".join(position.excerpt() for position in first.calls)
         subject = ", ".join(f"`{name}`" for name in first.carriers) or "Its input"
         verb = "depend" if len(first.carriers) > 1 else "depends"
+        cause = f"{subject} {verb} on {inputs}, which you are differentiating, and"
+        if subject == inputs:
+            cause = f"You are differentiating {inputs}, and"
         parts = [
             f"no derivative is known for {first.what}",
             where,
-            f"{subject} {verb} on {inputs}, which you are differentiating, and\n"
-            f"{first.why}\n{WAY_OUT}",
+            f"{cause}\n{first.why}\n{WAY_OUT}",
             _listed("The same value also passes through:", later),
             _listed("Nor is a derivative known for:", [other.chain[0] for other in self.beside]),
         ]

@@ -31,7 +31,7 @@ def complex_eig(a: Any) -> tuple[Any, Any]:
 def thin_svd(a: Any, is_for_values: bool = False) -> tuple[Any, Any, Any]:
     """Asked for values alone, LAPACK gives NaN for an infinite matrix. For vectors it may hang."""
     if is_for_values and np.isinf(a).any():
-        is_lost = np.isnan(np.linalg.svdvals(a)).any(-1, keepdims=True)
+        is_lost: Any = np.isnan(np.linalg.svdvals(a)).any(-1, keepdims=True)
         u, s, vh = thin_svd(np.where(np.isinf(a), 0, a))
         return np.where(is_lost[..., None], np.nan, u), np.where(is_lost, np.nan, s), vh
     return split_singular_values(*np.linalg.svd(a, full_matrices=False))

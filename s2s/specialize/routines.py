@@ -316,7 +316,7 @@ def _widen(version: _Version, given: Outline) -> None:
 
 def _open_all(version: _Version, earlier: _Version | None) -> None:
     """Make a parameter of each value, and of each float that an earlier call had otherwise."""
-    outline, values = version.arguments, []
+    outline, values = version.arguments, list[Value]()
     for k, value in enumerate(outline.values):
         other = earlier.arguments.values[k] if earlier else value
         is_float = can_vary(value.type) and can_vary(other.type) and _is_alike(value, other)

@@ -41,6 +41,11 @@ def test_njit_code_calls_a_gradient():
 
 
 def test_the_typing_error_has_our_reason():
-    gradient = s2s.grad(lambda x: np.abs(np.fft.fft(x)).sum(), backend="numba")
-    with pytest.raises(numba.TypingError, match="is not native code"):
+    def talkative(x):
+        for entry in x:
+            print(entry)
+        return x @ x
+
+    gradient = s2s.grad(talkative, backend="numba")
+    with pytest.raises(numba.TypingError, match="is not native code: `print` stays on NumPy"):
         numba.njit(lambda x: gradient(x))(X)

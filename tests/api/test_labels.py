@@ -61,10 +61,10 @@ def test_a_sparse_matrix_keeps_its_pattern(kind):
 
 
 def test_flatten_goes_there_and_back():
-    vector, unflatten = s2s.flatten({"rates": RATES, "years": 2.0})
-    assert_allclose(vector, [0.3, 0.1, 2.0])
-    pd.testing.assert_series_equal(unflatten(2 * vector)["rates"], 2 * RATES)
-    assert_allclose(s2s.grad(lambda v: growth(**unflatten(v)))(vector), [0.02, 0.12, 0.003])
+    vector, unflatten = s2s.flatten(RATES)
+    assert_allclose(vector, [0.3, 0.1])
+    pd.testing.assert_series_equal(unflatten(2 * vector), 2 * RATES)
+    assert_allclose(s2s.grad(lambda v: growth(unflatten(v), 2.0))(vector), [0.02, 0.12])
 
 
 def test_a_data_array_keeps_its_coordinates():

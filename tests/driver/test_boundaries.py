@@ -234,7 +234,9 @@ def test_a_tangent_for_a_constant_is_not_dropped():
     for primal in (pd.Series(X), np.ma.array(X), diagonal(X)):
         for tangent in (X, 2 * primal):
             with pytest.raises(TypeError, match="holds constant"):
-                s2s.jvp(lambda p: p.sum(), (primal,), (tangent,))
+                s2s.jvp(lambda p: p[0].sum(), ([primal],), ([tangent],))
+    for primal in (pd.Series(X), diagonal(X)):
+        assert s2s.jvp(lambda p: p.sum(), (primal,), (2 * primal,))[1] == pytest.approx(2 * X.sum())
 
 
 def test_hvp_counts_negative_argnums_without_the_vector():

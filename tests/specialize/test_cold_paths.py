@@ -94,7 +94,9 @@ def test_a_wrapper_that_a_package_makes_with_exec(installed):
         """
         def _wrapped(function):
             scope = {"function": function}
-            exec("def wrapper(x, scale=2.0):\\n    return function(x, scale)", scope)
+            text = "def wrapper(x, scale=2.0):\\n    return function(x, scale)"
+            exec(text, scope)
+            scope["wrapper"].__source__ = text
             return scope["wrapper"]
 
         @_wrapped

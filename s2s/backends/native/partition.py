@@ -137,14 +137,13 @@ def _has_loop(ops: list[Op]) -> bool:
 def _placement(ops: list[Op], obstacle: tuple[Op, str] | None, kernel: str = "") -> Placement:
     placed = [op for op in walk(Block(ops=ops)) if op.position is not None]
     lines = frozenset((op.position.file, op.position.line) for op in placed if op.position)
-    first = next((op for op in placed if isinstance(op, Loop)), placed[0] if placed else None)
+    first = next((op.position for op in sorted(placed, key=lambda op: type(op) is not Loop)), None)
     if obstacle is None:
-        return Placement(first and first.position, "it runs as native code", lines, kernel)
+        return Placement(first, "it runs as native code", lines, kernel)
     op, why = obstacle
     name = getattr(getattr(op, "fn", None), "__name__", "")
     what = f"`{name}`" if name else "a loop" if isinstance(op, Loop) else "a branch"
-    position = op.position or (first and first.position)
-    return Placement(position, f"{what} stays on NumPy, because {why}", lines)
+    return Placement(op.position or first, f"{what} stays on NumPy, because {why}", lines)
 
 
 class _Partition:

@@ -67,7 +67,7 @@ class Plan:
             self.places = colours[columns] * m + rows
         self.reversed_rows = [] if is_symmetric else aside.tolist()
         self.check = np.random.default_rng(0).uniform(1.0, 2.0, n).astype(np.float32).astype(float)
-        self.directions = np.vstack([colours == np.arange(count)[:, None], self.check])
+        self.directions: Any = np.vstack([colours == np.arange(count)[:, None], self.check])
         self.starts = np.searchsorted(rows, np.arange(m + 1))
         self.noise = np.zeros(m)
         """By how much each row has been seen to miss its check through cancellation alone."""

@@ -60,7 +60,7 @@ class Unions:
         if type(a) is not np.ndarray and type(b) is not np.ndarray:
             if a == b or not a or not b:
                 return a or b
-            name = self.new(1, 1 + max(self.depths[a], self.depths[b]))
+            name = self.new(1, 1 + int(max(self.depths[a], self.depths[b])))
             self._pairs += name, a, b
             return name
         names = np.asarray(np.maximum(a, b))

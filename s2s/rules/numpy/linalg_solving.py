@@ -78,7 +78,7 @@ def outer_with_solution(d_b: Array, x: Array, b: Array) -> Array:
 def define_solver(solver: Any, **properties: Any) -> None:
     def adjoint(g: Array, out: Array, a: Array, b: Array) -> Pair:
         if np.iscomplexobj(out) and is_extreme(a):  # complex arithmetic makes NaN of infinity
-            a = np.where(np.isinf(a), np.finfo(out.dtype).max ** 0.4, a)
+            a = np.where(np.isinf(a), np.finfo(np.real(out).dtype).max ** 0.4, a)
         d_b = apply_to_columns(solver, dagger(a), g, b)
         d_b = zero_if_unused(d_b, g, np.ndim(g) - min(np.ndim(b), 2))
         return outer_with_solution(d_b, out, b), d_b

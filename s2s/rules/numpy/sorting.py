@@ -129,9 +129,8 @@ def _define_unique(function: Any, *wanted: bool) -> None:
     def named_parts(*args: Any, **named: Any) -> Any:
         if named or len(args) != 1:  # some versions take `x` only by position
             vet(function, *args, **named)
-        return cls(
-            *np.unique(np.asarray(args[0] if args else named["x"]), *wanted, equal_nan=False)
-        )
+        unique: Any = np.unique
+        return cls(*unique(np.asarray(args[0] if args else named["x"]), *wanted, equal_nan=False))
 
 
 _define_unique(np.unique_all, True, True, True)

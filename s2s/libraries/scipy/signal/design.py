@@ -178,7 +178,8 @@ def freqz(
         found = np.asarray(w, np.result_type(w, b, a)), found[1]
     if is_extreme(b, a, w) or fs == 0:
         options = {"fs": fs, "include_nyquist": include_nyquist}
-        return declined(found, signal.freqz, b, a, worN, whole, **options)
+        found = declined(found, signal.freqz, b, a, worN, whole, **options)
+        return found
     return found
 
 

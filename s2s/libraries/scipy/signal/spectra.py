@@ -160,7 +160,8 @@ def csd(
 def welch(x: Array, *args: Any, **options: Any) -> Pair:
     found = csd(x, None, *args, **options)
     if x.dtype.kind in "biu" and x.dtype.itemsize < 4:  # in single precision, the order matters
-        return confirmed(found, signal.welch, x, *args, **options)
+        found = confirmed(found, signal.welch, x, *args, **options)
+        return found
     return found
 
 

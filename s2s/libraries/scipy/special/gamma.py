@@ -391,7 +391,7 @@ def fdtr(out: Array, dfn: Array, dfd: Array, x: Array, /) -> Partials:
     total = dfd + 1.0 * dfn * x
     share, rest = quiet_div(1.0 * dfn * x, total), quiet_div(dfd, total)
     is_low = share < rest
-    a, b = 0.5 * np.where(is_low, dfn, dfd), 0.5 * np.where(is_low, dfd, dfn)
+    a, b = np.where(is_low, 0.5 * dfn, 0.5 * dfd), np.where(is_low, 0.5 * dfd, 0.5 * dfn)
     in_a, in_b, density = slopes_of_betainc(out, a, b, np.where(is_low, share, rest))
     in_log_ratio = guarded_mul(share * rest, density)
     in_dfn = 0.5 * np.where(is_low, in_a, -in_b) + quiet_div(in_log_ratio, dfn)
