@@ -16,7 +16,7 @@ from s2s.driver.sources import program_for
 
 pytest.importorskip("numba")
 
-from s2s.runtime import kernel_cache, kernels  # noqa: E402
+from s2s.runtime.native import kernel_cache, kernels  # noqa: E402
 
 M = np.random.default_rng(3).uniform(-1.0, 1.5, (4, 3))
 PROGRAMS = [f for f in vars(programs).values() if getattr(f, "__module__", "") == programs.__name__]

@@ -14,7 +14,7 @@ pytest.importorskip("numba")
 from test_numba import agree  # noqa: E402
 
 from s2s.cli import main  # noqa: E402
-from s2s.runtime import kernels, teams  # noqa: E402
+from s2s.runtime.native import kernels, teams  # noqa: E402
 
 M = np.random.default_rng(5).uniform(-1.0, 1.5, (2000, 7))
 
@@ -95,7 +95,7 @@ def test_ctrl_c_ends_the_team_and_the_next_call_is_right(finished, monkeypatch, 
 
 
 def test_only_large_kernels_get_the_threads_that_are_allowed(monkeypatch):
-    monkeypatch.setattr(teams.numba.config, "NUMBA_NUM_THREADS", 4)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "4")
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert [teams.team_size(n, 4) for n in (1000, 10**9)] == [1, 4]
     monkeypatch.setenv("OMP_NUM_THREADS", "2")

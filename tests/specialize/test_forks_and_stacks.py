@@ -91,7 +91,7 @@ def output_of(text, folder):
     [
         "slowed(pipeline, 'build')",
         "slowed(registry, '_modules'); threading.Thread(target=registry.load).start()",
-        "from s2s.runtime import kernels; slowed(kernels, 'compile_cached'); backend = 'numba'",
+        "from s2s.runtime.native import kernels; slowed(kernels, 'loaded'); backend = 'numba'",
         "work = deep",
     ],
     ids=["compiles", "loads rules", "compiles a kernel", "is deep in dynamic calls"],

@@ -58,6 +58,10 @@ class Code:
         """How many have been emitted for each pool, "scratch" or "lasting"."""
         self.independent: dict[str, Parallel] = {}
         """The loops that threads may split, by their `for` line."""
+        self.examples: dict[str, int] = {}
+        """What int variables are in the call that is being compiled. They only guide choices."""
+        self.objects: dict[str, object] = {}
+        """The globals that it names, beside the vocabulary of all kernels."""
 
     @property
     def lines(self) -> list[str]:
@@ -73,6 +77,20 @@ class Code:
         self._depths[name] = len(self._scopes) if inner else len(self._scopes) - 1
         self._taken.add(name)
         return name
+
+    def refer(self, value: object, wish: str) -> str:
+        name = next((name for name, known in self.objects.items() if known is value), None)
+        self.objects[name := name or self.name(wish)] = value
+        self._depths[name] = 0
+        return name
+
+    def example(self, value: Int) -> int | None:
+        if isinstance(value := self.resolve(value), int):
+            return value
+        try:
+            return int(eval(value, {"__builtins__": {"max": max}}, self.examples))  # our own text
+        except (NameError, ArithmeticError):
+            return None
 
     def adopt(self, names: Iterable[str]) -> None:
         """Let variables of a scope that has closed count as defined here."""
@@ -121,6 +139,8 @@ class Code:
         if is_atom(value):
             return value
         name, depth = self.name(wish), self.depth(value)
+        if (example := self.example(value)) is not None:
+            self.examples[name] = example
         self._scopes[depth].lines.append(f"{name} = {value}")
         self._scopes[depth].known[str(value)], self._depths[name] = name, depth
         return name
@@ -151,6 +171,12 @@ class Code:
             self.require(f"{b} == {a}")
             self._guard_scope(f"{b} == {a}").known[b] = a
         return a
+
+    def is_stretched(self, length: Int, other: Int) -> bool:
+        """Whether `length` is 1. That is checked at run time if it is 1 here and `other` is not."""
+        if self.example(length) == 1 and self.example(other) != 1:
+            self.same(length, 1)
+        return self.resolve(length) == 1
 
     def size(self, shape: Iterable[Int]) -> Int:
         lengths: list[Int] = [1, *map(self.resolve, shape)]

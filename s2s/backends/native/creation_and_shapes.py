@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from s2s.backends.native.code import Int, NotNative, minus, plus
-from s2s.backends.native.tensors import ZEROS, Arrays, Index, Tensor, formula, literal, stored
+from s2s.backends.native.code import Int, NotNative, minus, plus, times
+from s2s.backends.native.tensors import (
+    ZEROS,
+    Arrays,
+    Index,
+    Memory,
+    Tensor,
+    formula,
+    kind_of,
+    literal,
+    pointer_to,
+    stored,
+)
 from s2s.backends.native.translations import axes_of, known, require_tensors, translates
 from s2s.ir import markers
 from s2s.runtime import helpers
+from s2s.runtime.native.assembly import ELEMENTS
 
 _MOST_CHOICES = 4
 
@@ -56,12 +69,18 @@ translates(np.ones_like)(partial(_full_like, 1.0))
 @translates(np.empty)
 def empty(arrays: Arrays, shape: Any, dtype: Any = None, order: Any = None) -> Tensor:
     _c_order(order)
-    return arrays.allocate(lengths(arrays, shape), np.dtype(dtype).kind)
+    return arrays.allocate(lengths(arrays, shape), kind_of(dtype))
 
 
-@translates(np.eye, np.identity)
-def eye(arrays: Arrays, n: Any, *, dtype: Any = None) -> Tensor:
-    return formula(lengths(arrays, (n, n)), "b", lambda k: f"({k[0]} == {k[1]})")
+@translates(np.eye)
+def eye(arrays: Arrays, N: Any, M: Any = None, k: Any = None, dtype: Any = None) -> Tensor:
+    offset, shape = arrays.whole(k) if k else 0, lengths(arrays, (N, M or N))
+    return formula(shape, "b", lambda at: f"({plus(at[0], offset)} == {at[1]})")
+
+
+@translates(np.identity)
+def identity(arrays: Arrays, n: Any, dtype: Any = None) -> Tensor:
+    return eye(arrays, n)
 
 
 @translates(np.arange)
@@ -83,13 +102,29 @@ def converted(arrays: Arrays, a: Tensor, dtype: Any = None) -> Tensor:
     return copy(arrays, a)
 
 
-@translates(np.asarray, np.asanyarray, np.real, np.float64, np.int64, np.bool_)
+@translates(np.asarray, np.asanyarray, *(np.dtype(name).type for name in ELEMENTS))
 def same(arrays: Arrays, a: Tensor, dtype: Any = None) -> Any:
     return a
 
 
-def _widest(parts: list[Tensor]) -> str:
-    return max((part.kind for part in parts), key="bif".index, default="f")
+def _part(name: str, arrays: Arrays, a: Tensor) -> Tensor:
+    """The real or imaginary parts, which are a view."""
+    if a.kind != "c":
+        return a if name == "real" else arrays.broadcast(literal(0), a.shape)
+    if a.memory is None or not a.shape:
+        return formula(a.shape, "f", lambda k: f"({a.at(k)}).{name}", a)
+    dtype = np.finfo(a.memory.dtype).dtype.name
+    pointer = arrays.code.let(pointer_to(dtype, f"address_of({arrays.pointer(a)})"), name)
+    strides = tuple(times(2, stride) for stride in a.memory.strides)
+    return stored(a.shape, Memory(pointer, int(name == "imag"), strides, dtype), a.reads)
+
+
+translates(np.real)(partial(_part, "real"))
+translates(np.imag)(partial(_part, "imag"))
+
+
+def widest(parts: Iterable[Tensor]) -> str:
+    return max((part.kind for part in parts), key="bifc".index, default="f")
 
 
 def _joined(arrays: Arrays, parts: list[Tensor], axis: int) -> Tensor:
@@ -101,7 +136,7 @@ def _joined(arrays: Arrays, parts: list[Tensor], axis: int) -> Tensor:
         starts.append(code.pure(plus(starts[-1], code.resolve(part.shape[axis]))))
         shape = [n if k == axis else code.same(n, part.shape[k]) for k, n in enumerate(shape)]
     shape[axis] = starts[-1]
-    result = arrays.allocate(tuple(shape), _widest(parts))
+    result = arrays.allocate(tuple(shape), widest(parts))
     for part, start in zip(parts, starts, strict=False):
         arrays.fill(result.window(part.shape, axis, start), part)
     return result
@@ -116,7 +151,7 @@ def array(arrays: Arrays, items: Any, dtype: Any = None) -> Tensor:
         return arrays.broadcast(literal(0.0), (0,))
     if len(parts) > _MOST_CHOICES or any(part.shape for part in parts):
         return _joined(arrays, [p.permuted([None, *range(p.rank)]) for p in parts], 0)
-    kind = _widest(parts)
+    kind = widest(parts)
     texts = [arrays.evaluated(part.cast(kind)).at(()) for part in parts]
 
     def at(index: Index) -> str:
@@ -171,7 +206,7 @@ def reshape(arrays: Arrays, a: Tensor, shape: Any) -> Tensor:
     packed = a if arrays.is_packed(a) else arrays.copy(a)
     assert packed.memory is not None
     memory = replace(packed.memory, strides=arrays.strides(tuple(new)))
-    return stored(tuple(new), a.kind, memory, packed.reads)
+    return stored(tuple(new), memory, packed.reads)
 
 
 @translates(np.ravel)

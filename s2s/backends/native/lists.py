@@ -6,13 +6,15 @@ import itertools
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from s2s.backends.native.code import Int, NotNative, times
 from s2s.backends.native.tensors import (
-    POINTERS,
     Arrays,
     Tensor,
     kind_of,
     literal,
+    pointer_to,
     scalar,
 )
 from s2s.ir.types import Number, Shape, Type
@@ -22,9 +24,17 @@ from s2s.ir.types import Number, Shape, Type
 class Form:
     """What a kernel knows of a type."""
 
-    kind: str
+    dtype: str
     rank: int
     is_shape: bool = False
+
+    @property
+    def kind(self) -> str:
+        return kind_of(self.dtype)
+
+    @property
+    def item_size(self) -> int:
+        return np.dtype(self.dtype).itemsize
 
     @property
     def has_address(self) -> bool:
@@ -33,18 +43,26 @@ class Form:
     @property
     def word(self) -> str:
         """The pointer type by which its first word in a record is read."""
-        return "floats" if self.kind == "f" and not self.rank else "ints"
+        return "floats" if self.kind in ("f", "c") and not self.rank else "ints"
+
+    @property
+    def width(self) -> int:
+        """How many words of a record it takes."""
+        return self.rank + (not self.is_shape) + (self.kind == "c" and not self.rank)
 
 
 def form_of(type_: Type) -> Form:
     if isinstance(type_, Shape) and type_.dims is not None:
-        return Form("i", len(type_.dims), True)
+        return Form("int64", len(type_.dims), True)
     if not isinstance(type_, Number) or type_.rank is None:
         raise NotNative(f"a value is a {type_}")
-    kinds = {kind_of(kind.dtype) for kind in type_.kinds}
-    if type_.rank and len(kinds) > 1:
-        raise NotNative("an array may have several dtypes")
-    return Form(max(kinds, key="bif".index), type_.rank)
+    dtypes = {kind.dtype for kind in type_.kinds}
+    kinds = set(map(kind_of, dtypes))
+    if len(dtypes) > 1 and (type_.rank or kinds > {"c"}):
+        raise NotNative("its dtype depends on the values")
+    # A narrow int beside a Python int need not fit its dtype.
+    is_wide = len(dtypes) > 1 and type_.dtype.kind in "iu"
+    return Form("int64" if is_wide else type_.dtype.name, type_.rank)
 
 
 @dataclass
@@ -58,7 +76,7 @@ class Schema:
 
     @property
     def width(self) -> int:
-        return sum(f.rank if f.is_shape else f.rank + 1 for f in self.forms) - len(self.lengths)
+        return sum(form.width for form in self.forms) - len(self.lengths)
 
 
 @dataclass(frozen=True)
@@ -113,6 +131,9 @@ def write(arrays: Arrays, schema: Schema, address: str, fields: list[Any]) -> No
     for k, (form, item) in enumerate(zip(schema.forms, fields, strict=True)):
         if form.has_address:
             words.append(("ints", f"address_of({arrays.pointer(item)})"))
+        elif form.kind == "c":
+            number = arrays.code.let(item.cast("c").at(()))
+            words += [("floats", f"{number}.real"), ("floats", f"{number}.imag")]
         elif not form.is_shape:
             words.append((form.word, item.cast(form.kind).at(())))
         lengths = enumerate(_lengths(arrays, form, item))
@@ -136,8 +157,11 @@ def read(arrays: Arrays, schema: Schema, address: str, wishes: list[str]) -> lis
         if form.is_shape:
             found.append(tuple(scalar(length, "i", True) for length in shape))
         elif form.rank:
-            pointer = code.let(f"{POINTERS[form.kind]}({first})", wish)
-            found.append(arrays.at_pointer(pointer, shape, form.kind))
+            pointer = code.let(pointer_to(form.dtype, first), wish)
+            found.append(arrays.at_pointer(pointer, shape, form.dtype))
+        elif form.kind == "c":
+            text = f"complex({first}, {pointers['floats']}[{next(words)}])"
+            found.append(scalar(code.let(text, wish), "c"))
         else:
             text = f"{first} != 0" if form.kind == "b" else first
             found.append(scalar(code.let(text, wish), form.kind))
@@ -169,7 +193,11 @@ def zeros_like(arrays: Arrays, items: Items, schema: Schema) -> Items:
 
     def add(index: tuple[Int, ...]) -> None:
         shape, arrays.is_lasting = _item(arrays, items, index[0]).shape, True
-        append(arrays, result, [arrays.fill(arrays.allocate(shape, "f"), zero) if shape else zero])
+        append(
+            arrays,
+            result,
+            [arrays.fill(arrays.allocate(shape, schema.forms[0].dtype), zero) if shape else zero],
+        )
 
     arrays.each((arrays.code.let(count(items), "n"),), add)
     return result

@@ -17,20 +17,22 @@ import numpy as np
 
 from s2s.analysis.storage import Aliasing, AliasSet, aliasing, is_list
 from s2s.backends.native import lists, reductions_and_linalg, stacks, subscripts  # noqa: F401
+from s2s.backends.native.call_outs import Handle, call_out
 from s2s.backends.native.code import Code, Int, NotNative, plus, times
 from s2s.backends.native.lifetimes import Lifetimes, is_checkpointed
 from s2s.backends.native.lists import Items, Schema, form_of
 from s2s.backends.native.pointwise import pointwise
-from s2s.backends.native.tensors import Arrays, Tensor, literal, scalar, stored
+from s2s.backends.native.tensors import Arrays, Index, Tensor, literal, scalar, stored
 from s2s.backends.native.translations import TRANSLATIONS
 from s2s.backends.python.functions import Headings
 from s2s.ir import markers
-from s2s.ir.nodes import Call, Loop, Op, Tree, Value, is_const, leaves, map_tree
-from s2s.ir.types import ListOf, Number, is_mutable
+from s2s.ir.nodes import Call, Loop, Op, Tree, Value, is_const, map_tree
+from s2s.ir.types import Dim, ListOf, Number, is_mutable
 from s2s.runtime import helpers
 
 _DEAREST_REPEATED = 2
 _DEAREST = 24
+_MOVES = (operator.getitem, np.transpose, np.swapaxes, np.squeeze, np.copy, markers.OWN)
 
 
 def _literals(constant: Any) -> Any:
@@ -40,7 +42,11 @@ def _literals(constant: Any) -> Any:
         return slice(*_literals((constant.start, constant.stop, constant.step)))
     if isinstance(constant, np.ndarray):
         raise NotNative("an array is a constant")
-    return literal(constant) if isinstance(constant, int | float | np.generic) else constant
+    return (
+        literal(constant)
+        if isinstance(constant, int | float | complex | np.number | np.bool_)
+        else constant
+    )
 
 
 def _item_form(list_: Value) -> lists.Form:
@@ -72,6 +78,7 @@ class Lowering:
         for op in ops:
             lines, mark = self.code.lines, len(self.code.lines)
             try:
+                self.arrays.dtype = "float64"
                 if op.results:
                     self.aim(op.results[0])
                 if isinstance(op, Call):
@@ -89,10 +96,28 @@ class Lowering:
     def aim(self, value: Value) -> None:
         self.arrays.wish = value.label or "t"
         self.arrays.is_lasting = is_mutable(value.type) and self.lifetimes.is_lasting(value)
+        self.arrays.dtype = value.type.dtype.name if isinstance(value.type, Number) else "float64"
+
+    def fit(self, shape: Index, value: Value) -> None:
+        """Check the lengths that the type of `value` knows."""
+        for mine, typed in zip(shape, value.number.shape or (), strict=True):
+            if isinstance(typed, int):
+                self.code.same(mine, typed)
+            self._note_example(mine, typed)
+
+    def _note_example(self, mine: Int, typed: Dim | None) -> None:
+        example = getattr(typed, "example", typed)
+        if isinstance(mine := self.code.resolve(mine), str) and example is not None:
+            self.code.examples.setdefault(mine, example)
 
     def bind(self, value: Value, found: Any) -> None:
-        if isinstance(found, Tensor) and found.memory is not None:
-            found = stored(found.shape, found.kind, found.memory, [self.storage.alias_set(value)])
+        if isinstance(found, Tensor) and isinstance(value.type, Number):
+            for mine, typed in zip(found.shape, value.type.shape or (), strict=False):
+                self._note_example(mine, typed)
+            if found.memory is not None:
+                found = stored(found.shape, found.memory, [self.storage.alias_set(value)])
+            elif found.variable:
+                self._note_example(found.variable, value.type.length)
         self.found[value] = found
 
     def define(self, value: Value, found: Any, op: Call) -> None:
@@ -102,10 +127,12 @@ class Lowering:
             return self.bind(value, found)
         if not isinstance(found, Tensor) or found.rank != form.rank:
             raise NotNative("the result has another rank")
-        for mine, typed in zip(found.shape, value.number.shape or (), strict=True):
-            if isinstance(typed, int):
-                self.code.same(mine, typed)
-        found, is_written = found.cast(form.kind), self.storage.is_written(value)
+        self.fit(found.shape, value)
+        is_moved = op.fn in _MOVES and found.kind == form.kind and found.memory is None
+        found = found if is_moved else found.rounded(form.dtype)
+        if found.memory is not None and found.memory.dtype != form.dtype:
+            found = replace(found, memory=None)
+        is_written = self.storage.is_written(value)
         if found.memory is not None and (form.rank or is_written):
             if aliasing(op) is not Aliasing.FRESH or not found.reads:
                 return self.bind(value, found)
@@ -118,7 +145,7 @@ class Lowering:
         may_wait = is_free or self.lifetimes.may_wait(value, op, found.reads)
         stays_lazy = may_wait and is_cheap and found.cost <= _DEAREST and value not in self.exposed
         if is_written or (form.rank and not stays_lazy):
-            found = self.arrays.copy(found)
+            found = self.arrays.copy(found, dtype=form.dtype)
         elif not stays_lazy:
             found = self.arrays.evaluated(found, self.arrays.wish)
         elif value.name and not form.rank:
@@ -135,53 +162,70 @@ class Lowering:
             return None
         if fn is markers.RAISE:
             return self.code.add("require(False)")
-        if op.pinned:
-            raise NotNative("a handler waits for its errors")
-        args, kwargs = self.get(op.args), self.get(op.kwargs)
-        if fn is markers.NEW_LIST and op.results[0] in self.lifetimes.stacks:
-            kind = _item_form(op.results[0]).kind
-            return self.bind(op.results[0], stacks.new_stack(self.arrays, args[0], kind))
-        if args and isinstance(args[0], stacks.Stack):
-            item = stacks.apply(self.arrays, fn, *args)
-            return self.bind(op.results[0], item) if item else None
-        if fn is markers.NEW_LIST or (args and isinstance(args[0], Items)):
-            return self.on_list(op, args)
-        if fn in TRANSLATIONS:
-            found = TRANSLATIONS[fn](self.arrays, *args, **kwargs)
-        elif len(op.results) == 1 and not kwargs and args:
-            is_python = all(
-                isinstance(v.type, Number) and any(k.form == "python" for k in v.type.kinds)
-                for v in leaves(op.args)
-            )
-            kind = form_of(op.results[0].type).kind
-            found = pointwise(self.arrays, fn, list(args), kind, is_python)
-        else:
-            raise NotNative("it has no translation")
-        for result, part in zip(op.results, found if op.unpacks else [found], strict=False):
-            self.aim(result)
-            self.define(result, part, op)
+        if any(map(is_list, op.operands()[:1])) or fn is markers.NEW_LIST:
+            return self._on_container(op)
+        try:
+            found = self._translated(op)
+            for result, part in zip(op.results, found if op.unpacks else [found], strict=False):
+                self.aim(result)
+                self.define(result, part, op)
+        except NotNative as failure:
+            found = call_out(self.arrays, self.lifetimes, op, self.found, str(failure))
+            for result, part in zip(op.results, found, strict=True):
+                if isinstance(part, Tensor):
+                    self.fit(part.shape, result)
+                self.bind(result, part)
         return None
+
+    def _translated(self, op: Call) -> Any:
+        if op.pinned:
+            raise NotNative("it runs for the sake of its errors")
+        if any(isinstance(self.found.get(value), Handle) for value in op.operands()):
+            raise NotNative("an operand is not a number or an array")
+        args, kwargs = self.get(op.args), self.get(op.kwargs)
+        if op.fn in TRANSLATIONS:
+            return TRANSLATIONS[op.fn](self.arrays, *args, **kwargs)
+        types = [v.type for v in op.args if isinstance(v, Value) and isinstance(v.type, Number)]
+        if len(op.results) != 1 or kwargs or not args or len(types) != len(args):
+            raise NotNative("it has no translation")
+        return pointwise(self.arrays, op.fn, list(args), types, form_of(op.results[0].type))
+
+    def _on_container(self, op: Call) -> None:
+        args = self.get(op.args)
+        if op.pinned or op.kwargs:
+            raise NotNative("it has no translation for a list")
+        if op.fn is markers.NEW_LIST and op.results[0] in self.lifetimes.stacks:
+            dtype = _item_form(op.results[0]).dtype
+            self.bind(op.results[0], stacks.new_stack(self.arrays, args[0], dtype))
+        elif args and isinstance(args[0], stacks.Stack):
+            if item := stacks.apply(self.arrays, op.fn, *args):
+                self.bind(op.results[0], item)
+        elif op.fn is markers.NEW_LIST or isinstance(args[0], Items):
+            self.on_list(op, args)
+        else:
+            raise NotNative("it has no translation for a list")
 
     # Values that are passed on
 
-    def packed(self, value: Value, target: Value, kind: str) -> Any:
+    def packed(self, value: Value, target: Value, form: lists.Form) -> Any:
         """`value` in the form in which a variable or a list holds it."""
         found = self.get(value)
         if not isinstance(found, Tensor):
             return found
-        is_packed = self.arrays.is_packed
-        if self.storage.is_written(value) and not (found.shape and is_packed(found)):
+        is_ready = self.arrays.is_packed(found) and found.memory.dtype == form.dtype  # type: ignore[union-attr]
+        if self.storage.is_written(value) and not (found.shape and is_ready):
             raise NotNative("a view that is written is passed on")
         self.aim(target)
-        found = found.cast(kind)
-        return self.arrays.copy(found) if found.shape and not is_packed(found) else found
+        if not found.shape:
+            return found.cast(form.kind)
+        return found if is_ready else self.arrays.copy(found, dtype=form.dtype)
 
     def parts(self, value: Value, target: Value) -> list[Int]:
         """What the variables of `target` get: a number, or a pointer, then any lengths."""
         if is_list(target):
             return [self.get(value).header]
         form = form_of(target.type)
-        found = self.packed(value, target, form.kind)
+        found = self.packed(value, target, form)
         if form.is_shape:
             return list(map(self.arrays.whole, found))
         if not isinstance(found, Tensor) or found.rank != form.rank:
@@ -199,7 +243,7 @@ class Lowering:
             return self.bind(value, tuple(scalar(length, "i", True) for length in parts))
         if not form.rank:
             return self.bind(value, scalar(parts[0], form.kind))
-        return self.bind(value, self.arrays.at_pointer(str(parts[0]), tuple(parts[1:]), form.kind))
+        return self.bind(value, self.arrays.at_pointer(str(parts[0]), tuple(parts[1:]), form.dtype))
 
     def assign(self, names: list[str], texts: list[Int]) -> None:
         pairs = [(name, str(text)) for name, text in zip(names, texts, strict=True) if name != text]
@@ -269,9 +313,9 @@ class Lowering:
         self.assign(names, parts[: len(names)])
         spares = []
         if is_array and not self.lifetimes.is_lasting(param):
-            shape, kind = self.get(initial).shape, form_of(param.type).kind
+            shape, dtype = self.get(initial).shape, form_of(param.type).dtype
             spares = [code.name("spare", inner=True) for _ in range(2)]
-            blanks = [arrays.allocate(shape, kind, False) for _ in spares]
+            blanks = [arrays.allocate(shape, dtype, False) for _ in spares]
             self.assign(spares, list(map(arrays.pointer, blanks)))
         return _Carried(names, parts[len(names) :], spares)
 
@@ -283,7 +327,7 @@ class Lowering:
             self.code.add(f"require(address_of({new}) != address_of({old}))")
         if self.lifetimes.is_lasting(result):
             self.aim(result)
-            self.bind(result, self.arrays.copy(found))
+            self.bind(result, self.arrays.copy(found, dtype=found.memory.dtype))
 
     def _drop_tapes(self, floor: str, outliving: list[Value]) -> None:
         """Release an iteration's lasting memory, except what outer lists have grown into."""
@@ -305,7 +349,7 @@ class Lowering:
         """With a step other than 1 the loop counts upwards, and its counter is mirrored."""
         start, stop, step = map(self.arrays.whole, self.get(op.bounds))
         if step != 1:
-            last = plus(start, times(f"(len(range({start}, {stop}, {step})) - 1)", step))
+            last = plus(start, times(f"(trip_count({start}, {stop}, {step}) - 1)", step))
             mirrored = self.code.let(f"{plus(start, last)} - {counter}", "k")
             self.found[op.body.params[0]] = scalar(mirrored, "i", True)
 
@@ -314,14 +358,14 @@ class Lowering:
         texts: list[Int] = []
         for (_, param, yielded, _), (names, shape, spares) in zip(op.slots(), slots, strict=True):
             if spares:
-                found, kind = self.get(yielded), form_of(param.type).kind
+                found, dtype = self.get(yielded), form_of(param.type).dtype
                 parts: list[Int] = [spares[0], *found.shape]
             else:
                 parts = self.parts(yielded, param)
             for mine, theirs in zip(shape, parts[len(names) :], strict=True):
                 self.code.same(mine, theirs)
             if spares:
-                self.arrays.fill(self.arrays.at_pointer(spares[0], tuple(shape), kind), found)
+                self.arrays.fill(self.arrays.at_pointer(spares[0], tuple(shape), dtype), found)
             targets += names + spares
             texts += parts[: len(names)] + spares[::-1]
         self.assign(targets, texts)
@@ -346,7 +390,7 @@ class Lowering:
     def _fields(self, items: Items, tree: Tree) -> list[Any]:
         values = tree if isinstance(tree, tuple) else (tree,)
         pairs = zip(values, items.schema.forms, strict=True)
-        return [self.packed(value, value, form.kind) for value, form in pairs]
+        return [self.packed(value, value, form) for value, form in pairs]
 
     def on_list(self, op: Call, args: Any) -> None:
         arrays, fn, wishes = self.arrays, op.fn, [result.label for result in op.results]

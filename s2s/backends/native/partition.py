@@ -26,8 +26,9 @@ import numpy as np
 
 from s2s.analysis.effects import has_effect
 from s2s.analysis.storage import AliasSet, Storage, is_list
+from s2s.backends.native.call_outs import CallOut
 from s2s.backends.native.code import NotNative
-from s2s.backends.native.kernel import kernel_definition, kernel_text
+from s2s.backends.native.kernel import KernelText, kernel_definition, kernel_text
 from s2s.backends.native.lifetimes import Lifetimes
 from s2s.backends.native.pointwise import calls_the_c_library
 from s2s.backends.placement import Placement
@@ -39,11 +40,13 @@ from s2s.ir.primitive import Primitive
 from s2s.ir.types import Number, example_size
 from s2s.optimize.tapes import pack_tapes
 from s2s.runtime import helpers
-from s2s.runtime.kernels import instead_of
+from s2s.runtime.native.foreign import on_numpy
+from s2s.runtime.native.kernels import instead_of
 
 _PRODUCTS = (operator.matmul, np.matmul, np.dot)
 _CALL = 1000
 """The overhead of one NumPy call, in the units of `_effort`."""
+_CALL_OUT = 3 * _CALL
 _LARGE = 2000
 _RULE = Primitive("constant", effect=True)
 
@@ -103,14 +106,9 @@ def _largest_result(block: Block) -> int:
     return max((example_size(v.type.shape) for v in made if isinstance(v.type, Number)), default=0)
 
 
-def _numpy_is_quicker(op: Call, is_in_loop: bool, largest: int) -> bool:
-    sizes = _sizes(op)
-    if op.fn in _PRODUCTS:
-        return math.prod(sizes) > (2e5 if is_in_loop else 3e4) ** 2
-    if op.rule.mixes and op.fn not in (np.vdot, np.outer):
-        return max(sizes) > 32**2
-    # Splitting a kernel forces its live arrays into memory, which only a large call repays.
-    return not is_in_loop and calls_the_c_library(op.fn) and max(sizes) > max(_LARGE, largest / 16)
+def _numpy_is_quicker(op: Call, largest: int) -> bool:
+    """Splitting a kernel forces its live arrays into memory, which only a large call repays."""
+    return calls_the_c_library(op.fn) and max(_sizes(op)) > max(_LARGE, largest / 16)
 
 
 def _effort(ops: list[Op]) -> float:
@@ -156,7 +154,7 @@ class _Partition:
         self.units = list(_units(block.ops))
         self.effort, self.largest = _effort(block.ops), _largest_result(block)
         self.definitions: list[ast.stmt] = []
-        self.texts: dict[tuple[object, ...], str] = {}
+        self.texts: dict[tuple[object, ...], KernelText] = {}
         self.placements: list[Placement] = []
         for unit in self.units:
             unit.is_native = self._suits(unit)
@@ -167,16 +165,38 @@ class _Partition:
             if has_effect(op) or op.fn is markers.CALL:
                 unit.obstacle = (op, "it has an effect") if is_in_loop or op.results else None
                 return False
-            if _numpy_is_quicker(op, is_in_loop, self.largest):
-                unit.obstacle = (op, "NumPy is quicker at this size") if is_in_loop else None
+            if not is_in_loop and _numpy_is_quicker(op, self.largest):
                 return False
-        return self._translates(Block(self._inputs(unit.ops), unit.ops), unit)
+        block = Block(self._inputs(unit.ops), unit.ops)
+        if not self._translates(block, unit):
+            return False
+        call_outs = self._text(block).call_outs
+        if call_outs and not _has_loop(unit.ops):  # a large result would have to be copied
+            unit.obstacle = call_outs[0].block.ops[0], call_outs[0].reason
+            return max(n for op in unit.ops for n in [0, *_sizes(op)]) <= _LARGE
+        return self._repays(block, unit)
+
+    def _repays(self, block: Block, unit: _Unit) -> bool:
+        """Whether what is native saves more than the calls out of the kernel cost."""
+        outside = {call.block.ops[0]: call.reason for call in self._text(block).call_outs}
+        saved = {
+            op: (-_CALL_OUT if op in outside else _effort([op])) * 10 ** len(self.storage.loops[op])
+            for op in calls(block)
+        }
+        if outside and sum(saved.values()) <= 0:
+            unit.obstacle = (worst := min(outside, key=saved.__getitem__)), outside[worst]
+            return False
+        return True
 
     def _stands(self, run: list[_Unit]) -> bool:
         """Whether these units make a kernel. One that shares a list is kept, however small."""
         cut = self._cut(run)
         is_needed = any(map(is_list, cut.params + cut.yields))
-        return (is_needed or _is_worthwhile(cut.ops, self.effort)) and self._translates(cut, run[0])
+        if not (is_needed or _is_worthwhile(cut.ops, self.effort)) or not self._translates(
+            cut, run[0]
+        ):
+            return False
+        return is_needed or self._repays(cut, run[0])
 
     def _translates(self, block: Block, unit: _Unit) -> bool:
         try:
@@ -186,7 +206,7 @@ class _Partition:
             return False
         return True
 
-    def _text(self, block: Block) -> str:
+    def _text(self, block: Block) -> KernelText:
         key = (*block.ops, *block.yields)
         if key not in self.texts:
             self.texts[key] = kernel_text(block, self.lifetimes)
@@ -247,6 +267,15 @@ class _Partition:
         self.definitions.append(function := write_function(twin, signature, self.namespace, True))
         return callee, function
 
+    def _defined(self, name: str, found: object) -> object:
+        """What a global of a kernel stands for in the module."""
+        if not isinstance(found, CallOut):
+            return found
+        callee, function = self._function(name, found.block)
+        decorator = self.namespace.bind(on_numpy, "on_numpy")
+        function.decorator_list = [ast.Call(decorator, list(map(ast.Constant, found.kinds)), [])]
+        return callee
+
     def _transaction(self, runs: list[list[_Unit]]) -> Op:
         whole = self._cut([unit for run in runs for unit in run])
         memory = Value(Const(None).type, "memory")
@@ -255,7 +284,11 @@ class _Partition:
         for run, cut in zip(runs, list(map(self._cut, runs)), strict=True):
             if run[0].is_native:
                 callee, text = self.namespace.reserve(f"{self.name}_kernel"), self._text(cut)
-                self.definitions.append(kernel_definition(text, callee.__name__, self.namespace))
+                objects = {name: self._defined(name, found) for name, found in text.objects.items()}
+                definition = kernel_definition(
+                    text.source, callee.__name__, objects, self.namespace
+                )
+                self.definitions.append(definition)
                 ops.append(_outlined(callee, [memory, *cut.params], cut.yields))
                 self.placements.append(_placement(cut.ops, None, callee.__name__))
             else:

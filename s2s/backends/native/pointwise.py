@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import cmath
 import math
 import operator
+import re
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from s2s.backends.native.code import NotNative, minus, plus
-from s2s.backends.native.tensors import ZEROS, Arrays, Index, Tensor, formula, literal, scalar
+from s2s.backends.native.lists import Form
+from s2s.backends.native.tensors import Arrays, Index, Tensor, formula, literal, scalar
 from s2s.backends.native.translations import require_tensors
+from s2s.ir.types import Number
 from s2s.runtime import elementary, helpers, integers
+from s2s.runtime.native.arithmetic import C_LIBRARY
+from s2s.runtime.native.foreign import WIDEST, ufunc_loop
 from s2s.runtime.refusals import real_power
 
 _SLOW = 8
@@ -27,8 +33,8 @@ _ARITHMETIC: dict[Any, str] = {
     **dict.fromkeys((operator.pos, np.positive, np.conj, operator.index), "{0}"),
     **dict.fromkeys((abs, operator.abs, np.absolute, np.fabs, math.fabs), "abs({0})"),
     np.square: "({0} * {0})",
-    **dict.fromkeys((np.round, np.around), "np.rint({0})"),
-    np.sign: "np.sign({0})",
+    **dict.fromkeys((np.round, np.around), "{0}"),
+    np.sign: "sign({0})",
     np.maximum: "choose(({0} >= {1}) | ({0} != {0}), {0}, {1})",
     np.minimum: "choose(({0} <= {1}) | ({0} != {0}), {0}, {1})",
     max: "choose({1} > {0}, {1}, {0})",
@@ -56,21 +62,38 @@ _TESTS = {
     **dict.fromkeys((np.isinf, math.isinf), "(abs({0}) == np.inf)"),
     **dict.fromkeys((np.isfinite, math.isfinite), "(abs({0}) < np.inf)"),
 }
-_NUMPY = """exp exp2 expm1 log log2 log10 log1p sqrt cbrt sin cos tan arcsin arccos arctan arctan2
-    sinh cosh tanh arcsinh arccosh arctanh hypot logaddexp copysign floor ceil trunc rint fmax fmin
-    reciprocal deg2rad rad2deg"""
 _MATH = """exp expm1 log log2 log10 log1p sqrt sin cos tan asin acos atan atan2 sinh cosh tanh asinh
     acosh atanh hypot copysign erf erfc gamma lgamma"""
-_FUNCTIONS = {getattr(np, name): f"np.{name}" for name in _NUMPY.split()}
+_FUNCTIONS = {ufunc: f"np.{ufunc.__name__}" for ufunc in C_LIBRARY}
 _FUNCTIONS |= {getattr(math, name): f"math.{name}" for name in _MATH.split()}
+_OF_FLOATS = {
+    **dict.fromkeys((operator.floordiv, np.floor_divide), "floor_quotient({0}, {1})"),
+    **dict.fromkeys((operator.mod, np.remainder), "floor_remainder({0}, {1})"),
+    **dict.fromkeys((np.deg2rad, np.radians, math.radians), f"({{0}} * {math.pi / 180})"),
+    **dict.fromkeys((np.rad2deg, np.degrees, math.degrees), f"({{0}} * {180 / math.pi})"),
+    **dict.fromkeys((np.round, np.around), "np.rint({0})"),
+    np.reciprocal: "(1.0 / {0})",
+}
+_OF_COMPLEX = {
+    **dict.fromkeys((operator.truediv, np.divide, helpers.quiet_div), "complex_quotient({0}, {1})"),
+    **dict.fromkeys((np.conj,), "complex({0}.real, -{0}.imag)"),
+    **dict.fromkeys((np.exp, cmath.exp), "complex_exp({0})"),
+    **dict.fromkeys((np.angle, cmath.phase), "np.arctan2({0}.imag, {0}.real)"),
+    helpers.guarded_div: "choose({0} == 0, 0.0, complex_quotient({0}, choose({0} == 0, 1.0, {1})))",
+}
+_AS_FOR_FLOATS = (
+    *(operator.add, np.add, operator.sub, np.subtract, operator.mul, np.multiply, np.square),
+    *(operator.neg, np.negative, operator.pos, np.positive, abs, operator.abs, np.absolute),
+    *(helpers.guarded_mul, helpers.absorbing_mul),
+)
+"""These have one formula for real and complex operands."""
 _SPECIAL = {
+    "expit": "(1.0 / (1.0 + np.exp(-{0})))",
     "erf": "math.erf({0})",
     "erfc": "math.erfc({0})",
-    "gammaln": "math.lgamma({0})",
-    "expit": "(1.0 / (1.0 + np.exp(-{0})))",
-    "ndtr": "(0.5 * math.erfc(-0.7071067811865476 * {0}))",
 }
-_OF_THE_RUNTIME = {
+_DEAR = {
+    np.logaddexp: "log_of_sum({0}, {1})",
     elementary.softplus_slope: "np.exp({0} - {1})",
     elementary.exp_share: "choose({0} == -np.inf, 0.0, 1.0 / (1.0 + np.exp({1} - {0})))",
     elementary.student_exponent: "(0.5 * ({1} + 1.0) * np.log1p({0} / {1}))",
@@ -79,16 +102,17 @@ _OF_THE_RUNTIME = {
         " np.log1p({0}) - {0} / (1.0 + {0}))"
     ),
 }
-_VECTORISED = {np.exp: "vector_exp", np.tanh: "vector_tanh"}
+_VECTORISED = re.compile(r"np\.(exp|expm1|tanh|log|log1p|sin|cos)\(")
 _ROUNDING = {math.floor: "np.floor", math.ceil: "np.ceil", math.trunc: "np.trunc", round: "np.rint"}
 _POWERS = (operator.pow, np.power, np.float_power, helpers.quiet_power, math.pow, real_power)
+_ROOTS = {0.5: "np.sqrt({0})", 1.5: "({0} * np.sqrt({0}))", -0.5: "(1.0 / np.sqrt({0}))"}
 _DIVISIONS = (operator.truediv, operator.floordiv, operator.mod, np.floor_divide, np.remainder)
-_QUICK = (np.sqrt, np.floor, np.ceil, np.trunc, np.rint, np.copysign, np.reciprocal)
+_QUICK = (np.sqrt, np.floor, np.ceil, np.trunc, np.rint, np.copysign, np.fmax, np.fmin)
 
 
 def calls_the_c_library(fn: Any) -> bool:
     """Whether each entry costs a call, where NumPy may do several at once."""
-    return fn in _FUNCTIONS and fn not in _VECTORISED and fn not in _QUICK
+    return fn in _FUNCTIONS and not _VECTORISED.match(f"{_FUNCTIONS[fn]}(") and fn not in _QUICK
 
 
 def applied(arrays: Arrays, template: str, kind: str, *operands: Tensor) -> Tensor:
@@ -104,14 +128,46 @@ def applied(arrays: Arrays, template: str, kind: str, *operands: Tensor) -> Tens
     return formula(shape, kind, at, *parts)
 
 
-def pointwise(arrays: Arrays, fn: Any, args: list[Tensor], kind: str, is_python: bool) -> Tensor:
-    """`is_python`: all operands may be Python's numbers, which raise where NumPy's do not."""
+def fitting(arrays: Arrays, number: Tensor, dtype: str) -> Tensor:
+    """An int, checked to lie in the range of a narrower type. NumPy raises for one of Python's."""
+    number, limits = arrays.evaluated(number), np.iinfo(dtype)
+    arrays.code.add(f"require({limits.min} <= {number.at(())} <= {limits.max})")
+    return number
+
+
+def _yielding(arrays: Arrays, args: list[Tensor], types: list[Number]) -> list[Tensor]:
+    """Python's numbers take the precision of the other operands, as in NumPy."""
+    common = Number(frozenset().union(*(type_.kinds for type_ in types))).dtype
+    if common.name in WIDEST.values():
+        return args
+    found = list(args)
+    for k, type_ in enumerate(types):
+        if any(kind.form == "python" for kind in type_.kinds) and not args[k].shape:
+            if common.kind in "fc":
+                found[k] = args[k].rounded(
+                    (common if args[k].kind == "c" else np.finfo(common).dtype).name
+                )
+            else:
+                found[k] = fitting(arrays, args[k].cast("i"), common.name)
+    return found
+
+
+def pointwise(
+    arrays: Arrays, fn: Any, args: list[Tensor], types: list[Number], form: Form
+) -> Tensor:
     require_tensors(*args)
+    # Python's numbers raise where NumPy's do not.
+    is_python = all(any(kind.form == "python" for kind in type_.kinds) for type_ in types)
+    kind, exponent = form.kind, args[-1].constant
     if fn is np.where and len(args) == 3:
         parts = args[0].cast("b"), args[1].cast(kind), args[2].cast(kind)
         return applied(arrays, "choose({0}, {1}, {2})", kind, *parts)
     if fn is integers.signed:  # a kernel gives up before an int leaves 64 bits
         return args[0].cast(kind)
+    if form.dtype not in WIDEST.values() or (fn in _TESTS and any(a.kind in "fc" for a in args)):
+        args = _yielding(arrays, args, types)
+    if kind == "c" or any(arg.kind == "c" for arg in args):
+        return _on_complex(arrays, fn, args, kind, is_python)
     if fn in _TESTS:
         common = "f" if any(arg.kind == "f" for arg in args) else "i"
         return applied(arrays, _TESTS[fn], "b", *(arg.cast(common) for arg in args))
@@ -122,7 +178,7 @@ def pointwise(arrays: Arrays, fn: Any, args: list[Tensor], kind: str, is_python:
         return applied(arrays, _ROUNDING[fn] + "({0})", "f", args[0].cast("f")).cast(kind)
     if kind == "b":
         raise NotNative("it does arithmetic on bools")
-    exponent, args = args[-1].constant, [arg.cast(kind) for arg in args]
+    given, args = args, [arg.cast(kind) for arg in args]
     if fn in _POWERS:
         can_raise = fn is real_power or (is_python and fn in (operator.pow, math.pow))
         return _power(arrays, args, exponent, can_raise)
@@ -130,29 +186,71 @@ def pointwise(arrays: Arrays, fn: Any, args: list[Tensor], kind: str, is_python:
         fn, args = helpers.guarded_div, args[::2]
     if fn in _DIVISIONS and (is_python or kind == "i") and not args[1].constant:
         args[1] = _nonzero(arrays, args[1])
-    if fn in _ARITHMETIC and len(args) == (2 if "{1}" in _ARITHMETIC[fn] else 1):
+    template = _OF_FLOATS.get(fn) if kind == "f" and fn in _OF_FLOATS else _ARITHMETIC.get(fn)
+    if template and len(args) == (2 if "{1}" in template else 1):
         if kind == "i" and is_python and fn in (operator.add, operator.sub, operator.mul):
             return _python_int(arrays, fn, *args)
-        return applied(arrays, _ARITHMETIC[fn].replace("0.0", ZEROS[kind]), kind, *args)
+        template = template if kind == "f" else template.replace("0.0", "0")
+        return applied(arrays, template, kind, *args)
     if kind != "f":
         raise NotNative("it has no formula for ints")
-    return _function(arrays, fn, args)
+    return _function(arrays, fn, args) or _by_its_loop(arrays, fn, given, kind)
 
 
-def _function(arrays: Arrays, fn: Any, args: list[Tensor]) -> Tensor:
-    if fn in _FUNCTIONS and len(args) == {math.log: 1, math.hypot: 2}.get(fn, len(args)):
-        name = _VECTORISED.get(fn, _FUNCTIONS[fn]) if args[0].shape else _FUNCTIONS[fn]
-        template = f"{name}({', '.join(f'{{{k}}}' for k in range(len(args)))})"
-        template = f"below({template}, np.inf)" if name.startswith("math.") else template
-    elif fn in _OF_THE_RUNTIME:
-        exp = _VECTORISED[np.exp] if any(arg.shape for arg in args) else "np.exp"
-        template = _OF_THE_RUNTIME[fn].replace("np.exp", exp)
-    elif isinstance(fn, np.ufunc) and fn.__name__ in _SPECIAL:
-        template = _SPECIAL[fn.__name__]
-    else:
-        raise NotNative("it has no formula")
-    result = applied(arrays, template, "f", *args)
+def _on_complex(arrays: Arrays, fn: Any, args: list[Tensor], kind: str, is_python: bool) -> Tensor:
+    args = [arg if arg.kind == "c" else arg.cast("f") for arg in args]
+    if not any(arg.kind == "c" for arg in args):
+        if fn is not complex:
+            raise NotNative("its result may be complex")
+        return applied(arrays, "complex({0}, {1})", "c", *[*args, literal(0.0)][:2])
+    if fn in _POWERS and args[1].constant in (1, 2, 3, 4):
+        return _power(arrays, args[:1], args[1].constant.real, False)
+    if fn in (operator.truediv, np.divide) and args[1].kind == "f":
+        divisor = _nonzero(arrays, args[1]) if is_python else args[1]
+        return applied(arrays, "({0} / {1})", "c", args[0], divisor)
+    if fn in (operator.eq, np.equal, operator.ne, np.not_equal, np.isnan):
+        return applied(arrays, _TESTS[fn], "b", *args)
+    template = _ARITHMETIC[fn] if fn in _AS_FOR_FLOATS else _OF_COMPLEX.get(fn)
+    if template is None or len(args) != (2 if "{1}" in template else 1):
+        return _by_its_loop(
+            arrays, np.power if fn is operator.pow and not is_python else fn, args, kind
+        )
+    result = applied(arrays, template, kind, *args)
+    return replace(
+        result, cost=result.cost + (1 if fn in _AS_FOR_FLOATS and kind == "c" else _SLOW)
+    )
+
+
+def _dear(arrays: Arrays, template: str, kind: str, args: list[Tensor]) -> Tensor:
+    """A formula that is not worth computing twice."""
+    lengths = [arg.shape[-1] for arg in args if arg.shape]
+    if not all(map(arrays.are_few, lengths)):
+        template = _VECTORISED.sub(r"vector_\1(", template)
+    result = applied(arrays, template, kind, *args)
     return replace(result, cost=result.cost + _SLOW)
+
+
+def _function(arrays: Arrays, fn: Any, args: list[Tensor]) -> Tensor | None:
+    if fn in _FUNCTIONS and len(args) == {math.log: 1, math.hypot: 2}.get(fn, len(args)):
+        template = f"{_FUNCTIONS[fn]}({', '.join(f'{{{k}}}' for k in range(len(args)))})"
+        is_checked = template.startswith("math.")
+        return _dear(arrays, f"below({template}, np.inf)" if is_checked else template, "f", args)
+    found = _DEAR.get(fn) or (isinstance(fn, np.ufunc) and _SPECIAL.get(fn.__name__))
+    return _dear(arrays, found, "f", args) if found else None
+
+
+def _by_its_loop(arrays: Arrays, fn: Any, args: list[Tensor], kind: str) -> Tensor:
+    """Any other ufunc is its own C loop, called for one entry at a time."""
+    try:
+        if not isinstance(fn, np.ufunc) or fn.signature or (fn.nin, fn.nout) != (len(args), 1):
+            raise LookupError
+        loop = ufunc_loop(fn, *(WIDEST[arg.kind] for arg in args))
+    except LookupError:
+        raise NotNative("it has no translation") from None
+    if np.dtype(loop.dtypes[-1]).kind != kind:
+        raise NotNative("it has no translation")
+    operands = ", ".join(f"{{{k}}}" for k in range(len(args)))
+    return _dear(arrays, f"{arrays.code.refer(fn, fn.__name__)}({operands})", kind, args)
 
 
 def _power(arrays: Arrays, args: list[Tensor], exponent: Any, is_python: bool) -> Tensor:
@@ -162,12 +260,14 @@ def _power(arrays: Arrays, args: list[Tensor], exponent: Any, is_python: bool) -
         for _ in range(int(exponent) - 1):
             result = _python_int(arrays, operator.mul, result, base)
         return result
-    if exponent in (1, 2, 3, 4):
+    if exponent in range(1, 9):
         template, cost = f"({' * '.join(['{0}'] * int(exponent))})", 0
-    elif kind == "f":
-        template, cost = "({0} ** {1})", _SLOW
-    else:
+    elif kind != "f":
         raise NotNative("it is a power of ints")
+    elif exponent in range(-8, 0):
+        template, cost = f"(1.0 / ({' * '.join(['{0}'] * -int(exponent))}))", _SLOW
+    else:
+        template, cost = _ROOTS.get(exponent, "({0} ** {1})"), _SLOW
     template = f"below({template}, np.inf)" if is_python else template
     result = applied(arrays, template, kind, *args)
     return replace(result, cost=result.cost + cost)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import operator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from s2s.backends.native.code import NotNative, Parallel
-from s2s.backends.native.creation_and_shapes import eye, lengths, ravel
+from s2s.backends.native.code import Int, NotNative, Parallel
+from s2s.backends.native.creation_and_shapes import eye, lengths, ravel, widest
 from s2s.backends.native.pointwise import applied
 from s2s.backends.native.tensors import (
     ZEROS,
@@ -18,6 +19,7 @@ from s2s.backends.native.tensors import (
     Tensor,
     literal,
     scalar,
+    unit,
 )
 from s2s.backends.native.translations import (
     axes_of,
@@ -46,11 +48,14 @@ def reduce(
     kept = [k for k in range(rank) if k not in axes]
     kind = "b" if isinstance(neutral, bool) else a.kind.replace("b", "i")
     if abs(neutral) == np.inf:
+        if kind == "c":
+            raise NotNative("it orders complex numbers")
         neutral = neutral if kind == "f" else (2**63 - 1) * int(np.sign(neutral))
         for k in axes:
             code.require(f"{a.shape[k]} > 0")
     a, start = a.cast(kind), literal(neutral).cast(kind)
-    is_sum = fn is np.sum and kind == "f"
+    is_sum = fn is np.sum and kind in ("f", "c")
+    is_pooled = is_sum and kind == "f"
 
     def total(outer: Index) -> str:
         name = code.variable(start.at(()), "total")
@@ -61,7 +66,7 @@ def reduce(
             term = code.let(term) if update.count("{1}") > 1 else term
             code.add(f"{name} = {update.format(name, term)}")
 
-        arrays.each(a.shape[len(outer) :], add, Parallel(name) if is_sum else None)
+        arrays.each(a.shape[len(outer) :], add, Parallel(name) if is_pooled else None)
         return name
 
     def spread_over(index: Index) -> None:
@@ -76,7 +81,8 @@ def reduce(
     else:  # the entries are visited in the order of memory
         arrays.fill(result, start)
         outermost = next((k for k in range(rank) if code.resolve(a.shape[k]) != 1), 0)
-        sums = Parallel(arrays.pointer(result), code.size(result.shape)) if is_sum else None
+        is_pooled &= arrays.dtype == "float64"
+        sums = Parallel(arrays.pointer(result), code.size(result.shape)) if is_pooled else None
         arrays.each(a.shape, spread_over, Parallel() if outermost in kept else sums)
     order = [kept.index(k) if k in kept else None for k in range(rank)]
     return result.permuted(order) if known(keepdims) else result
@@ -88,8 +94,8 @@ summed = functools.partial(reduce, np.sum)
 
 
 def _place_of_extreme(sign: str, arrays: Arrays, a: Tensor, axis: None = None) -> Tensor:
-    if axis is not None and a.rank != 1:
-        raise NotNative("it has an axis")
+    if a.kind == "c" or (axis is not None and a.rank != 1):
+        raise NotNative("it has an axis, or is complex")
     code, flat = arrays.code, ravel(arrays, a)
     code.require(f"{flat.shape[0]} > 0")
     best = code.variable(0, "best")
@@ -115,19 +121,19 @@ def einsum(arrays: Arrays, subscripts: Any, *operands: Any) -> Tensor:
     inputs, output = subscripts.replace(" ", "").split("->")
     letters, factors = list(dict.fromkeys(output + inputs.replace(",", ""))), []
     for term, operand in zip(inputs.split(","), operands, strict=True):
-        if len(set(term)) != operand.rank or operand.kind != "f":
+        if len(set(term)) != operand.rank or operand.kind not in ("f", "c"):
             raise NotNative("it takes a diagonal, or is not on floats")
         factors.append(operand.permuted([term.find(c) if c in term else None for c in letters]))
     template = f"({' * '.join(f'{{{k}}}' for k in range(len(factors)))})"
-    terms = applied(arrays, template, "f", *factors)
+    terms = applied(arrays, template, widest(factors), *factors)
     return summed(arrays, terms, tuple(range(len(output), len(letters))))
 
 
 @translates(np.mean)
 def mean(arrays: Arrays, a: Tensor, axis: Any = None, *, keepdims: Any = False) -> Tensor:
     count = scalar(arrays.code.size(a.shape[k] for k in axes_of(axis, a.rank)), "i")
-    total = summed(arrays, a.cast("f"), axis, keepdims=keepdims)
-    return applied(arrays, "({0} / {1})", "f", total, count.cast("f"))
+    total = summed(arrays, a if a.kind == "c" else a.cast("f"), axis, keepdims=keepdims)
+    return applied(arrays, "({0} / {1})", total.kind, total, count.cast("f"))
 
 
 @translates(helpers.unbroadcast)
@@ -136,7 +142,7 @@ def unbroadcast(arrays: Arrays, g: Tensor, shape: Any) -> Tensor:
     extra = g.rank - len(wanted)
     if extra < 0:
         raise NotNative("the adjoint has too few axes")
-    ones = [extra + k for k, n in enumerate(wanted) if code.resolve(n) == 1]
+    ones = [extra + k for k, n in enumerate(wanted) if code.is_stretched(n, g.shape[extra + k])]
     for k, n in enumerate(wanted, extra):
         if k not in ones:
             code.same(n, g.shape[k])
@@ -170,37 +176,77 @@ def _floats(*operands: Tensor) -> None:
         raise NotNative("an operand is not a vector or a matrix of floats")
 
 
+def _inexact(*operands: Tensor) -> str:
+    if (kind := widest(operands)) not in ("f", "c"):
+        raise NotNative("no operand has floats")
+    return kind
+
+
 @translates(np.vdot)
 def inner(arrays: Arrays, a: Tensor, b: Tensor) -> Tensor:
-    if "f" not in (a.kind, b.kind):
-        raise NotNative("neither operand has floats")
     arrays.same_shape(a.shape, b.shape)
-    return summed(arrays, applied(arrays, "({0} * {1})", "f", a.cast("f"), b.cast("f")))
+    template = "(complex({0}.real, -{0}.imag) * {1})" if a.kind == "c" else "({0} * {1})"
+    return summed(arrays, applied(arrays, template, _inexact(a, b), a, b))
 
 
-@translates(operator.matmul, np.matmul, np.dot)
+def _stored_as(arrays: Arrays, a: Tensor, dtype: str) -> Tensor:
+    is_ready = a.memory is not None and a.memory.dtype == dtype
+    return a if is_ready else arrays.copy(a, False, dtype)
+
+
+@translates(operator.matmul, np.matmul)
 def product(arrays: Arrays, a: Tensor, b: Tensor) -> Tensor:
-    _floats(a, b)
+    code, kind = arrays.code, _inexact(a, b)
+    if not a.rank or not b.rank:
+        raise NotNative("an operand is a number")
     if a.rank == b.rank == 1:
-        return inner(arrays, a, b)
-    a, b = (x if x.memory else arrays.evaluated(x) for x in (a, b))
-    result = arrays.allocate(a.shape[:-1] + b.shape[1:], "f")
-    if b.rank == 1:  # `multiply` has its fast paths for a row times a matrix
-        a, b = b, a.permuted((1, 0))
-    a = a.permuted((None, 0)) if a.rank == 1 else a
-    sizes = [a.shape[0], arrays.code.same(a.shape[1], b.shape[0]), b.shape[1]]
-    assert a.memory and b.memory
-    operands = [arrays.pointer(a), *a.memory.strides, arrays.pointer(b), *b.memory.strides]
-    arguments = map(str, [arrays.pointer(result), *sizes, *operands])
-    arrays.code.add(f"multiply({', '.join(arguments)})")
-    return result
+        code.same(*a.shape, *b.shape)
+        return summed(arrays, applied(arrays, "({0} * {1})", kind, a, b))
+    left, right = (
+        a.permuted((None, 0)) if a.rank == 1 else a,
+        b.permuted((0, None)) if b.rank == 1 else b,
+    )
+    m, k, n = left.shape[-2], code.same(left.shape[-1], right.shape[-2]), right.shape[-1]
+    stack = arrays.common_shape(replace(x, shape=x.shape[:-2]) for x in (left, right))
+    result = arrays.allocate((*stack, m, n), kind)
+    assert result.memory is not None
+    left, right = (_stored_as(arrays, x, result.memory.dtype) for x in (left, right))
+    left, right = arrays.broadcast(left, (*stack, m, k)), arrays.broadcast(right, (*stack, k, n))
+
+    def multiply(index: Index) -> None:
+        steps = [unit(result.rank, result.rank + axis) for axis in (-2, -1)]
+        out, *factors = (
+            x.viewed(x.shape[-2:], (*index, 0, 0), steps) for x in (result, left, right)
+        )
+        given = [(arrays.pointer(x), *x.memory.strides) for x in factors if x.memory]
+        code.add(
+            f"multiply({', '.join(map(str, [arrays.pointer(out), m, k, n, *given[0], *given[1]]))})"
+        )
+
+    arrays.each(stack, multiply)
+    axes = [*range(len(stack)), *[len(stack)] * (a.rank > 1), *[len(stack) + 1] * (b.rank > 1)]
+    return result.permuted(axes)
+
+
+@translates(np.dot)
+def dot(arrays: Arrays, a: Tensor, b: Tensor) -> Tensor:
+    if b.rank > 2:
+        raise NotNative("it is not a product of matrices")
+    return product(arrays, a, b)
 
 
 @translates(np.outer)
 def outer(arrays: Arrays, a: Tensor, b: Tensor) -> Tensor:
-    _floats(a, b)
     a, b = (x if x.rank == 1 else ravel(arrays, x) for x in (a, b))
-    return applied(arrays, "({0} * {1})", "f", a.permuted((0, None)), b)
+    return applied(arrays, "({0} * {1})", _inexact(a, b), a.permuted((0, None)), b)
+
+
+def _small(arrays: Arrays, a: Tensor, largest: int) -> Int:
+    """The order of a square matrix. LAPACK is quicker for one beyond `largest`."""
+    n = arrays.code.same(a.shape[0], a.shape[-1])
+    if (arrays.code.example(n) or 0) > largest:
+        raise NotNative("LAPACK is quicker at this size")
+    return n
 
 
 def _eliminated(arrays: Arrays, a: Tensor, b: Tensor | None) -> tuple[Tensor, str]:
@@ -208,7 +254,7 @@ def _eliminated(arrays: Arrays, a: Tensor, b: Tensor | None) -> tuple[Tensor, st
     _floats(a, b or a)
     if a.rank != 2:
         raise NotNative("it is not a matrix")
-    n = arrays.code.same(*a.shape)
+    n = _small(arrays, a, 32)
     spoilt = arrays.evaluated(a)
     result = spoilt if b is None else arrays.copy(b)
     arrays.code.same(n, result.shape[0])
@@ -243,13 +289,13 @@ def cofactors(arrays: Arrays, a: Tensor, det: Tensor) -> Tensor:
 @translates(linalg.slogdet)
 def log_determinant(arrays: Arrays, a: Tensor) -> tuple[Tensor, Tensor]:
     det = determinant(arrays, a)
-    return applied(arrays, "np.sign({0})", "f", det), applied(arrays, "np.log(abs({0}))", "f", det)
+    return applied(arrays, "sign({0})", "f", det), applied(arrays, "np.log(abs({0}))", "f", det)
 
 
 @translates(np.linalg.cholesky)
 def cholesky(arrays: Arrays, a: Tensor) -> Tensor:
     _floats(a)
-    n, result = arrays.code.same(a.shape[0], a.shape[-1]), arrays.copy(a)
+    n, result = _small(arrays, a, 48), arrays.copy(a)
     arrays.code.add(f"factorize({arrays.pointer(result)}, {n})")
     return result
 
@@ -280,5 +326,6 @@ def norm(
 ) -> Tensor:
     if ord is not None:
         raise NotNative("the norm is not Euclid's")
-    squares = applied(arrays, "({0} * {0})", "f", a.cast("f"))
+    square = "({0}.real * {0}.real + {0}.imag * {0}.imag)" if a.kind == "c" else "({0} * {0})"
+    squares = applied(arrays, square, "f", a if a.kind == "c" else a.cast("f"))
     return applied(arrays, "np.sqrt({0})", "f", summed(arrays, squares, axis, keepdims=keepdims))

@@ -19,12 +19,16 @@ from typing import Any
 import numpy as np
 
 from s2s.backends.native.code import Code, Int, NotNative, Parallel, plus, times
+from s2s.runtime.native.assembly import ELEMENTS
+from s2s.runtime.native.foreign import WIDEST
 
 Index = tuple[Int, ...]
 Body = Callable[[Index], object]
-POINTERS = {"f": "floats", "i": "ints", "b": "flags"}
-ZEROS = {"f": "0.0", "i": "0", "b": "False"}
+ZEROS = {"c": "0j", "f": "0.0", "i": "0", "b": "False"}
+_POINTERS = {"float64": "floats", "int64": "ints", "bool": "flags"}
 _MOST_UNROLLED = 4
+_FEW = 8
+"""A loop of fewer passes than this gains nothing from vector instructions."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Memory:
     pointer: str
     offset: Int
     strides: Index
+    dtype: str
 
     def cell(self, index: Index) -> str:
         return f"{self.pointer}[{position(self.offset, self.strides, index)}]"
@@ -41,7 +46,7 @@ class Memory:
 class Tensor:
     shape: Index
     kind: str
-    """`dtype.kind` of float64, int64 or bool."""
+    """That of its register: "b", "i", "f" or "c". In memory it may be narrower."""
     at: Callable[[Index], str]
     """The expression for an entry. It may emit statements, so it holds only in this scope."""
     cost: int = 0
@@ -51,6 +56,8 @@ class Tensor:
     constant: Any = None
     is_small: bool = False
     """An int that is a length or a counter, or near one, so that sums of such cannot overflow."""
+    variable: str = ""
+    """The name that holds a number, if it is that simple."""
 
     @property
     def rank(self) -> int:
@@ -64,21 +71,36 @@ class Tensor:
     def cast(self, kind: str) -> Tensor:
         if self.kind == kind:
             return self
+        if self.kind == "c" and kind != "b":
+            raise NotNative("it discards an imaginary part")
         if self.constant is not None and (kind != "i" or self.kind == "b"):
-            return literal({"f": float, "i": int, "b": bool}[kind](self.constant))
-        template = {"f": "np.float64({})", "i": "np.int64({})", "b": "({} != 0)"}[kind]
+            return literal(np.dtype(WIDEST[kind]).type(self.constant))
+        template = "({} != 0)" if kind == "b" else f"np.{WIDEST[kind]}({{}})"
         if (self.kind, kind) == ("f", "i"):
             template = "int(below({}, 4e18))"
         return Tensor(
             self.shape, kind, lambda k: template.format(self.at(k)), self.cost, self.reads
         )
 
+    def rounded(self, dtype: str) -> Tensor:
+        """What is left of the entries in this dtype."""
+        wide = self.cast(kind_of(dtype))
+        if dtype == WIDEST[wide.kind] or (self.memory and self.memory.dtype == dtype):
+            return wide
+        if wide.constant is not None:
+            with np.errstate(all="ignore"):
+                return literal(np.asarray(wide.constant).astype(dtype))
+        template = f"rounded({{}}, np.{dtype})"
+        return replace(
+            wide, at=lambda k: template.format(wide.at(k)), memory=None, is_small=False, variable=""
+        )
+
     def viewed(self, shape: Index, starts: Index, steps: Sequence[Index]) -> Tensor:
         """The array whose axis k moves through this one by `steps[k]`, from the index `starts`."""
         if (old := self.memory) is not None:
             strides = tuple(position(0, old.strides, step) for step in steps)
-            memory = Memory(old.pointer, position(old.offset, old.strides, starts), strides)
-            return stored(shape, self.kind, memory, self.reads)
+            memory = replace(old, offset=position(old.offset, old.strides, starts), strides=strides)
+            return stored(shape, memory, self.reads)
 
         def at(index: Index) -> str:
             moves = [tuple(step[k] for step in steps) for k in range(self.rank)]
@@ -98,20 +120,29 @@ class Tensor:
 
 
 def kind_of(dtype: Any) -> str:
-    if np.dtype(dtype) not in (np.float64, np.int64, np.bool_):
-        raise NotNative(f"it has dtype {dtype}")
-    return str(np.dtype(dtype).kind)
+    if np.dtype(dtype).name not in ELEMENTS or not np.dtype(dtype).isnative:
+        raise NotNative(f"it has dtype {np.dtype(dtype)}")
+    return str(np.dtype(dtype).kind).replace("u", "i")
+
+
+def pointer_to(dtype: str, address: str) -> str:
+    return (
+        f"{_POINTERS[dtype]}({address})"
+        if dtype in _POINTERS
+        else f"entries({address}, np.{dtype})"
+    )
 
 
 def scalar(text: Int, kind: str, is_small: bool = False) -> Tensor:
     if isinstance(text, int):
         return literal(text)
-    return Tensor((), kind, lambda _: str(text), is_small=is_small)
+    return Tensor((), kind, lambda _: text, is_small=is_small, variable=text * text.isidentifier())
 
 
 def literal(value: Any) -> Tensor:
     kind, value = kind_of(np.asarray(value).dtype), np.asarray(value).item()
-    text = repr(value).replace("inf", "np.inf").replace("nan", "np.nan")
+    text = f"complex({value.real!r}, {value.imag!r})" if kind == "c" else repr(value)
+    text = text.replace("inf", "np.inf").replace("nan", "np.nan")
     text = f"({text})" if text.startswith("-") else text
     is_small = kind == "i" and abs(value) < 2**31
     return Tensor((), kind, lambda _: text, constant=value, is_small=is_small)
@@ -126,7 +157,9 @@ def position(start: Int, strides: Index, index: Index) -> Int:
     return functools.reduce(plus, map(times, index, strides), start)
 
 
-def stored(shape: Index, kind: str, memory: Memory, reads: Iterable[Hashable] = ()) -> Tensor:
+def stored(shape: Index, memory: Memory, reads: Iterable[Hashable] = ()) -> Tensor:
+    kind = kind_of(memory.dtype)
+
     def at(index: Index) -> str:
         return f"({memory.cell(index)} != 0)" if kind == "b" else memory.cell(index)
 
@@ -144,6 +177,8 @@ class Arrays:
         self.code = code
         self.wish, self.is_lasting = "t", False
         """The name for the current operation's result, and whether it outlives the iteration."""
+        self.dtype = "float64"
+        """The dtype of that result."""
 
     def whole(self, a: Any) -> Int:
         """An int, as a number or a variable."""
@@ -154,9 +189,9 @@ class Arrays:
     def strides(self, shape: Index) -> Index:
         return tuple(self.code.size(shape[k + 1 :]) for k in range(len(shape)))
 
-    def at_pointer(self, pointer: str, shape: Index, kind: str) -> Tensor:
+    def at_pointer(self, pointer: str, shape: Index, dtype: str) -> Tensor:
         shape = tuple(map(self.code.pure, shape))
-        return stored(shape, kind, Memory(pointer, 0, self.strides(shape)))
+        return stored(shape, Memory(pointer, 0, self.strides(shape), dtype))
 
     def is_packed(self, a: Tensor) -> bool:
         resolve = self.code.resolve
@@ -167,13 +202,25 @@ class Arrays:
             )
         )
 
+    def words(self, shape: Index, dtype: str) -> Int:
+        size, item = self.code.size(shape), np.dtype(dtype).itemsize
+        if item >= 8 or isinstance(size, int):
+            return -(-size * item // 8) if isinstance(size, int) else times(size, item // 8)
+        return self.code.pure(f"({size} + {8 // item - 1}) // {8 // item}", "words")
+
     def allocate(self, shape: Index, kind: str, is_result: bool = True) -> Tensor:
-        code = self.code
+        """`kind` may be a dtype. Else floats have the precision of the operation's result."""
+        code, is_aimed = self.code, kind in ("f", "c") and kind == np.dtype(self.dtype).kind
+        dtype = self.dtype if is_aimed else WIDEST.get(kind, kind)
         pool = "lasting" if is_result and self.is_lasting else "scratch"
         code.allocations[pool] += 1
-        text = f"{pool}(memory, {code.size(shape)})"
-        pointer = code.let(f"{POINTERS[kind]}({text})", self.wish if is_result else "work")
-        return self.at_pointer(pointer, shape, kind)
+        text = f"{pool}(memory, {self.words(shape, dtype)})"
+        pointer = code.let(pointer_to(dtype, text), self.wish if is_result else "work")
+        return self.at_pointer(pointer, shape, dtype)
+
+    def are_few(self, length: Int) -> bool:
+        example = self.code.example(length)
+        return example is not None and example < _FEW
 
     def each(
         self, shape: Index, body: Body, split: Parallel | None = None, done: Index = ()
@@ -188,7 +235,8 @@ class Arrays:
             self.each(shape[1:], body, split, (*done, 0))
         else:
             counter = self.code.name("ijk"[len(done) % 3], inner=True)
-            with self.code.scope(header := f"for {counter} in range({shape[0]})"):
+            span = "few" if self.are_few(shape[0]) else "range"
+            with self.code.scope(header := f"for {counter} in {span}({shape[0]})"):
                 self.each(shape[1:], body, None, (*done, counter))
             if split is not None:
                 self.code.independent[f"{header}:"] = replace(split, count=shape[0])
@@ -198,8 +246,8 @@ class Arrays:
         self.each(target.shape, lambda k: add(f"{target.cell(k)} = {source.at(k)}"), Parallel())
         return target
 
-    def copy(self, a: Tensor, is_result: bool = True) -> Tensor:
-        return self.fill(self.allocate(a.shape, a.kind, is_result), a)
+    def copy(self, a: Tensor, is_result: bool = True, dtype: str = "") -> Tensor:
+        return self.fill(self.allocate(a.shape, dtype or a.kind, is_result), a)
 
     def evaluated(self, a: Tensor, wish: str = "t") -> Tensor:
         """The same entries, computed now, so that later writes do not matter."""
@@ -224,11 +272,11 @@ class Arrays:
         return tuple(map(self.code.same, a, b))
 
     def common_shape(self, parts: Iterable[Tensor]) -> Index:
-        """Only an axis that is known to have length 1 is broadcast."""
         shapes = [tuple(map(self.code.resolve, part.shape))[::-1] for part in parts]
         found: list[Int] = []
         for lengths in itertools.zip_longest(*shapes, fillvalue=1):
-            first, *others = [n for n in lengths if n != 1] or [1]
+            longest = max(lengths, key=lambda n: self.code.example(n) != 1)
+            first, *others = [n for n in lengths if not self.code.is_stretched(n, longest)] or [1]
             for other in others:
                 first = self.code.same(first, other)
             found.append(first)
@@ -240,7 +288,10 @@ class Arrays:
             self.code.same(a.shape[0], 1)
             return self.broadcast(a.permuted(range(1, rank)), shape)
         axes = range(rank - len(shape), rank)
-        kept = [k if k >= 0 and resolve(a.shape[k]) != 1 else None for k in axes]
+        kept = [
+            None if k < 0 or self.code.is_stretched(a.shape[k], length) else k
+            for k, length in zip(axes, shape, strict=True)
+        ]
         for k, length in zip(kept, shape, strict=True):
             if k is not None:
                 self.code.same(a.shape[k], length)

@@ -18,13 +18,9 @@ import itertools
 from dataclasses import dataclass
 
 from s2s.backends.native.code import Code, Parallel
-from s2s.runtime import routines
+from s2s.runtime.native import matrices
 
-_WRITERS = {
-    name
-    for name, found in vars(routines).items()
-    if "forceinline" not in getattr(found, "targetoptions", {"forceinline"})
-}
+_WRITERS = {routine.__name__ for routine in matrices.ROUTINES}
 
 
 class _Threads(enum.Enum):

@@ -15,8 +15,16 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import numba
 import numpy as np
+
+from s2s.runtime.native.instructions import (
+    address_of,
+    advance,
+    call_address,
+    floats,
+    inlined,
+    require,
+)
 
 LEAST_SHARE = 1 << 17
 """With fewer entries than this for each thread and barrier, one thread is quicker."""
@@ -36,9 +44,64 @@ def team_size(entries: int, meetings: int) -> int:
     wanted = entries // (LEAST_SHARE * meetings)
     if wanted < 2:
         return 1
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    allowed = int(asked) if asked.isdecimal() else MOST_THREADS
-    return max(1, min(wanted, allowed, vars(numba.config)["NUMBA_NUM_THREADS"]))
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    limits = asked("OMP_NUM_THREADS", MOST_THREADS), asked("NUMBA_NUM_THREADS", cores)
+    return max(1, min(wanted, *limits))
+
+
+def asked(variable: str, default: int) -> int:
+    text = os.environ.get(variable, "")
+    return int(text) if text.isdecimal() else default
+
+
+@inlined
+def share(memory: Any, count: int) -> range:
+    """The part of `range(count)` that this thread takes."""
+    rank, size = memory[Header.RANK], memory[Header.SIZE]
+    return range(count * rank // size, count * (rank + 1) // size)
+
+
+@inlined
+def is_first(memory: Any) -> Any:
+    return memory[Header.RANK] == 0
+
+
+@inlined
+def ask_team(memory: Any, request: int, pointer: Any, count: int) -> Any:
+    """The pointer that `Team.serve` answers with. A thread that is alone keeps its own."""
+    answer = address_of(pointer)
+    if memory[Header.SIZE] > 1:
+        answer = call_address(memory[Header.SERVICE], request, memory[Header.RANK], answer, count)
+        require(answer != 0)
+    return floats(answer)
+
+
+@inlined
+def meet(memory: Any) -> None:
+    """Wait for the other threads."""
+    ask_team(memory, TeamRequest.POOL, memory, 0)
+
+
+@inlined
+def pooled(memory: Any, total: float) -> Any:
+    """Meet, and add up the totals of all threads."""
+    slot = floats(address_of(advance(memory, Header.NUMBER)))
+    slot[0] = total
+    ask_team(memory, TeamRequest.POOL, slot, 1)
+    return slot[0]
+
+
+@inlined
+def own_sums(memory: Any, sums: Any, count: int) -> Any:
+    """Where this thread adds its terms: `sums` for the first, and new zeros for the others."""
+    return ask_team(memory, TeamRequest.LEND, sums, count)
+
+
+@inlined
+def pooled_sums(memory: Any, sums: Any, count: int) -> Any:
+    """Meet, and gather what all threads have added in the first one's sums."""
+    return ask_team(memory, TeamRequest.POOL, sums, count)
 
 
 def floats_at(address: int, count: int) -> Any:
@@ -85,7 +148,7 @@ class Team:
         self.errors.append(LookupError() if is_about_threads else error)
         self.barrier.abort()
 
-    def run(self, compiled: Callable[..., Any], memory: Any, args: list[Any]) -> Any:
+    def run(self, enter: Callable[..., Any], memory: Any, args: list[Any]) -> Any:
         service = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)(self.serve)
         size, start = len(self.parts), memory.ctypes.data
         if not memory[0]:
@@ -97,7 +160,7 @@ class Team:
         def work(rank: int) -> None:
             headers[rank][Header.RANK] = rank
             try:
-                results[rank] = compiled(headers[rank], *args)
+                results[rank] = enter(headers[rank], args)
             except Exception as error:
                 self.fail(error)
 

@@ -1,0 +1,153 @@
+"""Calling kernels: their arguments and results, their workspace, and the way back to NumPy."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import struct
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from s2s.runtime.locks import fork_safe_lock
+from s2s.runtime.native.assembly import IS_FULL
+from s2s.runtime.native.kinds import parse_kinds, spans_of
+from s2s.runtime.native.machine_code import loaded
+from s2s.runtime.native.syntax import keep_source
+from s2s.runtime.native.teams import Team, asked, team_size
+from s2s.runtime.native.translator import Module
+
+Function = Callable[..., Any]
+COMPILING = fork_safe_lock()
+
+
+class Kernel:
+    """Compiles on its first call.
+
+    An array goes in as itself, and comes out as its address, its shape and its strides. With
+    `meetings` it can run on a team of threads, which wait for each other so many times.
+    """
+
+    def __init__(self, function: Function, parameters: str, results: str, meetings: int) -> None:
+        self.function, self.meetings, self.parameters = function, meetings, parse_kinds(parameters)
+        layouts = ["q" if kind.rank is not None else kind.layout(False) for kind in self.parameters]
+        self.given = struct.Struct("".join(["q", *layouts]))
+        layout, self.results = spans_of(parse_kinds(f"int; {results}"), True)
+        self.taken = struct.Struct(layout)
+        self.frame = ctypes.c_char * max(self.given.size, self.taken.size)
+        self.entry: Any = None
+        del self.results[0]
+        keep_source(function)
+
+    def compile(self) -> None:
+        kinds = [kind.register if kind.rank is None else "int64" for kind in self.parameters]
+        with COMPILING:
+            if self.entry is None:
+                module = Module(self.function, ["int64", *kinds])
+                addresses = [address for callee in module.foreign for address in callee.addresses]
+                self.table = struct.pack(f"{len(addresses)}Q", *addresses)
+                needs_interpreter = any(callee.needs_interpreter for callee in module.foreign)
+                entry = loaded(module.text(), needs_interpreter)
+                self.entry = np.errstate(all="ignore")(entry) if needs_interpreter else entry
+
+    def prepare(self) -> None:
+        if not asked("NUMBA_DISABLE_JIT", 0):
+            self.compile()
+
+    def enter(self, memory: Any, words: list[Any]) -> Any:
+        self.given.pack_into(frame := self.frame(), 0, id(memory), *words)
+        if status := self.entry(self.table, frame):
+            raise MemoryError if status == IS_FULL else LookupError
+        return self.taken.unpack_from(frame)
+
+    def __call__(self, memory: Any, *given: Any) -> Any:
+        words: list[Any] = []
+        held = []
+        for kind, value in zip(self.parameters, given, strict=True):
+            if kind.rank is None:
+                words += kind.words_of(value)
+                continue
+            is_usual = type(value) is np.ndarray and value.dtype is kind.dtype
+            if not (is_usual and value.ndim == kind.rank and value.flags.carray):
+                value = kind.conformed(value)
+            held.append(value)
+            words.append(id(value))
+        if self.entry is None:
+            self.compile()
+        threads = self.meetings and team_size(sum([array.size for array in held]), self.meetings)
+        found = (
+            Team(threads).run(self.enter, memory, words)
+            if threads > 1
+            else self.enter(memory, words)
+        )
+        return [
+            kind.value_of(found[span])
+            if kind.rank is None or kind.cls is tuple
+            else array_at(found[span], kind, memory, found[0], held)
+            for kind, span in self.results
+        ]
+
+
+def array_at(place: Any, kind: Any, memory: Any, start: int, args: Any) -> Any:
+    shape, strides = place[1 : kind.rank + 1], place[kind.rank + 1 :]
+    if 0 <= place[0] - start < memory.nbytes:
+        return np.ndarray(shape, kind.dtype, memory, place[0] - start, strides)
+    form = {"typestr": kind.dtype.str, "shape": shape, "strides": strides, "version": 3}
+    interface = {"data": (place[0], False), **form}
+    return np.asarray(types.SimpleNamespace(__array_interface__=interface, owners=(memory, args)))
+
+
+def kernel(parameters: str, results: str, meetings: int = 0) -> Callable[[Function], Kernel]:
+    return lambda function: Kernel(function, parameters, results, meetings)
+
+
+def moved_out(results: Any, memory: Any, shared: tuple[int, ...]) -> list[Any]:
+    found = list(results)
+    for k, item in enumerate(found):
+        if type(item) is np.ndarray and item.base is memory and k not in shared:
+            found[k] = item.copy()
+    return found
+
+
+def instead_of(
+    reference: Function, writes: tuple[int, ...] = (), shared: tuple[int, ...] = ()
+) -> Callable[[Function], Function]:
+    """Run a transaction of kernels with a workspace, or `reference` if one of them gives up.
+
+    `writes` are the arguments to put back before another attempt. `shared` are the results that
+    must stay in the workspace, because they may be views of each other.
+    """
+
+    def decorate(function: Function) -> Function:
+        if asked("NUMBA_DISABLE_JIT", 0):  # kernels use pointers, so Python cannot run them
+            return reference
+        words, pause, patience = 1 << 14, 0, 1
+
+        @functools.wraps(function)
+        def attempt(*args: Any) -> Any:
+            nonlocal words, pause, patience
+            pause = max(pause - 1, 0)
+            saved = [(args[k], args[k].copy()) for k in writes if args[k].flags.writeable]
+            while not pause:
+                memory = None
+                try:
+                    memory = np.empty(words, np.int64)
+                    memory[0] = 0
+                    found = function(memory, *args)
+                except MemoryError:
+                    words, pause = (1 << 14, patience) if memory is None else (2 * words, 0)
+                except (LookupError, ArithmeticError, ValueError):
+                    # Inputs like these may come again, so back off exponentially.
+                    pause, patience = patience, min(2 * patience, 64)
+                else:
+                    patience = 1
+                    return moved_out(found, memory, shared)
+                for array, content in saved:
+                    array[...] = content
+            return reference(*args)
+
+        return attempt
+
+    return decorate

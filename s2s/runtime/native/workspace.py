@@ -1,0 +1,103 @@
+"""The routines by which kernels allocate, index and keep lists.
+
+The workspace is an array of words. Its first two hold the ends of the free part: lasting memory
+grows from below, and scratch memory, which a loop releases after each iteration, from above.
+The next few are described in `teams`.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from s2s.runtime.native.instructions import (
+    choose,
+    inlined,
+    ints,
+    is_within,
+    require,
+    require_room,
+    start_of,
+)
+from s2s.runtime.native.teams import Header
+
+
+@inlined
+def open_workspace(workspace: Any) -> Any:
+    """A pointer to the workspace. A first word of 0 says that all of it is free."""
+    memory = ints(start_of(workspace))
+    if memory[0] == 0:
+        memory[0] = start_of(workspace) + 8 * Header.END
+        memory[1] = start_of(workspace) + 8 * workspace.shape[0]
+        memory[Header.RANK], memory[Header.SIZE] = 0, 1
+    return memory
+
+
+@inlined
+def place(index: int, length: int) -> Any:
+    """An index, checked, and counted from the front."""
+    front = choose(index < 0, index + length, index)
+    require(is_within(front, length))
+    return front
+
+
+@inlined
+def slice_end(end: int, length: int, lowest: int, highest: int) -> Any:
+    return min(max(choose(end < 0, end + length, end), lowest), highest)
+
+
+@inlined
+def trip_count(start: int, stop: int, step: int) -> Any:
+    return max((stop - start + step - choose(step > 0, 1, -1)) // step, 0)
+
+
+@inlined
+def scratch(memory: Any, count: int) -> Any:
+    """The address of `count` words that last until the end of this iteration of a loop."""
+    require_room(count <= (memory[1] - memory[0]) >> 3)
+    memory[1] = start = memory[1] - 8 * count
+    return start
+
+
+@inlined
+def lasting(memory: Any, count: int) -> Any:
+    start = memory[0]
+    require_room(count <= (memory[1] - start) >> 3)
+    memory[0] = start + 8 * count
+    return start
+
+
+def grow(memory: Any, items: Any, needed: int) -> None:
+    old, larger = items[0], 2 * needed + 64
+    is_topmost = old + 8 * items[2] == memory[0]
+    memory[0] = choose(is_topmost, old, memory[0])  # it grows in place
+    items[0], items[2] = lasting(memory, larger), larger
+    source, target = ints(old), ints(items[0])
+    for k in range(choose(is_topmost, 0, items[1])):
+        target[k] = source[k]
+
+
+@inlined
+def push(memory: Any, items: Any, width: int) -> Any:
+    """Lengthen a list by `width` words, and give their address.
+
+    A list is three words: the address of its items, their length in words, and its room.
+    """
+    used = items[1]
+    if used + width > items[2]:
+        grow(memory, items, used + width)
+    items[1] = used + width
+    return items[0] + 8 * used
+
+
+@inlined
+def pop(items: Any, width: int) -> Any:
+    left = items[1] - width
+    require(left >= 0)
+    items[1] = left
+    return items[0] + 8 * left
+
+
+@inlined
+def end_of(items: Any) -> Any:
+    """The address after the room of a list."""
+    return items[0] + 8 * items[2]
