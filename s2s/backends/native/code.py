@@ -88,7 +88,9 @@ class Code:
         if isinstance(value := self.resolve(value), int):
             return value
         try:
-            return int(eval(value, {"__builtins__": {"max": max}}, self.examples))  # our own text
+            return int(
+                eval(value, {"__builtins__": {"max": max, "min": min}}, self.examples)
+            )  # our own text
         except (NameError, ArithmeticError):
             return None
 

@@ -66,6 +66,11 @@ translates(np.zeros_like, np.empty_like)(partial(_full_like, 0.0))
 translates(np.ones_like)(partial(_full_like, 1.0))
 
 
+@translates(np.full)
+def full(arrays: Arrays, shape: Any, fill_value: Tensor, dtype: Any = None) -> Tensor:
+    return spread(arrays, fill_value, shape)
+
+
 @translates(np.empty)
 def empty(arrays: Arrays, shape: Any, dtype: Any = None, order: Any = None) -> Tensor:
     _c_order(order)
@@ -203,10 +208,15 @@ def reshape(arrays: Arrays, a: Tensor, shape: Any) -> Tensor:
         new.insert(free[0], size if others == 1 else code.pure(f"{size} // max({others}, 1)"))
         code.require(f"{others} > 0")
     code.same(size, code.size(new))
+    return in_shape(arrays, a, tuple(new))
+
+
+def in_shape(arrays: Arrays, a: Tensor, shape: Index) -> Tensor:
+    """`shape` must have the size of `a`."""
     packed = a if arrays.is_packed(a) else arrays.copy(a)
     assert packed.memory is not None
-    memory = replace(packed.memory, strides=arrays.strides(tuple(new)))
-    return stored(tuple(new), memory, packed.reads)
+    memory = replace(packed.memory, strides=arrays.strides(shape))
+    return stored(shape, memory, packed.reads)
 
 
 @translates(np.ravel)
@@ -226,9 +236,13 @@ def direction(arrays: Arrays, given: Tensor, value: Tensor, name: Any) -> Any:
 
 @translates(np.diagonal)
 def diagonal(arrays: Arrays, a: Tensor, offset: Any = 0) -> Tensor:
-    if a.rank != 2 or known(offset):
-        raise NotNative("it is not the main diagonal of a matrix")
-    return a.viewed((arrays.code.same(*a.shape),), (0, 0), [(1, 1)])
+    if a.rank != 2:
+        raise NotNative("it is not a matrix")
+    starts = max(-known(offset), 0), max(known(offset), 0)
+    rows, columns = (arrays.code.pure(minus(n, k)) for n, k in zip(a.shape, starts, strict=True))
+    is_square = rows == columns and starts == (0, 0)
+    length = rows if is_square else arrays.code.pure(f"max(min({rows}, {columns}), 0)")
+    return a.viewed((length,), starts, [(1, 1)])
 
 
 @translates(np.diag)

@@ -69,6 +69,8 @@ class Lifetimes:
         """The lists of arrays that may as well hold copies of them."""
         self.renewed: set[Value] = set()
         """Results of loops that must not be the arrays that those started with."""
+        self.restated: dict[Call, Any] = {}
+        """What `restating` has made of some calls."""
         self._in_lists = self._held(block)
         self._writes: dict[Hashable, list[int]] = {}
         for inner in blocks_under(block):

@@ -22,6 +22,7 @@ from s2s.backends.native.code import Code, Int, NotNative, plus, times
 from s2s.backends.native.lifetimes import Lifetimes, is_checkpointed
 from s2s.backends.native.lists import Items, Schema, form_of
 from s2s.backends.native.pointwise import pointwise
+from s2s.backends.native.restating import restated
 from s2s.backends.native.tensors import Arrays, Index, Tensor, literal, scalar, stored
 from s2s.backends.native.translations import TRANSLATIONS
 from s2s.backends.python.functions import Headings
@@ -63,10 +64,12 @@ class _Carried(NamedTuple):
 
 
 class Lowering:
-    def __init__(self, lifetimes: Lifetimes, code: Code, exposed: set[Value]) -> None:
+    def __init__(
+        self, lifetimes: Lifetimes, code: Code, exposed: set[Value], may_call_out: bool = True
+    ) -> None:
         """`exposed` are the values that enter or leave the kernel."""
         self.lifetimes, self.storage, self.code = lifetimes, lifetimes.storage, code
-        self.arrays, self.exposed = Arrays(code), exposed
+        self.arrays, self.exposed, self.may_call_out = Arrays(code), exposed, may_call_out
         self.found: dict[Value, Any] = {}
         self._headings = Headings()
         self._schemas: dict[AliasSet, Schema] = {}
@@ -170,12 +173,40 @@ class Lowering:
                 self.aim(result)
                 self.define(result, part, op)
         except NotNative as failure:
-            found = call_out(self.arrays, self.lifetimes, op, self.found, str(failure))
-            for result, part in zip(op.results, found, strict=True):
-                if isinstance(part, Tensor):
-                    self.fit(part.shape, result)
-                self.bind(result, part)
+            try:
+                self._restate(op)
+            except NotNative:
+                self._call_out(op, str(failure))
         return None
+
+    def _restate(self, op: Call) -> None:
+        """Translate the block that restates a call. Its results are formulas over its own arrays."""
+        if op not in self.lifetimes.restated:
+            self.lifetimes.restated[op] = restated(op)
+        if (found := self.lifetimes.restated[op]) is None:
+            raise NotNative("it has no translation")
+        operands = [self.found[value] for value in found.operands]
+        if any(isinstance(operand, Handle) for operand in operands):
+            raise NotNative("an operand is not a number or an array")
+        inner = Lowering(found.lifetimes, self.code, set(found.results), may_call_out=False)
+        for param, operand in zip(found.block.params, operands, strict=True):
+            inner.bind(
+                param, self.arrays.cheap(operand) if isinstance(operand, Tensor) else operand
+            )
+        inner.run(found.block.ops[:-1])
+        reads = frozenset().union(*(x.reads for x in operands if isinstance(x, Tensor)))
+        for result, part in zip(op.results, inner.get(found.results), strict=True):
+            self.aim(result)
+            self.define(result, replace(part, memory=None, reads=reads), op)
+
+    def _call_out(self, op: Call, why: str) -> None:
+        if not self.may_call_out:
+            raise NotNative(why)
+        found = call_out(self.arrays, self.lifetimes, op, self.found, why)
+        for result, part in zip(op.results, found, strict=True):
+            if isinstance(part, Tensor):
+                self.fit(part.shape, result)
+            self.bind(result, part)
 
     def _translated(self, op: Call) -> Any:
         if op.pinned:

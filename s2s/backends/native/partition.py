@@ -59,6 +59,8 @@ class _Unit:
     is_native: bool = True
     obstacle: tuple[Op, str] | None = None
     """The operation that keeps it on NumPy, and how, unless NumPy is the better choice."""
+    is_call_out: bool = False
+    """It is native only so as to join the operations before it to those after it."""
 
     @property
     def has_effect(self) -> bool:
@@ -173,6 +175,7 @@ class _Partition:
         call_outs = self._text(block).call_outs
         if call_outs and not _has_loop(unit.ops):  # a large result would have to be copied
             unit.obstacle = call_outs[0].block.ops[0], call_outs[0].reason
+            unit.is_call_out = not unit.ops[0].blocks and len(unit.ops) == 1
             return max(n for op in unit.ops for n in [0, *_sizes(op)]) <= _LARGE
         return self._repays(block, unit)
 
@@ -252,6 +255,8 @@ class _Partition:
         for aliases, units in users.items():
             if aliases.is_external or len({homes.get(unit) for unit in units}) > 1:
                 demoted += [unit for unit in units if unit.is_native]
+        ends = [unit for _, run in kernels for unit in (run[0], run[-1])]
+        demoted = demoted or [unit for unit in ends if unit.is_call_out]
         demoted = demoted or [unit for _, run in kernels if not self._stands(run) for unit in run]
         for unit in demoted:
             unit.is_native = False

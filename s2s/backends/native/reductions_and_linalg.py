@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2s.backends.native.code import Int, NotNative, Parallel
-from s2s.backends.native.creation_and_shapes import eye, lengths, ravel, widest
+from s2s.backends.native.creation_and_shapes import eye, in_shape, lengths, ravel, widest
 from s2s.backends.native.pointwise import applied
 from s2s.backends.native.tensors import (
     ZEROS,
@@ -233,6 +233,24 @@ def dot(arrays: Arrays, a: Tensor, b: Tensor) -> Tensor:
     if b.rank > 2:
         raise NotNative("it is not a product of matrices")
     return product(arrays, a, b)
+
+
+@translates(np.tensordot)
+def tensordot(arrays: Arrays, a: Tensor, b: Tensor, axes: Any = 2) -> Tensor:
+    if isinstance(axes := known(axes), int):
+        axes = tuple(range(a.rank - axes, a.rank)), tuple(range(axes))
+    summed_a, summed_b = axes_of(axes[0], a.rank), axes_of(axes[1], b.rank)
+    kept_a, kept_b = (
+        [k for k in range(x.rank) if k not in gone] for x, gone in ((a, summed_a), (b, summed_b))
+    )
+    common = arrays.same_shape(
+        *(tuple(x.shape[k] for k in gone) for x, gone in ((a, summed_a), (b, summed_b)))
+    )
+    rows, columns = tuple(a.shape[k] for k in kept_a), tuple(b.shape[k] for k in kept_b)
+    m, k, n = map(arrays.code.size, (rows, common, columns))
+    left = in_shape(arrays, a.permuted([*kept_a, *summed_a]), (m, k))
+    right = in_shape(arrays, b.permuted([*summed_b, *kept_b]), (k, n))
+    return in_shape(arrays, product(arrays, left, right), rows + columns)
 
 
 @translates(np.outer)
