@@ -25,6 +25,11 @@ def seconds_compiling() -> float:
     return _effort.seconds
 
 
+def seconds_running() -> float:
+    """A clock that stands still while this thread compiles."""
+    return time.perf_counter() - _effort.seconds
+
+
 def _is_watched() -> bool:
     is_notebook = type(sys.stderr).__module__.startswith("ipykernel")
     return is_notebook or getattr(sys.stderr, "isatty", bool)()

@@ -5,7 +5,6 @@ from __future__ import annotations
 from s2s.analysis.storage import Storage
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, calls
-from s2s.ir.routines import routine_of
 from s2s.runtime import helpers, refusals, ties
 
 _HARMLESS = (
@@ -17,7 +16,8 @@ _HARMLESS = (
 
 
 def has_effect(op: Call) -> bool:
-    return op.rule.effect and op.fn not in _HARMLESS and routine_of(op) is None
+    is_harmless = op.rule.checks or op.fn in _HARMLESS
+    return op.rule.effect and not is_harmless
 
 
 def changes_inputs(storage: Storage) -> bool:

@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from s2s import tracebacks
+from s2s import effort, tracebacks
 from s2s.backends.python.namespace import identifier
 from s2s.driver import memory_limits, modes, repeated_values, structure
 from s2s.driver.bound_call import BoundCall
@@ -32,6 +32,8 @@ from s2s.specialize.options import Options
 from s2s.versions import Version, Versions, key_of, versions_for
 
 _is_debugging = DEBUGGING.get
+_WORTH_A_KERNEL = 0.005
+"""Seconds of native calls with ties. Their trials on NumPy take about as long as a compilation."""
 _USUAL, _TRIAL = Options(), Options(is_trial=True)
 _WITH_A_TAPE = ("grad", "value_and_grad", "elementwise_grad", "adjoint", "jacrev", "hessian", "hvp")
 _SWITCHED_OFF = "S2S_DEBUG has `no-specialize`"
@@ -121,13 +123,14 @@ class Evaluator:
     ) -> Any:
         """Compute the derivative, and settle the ties that it meets."""
         history, roots = settling.history_of(self.versions), (self.fun, args, kwargs, found)
-        token = WITNESS.set(witness := Witness(before))
+        token, start = WITNESS.set(witness := Witness(before)), effort.seconds_running()
         try:
             result = self._computed(code, found, args, kwargs)
         finally:
             WITNESS.reset(token)
         if not (patterns := history.new_patterns(witness, lambda: self._marks(args, kwargs))):
             return result
+        history.seconds_judged += effort.seconds_running() - start
         state = () if code and code.can_run_again else roots
         trials = self._trials(args, kwargs, state, before, code is not None)
         return settling.settle(trials, result, patterns, history)
@@ -145,7 +148,10 @@ class Evaluator:
     ) -> Trials:
         """`compiles`: it is worth trying to compile a trial whole."""
 
+        is_slight = settling.history_of(self.versions).seconds_judged < _WORTH_A_KERNEL
+
         def run(request: Request, is_steerable: bool) -> Any:
+            request = request._replace(backend="numpy") if is_slight else request
             variant = self.variant(**request._asdict())
             version, found = (
                 (None, ()) if is_steerable or not compiles else variant.find(args, kwargs, _TRIAL)

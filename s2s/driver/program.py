@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import cmath
 import functools
+import gc
+import types
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -18,8 +20,7 @@ from s2s.backends.python.namespace import identifier
 from s2s.driver import memory_limits, modes
 from s2s.driver.emitter import Emitter
 from s2s.driver.request import UNDIFFERENTIATED, Request
-from s2s.dynamic.reach import reachable
-from s2s.dynamic.shadows import NUMBERS, SCALARS
+from s2s.dynamic.shadows import SCALARS
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.ir import markers
 from s2s.ir.nodes import Block, calls, leaves, uses
@@ -37,6 +38,8 @@ from s2s.specialize.context import Context
 from s2s.specialize.guards import Path
 from s2s.transforms.ties import count_ties
 from s2s.versions import Guard
+
+_CODE = (type, types.FunctionType, types.BuiltinFunctionType, types.ModuleType)
 
 
 class HoldsNaN(Exception):
@@ -112,14 +115,20 @@ class Program:
         return first if self.exits or self.memory_limit else usual
 
 
-def _holds_nan(value: Any) -> bool:
-    if type(value) in (tuple, list):  # quicker than `reachable`
-        return any(map(_holds_nan, value))
-    if type(value) in SCALARS:
-        return bool(value != value)
-    if type(value) is np.ndarray:
-        return value.dtype.kind in "fc" and cmath.isnan(np.vdot(value, value))
-    return any(_holds_nan(part) for part in reachable([value]) if type(part) in NUMBERS)
+def _holds_nan(result: Any) -> bool:
+    """A result is built by generated code, from containers and plain objects."""
+    pending, seen = [result], set()
+    while pending:
+        if (cls := type(value := pending.pop())) is np.ndarray:
+            if value.dtype.kind in "fc" and cmath.isnan(np.vdot(value, value)):
+                return True
+        elif cls in SCALARS:
+            if value != value:
+                return True
+        elif id(value) not in seen and not isinstance(value, _CODE):
+            seen.add(id(value))
+            pending += gc.get_referents(value)
+    return False
 
 
 class Tracing(NamedTuple):
@@ -198,6 +207,8 @@ def compile_program(
     sources = {value: expression(path) for value, path in inputs.leaves.items() if value in used}
     signature = Signature(name, list(roots.values()), sources, [roots[path] for path in paths])
     compiled = pipeline.build(block, signature, is_final=True, backend=request.backend)
+    if compiled.kernels and not keep_ssa and not attempts.options.any_sizes:
+        inputs.guard.expect_similar_sizes()
     # A path holds the objects of this call, which must not live on in a cached version.
     outside = {text: path for path, text in list(roots.items())[len(paths) :] if keep_ssa}
     cx = attempts.cx

@@ -44,7 +44,10 @@ class Primitive:
     effect: bool = False
     """It changes something outside the program, so it is never dropped or merged."""
     checks: bool = False
-    """It may refuse its operands, so it runs even if its result is not used."""
+    """It may refuse its operands, so it runs even if its result is not used.
+
+    With `effect` it also keeps its place, and yet may run twice.
+    """
     doubts: bool = False
     """It may put `UNDETERMINED` in a derivative, which is refused if that reaches the caller."""
     selects: bool = False

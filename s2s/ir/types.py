@@ -265,6 +265,8 @@ def pad(shape: Dims, rank: int) -> Dims:
 
 
 def _broadcast_axis(a: Dim, b: Dim) -> Dim:
+    if isinstance(b, int) and b != 1 and not isinstance(a, int):
+        return b
     if a == b or b == 1 or assume_not_one(a):
         return a
     if a == 1 or assume_not_one(b):

@@ -23,7 +23,7 @@ from s2s.runtime.confirming import turn_down as turn_down
 from s2s.runtime.confirming import vet as vet
 from s2s.runtime.spectral import with_value
 
-constant(vet, turn_down, refuse, effect=True, infer=lambda *_, **__: None)
+constant(vet, turn_down, refuse, effect=True, checks=True, infer=lambda *_, **__: None)
 constant(is_extreme, has_order, infer=lambda *_: type_of_constant(True))
 constant(own_result, infer=lambda like, *_, **__: like.type)
 constant(require_agreement, infer=lambda *_: type_of_constant(1.0))

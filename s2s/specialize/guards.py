@@ -11,6 +11,8 @@ import numpy as np
 from s2s.frontend import origins
 from s2s.ir.types import Kind, Symbol, kind_of
 
+_LONG = 256
+
 
 @dataclass(frozen=True, eq=False)
 class Path:
@@ -104,6 +106,12 @@ class Guard:
     def symbol(self, formula: str, example: int, is_never_one: bool = False) -> Symbol:
         self.symbols.append(Symbol(is_never_one, formula, example))
         return self.symbols[-1]
+
+    def expect_similar_sizes(self) -> None:
+        """Code that was shaped for short arrays is compiled again for far longer ones."""
+        for symbol in self.symbols:
+            if symbol.example is not None and symbol.example < _LONG:
+                self.conditions.append(f"{symbol.formula} > {16 * max(symbol.example, 4)}")
 
     def size_conditions(self) -> list[str]:
         """The tests of sizes that turn a call away, after `lines` have passed."""

@@ -13,6 +13,8 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+import numpy as np
+
 from s2s.analysis.storage import (
     Aliasing,
     AliasSet,
@@ -25,7 +27,7 @@ from s2s.analysis.storage import (
 )
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Loop, Value, blocks_under, calls, flows, is_const, uses, walk
-from s2s.ir.types import Type, is_mutable
+from s2s.ir.types import Dim, Type, is_mutable
 from s2s.runtime.schedule import next_snapshot
 
 
@@ -53,6 +55,29 @@ def _stacks(block: Block, storage: Storage) -> set[Value]:
     return {stack for stack in popped if len(found[stack]) == counts[stack]}
 
 
+def _is_grown_or_cut(old: Value, new: Value) -> bool:
+    if not isinstance(op := new.op, Call) or old not in op.operands():
+        return False
+    is_gather = any(
+        getattr(v.type, "rank", 0) and v.number.dtype.kind == "i" for v in op.operands()[1:]
+    )
+    return op.fn is np.concatenate or (op.fn is operator.getitem and not is_gather)
+
+
+def _changing_lengths(initial: Value, param: Value, yielded: Value, known: set[Dim]) -> set[Dim]:
+    """A guess: an array that keeps its shape needs no new memory, and a kernel checks that."""
+    found = set()
+    shapes = [getattr(value.type, "shape", None) or () for value in (initial, param, yielded)]
+    for first, during, after in zip(*shapes, strict=False):
+        old, new = (getattr(n, "example", n) for n in (first, after))
+        differ = old == 0 or (None not in (old, new) and old != new)
+        if {during, after} & known or (
+            during != first and (differ or _is_grown_or_cut(param, yielded))
+        ):
+            found.add(during)
+    return found
+
+
 class Lifetimes:
     def __init__(self, block: Block, storage: Storage) -> None:
         """`storage` is from before the tapes were packed, when it could still see their items."""
@@ -69,6 +94,9 @@ class Lifetimes:
         """The lists of arrays that may as well hold copies of them."""
         self.renewed: set[Value] = set()
         """Results of loops that must not be the arrays that those started with."""
+        self.resized: set[Value] = set()
+        """The carried arrays that are expected to change their shape."""
+        self._changing: set[Dim] = set()
         self.restated: dict[Call, Any] = {}
         """What `restating` has made of some calls."""
         self._in_lists = self._held(block)
@@ -94,7 +122,11 @@ class Lifetimes:
     def _carried(self, loop: Loop) -> None:
         """Mark a carried array as lasting if a write could tell a copy of it from the original."""
         is_bounded = any(map(is_checkpointed, (loop, *self.storage.loops[loop])))
-        for _, param, yielded, _ in loop.slots():
+        for initial, param, yielded, _ in loop.slots():
+            if changing := _changing_lengths(initial, param, yielded, self._changing):
+                self._changing |= {n for n in changing if not isinstance(n, int)}
+                self.resized.add(param)
+                self.lasting.add(self.storage.alias_set(param))
             if is_mutable(param.type) and not is_list(param) and self.storage.is_written(param):
                 is_new = self._is_own(yielded, loop.body)
                 if is_bounded and isinstance(yielded.op, Loop) and yielded.op in loop.body.ops:

@@ -51,14 +51,20 @@ class Form:
         return self.rank + (not self.is_shape) + (self.kind == "c" and not self.rank)
 
 
+def may_be_real(type_: Number) -> bool:
+    """A number that is complex on some paths only. Arithmetic may take it for complex on all."""
+    return {kind.dtype.kind for kind in type_.kinds} > {"c"}
+
+
 def form_of(type_: Type) -> Form:
     if isinstance(type_, Shape) and type_.dims is not None:
         return Form("int64", len(type_.dims), True)
     if not isinstance(type_, Number) or type_.rank is None:
         raise NotNative(f"a value is a {type_}")
     dtypes = {kind.dtype for kind in type_.kinds}
-    kinds = set(map(kind_of, dtypes))
-    if len(dtypes) > 1 and (type_.rank or kinds > {"c"}):
+    for dtype in dtypes:
+        kind_of(dtype)
+    if len(dtypes) > 1 and type_.rank:
         raise NotNative("its dtype depends on the values")
     # A narrow int beside a Python int need not fit its dtype.
     is_wide = len(dtypes) > 1 and type_.dtype.kind in "iu"
@@ -211,6 +217,16 @@ def shared_copy(arrays: Arrays, items: Items) -> Items:
     return result
 
 
-def pop(arrays: Arrays, items: Items, wishes: list[str]) -> list[Any]:
-    address = arrays.code.let(f"pop({items.header}, {items.schema.width})", "record")
-    return read(arrays, items.schema, address, wishes)
+def insert(arrays: Arrays, items: Items, index: Any, fields: list[Any]) -> None:
+    given = f"memory, {items.header}, {arrays.whole(index)}, {items.schema.width}"
+    write(arrays, items.schema, arrays.code.let(f"make_room({given})", "record"), fields)
+
+
+def pop(arrays: Arrays, items: Items, wishes: list[str], index: Any = None) -> list[Any]:
+    code, width = arrays.code, items.schema.width
+    if index is not None:
+        code.add(
+            f"move_to_end({items.header}, place({arrays.whole(index)}, {count(items)}), {width})"
+        )
+    address = code.let(f"pop({items.header}, {width})", "record")
+    return read(arrays, items.schema, address, wishes or ["dropped"] * len(items.schema.forms))

@@ -180,7 +180,7 @@ class Lowering:
         return None
 
     def _restate(self, op: Call) -> None:
-        """Translate the block that restates a call. Its results are formulas over its own arrays."""
+        """Translate the block that restates a call. Its results stay in its scratch memory."""
         if op not in self.lifetimes.restated:
             self.lifetimes.restated[op] = restated(op)
         if (found := self.lifetimes.restated[op]) is None:
@@ -223,7 +223,7 @@ class Lowering:
 
     def _on_container(self, op: Call) -> None:
         args = self.get(op.args)
-        if op.pinned or op.kwargs:
+        if op.kwargs:
             raise NotNative("it has no translation for a list")
         if op.fn is markers.NEW_LIST and op.results[0] in self.lifetimes.stacks:
             dtype = _item_form(op.results[0]).dtype
@@ -340,6 +340,7 @@ class Lowering:
     def _carry(self, initial: Value, param: Value) -> _Carried:
         code, arrays, parts = self.code, self.arrays, self.parts(initial, param)
         is_array = isinstance(param.type, Number) and bool(param.type.rank)
+        is_array &= param not in self.lifetimes.resized
         names = [code.name(param.label, inner=True) for _ in (parts[:1] if is_array else parts)]
         self.assign(names, parts[: len(names)])
         spares = []
@@ -414,6 +415,7 @@ class Lowering:
                 and len(aliases.members) == len(pushes) == 1
                 and isinstance(value.op, Call)
                 and not value.op.args
+                and getattr(pushes[0], "fn", None) is list.append
             )
             self._schemas[aliases] = Schema(list(map(form_of, types)), is_private)
         return self._schemas[aliases]
@@ -432,8 +434,10 @@ class Lowering:
                 lists.append(arrays, found[0], self._fields(found[0], item))
         elif fn is list.append:
             lists.append(arrays, args[0], self._fields(args[0], op.args[1]))
-        elif fn is list.pop and len(args) == 1:
-            found = lists.pop(arrays, args[0], wishes)
+        elif fn is list.insert:
+            lists.insert(arrays, *args[:2], self._fields(args[0], op.args[2]))
+        elif fn is list.pop:
+            found = lists.pop(arrays, args[0], wishes, *args[1:])[: len(op.results)]
         elif fn is operator.getitem:
             found = lists.read(arrays, args[0].schema, lists.checked(arrays, *args), wishes)
         elif fn is operator.setitem:
@@ -460,5 +464,5 @@ class Lowering:
     def _is_only_popped(self, copy: Call) -> bool:
         storage, source = self.storage, copy.args[0]
         writes = storage.alias_set(copy.results[0]).writes
-        is_popped = all(getattr(write, "fn", None) is list.pop for write in writes)
+        is_popped = all(getattr(w, "fn", None) is list.pop and len(w.args) == 1 for w in writes)
         return is_popped and not storage.is_overwritten(source, copy)

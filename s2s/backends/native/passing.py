@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from s2s.analysis.storage import is_list
-from s2s.backends.native.lists import form_of
+from s2s.backends.native.code import NotNative
+from s2s.backends.native.lists import form_of, may_be_real
 from s2s.backends.native.tensors import Arrays, Tensor
 from s2s.ir.nodes import Value
 from s2s.ir.types import Opaque, Shape
@@ -35,6 +36,8 @@ def words_for(arrays: Arrays, value: Value, found: Tensor | tuple[Tensor, ...]) 
         return f"({''.join(f'{arrays.whole(n)}, ' for n in found)})"  # type: ignore[union-attr]
     assert isinstance(found, Tensor)
     form = form_of(value.type)
+    if may_be_real(value.number):
+        raise NotNative("only the values tell whether it is complex")
     if not is_array(value):
         return found.cast(form.kind).at(())
     if found.memory is None or found.memory.dtype != form.dtype:

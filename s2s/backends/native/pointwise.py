@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from s2s.backends.native.code import NotNative, minus, plus
-from s2s.backends.native.lists import Form
+from s2s.backends.native.lists import Form, may_be_real
 from s2s.backends.native.tensors import Arrays, Index, Tensor, formula, literal, scalar
 from s2s.backends.native.translations import require_tensors
 from s2s.ir.types import Number
@@ -76,10 +76,15 @@ _OF_FLOATS = {
 }
 _OF_COMPLEX = {
     **dict.fromkeys((operator.truediv, np.divide, helpers.quiet_div), "complex_quotient({0}, {1})"),
-    **dict.fromkeys((np.conj,), "complex({0}.real, -{0}.imag)"),
-    **dict.fromkeys((np.exp, cmath.exp), "complex_exp({0})"),
+    np.conj: "complex({0}.real, -{0}.imag)",
+    np.exp: "complex_exp({0})",
+    complex: "{0}",
     **dict.fromkeys((np.angle, cmath.phase), "np.arctan2({0}.imag, {0}.real)"),
     helpers.guarded_div: "choose({0} == 0, 0.0, complex_quotient({0}, choose({0} == 0, 1.0, {1})))",
+}
+_OF_CMATH = {
+    getattr(cmath, name): getattr(np, name)
+    for name in "exp log sqrt sin cos sinh cosh tanh".split()
 }
 _AS_FOR_FLOATS = (
     *(operator.add, np.add, operator.sub, np.subtract, operator.mul, np.multiply, np.square),
@@ -167,6 +172,9 @@ def pointwise(
     if form.dtype not in WIDEST.values() or (fn in _TESTS and any(a.kind in "fc" for a in args)):
         args = _yielding(arrays, args, types)
     if kind == "c" or any(arg.kind == "c" for arg in args):
+        is_plain = fn in _AS_FOR_FLOATS or fn in _OF_COMPLEX or fn in _OF_CMATH
+        if not is_plain and any(map(may_be_real, types)):
+            raise NotNative("only the values tell whether it is complex")
         return _on_complex(arrays, fn, args, kind, is_python)
     if fn in _TESTS:
         common = "f" if any(arg.kind == "f" for arg in args) else "i"
@@ -199,6 +207,12 @@ def pointwise(
 
 def _on_complex(arrays: Arrays, fn: Any, args: list[Tensor], kind: str, is_python: bool) -> Tensor:
     args = [arg if arg.kind == "c" else arg.cast("f") for arg in args]
+    if fn in _OF_CMATH and len(args) == 1:  # which raises where NumPy's is not finite
+        found = arrays.evaluated(
+            _on_complex(arrays, _OF_CMATH[fn], [args[0].cast("c")], kind, False)
+        )
+        arrays.code.add(f"require(abs({found.at(())}) < np.inf)")
+        return found
     if not any(arg.kind == "c" for arg in args):
         if fn is not complex:
             raise NotNative("its result may be complex")

@@ -83,7 +83,11 @@ def reduce(
         outermost = next((k for k in range(rank) if code.resolve(a.shape[k]) != 1), 0)
         is_pooled &= arrays.dtype == "float64"
         sums = Parallel(arrays.pointer(result), code.size(result.shape)) if is_pooled else None
-        arrays.each(a.shape, spread_over, Parallel() if outermost in kept else sums)
+        split, span = (
+            Parallel() if outermost in kept else sums,
+            "each" if rank - 1 in kept else "range",
+        )
+        arrays.each(a.shape, spread_over, split, span=span)
     order = [kept.index(k) if k in kept else None for k in range(rank)]
     return result.permuted(order) if known(keepdims) else result
 

@@ -141,6 +141,16 @@ def _count_nonzero(a: Any, axis: Any = None) -> Any:
     return np.sum(a != 0, axis=axis)
 
 
+@restates(np.trace)
+def _trace(a: Any, offset: int = 0) -> Any:
+    return np.sum(np.diagonal(a, offset), axis=-1)
+
+
+@restates("s2s.runtime.lapack.require_finite")
+def _require_finite(a: Any) -> None:
+    _check(np.all(np.isfinite(a)))
+
+
 @restates(np.ptp)
 def _ptp(a: Any, axis: Any = None) -> Any:
     return np.max(a, axis=axis) - np.min(a, axis=axis)

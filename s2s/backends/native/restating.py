@@ -39,6 +39,6 @@ def restated(op: Call) -> Restated | None:
         found = expand_rule(builder, restatement, args, kwargs)
     except NotStatic:
         return None
-    builder.do(markers.RETURN, tuple(leaves(found)))
+    builder.do(markers.RETURN, tuple(leaves(found)) if op.results else ())
     optimize(block)
     return Restated(operands, block, block.ops[-1].args[0], Lifetimes(block, Storage(block)))

@@ -216,7 +216,9 @@ def _write(arrays: Arrays, a: Any, index: Any, value: Any, symbol: str) -> None:
         arrays.code.add(f"{target(k)} {symbol} {text}")
 
     is_view = entries.memory is not None  # an index of arrays may repeat an entry
-    arrays.each(entries.shape, assign, Parallel() if is_view else None)
+    arrays.each(
+        entries.shape, assign, Parallel() if is_view else None, span="each" if is_view else "range"
+    )
 
 
 @translates(operator.setitem)

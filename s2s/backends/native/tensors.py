@@ -223,27 +223,40 @@ class Arrays:
         return example is not None and example < _FEW
 
     def each(
-        self, shape: Index, body: Body, split: Parallel | None = None, done: Index = ()
+        self,
+        shape: Index,
+        body: Body,
+        split: Parallel | None = None,
+        done: Index = (),
+        span: str = "range",
     ) -> None:
-        """Emit a loop nest over `shape`. With `split`, threads may split the outermost loop."""
+        """Emit a loop nest over `shape`. With `split`, threads may split the outermost loop.
+
+        `span` is "each" if the passes of the innermost loop are independent.
+        """
         shape = tuple(map(self.code.resolve, shape))
         known = [length for length in shape if isinstance(length, int)]
         if len(known) == len(shape) and math.prod(known) <= _MOST_UNROLLED:
             for rest in itertools.product(*map(range, known)):
                 body(done + rest)
         elif shape[0] == 1:
-            self.each(shape[1:], body, split, (*done, 0))
+            self.each(shape[1:], body, split, (*done, 0), span)
         else:
             counter = self.code.name("ijk"[len(done) % 3], inner=True)
-            span = "few" if self.are_few(shape[0]) else "range"
-            with self.code.scope(header := f"for {counter} in {span}({shape[0]})"):
-                self.each(shape[1:], body, None, (*done, counter))
+            kind = "few" if self.are_few(shape[0]) else span if len(shape) == 1 else "range"
+            with self.code.scope(header := f"for {counter} in {kind}({shape[0]})"):
+                self.each(shape[1:], body, None, (*done, counter), span)
             if split is not None:
                 self.code.independent[f"{header}:"] = replace(split, count=shape[0])
 
     def fill(self, target: Tensor, source: Tensor) -> Tensor:
-        source, add = self.broadcast(source.cast(target.kind), target.shape), self.code.add
-        self.each(target.shape, lambda k: add(f"{target.cell(k)} = {source.at(k)}"), Parallel())
+        """`source` must not read `target`."""
+        source = self.broadcast(source.cast(target.kind), target.shape)
+
+        def assign(index: Index) -> None:
+            self.code.add(f"{target.cell(index)} = {source.at(index)}")
+
+        self.each(target.shape, assign, Parallel(), span="each")
         return target
 
     def copy(self, a: Tensor, is_result: bool = True, dtype: str = "") -> Tensor:

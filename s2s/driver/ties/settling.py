@@ -72,6 +72,8 @@ class History:
         """The patterns of ties that need no trial."""
         self.budget = _FIRST_BUDGET
         """How much state is saved before a call. With none, its trials start from after it."""
+        self.seconds_judged = 0.0
+        """The time of the real runs that have needed trials."""
         self._keeps_state = False
         self._quiet_calls = 0
 

@@ -68,6 +68,10 @@ class Assembly:
         self.serial = itertools.count()
         self.doubt: Register | None = None
         """The variable of `require_later`, while it has not been checked."""
+        self.access_group = ""
+        """What marks the loads and stores of a loop whose passes are independent."""
+        self.has_sum = False
+        """The latest loop adds up terms in any order."""
 
     def do(self, text: str) -> None:
         self.lines.append(text)
@@ -100,6 +104,9 @@ class Assembly:
         """End this block, and begin the block `yes`."""
         test = self.converted(condition, "b")
         self.lines += [f"br {test}, label %{yes}, label %{no}{hint}", f"{yes}:"]
+
+    def repeat_if(self, condition: Register, top: str, end: str, hint: str) -> None:
+        self.lines += [f"br {condition}, label %{top}, label %{end}{hint}", f"{end}:"]
 
     def stop_unless(self, condition: Any, status: int = GAVE_UP) -> None:
         self.fork(condition, self.label(), f"exit{status}", ", !prof !0")
@@ -178,7 +185,9 @@ class Assembly:
         kind, type_, _ = ELEMENTS[pointer.kind]
         if kind == "c":
             return self.joined(*map(self.load, self.halves(pointer)))
-        return self.widened(self.emit(kind, f"load {type_}, {pointer}").text, pointer.kind)
+        return self.widened(
+            self.emit(kind, f"load {type_}, {pointer}{self.access_group}").text, pointer.kind
+        )
 
     def store(self, pointer: Register, value: Any) -> None:
         kind, type_, _ = ELEMENTS[pointer.kind]
@@ -186,7 +195,9 @@ class Assembly:
             for half, part in zip(self.halves(pointer), self.parts(value), strict=True):
                 self.store(half, part)
         else:
-            self.do(f"store {type_} {self.narrowed(value, pointer.kind)}, {pointer}")
+            self.do(
+                f"store {type_} {self.narrowed(value, pointer.kind)}, {pointer}{self.access_group}"
+            )
 
     # Frames: the words in which numbers and pointers pass between machine code and Python
 

@@ -45,6 +45,7 @@ class Span(NamedTuple):
     stop: Any
     step: Any = 1
     is_short: bool = False
+    is_independent: bool = False
 
 
 @instruction
@@ -52,6 +53,12 @@ def few(code: Assembly, *ends: Any) -> Span:
     """A `range` that is expected to be too short to repay vector instructions."""
     start, stop = (0, *ends)[-2:]
     return Span(start, stop, 1, True)
+
+
+@instruction
+def each(code: Assembly, count: Any) -> Span:
+    """A `range` in which no pass touches memory that another one writes."""
+    return Span(0, count, is_independent=True)
 
 
 @instruction
@@ -91,6 +98,7 @@ def accumulate(code: Assembly, total: Register, term: Any) -> Register:
     if total.kind == "c":
         pairs = zip(code.parts(total), code.parts(term), strict=True)
         return code.joined(*(accumulate(code, *pair) for pair in pairs))
+    code.has_sum = True
     return code.emit("f", f"fadd reassoc {total}, {code.converted(term, 'f').text}")
 
 

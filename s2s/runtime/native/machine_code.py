@@ -36,7 +36,7 @@ def object_code(text: str) -> bytes:
     module = parsed(text, machine := target_machine())
     module.verify()
     options = llvm.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization = True
+    options.loop_vectorization, options.loop_unrolling = True, False
     builder = llvm.create_pass_builder(machine, options)
     builder.getModulePassManager().run(module, builder)
     return bytes(machine.emit_object(module))

@@ -35,10 +35,11 @@ from s2s.runtime.native.syntax import definition_of
 
 METADATA = [
     '!0 = !{!"branch_weights", i32 1000, i32 1}',
-    '!1 = !{!"llvm.loop.unroll.runtime.disable"}',
-    '!2 = !{!"llvm.loop.vectorize.width", i32 1}',
-    '!3 = !{!"llvm.loop.interleave.count", i32 1}',
+    '!1 = !{!"llvm.loop.vectorize.width", i32 1}',
+    '!2 = !{!"llvm.loop.interleave.count", i32 1}',
+    '!3 = !{!"llvm.loop.interleave.count", i32 4}',
 ]
+SCALAR, ONE_VECTOR, FOUR_VECTORS = "!1", "!2", "!3"
 
 
 class Module:
@@ -92,11 +93,14 @@ class Module:
         part = code.moved(Register("int64", "%table"), start)
         return code.read_frame(part, ["i"] * len(callee.addresses))
 
-    def loop_hint(self, span: Span) -> str:
-        """Unrolling costs more time in compiling than it saves."""
-        own = f"!{len(self.metadata)}"
-        self.metadata.append(f"{own} = distinct !{{{own}, !1{', !2, !3' * span.is_short}}}")
-        return f", !llvm.loop {own}"
+    def note(self, text: str) -> str:
+        """The name of a new node of metadata. `self` in it stands for that name."""
+        name = f"!{len(self.metadata)}"
+        self.metadata.append(f"{name} = {text.replace('self', name)}")
+        return name
+
+    def loop_hint(self, *hints: str) -> str:
+        return ", !llvm.loop " + self.note(f"distinct !{{self, {', '.join(hints)}}}")
 
     def text(self) -> str:
         return "\n".join([*self.declarations.values(), *self.functions, *self.metadata])
@@ -179,28 +183,41 @@ class Body:
         code.fork(self.value(node.test), code.label(), end)
         self.loop_body(node.body, end)
         self.settle()  # or a wrong number could keep the loop from ending
-        code.jump(top, end, self.module.loop_hint(Span(0, 0, is_short=True)))
+        code.jump(top, end, self.module.loop_hint(SCALAR, ONE_VECTOR))
 
     def do_For(self, node: ast.For) -> None:
         code, span = self.code, self.value(node.iter)
         self.settle()
         counter, top, end = code.variable("i"), code.label(), code.label()
         code.write(counter, span.start)
-        code.jump(top, top)
-        now = code.read(counter)
-        if isinstance(span.step, Register):
-            tests = [compared(code, how, now, span.stop) for how in (ast.Lt, ast.Gt)]
-            goes_on = selected(code, compared(code, ast.Gt, span.step, 0), *tests)
-        else:
-            goes_on = compared(code, ast.Lt if span.step > 0 else ast.Gt, now, span.stop)
-        code.fork(goes_on, code.label(), end)
-        self.assign(node.target, now)
+        code.fork(self.goes_on(span, span.start), top, end)
+        self.assign(node.target, now := code.read(counter))
+        is_innermost = not any(hasattr(statement, "body") for statement in node.body)
+        hints, code.has_sum = [SCALAR] * (span.is_short or not is_innermost), False
+        if span.is_independent and is_innermost:
+            group = self.module.note("distinct !{}")
+            hints.append(self.module.note(f'!{{!"llvm.loop.parallel_accesses", {group}}}'))
+            code.access_group = f", !llvm.access.group {group}"
+        start = len(code.lines)
         self.loop_body(node.body, end)
-        if any(hasattr(statement, "body") for statement in node.body):
+        code.access_group = ""
+        if not is_innermost:
             self.settle()
-        code.write(counter, code.emit("i", f"add nsw {now}, {in_register(span.step).text}"))
-        code.jump(top, end, self.module.loop_hint(span))
+        # Only a short sum gains from several vectors at once, and each costs time to compile.
+        is_sum = code.has_sum and SCALAR not in hints and len(code.lines) - start < 40
+        hints.append(FOUR_VECTORS if is_sum else ONE_VECTOR)
+        code.write(
+            counter, after := code.emit("i", f"add nsw {now}, {in_register(span.step).text}")
+        )
+        code.repeat_if(self.goes_on(span, after), top, end, self.module.loop_hint(*hints))
         self.settle()
+
+    def goes_on(self, span: Span, counter: Any) -> Any:
+        code = self.code
+        if not isinstance(span.step, Register):
+            return compared(code, ast.Lt if span.step > 0 else ast.Gt, counter, span.stop)
+        tests = [compared(code, how, counter, span.stop) for how in (ast.Lt, ast.Gt)]
+        return selected(code, compared(code, ast.Gt, span.step, 0), *tests)
 
     def loop_body(self, statements: list[ast.stmt], end: str) -> None:
         self.loop_ends.append(end)

@@ -98,6 +98,25 @@ def pop(items: Any, width: int) -> Any:
 
 
 @inlined
+def make_room(memory: Any, items: Any, index: int, width: int) -> Any:
+    """The address for an item that is inserted before this index."""
+    count = items[1] // width
+    start = width * slice_end(index, count, 0, count)
+    push(memory, items, width)
+    words = ints(items[0])
+    for k in range(items[1] - 1, start + width - 1, -1):
+        words[k] = words[k - width]
+    return items[0] + 8 * start
+
+
+@inlined
+def move_to_end(items: Any, index: int, width: int) -> None:
+    words = ints(items[0])
+    for k in range(index * width, items[1] - width):
+        words[k], words[k + width] = words[k + width], words[k]
+
+
+@inlined
 def end_of(items: Any) -> Any:
     """The address after the room of a list."""
     return items[0] + 8 * items[2]

@@ -42,7 +42,7 @@ from s2s.rules.ties import predicate
 from s2s.runtime.helpers import detach, never_written
 from s2s.runtime.lapack import factored_solve, packed_cholesky, require_finite, structured_solve
 
-constant(require_finite, effect=True, infer=lambda a: None)
+constant(require_finite, effect=True, checks=True, infer=lambda a: None)
 predicate(linalg.bandwidth, linalg.issymmetric, linalg.ishermitian)
 constant(linalg.hilbert, linalg.invhilbert, linalg.dft, linalg.helmert, optional(linalg, "tri"))
 
