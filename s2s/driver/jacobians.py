@@ -173,7 +173,7 @@ def new_columns(count: int, y: Any) -> Any:
 
 
 def block_size(first: int, width: int, count: int) -> int:
-    return len(range(first, min(first + width, count)))
+    return min(width, count - first)
 
 
 def put_columns(whole: Any, first: int, part: Any) -> None:

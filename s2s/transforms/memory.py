@@ -124,20 +124,19 @@ class Estimate:
             if isinstance(op, Call):
                 is_active = any(map(self.activity.is_active, op.results))
                 return self._made_by(op) if is_active else 0
-            once = sum(held(inner) for block in op.blocks for inner in block.ops)
-            if not isinstance(op, Loop) or not _fills_a_list(op):
-                return once
-            count = self._iterations(op)
+            return sum(held(inner) for block in op.blocks for inner in block.ops)
+
+        def listed(op: Op) -> int:
+            if isinstance(op, Call):
+                items = op.operands()[1:] if op.fn is list.append else []
+                return sum(self._bytes(item) for item in items if self.activity.is_active(item))
+            once = sum(listed(inner) for block in op.blocks for inner in block.ops)
+            count = self._iterations(op) if once and isinstance(op, Loop) else 1
             return once * (self._longest if count == _ENDLESS else count)
 
         inputs = sum(self._bytes(v) for v in self.storage.externals if self.activity.is_active(v))
-        return (
-            limit // self.slack // max(2 * inputs + sum(map(held, self.storage.block.ops)), 1) - 1
-        )
-
-
-def _fills_a_list(loop: Loop) -> bool:
-    return any(op.fn is list.append for op in calls(loop.body))
+        made = sum(held(op) + listed(op) for op in self.storage.block.ops)
+        return limit // self.slack // max(2 * inputs + made, 1) - 1
 
 
 def _can_repeat(loop: Loop) -> bool:

@@ -167,6 +167,12 @@ def _one_more(count: int, outcome: Any) -> Any:
     return count + np.size(outcome)
 
 
+def _is_shared(extreme: Any, a: Any, axis: Any = None, keepdims: bool = False) -> bool:
+    """Whether several entries reach an extreme. Unlike `ties.repeated` it needs no sort."""
+    found = extreme(a, axis=axis, keepdims=True)
+    return bool(np.sum(a == found) > np.size(found))
+
+
 class _Counter:
     def __init__(self, block: Block, is_native: bool, may_repeat: bool = False) -> None:
         """`may_repeat`: the block is a routine, so any of its tests may be a step of a search."""
@@ -228,6 +234,13 @@ class _Counter:
         find = ties.close if kind is Count.CLOSE else op.test.tied
         if kind is Count.VISIT:
             counted = expand_rule(builder, _one_more, (count, outcome), {})
+        elif (
+            op.fn in ties.SPLITTING
+            and len(op.args) <= 2
+            and op.kwargs.keys() <= {"axis", "keepdims"}
+        ):
+            tied = expand_rule(builder, _is_shared, (Const(op.fn), *op.args), op.kwargs)
+            counted = expand_rule(builder, _tally, (count, tied, self.total), {})
         elif find is None:
             counted = expand_rule(builder, _tally, (count, outcome, self.total), {})
         else:

@@ -105,7 +105,9 @@ def kernel_text(block: Block, lifetimes: Lifetimes) -> KernelText:
     results = list(map(kernel.leave, block.yields))
     kinds = ["; ".join(kind for _, kind in side) for side in (parameters, results)]
     names = ", ".join(["workspace", *(name for name, _ in parameters)])
-    ending = "return memory, " + "".join(f"{text}, " for text, _ in results)
+    ending = "return close_workspace(workspace, memory), " + "".join(
+        f"{text}, " for text, _ in results
+    )
     values = [value for op in block.ops for value in op.operands() + op.results]
     is_simple = not any(op.blocks for op in block.ops) and not any(map(is_list, values))
     is_simple &= not any(isinstance(found, CallOut) for found in kernel.code.objects.values())

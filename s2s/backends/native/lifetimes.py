@@ -94,6 +94,8 @@ class Lifetimes:
         """The lists of arrays that may as well hold copies of them."""
         self.renewed: set[Value] = set()
         """Results of loops that must not be the arrays that those started with."""
+        self.passed_on = {source for op in walk(block) if op.blocks for source, _ in flows(op)}
+        """What gets another name, from a loop or a branch."""
         self.resized: set[Value] = set()
         """The carried arrays that are expected to change their shape."""
         self._changing: set[Dim] = set()

@@ -91,8 +91,10 @@ class Items:
     schema: Schema
 
 
-def new_header(arrays: Arrays, extra: int = 0) -> str:
-    header = arrays.code.let(f"ints(lasting(memory, {3 + extra}))", arrays.wish)
+def new_header(arrays: Arrays, extra: int = 0, is_local: bool = False) -> str:
+    """`is_local`: the list has no other name, and stays in this kernel."""
+    words = "on_stack(3)" if is_local else f"ints(lasting(memory, {3 + extra}))"
+    header = arrays.code.let(words, arrays.wish)
     arrays.code.add(f"{header}[0] = {header}[1] = {header}[2] = 0")
     return header
 

@@ -429,7 +429,9 @@ class Lowering:
         arrays, fn, wishes = self.arrays, op.fn, [result.label for result in op.results]
         found: list[Any] = []
         if fn is markers.NEW_LIST:
-            found = [Items(lists.new_header(arrays), self.schema(op.results[0]))]
+            made = op.results[0]
+            is_local = made not in self.exposed and made not in self.lifetimes.passed_on
+            found = [Items(lists.new_header(arrays, is_local=is_local), self.schema(made))]
             for item in op.args:
                 lists.append(arrays, found[0], self._fields(found[0], item))
         elif fn is list.append:

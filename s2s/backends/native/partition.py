@@ -37,6 +37,7 @@ from s2s.backends.python.namespace import Namespace, Outlined
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, clone, free_values, uses, walk
 from s2s.ir.primitive import Primitive
+from s2s.ir.routines import routine_of
 from s2s.ir.types import Number, example_size
 from s2s.optimize.tapes import pack_tapes
 from s2s.runtime import helpers
@@ -131,7 +132,8 @@ def _is_worthwhile(ops: list[Op], whole: float) -> bool:
 
 
 def _has_loop(ops: list[Op]) -> bool:
-    return any(isinstance(op, Loop) for op in walk(Block(ops=ops)))
+    """Recursion counts as one."""
+    return any(isinstance(op, Loop) or routine_of(op) for op in walk(Block(ops=ops)))
 
 
 def _placement(ops: list[Op], obstacle: tuple[Op, str] | None, kernel: str = "") -> Placement:
@@ -176,7 +178,9 @@ class _Partition:
         if call_outs and not _has_loop(unit.ops):  # a large result would have to be copied
             unit.obstacle = call_outs[0].block.ops[0], call_outs[0].reason
             unit.is_call_out = not unit.ops[0].blocks and len(unit.ops) == 1
-            return max(n for op in unit.ops for n in [0, *_sizes(op)]) <= _LARGE
+            made = [v for op in unit.ops for v in op.results if isinstance(v.type, Number)]
+            size = sum(example_size(value.number.shape) for value in made)
+            return size <= max(_LARGE, self.largest / 8)
         return self._repays(block, unit)
 
     def _repays(self, block: Block, unit: _Unit) -> bool:

@@ -86,6 +86,10 @@ class Assembly:
         self.slots.append(f"{name} = alloca {type_}")
         return name
 
+    def words(self, count: int) -> Register:
+        block = self.on_stack(type_ := f"[{count} x i64]")
+        return self.emit("int64", f"bitcast {type_}* {block} to i64*")
+
     def text(self, heading: str) -> str:
         exits = [f"exit{status}: ret i64 {status}" for status in (0, GAVE_UP, IS_FULL)]
         lines = [*self.slots, *self.lines, "br label %exit0", *exits]
@@ -220,7 +224,7 @@ class Assembly:
 
     def new_frame(self, values: Any, room: int = 0) -> Register:
         words = tuple(self.to_words(values))
-        frame = Register("int64", self.on_stack(f"i64, i64 {max(len(words), room, 1)}"))
+        frame = self.words(max(len(words), room, 1))
         self.fill_frame(frame, words)
         return frame
 

@@ -166,6 +166,12 @@ def item_size(code: Assembly, pointer: Register) -> int:
 
 
 @instruction
+def on_stack(code: Assembly, count: int) -> Register:
+    """Words that nothing else can point to, so that LLVM may keep them in registers."""
+    return code.words(count)
+
+
+@instruction
 def zero_for(code: Assembly, pointer: Register) -> Register:
     return code.converted(0, ELEMENTS[pointer.kind][0])
 

@@ -14,6 +14,7 @@ from s2s.runtime.native.instructions import (
     inlined,
     ints,
     is_within,
+    on_stack,
     require,
     require_room,
     start_of,
@@ -23,13 +24,23 @@ from s2s.runtime.native.teams import Header
 
 @inlined
 def open_workspace(workspace: Any) -> Any:
-    """A pointer to the workspace. A first word of 0 says that all of it is free."""
-    memory = ints(start_of(workspace))
-    if memory[0] == 0:
-        memory[0] = start_of(workspace) + 8 * Header.END
-        memory[1] = start_of(workspace) + 8 * workspace.shape[0]
-        memory[Header.RANK], memory[Header.SIZE] = 0, 1
+    """A copy of its header, for registers. A first word of 0 says that all of it is free."""
+    start, memory = start_of(workspace), on_stack(Header.END)
+    header = ints(start)
+    is_new = header[0] == 0
+    memory[0] = choose(is_new, start + 8 * Header.END, header[0])
+    memory[1] = choose(is_new, start + 8 * workspace.shape[0], header[1])
+    memory[Header.RANK] = header[Header.RANK] = choose(is_new, 0, header[Header.RANK])
+    memory[Header.SIZE] = header[Header.SIZE] = choose(is_new, 1, header[Header.SIZE])
+    memory[Header.SERVICE] = header[Header.SERVICE]
     return memory
+
+
+@inlined
+def close_workspace(workspace: Any, memory: Any) -> Any:
+    header = ints(start_of(workspace))
+    header[0], header[1] = memory[0], memory[1]
+    return header
 
 
 @inlined
@@ -66,14 +77,14 @@ def lasting(memory: Any, count: int) -> Any:
     return start
 
 
-def grow(memory: Any, items: Any, needed: int) -> None:
-    old, larger = items[0], 2 * needed + 64
-    is_topmost = old + 8 * items[2] == memory[0]
-    memory[0] = choose(is_topmost, old, memory[0])  # it grows in place
-    items[0], items[2] = lasting(memory, larger), larger
-    source, target = ints(old), ints(items[0])
-    for k in range(choose(is_topmost, 0, items[1])):
+def grown(low: int, high: int, old: int, used: int, room: int, larger: int) -> Any:
+    """The new address of a list's items. The topmost list grows in place."""
+    new = choose(old + 8 * room == low, old, low)
+    require_room(larger <= (high - new) >> 3)
+    source, target = ints(old), ints(new)
+    for k in range(choose(new == old, 0, used)):
         target[k] = source[k]
+    return new
 
 
 @inlined
@@ -84,7 +95,9 @@ def push(memory: Any, items: Any, width: int) -> Any:
     """
     used = items[1]
     if used + width > items[2]:
-        grow(memory, items, used + width)
+        larger = 2 * (used + width) + 64
+        items[0] = grown(memory[0], memory[1], items[0], used, items[2], larger)
+        memory[0], items[2] = items[0] + 8 * larger, larger
     items[1] = used + width
     return items[0] + 8 * used
 
