@@ -13,9 +13,14 @@ class Settings:
     """Off: every operation is a dynamic call."""
     verify: bool = False
     """Check the SSA after each pass, and raise at a fault instead of falling back."""
+    all_kernels: bool = False
+    """On the Numba backend, make a kernel even where it cannot pay."""
 
 
 _chosen = os.environ.get("S2S_DEBUG", "").split(",")
 settings = Settings(
-    "no-optimize" not in _chosen, "no-specialize" not in _chosen, "verify" in _chosen
+    "no-optimize" not in _chosen,
+    "no-specialize" not in _chosen,
+    "verify" in _chosen,
+    "all-kernels" in _chosen,
 )

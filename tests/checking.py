@@ -176,3 +176,26 @@ def check(
         ]
         weights = [random_like(leaf, rng) for leaf in leaves(f(*copy.deepcopy(args)))]
         close(first_order(f, args, direction, weights, 2e-3), tangent, 5e-3, "float32")
+
+
+def check_kernels(f, *args, rtol=1e-10):
+    """Both modes on the Numba backend, with all that can be in a kernel, against NumPy's."""
+    rng = np.random.default_rng(1)
+    argnums = tuple(k for k, arg in enumerate(args) if leaves(arg))
+    varying, value = tuple(args[k] for k in argnums), f(*copy.deepcopy(args))
+    tangent, cotangent = (
+        nested(tree).rebuilt([random_like(leaf, rng) for leaf in leaves(tree)])
+        for tree in (varying, value)
+    )
+    for mode, seed in [
+        (s2s.tangent, {"tangent": tangent}),
+        (s2s.adjoint, {"cotangent": cotangent}),
+    ]:
+        outcomes = []
+        for backend in ("numba", "numpy"):
+            with compiler(all_kernels=True):
+                found = mode(f, argnums, backend=backend)(*(own := copy.deepcopy(args)), **seed)
+            outcomes.append(leaves((found, own)))
+        same_forms(*outcomes, mode.__name__)
+        for got, want in zip(*outcomes, strict=True):
+            close(got, want, rtol, mode.__name__)

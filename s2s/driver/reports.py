@@ -137,7 +137,7 @@ class _ProgramTracer:
         return 0
 
     def _kernel(self, /, memory: Any, **given: Any) -> Tracer:
-        self.watch.note_tape(lambda: memory.nbytes)
+        self.watch.note_tape(lambda: memory.words.nbytes)
         place = self.kernels.get(given["self"])
         return self.watch.by_line(lambda _: place)
 

@@ -294,7 +294,7 @@ def test_a_checkpointed_loop_is_native_and_needs_no_more_memory(monkeypatch):
 
     def recorded(self, memory, *args):
         results = call(self, memory, *args)
-        sizes.append(memory.size)
+        sizes.append(memory.words.size)
         return results
 
     monkeypatch.setattr(kernels.Kernel, "__call__", recorded)

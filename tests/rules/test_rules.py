@@ -1,8 +1,8 @@
-"""Each sample of a rule against differences, and the thorough ones unoptimised too."""
+"""Each sample of a rule against differences, and the thorough ones unoptimised and in kernels."""
 
 import pytest
 import samples
-from checking import check, is_thorough
+from checking import check, check_kernels, in_single_precision, is_thorough
 
 SAMPLES = [
     pytest.param(sample, id=f"{family}-{getattr(sample.function, '__name__', 'object')}-{k}")
@@ -11,9 +11,8 @@ SAMPLES = [
 ]
 
 
-@pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("sample", SAMPLES)
-def test_rule(sample, request):
+def as_call(sample):
+    """A function of all that varies in a sample, and its arguments."""
     function, via, count, names = (
         sample.function,
         sample.via,
@@ -30,6 +29,24 @@ def test_rule(sample, request):
 
     # Each sample gets code of its own, as a user's function would have.
     call.__code__ = call.__code__.replace()
-    args = [None if isinstance(v, samples.Fixed) else v for v in given]
+    return call, [None if isinstance(v, samples.Fixed) else v for v in given]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_rule(sample, request):
+    call, args = as_call(sample)
     switches = [{"optimize": False}] * is_thorough(request.node.name)
     check(call, *args, switches=switches, **sample.options)
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [s for s in SAMPLES if s.values[0].options["static"] and is_thorough(f"{s.id} native")],
+)
+def test_rule_in_a_kernel(sample):
+    pytest.importorskip("llvmlite")
+    call, args = as_call(sample)
+    check_kernels(call, *args)
+    if sample.options["single"]:
+        check_kernels(call, *in_single_precision(args), rtol=2e-4)

@@ -14,7 +14,7 @@ from s2s.backends.native.code import Code, NotNative
 from s2s.backends.native.lifetimes import Lifetimes
 from s2s.backends.native.lists import form_of
 from s2s.backends.native.lowering import Lowering
-from s2s.backends.native.passing import is_array, kind_text, words_for
+from s2s.backends.native.passing import is_array, kind_text, list_text, words_for
 from s2s.backends.native.tensors import Memory, pointer_to, scalar, stored
 from s2s.backends.native.threads import shared_out
 from s2s.backends.python.namespace import Namespace
@@ -59,6 +59,13 @@ class _Kernel:
         """The name and the kind of a parameter."""
         code, lowering = self.code, self.lowering
         name = code.name(value.label or "given")
+        if self._is_copied(value):
+            header = code.let("ints(lasting(memory, 3))", "items")
+            code.add(
+                f"{header}[0], {header}[1], {header}[2] = start_of({name}), {name}.shape[0], 0"
+            )
+            lowering.hold(value, [header])
+            return name, list_text(value)
         if is_list(value):
             lowering.hold(value, [code.let(f"ints({name})", "items")])
         elif isinstance(value.type, Opaque):
@@ -73,6 +80,9 @@ class _Kernel:
         else:
             lowering.bind(value, scalar(name, form.kind))
         return name, kind_text(value)
+
+    def _is_copied(self, value: Value) -> bool:
+        return is_list(value) and self.storage.alias_set(value) in self.lowering.lifetimes.copied
 
     def _enter_array(self, value: Value, name: str) -> str:
         code, form, is_written = self.code, form_of(value.type), self.storage.is_written(value)
@@ -92,7 +102,9 @@ class _Kernel:
         """The expression and the kind of a result."""
         found = self.lowering.get(value)
         if is_list(value):
-            return f"address_of({found.header})", "int"
+            return f"address_of({found.header})", list_text(value) if self._is_copied(
+                value
+            ) else "int"
         self.lowering.aim(value)
         return words_for(self.lowering.arrays, value, found), kind_text(value)
 

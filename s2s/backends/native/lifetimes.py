@@ -96,6 +96,8 @@ class Lifetimes:
         """Results of loops that must not be the arrays that those started with."""
         self.passed_on = {source for op in walk(block) if op.blocks for source, _ in flows(op)}
         """What gets another name, from a loop or a branch."""
+        self.copied: frozenset[AliasSet] = frozenset()
+        """The lists that are Python's outside the kernels, and are copied in or out."""
         self.resized: set[Value] = set()
         """The carried arrays that are expected to change their shape."""
         self._changing: set[Dim] = set()

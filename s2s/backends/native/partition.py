@@ -9,8 +9,8 @@ larger workspace, or on NumPy when a kernel gives up.
     for ...: ...      # kernel 2
 
 The search is optimistic: all that translates starts as native, and is demoted to a fixed point.
-A kernel's lists live in its workspace, so all users of a list are kernels of one transaction, or
-none is native.
+A kernel's lists live in its workspace. So all users of a list are kernels of one transaction, or
+the list is copied in or out, or none is native.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from s2s.analysis.effects import has_effect
-from s2s.analysis.storage import AliasSet, Storage, is_list
+from s2s.analysis.storage import AliasSet, Storage, is_list, items_of
 from s2s.backends.native.call_outs import CallOut
 from s2s.backends.native.code import NotNative
 from s2s.backends.native.kernel import KernelText, kernel_definition, kernel_text
@@ -41,10 +41,13 @@ from s2s.ir.routines import routine_of
 from s2s.ir.types import Number, example_size
 from s2s.optimize.tapes import pack_tapes
 from s2s.runtime import helpers
+from s2s.runtime.arrays import has_flags, reshapes_in_place, visiting_order
 from s2s.runtime.native.foreign import on_numpy
 from s2s.runtime.native.kernels import instead_of
+from s2s.settings import settings
 
 _PRODUCTS = (operator.matmul, np.matmul, np.dot)
+_OF_LAYOUT = (helpers.memory_order, np.isfortran, has_flags, reshapes_in_place, visiting_order)
 _CALL = 1000
 """The overhead of one NumPy call, in the units of `_effort`."""
 _CALL_OUT = 3 * _CALL
@@ -128,7 +131,7 @@ def _effort(ops: list[Op]) -> float:
 
 def _is_worthwhile(ops: list[Op], whole: float) -> bool:
     """A kernel costs a call and a compilation, so it must save a fair part of `whole`."""
-    return _has_loop(ops) or _effort(ops) >= max(10 * _CALL, whole / 8)
+    return settings.all_kernels or _has_loop(ops) or _effort(ops) >= max(10 * _CALL, whole / 8)
 
 
 def _has_loop(ops: list[Op]) -> bool:
@@ -160,8 +163,14 @@ class _Partition:
         self.definitions: list[ast.stmt] = []
         self.texts: dict[tuple[object, ...], KernelText] = {}
         self.placements: list[Placement] = []
+        self.list_users: dict[AliasSet, list[tuple[_Unit, Op, Value]]] = {}
         for unit in self.units:
             unit.is_native = self._suits(unit)
+            for op in walk(Block(ops=unit.ops)):
+                for value in filter(is_list, op.operands() + op.results):
+                    self.list_users.setdefault(self.storage.alias_set(value), []).append(
+                        (unit, op, value)
+                    )
 
     def _suits(self, unit: _Unit) -> bool:
         for op in calls(Block(ops=unit.ops)):
@@ -190,7 +199,7 @@ class _Partition:
             op: (-_CALL_OUT if op in outside else _effort([op])) * 10 ** len(self.storage.loops[op])
             for op in calls(block)
         }
-        if outside and sum(saved.values()) <= 0:
+        if outside and sum(saved.values()) <= 0 and not settings.all_kernels:
             unit.obstacle = (worst := min(outside, key=saved.__getitem__)), outside[worst]
             return False
         return True
@@ -198,7 +207,8 @@ class _Partition:
     def _stands(self, run: list[_Unit]) -> bool:
         """Whether these units make a kernel. One that shares a list is kept, however small."""
         cut = self._cut(run)
-        is_needed = any(map(is_list, cut.params + cut.yields))
+        lists = map(self.storage.alias_set, filter(is_list, cut.params + cut.yields))
+        is_needed = not self.lifetimes.copied.issuperset(lists)
         if not (is_needed or _is_worthwhile(cut.ops, self.effort)) or not self._translates(
             cut, run[0]
         ):
@@ -214,7 +224,7 @@ class _Partition:
         return True
 
     def _text(self, block: Block) -> KernelText:
-        key = (*block.ops, *block.yields)
+        key = (*block.ops, *block.yields, self.lifetimes.copied)
         if key not in self.texts:
             self.texts[key] = kernel_text(block, self.lifetimes)
         return self.texts[key]
@@ -246,19 +256,39 @@ class _Partition:
             found += [runs[places[0] : places[-1] + 1]] if places else []
         return found
 
+    def _can_copy(self, aliases: AliasSet, runs: dict[_Unit, list[_Unit]]) -> bool:
+        """Whether kernels only read a list, or one kernel makes it and the rest only read it."""
+        users, storage = self.list_users[aliases], self.storage
+        lists = [value for _, _, value in users]
+        is_plain = aliases not in self.lifetimes.fields and self.lifetimes.stacks.isdisjoint(lists)
+        if not is_plain or any(storage.is_written(items_of(value)) for value in lists):
+            return False
+        makers = [unit for unit, op, value in users if op in aliases.writes or value in op.results]
+        if not any(unit.is_native for unit in makers):
+            return True
+        natives = [unit for unit, _, _ in users if unit.is_native]
+        return not aliases.is_external and all(
+            unit in runs[natives[0]] for unit in makers + natives
+        )
+
     def _demote(self) -> bool:
         """Hand back to NumPy what cannot stand as a kernel. Returns whether there was any."""
         transactions, demoted = self._transactions(), []
         kernels = [(k, r) for k, runs in enumerate(transactions) for r in runs if r[0].is_native]
         homes = {unit: k for k, run in kernels for unit in run}
-        users: dict[AliasSet, list[_Unit]] = {}
-        for unit in self.units:
-            for op in walk(Block(ops=unit.ops)):
-                for value in filter(is_list, op.operands() + op.results):
-                    users.setdefault(self.storage.alias_set(value), []).append(unit)
-        for aliases, units in users.items():
+        runs = {unit: run for _, run in kernels for unit in run}
+        copied = set()
+        for aliases, users in self.list_users.items():
+            units = [unit for unit, _, _ in users]
             if aliases.is_external or len({homes.get(unit) for unit in units}) > 1:
-                demoted += [unit for unit in units if unit.is_native]
+                if self._can_copy(aliases, runs):
+                    copied.add(aliases)
+                else:
+                    demoted += [unit for unit in units if unit.is_native]
+                    for unit in filter(lambda unit: unit.is_native, units):
+                        op = next(op for user, op, _ in users if user is unit)
+                        unit.obstacle = op, "Python and a kernel would both change its list"
+        self.lifetimes.copied = frozenset(copied)
         ends = [unit for _, run in kernels for unit in (run[0], run[-1])]
         demoted = demoted or [unit for unit in ends if unit.is_call_out]
         demoted = demoted or [unit for _, run in kernels if not self._stands(run) for unit in run]
@@ -348,7 +378,7 @@ def partition(
     If nothing goes native, the block stays as it is.
     """
     for op in calls(block):
-        if op.fn is helpers.memory_order:
+        if op.fn in _OF_LAYOUT and (op.fn is not np.isfortran or op.args[0].number.rank != 1):
             return [], [_placement(block.ops, (op, "kernels keep all arrays in C order"))]
     cutter = _Partition(clone(block, {value: value for value in block.params}), name, namespace)
     cutter.run()

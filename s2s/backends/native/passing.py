@@ -7,7 +7,7 @@ from s2s.backends.native.code import NotNative
 from s2s.backends.native.lists import form_of, may_be_real
 from s2s.backends.native.tensors import Arrays, Tensor
 from s2s.ir.nodes import Value
-from s2s.ir.types import Opaque, Shape
+from s2s.ir.types import ListOf, Number, Opaque, Shape
 
 _PYTHON = {"c": "complex", "f": "float", "i": "int", "b": "bool"}
 
@@ -28,6 +28,15 @@ def kind_text(value: Value, is_strided: bool = False) -> str:
         return _PYTHON[form.kind]
     name = "bool_" if form.kind == "b" else form.dtype
     return f"{name}[{axes}]" if is_array(value) else name
+
+
+def list_text(value: Value) -> str:
+    """The kind of a list that is copied."""
+    assert isinstance(value.type, ListOf)
+    item = value.type.item
+    if not isinstance(item, Number) or may_be_real(item) or (item.rank == 0 and not item.is_scalar):
+        raise NotNative("the items of its list cannot be copied")
+    return f"{kind_text(Value(item))}*"
 
 
 def words_for(arrays: Arrays, value: Value, found: Tensor | tuple[Tensor, ...]) -> str:

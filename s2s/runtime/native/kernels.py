@@ -7,7 +7,7 @@ import functools
 import struct
 import types
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,12 @@ Function = Callable[..., Any]
 COMPILING = fork_safe_lock()
 
 
+class Workspace(NamedTuple):
+    words: Any
+    held: list[Any]
+    """The arrays to which its lists may point."""
+
+
 class Kernel:
     """Compiles on its first call.
 
@@ -32,17 +38,19 @@ class Kernel:
 
     def __init__(self, function: Function, parameters: str, results: str, meetings: int) -> None:
         self.function, self.meetings, self.parameters = function, meetings, parse_kinds(parameters)
-        layouts = ["q" if kind.rank is not None else kind.layout(False) for kind in self.parameters]
+        layouts = [kind.layout(False) if kind.is_number else "q" for kind in self.parameters]
         self.given = struct.Struct("".join(["q", *layouts]))
-        layout, self.results = spans_of(parse_kinds(f"int; {results}"), True)
+        layout, spans = spans_of(parse_kinds(f"int; {results}"), True)
+        self.results = [(kind, span, kind.is_array) for kind, span in spans[1:]]
+        kinds = [*self.parameters, *(kind for kind, *_ in self.results)]
+        self.may_leave_lists = not meetings and any(kind.cls is int for kind in kinds)
         self.taken = struct.Struct(layout)
         self.frame = ctypes.c_char * max(self.given.size, self.taken.size)
         self.entry: Any = None
-        del self.results[0]
         keep_source(function)
 
     def compile(self) -> None:
-        kinds = [kind.register if kind.rank is None else "int64" for kind in self.parameters]
+        kinds = [kind.register if kind.is_number else "int64" for kind in self.parameters]
         with COMPILING:
             if self.entry is None:
                 module = Module(self.function, ["int64", *kinds])
@@ -62,38 +70,45 @@ class Kernel:
             raise MemoryError if status == IS_FULL else LookupError
         return self.taken.unpack_from(frame)
 
-    def __call__(self, memory: Any, *given: Any) -> Any:
+    def __call__(self, memory: Workspace, *given: Any) -> Any:
         words: list[Any] = []
-        held = []
+        held: list[Any] = []
         for kind, value in zip(self.parameters, given, strict=True):
-            if kind.rank is None:
+            if kind.is_list:
+                value = kind.records_of(value, held)
+            elif kind.rank is None:
                 words += kind.words_of(value)
                 continue
-            is_usual = type(value) is np.ndarray and value.dtype is kind.dtype
-            if not (is_usual and value.ndim == kind.rank and value.flags.carray):
+            elif not (
+                type(value) is np.ndarray
+                and value.dtype is kind.dtype
+                and value.ndim == kind.rank
+                and value.flags.carray
+            ):
                 value = kind.conformed(value)
             held.append(value)
             words.append(id(value))
         if self.entry is None:
             self.compile()
         threads = self.meetings and team_size(sum([array.size for array in held]), self.meetings)
-        found = (
-            Team(threads).run(self.enter, memory, words)
-            if threads > 1
-            else self.enter(memory, words)
-        )
+        if threads > 1:
+            found = Team(threads).run(self.enter, memory.words, words)
+        else:
+            found = self.enter(memory.words, words)
+        if self.may_leave_lists:
+            memory.held.extend(held)
         return [
-            kind.value_of(found[span])
-            if kind.rank is None or kind.cls is tuple
-            else array_at(found[span], kind, memory, found[0], held)
-            for kind, span in self.results
+            array_at(found[span], kind, memory, found[0], held)
+            if is_array
+            else kind.value_of(found[span])
+            for kind, span, is_array in self.results
         ]
 
 
 def array_at(place: Any, kind: Any, memory: Any, start: int, args: Any) -> Any:
     shape, strides = place[1 : kind.rank + 1], place[kind.rank + 1 :]
-    if 0 <= place[0] - start < memory.nbytes:
-        return np.ndarray(shape, kind.dtype, memory, place[0] - start, strides)
+    if 0 <= place[0] - start < memory.words.nbytes:
+        return np.ndarray(shape, kind.dtype, memory.words, place[0] - start, strides)
     form = {"typestr": kind.dtype.str, "shape": shape, "strides": strides, "version": 3}
     interface = {"data": (place[0], False), **form}
     return np.asarray(types.SimpleNamespace(__array_interface__=interface, owners=(memory, args)))
@@ -135,7 +150,7 @@ def instead_of(
                 try:
                     memory = np.empty(words, np.int64)
                     memory[0] = 0
-                    found = function(memory, *args)
+                    found = function(Workspace(memory, []), *args)
                 except MemoryError:
                     words, pause = (1 << 14, patience) if memory is None else (2 * words, 0)
                 except (LookupError, ArithmeticError, ValueError):

@@ -38,8 +38,9 @@ METADATA = [
     '!1 = !{!"llvm.loop.vectorize.width", i32 1}',
     '!2 = !{!"llvm.loop.interleave.count", i32 1}',
     '!3 = !{!"llvm.loop.interleave.count", i32 4}',
+    '!4 = !{!"llvm.loop.unroll.full"}',
 ]
-SCALAR, ONE_VECTOR, FOUR_VECTORS = "!1", "!2", "!3"
+SCALAR, ONE_VECTOR, FOUR_VECTORS, UNROLLED = "!1", "!2", "!3", "!4"
 
 
 class Module:
@@ -194,6 +195,8 @@ class Body:
         self.assign(node.target, now := code.read(counter))
         is_innermost = not any(hasattr(statement, "body") for statement in node.body)
         hints, code.has_sum = [SCALAR] * (span.is_short or not is_innermost), False
+        if is_innermost and all(type(end) is int for end in span[:3]):
+            hints += [UNROLLED] * (len(range(*span[:3])) <= 4)
         if span.is_independent and is_innermost:
             group = self.module.note("distinct !{}")
             hints.append(self.module.note(f'!{{!"llvm.loop.parallel_accesses", {group}}}'))
