@@ -36,6 +36,22 @@ def _statements(module: types.ModuleType) -> dict[str, str]:
     return found
 
 
+@functools.cache
+def _imported_from(module: types.ModuleType) -> dict[str, types.ModuleType]:
+    """The module of the runtime that defines each of the names which this one imports."""
+    statements = ast.parse(inspect.getsource(module)).body
+    imports = [
+        (node.module or "", node.names) for node in statements if type(node) is ast.ImportFrom
+    ]
+    return {
+        alias.name: sys.modules[home]
+        for home, aliases in imports
+        if home.startswith(_RUNTIME)
+        for alias in aliases
+        if alias.name in _statements(sys.modules[home])
+    }
+
+
 class _Unannotated(ast.NodeTransformer):
     def visit_arg(self, node: ast.arg) -> ast.arg:
         return ast.arg(node.arg)
@@ -48,7 +64,9 @@ class _Unannotated(ast.NodeTransformer):
         return ast.Assign([node.target], node.value) if node.value else None
 
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
-        return node  # the annotations of a class may be its fields
+        """The annotations of its own names stay, since they may be its fields."""
+        node.body = [self.visit(s) if isinstance(s, ast.FunctionDef) else s for s in node.body]
+        return node
 
 
 def _global_names(text: str) -> list[str]:
@@ -213,11 +231,12 @@ class Linker:
         text, renamed = own[name], {name: alias}
         for used in _global_names(text):
             value = vars(module).get(used, getattr(builtins, used, None))
-            if used in own and not isinstance(value, types.FunctionType | type):
-                if (module, used) not in self._names:
-                    self._names[module, used] = self.fresh(used)
-                    self._copy(module, used, self._names[module, used])
-                renamed[used] = self._names[module, used]
+            home = module if used in own else _imported_from(module).get(used)
+            if home is not None and not isinstance(value, types.FunctionType | type):
+                if (home, used) not in self._names:
+                    self._names[home, used] = self.fresh(used)
+                    self._copy(home, used, self._names[home, used])
+                renamed[used] = self._names[home, used]
             elif used in vars(module):
                 renamed[used] = self.name_for(value, used)
         tree: Any = ast.parse(text).body[0]

@@ -34,7 +34,7 @@ def rewrite(builder: Builder, maker: Maker, op: Call) -> Value | None:
         return None
     if not isinstance(op.results[0].type, Number):
         return None
-    for attempt in (_folded, _identity, _signs, _unguarded, _without_spread):
+    for attempt in (_folded, _identity, _signs, _unguarded, _without_spread, _retyped):
         found = attempt(builder, maker, op)
         if found is not None:
             return found
@@ -117,6 +117,13 @@ def _unguarded(builder: Builder, maker: Maker, op: Call) -> Value | None:
     if op.fn is helpers.quiet_div and _is_ordinary(op.args[1]):
         return builder.call(operator.truediv, *op.args)
     return None
+
+
+def _retyped(builder: Builder, maker: Maker, op: Call) -> Value | None:
+    """A seed of either precision has been folded to a constant, so its array has one dtype."""
+    if op.fn is not helpers.spread or not isinstance(op.args[0], Const):
+        return None
+    return builder.call(op.fn, *op.args) if len(op.results[0].number.kinds) > 1 else None
 
 
 def _without_spread(builder: Builder, maker: Maker, op: Call) -> Value | None:

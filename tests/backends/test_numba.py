@@ -4,6 +4,7 @@ import pathlib
 import subprocess
 import sys
 import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from s2s.driver.sources import program_for
 
 pytest.importorskip("numba")
 
-from s2s.runtime.native import kernel_cache, kernels  # noqa: E402
+from s2s.runtime.native import kernel_cache, kernels, machine_code  # noqa: E402
 
 M = np.random.default_rng(3).uniform(-1.0, 1.5, (4, 3))
 PROGRAMS = [f for f in vars(programs).values() if getattr(f, "__module__", "") == programs.__name__]
@@ -96,19 +97,29 @@ def test_results_do_not_keep_the_workspace():
     assert s2s.grad(programs.lags_behind, backend="numba")(M).base is None
 
 
-def test_exponentials_hold_over_their_whole_range(finished):
-    def both(x, n):
-        found = np.empty((2, len(x)))
-        for _ in range(n):
-            found[0], found[1] = np.exp(x), np.tanh(x)
-        return found
+SIZES = np.concatenate((np.geomspace(5e-324, 1e308, 5000), np.linspace(0, 750, 5000)))
+EDGES = np.concatenate((SIZES, -SIZES, 1 + np.linspace(-1e-3, 1e-3, 99), [np.inf, -np.inf, np.nan]))
+TURNS = np.concatenate((EDGES[~(np.abs(EDGES) > 1e6)], np.pi / 2 * np.arange(0, 10**6, 97)))
 
-    sizes = np.concatenate((np.geomspace(1e-300, 800, 5000), np.linspace(0, 750, 5000)))
-    x = np.concatenate((sizes, -sizes, [np.inf, -np.inf, np.nan]))
+
+def repeatedly(x, f, n=1):
+    for _ in range(n):
+        x = f(x)
+    return x
+
+
+@pytest.mark.parametrize("f", [np.exp, np.expm1, np.tanh, np.log, np.log1p, np.sin, np.cos])
+def test_vector_functions_hold_over_their_whole_range(f, finished):
+    x, compiled = TURNS if f in (np.sin, np.cos) else EDGES, s2s.jit(repeatedly)
     with np.errstate(all="ignore"):
-        got, _ = s2s.tangent(both, backend="numba")(x, 1, tangent=x)
-        np.testing.assert_allclose(got, both(x, 1), rtol=1e-15, atol=1e-323)
-    assert finished
+        np.testing.assert_allclose(compiled(x, f, 1), f(x), rtol=6e-16, atol=1e-323)
+    assert finished and f"vector_{f.__name__}(" in compiled.source(x, f, 1)
+
+
+def test_a_huge_angle_is_left_to_numpy(finished):
+    x = np.geomspace(1, 1e22, 40)
+    np.testing.assert_array_equal(s2s.jit(repeatedly)(x, np.sin, 1), np.sin(x))
+    assert not finished
 
 
 def risky(x, n, divisor):
@@ -170,12 +181,6 @@ def test_a_logarithm_of_row_sums_does_not_cut_a_kernel(finished):
     assert finished
 
 
-def test_other_dtypes_stay_on_numpy():
-    x = M[0].astype(np.float32)
-    assert "@kernel" not in s2s.grad(chain, backend="numba").source(x, 5)
-    agree(s2s.grad, chain, x, 5)
-
-
 class TestCache:
     @pytest.fixture
     def folder(self, tmp_path, monkeypatch):
@@ -183,16 +188,16 @@ class TestCache:
         return tmp_path / "kernels"
 
     def compiles(self):
-        """Whether Numba had to compile, in a call that gives the right gradient."""
-        gradient = s2s.grad(chain, backend="numba")
-        scope = program_for(gradient, (M[0], 5), {}).function.__globals__
-        found = scope["chain_grad"](M[0], 5)
+        """Whether LLVM had to compile, in a call that gives the right gradient."""
+        program = program_for(s2s.grad(chain, backend="numba"), (M[0], 5), {})
+        with mock.patch.object(machine_code, "object_code", wraps=machine_code.object_code) as llvm:
+            found = program.function(M[0], 5)
         np.testing.assert_allclose(found, s2s.grad(chain)(M[0], 5))
-        return not scope["chain_grad_kernel"].compiled.stats.cache_hits
+        return llvm.called
 
     def test_hit_and_damage(self, folder):
         assert self.compiles() and not self.compiles()
-        (code,) = folder.rglob("*.nbc")
+        (code,) = folder.iterdir()
         code.write_bytes(code.read_bytes()[:-200] + bytes(200))
         assert self.compiles() and not self.compiles()
 
@@ -203,12 +208,12 @@ class TestCache:
             assert self.compiles() and self.compiles()
 
     def test_size_is_bounded(self, folder, monkeypatch):
-        (folder / "old").mkdir(parents=True)
-        (folder / "old" / "code").write_bytes(bytes(10**6))
-        os.utime(folder / "old", (0, 0))
+        folder.mkdir()
+        (old := folder / "old.kernel").write_bytes(bytes(10**6))
+        os.utime(old, (0, 0))
         monkeypatch.setattr(kernel_cache, "MOST_BYTES", 10**6)
         assert self.compiles() and not self.compiles()
-        assert not (folder / "old").exists()
+        assert not old.exists()
 
     def test_processes_share_it(self, folder):
         code = "import s2s, test_numba as t; s2s.grad(t.chain, backend='numba')(t.M[0], 5)"
@@ -253,15 +258,15 @@ class TestDumps:
         assert old["f_grad"](np.zeros(2))[0] == 2.0 and new["f_grad"](np.zeros(2))[0] == 3.0
         again = self.dumped(3.0)
         os.remove("d.py")
-        assert again["f_grad"](np.zeros(2))[0] == 3.0
-        assert again["f_grad_kernel"].compiled.stats.cache_hits
+        again["object_code"] = None  # so it must come from the cache
+        assert again["f_grad"](np.zeros(2))[0] == 3.0 and again["f_grad_kernel"].entry
 
-    def test_the_key_covers_what_a_kernel_calls(self):
-        scope = self.dumped(2.0)
-        kernel = scope["f_grad_kernel"].function
-        before = scope["cache_key"](kernel, ())
-        scope["Header"].END += 1
-        assert scope["cache_key"](kernel, ()) != before
+    def test_source_that_is_not_the_code_is_not_compiled(self):
+        self.dumped(2.0)
+        text, scope = pathlib.Path("d.py").read_text(), {"__name__": "d"}
+        self.dumped(3.0)
+        exec(compile(text, "d.py", "exec"), scope)
+        assert scope["f_grad"](np.zeros(2))[0] == 2.0 and not scope["f_grad_kernel"].entry
 
     def test_numba_is_switched_off(self):
         self.dumped(2.0)

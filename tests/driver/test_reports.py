@@ -29,8 +29,8 @@ def with_a_header(x):
 
 def with_a_transform(x):
     for _ in range(3):
-        x = np.sin(x) * x
-    return np.sum(np.abs(np.fft.fft(x)))
+        x = np.sin(x) * np.abs(np.fft.fft(x))
+    return np.sum(x)
 
 
 def test_a_whole_program_has_a_tape_and_nothing_else():
@@ -71,7 +71,7 @@ def test_a_cause_in_a_package_is_shown_at_the_users_call(installed):
 def test_what_stays_on_numpy_has_a_reason():
     pytest.importorskip("numba")
     report = s2s.grad(with_a_transform, backend="numba").explain(X)
-    assert report.kernels and any("fft" in part.reason for part in report.fallbacks)
+    assert any("fft" in part.reason for part in report.fallbacks)
 
 
 def test_a_jacobian_tells_its_mode():

@@ -211,7 +211,7 @@ class Lowering:
     def _translated(self, op: Call) -> Any:
         if op.pinned:
             raise NotNative("it runs for the sake of its errors")
-        if any(isinstance(self.found.get(value), Handle) for value in op.operands()):
+        if any(isinstance(self.found.get(v), Handle) or is_list(v) for v in op.operands()):
             raise NotNative("an operand is not a number or an array")
         args, kwargs = self.get(op.args), self.get(op.kwargs)
         if op.fn in TRANSLATIONS:

@@ -151,6 +151,15 @@ def _placement(ops: list[Op], obstacle: tuple[Op, str] | None, kernel: str = "")
     return Placement(op.position or first, f"{what} stays on NumPy, because {why}", lines)
 
 
+def _places_of_call_outs(text: KernelText) -> list[Placement]:
+    """The first on each line of the user's."""
+    found: dict[object, Placement] = {}
+    for call in text.call_outs:
+        place = _placement(call.block.ops, (call.block.ops[0], call.reason))
+        found.setdefault(place.lines, place)
+    return list(found.values())
+
+
 class _Partition:
     def __init__(self, block: Block, name: str, namespace: Namespace) -> None:
         self.block, self.name, self.namespace = block, name, namespace
@@ -330,6 +339,7 @@ class _Partition:
                 self.definitions.append(definition)
                 ops.append(_outlined(callee, [memory, *cut.params], cut.yields))
                 self.placements.append(_placement(cut.ops, None, callee.__name__))
+                self.placements += _places_of_call_outs(text)
             else:
                 ops += cut.ops
         body = Block([memory, *whole.params], ops, whole.yields)

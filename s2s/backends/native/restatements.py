@@ -247,11 +247,20 @@ def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
     _real(1, a, v)
     short, long = min(len(a), len(v)), max(len(a), len(v))
     _check(short > 0)
-    found = np.zeros(len(a) + len(v) - 1, np.result_type(a, v))
-    for k in range(len(v)):
-        found[k : k + len(a)] += a * v[k]
     start = {"full": 0, "same": (short - 1) // 2, "valid": short - 1}[literal(mode)]
-    return found[start : start + long if mode == "same" else len(found) - start]
+    return _convolution_window(
+        a, v, start, long if mode == "same" else long + short - 1 - 2 * start
+    )
+
+
+@restates(segments.convolution_window)
+def _convolution_window(a: Any, v: Any, start: int, count: int) -> Any:
+    _real(1, a, v)
+    found = np.zeros(count, np.result_type(a, v))
+    for k in range(count):
+        for j in range(max(start + k + 1 - len(a), 0), min(start + k + 1, len(v))):
+            found[k] += a[start + k - j] * v[j]
+    return found
 
 
 @restates(np.correlate)

@@ -66,7 +66,11 @@ class UfuncLoop(Foreign):
             lengths, strides = (), ()
         frames = map(code.new_frame, [pointers, (1, *lengths), (0,) * count + strides])
         code.call_address(loop, *frames, data)
-        results = [] if self.ufunc.signature else list(map(code.load, pointers[len(operands) :]))
+        outputs = () if self.ufunc.signature else pointers[len(operands) :]
+        results = [
+            code.converted(code.load(out), "b") if out.kind == "bool" else code.load(out)
+            for out in outputs
+        ]
         return results[0] if len(results) == 1 else tuple(results)
 
 
