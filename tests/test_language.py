@@ -10,7 +10,18 @@ import math
 import numpy as np
 import pytest
 from checking import check, close, compiler, is_static, is_thorough
-from programs import aliasing, classes, containers, control, escapes, functions, habits, protocols
+from programs import (
+    aliasing,
+    classes,
+    containers,
+    control,
+    empty_lists,
+    escapes,
+    exceptions,
+    functions,
+    habits,
+    protocols,
+)
 
 import s2s
 from s2s.dynamic.level import Level
@@ -63,9 +74,21 @@ REFUSED = {
     "written_to_a_file": "write",
 }
 """What each refusal must name."""
+MODULES = (
+    aliasing,
+    classes,
+    containers,
+    control,
+    empty_lists,
+    escapes,
+    exceptions,
+    functions,
+    habits,
+    protocols,
+)
 PROGRAMS = {
     name: f
-    for module in (aliasing, classes, containers, control, escapes, functions, habits, protocols)
+    for module in MODULES
     for name, f in vars(module).items()
     if inspect.isfunction(f) and not name.startswith("_")
 }
@@ -103,9 +126,9 @@ def test_refusal(name):
         containers.path_of_named_tuples,
         containers.stack_of_intervals,
         containers.rows_hold_labels,
-        containers.some_arrays_make_a_matrix,
-        containers.no_arrays_after_a_write,
-        containers.some_ints_after_a_write,
+        empty_lists.some_arrays_make_a_matrix,
+        empty_lists.no_arrays_after_a_write,
+        empty_lists.some_ints_after_a_write,
         control.best_so_far,
         control.extreme_of_a_generator,
         control.first_of_an_iterator,

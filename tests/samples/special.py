@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import special as sp
 
-from s2s.libraries.scipy.special.gamma import noncentral_density
+from s2s.libraries.scipy.special.distribution_functions import noncentral_density
 from s2s.runtime import special as helpers
 from s2s.runtime import special_slopes as slopes
 from samples import Fixed, complex_normal, normal, sample, uniform

@@ -204,7 +204,7 @@ class _Partition:
     def _repays(self, block: Block, unit: _Unit) -> bool:
         """Whether what is native saves more than the calls out of the kernel cost."""
         outside = {call.block.ops[0]: call.reason for call in self._text(block).call_outs}
-        saved = {
+        saved: dict[Op, float] = {
             op: (-_CALL_OUT if op in outside else _effort([op])) * 10 ** len(self.storage.loops[op])
             for op in calls(block)
         }

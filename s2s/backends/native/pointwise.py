@@ -66,7 +66,7 @@ _MATH = """exp expm1 log log2 log10 log1p sqrt sin cos tan asin acos atan atan2 
     acosh atanh hypot copysign erf erfc gamma lgamma"""
 _FUNCTIONS = {ufunc: f"np.{ufunc.__name__}" for ufunc in C_LIBRARY}
 _FUNCTIONS |= {getattr(math, name): f"math.{name}" for name in _MATH.split()}
-_OF_FLOATS = {
+_OF_FLOATS: dict[object, str] = {
     **dict.fromkeys((operator.floordiv, np.floor_divide), "floor_quotient({0}, {1})"),
     **dict.fromkeys((operator.mod, np.remainder), "floor_remainder({0}, {1})"),
     **dict.fromkeys((np.deg2rad, np.radians, math.radians), f"({{0}} * {math.pi / 180})"),
@@ -74,7 +74,7 @@ _OF_FLOATS = {
     **dict.fromkeys((np.round, np.around), "np.rint({0})"),
     np.reciprocal: "(1.0 / {0})",
 }
-_OF_COMPLEX = {
+_OF_COMPLEX: dict[object, str] = {
     **dict.fromkeys((operator.truediv, np.divide, helpers.quiet_div), "complex_quotient({0}, {1})"),
     np.conj: "complex({0}.real, -{0}.imag)",
     np.exp: "complex_exp({0})",
@@ -194,7 +194,7 @@ def pointwise(
         fn, args = helpers.guarded_div, args[::2]
     if fn in _DIVISIONS and (is_python or kind == "i") and not args[1].constant:
         args[1] = _nonzero(arrays, args[1])
-    template = _OF_FLOATS.get(fn) if kind == "f" and fn in _OF_FLOATS else _ARITHMETIC.get(fn)
+    template = _OF_FLOATS[fn] if kind == "f" and fn in _OF_FLOATS else _ARITHMETIC.get(fn, "")
     if template and len(args) == (2 if "{1}" in template else 1):
         if kind == "i" and is_python and fn in (operator.add, operator.sub, operator.mul):
             return _python_int(arrays, fn, *args)

@@ -56,7 +56,7 @@ def selected(code: Assembly, condition: Any, yes: Any, no: Any) -> Register:
     return code.emit(kind, f"select {test}, {yes}, {no}")
 
 
-def compared(code: Assembly, how: type, a: Any, b: Any) -> Any:
+def compared(code: Assembly, how: type[ast.cmpop], a: Any, b: Any) -> Any:
     kind = widest_kind(a, b, 0)
     if kind == "c":
         tests = [compared(code, how, *pair) for pair in zip(*map(code.parts, (a, b)), strict=True)]

@@ -184,7 +184,8 @@ def call_address(code: Assembly, address: Register, *words: Any) -> Register:
 @instruction
 def start_of(code: Assembly, array: Register) -> Register:
     """The address of the first entry of an array that the kernel was given."""
-    return array_field(code, array, "data")
+    start: Register = array_field(code, array, "data")
+    return start
 
 
 def array_field(code: Assembly, array: Register, name: str) -> Any:

@@ -19,7 +19,7 @@ def multiply(
     """`out = a @ b` for an m by k and a k by n matrix, with strides."""
     if float(m) * k * n > 600 and k > 1:  # BLAS is quicker from here on
         size = item_size(out)
-        np.matmul(
+        np.matmul(  # type: ignore[call-overload]  # in a kernel, this is the ufunc's inner loop
             a, b, out, (m, k, n), (a0 * size, a1 * size, b0 * size, b1 * size, n * size, size)
         )
     else:

@@ -179,7 +179,6 @@ def freqz(
     if is_extreme(b, a, w) or fs == 0:
         options = {"fs": fs, "include_nyquist": include_nyquist}
         found = declined(found, signal.freqz, b, a, worN, whole, **options)
-        return found
     return found
 
 

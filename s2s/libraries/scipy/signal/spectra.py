@@ -158,10 +158,9 @@ def csd(
 
 @composite(signal.welch)
 def welch(x: Array, *args: Any, **options: Any) -> Pair:
-    found = csd(x, None, *args, **options)
+    found: Pair = csd(x, None, *args, **options)
     if x.dtype.kind in "biu" and x.dtype.itemsize < 4:  # in single precision, the order matters
         found = confirmed(found, signal.welch, x, *args, **options)
-        return found
     return found
 
 

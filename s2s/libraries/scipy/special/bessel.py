@@ -16,7 +16,7 @@ from s2s.libraries.scipy.special.parameters import (
 )
 from s2s.rules.masked_nans import level_at_infinity
 from s2s.rules.queries import literal
-from s2s.rules.registry import Array, Partials, composite, elementwise, general, observed
+from s2s.rules.registry import Array, Partials, composite, elementwise, general, observed, optional
 from s2s.runtime.helpers import absorbing_mul, quiet_div, quiet_power
 from s2s.runtime.special import quiet_log
 from s2s.runtime.special_tails import hankel_tail
@@ -263,3 +263,17 @@ def spence(out: Array, z: Array, /) -> Array:
     is_near = np.abs(gap) < 1e-3
     series = 1.0 + gap * (1 / 2 + gap * (1 / 3 + gap * (1 / 4 + gap / 5)))
     return np.where(is_near, -series, quiet_log(z) / np.where(is_near, 1.0, gap))
+
+
+@with_parameters(special.wright_bessel, 2)
+def wright_bessel(out: Array, a: Array, b: Array, x: Array, /) -> Partials:
+    return None, None, special.wright_bessel(a, a + b, x)
+
+
+@with_parameters(optional(special, "log_wright_bessel"), 2, singular=True)
+def log_wright_bessel(out: Array, a: Array, b: Array, x: Array, /) -> Partials:
+    # Where the difference has lost its digits, the leading asymptotic term has more.
+    is_far = out > 1e8
+    far = np.where(is_far, a * x, 1.0) ** (-a / (1.0 + a))
+    gap = np.where(is_far, 0.0, special.log_wright_bessel(a, a + b, x) - out)
+    return None, None, far * np.exp(gap)

@@ -16,7 +16,7 @@ from scipy import special, stats
 from s2s.extend.implicit import constant_call, order
 from s2s.ir.builder import broadcast_shape
 from s2s.libraries.scipy import private
-from s2s.libraries.scipy.special.gamma import binomial_tail_slope
+from s2s.libraries.scipy.special.distribution_functions import binomial_tail_slope
 from s2s.libraries.scipy.special.parameters import with_parameters
 from s2s.rules.confirming import (
     confirmed,
