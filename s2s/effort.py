@@ -36,10 +36,10 @@ def _is_watched() -> bool:
 
 
 @contextlib.contextmanager
-def counted(subject: str = "") -> Iterator[None]:
-    """Around a compilation of `subject`. One inside another is a part of it."""
+def counted(subject: str = "") -> Iterator[bool]:
+    """Around a compilation of `subject`. Yields False inside another, of which it is a part."""
     if _effort.is_counting:
-        yield
+        yield False
         return
     timer = None
     if subject and _is_watched():
@@ -49,7 +49,7 @@ def counted(subject: str = "") -> Iterator[None]:
         timer.start()
     start, _effort.is_counting = time.perf_counter(), True
     try:
-        yield
+        yield True
     finally:
         _effort.seconds += time.perf_counter() - start
         _effort.is_counting = False

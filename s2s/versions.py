@@ -13,6 +13,7 @@ from s2s.errors import InternalError, NotStatic, UnsupportedError
 from s2s.settings import settings
 from s2s.specialize.compilation import Attempts, compiling
 from s2s.specialize.options import Options
+from s2s.specialize.recursion_limit import in_one_chunk
 
 Code = TypeVar("Code")
 Guard = Callable[..., Any]
@@ -97,7 +98,7 @@ def _declined(reason: str) -> Version[Any]:
 
 def _compile(attempts: Attempts, make: Callable[[Attempts], tuple[Guard, Code]]) -> Version[Code]:
     try:
-        return Version(*make(attempts))
+        return Version(*in_one_chunk(make, attempts))
     except NotStatic as error:
         failure = error.with_traceback(None)
     except (UnsupportedError, MemoryError):

@@ -89,7 +89,9 @@ def test_code_blocks(page, namespace, capfd):
     text = page.read_text(encoding="utf-8")
     for block in BLOCK.finditer(text):
         if block[1] in RUNNERS:
-            for library in re.findall(r"\b(scipy|numba|dask|distributed|joblib)\b", block[2]):
+            for library in re.findall(
+                r"\b(scipy|numba|dask|distributed|joblib|pandas|torch|jax)\b", block[2]
+            ):
                 pytest.importorskip(library)
             where = f"{page.name}:{len(text[: block.start()].splitlines()) + 1}"
             RUNNERS[block[1]](block[2], where, namespace, capfd)

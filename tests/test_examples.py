@@ -1,5 +1,6 @@
 """Each example runs, and its own assertions hold."""
 
+import json
 import os
 import re
 import runpy
@@ -8,6 +9,8 @@ import sys
 from pathlib import Path
 
 import pytest
+
+from s2s.frontend import synthetic
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = sorted((ROOT / "examples").rglob("[!_]*.py"))
@@ -31,3 +34,19 @@ def test_example(path, tmp_path, monkeypatch, capsys):
         environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, [ROOT, path.parent]))}
         done = subprocess.run([sys.executable, *words], env=environment, capture_output=True)
         assert done.returncode == 0, done.stderr.decode()
+
+
+def test_the_notebook_prints_what_it_shows(capsys):
+    pytest.importorskip("scipy")
+    pytest.importorskip("matplotlib").use("agg")
+    notebook = json.loads((ROOT / "examples" / "model_to_fit.ipynb").read_text(encoding="utf-8"))
+    namespace = {"__name__": "notebook"}
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "code":
+            synthetic.define("".join(cell["source"]), f"<{cell['id']}>", namespace)
+            shown = "".join(line for output in cell["outputs"] for line in output.get("text", ()))
+            assert without_comments(capsys.readouterr().out) == without_comments(shown)
+
+
+def without_comments(text):
+    return re.sub(r"#.*", "", text)

@@ -46,7 +46,7 @@ class Explored:
 @contextmanager
 def compiling(subject: str = "") -> Iterator[None]:
     """One thread compiles at a time, with room for the recursion that inlining takes."""
-    with _lock, recursion_limit.room(), effort.counted(subject):
+    with _lock, recursion_limit.room(), effort.counted(subject) as is_outermost:
         # Collections find little while a program is built, and take a fifth of the time.
         was_collecting = gc.isenabled()
         try:
@@ -55,6 +55,9 @@ def compiling(subject: str = "") -> Iterator[None]:
         except RecursionError:
             raise NotStatic("the program is nested too deeply to compile whole") from None
         finally:
+            if is_outermost:
+                # Our garbage refers to the arguments, and pandas copies a block that is shared.
+                gc.collect(0)
             if was_collecting:
                 gc.enable()
 

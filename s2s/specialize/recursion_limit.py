@@ -10,11 +10,13 @@ import ctypes
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
 from s2s.runtime.locks import fork_safe_lock
 
+T = TypeVar("T")
 _MOST_FRAMES = 40_000
 _FRAME_BYTES = 320
 """What a frame takes of the C stack, on average, if each call of the user's passes through C."""
@@ -86,3 +88,15 @@ if hasattr(os, "register_at_fork"):
 def users_limit() -> int:
     with _lock:
         return _limits[0][0] if _limits else sys.getrecursionlimit()
+
+
+def in_one_chunk(function: Callable[..., T], /, *args: Any) -> T:
+    """Call it with a megabyte of Python's frame stack to itself.
+
+    CPython maps that stack in chunks of 16 KB, and unmaps one as soon as it is empty. Deep code
+    that works near the end of a chunk makes two system calls for each call of its own.
+    """
+    return function(*args)
+
+
+in_one_chunk.__code__ = in_one_chunk.__code__.replace(co_stacksize=1 << 16)

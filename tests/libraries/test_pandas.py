@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 from checking import check
@@ -200,7 +202,11 @@ def test_clipping_in_place_reaches_the_array_behind_a_series():
         series.clip(-5, w[2], inplace=True)
         return y, series.to_numpy()
 
-    check(f, W, second=False, switches=())
+    gc.disable()  # or a collection may happen to free what the compiler has left behind
+    try:
+        check(f, W, second=False, switches=())
+    finally:
+        gc.enable()
 
 
 def test_the_callers_table_gets_its_column():
