@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import linecache
+import os
+import sys
 from typing import NamedTuple
 
 
@@ -36,6 +38,13 @@ class Position(NamedTuple):
     @property
     def text(self) -> str:
         return linecache.getline(self.file, self.line).strip()
+
+    @property
+    def place(self) -> str:
+        """`model.py:7`, or `In[3]:7` for a notebook's cell."""
+        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        cell = shell.compile.format_code_name(self.file) if shell is not None else None
+        return f"{cell[1] if cell else os.path.basename(self.file)}:{self.line}"
 
     def excerpt(self) -> str:
         """The position as a traceback shows it, with carets under the span."""

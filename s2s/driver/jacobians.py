@@ -29,7 +29,7 @@ from s2s.transforms.tangent import Tangent
 
 ROWS = Sweep(Zeros.ANY, is_repeated=True)
 _COLUMNS_PER_ROW = 2
-_USUAL_LIMIT = 1 << 28
+_USUAL_LIMIT = 1 << 26
 """Bytes of tangents, beyond which the columns are carried in blocks."""
 
 

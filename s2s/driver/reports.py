@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from types import FrameType
@@ -38,8 +37,8 @@ class Part:
     advice: str = ""
 
     def __str__(self) -> str:
-        text = Position(self.file, "", self.line).text
-        lines = [f"{self.share:4.0%}  {os.path.basename(self.file)}:{self.line}  {text}"]
+        at = Position(self.file, "", self.line)
+        lines = [f"{self.share:4.0%}  {at.place}  {at.text}"]
         return "\n      ".join(filter(None, [*lines, self.reason, self.advice]))
 
 
@@ -154,7 +153,7 @@ def _advice(failure: NotStatic) -> str:
         return "The code around it is still compiled. If it is slow, move it out of inner loops."
     at = packages[0]
     return (
-        f"This is in a package ({os.path.basename(at.file)}:{at.line}). To skip its code, give "
+        f"This is in a package ({at.place}). To skip its code, give "
         f"`{packages[-1].function}` a rule with `s2s.register_jvp`, or make the calls that "
         "need no derivative beforehand."
     )

@@ -17,6 +17,7 @@ import os
 import sys
 import warnings
 import weakref
+import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -26,7 +27,7 @@ from typing import Any
 import gast
 
 from s2s.errors import Position
-from s2s.frontend import bytecode, typed_in
+from s2s.frontend import bytecode, rebuilding, typed_in
 
 Node = Any
 """A node of a `gast` tree."""
@@ -79,8 +80,18 @@ def definition_of(function: Any) -> Definition:
         supply(code.co_filename, texts, ())
         found = _find(code, code.co_filename)
     if isinstance(found, str):
-        raise NoSource(found)
+        if (text := rebuilding.rebuilt(code)) is None:
+            raise NoSource(found)
+        return _rebuilt(code.co_name, text)
     return found
+
+
+@functools.lru_cache(maxsize=1024)
+def _rebuilt(name: str, text: str) -> Definition:
+    file = f"<{name.strip('<>')} from bytecode {zlib.crc32(text.encode()):08x}>"
+    _show_in_tracebacks(file, text)
+    statement = gast.parse(text).body[0]
+    return Definition(name, file, getattr(statement, "value", statement), text)
 
 
 def _kept_texts(function: Any) -> list[str]:
@@ -114,8 +125,8 @@ def _find(code: CodeType, file: str) -> Definition | str:
             "compiled file.\nDefine it in a file or a notebook cell."
         )
     return (
-        f"{file} has changed since `{code.co_name}` was imported from it.\n"
-        "Reload the module, or restart Python."
+        f"{file} has changed since `{code.co_name}` was imported from it, or `exec` made the "
+        "function.\nReload the module, or restart Python."
     )
 
 

@@ -14,6 +14,7 @@ from s2s.ir.builder import Builder
 from s2s.ir.nodes import Call, Const, Value, is_const
 from s2s.ir.types import Number, Shape, assume_fills, broadcast
 from s2s.runtime import helpers
+from s2s.runtime.distributions import nan_unless
 
 Maker = Callable[..., Call | None]
 """Finds the call, of one of the given functions, that made a value."""
@@ -43,6 +44,7 @@ def rewrite(builder: Builder, maker: Maker, op: Call) -> Value | None:
 
 def _folded(builder: Builder, maker: Maker, op: Call) -> Value | None:
     is_simple = getattr(op.fn, "__module__", "") == operator.add.__module__ or op.fn in _PRODUCTS
+    is_simple |= op.fn in (np.float64, np.float32)
     if not is_simple or not all(isinstance(arg, Const) for arg in op.args):
         return None
     try:
@@ -65,6 +67,8 @@ def _identity(builder: Builder, maker: Maker, op: Call) -> Value | None:
         same = args[1]
     elif fn in (operator.neg, np.transpose) and len(args) == 1 and (inner := maker(args[0], fn)):
         same = inner.args[0] if len(inner.args) == 1 and not inner.kwargs else None
+    elif fn is nan_unless and isinstance(args[0], Const) and args[0].value:
+        same = args[1] if args[1].number.shape == result.shape else None
     elif fn in (np.real, np.conj, np.sum, np.asarray, bool, float) and len(args) == 1:
         is_real = isinstance(args[0].type, Number) and args[0].number.dtype.kind != "c"
         same = args[0] if is_real and (fn is not np.sum or args[0].number.is_scalar) else None

@@ -53,6 +53,10 @@ _MOST_REDUCTIONS = 8
 
 _signature = functools.lru_cache(maxsize=4096)(inspect.signature)
 
+_NOUNS = {"sum": "total", "max": "largest", "min": "smallest", "concatenate": "joined"}
+_NOUNS |= {"abs": "size", "absolute": "size", "len": "length", "transpose": "transposed"}
+_NOUNS |= {"mean": "mean", "cumsum": "running_total", "argsort": "order", "shape": "shape"}
+
 
 def fits(function: Any, args: Args, kwargs: Kwargs) -> bool:
     try:
@@ -308,7 +312,7 @@ def _primitive(
     op = cx.builder.emit(fn, operands, options, rule)
     op.test = test
     for result in op.results:
-        result.hint = "" if getattr(fn, "__module__", "") == operator.add.__module__ else _hint(fn)
+        result.hint = _hint(fn, operands[: rule.operands])
     return op
 
 
@@ -316,9 +320,13 @@ def _is_text(tree: Tree) -> bool:
     return isinstance(tree, Const) and isinstance(tree.value, str)
 
 
-def _hint(fn: Any) -> str:
-    name = getattr(fn, "__name__", "")
-    return name if name.isidentifier() else ""
+def _hint(fn: Any, operands: Tree) -> str:
+    """`exp_rate` for `np.exp(rate)`. A cast or a helper of ours says nothing about its result."""
+    name, module = getattr(fn, "__name__", ""), getattr(fn, "__module__", None) or ""
+    is_telling = isinstance(fn, np.ufunc) or module.endswith(("math", "linalg", "fft"))
+    noun = _NOUNS.get(name, name if is_telling and not module.startswith("s2s.") else "")
+    subjects = [operand.name for operand in leaves(operands)]
+    return f"{noun}_{subjects[0]}" if noun and len(subjects) == 1 and subjects[0] else noun
 
 
 def _kept_or_spliced(

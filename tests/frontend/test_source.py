@@ -12,6 +12,7 @@ import pytest
 from checking import compiler
 
 import s2s
+from s2s.frontend.rebuilding import rebuilt
 
 CUBE = "def f(x):\n    y = x * x\n    return y * x\n"
 _serial = itertools.count()
@@ -141,8 +142,34 @@ def test_a_reloaded_module_is_read_again(load):
     assert_is_cube(old)
 
 
+@pytest.mark.parametrize("file", ["<string>", __file__])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "def f(x): return inner(x)",
+        "def f(*args, **kwargs):\n    'Forwards.'\n    return inner(*args, **kwargs)",
+        "def f(x, /, k=1.0, *, power=3): return inner(x * k, power=power)",
+        "import numpy as np\n\ndef f(x): return np.sum(np.array([x, -x, 1])[:1] ** 3)",
+        "f = lambda x: 2 * x**3 - (-1) ** 2 * inner(x)",
+        "def make(g):\n    return lambda x: g(x, 3)\nf = make(inner)",
+    ],
+)
+def test_one_expression_is_rebuilt_from_its_bytecode(text, file):
+    exec(compile(text, file, "exec"), scope := {"inner": lambda x, power=3: x**power})
+    assert s2s.value_and_grad(scope["f"])(2.0) == (8.0, 12.0)
+    assert s2s.grad(s2s.grad(scope["f"]))(2.0) == 12.0
+
+
+@pytest.mark.parametrize(
+    "body", ["log(x); return x * x", "return x * x if x else x", "a, b = x; return a", "yield x"]
+)
+def test_what_terms_cannot_spell_is_not_rebuilt(body):
+    exec(f"def f(x): {body}", scope := {})
+    assert rebuilt(scope["f"].__code__) is None
+
+
 def test_a_function_without_source_says_so():
-    exec(CUBE, scope := {})
+    exec("def f(x):\n    y = x * x\n    return y * x\n", scope := {})
     with pytest.raises(s2s.UnsupportedError, match="(?s)`f` has no source.*Define it in a file"):
         s2s.grad(scope["f"])(2.0)
     assert s2s.grad(lambda x: x * scope["f"](2.0))(1.0) == 8.0

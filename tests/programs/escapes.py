@@ -277,7 +277,7 @@ def through_exec(x):
 
 
 def through_a_function_without_source(x):
-    return eval("lambda t: t * t")(x[1]) + x[0]
+    return eval("lambda t: t * t if t else t")(x[1]) + x[0]
 
 
 def through_a_simple_queue(x):

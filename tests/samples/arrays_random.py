@@ -71,6 +71,7 @@ SAMPLES = [
     *sample(RandomState.normal, V, SCALES, via=legacy, **FIRST_ORDER),
     *sample(Generator.multivariate_normal, V, M.T, method="cholesky", via=correlated),
     *sample(Generator.choice, M, 2, False, axis=1, via=modern, **FIRST_ORDER),
+    *sample(Generator.permuted, np.asfortranarray(M), via=modern, **FIRST_ORDER),
     *sample(Generator.permuted, M, axis=1, via=modern, **FIRST_ORDER),
     *sample(Generator.shuffle, M, 1, via=shuffled, **FIRST_ORDER),
     *sample(np.random.shuffle, V, via=globally_shuffled, static=None, **FIRST_ORDER),

@@ -26,7 +26,7 @@ from s2s.backends.native.pointwise import pointwise
 from s2s.backends.native.restating import restated
 from s2s.backends.native.tensors import Tensor, scalar
 from s2s.backends.native.translations import TRANSLATIONS
-from s2s.backends.python.functions import Headings
+from s2s.backends.python.headings import Headings
 from s2s.ir import markers
 from s2s.ir.nodes import Call, Loop, Op, Value, is_const
 from s2s.ir.types import Number

@@ -9,24 +9,20 @@ would lose a value (the swap problem).
 from __future__ import annotations
 
 import ast
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from s2s.analysis.storage import Aliasing, aliasing, is_list
+from s2s.analysis.storage import is_list
 from s2s.backends.python import idioms
 from s2s.backends.python.expressions import Speller, is_conditional_product, is_scalar
+from s2s.backends.python.headings import Headings, leaders
 from s2s.backends.python.namespace import Namespace, claim_name
-from s2s.backends.python.printer import Comment
-from s2s.backends.python.variables import Variables
+from s2s.backends.python.variables import Variables, is_large
 from s2s.errors import Position
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls
 from s2s.ir.routines import is_pullback
-from s2s.ir.types import Number, example_size
 
-_LONGEST_QUOTE = 78
-_LARGE = 1 << 15
 PULLBACK = "backward"
 
 
@@ -45,24 +41,6 @@ class Signature:
         taken = {name, *reserved}
         names = [claim_name(param.label, taken) for param in params]
         return cls(name, names, dict(zip(params, names, strict=True)))
-
-
-class Headings:
-    """The comments that say which line of the user's each run of statements comes from."""
-
-    def __init__(self) -> None:
-        self.last: tuple[object, ...] = ()
-
-    def above(self, op: Op, is_first: bool) -> list[Comment]:
-        position = op.position
-        if position is None or (position.file, position.line, op.backward) == self.last:
-            return []
-        turns = op.backward and self.last[2:] == (False,)
-        self.last = (position.file, position.line, op.backward)
-        where = f"{os.path.basename(position.file)}:{position.line}"
-        text = f"reverse of {where}" if op.backward else f"{where}  {position.text}"
-        text = text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 4] + " ..."
-        return [Comment(text, turns and not is_first)]
 
 
 class _Writer:
@@ -106,14 +84,17 @@ class _Writer:
 
     def block(self, block: Block) -> list[ast.stmt]:
         nested: list[list[ast.stmt]] = [[]]
+        leading = leaders(block)
         for op in block.ops:
             if op.results and op.results[0] in self.variables.inlined:
                 continue
             fn = getattr(op, "fn", None)
             if fn is markers.EXIT:
-                nested.pop()  # `idioms.polish` fills an empty body
+                if not idioms.without_comments(nested.pop()):
+                    nested[-1].pop()
+                    idioms.drop_last_comments(nested[-1])
                 continue
-            nested[-1] += self.headings.above(op, not nested[-1])
+            nested[-1] += self.headings.above(leading.get(op, op), not nested[-1])
             if fn is markers.ENTER:
                 manager = ast.withitem(self.speller.call(op.args[0].value, **op.kwargs))
                 nested[-1].append(statement := ast.With([manager], []))
@@ -177,11 +158,6 @@ class _Writer:
         return [*before, ast.For(target, span, body or [ast.Pass()], [])]
 
 
-def _is_large(value: Value) -> bool:
-    is_own = not isinstance(value.op, Call) or aliasing(value.op) is Aliasing.FRESH
-    return is_own and isinstance(value.type, Number) and example_size(value.type.shape) >= _LARGE
-
-
 def write_function(
     block: Block,
     signature: Signature,
@@ -213,7 +189,7 @@ def write_function(
     function = ast.FunctionDef(signature.name, arguments, body, [], None)
     idioms.polish(function)
     if is_final:
-        large = [v for op in block.ops for v in op.results if _is_large(v)]
+        large = [v for op in block.ops for v in op.results if is_large(v)]
         variables = writer.variables.of
         idioms.release(function, {variables[v].name for v in large if v in variables})
     return function

@@ -23,6 +23,11 @@ def without_comments(body: list[ast.stmt]) -> list[Any]:
     return [statement for statement in body if not isinstance(statement, Comment)]
 
 
+def drop_last_comments(body: list[ast.stmt]) -> None:
+    while body and isinstance(body[-1], Comment):
+        body.pop()
+
+
 def _same(a: ast.AST, b: ast.AST) -> bool:
     return ast.dump(a) == ast.dump(b)
 
@@ -56,7 +61,7 @@ class _Polisher:
             for part in ("body", "orelse"):
                 if getattr(statement, part, None):
                     setattr(statement, part, self.body(getattr(statement, part)))
-            if isinstance(statement, ast.For | ast.With) and not without_comments(statement.body):
+            if isinstance(statement, ast.For) and not without_comments(statement.body):
                 statement.body = [ast.Pass()]
             if isinstance(statement, ast.Assign):
                 if _same(statement.targets[0], statement.value):
@@ -93,10 +98,11 @@ class _Polisher:
             yes, no = body[0].value, orelse[0].value
             if sum(1 for part in (node.test, yes, no) for _ in ast.walk(part)) < 40:
                 value: ast.expr = ast.IfExp(node.test, yes, no)
-                if isinstance(node.test, ast.Compare) and (_is(no, False) or _is(yes, True)):
+                if _is(yes, False) and _is(no, True):
+                    value = _negated(node.test)
+                elif isinstance(node.test, ast.Compare) and (_is(no, False) or _is(yes, True)):
                     word = ast.And() if _is(no, False) else ast.Or()
                     value = ast.BoolOp(word, [node.test, yes if _is(no, False) else no])
-                    value = _negated(node.test) if _is(yes, False) and _is(no, True) else value
                 return _like(ast.Assign(body[0].targets, value), node)
         elif len(orelse) == 1 and isinstance(orelse[0], ast.If):
             node.orelse = orelse
@@ -112,8 +118,7 @@ class _Polisher:
             node.test = ends[0].value
             before.remove(ends[0])
             node.body.remove(ends[1])
-            while node.body and isinstance(node.body[-1], Comment):
-                node.body.pop()
+            drop_last_comments(node.body)
             node.body = node.body or [ast.Pass()]
 
     def for_loop(self, node: ast.For, before: list[ast.stmt]) -> None:

@@ -165,7 +165,9 @@ class _Printer(astunparse.Unparser):  # type: ignore[misc]
     def _Return(self, node: ast.Return) -> None:
         self.write("\n" if getattr(node, "after_gap", False) else "")
         self.fill("return" if node.value is None else "return ")
-        if node.value is not None:
+        if isinstance(node.value, ast.Tuple) and len(node.value.elts) == 1:
+            self.dispatch(node.value)
+        elif node.value is not None:
             self.bare(node.value)
 
 

@@ -22,13 +22,12 @@ from s2s.analysis.storage import Aliasing, aliasing
 from s2s.backends.python.namespace import identifier, numbered
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, If, Loop, Op, Value, calls, flows, leaves, uses
-from s2s.ir.types import is_mutable
+from s2s.ir.types import Number, example_size, is_mutable
 
 _WIDEST = 72
+_LARGE = 1 << 15
 _MOST_TRIED = 12
 """How many of the oldest and of the newest numbered names are looked at for reuse."""
-_NOUNS = {"sum": "total", "max": "largest", "min": "smallest", "concatenate": "joined"}
-_NOUNS |= {"abs": "size", "len": "length", "transpose": "transposed"}
 Span = tuple[int, int]
 
 
@@ -51,10 +50,9 @@ def _overlap(spans: list[Span], others: list[Span]) -> bool:
     return False
 
 
-def _noun(hint: str) -> str:
-    """What a function returns, for a hint that ends in its name."""
-    prefix, mark, last = hint.rpartition("_")
-    return prefix + mark + _NOUNS.get(last, last)
+def is_large(value: Value) -> bool:
+    is_own = not isinstance(value.op, Call) or aliasing(value.op) is Aliasing.FRESH
+    return is_own and isinstance(value.type, Number) and example_size(value.type.shape) >= _LARGE
 
 
 def _width(value: Value) -> int:
@@ -225,7 +223,11 @@ class Variables:
                 self.of.update(dict.fromkeys(small.values, large))
 
     def assign_names(self, fixed: dict[Value, str], reserved: set[str]) -> None:
-        """Two variables get the same name if they wish for it and their lifetimes are apart."""
+        """Variables whose lifetimes are apart share a name if they are values of one variable of
+        the user's, or large arrays, which the next assignment then frees.
+
+        Temporaries are `t1`, `t2`, ... in the forward sweep and `g1`, `g2`, ... in the reverse one.
+        """
         occupied: dict[str, list[Span]] = {}
         counts: dict[str, int] = {}
         for value, name in fixed.items():
@@ -234,19 +236,24 @@ class Variables:
         rest = [v for v in dict.fromkeys(self.of[value] for value in self._spans) if not v.name]
         wishes = {variable.wish for variable in rest} | set(occupied)
         stems = {wish.rstrip("0123456789") for wish in wishes}
-        stem = next((stem for stem in "tv" if stem not in stems), "tmp")
+        forward, backward = "tmp" if "t" in stems else "t", "adj" if "g" in stems else "g"
         for variable in sorted(rest, key=lambda v: (not v.wish, v.spans[0])):
             hint = next((v.hint for v in variable.values if v.hint), "")
-            wish = identifier(variable.wish or _noun(hint), "")
-            newest = counts.get(wish, 0)
+            wish = identifier(variable.wish or hint, "")
+            is_backward = all(v.op.backward for v in variable.values if v.op)
+            stem = wish or (backward if is_backward else forward)
+            may_share = variable.wish or any(map(is_large, variable.values))
+            newest = counts.get(stem, 0)
             older = range(1, min(_MOST_TRIED, newest - _MOST_TRIED))
-            for k in itertools.chain(older, itertools.count(max(newest - _MOST_TRIED, 1))):
+            tried = itertools.chain(older, itertools.count(max(newest - _MOST_TRIED, 1)))
+            for k in tried if may_share else itertools.count(newest + 1):
                 name = numbered(wish, k) if wish else f"{stem}{k}"
-                if not variable.wish and (name in wishes or hasattr(builtins, name)):
+                is_claimed = name in wishes or hasattr(builtins, name)
+                if name in reserved or (is_claimed and not variable.wish):
                     continue
-                if name not in reserved and not _overlap(variable.spans, occupied.get(name, [])):
+                if not _overlap(variable.spans, occupied.get(name, [])):
                     break
-            variable.name, counts[wish] = name, max(k, newest)
+            variable.name, counts[stem] = name, max(k, newest)
             for span in variable.spans:
                 bisect.insort(occupied.setdefault(name, []), span)
 

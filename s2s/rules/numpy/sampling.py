@@ -252,6 +252,8 @@ def shuffle(rng: Any, x: Any, axis: int = 0) -> None:
 @composite(Generator.permuted)
 def permuted(rng: Any, x: Array, *, axis: Any = None, out: Any = None) -> Array:
     places = np.reshape(np.arange(np.size(x)), np.shape(x))
+    if axis is None and np.ndim(x) > 1 and np.isfortran(np.empty_like(x) if out is None else out):
+        places = np.asfortranarray(places)  # it shuffles in the order of the result's memory
     result = np.take(x, rng.permuted(places, axis=axis))
     if out is None:
         return result
