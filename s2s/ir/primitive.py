@@ -41,6 +41,8 @@ class Primitive:
     """It changes its first argument."""
     updates: int = 0
     """How many of its last arguments it adds to. Such a call must also count as an effect."""
+    reverses: Any = None
+    """For the call of a pullback, the `Routine` that returned it."""
     effect: bool = False
     """It changes something outside the program, so it is never dropped or merged."""
     checks: bool = False

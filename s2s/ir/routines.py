@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Loop, Op, calls
 from s2s.ir.ties import Site
+from s2s.ir.types import Opaque
 
 
 @dataclass(eq=False)
@@ -35,6 +36,10 @@ class Routine:
 
     def __call__(self) -> None:
         raise TypeError(f"`{self.__name__}` exists only at compile time")
+
+
+PULLBACK = Opaque(type("Pullback", (), {}))
+"""The type of the closure that a routine returns."""
 
 
 def routine_of(op: Op) -> Routine | None:

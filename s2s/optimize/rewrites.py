@@ -12,7 +12,7 @@ import numpy as np
 from s2s.ir import indexing
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Call, Const, Value, is_const
-from s2s.ir.types import Number, Shape, assume_fills, broadcast
+from s2s.ir.types import INT, Number, Shape, assume_fills, broadcast
 from s2s.runtime import helpers
 from s2s.runtime.distributions import nan_unless
 
@@ -24,6 +24,7 @@ _GUARDED = {
     helpers.absorbing_mul: operator.mul,
     helpers.guarded_div: helpers.quiet_div,
 }
+_COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
 _PRODUCTS = (operator.mul, operator.truediv, helpers.quiet_div, *_GUARDED)
 
 
@@ -45,6 +46,8 @@ def rewrite(builder: Builder, maker: Maker, op: Call) -> Value | None:
 def _folded(builder: Builder, maker: Maker, op: Call) -> Value | None:
     is_simple = getattr(op.fn, "__module__", "") == operator.add.__module__ or op.fn in _PRODUCTS
     is_simple |= op.fn in (np.float64, np.float32)
+    if op.fn in _COMPARISONS and op.args[0] is op.args[1] and _is_int(op.args[0]):
+        return Const(op.fn(0, 0))
     if not is_simple or not all(isinstance(arg, Const) for arg in op.args):
         return None
     try:
@@ -52,6 +55,10 @@ def _folded(builder: Builder, maker: Maker, op: Call) -> Value | None:
             return Const(op.fn(*(arg.value for arg in op.args)))
     except (ArithmeticError, ValueError, TypeError, IndexError):
         return None
+
+
+def _is_int(value: Value) -> bool:
+    return isinstance(value.type, Number) and value.type.kinds == INT.kinds
 
 
 def _identity(builder: Builder, maker: Maker, op: Call) -> Value | None:

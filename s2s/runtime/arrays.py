@@ -92,3 +92,12 @@ def visiting_order(operands: tuple[Any, ...], op_flags: Any, order: Any) -> Any:
     """The index of each entry that `np.nditer` visits, one a row."""
     iterator = np.nditer(operands, ["multi_index"], op_flags, order=order)
     return np.array([iterator.multi_index for _ in iterator], np.intp)
+
+
+def is_in_fortran_order(a: Any) -> bool:
+    """`np.isfortran`, for `in_order` alone. The entries never depend on its answer."""
+    return bool(a.flags.fnc)
+
+
+def in_order(a: Any, is_fortran: bool) -> Any:
+    return np.asarray(a, order="F" if is_fortran else "C")

@@ -332,7 +332,8 @@ class Inputs:
         if isinstance(length, int):
             return length
         if not self.can_fix(value):
-            raise NotStatic(f"`{value.label or 'a value'}` is known only at run time")
+            what = f"`{value.label}`" if value.label else "a size or an option"
+            raise NotStatic(f"{what} is known only at run time")
         assert isinstance(length, Symbol)
         self.guard.reject(f"{length.formula} != {length.example}")
         return length.example

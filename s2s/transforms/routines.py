@@ -13,7 +13,6 @@ costs no more than what it reads. The results have no rules, so nothing differen
 
 from __future__ import annotations
 
-import types
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -24,8 +23,8 @@ from s2s.ir import markers
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Block, Call, Const, Loop, Value, clone
 from s2s.ir.primitive import Primitive
-from s2s.ir.routines import Routine, calls_reached
-from s2s.ir.types import Opaque, can_vary, integer
+from s2s.ir.routines import PULLBACK, Routine, calls_reached
+from s2s.ir.types import can_vary, integer
 from s2s.rules import primitive_of
 from s2s.transforms import algebra
 
@@ -121,12 +120,14 @@ def pull_back(adjoint: Any, op: Call) -> None:
     )
     name = op.fn.__name__.strip("_")
     routine = op.fn.derived.get(use) or _adjoint_of(op.fn, use, type(adjoint))
-    back = op.define(Value(Opaque(types.FunctionType), f"{name}_back"))
+    back = op.define(Value(PULLBACK, f"{name}_back"))
     storage.home[back] = storage.place[op]
     _redirect(op, routine, effect=True)  # two equal calls must not share one pullback
     accumulators = list(map(adjoint.accumulator, _chosen(op.args, accumulated)))
     others = _returned(op.args, use)
-    rule = Primitive("unknown", effect=bool(accumulators), updates=len(accumulators))
+    rule = Primitive(
+        "unknown", effect=bool(accumulators), updates=len(accumulators), reverses=routine
+    )
     args = (saved.value(back), *filter(None, seeds), *accumulators)
     shares = tuple(algebra.stand_in(value).type for value in others)
     call = adjoint.builder.typed(markers.CALL, args, {}, shares, rule)

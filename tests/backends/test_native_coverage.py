@@ -35,6 +35,11 @@ STEPS = {
     "a length of one": lambda x: (x.reshape(4, 3) / x.reshape(4, 3)[:, 2:]).ravel(),
     "an offset identity": lambda x: np.eye(12, 12, 1) @ x,
     "a table": lambda x: np.interp(x, X, X**2) + np.convolve(x, x[:3], "same"),
+    "padding": lambda x: (
+        np.pad(x.reshape(3, 4), 1, "edge")[2:, :-2].ravel() + np.pad(x, (2, 0))[:12]
+    ),
+    "copies": lambda x: np.tile(x[:4], 3) * np.repeat(x[:6], 2) + np.delete(x, 2)[0],
+    "outer": lambda x: special.softmax(np.nan_to_num(np.subtract.outer(x[:3], x[8:]))).ravel(),
     "statistics": lambda x: x / x.std(ddof=1) + special.logsumexp(x),
     **{a.format: lambda x, a=a: a @ x for a in map(BANDS.asformat, ("csr", "csc", "coo", "dia"))},
 }

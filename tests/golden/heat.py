@@ -6,28 +6,28 @@ def heat_value_and_grad(u0, kappa, target, steps):
     for _ in range(steps):
         # workloads.py:214  u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]  ...
         t1 = u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:]
-        t1 = t1 + u[1:-1, :-2] - 4.0 * u[1:-1, 1:-1]
+        t2 = t1 + u[1:-1, :-2] - 4.0 * u[1:-1, 1:-1]
         # workloads.py:213  u[1:-1, 1:-1] += kappa * (
-        u[1:-1, 1:-1] += kappa * t1
-        tape.append(t1)
+        u[1:-1, 1:-1] += kappa * t2
+        tape.append(t2)
     # workloads.py:216  return np.sum((u - target) ** 2)
-    t1 = u - target
-    total = np.vdot(t1, t1)
+    t3 = u - target
+    total = np.vdot(t3, t3)
 
     # reverse of workloads.py:216
-    d_u = 2.0 * t1
+    d_u = 2.0 * t3
     # reverse of workloads.py:212
     d_kappa = 0.0
     for _ in range(steps):
-        t1 = tape.pop()
+        t2 = tape.pop()
         # reverse of workloads.py:213
-        t2 = d_u[1:-1, 1:-1]
-        t3 = t2 * kappa
-        d_kappa += np.vdot(t2, t1)
+        g1 = d_u[1:-1, 1:-1]
+        g2 = g1 * kappa
+        d_kappa += np.vdot(g1, t2)
         # reverse of workloads.py:214
-        d_u[1:-1, 1:-1] += -4.0 * t3
-        d_u[1:-1, :-2] += t3
-        d_u[1:-1, 2:] += t3
-        d_u[2:, 1:-1] += t3
-        d_u[:-2, 1:-1] += t3
+        d_u[1:-1, 1:-1] += -4.0 * g2
+        d_u[1:-1, :-2] += g2
+        d_u[1:-1, 2:] += g2
+        d_u[2:, 1:-1] += g2
+        d_u[:-2, 1:-1] += g2
     return total, (d_u, d_kappa)

@@ -6,8 +6,8 @@ def logreg_value_and_grad(w, b, x, y):
     t1 = logaddexp - y * z
 
     # reverse of workloads.py:47
-    t2 = 1.0 / len(x)
-    d_z = -t2 * y + guarded_mul(softplus_slope(z, logaddexp), t2)
+    g1 = 1.0 / len(x)
+    d_z = -g1 * y + guarded_mul(softplus_slope(z, logaddexp), g1)
     # reverse of workloads.py:46
     d_b = d_z.sum()
     d_w = 0.02 * w + x.T.dot(d_z)

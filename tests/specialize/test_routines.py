@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from checking import check, is_static
+from checking import check, check_kernels, is_static
 
 import s2s
 
@@ -123,15 +123,54 @@ def method(x):
     return Cascade(x).stage(np.float64(0.7), 0)
 
 
-@pytest.mark.parametrize(
-    "f",
-    [
-        *(over_a_tree, pairwise, spectrum, two_results, in_a_loop_over_children, mutual, adaptive),
-        *(input_is_written_later, called_in_a_loop, checkpointed, method),
-    ],
-)
+def cofactors(a):
+    if len(a) == 1:
+        return a[0, 0]
+    total = 0.0
+    for j in range(len(a)):
+        total += (-1) ** j * a[0, j] * cofactors(np.delete(a[1:], j, axis=1))
+    return total
+
+
+def determinant(x):
+    return cofactors(np.cos(np.outer(x[:4], x[3:]) ** 2))
+
+
+NATIVE = [
+    *(over_a_tree, pairwise, two_results, in_a_loop_over_children, mutual, adaptive),
+    *(input_is_written_later, called_in_a_loop, method, determinant, spectrum),
+]
+
+
+@pytest.mark.parametrize("f", [*NATIVE, checkpointed])
 def test_recursion_compiles(f):
     check(f, X, static=True, second=f in (over_a_tree, two_results))
+
+
+@pytest.mark.parametrize("f", [*NATIVE, checkpointed])
+def test_recursion_in_a_kernel(f):
+    pytest.importorskip("llvmlite")
+    check_kernels(f, X)
+    if f in NATIVE:
+        report = s2s.adjoint(f, backend="numba").explain(X, cotangent=f(X))
+        assert report.kernels and not report.fallbacks
+
+
+def test_a_kernel_leaves_a_deep_recursion_to_python():
+    def product(x, k):
+        return 1.0 if k == 0 else x * product(x, k - 1)
+
+    pytest.importorskip("llvmlite")
+    gradient = s2s.grad(product, backend="numba")
+    assert [gradient(1.0, k) for k in (300, 600)] == [300, 600]
+    with pytest.raises(RecursionError):
+        gradient(1.0, -1)
+
+
+def test_the_rows_of_a_jacobian_share_a_pullback_in_a_kernel():
+    pytest.importorskip("llvmlite")
+    found, expected = (s2s.jacrev(damped, backend=name)(X, 5) for name in ("numba", "numpy"))
+    assert np.allclose(found, expected, rtol=1e-12)
 
 
 def test_a_write_through_a_result_that_is_the_argument():

@@ -115,13 +115,18 @@ class Bindings:
             found = self.arrays.evaluated(found, value.name)
         return self.bind(value, found)
 
+    def is_changed(self, value: Value) -> bool:
+        """Whether this code writes to it. `RECEIVE` only stands for what a caller might do."""
+        writes = self.storage.alias_set(value).writes if self.storage.is_written(value) else ()
+        return any(getattr(op, "fn", None) is not markers.RECEIVE for op in writes)
+
     def packed(self, value: Value, target: Value, form: lists.Form) -> Any:
         """`value` in the form in which a variable or a list holds it."""
         found = self.get(value)
         if not isinstance(found, Tensor):
             return found
         is_ready = self.arrays.is_packed(found) and found.memory.dtype == form.dtype  # type: ignore[union-attr]
-        if self.storage.is_written(value) and not (found.shape and is_ready):
+        if self.is_changed(value) and not (found.shape and is_ready):
             raise NotNative("a view that is written is passed on")
         self.aim(target)
         if not found.shape:

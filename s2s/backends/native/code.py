@@ -13,9 +13,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from s2s.backends.python.namespace import identifier, numbered
 from s2s.ir.nodes import Op
+from s2s.ir.routines import Routine
 
 Int = int | str
 """A whole number that is known already, or an expression for one."""
@@ -62,6 +64,17 @@ class Code:
         """What int variables are in the call that is being compiled. They only guide choices."""
         self.objects: dict[str, object] = {}
         """The globals that it names, beside the vocabulary of all kernels."""
+        self.routines: dict[Routine, Any] = {}
+        self.definitions: list[str] = []
+        """The lines of the kernel's inner functions."""
+        self.depth_of_calls = "0"
+
+    def apart(self) -> Code:
+        """The text of an inner function. It shares only the names with the kernel's."""
+        inner = Code(())
+        inner._taken, inner._counts, inner.objects = self._taken, self._counts, self.objects
+        inner.routines, inner.definitions = self.routines, self.definitions
+        return inner
 
     @property
     def lines(self) -> list[str]:

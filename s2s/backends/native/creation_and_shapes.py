@@ -25,6 +25,7 @@ from s2s.backends.native.tensors import (
 from s2s.backends.native.translations import axes_of, known, require_tensors, translates
 from s2s.ir import markers
 from s2s.runtime import helpers
+from s2s.runtime.arrays import in_order, is_in_fortran_order
 from s2s.runtime.native.assembly import ELEMENTS
 
 _MOST_CHOICES = 4
@@ -107,9 +108,15 @@ def converted(arrays: Arrays, a: Tensor, dtype: Any = None) -> Tensor:
     return copy(arrays, a)
 
 
-@translates(np.asarray, np.asanyarray, *(np.dtype(name).type for name in ELEMENTS))
-def same(arrays: Arrays, a: Tensor, dtype: Any = None) -> Any:
+@translates(np.asarray, np.asanyarray, in_order, *(np.dtype(name).type for name in ELEMENTS))
+def same(arrays: Arrays, a: Tensor, dtype: Any = None, order: Any = None) -> Any:
+    """No order matters: a program that could tell one from another gets no kernels."""
     return a
+
+
+@translates(is_in_fortran_order)
+def never_in_fortran_order(arrays: Arrays, a: Tensor) -> Tensor:
+    return literal(False)
 
 
 def _part(name: str, arrays: Arrays, a: Tensor) -> Tensor:

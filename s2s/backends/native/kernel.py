@@ -20,6 +20,7 @@ from s2s.backends.native.threads import shared_out
 from s2s.backends.python.namespace import Namespace
 from s2s.backends.python.printer import Comment
 from s2s.ir.nodes import Block, Value
+from s2s.ir.routines import PULLBACK
 from s2s.ir.types import Opaque
 from s2s.runtime.native import elementary, instructions, kernels, matrices, teams, workspace
 from s2s.runtime.schedule import next_snapshot
@@ -68,6 +69,8 @@ class _Kernel:
             return name, list_text(value)
         if is_list(value):
             lowering.hold(value, [code.let(f"ints({name})", "items")])
+        elif value.type == PULLBACK:
+            lowering.bind(value, scalar(name, "i"))
         elif isinstance(value.type, Opaque):
             lowering.bind(value, Handle(name))
         elif (form := form_of(value.type)).is_shape:
@@ -123,9 +126,10 @@ def kernel_text(block: Block, lifetimes: Lifetimes) -> KernelText:
     values = [value for op in block.ops for value in op.operands() + op.results]
     is_simple = not any(op.blocks for op in block.ops) and not any(map(is_list, values))
     is_simple &= not any(isinstance(found, CallOut) for found in kernel.code.objects.values())
+    is_simple &= not kernel.code.routines
     lines, meetings = shared_out(kernel.code, ending) if is_simple else (kernel.code.lines, 0)
     options = ", ".join(map(repr, kinds)) + (f", meetings={meetings}" if meetings else "")
-    body = "".join(f" {line}\n" for line in [*lines, ending])
+    body = "".join(f" {line}\n" for line in [*kernel.code.definitions, *lines, ending])
     return KernelText(f"@kernel({options})\ndef kernel({names}):\n{body}", kernel.code.objects)
 
 
@@ -143,6 +147,10 @@ class _Finisher(ast.NodeTransformer):
     def visit_Expr(self, node: ast.Expr) -> Any:
         is_comment = isinstance(node.value, ast.Constant)
         return Comment(node.value.value) if is_comment else self.generic_visit(node)  # type: ignore[attr-defined]
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
+        node.name = self._local(node.name)
+        return self.generic_visit(node)
 
     def visit_arg(self, node: ast.arg) -> ast.arg:
         return ast.arg(self._local(node.arg))

@@ -8,6 +8,7 @@ made it, as after `tape.append(x * y)`. Any other goes in scratch memory. When u
 from __future__ import annotations
 
 import bisect
+import math
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
@@ -26,7 +27,21 @@ from s2s.analysis.storage import (
     stored_in_list,
 )
 from s2s.ir import markers
-from s2s.ir.nodes import Block, Call, Loop, Value, blocks_under, calls, flows, is_const, uses, walk
+from s2s.ir.nodes import (
+    Block,
+    Call,
+    Loop,
+    Op,
+    Value,
+    blocks_under,
+    calls,
+    flows,
+    free_values,
+    is_const,
+    uses,
+    walk,
+)
+from s2s.ir.routines import is_pullback, routine_of
 from s2s.ir.types import Dim, Type, is_mutable
 from s2s.runtime.schedule import next_snapshot
 
@@ -36,6 +51,15 @@ def is_checkpointed(loop: Loop) -> bool:
     inner = [op for leg in loop.body.ops if isinstance(leg, Loop) for op in leg.body.ops]
     is_reverse = any(isinstance(op, Call) and op.fn is next_snapshot for op in inner)
     return is_reverse or loop.snapshots is not None
+
+
+def held_by(pullback: Op) -> list[Value]:
+    """What the forward sweep of a routine leaves for its pullback."""
+    return free_values(Block(ops=[pullback]))
+
+
+def _makes_pullback(op: Op) -> bool:
+    return (routine := routine_of(op)) is not None and routine.has_pullback
 
 
 def _stacks(block: Block, storage: Storage) -> set[Value]:
@@ -87,7 +111,7 @@ class Lifetimes:
         self.in_memory: set[Value] = set()
         """The values that some operation cannot take as formulas."""
         self.lasting: set[AliasSet] = set()
-        """Alias sets of carried arrays that cannot be copied from one iteration to the next."""
+        """The arrays that pullbacks hold, and carried ones that cannot be copied at each pass."""
         self.fields: dict[AliasSet, list[Type]] = {}
         """The types in the tuples of each packed tape."""
         self.stacks = _stacks(block, storage)
@@ -113,8 +137,11 @@ class Lifetimes:
                 if isinstance(op, Call) and (op.rule.mixes or op.fn is list.append):
                     self.in_memory.update(op.operands())
             for value in inner.yields:
-                self.uses[value].append((inner, storage.end[storage.owner[inner]] + 0.5))
+                end = storage.end[storage.owner[inner]] if inner is not block else math.inf
+                self.uses[value].append((inner, end + 0.5))
         for op in walk(block):
+            held = held_by(op) if is_pullback(op) else op.operands() if _makes_pullback(op) else []
+            self.lasting.update(storage.alias_set(v) for v in held if is_mutable(v.type))
             if isinstance(op, Loop):
                 self._carried(op)
             elif isinstance(op, Call) and op.fn is list.pop and op.unpacks:
@@ -186,6 +213,7 @@ class Lifetimes:
             any(is_list(value) or self.is_lasting(value) for value in loop.carried)
             or any(is_mutable(value.type) for value in by_reference)
             or any(storage.is_local(value, loop) for value in grown)
+            or any(map(_makes_pullback, inside))
         )
         has_lists = any(op.fn is markers.NEW_LIST for op in inside)
         return grown if has_lists and not leaves_more else None

@@ -17,6 +17,7 @@ from s2s.backends.native.tensors import (
     pointer_to,
     scalar,
 )
+from s2s.ir.routines import PULLBACK
 from s2s.ir.types import Number, Shape, Type
 
 
@@ -57,6 +58,8 @@ def may_be_real(type_: Number) -> bool:
 
 
 def form_of(type_: Type) -> Form:
+    if type_ == PULLBACK:  # the address of its record
+        return Form("int64", 0)
     if isinstance(type_, Shape) and type_.dims is not None:
         return Form("int64", len(type_.dims), True)
     if not isinstance(type_, Number) or type_.rank is None:

@@ -9,6 +9,7 @@ is copied to a spare buffer, or made in lasting memory if `Lifetimes` says that 
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from s2s.backends.native.list_calls import call_on_list
 from s2s.backends.native.lists import form_of
 from s2s.backends.native.pointwise import pointwise
 from s2s.backends.native.restating import restated
+from s2s.backends.native.routines import call_routine, is_routine_call
 from s2s.backends.native.tensors import Tensor, scalar
 from s2s.backends.native.translations import TRANSLATIONS
 from s2s.backends.python.headings import Headings
@@ -77,6 +79,8 @@ class Lowering(Bindings):
             return None
         if fn is markers.RAISE:
             return self.code.add("require(False)")
+        if is_routine_call(op):
+            return call_routine(self, op, functools.partial(Lowering, may_call_out=False))
         if any(map(is_list, op.operands()[:1])) or fn is markers.NEW_LIST:
             return call_on_list(self, op)
         try:

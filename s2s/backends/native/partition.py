@@ -9,8 +9,8 @@ larger workspace, or on NumPy when a kernel gives up.
     for ...: ...      # kernel 2
 
 The search is optimistic: all that translates starts as native, and is demoted to a fixed point.
-A kernel's lists live in its workspace. So all users of a list are kernels of one transaction, or
-the list is copied in or out, or none is native.
+A kernel's lists and pullbacks live in its workspace. So all users of one are kernels of one
+transaction, or none is native, or it is a list that is copied in or out.
 """
 
 from __future__ import annotations
@@ -31,13 +31,14 @@ from s2s.backends.native.code import NotNative
 from s2s.backends.native.kernel import KernelText, kernel_definition, kernel_text
 from s2s.backends.native.lifetimes import Lifetimes
 from s2s.backends.native.pointwise import calls_the_c_library
+from s2s.backends.native.routines import is_routine_call
 from s2s.backends.placement import Placement
 from s2s.backends.python.functions import Signature, write_function
 from s2s.backends.python.namespace import Namespace, Outlined
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, clone, free_values, uses, walk
 from s2s.ir.primitive import Primitive
-from s2s.ir.routines import routine_of
+from s2s.ir.routines import PULLBACK, calls_reached
 from s2s.ir.types import Number, example_size
 from s2s.optimize.tapes import pack_tapes
 from s2s.runtime import helpers
@@ -68,8 +69,17 @@ class _Unit:
 
     @property
     def has_effect(self) -> bool:
-        # A pullback empties its tapes.
-        return any(has_effect(op) or op.fn is markers.CALL for op in calls(Block(ops=self.ops)))
+        return any(map(_has_effect, calls(Block(ops=self.ops))))
+
+    @property
+    def has_pullbacks(self) -> bool:
+        """Whether it makes or calls one. In Python that has an effect: it empties its tapes."""
+        found = [v for op in calls(Block(ops=self.ops)) for v in op.operands() + op.results]
+        return any(value.type == PULLBACK for value in found)
+
+
+def _has_effect(op: Call) -> bool:
+    return has_effect(op) and not is_routine_call(op)
 
 
 def _outlined(callee: Outlined, args: list[Value], results: list[Value]) -> Call:
@@ -136,7 +146,7 @@ def _is_worthwhile(ops: list[Op], whole: float) -> bool:
 
 def _has_loop(ops: list[Op]) -> bool:
     """Recursion counts as one."""
-    return any(isinstance(op, Loop) or routine_of(op) for op in walk(Block(ops=ops)))
+    return any(isinstance(op, Loop) or is_routine_call(op) for op in walk(Block(ops=ops)))
 
 
 def _placement(ops: list[Op], obstacle: tuple[Op, str] | None, kernel: str = "") -> Placement:
@@ -184,7 +194,7 @@ class _Partition:
     def _suits(self, unit: _Unit) -> bool:
         for op in calls(Block(ops=unit.ops)):
             is_in_loop = bool(self.storage.loops[op])
-            if has_effect(op) or op.fn is markers.CALL:
+            if _has_effect(op):
                 unit.obstacle = (op, "it has an effect") if is_in_loop or op.results else None
                 return False
             if not is_in_loop and _numpy_is_quicker(op, self.largest):
@@ -254,7 +264,7 @@ class _Partition:
         """Whether it cannot be rolled back. Only a transaction's array arguments are restored."""
         targets = [op.args[0] for op in calls(Block(ops=unit.ops)) if op.rule.writes]
         in_lists = any(is_list(v) or self.lifetimes.is_item(v) for v in targets)
-        return unit.has_effect or (in_lists and not unit.is_native)
+        return unit.has_effect or ((in_lists or unit.has_pullbacks) and not unit.is_native)
 
     def _transactions(self) -> list[list[list[_Unit]]]:
         """Each transaction, as runs of units that are native or not."""
@@ -298,6 +308,9 @@ class _Partition:
                         op = next(op for user, op, _ in users if user is unit)
                         unit.obstacle = op, "Python and a kernel would both change its list"
         self.lifetimes.copied = frozenset(copied)
+        with_pullbacks = [unit for unit in self.units if unit.has_pullbacks]
+        if len({homes.get(unit) for unit in with_pullbacks}) > 1:
+            demoted += [unit for unit in with_pullbacks if unit.is_native]
         ends = [unit for _, run in kernels for unit in (run[0], run[-1])]
         demoted = demoted or [unit for unit in ends if unit.is_call_out]
         demoted = demoted or [unit for _, run in kernels if not self._stands(run) for unit in run]
@@ -352,7 +365,7 @@ class _Partition:
 
     def _written(self, block: Block) -> tuple[int, ...]:
         aliases = self.storage.alias_set
-        written = {aliases(op.args[0]) for op in calls(block) if op.rule.writes}
+        written = {aliases(value) for op in calls(block) for value in op.written}
         return tuple(k for k, value in enumerate(block.params) if aliases(value) in written)
 
     def _shared(self, block: Block) -> tuple[int, ...]:
@@ -387,7 +400,7 @@ def partition(
 
     If nothing goes native, the block stays as it is.
     """
-    for op in calls(block):
+    for op in calls_reached(block):
         if op.fn in _OF_LAYOUT and (op.fn is not np.isfortran or op.args[0].number.rank != 1):
             return [], [_placement(block.ops, (op, "kernels keep all arrays in C order"))]
     cutter = _Partition(clone(block, {value: value for value in block.params}), name, namespace)

@@ -7,6 +7,7 @@ from s2s.backends.native.code import NotNative
 from s2s.backends.native.lists import form_of, may_be_real
 from s2s.backends.native.tensors import Arrays, Tensor
 from s2s.ir.nodes import Value
+from s2s.ir.routines import PULLBACK
 from s2s.ir.types import ListOf, Number, Opaque, Shape
 
 _PYTHON = {"c": "complex", "f": "float", "i": "int", "b": "bool"}
@@ -18,8 +19,10 @@ def is_array(value: Value) -> bool:
 
 def kind_text(value: Value, is_strided: bool = False) -> str:
     """In the notation of `runtime.native.kinds`."""
-    if is_list(value) or isinstance(value.type, Opaque):
-        return "int" if is_list(value) else "object"
+    if is_list(value) or value.type == PULLBACK:
+        return "int"
+    if isinstance(value.type, Opaque):
+        return "object"
     form = form_of(value.type)
     axes = ", ".join(["::" if is_strided else ":"] * form.rank)
     if form.is_shape:
@@ -45,6 +48,8 @@ def words_for(arrays: Arrays, value: Value, found: Tensor | tuple[Tensor, ...]) 
         return f"({''.join(f'{arrays.whole(n)}, ' for n in found)})"  # type: ignore[union-attr]
     assert isinstance(found, Tensor)
     form = form_of(value.type)
+    if value.type == PULLBACK:
+        return found.at(())
     if may_be_real(value.number):
         raise NotNative("only the values tell whether it is complex")
     if not is_array(value):

@@ -41,7 +41,7 @@ def _real(rank: int, *operands: Any) -> None:
             raise NotImplementedError
 
 
-def _check(condition: Any) -> None:
+def check(condition: Any) -> None:
     if not condition:
         raise ValueError
 
@@ -52,7 +52,7 @@ def _check(condition: Any) -> None:
 @restates(np.linspace)
 def _linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Any:
     _real(0, start, stop)
-    _check(num > 1)
+    check(num > 1)
     found = np.arange(num) * ((stop - start) / (num - 1 if endpoint else num)) + start
     if endpoint:
         found[-1] = stop
@@ -105,6 +105,34 @@ def _allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
     return np.all(_isclose(a, b, rtol, atol))
 
 
+@restates(np.array_equal)
+def _array_equal(a1: Any, a2: Any) -> Any:
+    check(np.shape(a1) == np.shape(a2))
+    return np.all(a1 == a2)
+
+
+@restates(np.nan_to_num)
+def _nan_to_num(x: Any, *, nan: Any = 0.0) -> Any:
+    check(not np.any(np.isinf(x)))
+    _real(np.ndim(x), x)
+    return np.where(x == x, x, nan)
+
+
+@restates(np.add.outer)
+def _sums(a: Any, b: Any) -> Any:
+    return np.asarray(a)[(...,) + (None,) * np.ndim(b)] + np.asarray(b)
+
+
+@restates(np.subtract.outer)
+def _differences(a: Any, b: Any) -> Any:
+    return np.asarray(a)[(...,) + (None,) * np.ndim(b)] - np.asarray(b)
+
+
+@restates(np.multiply.outer)
+def _products(a: Any, b: Any) -> Any:
+    return np.asarray(a)[(...,) + (None,) * np.ndim(b)] * np.asarray(b)
+
+
 @restates("s2s.runtime.distributions.nan_unless")
 def _nan_unless(is_valid: Any, x: Any) -> Any:
     return np.where(is_valid, x, np.nan)
@@ -148,7 +176,7 @@ def _trace(a: Any, offset: int = 0) -> Any:
 
 @restates("s2s.runtime.lapack.require_finite")
 def _require_finite(a: Any) -> None:
-    _check(np.all(np.isfinite(a)))
+    check(np.all(np.isfinite(a)))
 
 
 @restates(np.ptp)
@@ -161,7 +189,7 @@ def _var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> 
     _real(np.ndim(a), a)
     centre = np.mean(a, axis=axis, keepdims=True)
     count = np.size(a) // np.size(centre) - ddof
-    _check(count > 0)
+    check(count > 0)
     return np.sum((a - centre) ** 2, axis=axis, keepdims=keepdims) / count
 
 
@@ -190,9 +218,15 @@ def _weights_of(x: Any, axis: Any = None) -> Any:
     return terms / (total + (total == 0))
 
 
+@restates("scipy.special._logsumexp.softmax")
+def _softmax(x: Any, axis: Any = None) -> Any:
+    terms = np.exp(x - np.max(x, axis=axis, keepdims=True))
+    return terms / np.sum(terms, axis=axis, keepdims=True)
+
+
 @restates(np.bincount)
 def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
-    _check(np.min(x) >= 0 and minlength >= 0 and (weights is None or len(weights) == len(x)))
+    check(np.min(x) >= 0 and minlength >= 0 and (weights is None or len(weights) == len(x)))
     found = np.zeros(max(int(np.max(x)) + 1, minlength))
     for k in range(len(x)):
         found[x[k]] += 1.0 if weights is None else weights[k]
@@ -231,7 +265,7 @@ def _shifted(a: Any, axis: int, fill: float) -> Any:
 @restates(recurrences.product_of_others)
 def _product_of_others(a: Any, product: Any, axis: Any) -> Any:
     """NumPy's own code takes over at a zero."""
-    _check(np.all((np.abs(product) > 1e-30) & (np.abs(product) < 1e30)))
+    check(np.all((np.abs(product) > 1e-30) & (np.abs(product) < 1e30)))
     return product / a
 
 
@@ -246,7 +280,7 @@ def _scale_part(a: Any, factor: float, start: int, stop: int, axis: int) -> Any:
 def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
     _real(1, a, v)
     short, long = min(len(a), len(v)), max(len(a), len(v))
-    _check(short > 0)
+    check(short > 0)
     start = {"full": 0, "same": (short - 1) // 2, "valid": short - 1}[literal(mode)]
     return _convolution_window(
         a, v, start, long if mode == "same" else long + short - 1 - 2 * start
@@ -274,7 +308,7 @@ def _correlate(a: Any, v: Any, mode: str = "valid") -> Any:
 
 
 def _bisected(a: Any, x: Any, is_right: bool) -> int:
-    _check(x == x)
+    check(x == x)
     low, high = 0, len(a)
     while low < high:
         middle = (low + high) // 2
@@ -292,7 +326,7 @@ def _searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     is_right = {"left": False, "right": True}[literal(side)]
     if np.ndim(v) == 0:
         return _bisected(a, v, is_right)
-    _check(np.all(a[1:] >= a[:-1]))  # or NumPy's answer depends on the order of `v`
+    check(np.all(a[1:] >= a[:-1]))  # or NumPy's answer depends on the order of `v`
     flat, found = np.ravel(v), np.empty(np.size(v), np.int64)
     for k in range(len(flat)):
         found[k] = _bisected(a, flat[k], is_right)
@@ -302,7 +336,7 @@ def _searchsorted(a: Any, v: Any, side: str = "left") -> Any:
 @restates(segments.segment_of)
 def _segment_of(x: Any, knots: Any) -> Any:
     last = len(knots) - 1
-    _check(np.all(knots[1:] >= knots[:-1]) and knots[0] > -np.inf)
+    check(np.all(knots[1:] >= knots[:-1]) and knots[0] > -np.inf)
     is_closed = knots[last - 1] < knots[last] < np.inf
     upper = _searchsorted(knots, x, "right") - (is_closed & (x == knots[last]))
     return np.maximum(upper - 1, 0), np.minimum(upper, last)
@@ -311,12 +345,12 @@ def _segment_of(x: Any, knots: Any) -> Any:
 @restates(np.interp)
 def _interp(x: Any, xp: Any, fp: Any) -> Any:
     _real(1, xp, fp)
-    _check(len(xp) == len(fp) and np.all(xp[1:] >= xp[:-1]))
+    check(len(xp) == len(fp) and np.all(xp[1:] >= xp[:-1]))
     upper = _searchsorted(xp, x, "right")
     low, high = np.maximum(upper - 1, 0), np.minimum(upper, len(xp) - 1)
     start, run = np.float64(1) * fp[low], np.float64(1) * xp[high] - xp[low] + (low == high)
     found = (fp[high] - start) / run * (np.float64(1) * x - xp[low]) + start
-    _check(np.all(np.isfinite(found)))
+    check(np.all(np.isfinite(found)))
     return found
 
 
@@ -327,7 +361,7 @@ def _interp(x: Any, xp: Any, fp: Any) -> Any:
 def _sparse_dot(data: Any, x: Any, layout: Any, transposed: bool = False) -> Any:
     form, shape, *index = layout
     m, n = shape[::-1] if literal(transposed) else shape
-    _check(len(x) == n)
+    check(len(x) == n)
     y = np.zeros((m, *x.shape[1:]), np.result_type(data, x))
     if literal(form) == "coo":
         for k in range(len(data)):

@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from s2s.analysis.storage import Storage, is_list
+from s2s.backends.native import restated_copies  # noqa: F401
 from s2s.backends.native.lifetimes import Lifetimes
 from s2s.backends.native.restatements import restatement_of
 from s2s.errors import NotStatic

@@ -12,6 +12,7 @@ from s2s.ir.types import Dim, Dims, Number, Symbol, derive
 from s2s.rules.queries import is_sequence, literal
 from s2s.rules.registry import Array, Axes
 from s2s.rules.shapes import typed
+from s2s.runtime.arrays import in_order, is_in_fortran_order
 
 
 def checked_axis(axis: int, ndim: int) -> int:
@@ -56,9 +57,7 @@ def in_c_order(picked: Array) -> Array:
 
 def laid_out_like(result: Array, a: Array) -> Array:
     """`result` in Fortran order if `a` is, and else in C order."""
-    return (
-        np.asarray(result, None, "F") if np.ndim(a) > 1 and np.isfortran(a) else in_c_order(result)
-    )
+    return in_order(result, is_in_fortran_order(a)) if np.ndim(a) > 1 else in_c_order(result)
 
 
 def as_operand(a: Any) -> Array:

@@ -11,11 +11,16 @@ from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import BOOL, Dims, Number
 from s2s.rules.core.methods import ARRAY_PROPERTIES
 from s2s.rules.numpy.along import symbolic
-from s2s.rules.registry import Array, composite, constant, general, unknown
+from s2s.rules.registry import Array, composite, constant, general, linear, unknown
 from s2s.rules.shapes import array_type, constant_of, given_shape, is_given, rearranged
-from s2s.runtime.arrays import has_flags, reshapes_in_place
+from s2s.runtime.arrays import has_flags, in_order, is_in_fortran_order, reshapes_in_place
 
-constant(np.isfortran, has_flags, reshapes_in_place, infer=lambda *_: BOOL)
+constant(np.isfortran, is_in_fortran_order, has_flags, reshapes_in_place, infer=lambda *_: BOOL)
+
+
+@linear(in_order, result="shared", infer=lambda a, _: a.type)
+def from_order(g: Array, a: Array, is_fortran: bool) -> Array:
+    return g
 
 
 def _strided(x: Value, shape: Tree = None, *_: Tree, **__: Tree) -> Dims | None:

@@ -19,7 +19,7 @@ _COPYING = ("edge", "wrap", "reflect", "symmetric")
 _STATISTICS = {"mean": np.mean, "median": np.median, "maximum": np.max, "minimum": np.min}
 
 
-def _pair(option: Any, axis: int) -> tuple[Any, Any]:
+def ends_of(option: Any, axis: int) -> tuple[Any, Any]:
     """What an option of `np.pad` says for the two ends of one axis."""
     if option is None or not is_sequence(option):
         return option, option
@@ -52,7 +52,7 @@ def _is_linear(array: Value, pad_width: Tree, mode: Tree = "constant") -> bool:
 def pad(g: Array, array: Array, pad_width: Any, mode: str = "constant") -> Array:
     if mode != "constant":
         return fold_padding(g, np.shape(array), pad_width, mode)
-    starts = [_pair(pad_width, axis)[0] for axis in range(np.ndim(array))]
+    starts = [ends_of(pad_width, axis)[0] for axis in range(np.ndim(array))]
     return g[tuple([slice(k, k + n) for k, n in zip(starts, np.shape(array), strict=True)])]
 
 
@@ -106,7 +106,7 @@ def _odd_reflections(a: Array, axis: int, widths: Any, mode: str) -> list[Array]
 @composite(np.pad)
 def pad_by_axis(array: Array, pad_width: Any, mode: Any = "constant", **options: Any) -> Array:
     if isinstance(pad_width, dict):
-        named = {axis % np.ndim(array): _pair(ends, 0) for axis, ends in pad_width.items()}
+        named = {axis % np.ndim(array): ends_of(ends, 0) for axis, ends in pad_width.items()}
         widths = tuple([named.get(axis, (0, 0)) for axis in range(np.ndim(array))])
         return np.pad(array, widths, mode, **options)
     if callable(mode):
@@ -119,15 +119,17 @@ def pad_by_axis(array: Array, pad_width: Any, mode: Any = "constant", **options:
         return np.pad(array, pad_width, mode)
     given = array
     for axis in range(np.ndim(array)):
-        widths = _pair(pad_width, axis)
+        widths = ends_of(pad_width, axis)
         if mode == "constant":
-            before, after = _constant_ends(array, axis, widths, _pair(option, axis))
+            before, after = _constant_ends(array, axis, widths, ends_of(option, axis))
         elif mode == "linear_ramp":
-            before, after = _ramps(array, axis, widths, _pair(option, axis))
+            before, after = _ramps(array, axis, widths, ends_of(option, axis))
         elif mode in _COPYING:
             before, after = _odd_reflections(array, axis, widths, mode)
         else:
-            before, after = _statistics(array, axis, widths, _pair(option, axis), _STATISTICS[mode])
+            before, after = _statistics(
+                array, axis, widths, ends_of(option, axis), _STATISTICS[mode]
+            )
         array = np.concatenate((before, array, after), axis)
     return laid_out_like(array, given)
 
@@ -154,5 +156,5 @@ def _pad_by_function(array: Array, pad_width: Any, fill: Any, options: dict[str,
     for axis in range(np.ndim(array)):
         lanes = np.moveaxis(padded, axis, -1)
         for index in np.ndindex(np.shape(lanes)[:-1]):
-            fill(lanes[index], _pair(pad_width, axis), axis, options)
+            fill(lanes[index], ends_of(pad_width, axis), axis, options)
     return padded

@@ -16,7 +16,7 @@ import ast
 import builtins
 import functools
 import types
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,23 @@ METADATA = [
 SCALAR, ONE_VECTOR, FOUR_VECTORS, UNROLLED = "!1", "!2", "!3", "!4"
 
 
+class Source(NamedTuple):
+    """A function. An inner one declares the kinds of its results, as it may call itself."""
+
+    node: ast.FunctionDef
+    scope: Any
+
+    @classmethod
+    def of(cls, function: Any) -> Source:
+        is_inner = isinstance(function, Source)
+        return function if is_inner else cls(definition_of(function), function.__globals__)
+
+    @property
+    def declared(self) -> list[str] | None:
+        kinds = getattr(self.node.returns, "value", None)
+        return list(kinds) if isinstance(kinds, str) else None
+
+
 class Module:
     """A kernel, with the routines that it calls.
 
@@ -65,8 +82,8 @@ class Module:
     def define(
         self, code: Assembly, function: Any, args: list[Register], heading: str
     ) -> list[str]:
-        body = Body(self, code, function, args)
-        body.run(definition_of(function).body)
+        body = Body(self, code, source := Source.of(function), args)
+        body.run(source.node.body)
         body.settle()
         hint = " noinline" if heading.startswith("internal") else ""
         self.functions.append(code.text(f"{heading}i64* %table, i64* noalias %frame){hint}"))
@@ -74,10 +91,11 @@ class Module:
 
     def call(self, code: Assembly, routine: Any, operands: list[Any]) -> Any:
         args = list(map(in_register, operands))
-        if (key := (routine, *(arg.kind for arg in args))) not in self.routines:
+        source = Source.of(routine)
+        if (key := (source.node, *(arg.kind for arg in args))) not in self.routines:
             parameters = [Register(arg.kind, f"%arg{k}") for k, arg in enumerate(args)]
             name = f"@routine{len(self.routines)}"
-            self.routines[key] = name, []  # so that those which it calls get other names
+            self.routines[key] = name, source.declared or []  # before its body, which may call it
             heading = f"internal i64 {name}({''.join(f'{p}, ' for p in parameters)}"
             kinds = self.define(Assembly(self.declarations), routine, parameters, heading)
             self.routines[key] = name, kinds
@@ -110,12 +128,16 @@ class Module:
 class Body:
     """The statements of one function, or of one inlined call."""
 
-    def __init__(self, module: Module, code: Assembly, function: Any, args: list[Any]) -> None:
-        self.module, self.code, self.scope = module, code, function.__globals__
+    def __init__(self, module: Module, code: Assembly, source: Source, args: list[Any]) -> None:
+        self.module, self.code, self.scope = module, code, source.scope
+        if inner := [node for node in source.node.body if isinstance(node, ast.FunctionDef)]:
+            self.scope = dict(self.scope)
+            self.scope |= {node.name: Source(node, self.scope) for node in inner}
+        self.declared = source.declared
         self.variables: dict[str, Register] = {}
         self.loop_ends: list[str] = []
         self.result_kinds: list[str] = []
-        names = function.__code__.co_varnames[: function.__code__.co_argcount]
+        names = [parameter.arg for parameter in source.node.args.args]
         self.given = dict(zip(names, args, strict=True))
         """The parameters, which are never assigned."""
 
@@ -136,6 +158,9 @@ class Body:
 
     def do_Pass(self, node: ast.Pass) -> None:
         pass
+
+    def do_FunctionDef(self, node: ast.FunctionDef) -> None:
+        """It is compiled where it is first called."""
 
     def do_Expr(self, node: ast.Expr) -> None:
         self.value(node.value)
@@ -233,6 +258,9 @@ class Body:
     def do_Return(self, node: ast.Return) -> None:
         found = () if node.value is None else self.value(node.value)
         parts = found if type(found) is tuple else (found,)
+        if self.declared is not None:
+            pairs = zip(parts, self.declared, strict=True)
+            found = parts = tuple(self.code.converted(*pair) for pair in pairs)
         self.result_kinds = [in_register(part).kind for part in parts if type(part) is not tuple]
         self.code.fill_frame(Register("int64", "%frame"), found)
         self.leave("exit0")
@@ -297,6 +325,8 @@ class Body:
 
     def of_Call(self, node: ast.Call) -> Any:
         code, callee, args = self.code, self.value(node.func), list(map(self.value, node.args))
+        if isinstance(callee, Source):
+            return self.module.call(code, callee, args)
         if isinstance(callee, np.ufunc):
             is_real = all(in_register(arg).kind != "c" for arg in args[: callee.nin])
             callee = callee if callee in C_LIBRARY and is_real else loop_for(callee, args)
@@ -310,7 +340,8 @@ class Body:
             return callee(code, *args)
         if not hasattr(callee, "is_inlined"):
             return self.module.call(code, callee, args)
-        body, statements = Body(self.module, code, callee, args), definition_of(callee).body
+        body = Body(self.module, code, source := Source.of(callee), args)
+        statements = source.node.body
         if not isinstance(last := statements[-1], ast.Return) or last.value is None:
             return body.run(statements)
         body.run(statements[:-1])

@@ -95,7 +95,7 @@ def push(memory: Any, items: Any, width: int) -> Any:
     """
     used = items[1]
     if used + width > items[2]:
-        larger = 2 * (used + width) + 64
+        larger = 2 * (used + width)
         items[0] = grown(memory[0], memory[1], items[0], used, items[2], larger)
         memory[0], items[2] = items[0] + 8 * larger, larger
     items[1] = used + width
