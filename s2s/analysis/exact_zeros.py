@@ -216,7 +216,7 @@ def steep_operands(block: Block, activity: Activity) -> list[Value]:
 def may_meet_infinity(block: Block, activity: Activity) -> bool:
     """Whether a finite derivative can come out as NaN, so that its result is worth a check.
 
-    That takes a steep slope, or data that may be infinite and a function that levels off there.
+    That takes a steep slope or a pole, or data that may be infinite and a function that levels off.
     """
     if any(map(routine_of, calls(block))):
         return True
@@ -225,8 +225,12 @@ def may_meet_infinity(block: Block, activity: Activity) -> bool:
     operands = (value for op in work for value in op.args[: op.rule.operands])
     has_data = any(not isinstance(v, Const) and not activity.is_active(v) for v in operands)
     levels_off = any(op.fn not in _UNBOUNDED for op in work)
-    is_special = any(_is_special(op.fn) for op in work)
+    is_special = any(_is_special(op.fn) or _has_pole(op, activity) for op in work)
     return (has_data and levels_off) or is_special or bool(steep_operands(block, activity))
+
+
+def _has_pole(op: Call, activity: Activity) -> bool:
+    return op.rule.singular and activity.is_active(op.args[: op.rule.operands][-1])
 
 
 def _is_special(fn: object) -> bool:

@@ -12,8 +12,8 @@ from s2s import effort, tracebacks
 from s2s.backends.python.namespace import identifier
 from s2s.driver import memory_limits, modes, repeated_values, structure
 from s2s.driver.bound_call import BoundCall
-from s2s.driver.program import HoldsNaN, Program, compile_program
-from s2s.driver.request import DIRECTIONS, Request
+from s2s.driver.program import HoldsNaN, Program, compile_program, holds_nan
+from s2s.driver.request import DIRECTIONS, WITH_VALUE, Request
 from s2s.driver.runner import Runner
 from s2s.driver.ties import settling
 from s2s.driver.ties.trials import Trials
@@ -128,12 +128,19 @@ class Evaluator:
             result = self._computed(code, found, args, kwargs)
         finally:
             WITNESS.reset(token)
+        if self.request.mode != "vjp" and holds_nan(self._derivatives_in(result)):
+            witness.counts[settling.NAN_RESULT] = 1
         if not (patterns := history.new_patterns(witness, lambda: self._marks(args, kwargs))):
             return result
         history.seconds_judged += effort.seconds_running() - start
         state = () if code and code.can_run_again else roots
         trials = self._trials(args, kwargs, state, before, code is not None)
         return settling.settle(trials, result, patterns, history)
+
+    def _derivatives_in(self, result: Any) -> Any:
+        if self.request.mode in WITH_VALUE:
+            return result[1]
+        return result[0] if self.request.has_aux else result
 
     def _marks(self, args: Any, kwargs: Any) -> Hashable:
         wrt, mode = self.request.wrt, self.request.mode

@@ -98,7 +98,7 @@ class Program:
         function = self.function
 
         def checked(*args: Any) -> Any:
-            if _holds_nan(result := function(*args)):
+            if holds_nan(result := function(*args)):
                 raise HoldsNaN
             return result
 
@@ -115,7 +115,7 @@ class Program:
         return first if self.exits or self.memory_limit else usual
 
 
-def _holds_nan(result: Any) -> bool:
+def holds_nan(result: Any) -> bool:
     """A result is built by generated code, from containers and plain objects."""
     pending, seen = [result], set()
     while pending:

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import attributes, blame, escapes, poison, tie_tests
-from s2s.dynamic.containers import advanced, supply
+from s2s.dynamic.containers import advanced, is_rewritten, supply
 from s2s.dynamic.functions import python_method, run_rewritten
 from s2s.dynamic.level import as_it_is
 from s2s.dynamic.primitives import by_rule
@@ -298,7 +298,6 @@ def _file_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any) 
 
 @always(MethodsOf(types.GeneratorType))
 def _generator_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any) -> Any:
-    is_tracked = level.iterable(method.__self__) is method.__self__
-    return (
-        method(*args, **kwargs) if is_tracked else poison.call_opaque(level, method, args, kwargs)
-    )
+    if is_rewritten(method.__self__.gi_code):
+        return method(*args, **kwargs)
+    return poison.call_opaque(level, method, args, kwargs)

@@ -166,7 +166,7 @@ def iterable(level: Level, items: Any) -> Any:
         return _entries(level, items, None)
     if cls is np.nditer and all(array.dtype == object for array in items.operands):
         return items  # it hands out what they hold
-    is_foreign = cls is types.GeneratorType and not _is_rewritten(items.gi_code)
+    is_foreign = cls is types.GeneratorType and not is_rewritten(items.gi_code)
     is_hidden = cls.__name__ == "iterator" or isinstance(
         items, map | filter | np.nditer | np.broadcast | memoryview
     )
@@ -239,7 +239,7 @@ def _names_fields(index: Any) -> bool:
     return isinstance(index[0] if type(index) is list and index else index, str)
 
 
-def _is_rewritten(code: types.CodeType) -> bool:
+def is_rewritten(code: types.CodeType) -> bool:
     return has_level(code) or origins.is_own_file(code.co_filename)
 
 

@@ -204,6 +204,9 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
         if called in ("eval", "exec") and len(node.args) == 1:
             node.args += [on_level("builtins.globals"), on_level("builtins.locals")]
         node.func, node.args = member("call"), [node.func, *node.args]
+        # Python gives a method's call the line on which the method's name ends.
+        gast.copy_location(node.func, node).end_lineno = node.lineno
+        node.func.end_col_offset = node.col_offset + len("call")
         return node
 
     def visit_JoinedStr(self, node: Node) -> Node:

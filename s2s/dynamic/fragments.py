@@ -210,7 +210,7 @@ class _Deriver:
             watch_tests(block, varying, is_inner=not is_final, with_steep=True)
 
     def sites(self) -> list[Site]:
-        return count_ties(self.block) if self.counts_ties else []
+        return count_ties(self.block, may_repeat=True) if self.counts_ties else []
 
     def derive(self, is_reverse: bool) -> Derived:
         return self.reverse() if is_reverse else self.forward()

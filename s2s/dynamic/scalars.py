@@ -19,7 +19,7 @@ from s2s.dynamic.tape import plainly
 
 REAL = frozenset([int, float, np.float64])
 ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.truediv)
-"""Their fragments take both operands, whatever their values, and make no tests."""
+"""Their fragments take both operands, whatever their values, and test only for a zero divisor."""
 _derived: dict[tuple[Any, ...], Derived | None] = {}
 
 
@@ -32,6 +32,8 @@ def compute(level: Level, fn: Any, a: Any, b: Any) -> Any:
     left, right = active.get(id(a)), active.get(id(b))
     if left is None and right is None:
         return fn(a, b)
+    if fn is operator.truediv and not b:
+        return NotImplemented
     key = (fn, type(a), type(b), left is None, right is None, level.is_reverse)
     if (derived := _derived.get(key)) is None:
         if key in _derived or (derived := _derive(level, key, a, b)) is None:
@@ -58,7 +60,7 @@ def _derive(level: Level, key: tuple[Any, ...], a: Any, b: Any) -> Derived | Non
     varies = (not is_left_constant, not is_right_constant)
     is_usual = fragment is not None and len(fragment.varying) == 2
     found = fragment.derived(varies, is_reverse, True) if fragment and is_usual else None
-    is_plain = isinstance(found, Derived) and len(found.shadowed) == sum(varies) and not found.sites
+    is_plain = isinstance(found, Derived) and len(found.shadowed) == sum(varies)
     _derived[key] = found if isinstance(found, Derived) and is_plain else None
     return _derived[key]
 

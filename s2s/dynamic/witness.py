@@ -89,9 +89,9 @@ class Witness(Sealed):
         with np.errstate(all="ignore"):
             tied = fn(*args, **kwargs) if test.tied is None else test.tied(a, b)
             self.counts[Site(position, test.kind)] += int(np.count_nonzero(tied))
-            if test.tied is ties.level:
+            if test.near is not None and np.size(a) and np.size(b):
                 self.counts[Site(position, Count.VISIT)] += np.size(tied)
-                is_close = ties.close(a, b) & (a != b)
+                is_close = test.near(a, b) & ((a != b) if test.tied is ties.level else ~tied)
                 self.counts[Site(position, Count.CLOSE)] += int(np.count_nonzero(is_close))
             return self._shift(Site(position, test.kind), fn, test, tied, a, b)
 

@@ -8,6 +8,7 @@ Most rules are seen to be linear as they run. The others run again, to be tested
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 import weakref
 from collections.abc import Callable
@@ -38,6 +39,8 @@ _SWEEP = Sweep(Zeros.ANY, is_deferred=True, is_repeated=True)
 _DECIDING = (min, max, sorted, any, all, bool)
 _GROSS = 1e-2
 """The mismatch that shows a rule not to be linear, even if it iterates to a loose tolerance."""
+_GOLDEN = (5**0.5 - 1) / 2
+_uses = itertools.count()
 _HAS_EFFECTS = NotStatic("its effects may be those of a function that must run only once")
 _verdicts: weakref.WeakKeyDictionary[Fragment, dict[Any, tuple[bool, bool]]]
 _verdicts = weakref.WeakKeyDictionary()
@@ -134,12 +137,18 @@ class RuleUse:
 
     def transposed(self, check: Callable[[Any], Any], values: Callable[[], Leaves]) -> Pullback:
         """The other mode. `check` sees what the rule returned, and `values` are the function's."""
-        engine, point = _Engine(self.outer.parent, self), _probe(self.blanks, 1)
+        # Each use has a point of its own, which a cache in the rule has not seen.
+        scale = 1 + next(_uses) * _GOLDEN % 1
+        engine, point = _Engine(self.outer.parent, self), _probe(self.blanks, 1, scale)
         outputs, returned, pullback = engine.reverse(self.body, _copies(point), _SWEEP, self._names)
         check(returned)
         is_plain = self.is_plain
         if not is_plain:
-            point, noise, refusal = _probe(self.blanks, -4), _noise(values()), self._refusal()
+            point, noise, refusal = (
+                _probe(self.blanks, -4, scale),
+                _noise(values()),
+                self._refusal(),
+            )
             outputs = self._again(point)
         elif not self.custom.is_tested:
             if self._has_offset(engine, point, outputs, pullback):
@@ -259,13 +268,12 @@ def _is_same(a: Any, b: Any) -> bool:
     return a is b or np.array_equal(a, b, equal_nan=True)
 
 
-def _probe(blanks: Leaves, size: int) -> Leaves:
+def _probe(blanks: Leaves, size: int, scale: float = 1.0) -> Leaves:
     """The same at every call. Probes whose sizes differ in sign do so in every entry."""
+    draws = [_kept_random if np.size(x) < 1000 else _random for x in blanks]
     return [
-        (_kept_random if np.size(x) < 1000 else _random)(
-            np.shape(x), np.result_type(x, 0.0), k, size
-        )
-        for k, x in enumerate(blanks)
+        scale * draw(np.shape(x), np.result_type(x, 0.0), k, size)
+        for k, (x, draw) in enumerate(zip(blanks, draws, strict=True))
     ]
 
 

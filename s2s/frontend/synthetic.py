@@ -34,7 +34,11 @@ def readable(member: Any, cls: type) -> Any:
     code = member.__code__ if isinstance(member, types.FunctionType) else None
     is_generated = code is not None and code.co_filename == "<string>"
     if is_generated and member.__name__ == "__init__" and "__dataclass_fields__" in vars(cls):
-        return _dataclass_init(cls)
+        twin = _dataclass_init(cls)
+        if len(own := member.__defaults__ or ()) == len(twin.__defaults__ or ()):  # users edit them
+            pairs = zip(twin.__defaults__ or (), own, strict=True)
+            twin.__defaults__ = tuple(UNSET if old is UNSET else new for old, new in pairs) or None
+        return twin
     return member
 
 

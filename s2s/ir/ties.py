@@ -19,12 +19,13 @@ class Count(enum.Enum):
     ORDER = "a comparison of equal values, or within a thin threshold"
     KINK = "a slope that is a convention, and is differentiated again"
     STEEP = "an infinite slope, which a zero may cancel"
+    POLE = "a division by zero, whose infinity a later step may turn finite"
     NAN = "a NaN that is looked for"
     CLOSE = "a comparison of nearly equal values, such as bisection ends with"
     VISIT = "any comparison"
 
 
-SLOPES = frozenset([Count.KINK, Count.STEEP])
+SLOPES = frozenset([Count.KINK, Count.STEEP, Count.POLE])
 """These ties decide no path, and usually need no counting."""
 
 
@@ -39,6 +40,8 @@ class Test(NamedTuple):
     """Where the two operands are tied. None: wherever the function itself gives True."""
     places: tuple[int, ...]
     """The positions of the operands. A single one is compared with zero."""
+    near: Callable[..., Any] | None = None
+    """Where they are nearly tied, if a search such as bisection could end on this test."""
 
     def operands(self, args: tuple[Any, ...], zero: Any) -> tuple[Any, Any]:
         return args[self.places[0]], args[self.places[1]] if self.places[1:] else zero

@@ -11,6 +11,7 @@ The functions that find ties are compiled like any rule, and dynamic calls run t
 from __future__ import annotations
 
 import cmath
+import contextlib
 import math
 import operator
 import os
@@ -50,6 +51,24 @@ def close(a: Array, b: Array) -> Array:
     return abs(a - b) <= THIN * (1.0 + abs(b))
 
 
+def close_to_any(a: Array, b: Array) -> Array:
+    grid = np.sort(np.ravel(b))
+    above = np.minimum(np.searchsorted(grid, a), len(grid) - 1)
+    return close(a, grid[above]) | close(a, grid[np.maximum(above - 1, 0)])
+
+
+def close_to_top(a: Array, _: Array) -> Array:
+    return np.sum(close(a, np.max(a))) > 1
+
+
+def close_to_bottom(a: Array, _: Array) -> Array:
+    return np.sum(close(a, np.min(a))) > 1
+
+
+def equal_or_missing(a: Array, b: Array) -> Array:
+    return (a == b) | (a != a) | (b != b)
+
+
 def undefined(a: Array, _: Array) -> Array:
     return ~np.isfinite(a)
 
@@ -61,6 +80,10 @@ def whole(a: Array, _: Array) -> Array:
 def huge(a: Array, _: Array) -> Array:
     """Where rounding to a whole number keeps so many digits that it makes a key."""
     return abs(a) > 10.0**_FINE_DECIMALS
+
+
+def huge_quotient(a: Array, b: Array) -> Array:
+    return abs(a) > 10.0**_FINE_DECIMALS * abs(b)
 
 
 def among(a: Array, b: Array) -> Array:
@@ -91,8 +114,13 @@ def repeated(a: Array, _: Array) -> bool:
     return bool(np.any(np.diff(np.sort(np.ravel(a))) == 0))
 
 
+_NEAR = {level: close, equal: close, among: close_to_any}
+_NEAR |= {shared_top: close_to_top, shared_bottom: close_to_bottom}
+
+
 def _each(kind: Count, tied: Any, places: tuple[int, ...], *functions: Any) -> dict[Any, Test]:
-    return dict.fromkeys(functions, Test(kind, tied, places))
+    near = _NEAR.get(tied) if kind is Count.ORDER else None
+    return dict.fromkeys(functions, Test(kind, tied, places, near))
 
 
 PICKING = (np.sort, np.argsort, np.partition, np.argpartition, np.median, np.quantile)
@@ -110,7 +138,8 @@ _TESTS = {
     **_each(Count.ORDER, among, (0, 1), np.digitize),
     **_each(Count.ORDER, whole, (0,), np.floor, np.ceil, math.floor, math.ceil),
     **_each(Count.ORDER, whole, (0,), int, np.trunc, math.trunc),
-    **_each(Count.KEY, huge, (0,), np.rint),
+    **_each(Count.KEY, huge, (0,), np.rint, np.int64, np.int32),
+    **_each(Count.KEY, huge_quotient, (0, 1), operator.floordiv, np.floor_divide),
     **_each(Count.KINK, repeated, (0,), *PICKING),
     **_each(Count.ORDER, shared_top, (0,), np.argmax),
     **_each(Count.ORDER, shared_bottom, (0,), np.argmin),
@@ -121,22 +150,25 @@ _TESTS = {
     **_each(Count.ORDER, equal, (1,), np.copysign, math.copysign),
     **_each(Count.KINK, equal, (0,), abs, operator.abs, np.absolute, np.fabs, math.fabs),
     **_each(Count.KINK, equal, (0,), np.linalg.norm, np.hypot, math.hypot),
-    **_each(Count.STEEP, equal, (0,), np.sqrt, math.sqrt, np.cbrt, math.cbrt),
+    **_each(Count.STEEP, equal, (0,), np.sqrt, math.sqrt, cmath.sqrt, np.cbrt, math.cbrt),
+    **_each(Count.POLE, equal, (1,), operator.truediv, np.divide),
+    **_each(Count.POLE, equal, (0,), np.reciprocal, np.log),
     **_each(Count.KINK, repeated, (0,), *SPLITTING, np.std),
     **_each(Count.ORDER, origin, (0, 1), np.arctan2, math.atan2),
     **_each(Count.ORDER, equal, (0,), np.angle, cmath.phase),
-    **_each(Count.KINK, equal, (0, 1), np.maximum, np.minimum, np.fmax, np.fmin),
+    **_each(Count.KINK, equal, (0, 1), np.maximum, np.minimum),
+    **_each(Count.KINK, equal_or_missing, (0, 1), np.fmax, np.fmin),
     **_each(Count.NAN, undefined, (0,), np.isnan, math.isnan, np.isfinite, math.isfinite),
     **_each(Count.NAN, undefined, (0,), np.nan_to_num, np.isinf, math.isinf),
 }
-TESTING = {*_TESTS, *_ROUNDING, *_POWERS}
+_CASTS = (np.ndarray.astype, np.astype, np.asarray, np.asanyarray, np.array)
+TESTING = {*_TESTS, *_ROUNDING, *_POWERS, *_CASTS}
 _TAKING_TRUTH: dict[Any, int] = {
     **dict.fromkeys((np.any, np.all, np.count_nonzero, np.logical_not, np.bool_), 1),
     **dict.fromkeys((np.nonzero, np.flatnonzero, np.argwhere, np.where), 1),
     **dict.fromkeys((np.compress, np.extract), 1),
     **dict.fromkeys((np.logical_and, np.logical_or, np.logical_xor), 2),
 }
-_CASTS = (np.ndarray.astype, np.astype, np.asarray, np.asanyarray, np.array)
 TAKING_TRUTH = frozenset([*_TAKING_TRUTH, *_CASTS])
 DECIDING = frozenset(
     [
@@ -144,6 +176,8 @@ DECIDING = frozenset(
         np.real_if_close,
         np.poly,
         np.nan_to_num,
+        np.nansum,
+        np.nanmean,
         np.linalg.norm,
         np.setdiff1d,
         np.union1d,
@@ -162,9 +196,13 @@ def predicate(*functions: Any) -> None:
 
 def truths_taken(fn: Any, dtype: Any) -> int:
     """How many leading arguments count only as zero or not, and so stand for `x != 0`."""
-    is_flag = dtype is bool or dtype is np.bool_ or (type(dtype) is str and dtype in ("bool", "?"))
-    is_flag |= isinstance(dtype, np.dtype) and dtype.kind == "b"
-    return _TAKING_TRUTH.get(fn, int(is_flag))
+    return _TAKING_TRUTH[fn] if fn in _TAKING_TRUTH else int(_kind_named(dtype) == "b")
+
+
+def _kind_named(dtype: Any) -> str:
+    with contextlib.suppress(TypeError, ValueError):  # the call itself will raise
+        return np.dtype(dtype).kind if isinstance(dtype, type | str | np.dtype) else ""
+    return ""
 
 
 def gap_between(test: Test, a: Array, b: Array) -> Array:
@@ -183,6 +221,9 @@ def test_of(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Test | No
     if fn in _ROUNDING:  # so fine a staircase makes a key, and is not meant as a step
         test = _ROUNDING[fn] if type(option) is int and option >= _FINE_DECIMALS else None
         test = _TESTS[np.rint] if option is None else test
+    elif fn in _CASTS:
+        is_whole = _kind_named(args[1] if len(args) > 1 else kwargs.get("dtype")) in ("i", "u")
+        test = _TESTS[np.rint] if is_whole else None
     elif fn in _POWERS:
         test = _POWERS[fn] if type(option) is float and not option.is_integer() else None
     else:

@@ -288,6 +288,10 @@ def _class_member(
             if member is not vars(base)[name] and not suffix:
                 generated = f"{guard.constant(base)}.{name}.__code__.co_filename"
                 guard.reject(f"{generated} != '<string>'")
+                for k, default in enumerate(vars(base)[name].__defaults__ or ()):
+                    if type(default) in (bool, int, float, str):
+                        current = f"{guard.constant(base)}.{name}.__defaults__[{k}]"
+                        guard.reject(f"repr({current}) != {repr(default)!r}")
                 return Function(member, guard.fixed(member))
             step = f"{{}}.__dict__[{name!r}]{suffix}"
             return cx.inputs.part(guard.fixed(base), step, member, name, root=True)

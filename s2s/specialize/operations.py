@@ -199,6 +199,9 @@ def identical(cx: Context, a: Abstract, b: Abstract) -> Value:
             return FALSE
     if a is b:
         return TRUE
+    if isinstance(b, Const) and type(b.value) is bool and objects.classes_of(cx, a) == {bool}:
+        flag: Value = a if b.value else unary(cx, operator.not_, a)
+        return flag
     if (
         isinstance(a, Ref)
         and isinstance(b, Ref)

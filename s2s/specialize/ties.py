@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from s2s.ir.nodes import Const, Tree, Value, leaves
-from s2s.ir.ties import SLOPES, Test
+from s2s.ir.ties import SLOPES, Count, Test
 from s2s.ir.types import Number, can_vary
 from s2s.rules.ties import TAKING_TRUTH, TESTING, among, decides_for_user, test_of, truths_taken
 from s2s.runtime.ties import shift_at_tie
@@ -29,7 +29,14 @@ def test_in(cx: Context, fn: Any, args: Args, kwargs: dict[str, Tree]) -> Test |
     if file.startswith("<s2s ") or not all(map(_holds_numbers, test.operands(args, ()))):
         return None
     is_rules_own = cx.active_calls and cx.in_rule and not decides_for_user(file)
+    if test.kind is Count.POLE:  # whole programs find a NaN instead, and Python's floats raise
+        is_pythons = all(kind.form == "python" for v in leaves(args) for kind in _kinds(v))
+        return test if cx.options.is_fragment and not (is_rules_own or is_pythons) else None
     return None if is_rules_own and not cx.is_deciding and test.kind not in SLOPES else test
+
+
+def _kinds(value: Value) -> Any:
+    return getattr(value.type, "kinds", ())
 
 
 def with_flags(cx: Context, fn: Any, args: Args, kwargs: dict[str, Tree]) -> Args:

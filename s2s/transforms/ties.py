@@ -53,7 +53,7 @@ _LOGIC = (np.any, np.all, bool, operator.not_, operator.invert, operator.and_, o
 
 def watch_tests(block: Block, activity: Activity, is_inner: bool, with_steep: bool) -> None:
     """Mark the tests of varying values. Kinks count only if their slopes may be differentiated."""
-    ignored = frozenset() if is_inner else SLOPES - {Count.STEEP} if with_steep else SLOPES
+    ignored = frozenset() if is_inner else frozenset([Count.KINK]) if with_steep else SLOPES
     testers = {op.fn for op in calls(block) if op.test is not None}
     if not (testers.isdisjoint(ties.PICKING) or testers.isdisjoint(ties.SPLITTING)):
         ignored = ignored - {Count.KINK}
@@ -135,9 +135,9 @@ def _is_users_raise(op: Call) -> bool:
     return op.fn is markers.RAISE and op.args[0].value is not ColdPath
 
 
-def count_ties(block: Block, is_native: bool = False) -> list[Site]:
+def count_ties(block: Block, is_native: bool = False, may_repeat: bool = False) -> list[Site]:
     """Add the counters, and report them before the block returns. Gives what each one counts."""
-    counter = _Counter(block, is_native)
+    counter = _Counter(block, is_native, may_repeat)
     sites = counter.sites_under(block.ops)
     if sites:
         end = next((k for k, op in enumerate(block.ops) if _is_return(op)), len(block.ops))
@@ -175,7 +175,7 @@ def _is_shared(extreme: Any, a: Any, axis: Any = None, keepdims: bool = False) -
 
 class _Counter:
     def __init__(self, block: Block, is_native: bool, may_repeat: bool = False) -> None:
-        """`may_repeat`: the block is a routine, so any of its tests may be a step of a search."""
+        """`may_repeat`: it is a routine or a fragment, so a test may be a step of a search."""
         self.may_repeat = may_repeat
         self.builder = Builder(block, primitive_of)
         self.total = Const(np.sum if is_native else np.count_nonzero)
@@ -189,8 +189,8 @@ class _Counter:
                 self._choose(inner, op if isinstance(op, Loop) else loop)
             if isinstance(op, Call) and op.test and op.is_watched and not op.backward:
                 self.kinds[op] = [op.test.kind]
-                if (loop is not None or self.may_repeat) and op.test.tied is ties.level:
-                    narrows = self.may_repeat or (loop is not None and _may_narrow(loop, op))
+                if (loop is not None or self.may_repeat) and op.test.near is not None:
+                    narrows = loop is None or _may_narrow(loop, op)
                     self.kinds[op] += [Count.CLOSE] if narrows else []
                     self.kinds[op] += [Count.VISIT] if narrows or _may_be_thin(op) else []
 
@@ -231,7 +231,7 @@ class _Counter:
         assert op.test is not None
         builder, outcome = self.builder, op.results[0]
         builder.position, builder.backward = op.position, False
-        find = ties.close if kind is Count.CLOSE else op.test.tied
+        find = op.test.near if kind is Count.CLOSE else op.test.tied
         if kind is Count.VISIT:
             counted = expand_rule(builder, _one_more, (count, outcome), {})
         elif (
@@ -264,8 +264,13 @@ def _counter(kind: Count) -> Value:
     return Value(integer(), names.get(kind, "ties"))
 
 
+def _is_comparison(op: Call) -> bool:
+    return op.test is not None and op.test.tied is ties.level
+
+
 def _may_be_thin(op: Call) -> bool:
-    return all(0 < abs(v.value) <= ties.THIN for v in op.operands() if isinstance(v, Const))
+    bounds = (v.value for v in op.operands() if isinstance(v, Const))
+    return _is_comparison(op) and all(0 < abs(bound) <= ties.THIN for bound in bounds)
 
 
 def _may_narrow(loop: Loop, test: Call) -> bool:
@@ -287,6 +292,8 @@ def _may_narrow(loop: Loop, test: Call) -> bool:
     tested = nodes.reachable(test.operands(), sources)
     floats = [slot for slot in loop.slots() if slot.param in tested and _is_real(slot.param)]
     kept = nodes.reachable([slot.yielded for slot in floats], sources)
+    if not _is_comparison(test):  # a sign or a position needs no branch to make the choice
+        return test.results[0] in kept
     carried = {slot.param for slot in floats}
     for op in walk(loop.body):
         is_where = isinstance(op, Call) and op.fn is np.where

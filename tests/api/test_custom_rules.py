@@ -408,3 +408,11 @@ def test_a_constant_adds_zero_whatever_the_rule_makes_of_it():
     for f in [lambda x: h(x, b), lambda x: h(2.0, x[0] * b)]:
         assert_allclose(s2s.tangent(f)(np.ones(3), tangent=np.ones(3))[1], [0, 1, 2])
     assert_allclose(s2s.jacobian(lambda x: h(x, b))(np.ones(3)), np.diag([0, 1, 2]))
+
+
+def test_a_rule_that_keeps_a_cache_of_its_cotangents():
+    seen = {}
+    triple = s2s.custom_vjp(lambda x: 3 * x)
+    triple.defvjp(lambda x: (3 * x, None), lambda _, g: (seen.setdefault(g.tobytes(), 3 * g),))
+    for _ in range(2):
+        assert s2s.jvp(lambda x: np.sum(triple(x)), (np.ones(2),), (np.ones(2),))[1] == 6

@@ -218,6 +218,8 @@ def test_a_cache_of_the_last_point(is_same, engine):
         repr,
         lambda x: hash(x.tobytes()),
         lambda x: tuple(np.round(x, 12)),
+        lambda x: tuple((x * 1e8).astype(int)),
+        lambda x: tuple(x // 1e-9),
     ],
 )
 def test_a_cache_with_keys(key_of):

@@ -242,3 +242,28 @@ def test_an_exception_keeps_its_arguments():
 def test_wrong_use_names_its_cause(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_value_that_is_sent_into_an_older_generator():
+    def doubler():
+        y = 0.0
+        while True:
+            y = 2 * (yield y)
+
+    next(running := doubler())
+    with pytest.raises(s2s.UnsupportedError, match="generator.send"):
+        s2s.grad(lambda x: running.send(x) * x)(0.3)
+
+
+def test_a_call_over_several_lines_is_shown_by_its_first():
+    def f(x):
+        return np.frombuffer(
+            x.tobytes(),
+            count=len(
+                x.tobytes(),
+            )
+            // 8,
+        ).sum()
+
+    with pytest.raises(s2s.UnsupportedError, match=r"return np.frombuffer\("):
+        s2s.grad(f)(np.ones(2))

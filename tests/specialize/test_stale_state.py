@@ -272,3 +272,14 @@ def test_a_long_broadcast_keeps_the_digits_of_single_precision():
     found = s2s.grad(lambda w: np.sum(rows * w))(np.ones(2, np.float32))
     assert found.dtype == np.float32
     assert_allclose(found, 50_000, rtol=1e-6)
+
+
+def test_the_edited_default_of_a_dataclass():
+    @dataclass
+    class Spring:
+        stiffness: float = 2.0
+
+    gradient = s2s.grad(lambda x: Spring().stiffness * x)
+    assert gradient(1.0) == 2.0
+    Spring.__init__.__defaults__ = (5.0,)
+    assert gradient(1.0) == 5.0

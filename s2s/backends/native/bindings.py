@@ -92,7 +92,7 @@ class Bindings:
             raise NotNative("the result has another rank")
         self.fit(found.shape, value)
         is_moved = op.fn in _MOVES and found.kind == form.kind and found.memory is None
-        found = found if is_moved else found.rounded(form.dtype)
+        found = found if is_moved else self._in_type(found, value.number)
         if found.memory is not None and found.memory.dtype != form.dtype:
             found = replace(found, memory=None)
         is_written = self.storage.is_written(value)
@@ -114,6 +114,17 @@ class Bindings:
         elif value.name and not form.rank:
             found = self.arrays.evaluated(found, value.name)
         return self.bind(value, found)
+
+    def _in_type(self, found: Tensor, type_: Number) -> Tensor:
+        """A number whose type depends on the path is computed in the widest of its types."""
+        form, dtypes = form_of(type_), {kind.dtype for kind in type_.kinds}
+        if len(dtypes) == 1 or found.shape:
+            return found.rounded(form.dtype)
+        found = found.cast(form.kind)
+        for dtype in sorted(dtypes, key=str) if form.kind == "i" else ():
+            if dtype.itemsize < 8:  # in which it would wrap round
+                found = self.arrays.fitting(found, dtype.name)
+        return found
 
     def is_changed(self, value: Value) -> bool:
         """Whether this code writes to it. `RECEIVE` only stands for what a caller might do."""

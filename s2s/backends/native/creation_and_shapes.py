@@ -53,6 +53,12 @@ def _c_order(order: Any) -> None:
 # The caller casts each result to the dtype that the types say, so `dtype` needs no attention.
 
 
+def _in_range(arrays: Arrays, a: Tensor) -> Tensor:
+    """NumPy raises where one of Python's ints does not fit the dtype that it is to get."""
+    is_narrow = np.dtype(arrays.dtype).kind in "iu" and arrays.dtype != "int64"
+    return arrays.fitting(a, arrays.dtype) if is_narrow and a.kind == "i" and not a.shape else a
+
+
 def _full(entry: float, arrays: Arrays, shape: Any, dtype: Any = None) -> Tensor:
     return arrays.broadcast(literal(entry), lengths(arrays, shape))
 
@@ -69,7 +75,7 @@ translates(np.ones_like)(partial(_full_like, 1.0))
 
 @translates(np.full)
 def full(arrays: Arrays, shape: Any, fill_value: Tensor, dtype: Any = None) -> Tensor:
-    return spread(arrays, fill_value, shape)
+    return spread(arrays, _in_range(arrays, fill_value), shape)
 
 
 @translates(np.empty)
@@ -111,7 +117,7 @@ def converted(arrays: Arrays, a: Tensor, dtype: Any = None) -> Tensor:
 @translates(np.asarray, np.asanyarray, in_order, *(np.dtype(name).type for name in ELEMENTS))
 def same(arrays: Arrays, a: Tensor, dtype: Any = None, order: Any = None) -> Any:
     """No order matters: a program that could tell one from another gets no kernels."""
-    return a
+    return _in_range(arrays, a)
 
 
 @translates(is_in_fortran_order)
@@ -157,7 +163,7 @@ def _joined(arrays: Arrays, parts: list[Tensor], axis: int) -> Tensor:
 @translates(np.array)
 def array(arrays: Arrays, items: Any, dtype: Any = None) -> Tensor:
     if not isinstance(items, tuple | list):
-        return copy(arrays, items)
+        return _in_range(arrays, copy(arrays, items))
     parts = [array(arrays, item) for item in items]
     if not parts:
         return arrays.broadcast(literal(0.0), (0,))
@@ -233,7 +239,9 @@ def ravel(arrays: Arrays, a: Tensor) -> Tensor:
 
 @translates(helpers.spread, np.broadcast_to)
 def spread(arrays: Arrays, a: Tensor, shape: Any) -> Tensor:
-    return replace(arrays.broadcast(a, lengths(arrays, shape)), memory=None)
+    if a.rank > len(wanted := lengths(arrays, shape)):
+        raise NotNative("the array has more axes than the shape")
+    return replace(arrays.broadcast(a, wanted), memory=None)
 
 
 @translates(helpers.as_direction)

@@ -10,7 +10,7 @@ import numpy as np
 from s2s.backends.native import lists, stacks
 from s2s.backends.native.bindings import Bindings, item_form
 from s2s.backends.native.code import NotNative
-from s2s.backends.native.lists import Items, form_of
+from s2s.backends.native.lists import Items, form_of, is_of_two_precisions
 from s2s.backends.native.tensors import Tensor, scalar
 from s2s.ir import markers
 from s2s.ir.nodes import Call, Tree
@@ -62,6 +62,8 @@ def _call_on_items(values: Bindings, op: Call, args: Any) -> None:
     elif fn is len:
         found = [scalar(values.code.let(lists.count(args[0]), "n"), "i", True)]
     elif fn is np.array:
+        if is_of_two_precisions(op.args[0].type.item):
+            raise NotNative("the dtype of the array depends on its items")
         return values.define(op.results[0], lists.stacked(arrays, args[0]), op)
     elif fn is helpers.zeros_like_list:
         found = [lists.zeros_like(arrays, args[0], values.schema(op.results[0]))]

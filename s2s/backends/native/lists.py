@@ -19,6 +19,7 @@ from s2s.backends.native.tensors import (
 )
 from s2s.ir.routines import PULLBACK
 from s2s.ir.types import Number, Shape, Type
+from s2s.runtime.native.foreign import WIDEST
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,11 @@ class Form:
 def may_be_real(type_: Number) -> bool:
     """A number that is complex on some paths only. Arithmetic may take it for complex on all."""
     return {kind.dtype.kind for kind in type_.kinds} > {"c"}
+
+
+def is_of_two_precisions(type_: Number) -> bool:
+    """Such as one of Python's floats on some paths, and a `float32` on others."""
+    return len({kind.dtype for kind in type_.kinds}) > 1 and type_.dtype.name not in WIDEST.values()
 
 
 def form_of(type_: Type) -> Form:

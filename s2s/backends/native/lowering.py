@@ -230,6 +230,9 @@ class Lowering(Bindings):
 
     def _range(self, op: Loop) -> tuple[str, str]:
         start, stop, step = map(self.arrays.whole, self.get(op.bounds))
+        for end in self.get(op.bounds[:2]):  # the counter is taken for small
+            if not end.is_small:
+                self.code.require(f"abs({self.arrays.whole(end)}) < {2**55}")
         if isinstance(step, str) or not step:
             self.code.add(f"require({step} != 0)")
         counter = self.code.name(op.body.params[0].label or "k", inner=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from s2s.analysis.storage import is_list
 from s2s.backends.native.code import NotNative
-from s2s.backends.native.lists import form_of, may_be_real
+from s2s.backends.native.lists import form_of, is_of_two_precisions, may_be_real
 from s2s.backends.native.tensors import Arrays, Tensor
 from s2s.ir.nodes import Value
 from s2s.ir.routines import PULLBACK
@@ -39,6 +39,8 @@ def list_text(value: Value) -> str:
     item = value.type.item
     if not isinstance(item, Number) or may_be_real(item) or (item.rank == 0 and not item.is_scalar):
         raise NotNative("the items of its list cannot be copied")
+    if is_of_two_precisions(item):
+        raise NotNative("the items of its list differ in precision")
     return f"{kind_text(Value(item))}*"
 
 

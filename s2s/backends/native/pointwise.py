@@ -110,7 +110,12 @@ _DEAR = {
 _VECTORISED = re.compile(r"np\.(exp|expm1|tanh|log|log1p|sin|cos)\(")
 _ROUNDING = {math.floor: "np.floor", math.ceil: "np.ceil", math.trunc: "np.trunc", round: "np.rint"}
 _POWERS = (operator.pow, np.power, np.float_power, helpers.quiet_power, math.pow, real_power)
-_ROOTS = {0.5: "np.sqrt({0})", 1.5: "({0} * np.sqrt({0}))", -0.5: "(1.0 / np.sqrt({0}))"}
+_ROOTS = {
+    0.5: "np.sqrt({0})",
+    1.5: "choose({0} == -np.inf, np.inf, {0} * np.sqrt({0}))",
+    -0.5: "choose({0} == -np.inf, 0.0, 1.0 / np.sqrt({0} + 0.0))",
+}
+_OF_PRECISION = (np.spacing, np.nextafter)
 _DIVISIONS = (operator.truediv, operator.floordiv, operator.mod, np.floor_divide, np.remainder)
 _QUICK = (np.sqrt, np.floor, np.ceil, np.trunc, np.rint, np.copysign, np.fmax, np.fmin)
 
@@ -133,13 +138,6 @@ def applied(arrays: Arrays, template: str, kind: str, *operands: Tensor) -> Tens
     return formula(shape, kind, at, *parts)
 
 
-def fitting(arrays: Arrays, number: Tensor, dtype: str) -> Tensor:
-    """An int, checked to lie in the range of a narrower type. NumPy raises for one of Python's."""
-    number, limits = arrays.evaluated(number), np.iinfo(dtype)
-    arrays.code.add(f"require({limits.min} <= {number.at(())} <= {limits.max})")
-    return number
-
-
 def _yielding(arrays: Arrays, args: list[Tensor], types: list[Number]) -> list[Tensor]:
     """Python's numbers take the precision of the other operands, as in NumPy."""
     common = Number(frozenset().union(*(type_.kinds for type_ in types))).dtype
@@ -153,7 +151,7 @@ def _yielding(arrays: Arrays, args: list[Tensor], types: list[Number]) -> list[T
                     (common if args[k].kind == "c" else np.finfo(common).dtype).name
                 )
             else:
-                found[k] = fitting(arrays, args[k].cast("i"), common.name)
+                found[k] = arrays.fitting(args[k].cast("i"), common.name)
     return found
 
 
@@ -169,7 +167,17 @@ def pointwise(
         return applied(arrays, "choose({0}, {1}, {2})", kind, *parts)
     if fn is integers.signed:  # a kernel gives up before an int leaves 64 bits
         return args[0].cast(kind)
-    if form.dtype not in WIDEST.values() or (fn in _TESTS and any(a.kind in "fc" for a in args)):
+    if fn in _OF_PRECISION and form.dtype != "float64":
+        raise NotNative("it depends on the precision")
+    if fn is operator.neg and {"i", "f"} <= {k.dtype.kind for k in types[0].kinds}:
+        fn, args = (
+            operator.sub,
+            [literal(0.0), *args],
+        )  # a zero is likely the int, which has no sign
+    may_be_double = is_python and kind in ("f", "c")
+    if (form.dtype not in WIDEST.values() and not may_be_double) or (
+        fn in _TESTS and any(a.kind in "fc" for a in args)
+    ):
         args = _yielding(arrays, args, types)
     if kind == "c" or any(arg.kind == "c" for arg in args):
         is_plain = fn in _AS_FOR_FLOATS or fn in _OF_COMPLEX or fn in _OF_CMATH

@@ -97,7 +97,7 @@ def _isneginf(x: Any) -> Any:
 
 @restates(np.isclose)
 def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
-    return ((np.abs(a - b) <= atol + rtol * np.abs(b)) & np.isfinite(b)) | (a == b)
+    return ((np.abs(a - b * 1.0) <= atol + rtol * np.abs(b)) & np.isfinite(b)) | (a == b)
 
 
 @restates(np.allclose)

@@ -12,7 +12,6 @@ import numpy as np
 
 from s2s.backends.native.code import Int, NotNative, Parallel, minus, plus
 from s2s.backends.native.creation_and_shapes import array, ravel
-from s2s.backends.native.pointwise import fitting
 from s2s.backends.native.tensors import (
     Arrays,
     Index,
@@ -200,15 +199,19 @@ def _apart(arrays: Arrays, tree: Any, target: Tensor) -> Any:
 
 
 def _write(arrays: Arrays, a: Any, index: Any, value: Any, symbol: str) -> None:
-    value = array(arrays, value) if isinstance(value, tuple | list) else value
+    if isinstance(value, tuple | list) and getattr(a, "memory", None):
+        arrays.dtype = a.memory.dtype
+        value = array(arrays, value)
     require_tensors(a, value)
     if a.memory is None or (
         symbol != "=" and a.kind not in ("f", "c", value.kind.replace("b", "i"))
     ):
         raise NotNative("the target cannot take it")
     if a.kind == "i" and a.memory.dtype != "int64" and not value.shape:
-        value = fitting(arrays, value.cast("i"), a.memory.dtype)
+        value = arrays.fitting(value.cast("i"), a.memory.dtype)
     entries, target = selected(arrays, a, _apart(arrays, index, a))
+    if value.shape and not entries.shape:
+        raise NotNative("it stores a sequence in one entry")
     source = arrays.broadcast(_apart(arrays, value, a).cast(a.kind), entries.shape)
 
     def assign(k: Index) -> None:

@@ -270,6 +270,13 @@ class Arrays:
             return a
         return scalar(self.code.let(a.at(()), wish), a.kind, a.is_small)
 
+    def fitting(self, number: Tensor, dtype: str) -> Tensor:
+        """An int, checked to lie in the range of a narrower type. NumPy raises for Python's."""
+        low, high = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        number = self.evaluated(number)
+        self.code.add(f"require({low} <= {number.at(())} <= {high})")
+        return number
+
     def cheap(self, a: Tensor) -> Tensor:
         """The same entries, fit to be read many times."""
         return self.evaluated(a) if a.cost or (not a.shape and a.reads) else a

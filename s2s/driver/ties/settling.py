@@ -36,6 +36,8 @@ from s2s.ir.ties import Count, Site
 from s2s.ir.types import kind_of
 
 Patterns = dict[Site, Hashable]
+NAN_RESULT = Site(None, Count.STEEP)
+"""Counts as a tie: a zero may have met an infinity on the way to a finite derivative."""
 _EQUALITIES, _EVERY_TIE = frozenset([Count.EQUAL, Count.TOLERANT, Count.KEY]), frozenset(Count)
 _BLIND = (Count.KEY, Count.UNSEEN)
 """Their counts are the same whether or not there is a tie."""
@@ -52,6 +54,10 @@ _LOST = (
     "The path that this test takes has lost a derivative that nearby points have, and their path\n"
     "breaks down here. Use a formula that holds on both sides of the test (such as a series),\n"
     "give the function a rule with `s2s.custom_jvp`, or start from a point that is off the tie."
+)
+_CANCELLED = (
+    "It comes out as NaN, though nearby points have one: a zero has met an infinity on the way.\n"
+    "`s2s.debug_nans()` shows the operation. Rewrite it, or give it a rule with `s2s.custom_jvp`."
 )
 _UNSTEADY = "a second run gives another result, from state or randomness that is out of sight."
 _USED = (
@@ -160,12 +166,18 @@ def settle(trials: Trials, result: Any, patterns: Patterns, history: History) ->
             history.harmless.update(hearing.decide())
             if hearing.may_be_a_cache or hearing.steering != Steering():
                 history.expect_changes()
-            if hearing.steering == Steering():
+            # A trial's code guards every product, so it may have no NaN even unsteered.
+            is_better = NAN_RESULT in patterns and hearing.is_finite_and_confirmed()
+            if is_better:
+                history.harmless.discard(patterns[NAN_RESULT])
+            elif hearing.steering == Steering():
                 return result
             if trials.request.wrt == () and trials.has_changed_state():
                 raise _refusal(patterns, _USED)
             return _mended(trials, result, hearing)
     except Unrepeatable as failure:
+        if patterns.keys() == {NAN_RESULT}:
+            return result
         why = f"s2s must run the function again to judge this tie, and {failure.reason}"
         way_out = "Do that outside the function, or start from a point that is off the tie."
         raise _refusal(patterns, f"{why}\n{way_out}") from None
@@ -218,7 +230,8 @@ class _Hearing:
                 raise Unrepeatable(_UNSTEADY)
         finding = self._steer_all(broken)
         if finding is Finding.LOST:
-            raise _refusal([s for s in broken if s in patterns] or broken or patterns, _LOST)
+            sites = [site for site in broken if site in patterns] or broken or list(patterns)
+            raise _refusal(sites, _CANCELLED if sites == [NAN_RESULT] else _LOST)
         narrowing = [site for site in patterns if site.kind is Count.CLOSE]
         # A search that hits its root exactly stops before it narrows, but its neighbours go on.
         searches = narrowing or [site for site in theirs if site.kind is Count.CLOSE and broken]
@@ -231,6 +244,9 @@ class _Hearing:
         return [
             p for site, p in patterns.items() if finding is Finding.KINK or site not in by_chance
         ]
+
+    def is_finite_and_confirmed(self) -> bool:
+        return bool(np.all(np.isfinite(self.best.slope))) and self.near.plainly_confirm(self.best)
 
     def _steer_all(self, broken: list[Site]) -> Finding:
         if not self.best.inner.size:
@@ -339,7 +355,7 @@ def _mended(trials: Trials, result: Any, hearing: _Hearing) -> Any:
     if trials.before is None and trials.has_left_changes:
         raise Unrepeatable("it changes its state, which no earlier call did. Call it again.")
     ours, again = map(_numbers_in, pair)
-    if ours.shape != again.shape or not np.allclose(ours, again, equal_nan=True):
+    if ours.shape != again.shape or not np.all(np.isclose(ours, again) | np.isnan(ours)):
         raise Unrepeatable(_UNSTEADY)
     found = trials.result_of(trials.follower(hearing.guide, hearing.steering))
     if request.mode not in WITH_VALUE:

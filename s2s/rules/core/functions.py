@@ -220,6 +220,10 @@ def clip(
     a: Array, a_min: Array = None, a_max: Array = None, *, min: Array = None, max: Array = None
 ) -> Array:
     low, high = a_min if min is None else min, a_max if max is None else max
+    bounds = [bound for bound in (low, high) if bound is not None]
+    may_be_narrow = any([np.ndim(b) > 0 or np.result_type(b).itemsize < 8 for b in bounds])
+    if may_be_narrow and np.ndim(a) == 0 and np.result_type(a) == np.float64:
+        a = np.float64(a)  # one of Python's floats would yield to the precision of a bound
     if low is None:
         return np.positive(a) if high is None else np.minimum(a, high)
     return np.maximum(a, low) if high is None else np.minimum(np.maximum(a, low), high)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.runtime.native.assembly import Assembly, Register, in_register, widest_kind
+from s2s.runtime.native.assembly import Assembly, Register, widest_kind
 
 OPERATORS: dict[type, Any] = {
     ast.Add: (operator.add, "add", "fadd"),
@@ -93,11 +93,11 @@ def combined(code: Assembly, how: type, a: Any, b: Any) -> Any:
 
 def complex_arithmetic(code: Assembly, how: type, a: Any, b: Any) -> Register:
     """Division by a complex number is a routine instead."""
-    if how is ast.Mult and in_register(a).kind != "c":
-        a, b = b, a
-    if how in (ast.Mult, ast.Div) and in_register(b).kind != "c":
-        return code.joined(*(combined(code, how, part, b) for part in code.parts(a)))
+    # A real operand is promoted as NumPy's is, since the sign of a zero picks the side of a cut.
     (p, q), (r, s) = code.parts(a), code.parts(b)
+    if how is ast.Div:
+        parts = code.parts(complex_arithmetic(code, ast.Mult, a, complex(1.0, -0.0)))
+        return code.joined(*(combined(code, how, part, r) for part in parts))
     if how is not ast.Mult:
         return code.joined(combined(code, how, p, r), combined(code, how, q, s))
     pr, qs, ps, qr = (combined(code, how, x, y) for x, y in ((p, r), (q, s), (p, s), (q, r)))

@@ -45,8 +45,11 @@ def eliminate(a: Any, n: int, b: Any, m: int) -> float:
                 a[k * n + j], a[best * n + j] = a[best * n + j], a[k * n + j]
             for j in few(m):
                 b[k * m + j], b[best * m + j] = b[best * m + j], b[k * m + j]
-        require(abs(a[k * n + k]) > 0.0)
-        det *= a[k * n + k]
+        above = 0.0
+        for i in few(k):
+            above = max(above, abs(a[i * n + k]))
+        require(abs(a[k * n + k]) > 1e-14 * above)  # only LAPACK knows if it finds this singular
+        det = choose(abs(det) > 1e-290, det * a[k * n + k], 0.0)  # or it has lost digits
         for i in few(k + 1, n):
             factor = a[i * n + k] / a[k * n + k]
             for j in few(k + 1, n):

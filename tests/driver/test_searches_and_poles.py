@@ -1,0 +1,68 @@
+"""Searches that test without `<`, and NaNs at points where the function is smooth."""
+
+import cmath
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from test_ties import engine  # noqa: F401
+
+import s2s
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+def by_halving(is_below):
+    def root(a):
+        low, high = 0.0, 3.0
+        for _ in range(55):
+            middle = (low + high) / 2
+            low, high = (middle, high) if is_below(middle * middle - a) else (low, middle)
+        return middle
+
+    return root
+
+
+def by_finer_grids(pick):
+    def root(a):
+        centre, width = 1.0, 1.0
+        for _ in range(18):
+            grid = np.linspace(centre - width, centre + width, 11)
+            centre, width = grid[pick(grid * grid, a)], width / 5
+        return centre
+
+    return root
+
+
+@pytest.mark.parametrize(
+    "root",
+    [
+        by_halving(lambda gap: np.sign(gap) == -1),
+        by_halving(np.signbit),
+        by_halving(lambda gap: math.copysign(1, gap) < 0),
+        by_finer_grids(np.searchsorted),
+        by_finer_grids(lambda squares, a: np.argmin(abs(squares - a))),
+    ],
+)
+def test_a_search_is_refused(root, engine):  # noqa: F811
+    with pytest.raises(s2s.UnsupportedError, match="bisection"):
+        s2s.grad(root)(2.0)
+
+
+@pytest.mark.parametrize(
+    ("f", "point", "slope"),
+    [
+        (lambda k: cmath.cosh(cmath.sqrt(1 - k)).real, 1.0, -0.5),
+        (lambda x: 1 / (1 / x + 1 / 3), np.float64(0), 1.0),
+        (lambda x: np.exp(2 * np.log(np.abs(x))) + x, 0.0, 1.0),
+        (lambda x: np.nansum(x * x / x), np.zeros(1), 1.0),
+    ],
+)
+def test_a_zero_that_meets_an_infinity(f, point, slope, engine):  # noqa: F811
+    assert_allclose(s2s.grad(f)(point), slope, rtol=1e-6)
+
+
+def test_a_real_pole_or_a_missing_value_stays_nan(engine):  # noqa: F811
+    assert np.isnan(s2s.grad(lambda x: x / x**2)(np.float64(0)))
+    assert np.isnan(s2s.grad(lambda x, y: np.sqrt(x) * y)(2.0, np.nan))
