@@ -6,6 +6,7 @@ import re
 import runpy
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import pytest
@@ -36,14 +37,14 @@ def test_example(path, tmp_path, monkeypatch, capsys):
         assert done.returncode == 0, done.stderr.decode()
 
 
-def test_the_notebook_prints_what_it_shows(capsys):
+def test_the_notebook_prints_what_it_shows(capsys, monkeypatch):
     pytest.importorskip("scipy")
     pytest.importorskip("matplotlib").use("agg")
     notebook = json.loads((ROOT / "examples" / "model_to_fit.ipynb").read_text(encoding="utf-8"))
-    namespace = {"__name__": "notebook"}
+    monkeypatch.setitem(sys.modules, "notebook", module := types.ModuleType("notebook"))
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
-            synthetic.define("".join(cell["source"]), f"<{cell['id']}>", namespace)
+            synthetic.define("".join(cell["source"]), f"<{cell['id']}>", vars(module))
             shown = "".join(line for output in cell["outputs"] for line in output.get("text", ()))
             assert without_comments(capsys.readouterr().out) == without_comments(shown)
 

@@ -362,7 +362,7 @@ def _is_known_callable(fn: Any) -> bool:
         return True
     if isinstance(fn, types.BuiltinFunctionType):
         return isinstance(fn.__self__, types.ModuleType | type | None)
-    is_function = isinstance(fn, types.FunctionType)
+    is_function = isinstance(fn, types.FunctionType) and "<locals>" not in fn.__qualname__
     return (
         is_function and fn.__closure__ is None and origins.is_library_file(fn.__code__.co_filename)
     )

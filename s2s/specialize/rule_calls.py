@@ -284,6 +284,8 @@ def _primitive(
         kwargs = dict(kwargs)
         args += tuple(kwargs.pop(name) for name in names[len(args) : rule.operands])
     arrays = {broadcast_shape: len(args), same_shape: 1}.get(rule.shape, 0)  # type: ignore[arg-type]
+    if len(args) < arrays:  # as in `np.int32()`
+        return None
     arrays = rule.operands or arrays
 
     def convert(k: int, name: str, value: Abstract) -> Tree:

@@ -80,7 +80,9 @@ def steered(cx: Context, fn: Any, test: Test, args: Args, kwargs: dict[str, Tree
     ):
         is_whole = fn in (np.array_equal, np.array_equiv, np.allclose)
         like = operand if is_whole else builder.call(operator.sub, operand, args[1])
-    given = (Const(builder.position), Const(fn), like, *args)
+    # The numerator of a division is no part of its test, and must stay plainly linear.
+    shown = (operand,) * len(args) if test.kind is Count.POLE else args
+    given = (Const(builder.position), Const(fn), like, *shown)
     type_ = builder.call(operator.mul, like, 0.0).type
     (shift,) = builder.typed(shift_at_tie, given, kwargs, type_).results
     return (*args[:place], builder.call(operator.add, operand, shift), *args[place + 1 :])

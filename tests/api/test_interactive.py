@@ -51,7 +51,7 @@ def test_getsource_of_dynamic_calls():
 
 def test_getsource_where_there_is_none():
     with pytest.raises(OSError, match="no source"):
-        inspect.getsource(s2s.grad(eval("lambda x: x")))
+        inspect.getsource(s2s.grad(eval("lambda x: x if x else -x")))
 
 
 def debugger(commands):

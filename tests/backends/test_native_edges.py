@@ -91,7 +91,7 @@ def broadcast_down(x):
 
 
 def clip_python_float(x):
-    for i in range(len(x)):
+    for _ in range(len(x)):
         x = np.clip(0.1, x, 5)
     return x
 

@@ -11,6 +11,7 @@ import scipy.integrate
 from numpy.testing import assert_allclose
 
 import s2s
+from s2s import versions
 
 FILES = {
     "planets/__init__.py": """
@@ -193,3 +194,19 @@ def test_weak_proxies(planets):
     with contextlib.suppress(s2s.UnsupportedError):
         assert s2s.grad(f)(3.0) == 2.0
     assert s2s.grad(lambda x: x * len(second.format([dead], np.size(x))))(3.0) == 1.0
+
+
+def test_a_function_that_a_package_defines_at_each_call_is_compiled_once(installed, monkeypatch):
+    optimize = pytest.importorskip("scipy.optimize")
+    package = installed("""
+        def root(solver, a):
+            def residual(x, a):
+                return x**3 - a
+
+            return solver(residual, 1.0, args=(a,))
+    """)
+    gradient = s2s.grad(lambda a: package.root(optimize.newton, a))
+    for a in (7.1, 7.2, 7.3):
+        gradient(a)
+    monkeypatch.setattr(versions, "_compile", None)
+    assert gradient(7.4) == pytest.approx(7.4 ** (-2 / 3) / 3)

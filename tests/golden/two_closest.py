@@ -1,10 +1,10 @@
-# `two_closest_grad` makes dynamic calls, because `a value` is known only at run time (tests/programs/reviewed.py:104).
+# `two_closest_grad` makes dynamic calls, because a size or an option is known only at run time (tests/programs/reviewed.py:104).
 
 
 def two_closest(points):
     # compiled: two_closest_line_103
     distances = np.sqrt(np.sum(points**2, axis=1))
-    # one operation at a time, because `a value` is known only at run time
+    # one operation at a time, because a size or an option is known only at run time
     near, next_ = sorted(distances)[:2]
     # compiled: two_closest_line_105
     return np.log(near) + np.exp(-next_)
@@ -30,8 +30,10 @@ def two_closest_line_103_backward(distances, points, d_distances, d_points):
 
 def two_closest_line_105_forward(near, next_):
     # reviewed.py:105  return np.log(near) + np.exp(-next_)
+    ties = 1 if near == 0 else 0
     exp = np.exp(-next_)
     t1 = np.log(near) + exp
+    note_ties(ties)
     return ((True, t1),), (t1,), (exp, near)
 
 

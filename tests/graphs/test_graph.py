@@ -216,7 +216,7 @@ def test_misuse():
     with pytest.raises(KeyError, match="evaluated"):
         s2s.graph(textbook)["x"]
     with pytest.raises(s2s.UnsupportedError, match="no source"):
-        s2s.graph(eval("lambda x: x"))
+        s2s.graph(eval("lambda x: x if x else -x"))
 
 
 def test_blocks_are_drawn_but_not_evaluated():

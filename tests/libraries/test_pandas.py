@@ -292,3 +292,11 @@ def test_keys_of_a_grouper_that_vary(sort):
 
     with pytest.raises(s2s.UnsupportedError):
         s2s.grad(loss)(W)
+
+
+def test_an_index_of_varying_floats_finds_its_neighbours():
+    def f(w):
+        nearest = pd.Index([-1.0, 0.0, 1.0]).get_indexer(pd.Index([w[0], w[2]]), method="nearest")
+        return pd.Index([w[0], w[1]]).to_numpy() * nearest
+
+    check(f, W, second=False, switches=())

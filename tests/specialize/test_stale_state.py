@@ -7,6 +7,7 @@ import math
 import sys
 import types
 import typing
+from dataclasses import dataclass
 
 import numpy as np
 import pytest

@@ -61,7 +61,7 @@ class _Polisher:
             for part in ("body", "orelse"):
                 if getattr(statement, part, None):
                     setattr(statement, part, self.body(getattr(statement, part)))
-            if isinstance(statement, ast.For) and not without_comments(statement.body):
+            if isinstance(statement, ast.For | ast.With) and not without_comments(statement.body):
                 statement.body = [ast.Pass()]
             if isinstance(statement, ast.Assign):
                 if _same(statement.targets[0], statement.value):

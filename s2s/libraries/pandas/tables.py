@@ -48,12 +48,15 @@ def _getters(names: str) -> list[Any]:
     return [member.fget for member in found if isinstance(member, property)]
 
 
-@replaces(*_getters("at axes dtype dtypes empty iat iloc loc name ndim shape size"))
-def described(level: Level, fn: Function, self: Table) -> Any:
-    return fn(self)
+@replaces(
+    *_getters("at axes dtype dtypes empty iat iloc loc name ndim shape size"),
+    pd.api.types.infer_dtype,
+)
+def described(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return fn(*args, **kwargs)
 
 
-@replaces(*table_methods(_QUESTIONS), pd.isna, pd.notna)
+@replaces(*table_methods(_QUESTIONS), pd.isna, pd.notna, pd.Index.get_indexer)
 def inspected(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     """A question whose answer is whole, or constant between jumps."""
     level.note_unseen_test()
@@ -110,6 +113,16 @@ def combined(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
 def as_times(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Their source would turn the floats into ints, which pass for constants."""
     raise NotImplementedError("a time is a whole number of ticks. Keep it as a float instead")
+
+
+@replaces(pd.Index.__new__)
+def new_index(
+    level: Level, fn: Function, cls: type, data: Any = None, *args: Any, **kw: Any
+) -> Any:
+    """pandas would convert a list of floats out of sight."""
+    if type(data) in (list, tuple) and all(isinstance(item, float) for item in data):
+        data = level.call(np.array, data)
+    return level.by_kind(fn, (cls, data, *args), kw)
 
 
 @replaces(pd.Series.__init__, pd.DataFrame.__init__)

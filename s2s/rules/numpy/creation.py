@@ -157,6 +157,11 @@ def fromiter(iter: Any, dtype: Any, count: int = -1) -> Array:
                 break
     if count > 0 and len(items) < count:
         raise ValueError(f"iterator too short: Expected {count} but had only {len(items)} items.")
+    if np.dtype(dtype).kind == "O":  # each item is kept whole
+        result = np.empty(len(items), object)
+        for k, item in enumerate(items):
+            result[k] = item
+        return result
     result = np.array(items, dtype)
     if np.ndim(result) > 1 + np.dtype(dtype).ndim:
         raise ValueError("setting an array element with a sequence.")
