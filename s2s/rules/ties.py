@@ -114,7 +114,7 @@ def repeated(a: Array, _: Array) -> bool:
     return bool(np.any(np.diff(np.sort(np.ravel(a))) == 0))
 
 
-_NEAR = {level: close, equal: close, among: close_to_any}
+_NEAR: dict[Any, Any] = {level: close, equal: close, among: close_to_any}
 _NEAR |= {shared_top: close_to_top, shared_bottom: close_to_bottom}
 
 

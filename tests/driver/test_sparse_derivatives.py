@@ -9,7 +9,9 @@ from checking import compiler
 from numpy.testing import assert_allclose, assert_array_equal
 
 import s2s
+from s2s.driver.sparse import jacobians
 from s2s.driver.sparse.colouring import colours_of
+from s2s.driver.sparse.patterns import Pattern
 
 sparse = pytest.importorskip("scipy.sparse")
 optimize = pytest.importorskip("scipy.optimize")
@@ -81,6 +83,29 @@ def test_dynamic_calls_give_the_same(f, rng):
     with compiler(specialize=False):
         found = [jacobian(u).toarray() for u in points]
     assert_allclose(found, [s2s.jacobian(f)(u) for u in points], atol=1e-12)
+
+
+def test_the_jacobian_of_a_scalar_is_one_row():
+    found = s2s.jacobian(lambda u: u @ u, sparse=True)(np.arange(12.0))
+    assert_allclose(found.toarray(), [2 * np.arange(12.0)])
+
+
+def test_springs_that_share_their_ends(rng):
+    def energy(u):
+        return np.sum(np.cos(u[CELLS] - u[::-1]))
+
+    hessian = s2s.hessian(energy, sparse=True)
+    for u in [u := rng.normal(size=12), u, -u]:
+        assert_allclose(hessian(u).toarray(), s2s.hessian(energy)(u), atol=1e-12)
+    assert np.all(s2s.sparsity(energy, u, order=2).toarray() >= (s2s.hessian(energy)(u) != 0))
+
+
+def test_a_pattern_that_fails_its_check_fails_it_again(monkeypatch, rng):
+    diagonal = Pattern(np.arange(12), np.arange(12), (12, 12), False)
+    monkeypatch.setattr(jacobians, "pattern_of", lambda *_: diagonal)
+    jacobian, u = s2s.jacobian(stencil, sparse=True), rng.normal(size=12)
+    for _ in range(3):
+        assert_allclose(jacobian(u).toarray(), s2s.jacobian(stencil)(u), atol=1e-12)
 
 
 def test_kernels_give_the_same(rng):

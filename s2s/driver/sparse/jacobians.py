@@ -31,7 +31,7 @@ def _cut(flat: Any, shapes: list[tuple[int, ...]], dtypes: list[Any]) -> list[An
     """The last axis of `flat`, in parts of these shapes."""
     parts = np.split(flat, np.cumsum([np.prod(shape, dtype=int) for shape in shapes])[:-1], -1)
     return [
-        np.array(part.reshape(*flat.shape[:-1], *shape), dtype, order="C")[()]
+        np.array(part.reshape((*flat.shape[:-1], *shape)), dtype, order="C")[()]
         for part, shape, dtype in zip(parts, shapes, dtypes, strict=True)
     ]
 
@@ -93,10 +93,10 @@ class Plan:
             if not is_fresh:
                 return bool((miss <= eps**0.8 * scale + self.noise).all())
             miss = np.where(np.isfinite(miss), miss, 0.0)
-            self.noise = np.maximum(self.noise, 100 * miss)
-            return bool(
-                miss.max(initial=0.0) <= eps**0.5 * scale.max(where=np.isfinite(scale), initial=eps)
-            )
+            largest = scale.max(where=np.isfinite(scale), initial=eps)
+            if is_right := bool(miss.max(initial=0.0) <= eps**0.5 * largest):
+                self.noise = np.maximum(self.noise, 100 * miss)
+            return is_right
 
 
 class _Found(NamedTuple):

@@ -238,7 +238,7 @@ class _Run:
             fn(target, *args[1:-1], new)
         elif fn is operator.setitem and not self.uncertainty:
             target[index] = new
-        elif fn is np.add.at:  # an entry that is named twice is collected at its last place
+        elif fn == np.add.at:  # an entry that is named twice is collected at its last place
             old = np.array(target[index])
             target[index] = np.arange(old.size).reshape(old.shape)
             last = np.array(target[index])
