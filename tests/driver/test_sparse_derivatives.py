@@ -95,7 +95,8 @@ def test_springs_that_share_their_ends(rng):
         return np.sum(np.cos(u[CELLS] - u[::-1]))
 
     hessian = s2s.hessian(energy, sparse=True)
-    for u in [u := rng.normal(size=12), u, -u]:
+    start = rng.normal(size=12)
+    for u in [start, start, -start]:
         assert_allclose(hessian(u).toarray(), s2s.hessian(energy)(u), atol=1e-12)
     assert np.all(s2s.sparsity(energy, u, order=2).toarray() >= (s2s.hessian(energy)(u) != 0))
 

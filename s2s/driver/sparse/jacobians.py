@@ -6,6 +6,8 @@ same derivative along it. If it does not, an index or a trip count has changed.
 
 from __future__ import annotations
 
+import copy
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -74,13 +76,22 @@ class Plan:
         self.seeds: tuple[Any, ...] = ()
         """The directions, in the shapes of the inputs."""
 
-    def matrix(self, products: Any, row_of: Callable[[int], Any] | None = None) -> Any:
+    @functools.cached_property
+    def _blank(self) -> Any:
         sparse = extras.require("scipy.sparse", "scipy", "a sparse derivative")
-        entries, columns = products.ravel()[self.places], self.pattern.columns
+        columns, shape = self.pattern.columns, self.pattern.shape
+        dtype = np.int32 if max(len(columns), *shape) < 2**31 else np.int64
+        parts = np.zeros(len(columns), bool), columns.astype(dtype), self.starts.astype(dtype)
+        return sparse.csr_array(parts, shape)
+
+    def matrix(self, products: Any, row_of: Callable[[int], Any] | None = None) -> Any:
+        entries, columns = products.take(self.places), self.pattern.columns
         for row in self.reversed_rows if row_of else ():
             span = slice(*self.starts[row : row + 2])
             entries[span] = row_of(row)[columns[span]]  # type: ignore[misc]
-        return sparse.csr_array((entries, columns.copy(), self.starts.copy()), self.pattern.shape)
+        found = copy.copy(self._blank)  # the constructor's checks cost as much as a small sweep
+        found.data, found.indices, found.indptr = entries, found.indices.copy(), found.indptr.copy()
+        return found
 
     def holds(self, matrix: Any, products: Any, is_fresh: bool) -> bool:
         """A pattern that was found at this very point is only tested for gross faults."""
