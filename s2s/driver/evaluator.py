@@ -32,7 +32,7 @@ from s2s.specialize.options import Options
 from s2s.versions import Version, Versions, key_of, versions_for
 
 _is_debugging = DEBUGGING.get
-_WORTH_A_KERNEL = 0.005
+_WORTH_A_KERNEL = 0.015
 """Seconds of native calls with ties. Their trials on NumPy take about as long as a compilation."""
 _USUAL, _TRIAL = Options(), Options(is_trial=True)
 _WITH_A_TAPE = ("grad", "value_and_grad", "elementwise_grad", "adjoint", "jacrev", "hessian", "hvp")

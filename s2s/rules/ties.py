@@ -40,6 +40,11 @@ def level(a: Array, b: Array) -> Array:
     """Where the operands of `<` are equal, nearly so, or too small to tell from zero."""
     if is_literal(a) and not is_literal(b):
         return level(b, a)
+    if np.ndim(a) == 0 and np.ndim(b) > 0:
+        return level(b, a)
+    if not is_literal(b) and np.ndim(b) == 0 and np.ndim(a) > 0:  # with no temporaries of floats
+        reach = 2 * THIN if abs(b) <= 2 * THIN else _BAND * abs(b)
+        return (a >= b - reach) & (a <= b + reach)
     if not is_literal(b):
         return (abs(a - b) <= _BAND * abs(b)) | (abs(a) + abs(b) <= 2 * THIN)
     if b == 0 or abs(b) == math.inf:

@@ -1,6 +1,7 @@
 """Loops that stay in one kernel: other dtypes, restated functions, calls out, and lists."""
 
 import cmath
+import itertools
 
 import numpy as np
 import pytest
@@ -171,3 +172,23 @@ def test_code_for_short_arrays_is_compiled_again_for_long_ones():
     gradient = s2s.grad(lambda x: stepped(x, np.tanh), backend="numba")
     gradient(X[:5]), gradient(np.tile(X, 50))
     assert gradient.versions.compiled == 2
+
+
+def test_an_array_made_by_its_class_and_a_view_of_it_through_a_branch():
+    def f(x):
+        table = np.ndarray((3, 4), dtype=x.dtype)
+        table[...] = x.reshape(3, 4) ** 2
+        return sum(
+            np.sum(np.sin(table[:, k] if x[k] > 0.4 else table[:, -k])) for k in range(len(x) - 8)
+        )
+
+    check_kernels(f, X)
+    assert is_native(s2s.grad(f, backend="numba"), X)
+
+
+def test_large_results_stay_apart_in_the_workspace():
+    x = np.linspace(0, 1, 1 << 19)
+    gradient = s2s.grad(lambda a, b: np.sum(np.tanh(a + b) ** 3), (0, 1), backend="numba")
+    first, again = gradient(x, x + 0), gradient(x + 1, x)
+    assert not any(np.shares_memory(a, b) for a, b in itertools.combinations(first + again, 2))
+    assert_allclose(first[1], 3 * np.tanh(2 * x) ** 2 / np.cosh(2 * x) ** 2, atol=1e-14)

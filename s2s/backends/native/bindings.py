@@ -18,7 +18,7 @@ from s2s.backends.native.lifetimes import Lifetimes
 from s2s.backends.native.lists import Items, Schema, form_of
 from s2s.backends.native.tensors import Arrays, Index, Tensor, literal, scalar, stored
 from s2s.ir import markers
-from s2s.ir.nodes import Call, Tree, Value, map_tree
+from s2s.ir.nodes import Call, If, Tree, Value, map_tree
 from s2s.ir.types import Dim, ListOf, Number, is_mutable
 
 _DEAREST_REPEATED = 2
@@ -137,7 +137,8 @@ class Bindings:
         if not isinstance(found, Tensor):
             return found
         is_ready = self.arrays.is_packed(found) and found.memory.dtype == form.dtype  # type: ignore[union-attr]
-        if self.is_changed(value) and not (found.shape and is_ready):
+        is_settled = type(target.op) is If and not self.storage.is_overwritten(value, target.op)
+        if self.is_changed(value) and not is_settled and not (found.shape and is_ready):
             raise NotNative("a view that is written is passed on")
         self.aim(target)
         if not found.shape:

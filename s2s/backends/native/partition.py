@@ -41,7 +41,7 @@ from s2s.ir.primitive import Primitive
 from s2s.ir.routines import PULLBACK, calls_reached
 from s2s.ir.types import Number, example_size
 from s2s.optimize.tapes import pack_tapes
-from s2s.runtime import helpers
+from s2s.runtime import helpers, ties
 from s2s.runtime.arrays import has_flags, reshapes_in_place, visiting_order
 from s2s.runtime.native.foreign import on_numpy
 from s2s.runtime.native.kernels import instead_of
@@ -49,6 +49,8 @@ from s2s.settings import settings
 
 _PRODUCTS = (operator.matmul, np.matmul, np.dot)
 _OF_LAYOUT = (helpers.memory_order, np.isfortran, has_flags, reshapes_in_place, visiting_order)
+_OF_TRIALS = (ties.enter_derivative, ties.leave_derivative, ties.offset_of, ties.shift_at_tie)
+"""A trial counts these calls, so a transaction must not repeat them."""
 _CALL = 1000
 """The overhead of one NumPy call, in the units of `_effort`."""
 _CALL_OUT = 3 * _CALL
@@ -79,7 +81,7 @@ class _Unit:
 
 
 def _has_effect(op: Call) -> bool:
-    return has_effect(op) and not is_routine_call(op)
+    return op.fn in _OF_TRIALS or (has_effect(op) and not is_routine_call(op))
 
 
 def _outlined(callee: Outlined, args: list[Value], results: list[Value]) -> Call:

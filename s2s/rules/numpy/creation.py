@@ -147,6 +147,11 @@ def _vector(x: Any) -> Array:
     return array if np.ndim(array) == 1 else np.reshape(array, -1)
 
 
+@composite(np.ndarray)
+def ndarray(shape: Any, dtype: Any = float) -> Array:
+    return np.empty(shape, dtype)
+
+
 @composite(np.fromiter)
 def fromiter(iter: Any, dtype: Any, count: int = -1) -> Array:
     items = []

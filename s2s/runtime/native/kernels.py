@@ -20,6 +20,8 @@ from s2s.runtime.native.teams import Team, asked, team_size
 from s2s.runtime.native.translator import Module
 
 Function = Callable[..., Any]
+LARGE = 1 << 22
+"""Bytes."""
 COMPILING = fork_safe_lock()
 
 
@@ -119,10 +121,12 @@ def kernel(parameters: str, results: str, meetings: int = 0) -> Callable[[Functi
 
 
 def moved_out(results: Any, memory: Any, shared: tuple[int, ...]) -> list[Any]:
+    """Copy the results out of the workspace, so that it can go, unless they fill much of it."""
     found = list(results)
-    for k, item in enumerate(found):
-        if type(item) is np.ndarray and item.base is memory and k not in shared:
-            found[k] = item.copy()
+    inside = [k for k, item in enumerate(found) if getattr(item, "base", None) is memory]
+    if memory.nbytes < LARGE or 4 * sum([found[k].nbytes for k in inside]) < memory.nbytes:
+        for k in inside:
+            found[k] = found[k] if k in shared else found[k].copy()
     return found
 
 
