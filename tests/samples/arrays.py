@@ -21,6 +21,12 @@ def subscripted(method, *items):
     return np.r_[items], np.c_[items[0], items[0]], np.r_["0,2,0", items[0], 0:1:3j]
 
 
+def filled_with(make, values):
+    made = make(values.shape, dtype=values.dtype)
+    made[...] = values
+    return made
+
+
 def gridded(method, low, high):
     return np.mgrid[low:high:3j, 0:2], np.ogrid[low:high:0.4, low:high:2j], np.mgrid[low:high:3j]
 
@@ -60,6 +66,7 @@ SAMPLES = [
     *sample(np.logspace, 0.3, 1.2, 4, base=uniform(2, 3, 2)),
     *sample(np.geomspace, -0.3, uniform(-3, -2, 2), 4),
     *sample(np.meshgrid, V, normal(2), 0.5),
+    *sample(np.ndarray, V, via=filled_with),
     *sample(np.fromiter, V, float, via=lambda f, v, dtype: f((x * x for x in v), dtype)),
     *sample([np.ascontiguousarray, np.asfortranarray, np.asarray_chkfinite], M),
     *sample(type(np.r_).__getitem__, V, 0.5, [1.5, 2], via=subscripted),

@@ -45,6 +45,7 @@ SAMPLES = [
     *on_series(DataFrame.assign, lambda f, s: f(DATA.to_frame(), p=s)),
     *on_series(DataFrame.map, lambda f, s: f(s.to_frame(), lambda v: v * v)),
     *on_series(pd.to_timedelta, lambda f, s: s * len(f(s.to_numpy(), unit="s").array.isna())),
+    *on_series(pd.Index.__new__, lambda f, s: Series(pd.Index([s[3], 1.0]).to_numpy())),
     *on_series(pd.concat, lambda f, s: f([s, DATA])),
     *on_series(Series.groupby, lambda f, s: f(s, KEYS).sum()),
     *on_series(SeriesGroupBy.size, lambda f, s: f(s.groupby(KEYS)) * s[3]),

@@ -148,7 +148,7 @@ def _vector(x: Any) -> Array:
 
 
 @composite(np.ndarray)
-def ndarray(shape: Any, dtype: Any = float) -> Array:
+def ndarray(shape: Any, dtype: Any = None) -> Array:
     return np.empty(shape, dtype)
 
 
