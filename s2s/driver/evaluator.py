@@ -92,7 +92,8 @@ class Evaluator:
             gradient = functools.partial(self.variant(mode="grad"), *args[1:], **kwargs)
             return modes.write_gradient(call, args[0], gradient)
         roots, can_run_again = (self.fun, args, kwargs, found), code and code.can_run_again
-        before = None if can_run_again else settling.history_of(self.versions).state_before(roots)
+        history = settling.history_of(self.versions)
+        before = None if can_run_again else history.state_before(roots, self._marks(args, kwargs))
         compute = functools.partial(self._witnessed, code, found, args, kwargs, before)
         if code is not None and not code.has_doubts:
             return compute()

@@ -303,3 +303,11 @@ def _copy(cx: Context, value: Abstract) -> Abstract:
     if isinstance(value, Ref) and kind in ("dict", "object") and not hasattr(value.cls, "__copy__"):
         return cx.new(kind, value.cls, cx.content(value))
     raise NotStatic("an object is copied at run time")
+
+
+@intrinsic(copy.deepcopy)
+def _deepcopy(cx: Context, value: Abstract) -> Abstract:
+    """One number or array needs no record of what has been copied."""
+    if is_const(value, None):
+        return value
+    return _copy(cx, value) if is_number(value) else NotImplemented

@@ -66,3 +66,16 @@ def test_a_zero_that_meets_an_infinity(f, point, slope, engine):  # noqa: F811
 def test_a_real_pole_or_a_missing_value_stays_nan(engine):  # noqa: F811
     assert np.isnan(s2s.grad(lambda x: x / x**2)(np.float64(0)))
     assert np.isnan(s2s.grad(lambda x, y: np.sqrt(x) * y)(2.0, np.nan))
+
+
+def test_state_is_saved_again_at_new_round_numbers(engine):  # noqa: F811
+    calls = []
+
+    def f(x):
+        if x > 0.5:
+            return x
+        calls.append(1)
+        return 3 * x * len(calls) if x != 0 else 0.0
+
+    gradient = s2s.grad(f)
+    assert [gradient(1.0), gradient(0.0), len(calls)] == [1.0, 3.0, 1]

@@ -47,7 +47,7 @@ _FIRST_BUDGET, _BUDGET = 32_000, 2000
 """How many objects are saved before the first call, and before those that follow a change."""
 _QUIET_CALLS, _DEAR = 3, 3000
 """After this many calls that change nothing, caches count as full. This many objects are dear."""
-_MOST_PATTERNS, _LARGEST_SETTING = 10_000, 64
+_MOST_PATTERNS, _MOST_MARKS, _LARGEST_SETTING = 10_000, 32, 64
 _FARTHER, _NEARER = (40.0, 1000.0), (1e-3, 1e-6)
 """Multiples of the usual step: to get past a wide tolerance, and to get inside a steep turn."""
 _LOST = (
@@ -82,8 +82,14 @@ class History:
         """The time of the real runs that have needed trials."""
         self._keeps_state = False
         self._quiet_calls = 0
+        self._seen_marks: set[Hashable] = set()
 
-    def state_before(self, roots: Any) -> Snapshot | None:
+    def state_before(self, roots: Any, marks: Hashable) -> Snapshot | None:
+        """New round numbers among the arguments may lead to a new path, and to ties on it."""
+        is_new = marks is not None and marks not in self._seen_marks
+        if is_new and len(self._seen_marks) < _MOST_MARKS:
+            self._seen_marks.add(marks)
+            return Snapshot(roots, self.budget or _BUDGET)
         return Snapshot(roots, self.budget) if self.budget else None
 
     def expect_changes(self, budget: int = 0) -> None:
