@@ -14,7 +14,7 @@ import numpy as np
 from s2s.driver import modes, structure
 from s2s.driver.bound_call import as_float
 from s2s.driver.evaluator import Evaluator
-from s2s.driver.request import DIRECTIONS, JACOBIANS, WITH_VALUE
+from s2s.driver.request import DIRECTIONS, JACOBIANS, WITH_VALUE, Request
 from s2s.driver.runner import Runner
 
 
@@ -36,7 +36,7 @@ def _quantity(like: Any, values: Any) -> Any:
 
 def _sparse(like: Any, values: Any) -> Any:
     if like.format == "coo":
-        return type(like)((values, (like.row.copy(), like.col.copy())), shape=like.shape)
+        return type(like)((values, tuple(map(np.copy, like.coords))), shape=like.shape)
     if like.format == "dia":
         return type(like)((values, like.offsets.copy()), shape=like.shape)
     return type(like)((values, like.indices.copy(), like.indptr.copy()), shape=like.shape)
@@ -96,10 +96,12 @@ def _aligned(direction: Any, like: Any) -> Any:
     if not is_labelled(direction) or not is_labelled(like):
         return direction
     if _is_quantity(like):
-        return direction.m_as(like.units)
+        return direction.m_as(_step_units(like))
     if hasattr(type(like), "tocoo"):
         return _at_stored_places(direction, like)
-    direction = direction.reindex_like(like)
+    missing, direction = np.isnan(np.asarray(direction)).sum(), direction.reindex_like(like)
+    if np.isnan(np.asarray(direction)).sum() > missing:
+        raise ValueError("a tangent must have all the labels of its argument")
     return np.asarray(direction.transpose(*like.dims) if hasattr(type(like), "dims") else direction)
 
 
@@ -110,6 +112,12 @@ def _at_stored_places(direction: Any, like: Any) -> Any:
     if np.count_nonzero(values) != direction.count_nonzero():
         raise ValueError("a tangent must have its entries where its sparse matrix stores one")
     return values.reshape(like.data.shape)
+
+
+def _step_units(quantity: Any) -> Any:
+    """Those of a difference: a change of `degC` is in `delta_degC`."""
+    one = _quantity(quantity, 1.0)
+    return (one - one).units
 
 
 def _is_quantity(value: Any) -> bool:
@@ -123,8 +131,8 @@ class _Relabelled:
     def __init__(self, fun: Any, wraps: dict[int | str, Any], has_aux: bool) -> None:
         self.fun, self.wraps, self.has_aux = fun, wraps, has_aux
         self.__signature__ = structure.signature_of(fun)
-        self.units: Any = None
-        """Those of the result, if it is a quantity."""
+        self.quantity: Any = None
+        """The result, if it is one."""
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         wraps = self.wraps
@@ -134,7 +142,7 @@ class _Relabelled:
         value = result[0] if self.has_aux and isinstance(result, tuple | list) else result
         if not _is_quantity(value):
             return result
-        self.units = value.units
+        self.quantity = value
         return (value.magnitude, result[1]) if self.has_aux else value.magnitude
 
 
@@ -182,7 +190,7 @@ class LabelledCall:
             change(part, self.given.get(k)) for k, part in zip(self.keys, parts, strict=True)
         )
 
-    def run(self) -> Any:
+    def run(self, derive: Callable[[Any, Request], Any] = Evaluator) -> Any:
         request, mode = self.request, self.request.mode
         parts = {key: taken_apart(value) for key, value in self.labelled.items()}
         fun = _Relabelled(self.derivative.fun, {k: p[1] for k, p in parts.items()}, request.has_aux)
@@ -198,20 +206,23 @@ class LabelledCall:
                     if mode == "jvp"
                     else [*args[: self.place], direction, *args[self.place :]]
                 )
-        result = Evaluator(fun, request)(*args, **kwargs)
+        result = derive(fun, request)(*args, **kwargs)
 
         def valued(y: Any) -> Any:
-            return y if fun.units is None else y * fun.units
+            return y if fun.quantity is None else _quantity(fun.quantity, y)
+
+        def changed(d: Any) -> Any:
+            return d if fun.quantity is None else d * _step_units(fun.quantity)
 
         def per_unit(d: Any, x: Any) -> Any:
-            return d / x.units if _is_quantity(x) else d
+            return d / _step_units(x) if _is_quantity(x) else d
 
         def labelled(d: Any, x: Any) -> Any:
             if not isinstance(d, np.ndarray | np.generic | float | complex):
                 return d
             if _is_quantity(x) or not is_labelled(x) or mode in JACOBIANS:
-                return per_unit(valued(d), x)
-            return valued(taken_apart(x)[1](d))
+                return per_unit(changed(d), x)
+            return changed(taken_apart(x)[1](d))
 
         def derivatives(found: Any) -> Any:
             if mode != "hessian":
@@ -225,4 +236,4 @@ class LabelledCall:
         value = (valued(result[0][0]), result[0][1]) if request.has_aux else valued(result[0])
         if mode == "vjp":
             return value, lambda cotangent: derivatives(result[1](cotangent))
-        return value, valued(result[1]) if mode in ("tangent", "jvp") else derivatives(result[1])
+        return value, changed(result[1]) if mode in ("tangent", "jvp") else derivatives(result[1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from s2s import extras
 from s2s.api.derivative import Derivative
+from s2s.api.labels import LabelledCall, is_labelled
 from s2s.driver import reports, sources
 from s2s.driver.request import Argnums, Request, request_for
 from s2s.driver.sparse.jacobians import SparseJacobian
@@ -17,12 +19,18 @@ Function = Callable[..., Any]
 
 
 class SparseDerivative(Derivative):
-    def __init__(self, fun: Any, request: Request) -> None:
+    def __init__(self, fun: Any, request: Request, is_for_any_index: bool = False) -> None:
         super().__init__(fun, request)
         extras.require("scipy.sparse", "scipy", "a sparse derivative")
-        self._jacobian = SparseJacobian(fun, request)
+        self._is_for_any_index = is_for_any_index
+        self._jacobian = SparseJacobian(fun, request, is_for_any_index)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if any(map(is_labelled, [*args, *kwargs.values()])):
+            if (call := LabelledCall(self, args, kwargs)).labelled:
+                return call.run(
+                    functools.partial(SparseDerivative, is_for_any_index=self._is_for_any_index)
+                )
         return self._jacobian(args, kwargs)
 
     def _sweep(self, args: Any, kwargs: Any) -> tuple[Any, Any]:
@@ -66,7 +74,11 @@ def sparsity(f: Function, *args: Any, argnums: Argnums = 0, order: int = 1) -> A
         return type(found)((np.ones(found.nnz, bool), found.indices, found.indptr), found.shape)
 
     request = request_for("jacobian" if order == 1 else "hessian", argnums, sparse=True)
-    return marked(SparseDerivative(f, request)(*args))
+    return marked(SparseDerivative(f, request, is_for_any_index=True)(*args))
+
+
+def _as_vector(f: Function, x: Any) -> Any:
+    return np.ravel(f(x))
 
 
 def _weighted(x: Any, weights: Any, f: Function) -> Any:
@@ -85,5 +97,6 @@ class _WeightedHessian:
 def constraint(f: Function, lb: Any, ub: Any, *, backend: str = "numpy") -> Any:
     """`lb <= f(x) <= ub` for `scipy.optimize.minimize`, with a sparse Jacobian and Hessian."""
     optimize = extras.require("scipy.optimize", "scipy", "`constraint`")
-    jacobian = SparseDerivative(f, request_for("jacobian", backend=backend, sparse=True))
+    request = request_for("jacobian", backend=backend, sparse=True)
+    jacobian = SparseDerivative(functools.partial(_as_vector, f), request)
     return optimize.NonlinearConstraint(f, lb, ub, jacobian, _WeightedHessian(f, backend))

@@ -94,10 +94,11 @@ class WithBlocks:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """A plain call is a derivative with respect to nothing, whose blocks may meet ties."""
         history, roots = settling.history_of(self), (self.fn, args, kwargs)
-        witness = Witness(before := history.state_before(roots))
+        marks = settling.round_entries(args, kwargs)
+        witness = Witness(before := history.state_before(roots, marks))
         with witness.listening():
             result = self.call_under(Idle(None, False), args, kwargs)
-        patterns = history.new_patterns(witness, lambda: settling.round_entries(args, kwargs))
+        patterns = history.new_patterns(witness, lambda: marks)
         if not patterns:
             return result
 

@@ -141,8 +141,11 @@ class Call(Operation):
     """One call of the user's function. Its first run shows the structure of the result."""
 
     def __init__(self, f: Any, template: Any, backend: str) -> None:
+        # The derivatives come later, when the caller may have used its NumPy arrays again.
+        kept = _changed(template, lambda part: part.copy() if type(part) is np.ndarray else part)
+
         def flat(*arrays: Any) -> tuple[Any, ...]:
-            args, kwargs = filled(template, arrays)
+            args, kwargs = filled(kept, arrays)
             return _numbers(f(*args, **kwargs))
 
         super().__init__(flat, backend)

@@ -29,7 +29,7 @@ def over_the_limit(size: int, limit: int, why: str) -> MemoryError:
 class Estimate:
     def __init__(self, storage: Storage, activity: Activity, is_native: bool) -> None:
         self.storage, self.activity = storage, activity
-        self.slack = 3 if is_native else 1  # a workspace, and each stack in it, grows by doubling
+        self.slack = 3 if is_native else 1  # a workspace grows by half, and a stack in it doubles
         self._read: dict[Symbol, int] = {}
         values = [*storage.externals, *definitions(storage.block)]
         dims = [n for v in values if isinstance(v.type, Number) for n in v.type.shape or ()]

@@ -92,3 +92,12 @@ class TestJax:
     def test_an_array_given_to_s2s_names_the_bridge(self, jax):
         with pytest.raises(TypeError, match="to_jax"):
             s2s.grad(smoothed)(jax.numpy.asarray(X))
+
+
+def test_torch_keeps_a_numpy_argument_as_it_was():
+    torch = pytest.importorskip("torch")
+    x, weights = torch.ones(2, dtype=torch.float64, requires_grad=True), np.array([1.0, 0.0])
+    y = s2s.to_torch(lambda x, weights: np.sum(weights * x * x))(x, weights)
+    weights[:] = [0, 1]
+    y.backward()
+    assert x.grad.tolist() == [2, 0]

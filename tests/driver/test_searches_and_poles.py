@@ -79,3 +79,11 @@ def test_state_is_saved_again_at_new_round_numbers(engine):  # noqa: F811
 
     gradient = s2s.grad(f)
     assert [gradient(1.0), gradient(0.0), len(calls)] == [1.0, 3.0, 1]
+
+
+def test_a_limit_formula_beside_a_real_kink(engine):  # noqa: F811
+    def f(x):
+        return max(x[0], 0.0) + (1.0 if abs(x[1]) < 1e-12 else np.expm1(x[1]) / x[1])
+
+    with pytest.raises(s2s.UnsupportedError, match="on a tie"):
+        s2s.grad(f)(np.zeros(2))

@@ -109,6 +109,33 @@ def test_a_pattern_that_fails_its_check_fails_it_again(monkeypatch, rng):
         assert_allclose(jacobian(u).toarray(), s2s.jacobian(stencil)(u), atol=1e-12)
 
 
+def test_large_values_leave_no_tolerance_behind():
+    def rates(x, k):
+        return np.exp(x[k]) + 0.3 * np.exp(x) + np.exp(np.roll(x, 1))
+
+    for row in range(8):
+        jacobian, k = s2s.jacobian(rates, sparse=True), np.arange(8)
+        jacobian(40 + np.linspace(0, 1, 8), k)
+        k[row] = (row + 4) % 8
+        assert_allclose(jacobian(np.zeros(8), k).toarray(), s2s.jacobian(rates)(np.zeros(8), k))
+
+
+def test_a_pattern_covers_what_a_mask_or_an_index_may_select():
+    def masked(x):
+        y = np.zeros(2)
+        y[x > 0] = x[x > 0] ** 2
+        return y
+
+    x = np.array([1.0, -1.0])
+    assert_array_equal(s2s.sparsity(masked, x).toarray(), np.eye(2))
+    assert s2s.sparsity(lambda x: x[np.argmax(x)], x).nnz == 2
+
+
+def test_a_constraint_that_returns_a_list():
+    jacobian = s2s.constraint(lambda x: [x[0] ** 2 + x[1], x[0] * x[1]], 0, 1).jac
+    assert_allclose(jacobian(np.ones(2)).toarray(), [[2, 1], [1, 1]])
+
+
 def test_kernels_give_the_same(rng):
     pytest.importorskip("numba")
     u = rng.normal(size=12)

@@ -21,7 +21,7 @@ from s2s.driver.evaluator import Evaluator
 from s2s.driver.request import Request
 from s2s.driver.runner import Runner, nested
 from s2s.driver.sparse.colouring import colours_of, dense_rows
-from s2s.driver.sparse.patterns import Pattern, pattern_of
+from s2s.driver.sparse.patterns import Pattern, Reach, pattern_of, united
 from s2s.errors import UnsupportedError
 
 
@@ -36,12 +36,6 @@ def _cut(flat: Any, shapes: list[tuple[int, ...]], dtypes: list[Any]) -> list[An
         np.array(part.reshape((*flat.shape[:-1], *shape)), dtype, order="C")[()]
         for part, shape, dtype in zip(parts, shapes, dtypes, strict=True)
     ]
-
-
-def _united(a: Pattern, b: Pattern) -> Pattern:
-    width = max(a.shape[1], 1)
-    keys = np.union1d(a.rows * width + a.columns, b.rows * width + b.columns)
-    return a._replace(rows=keys // width, columns=keys % width)
 
 
 def _transposed(pattern: Pattern) -> Pattern:
@@ -72,7 +66,11 @@ class Plan:
         self.directions: Any = np.vstack([colours == np.arange(count)[:, None], self.check])
         self.starts = np.searchsorted(rows, np.arange(m + 1))
         self.noise = np.zeros(m)
-        """By how much each row has been seen to miss its check through cancellation alone."""
+        """What cancellation alone makes each row miss its check by, over the largest row."""
+        is_unused = np.ones((count, m), bool)
+        is_unused.ravel()[self.places] = is_unused[:, aside] = False
+        self.unused = np.flatnonzero(is_unused)
+        """The places in the products that the pattern says are zero."""
         self.seeds: tuple[Any, ...] = ()
         """The directions, in the shapes of the inputs."""
 
@@ -96,18 +94,22 @@ class Plan:
     def holds(self, matrix: Any, products: Any, is_fresh: bool) -> bool:
         """A pattern that was found at this very point is only tested for gross faults."""
         with np.errstate(all="ignore"):
-            eps, wanted = np.finfo(products.dtype).eps, products[-1]
-            miss = np.abs(matrix @ self.check - wanted)
-            if not is_fresh and (miss <= eps**0.8 * np.abs(wanted) + self.noise).all():
+            eps, wanted = np.finfo(products.dtype).eps, np.abs(products[-1])
+            miss, strays = np.abs(matrix @ self.check - products[-1]), products.take(self.unused)
+            if not is_fresh and strays.any() and np.nan_to_num(strays).any():
+                return False
+            if not is_fresh and (miss <= eps**0.8 * wanted).all():
                 return True
             scale = abs(matrix) @ self.check
+            largest = scale.max(where=np.isfinite(scale), initial=np.finfo(scale.dtype).tiny)
+            is_missed = miss > eps**0.8 * scale + self.noise * largest
             if not is_fresh:
-                return bool((miss <= eps**0.8 * scale + self.noise).all())
-            miss = np.where(np.isfinite(miss), miss, 0.0)
-            largest = scale.max(where=np.isfinite(scale), initial=eps)
-            if is_right := bool(miss.max(initial=0.0) <= eps**0.5 * largest):
-                self.noise = np.maximum(self.noise, 100 * miss)
-            return is_right
+                return not (is_missed | np.isnan(miss)).any()
+            if miss.max(where=np.isfinite(miss), initial=0.0) > eps**0.5 * max(largest, eps):
+                return False
+            self.noise[is_missed] = np.minimum(100 * miss[is_missed] / largest, eps**0.5)
+            self.unused = self.unused[strays == 0]
+            return True
 
 
 class _Found(NamedTuple):
@@ -119,7 +121,9 @@ class _Found(NamedTuple):
 
 
 class SparseJacobian:
-    def __init__(self, fun: Any, request: Request) -> None:
+    def __init__(self, fun: Any, request: Request, is_for_any_index: bool = False) -> None:
+        """`is_for_any_index`: the pattern also holds for all indices that the inputs decide."""
+        self.reach = Reach.ANY_INDEX if is_for_any_index else Reach.BOTH_ARMS
         self.is_symmetric = request.mode == "hessian"
         request = request._replace(is_sparse=False)
         function = Evaluator(fun, request._replace(mode="grad")) if self.is_symmetric else fun
@@ -150,12 +154,17 @@ class SparseJacobian:
         self, call: BoundCall, args: Any, kwargs: Any, detours: bool = True
     ) -> Plan | None:
         """A plan that is valid for this call. It is the last one if that still is."""
-        pattern = pattern_of(self.by_columns.variant(mode="jacfwd"), args, kwargs, detours)
+        pattern = pattern_of(
+            self.by_columns.variant(mode="jacfwd"),
+            args,
+            kwargs,
+            self.reach if detours else Reach.PATH,
+        )
         if pattern is None:
             return None
-        pattern = _united(pattern, _transposed(pattern)) if self.is_symmetric else pattern
+        pattern = united(pattern, _transposed(pattern)) if self.is_symmetric else pattern
         if (old := self.known_plan(call)) and old.pattern.shape == pattern.shape:
-            both = _united(pattern, old.pattern)
+            both = united(pattern, old.pattern)
             if len(both.rows) == len(old.pattern.rows):
                 return old
             pattern = both if pattern.has_branches else pattern
@@ -227,7 +236,7 @@ class SparseJacobian:
         for is_fresh in (False, True):
             if is_fresh:
                 pattern = _transposed(_reached(pulled, shape[::-1]))
-                pattern = _united(pattern, plan.pattern) if plan else pattern
+                pattern = united(pattern, plan.pattern) if plan else pattern
                 plan = self._reverse = Plan(pattern, np.zeros(0, np.intp))
             if plan is not None:
                 products = np.array([pulled(direction) for direction in plan.directions])

@@ -7,6 +7,7 @@ of the call. Where the inputs decide a branch both arms run, and writes only add
 
 from __future__ import annotations
 
+import enum
 import functools
 import itertools
 import operator
@@ -27,8 +28,9 @@ from s2s.driver.tracing import Traced
 from s2s.dynamic.tape import plainly
 from s2s.errors import NotStatic
 from s2s.ir import markers
-from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, map_tree
+from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, leaves, map_tree
 from s2s.ir.routines import routine_of
+from s2s.ir.types import Number
 from s2s.runtime import helpers
 from s2s.specialize import compilation
 from s2s.specialize.context import Context
@@ -52,6 +54,21 @@ class Pattern(NamedTuple):
     """The inputs decide a branch, of which an arm may be missing."""
 
 
+def united(a: Pattern, b: Pattern) -> Pattern:
+    width = max(a.shape[1], 1)
+    keys = np.union1d(a.rows * width + a.columns, b.rows * width + b.columns)
+    return a._replace(rows=keys // width, columns=keys % width)
+
+
+class Reach(enum.IntEnum):
+    """How much of what the inputs decide a pattern covers."""
+
+    PATH = 0
+    BOTH_ARMS = 1
+    """And all that a mask may select."""
+    ANY_INDEX = 2
+
+
 class _Raised(Exception):
     """The function raises on this path."""
 
@@ -62,6 +79,10 @@ class _Program(NamedTuple):
     traced: Traced
 
 
+def _is_mask(value: Value) -> bool:
+    return isinstance(value.type, Number) and value.type.dtype.kind == "b"
+
+
 def _blank(value: Any) -> Names:
     if type(value) is list or type(value) is tuple:
         return list(map(_blank, value))
@@ -69,13 +90,17 @@ def _blank(value: Any) -> Names:
 
 
 class _Run:
-    def __init__(self, program: _Program, given: tuple[Any, ...], takes_detours: bool) -> None:
+    def __init__(
+        self, program: _Program, given: tuple[Any, ...], reach: Reach, opens_masks: bool
+    ) -> None:
+        """`opens_masks`: each mask that the inputs decide selects everything."""
         self.traced = traced = program.traced
         self.values: dict[Value, Any] = dict(zip(program.start.params, given, strict=True))
         self.names: dict[Value, Names] = {}
         self.is_active = traced.activity.is_active
         self.deciding = dependent_roots(traced.storage, traced.inputs)
-        self.takes_detours, self.has_branches = takes_detours, False
+        self.reach, self.opens_masks = reach, opens_masks
+        self.has_branches = self.has_masks = False
         self.uncertainty = 0
         """How many branches that the inputs decide are open."""
         self.undoing: list[tuple[bool, Callable[[], Any]]] | None = None
@@ -134,7 +159,7 @@ class _Run:
         taken, other = op.blocks if self.value(op.args[0]) else op.blocks[::-1]
         is_uncertain = self.traced.storage.root(op.args[0]) in self.deciding
         self.has_branches |= is_uncertain
-        if not (is_uncertain and self.takes_detours):
+        if not (is_uncertain and self.reach):
             return self.block(taken)
         self.uncertainty += 1
         try:  # both arms fill their tapes, so a reverse sweep empties them in the opposite order
@@ -175,6 +200,10 @@ class _Run:
             return
         args = map_tree(self.value, op.args)
         kwargs = map_tree(self.value, op.kwargs) if op.kwargs else {}
+        decided = self._decided_parts(op) if rule.form == "structural" else []
+        if self.opens_masks and any(map(_is_mask, decided)):
+            opened = {v: np.ones_like(self.value(v)) for v in decided if _is_mask(v)}
+            args = map_tree(lambda v: opened.get(v, self.value(v)), op.args)
         if rule.writes and self.undoing is not None:
             self._remember(op, args)
         result = plainly(_MARKERS.get(fn, fn), *args, **kwargs)
@@ -187,7 +216,11 @@ class _Run:
         elif rule.form == "elementwise":
             found = [self._pointwise(op, args, result)]
         elif rule.form == "structural" and fn is not markers.SAME:
-            found = self._structural(op, args)
+            self.has_masks |= any(map(_is_mask, decided))
+            if self.reach is Reach.ANY_INDEX and not all(map(_is_mask, decided)):
+                found = self._anywhere(op, result)
+            else:
+                found = self._structural(op, args, is_certain=not decided)
         else:
             names = map_tree(self.named, op.args[: rule.operands])
             found = spread(self.unions, op, names, args, kwargs, results)
@@ -226,7 +259,25 @@ class _Run:
         made[...] = found
         return made
 
-    def _structural(self, op: Call, args: Any) -> list[Names]:
+    def _decided_parts(self, op: Call) -> list[Value]:
+        """The parts of an array's index that depend on the inputs."""
+        if len(op.args) < 2 or op.fn in _MARKERS or is_list(op.args[0]):
+            return []
+        return [v for v in leaves(op.args[1]) if self.traced.storage.root(v) in self.deciding]
+
+    def _anywhere(self, op: Call, result: Any) -> list[Names]:
+        """Read from any entry of an array, or write to any."""
+        target = self.named(op.args[0])
+        moved = self.unions.collected((), 0, target if op.results else self.named(op.args[-1]))
+        if op.results and self.traced.storage.is_written(op.results[0]):
+            target[...] = moved
+            return [target[map_tree(self.value, op.args[1])]]
+        if op.results:
+            return [np.full(np.shape(result), moved)]
+        target[...] = self.unions.joined(target, moved)
+        return []
+
+    def _structural(self, op: Call, args: Any, is_certain: bool) -> list[Names]:
         fn, unions = op.fn, self.unions
         if fn in _MARKERS:
             return [_MARKERS[fn](*map(self.named, op.args))]
@@ -236,7 +287,7 @@ class _Run:
         new, index = self.named(op.args[-1]), args[1]
         if fn in (list.append, list.insert):
             fn(target, *args[1:-1], new)
-        elif fn is operator.setitem and not self.uncertainty:
+        elif fn is operator.setitem and is_certain and not self.uncertainty:
             target[index] = new
         elif fn == np.add.at:  # an entry that is named twice is collected at its last place
             old = np.array(target[index])
@@ -269,9 +320,7 @@ def _compile(
     return inputs.guard.build(list(inputs.leaves.values())), _Program(start, traced)
 
 
-def pattern_of(
-    derivative: Evaluator, args: Any, kwargs: Any, takes_detours: bool
-) -> Pattern | None:
+def pattern_of(derivative: Evaluator, args: Any, kwargs: Any, reach: Reach) -> Pattern | None:
     """That of the function of `derivative`. None if it cannot run aside, or raises."""
     make = functools.partial(_compile, derivative, args, kwargs)
     for options in (Options(expects_nothing=True), Options()):
@@ -281,9 +330,18 @@ def pattern_of(
             break
     else:
         return None
+    found = _found_by(run := functools.partial(_Run, version.code, given, reach), False)
+    if found is not None and found[1] and reach:
+        if (wider := _found_by(run, True)) is not None and wider[0].shape == found[0].shape:
+            return united(found[0], wider[0])
+    return found and found[0]
+
+
+def _found_by(start: Callable[[bool], _Run], opens_masks: bool) -> tuple[Pattern, bool] | None:
+    """The pattern of one run, and whether that met a mask which the inputs decide."""
     try:
         with np.errstate(all="ignore"):
-            run = _Run(version.code, given, takes_detours)
+            run = start(opens_masks)
             run.block(run.traced.block)
     except (_Raised, ArithmeticError, LookupError, TypeError, ValueError):
         return None  # the real call will tell
@@ -291,4 +349,4 @@ def pattern_of(
         [np.zeros(0, np.intp), *(np.ravel(run.named(y)) for y in run.traced.outputs)]
     )
     rows, columns = run.unions.spelled_out(names)
-    return Pattern(rows, columns, (len(names), run.unions.inputs), run.has_branches)
+    return Pattern(rows, columns, (len(names), run.unions.inputs), run.has_branches), run.has_masks

@@ -305,6 +305,8 @@ class _Hearing:
                 return Finding.RIGHT
         if finding is Finding.KINK and len(broken) > 1 and not near.jump():
             self._steer_beside_a_kink(broken, steered, view)
+            if self.breaks_down and near.judge(view(self.best), despite_kinks=True) is Finding.LOST:
+                return Finding.LOST
         return finding
 
     def _steer_beside_a_kink(self, broken: list[Site], steered: Any, view: Any) -> None:

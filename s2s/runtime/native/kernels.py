@@ -156,7 +156,7 @@ def instead_of(
                     memory[0] = 0
                     found = function(Workspace(memory, []), *args)
                 except MemoryError:
-                    words, pause = (1 << 14, patience) if memory is None else (2 * words, 0)
+                    words, pause = (1 << 14, patience) if memory is None else (3 * words // 2, 0)
                 except (LookupError, ArithmeticError, ValueError):
                     # Inputs like these may come again, so back off exponentially.
                     pause, patience = patience, min(2 * patience, 64)
