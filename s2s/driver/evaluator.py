@@ -92,8 +92,7 @@ class Evaluator:
             gradient = functools.partial(self.variant(mode="grad"), *args[1:], **kwargs)
             return modes.write_gradient(call, args[0], gradient)
         roots, can_run_again = (self.fun, args, kwargs, found), code and code.can_run_again
-        history = settling.history_of(self.versions)
-        before = None if can_run_again else history.state_before(roots, self._marks(args, kwargs))
+        before = None if can_run_again else self._state_before(args, kwargs, found)
         compute = functools.partial(self._witnessed, code, found, args, kwargs, before)
         if code is not None and not code.has_doubts:
             return compute()
@@ -134,9 +133,13 @@ class Evaluator:
         if not (patterns := history.new_patterns(witness, lambda: self._marks(args, kwargs))):
             return result
         history.seconds_judged += effort.seconds_running() - start
-        state = () if code and code.can_run_again else roots
-        trials = self._trials(args, kwargs, state, before, code is not None)
+        state = () if code and code.can_run_again and witness.state is None else roots
+        trials = self._trials(args, kwargs, state, witness.state, code is not None)
         return settling.settle(trials, result, patterns, history)
+
+    def _state_before(self, args: Any, kwargs: Any, found: Any) -> Snapshot | None:
+        roots = self.fun, args, kwargs, found
+        return settling.history_of(self.versions).state_before(roots, self._marks(args, kwargs))
 
     def _derivatives_in(self, result: Any) -> Any:
         if self.request.mode in WITH_VALUE:
@@ -177,8 +180,10 @@ class Evaluator:
             except Exception as error:
                 if not code.gives_way_to(error):
                     raise
-                WITNESS.get().start_again()
+                (witness := WITNESS.get()).start_again()
                 code, found = self._after(code, error, args, kwargs, options)
+                if witness.state is None and not (code and code.can_run_again):
+                    witness.state = self._state_before(args, kwargs, found)
             else:
                 WITNESS.get().collect(code.sites)
                 return result

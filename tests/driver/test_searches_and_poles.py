@@ -1,6 +1,7 @@
 """Searches that test without `<`, and NaNs at points where the function is smooth."""
 
 import cmath
+import heapq
 import math
 
 import numpy as np
@@ -87,3 +88,22 @@ def test_a_limit_formula_beside_a_real_kink(engine):  # noqa: F811
 
     with pytest.raises(s2s.UnsupportedError, match="on a tie"):
         s2s.grad(f)(np.zeros(2))
+
+
+def test_a_tie_on_a_path_with_effects_that_no_earlier_call_took():
+    log = []
+
+    def smallest(x):
+        log.append(len(log))
+        heap = [x, 2 * x]
+        heapq.heapify(heap)
+        return heap[0]
+
+    def f(x):
+        y = smallest(x[0]) if x[0] > 5 else x[0]
+        return y if x[1] == 0 else y + 3 * x[1]
+
+    gradient = s2s.grad(f)
+    for x in [1.3, 2.2], [1.3, 2.2], [6.0, 0.0]:
+        assert_allclose(gradient(np.array(x)), [1, 3])
+    assert log == [0]
