@@ -90,20 +90,28 @@ def test_a_limit_formula_beside_a_real_kink(engine):  # noqa: F811
         s2s.grad(f)(np.zeros(2))
 
 
+LOG = []
+
+
+def logged_smallest(x):
+    LOG.append(f"call {len(LOG)}")
+    heap = [x, 2 * x]
+    heapq.heapify(heap)
+    return heap[0]
+
+
 def test_a_tie_on_a_path_with_effects_that_no_earlier_call_took():
-    log = []
-
-    def smallest(x):
-        log.append(len(log))
-        heap = [x, 2 * x]
-        heapq.heapify(heap)
-        return heap[0]
-
     def f(x):
-        y = smallest(x[0]) if x[0] > 5 else x[0]
-        return y if x[1] == 0 else y + 3 * x[1]
+        if x[0] > 5:
+            y = logged_smallest(x[0])
+        else:
+            y = x[0]
+        if x[1] == 0:
+            return y
+        return y + 3 * x[1]
 
+    LOG.clear()
     gradient = s2s.grad(f)
     for x in [1.3, 2.2], [1.3, 2.2], [6.0, 0.0]:
         assert_allclose(gradient(np.array(x)), [1, 3])
-    assert log == [0]
+    assert LOG == ["call 0"]
