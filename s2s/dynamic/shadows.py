@@ -20,6 +20,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from s2s.dynamic import memory
 from s2s.dynamic.blame import Veil
+from s2s.errors import UnsupportedError
 from s2s.runtime.helpers import add_at
 from s2s.specialize.guards import may_repeat_entries
 
@@ -121,6 +122,11 @@ class Window:
         is_dense = array.flags.forc
         self.is_whole = is_dense and array is base
         self.overlaps = not is_dense and may_repeat_entries(array)
+        if self.overlaps and any(stride % array.itemsize for stride in array.strides):
+            raise UnsupportedError(
+                f"the entries of an array with strides {array.strides} may share some of their "
+                f"bytes.\nUse strides that are multiples of {array.itemsize}."
+            )
         if self.is_whole or not array.size:
             self.offset = 0
             return

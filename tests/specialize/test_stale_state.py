@@ -156,6 +156,18 @@ def test_an_object_beside_its_own_dict():
     assert gradient(1.0, model, vars(model)) == 3.0
 
 
+@pytest.mark.parametrize("transform", [s2s.jacfwd, s2s.jacrev])
+def test_entries_that_share_part_of_their_bytes_are_refused(transform):
+    def f(x, stride):
+        entries = np.ndarray(3, strides=stride)
+        entries[...] = x
+        return 2 * entries
+
+    assert_allclose(transform(f)(X, 0), [[0, 0, 2]] * 3)
+    with pytest.raises(s2s.UnsupportedError, match=r"2 \* entries"):
+        transform(f)(X, 3)
+
+
 def test_an_update_of_a_view_that_overlaps_itself():
     def f(x):
         memory = 2 * x
