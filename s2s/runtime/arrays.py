@@ -51,12 +51,14 @@ def partition_order(a: Any, partitioned: Any, kth: Any, axis: int) -> Any:
     ascending, order = a.argsort(axis, "stable"), np.empty(a.shape, np.intp)
     lanes = np.take_along_axis(a, ascending, axis).swapaxes(0, axis)
     # Values cannot tell where equal entries went. Ranks can, if the dtype holds them exactly.
+    sources = ascending
     if (lanes[:-1] == lanes[1:]).any() and len(lanes) < 2 ** np.finfo(a.dtype).nmant:
         ranks = np.partition(ascending.argsort(axis).astype(a.dtype), kth, axis)
-        followed = np.take_along_axis(ascending, ranks.real.astype(np.intp), axis)
-        if np.array_equal(np.take_along_axis(a, followed, axis), partitioned):
-            return followed
-    np.put_along_axis(order, partitioned.argsort(axis, "stable"), ascending, axis)
+        sources = np.take_along_axis(ascending, ranks.real.astype(np.intp), axis)
+    # The entries that the ranks have put elsewhere are matched by their values.
+    values = np.take_along_axis(a, sources, axis)
+    places, picks = (np.lexsort((x, values == partitioned), axis) for x in (partitioned, values))
+    np.put_along_axis(order, places, np.take_along_axis(sources, picks, axis), axis)
     return order
 
 

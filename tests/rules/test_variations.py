@@ -116,3 +116,30 @@ def test_wrong_call_raises_what_numpy_raises(function, error):
         function(X)
     with pytest.raises(error):
         s2s.jvp(function, (X,), (X,))
+
+
+MENDED = [
+    ("arrays-trim_zeros", "axis=(-1, 0)"),
+    ("arrays-partition", "0 with ties"),
+    ("arrays_random-shuffle", "0 first row only"),
+    ("library_objects-as_rotvec", "times 1e-9"),
+    ("library_objects-as_rotvec", "all zero"),
+    ("sampled_integrals-trapezoid", "0 constant float32"),
+    ("scipy_linalg-lu_factor", "0 stacked"),
+    ("scipy_linalg-polar", "0 stacked"),
+    ("scipy_linalg-signm", "0 shuffled"),
+    ("scipy_linalg-fractional_matrix_power", "1 constant bool"),
+    ("special-h2vp", "2 uint64"),
+]
+
+
+@pytest.mark.parametrize(("function", "label"), MENDED)
+def test_a_variation_that_once_differed(function, label):
+    names = [name for name in named_samples() if name.rpartition("-")[0] == function]
+    with quietly():
+        found = [(name, v) for name in names for v in variations(name, 0) if v.label == label]
+        judgements = [Examiner(name, 0, is_exhaustive=True).prepared(v) for name, v in found]
+        outcomes = {judged().outcome for judged in judgements if judged}
+    if not outcomes:
+        pytest.skip("this release of the library has no such call")
+    assert outcomes <= {"agrees", "refused"}

@@ -8,7 +8,7 @@ FIRST_ORDER = {"second": False, "single": False}
 
 
 def kinked(x, y=1.0):
-    return x * y if x > 0 else np.sin(x) + y
+    return x * y if x > 0 else np.sin(1.0 * x) + y
 
 
 def flat_accesses(_, a):

@@ -153,7 +153,7 @@ class Comparison:
         The differences of its own results follow the steps that it happens to take.
         """
         ours, wanted = flat(leaves(self.value)), flat(leaves(converged.value))
-        gap = largest(ours - wanted) / largest(wanted)
+        gap = largest(ours - wanted) / (largest(wanted) or 1.0)
         self.direction, self.slopes = converged.direction, converged.slopes
         self.tolerance = converged.tolerance + 10 * gap * largest(self.slopes.value)
         self.is_differentiable = converged.is_differentiable

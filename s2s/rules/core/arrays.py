@@ -9,6 +9,7 @@ import numpy as np
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Dims, Kind, Number, Symbol, assume_not_one, derivative_type, derive, number
+from s2s.rules.confirming import vet
 from s2s.rules.core.outputs import with_output
 from s2s.rules.queries import axis_tuple, distinct_axes, has_rank, is_fixed, literal
 from s2s.rules.registry import Array, Axes, composite, constant, general, linear, unknown
@@ -102,6 +103,10 @@ def array_with_options(
 
 @composite(np.asarray, np.asanyarray)
 def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Array:
+    if copy is False and not isinstance(a, np.ndarray):
+        raise ValueError("Unable to avoid copy while creating an array as requested.")
+    if copy is False:
+        vet(np.asarray, a, dtype, order, copy=False)
     if copy or not isinstance(a, np.ndarray):
         a = np.array(a) if dtype is None else np.array(a, dtype)
         return a if order is None else np.asarray(a, None, order)

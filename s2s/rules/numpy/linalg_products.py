@@ -19,8 +19,10 @@ def matrix_power(a: Array, n: int) -> Array:
         raise TypeError("exponent must be an integer")
     if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
         raise np.linalg.LinAlgError("Last 2 dimensions of the array must be square")
-    if is_literal(n) and 1 <= n <= 3:
-        return a if n == 1 else a @ a if n == 2 else a @ a @ a
+    if n == 1:
+        return a  # as in NumPy, with no copy
+    if is_literal(n) and n in (2, 3):
+        return a @ a if n == 2 else a @ a @ a
     square = np.linalg.inv(a) if n < 0 else a
     result = np.zeros(a.shape, square.dtype) + np.eye(a.shape[-1], dtype=square.dtype)
     left = abs(n)

@@ -243,7 +243,8 @@ def permutation(rng: Any, x: Any, axis: int = 0) -> Array:
 @_draw("shuffle")
 def shuffle(rng: Any, x: Any, axis: int = 0) -> None:
     if isinstance(x, np.ndarray):
-        x[...] = permutation(rng, x, axis)
+        if np.size(x) > 0:  # or else NumPy draws nothing
+            x[...] = permutation(rng, x, axis)
     else:
         for k, item in enumerate([x[j] for j in rng.permutation(len(x))]):
             x[k] = item

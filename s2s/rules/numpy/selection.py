@@ -13,14 +13,13 @@ from s2s.rules.numpy.along import (
     as_array,
     as_operand,
     as_positions,
-    checked_axes,
     in_c_order,
     in_mode,
     lined_up,
     mode_name,
 )
 from s2s.rules.numpy.joining import array_and_axis
-from s2s.rules.queries import along, is_fixed
+from s2s.rules.queries import along, distinct_axes, is_fixed
 from s2s.rules.registry import Array, Axes, composite
 
 
@@ -80,6 +79,8 @@ def choose(a: Array, choices: Any, *, mode: str = "raise") -> Array:
     if mode_name(mode) == "raise" and np.any((which < 0) | (which >= len(choices))):
         raise ValueError("invalid entry in choice array")
     if is_fixed(choices):
+        if any([isinstance(choice, str) for choice in choices]):
+            raise NotImplementedError("it makes text of the numbers among its choices")
         options = _listed(choices)
         result = np.zeros((), np.result_type(*options))
         for k, option in enumerate(options):
@@ -134,7 +135,7 @@ def trim_zeros(filt: Any, trim: str = "fb", axis: Axes = None) -> Any:
     if ends not in ("fb", "bf", "f", "b") or np.ndim(filt) > 1:
         vet(np.trim_zeros, filt, trim)  # what it takes depends on the version
     places = np.nonzero(np.asarray(filt))
-    axes, spans = checked_axes(axis, len(places)), []
+    axes, spans = distinct_axes(axis, len(places)), []
     for k, found in enumerate(places):
         start, stop = 0, np.shape(filt)[k]
         if k in axes and len(found) == 0 and ("f" in ends or "b" in ends):

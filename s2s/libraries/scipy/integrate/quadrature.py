@@ -16,7 +16,7 @@ from s2s.libraries.scipy.solvers.integrals import Quadrature, tracked_integral
 from s2s.libraries.scipy.solvers.signatures import DIAGNOSTIC, arguments_of, with_arguments
 from s2s.libraries.scipy.solvers.vectors import as_vector, following
 
-_LEAST_LIMIT = 200
+_LEAST_LIMIT, _LOOSEST = 200, 1e-4
 
 
 def _integral(solve: Solve, value: Any, lifted: Any, given: dict[str, Any], **weight: Any) -> Any:
@@ -24,6 +24,8 @@ def _integral(solve: Solve, value: Any, lifted: Any, given: dict[str, Any], **we
     a, b, points = given["a"], given["b"], given["points"]
     if np.any(np.isinf(lifted.p)):
         return solve.refused(value, "a parameter of its integrand is infinite.")
+    if a == b and np.isinf(a):
+        return solve.refused(value, "both of its limits are the same infinity.")
     if points is not None and np.isscalar(points):
         points = [points]
     inside = [] if points is None else solve.run(list, points)
@@ -32,9 +34,10 @@ def _integral(solve: Solve, value: Any, lifted: Any, given: dict[str, Any], **we
     fixed: tuple[float, ...] = ()
     if not solve.varies(inside):
         cuts, fixed = [cuts[0], cuts[-1]], tuple(map(float, inside))
-    tolerances = max(float(given["epsabs"]), 0.0), max(float(given["epsrel"]), 0.0)
+    # SciPy's value is often far better than a loose tolerance asks for, and so must its slope be.
+    tolerances = np.clip([given["epsabs"], given["epsrel"]], 0.0, _LOOSEST).tolist()
     limit = max(min(given["limit"], 2000), _LEAST_LIMIT)
-    rule = Quadrature(*tolerances, limit, weight, fixed, lifted.calls_a_solver)
+    rule = Quadrature(tolerances[0], tolerances[1], limit, weight, fixed, lifted.calls_a_solver)
     try:
         tracked = tracked_integral(solve, lifted, cuts, rule)
     except (Refusal, UnsupportedError) as error:

@@ -19,8 +19,15 @@ from s2s.rules.registry import Array, composite, constant, observed
 from s2s.rules.shapes import array_type, length_of
 from s2s.runtime.romberg import romberg_weights
 
-composite(integrate.trapezoid)(trapezoid)
+_KEEPS_DTYPE = observed(integrate.trapezoid, np.ones(2, np.float32), np.ones(2)).dtype == np.float32
 constant(romberg_weights, infer=lambda count: array_type(np.float64, (length_of(count),)))
+
+
+@composite(integrate.trapezoid)
+def scipys_trapezoid(y: Array, x: Array = None, dx: Array = 1.0, axis: int = -1) -> Array:
+    """Newer versions give the dtype of `y`, whatever that of `x` is."""
+    area, dtype = trapezoid(y, x, dx, axis), np.result_type(y, 0.0)
+    return area.astype(dtype) if _KEEPS_DTYPE and area.dtype != dtype else area
 
 
 def _samples(y: Array, x: Array, dx: Array, axis: int) -> tuple[Array, Array]:

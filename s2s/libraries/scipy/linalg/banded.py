@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number, Symbol, broadcast
 from s2s.libraries.scipy.linalg.systems import checked
 from s2s.rules.confirming import (
+    rejects,
     turn_down,
 )
 from s2s.rules.numpy.matrices import floating, matrix_axes
@@ -115,6 +117,12 @@ def solveh_banded(
 ) -> Array:
     band, width = whole_band(checked(ab, check_finite), literal(lower)), ab.shape[-2] - 1
     return _solved(band, checked(b, check_finite), width, width, True)
+
+
+if rejects(linalg.solveh_banded, ab=np.ones((1, 1)), b=np.ones(1)):  # SciPy's loop misnames it
+    _ab, *_rest = inspect.signature(solveh_banded).parameters.values()
+    _by_position = inspect.Signature([_ab.replace(kind=_ab.POSITIONAL_ONLY), *_rest])
+    solveh_banded.__signature__ = _by_position  # type: ignore[attr-defined]
 
 
 @composite(linalg.cho_solve_banded)

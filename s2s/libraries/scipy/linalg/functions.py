@@ -9,6 +9,7 @@ from scipy import linalg
 
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Kind, Number, broadcast, number
+from s2s.libraries.scipy.linalg.stacks import as_from_loop
 from s2s.libraries.scipy.linalg.systems import as_matrix, checked
 from s2s.rules.confirming import (
     is_extreme,
@@ -99,7 +100,8 @@ def logm(A: Array, disp: bool = True) -> Any:
     log = linalg.logm(A)
     if literal(disp):
         return log
-    return log, np.linalg.norm(linalg.expm(log) - A, 1) / np.linalg.norm(A, 1)
+    sizes = [np.linalg.norm(matrix, 1, (-2, -1)) for matrix in (linalg.expm(log) - A, A)]
+    return as_from_loop(linalg.logm, (log, sizes[0] / sizes[1]), A)
 
 
 def _sqrtm_adjoint(g: Array, out: Array, A: Array) -> Array:
@@ -125,6 +127,8 @@ def sqrtm(A: Array, disp: bool = True, blocksize: Any = None) -> Any:
         root = root.astype(np.clongdouble)
     if literal(disp):
         return root
+    if A.ndim > 2:
+        raise NotImplementedError("it estimates no error for a stack")
     return root, np.linalg.norm(root @ root - A) ** 2 / np.linalg.norm(A)
 
 
@@ -139,13 +143,16 @@ def expm_frechet(
         raise ValueError("expected A and E to be the same shape")
     slope = matrix_slope(A, E, "expm")
     A = A.astype(slope.dtype) if method == "blockEnlarge" else A
-    return (linalg.expm(A), slope) if literal(compute_expm) else slope
+    if not literal(compute_expm):
+        return slope
+    exponential = linalg.expm(A) + np.zeros(slope.shape, bool) if E.ndim > 2 else linalg.expm(A)
+    return as_from_loop(linalg.expm_frechet, (exponential, slope), A, E)
 
 
 @composite(linalg.fractional_matrix_power)
 def fractional_matrix_power(A: Array, t: Any) -> Array:
-    if isinstance(t, int | np.integer):
-        return np.linalg.matrix_power(A, t)
+    if isinstance(t, int | np.integer | np.bool_):
+        return np.linalg.matrix_power(A, int(t))
     if not np.isfinite(t) or (t == np.round(t) and np.any(np.linalg.det(A) == 0)):
         why = "its power is not finite, or is a whole float and its matrix singular"
         turn_down(why, linalg.fractional_matrix_power, A, t)
@@ -159,4 +166,5 @@ def signm(A: Array, disp: bool = True) -> Array:
     if np.any(np.linalg.slogdet(A)[0] == 0):
         turn_down("its matrix is singular", linalg.signm, A)
     sign = np.linalg.solve(principal_root(A @ A), A)
+    sign = 0.5 * (sign + np.linalg.inv(sign))  # a Newton step clears the rounding from its slope
     return sign if np.iscomplexobj(A) else np.real(sign)

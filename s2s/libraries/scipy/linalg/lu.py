@@ -10,7 +10,7 @@ from scipy import linalg
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number
 from s2s.libraries.scipy.linalg.factored import arguments_behind
-from s2s.libraries.scipy.linalg.stacks import require_known_rank
+from s2s.libraries.scipy.linalg.stacks import as_from_loop, require_known_rank
 from s2s.libraries.scipy.linalg.systems import checked, substitution
 from s2s.rules.masked_nans import zero_if_unused
 from s2s.rules.numpy.along import positions
@@ -93,7 +93,8 @@ def lu_tangent(d_a: Array, out: Pair, a: Array, check_finite: bool) -> Pair:
 @composite(linalg.lu_factor)
 def lu_factor(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Any:
     require_known_rank(2, a)
-    return packed_lu(a.copy("K"), check_finite)  # solves refer to the copy, which nothing writes
+    factors = packed_lu(a.copy("K"), check_finite)  # solves refer to the copy, which stays as it is
+    return as_from_loop(linalg.lu_factor, factors, a)
 
 
 @composite(linalg.lu)

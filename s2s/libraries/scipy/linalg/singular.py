@@ -8,16 +8,14 @@ import numpy as np
 from scipy import linalg
 
 from s2s.ir.types import Symbol
-from s2s.libraries.scipy.linalg.stacks import and_in_loop, require_single
+from s2s.libraries.scipy.linalg.stacks import and_in_loop, as_from_loop, require_single
 from s2s.libraries.scipy.linalg.systems import checked
-from s2s.rules.confirming import (
-    vet,
-)
+from s2s.rules.confirming import turn_down, vet
 from s2s.rules.numpy import linalg_spectral as rules
 from s2s.rules.numpy.linalg_least_squares import truncated
 from s2s.rules.numpy.matrices import dagger, hermitian_from, matrix_axes
 from s2s.rules.queries import literal
-from s2s.rules.registry import Array, Pair, composite, constant, general, observed
+from s2s.rules.registry import Array, composite, constant, general, observed
 from s2s.rules.shapes import typed
 from s2s.runtime import lapack, spectral
 from s2s.runtime.helpers import detach
@@ -44,7 +42,7 @@ def svd(
     if not literal(compute_uv):
         return thin[1]
     rest = lapack.driven_extra_vectors(a, lapack_driver) if literal(full_matrices) else None
-    return rules.finished_svd(thin, rest)
+    return as_from_loop(linalg.svd, rules.finished_svd(thin, rest), a)
 
 
 @composite(linalg.svdvals)
@@ -58,12 +56,12 @@ def _frame(a: Array) -> Any:
 
 
 @composite(linalg.polar)
-def polar(a: Array, side: str = "right") -> Pair:
+def polar(a: Array, side: str = "right") -> Any:
     if side not in ("right", "left"):
         raise ValueError("`side` must be either 'right' or 'left'")
     u, spectrum, v = _frame(checked(a, True))
     basis = v if side == "right" else u
-    return u @ dagger(v), basis @ spectrum @ dagger(basis)
+    return as_from_loop(linalg.polar, (u @ dagger(v), basis @ spectrum @ dagger(basis)), a)
 
 
 # Older versions of SciPy transpose a complex `A` without conjugating it.
@@ -71,12 +69,13 @@ _CONJUGATES = bool(observed(linalg.orthogonal_procrustes, [[1j]], [[1.0]])[0][0,
 
 
 @composite(linalg.orthogonal_procrustes)
-def orthogonal_procrustes(A: Array, B: Array, check_finite: bool = True) -> Pair:
+def orthogonal_procrustes(A: Array, B: Array, check_finite: bool = True) -> Any:
     if A.shape[-2] != B.shape[-2] or A.shape[-1] != B.shape[-1]:
         raise ValueError("the shapes of A and B differ")
     A, B = checked(A, check_finite), checked(B, check_finite)
     u, spectrum, v = _frame((dagger(A) if _CONJUGATES else A.mT) @ B)
-    return u @ dagger(v), np.real(np.linalg.trace(spectrum))
+    results = u @ dagger(v), np.real(np.linalg.trace(spectrum))
+    return as_from_loop(linalg.orthogonal_procrustes, results, A, B)
 
 
 def _threshold(a: Array, rcond: Any) -> Any:
@@ -118,7 +117,9 @@ def pinv(
         largest = np.linalg.svdvals(detach(a))[..., 0]
         rcond = rcond + atol / (largest + (largest == 0))
     inverse = pseudo_inverse(a if atol is None and rtol is None else truncated(a, rcond), rcond)
-    return (inverse, _rank(a, rcond)) if literal(return_rank) else inverse
+    if literal(return_rank):
+        return as_from_loop(linalg.pinv, (inverse, _rank(a, rcond)), a)
+    return inverse
 
 
 @composite(linalg.pinvh)
@@ -167,6 +168,8 @@ def lstsq(
     if cond is None:
         x, rank = least_squares(a, columns, np.finfo(np.result_type(a, b)).eps)
     else:
+        if cond >= 1:
+            turn_down("`cond` is 1 or more", linalg.lstsq, a, b, cond, lapack_driver=lapack_driver)
         x, rank = least_squares(truncated(a, cond), columns, cond)
     x = x[:, 0] if b.ndim == 1 else x
     if lapack_driver == "gelsy":
@@ -192,7 +195,9 @@ def qr(
     if order:
         a = np.take_along_axis(a, order[0][..., None, :], -1)
     q, r = np.linalg.qr(a, "reduced" if mode == "economic" else "complete")
-    return (r, *order) if mode == "r" else (q, r, *order)
+    if mode == "r" and not order and a.ndim > 2 and hasattr(linalg.qr, "__wrapped__"):
+        return r  # the loop unpacks a single result
+    return as_from_loop(linalg.qr, (r, *order) if mode == "r" else (q, r, *order), a)
 
 
 @composite(linalg.rq)
@@ -205,6 +210,9 @@ def rq(
 ) -> Any:
     if lwork is not None:
         vet(linalg.rq, a, False, lwork, mode, check_finite)
-    factors = qr(dagger(a[..., ::-1, ::-1]), mode=mode, check_finite=check_finite)
-    flipped = tuple([dagger(factor)[..., ::-1, ::-1].copy() for factor in factors[::-1]])
-    return flipped[0] if mode == "r" else flipped
+    if literal(mode) not in ("full", "r", "economic"):
+        raise ValueError("Mode argument should be one of ['full', 'r', 'economic']")
+    flipped = dagger(checked(a, check_finite)[..., ::-1, ::-1])
+    q, r = np.linalg.qr(flipped, "reduced" if mode == "economic" else "complete")
+    r, q = [dagger(factor)[..., ::-1, ::-1].copy() for factor in (r, q)]
+    return r if mode == "r" else as_from_loop(linalg.rq, (r, q), a)

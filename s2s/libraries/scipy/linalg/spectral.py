@@ -10,9 +10,10 @@ from scipy import linalg
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number, Symbol, can_vary
 from s2s.libraries.scipy.linalg.banded import whole_band
-from s2s.libraries.scipy.linalg.stacks import and_in_loop, require_single
+from s2s.libraries.scipy.linalg.stacks import and_in_loop, as_from_loop, require_single
 from s2s.libraries.scipy.linalg.systems import checked
 from s2s.rules.confirming import (
+    is_extreme,
     is_unsigned,
     turn_down,
     vet,
@@ -21,7 +22,7 @@ from s2s.rules.numpy import linalg_spectral as rules
 from s2s.rules.numpy.along import positions
 from s2s.rules.numpy.matrices import dagger, floating, hermitian_from, identity_like, matrix_axes
 from s2s.rules.queries import conj, literal
-from s2s.rules.registry import Array, Pair, composite, constant, general
+from s2s.rules.registry import Array, Pair, composite, constant, general, observed
 from s2s.rules.shapes import typed
 from s2s.runtime import lapack, spectral
 from s2s.runtime.helpers import detach
@@ -121,10 +122,10 @@ def eigh(
     v = rules.with_lapack_phases(v, lower)
     if b is not None:
         v = low @ v if type == 3 else linalg.solve_triangular(low, v, 2, True, check_finite=False)
-    elif is_whole:
-        return w, v
-    subset = (subset_by_index, subset_by_value)
-    return w, _aligned(v, lapack.hermitian_vectors(a, b, lower, type, *subset, driver))
+    if b is not None or not is_whole:
+        subset = (subset_by_index, subset_by_value)
+        v = _aligned(v, lapack.hermitian_vectors(a, b, lower, type, *subset, driver))
+    return as_from_loop(linalg.eigh, (w, v), v)
 
 
 @composite(linalg.eigvalsh)
@@ -164,8 +165,18 @@ def eigh_tridiagonal(
         turn_down(why, linalg.eigh_tridiagonal, d, e, True, select, select_range, check_finite, tol)
     if isinstance(select_range, tuple | list) and is_unsigned(*select_range):
         vet(linalg.eigh_tridiagonal, d, e, True, select, select_range)
-    if lapack_driver not in ("auto", "stemr", "sterf", "stebz", "stev", "stevd"):
-        raise ValueError("the LAPACK driver is not found")
+    if lapack_driver != "auto":  # not each of them can select, or give vectors
+        vet(
+            linalg.eigh_tridiagonal,
+            d,
+            e,
+            eigvals_only,
+            select,
+            select_range,
+            check_finite,
+            tol,
+            lapack_driver,
+        )
     if len(d) != len(e) + 1:
         raise ValueError("d must have one more element than e")
     a = np.diag(d) + np.diag(e, -1)
@@ -196,7 +207,8 @@ def eig_banded(
     w, v = eigh(a, **_subset(select, select_range))
     if literal(eigvals_only):
         return w
-    return w, _aligned(v, lapack.band_vectors(a_band, lower, select, select_range))
+    v = _aligned(v, lapack.band_vectors(a_band, lower, select, select_range))
+    return as_from_loop(linalg.eig_banded, (w, v), v)
 
 
 @composite(linalg.eigvals_banded)
@@ -252,6 +264,10 @@ def _pencil(a: Array, b: Array, with_vectors: bool) -> Any:
     return w, _real_if_possible(v, w, not np.iscomplexobj(a) and not np.iscomplexobj(b))
 
 
+# Some builds of LAPACK scale a huge matrix down, and do not scale its eigenvalues back.
+_SCALES_WRONGLY = bool(abs(observed(linalg.eigvals, 1e150 * np.eye(2))[0]) < 1e149)
+
+
 @composite(*and_in_loop(linalg.eig))
 def eig(
     a: Array,
@@ -263,6 +279,8 @@ def eig(
     check_finite: bool = True,
 ) -> Any:
     a, left, right = checked(a, check_finite), literal(left), literal(right)
+    if _SCALES_WRONGLY and is_extreme(a):
+        turn_down("its matrix is huge or not finite", linalg.eigvals, a, b)
     if b is not None:
         if left:
             raise NotImplementedError("left eigenvectors of a generalised problem")
@@ -273,7 +291,8 @@ def eig(
         u = dagger(np.linalg.inv(v))
         vectors = [rules.normalized(_with_values_of(u, lapack.left_vectors(a))), *vectors]
     is_real = not np.iscomplexobj(a)
-    return (w, *[_real_if_possible(u, w, is_real) for u in vectors]) if vectors else w
+    results = (w, *[_real_if_possible(u, w, is_real) for u in vectors])
+    return as_from_loop(linalg.eig, results, a) if vectors else w
 
 
 def _with_values_of(v: Array, wanted: Array) -> Array:

@@ -8,10 +8,8 @@ import numpy as np
 from scipy import linalg
 
 from s2s.ir.primitive import Function
-from s2s.rules.confirming import (
-    rejects,
-)
-from s2s.rules.registry import composite
+from s2s.rules.confirming import rejects
+from s2s.rules.registry import Array, composite
 
 
 def and_in_loop(function: Function) -> tuple[Any, ...]:
@@ -24,6 +22,12 @@ def require_single(rank: int, *operands: Any) -> None:
     for operand in operands:
         if isinstance(operand, np.ndarray | list | tuple) and np.ndim(operand) > rank:
             raise NotImplementedError("a stack")
+
+
+def as_from_loop(function: Function, results: Any, *matrices: Array) -> Any:
+    """SciPy's loop returns a list where the function returns a tuple."""
+    is_stack = any([np.ndim(matrix) > 2 for matrix in matrices])
+    return list(results) if is_stack and hasattr(function, "__wrapped__") else results
 
 
 _TAKES_STACKS = not rejects(linalg.inv, np.ones((1, 1, 1)))

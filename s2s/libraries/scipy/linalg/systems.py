@@ -14,9 +14,7 @@ from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number
 from s2s.libraries.scipy.linalg.factored import arguments_behind
 from s2s.libraries.scipy.linalg.stacks import and_in_loop, require_known_rank, require_single
-from s2s.rules.confirming import (
-    is_extreme,
-)
+from s2s.rules.confirming import is_extreme, turn_down
 from s2s.rules.numpy.linalg_solving import (
     SOLVER,
     apply_to_columns,
@@ -214,7 +212,8 @@ def solve_triangular(
 ) -> Array:
     trans = option(trans)
     if trans not in (0, 1, 2, "N", "T", "C"):
-        raise ValueError("trans must be 0, 1, 2, 'N', 'T' or 'C'")
+        turn_down("`trans` is unknown", linalg.solve_triangular, a, b, trans)
+        return b
     trans = "NTC".index(trans) if isinstance(trans, str) else trans
     return linalg.solve_triangular(
         checked(a, False), b, trans, lower, unit_diagonal, check_finite=check_finite
