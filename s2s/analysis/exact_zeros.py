@@ -68,18 +68,28 @@ class Selection:
         self, storage: Storage, activity: Activity, seeds: list[Value], zeros: Zeros, is_hasty: bool
     ) -> None:
         self.storage, self.activity, self.is_hasty = storage, activity, is_hasty
-        self.lacks_guards = self.has_met_nan = False
+        self.lacks_guards = self.has_met_nan = self.trusts_loops = False
+        self._doubts_loops, self._start = False, (seeds, zeros)
         paths = overflow_paths(storage.block)
         self.zeros = {op: Zeros.ANY for op, is_huge in paths.items() if is_huge}
         self.least = Zeros.ANY if mentions_infinity(storage.block) else Zeros.NONE
-        state: State = {}
-        for value in seeds:
-            self._use(state, value, zeros)
-        self._block(storage.block, state)
+        self._analyse()
         scalings = self._scalings_behind(steep_operands(storage.block, activity))
         self.lacks_guards |= is_hasty and bool(scalings)
         self.absorbing = set() if is_hasty else scalings
         """The products in whose adjoints a constant zero must cancel an infinity."""
+
+    def _analyse(self) -> None:
+        state: State = {}
+        for value in self._start[0]:
+            self._use(state, value, self._start[1])
+        self._block(self.storage.block, state)
+
+    def doubt_loops(self) -> None:
+        """Allow for a loop that records its steps, of which only the early ones are read."""
+        if self.trusts_loops:
+            self._doubts_loops, self.trusts_loops = True, False
+            self._analyse()
 
     def guard_infinities(self) -> None:
         """Let a constant zero cancel any infinity, and any zero a steep slope.
@@ -191,7 +201,10 @@ class Selection:
         return _join(ends[0], ends[1])
 
     def _loop(self, op: Loop, state: State) -> State:
-        unused = Zeros.ANY if op.conditional else Zeros.RARE
+        unused = Zeros.ANY if op.conditional or self._doubts_loops else Zeros.RARE
+        drops = any(s.result not in state and self.activity.is_active(s.param) for s in op.slots())
+        if drops and unused is Zeros.RARE:
+            self.trusts_loops |= any(c.rule.writes or c.rule.selects for c in calls(op.body))
         carried = {param: state.pop(result, unused) for _, param, _, result in op.slots()}
         outer = state
         while True:

@@ -98,14 +98,14 @@ class WithBlocks:
         witness = Witness(before := history.state_before(roots, marks))
         with witness.listening():
             result = self.call_under(Idle(None, False), args, kwargs)
-        patterns = history.new_patterns(witness, lambda: marks)
+        patterns = history.new_patterns(witness, lambda: marks, roots)
         if not patterns:
             return result
 
         def run(request: Request, _: bool) -> Any:
             return modes.evaluate(Runner(), self, request, args, kwargs)
 
-        trials = Trials(run, Request("vjp", (), False), roots, before)
+        trials = Trials(run, Request("vjp", (), False), roots, before, (args, kwargs))
         return settling.settle(trials, (result, None), patterns, history)[0]
 
     def __s2s_key__(self) -> Hashable:

@@ -12,6 +12,7 @@ import gast
 import numpy as np
 
 from s2s import pipeline
+from s2s.analysis.effects import can_run_again
 from s2s.analysis.exact_zeros import Zeros
 from s2s.analysis.storage import is_list
 from s2s.driver import jacobians, modes
@@ -266,8 +267,13 @@ class Emitter:
             estimate.checkpoint_loops(traced.block, sweep.memory_limit)
             self.cx.inputs.guard.conditions += estimate.conditions()
         adjoint = Adjoint(traced.storage, traced.activity, outputs, *sweep[:3], is_hasty)
-        if self.cx.options.has_met_nan:
+        options = self.cx.options
+        if options.has_met_nan:
             adjoint.selection.guard_infinities()
+        is_last_try = options.has_met_nan or options.is_trial or options.is_fragment
+        if is_last_try or not can_run_again(traced.block, traced.storage):
+            adjoint.selection.doubt_loops()
+        self.cx.may_meet_infinity |= adjoint.selection.trusts_loops
         if adjoint.selection.lacks_guards:
             self.cx.is_optimistic = self.cx.expects_no_nan = True
         reverse = adjoint.run(zip(outputs, seeds, strict=True), traced.inputs)

@@ -13,7 +13,7 @@ from s2s.backends.python.namespace import identifier
 from s2s.driver import memory_limits, modes, repeated_values, structure
 from s2s.driver.bound_call import BoundCall
 from s2s.driver.program import HoldsNaN, Program, compile_program, holds_nan
-from s2s.driver.request import DIRECTIONS, WITH_VALUE, Request
+from s2s.driver.request import DIRECTIONS, Request, derivatives_in
 from s2s.driver.runner import Runner
 from s2s.driver.ties import settling
 from s2s.driver.ties.trials import Trials
@@ -122,29 +122,30 @@ class Evaluator:
         self, code: Program | None, found: Any, args: Any, kwargs: Any, before: Snapshot | None
     ) -> Any:
         """Compute the derivative, and settle the ties that it meets."""
-        history, roots = settling.history_of(self.versions), (self.fun, args, kwargs, found)
-        token, start = WITNESS.set(witness := Witness(before)), effort.seconds_running()
+        history, witness = settling.history_of(self.versions), Witness(before)
+        witness.is_pure = code is not None and code.can_run_again
+        token, start = WITNESS.set(witness), effort.seconds_running()
         try:
             result = self._computed(code, found, args, kwargs)
         finally:
             WITNESS.reset(token)
-        if self.request.mode != "vjp" and holds_nan(self._derivatives_in(result)):
+        if self.request.mode != "vjp" and holds_nan(derivatives_in(result, self.request)):
             witness.counts[settling.NAN_RESULT] = 1
-        if not (patterns := history.new_patterns(witness, lambda: self._marks(args, kwargs))):
+        roots: Any = self.fun, args, kwargs, found
+        if not (
+            patterns := history.new_patterns(witness, lambda: self._marks(args, kwargs), roots)
+        ):
             return result
         history.seconds_judged += effort.seconds_running() - start
-        state = () if code and code.can_run_again and witness.state is None else roots
-        trials = self._trials(args, kwargs, state, witness.state, code is not None)
+        if witness.is_pure and not (code and code.needs_dynamic_calls):
+            roots = ()  # no path that a neighbour may take has effects
+        before = Snapshot(()) if witness.is_pure else witness.state
+        trials = self._trials(args, kwargs, roots, before, code is not None)
         return settling.settle(trials, result, patterns, history)
 
     def _state_before(self, args: Any, kwargs: Any, found: Any) -> Snapshot | None:
         roots = self.fun, args, kwargs, found
         return settling.history_of(self.versions).state_before(roots, self._marks(args, kwargs))
-
-    def _derivatives_in(self, result: Any) -> Any:
-        if self.request.mode in WITH_VALUE:
-            return result[1]
-        return result[0] if self.request.has_aux else result
 
     def _marks(self, args: Any, kwargs: Any) -> Hashable:
         wrt, mode = self.request.wrt, self.request.mode
@@ -169,7 +170,7 @@ class Evaluator:
             )
             return variant._computed(version and version.code, found, args, kwargs, _TRIAL)
 
-        return Trials(run, self.request, state, before)
+        return Trials(run, self.request, state, before, (args, kwargs))
 
     def _computed(
         self, code: Program | None, found: Any, args: Any, kwargs: Any, options: Options = _USUAL
@@ -182,8 +183,8 @@ class Evaluator:
                     raise
                 (witness := WITNESS.get()).start_again()
                 code, found = self._after(code, error, args, kwargs, options)
-                if witness.state is None and not (code and code.can_run_again):
-                    witness.state = self._state_before(args, kwargs, found)
+                if witness.is_pure and not (code and code.can_run_again):
+                    witness.is_pure, witness.state = False, self._state_before(args, kwargs, found)
             else:
                 WITNESS.get().collect(code.sites)
                 return result
@@ -205,7 +206,7 @@ class Evaluator:
                 return version.code, found
         if isinstance(error, UnsupportedError | ColdPath):  # only dynamic calls can do better
             return None, ()
-        has_met_nan = options.has_met_nan or isinstance(error, HoldsNaN)
+        has_met_nan = options.has_met_nan or isinstance(error, HoldsNaN | ZeroDivisionError)
         careful = options._replace(expects_nothing=True, has_met_nan=has_met_nan)
         version, found = self.find(args, kwargs, careful)
         return version.code, found

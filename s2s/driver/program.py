@@ -62,6 +62,8 @@ class Program:
     """What it counts of its ties."""
     has_effects: bool
     changes_inputs: bool
+    can_improve: bool
+    """It can run again, as code that takes more care at poles and infinities."""
     expects_no_nan: bool
     exits: dict[str, list[NotStatic]]
     """Why each cold path is left to dynamic calls."""
@@ -83,6 +85,8 @@ class Program:
     def gives_way_to(self, error: Exception) -> bool:
         """Whether other code should try the call at which this has raised."""
         if isinstance(error, HoldsNaN):
+            return True
+        if isinstance(error, ZeroDivisionError) and self.can_improve:  # it may be a slope's
             return True
         if not isinstance(error, UnsupportedError):
             return self.is_optimistic and not isinstance(error, MemoryError)
@@ -223,6 +227,7 @@ def compile_program(
         sites,
         effects,
         writes,
+        can_improve,
         cx.expects_no_nan or is_worth_a_check,
         cx.exits,
         cx.skips_handlers or bool(cx.exits),

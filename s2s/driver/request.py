@@ -106,3 +106,9 @@ def _bytes(limit: Any) -> int:
     if not 0 < float(limit) < math.inf:
         raise ValueError(f"memory_limit must be a positive number of bytes, not {limit!r}")
     return int(float(limit))
+
+
+def derivatives_in(result: Any, request: Request) -> Any:
+    if request.mode in WITH_VALUE:
+        return result[1]
+    return result[0] if request.has_aux else result

@@ -29,8 +29,7 @@ from s2s.rules.registry import (
 
 _MOVERS = (list, tuple, dict, set, frozenset, int)
 """Their operators only move objects about."""
-
-
+_SETS = (set, frozenset, type({}.keys()), type({}.items()))
 _SMOOTH = (
     operator.add,
     operator.sub,
@@ -109,6 +108,9 @@ def operate(level: Level, fn: Any, a: Any, b: Any) -> Any:
     if fn is operator.iadd and isinstance(a, list | collections.deque):
         level.note_store(a)
         return a.__iadd__(iterable(level, b))
+    if isinstance(a, _SETS) and isinstance(b, _SETS):
+        tie_tests.matched(level, a, b)
+        return fn(a, b)
     if isinstance(a, _MOVERS) and (isinstance(b, _MOVERS) or not isinstance(a, int)):
         return fn(a, b)
     why = blame.AS_TEXT if isinstance(a, str | bytes) else ""

@@ -34,11 +34,12 @@ _BLIND = (
     *(isinstance, issubclass, type, id, callable, range, slice, vars, dir, super, object),
     *(property, staticmethod, classmethod, types.MethodType, operator.index, detach, shift_at_tie),
 )
-_LOOPING_METHODS = ("extend", "update", "union", "intersection", "symmetric", "__init", "__iadd")
+_LOOPING_METHODS = ("extend", "update", "__init", "__iadd")
 """How their names start."""
 _STORING_METHODS = ("append", "extend", "insert", "add", "update", "setdefault", "__set", "__iadd")
 _VIEWING_METHODS = frozenset(["items", "keys", "values", "copy"])
-_LOOKUPS = ("get", "pop", "setdefault", "__getitem__", "__contains__")
+_SET_ALGEBRA = ("is", "union", "intersection", "difference", "symmetric")
+_LOOKUPS = ("get", "pop", "setdefault", "__getitem__", "__contains__", "add", "remove", "discard")
 
 
 def always(*targets: Any) -> Callable[[Rule], Rule]:
@@ -244,6 +245,11 @@ def _container_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: 
         args = (args[0], level.iterable(args[1]))
     if name in _LOOKUPS and args and isinstance(method.__self__, dict | set):
         tie_tests.look_up(level, method.__self__, args[0])
+    elif name in ("index", "remove") and args and type(args[0]) is not str:
+        tie_tests.matched(level, method.__self__, args[:1])
+    if name.startswith(_SET_ALGEBRA) and isinstance(method.__self__, set | frozenset):
+        args = tuple(list(level.iterable(arg)) for arg in args)
+        tie_tests.matched(level, method.__self__, *args)
     if name == "count" and len(args) == 1:
         return tie_tests.decided(level, count := method(*args), count > 0, [method.__self__, *args])
     if name in ("__getitem__", "__missing__") and isinstance(

@@ -221,7 +221,7 @@ class _Deriver:
 
     def forward(self) -> Derived:
         block, given = self.block, {value: algebra.stand_in(value) for value in self.inputs}
-        tangent = Tangent(self.storage, self.activity, given)
+        tangent = Tangent(self.storage, self.activity, given, is_hasty=False)
         tangent.run()
         tangents = tuple(
             tangent.of(value) or algebra.zeros(self.builder, value) for value in self.outputs
@@ -246,6 +246,7 @@ class _Deriver:
             self.storage, self.activity, [*self.outputs, *arrays], Zeros.ANY, True, True
         )
         adjoint.selection.expect_steep_slopes(self.outputs)
+        adjoint.selection.doubt_loops()
         wanted = [value for value in self.inputs if value not in arrays]
         body = reverse_sweep(adjoint, self.outputs, arrays, wanted)
         received, block.yields = body.ops[0], []

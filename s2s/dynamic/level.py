@@ -187,10 +187,10 @@ class Level(Sealed):
         """The last look at the derivatives that the caller gets."""
         return derivatives
 
-    def note_unseen_test(self) -> None:
+    def note_unseen_test(self, kind: Count = Count.UNSEEN) -> None:
         """Code that s2s does not look into tests varying values, and may meet a tie."""
         if self.witness is not None:
-            self.witness.note(Count.UNSEEN)
+            self.witness.note(kind)
 
     def note_store(self, container: Any) -> None:
         """An object is about to be written, which may belong to a package."""

@@ -14,12 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import memory
+from s2s.dynamic import memory, tie_tests
 from s2s.dynamic.blame import Origin, name_of, origin_here
 from s2s.dynamic.level import Level
 from s2s.dynamic.reach import carriers, in_packages, reachable
 from s2s.dynamic.shadows import NUMBERS, SCALARS, base_of
 from s2s.frontend import operators, origins
+from s2s.ir.ties import Count
 from s2s.ir.types import kind_of
 from s2s.runtime.helpers import detach
 
@@ -80,7 +81,8 @@ def spread_to(
 
 def can_carry(value: Any, whole_numbers: bool = False) -> bool:
     if isinstance(value, np.ndarray):
-        return value.dtype.kind != "b" and (whole_numbers or value.dtype.kind not in "iu")
+        # As in a list, each item of an array of objects has its own derivative, or poison.
+        return value.dtype.kind not in "bO" and (whole_numbers or value.dtype.kind not in "iu")
     if isinstance(value, _TEXT):
         return len(value) > 1
     return not isinstance(value, (*_CONTAINERS, io.TextIOWrapper)) and not origins.is_plain_class(
@@ -121,6 +123,8 @@ def call_opaque(
             if is_output or memory.content_of(target) != content:
                 level.table.poison_written(target, origin)
                 level.note_write(target)
+            elif not level.carries(target) and _holds_numbers(target):
+                level.note_unseen_test(Count.KEY)  # at a neighbour, a write would show
         if may_write:
             spread_to(level, roots, origin, before)
             for name in filter(None, map(name_of_written_file, before.values())):
@@ -129,7 +133,7 @@ def call_opaque(
                 if id(holder) in before and _keeps_state(holder):
                     level.table.poison(holder, origin)
     if _is_verdict(result):
-        level.note_unseen_test()
+        tie_tests.unseen(level, roots)
     # A view of an active array is tracked by its memory.
     views = {
         id(v)

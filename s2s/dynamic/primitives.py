@@ -89,10 +89,8 @@ def _without_fragment(level: Level, fn: Any, args: Args, kwargs: Kwargs, failure
             if ufunc is not None and python_method(level, type(value), "__array_ufunc__"):
                 out = {"out": (args[0],)} if fn in operators.PLAIN_FORM else {}
                 return level.call(ufunc, *args, **out)
-            is_foreign = python_method(level, type(value), "__array__") is not None
             if (
-                is_foreign
-                and isinstance(fn, type(np.sum))
+                isinstance(fn, type(np.sum))
                 and isinstance(inspect.unwrap(fn), types.FunctionType)
                 and python_method(level, type(value), fn.__name__)
             ):

@@ -18,13 +18,14 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic.reach import Sealed
-from s2s.dynamic.shadows import NUMBERS
+from s2s.dynamic.shadows import NUMBERS, SCALARS
 from s2s.frontend import origins
 
 _ATOMS = (NUMBERS - {np.ndarray}) | {str, bytes, range, types.NoneType, types.CodeType}
 _CLOSED = (Sealed, logging.Logger, io.IOBase, np.dtype, np.ufunc, types.FrameType)
 _CACHE = type(functools.lru_cache(print))
 _MISSING = object()
+_NEAREST = 256
 
 
 class _Saved:
@@ -219,6 +220,23 @@ class Snapshot(Sealed):
                 self.objects[key] = module
                 found += self._save_names(vars(module), names)
         return found
+
+
+def settings_behind(roots: Iterable[Any]) -> list[Any]:
+    """The numbers in the nearest objects. Ints often count calls, so they show only as 0 or 1."""
+    state = Snapshot((), _NEAREST)
+    state.cover(roots)
+    held = [x for saved in state._saved if type(saved) is _Saved for x in saved.content]
+    held += [
+        x for value in state.objects.values() if type(value) is tuple for x in value[:_NEAREST]
+    ]
+    arrays = [x for x in state.objects.values() if type(x) is np.ndarray and x.dtype.kind in "biuf"]
+    numbers = [
+        np.array([x for x in held if type(x) in kinds])
+        for kinds in (SCALARS, NUMBERS - SCALARS - {np.ndarray})
+    ]
+    heads = [a.flat[:_NEAREST] for a in (*numbers, *arrays)]
+    return [a if a.dtype.kind in "fc" else 1.0 * (a != 0) for a in heads]
 
 
 @functools.lru_cache(maxsize=4096)

@@ -16,6 +16,7 @@ from s2s.ir.ties import Count
 from s2s.rules.ties import TESTING, THIN, test_of, truths_taken
 
 _OPERATORS = frozenset(operators.COMPARISONS.values())
+_NEVER_VARYING = LABELS | {str}
 
 
 def varies(level: Level, roots: Any) -> bool:
@@ -82,9 +83,26 @@ def with_flags(level: Level, fn: Any, args: Any, kwargs: dict[str, Any]) -> tupl
 
 
 def unseen(level: Level, operands: Any) -> None:
-    """Compiled code is about to compare these, or has."""
+    """Compiled code is about to compare these, or has. Two equal ones may be a cache's hit."""
     if level.witness is not None and varies(level, operands):
-        level.note_unseen_test()
+        level.note_unseen_test(Count.KEY if _has_twins(level, operands) else Count.UNSEEN)
+
+
+def matched(level: Level, *collections: Any) -> None:
+    """Compiled code is about to match their items by equality, as `set` and `list.index` do."""
+    mixed = [items for items in collections if not _NEVER_VARYING.issuperset(map(type, items))]
+    if mixed and level.witness is not None:
+        unseen(level, [part for items in mixed for item in items for part in _hashed_parts(item)])
+
+
+def _has_twins(level: Level, operands: Any) -> bool:
+    first: dict[Any, Any] = {}
+    for value in reachable(operands):
+        if type(value) in SCALARS or (type(value) is np.ndarray and value.dtype.kind in "fc"):
+            other = first.setdefault(value.tobytes() if np.ndim(value) else value + 0, value)
+            if other is not value and varies(level, [value, other]):
+                return True
+    return False
 
 
 def _is_inexact(value: Any) -> bool:

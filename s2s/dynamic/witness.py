@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import math
 import sys
 import types
 from collections import Counter, defaultdict
@@ -51,6 +52,8 @@ class Witness(Sealed):
     def __init__(self, state: Snapshot | None = None) -> None:
         self.state = state
         """It also saves what the run is about to change, if it is given."""
+        self.is_pure = False
+        """The run changes nothing, so there is no state to save."""
         self.counts: Counter[Site] = Counter()
         self.reported: Sequence[int] = ()
         """What generated code has counted. Its caller knows the sites."""
@@ -130,8 +133,8 @@ class Steering(NamedTuple):
     moves: Moves = Moves.NOTHING
 
 
-class TooManyTests(BaseException):
-    """A record has grown too long. No `except Exception` of the user's may catch this."""
+class HeardEnough(BaseException):
+    """A trial ends early. No `except Exception` of the user's may catch this."""
 
 
 class Trial(Witness):
@@ -147,7 +150,7 @@ class Trial(Witness):
         super().__init__(state)
         self.direction, self.reach = direction, reach
         self.offsets: list[Any] = []
-        self.most_moved: int | None = None
+        self.most_moved = math.inf
         """How many entries move. The first are those of the outermost derivative's inputs."""
         self.record: dict[Site, list[Any]] | None = None
         """What each visit of each test has met, if that is wanted."""
@@ -165,7 +168,7 @@ class Trial(Witness):
         """The derivatives that the function's blocks gave it."""
         self.nested: Callable[[Any], object] | None = None
         """If it is set, it gets the trials for each derivative that the function takes."""
-        self._last_left = 0
+        self._last_left = self._entries = 0
         self._visits: Counter[Site] = Counter()
         self._random = np.random.default_rng(direction)
 
@@ -180,7 +183,8 @@ class Trial(Witness):
 
     def start_again(self) -> None:
         super().start_again()
-        self.offsets, self.inner_outputs, self.depth, self._last_left = [], [], 0, 0
+        self.offsets, self.inner_outputs = [], []
+        self.depth = self._last_left = self._entries = 0
         self._random = np.random.default_rng(self.direction)
 
     def leave(self, outputs: Args) -> None:
@@ -199,7 +203,7 @@ class Trial(Witness):
             scale = np.where(size == 0, typical * _tiny(dtype), np.where(is_usable, size, 0) * ulps)
         else:
             scale = np.where(size == 0, typical, np.where(is_usable, size, 0.0)) * _step(dtype)
-        moves = self.most_moved is None or sum(map(np.size, self.offsets)) < self.most_moved
+        moves, self._entries = self._entries < self.most_moved, self._entries + np.size(value)
         self.offsets.append(offset := np.asarray(moves * self.reach * scale * factor, dtype))
         return offset if type(value) is np.ndarray else type(value)(offset[()])
 
@@ -212,7 +216,7 @@ class Trial(Witness):
         if self.record is not None:
             self._room -= 1
             if self._room < 0:
-                raise TooManyTests
+                raise HeardEnough
             self.record[site].append(met)
             self.inner_sites.update([site] * (self.depth > 1))
         visit = self._visits[site]
@@ -244,6 +248,11 @@ class Trial(Witness):
         super().outcome(outcome, is_tie, kind)
         theirs = self._guided(Site(position_here(), kind), outcome)
         return theirs[0] if theirs and is_tie else outcome
+
+    def note(self, kind: Count) -> None:
+        super().note(kind)
+        if self.record is not None and self.depth > 1:  # a neighbour may note the other kind
+            self.inner_sites.update(Site(position_here(), each) for each in Count)
 
 
 def _finite(shift: Any) -> Any:

@@ -29,7 +29,8 @@ from s2s.dynamic.primitives import by_rule
 from s2s.dynamic.syntax import Interpreter
 from s2s.dynamic.tape import plainly
 from s2s.errors import NotStatic, UnsupportedError
-from s2s.ir.nodes import calls
+from s2s.ir.nodes import Loop, Op, calls, walk
+from s2s.ir.routines import routine_of
 from s2s.rules.registry import (
     has_rule,
     rule_of_instances,
@@ -39,6 +40,8 @@ _SWEEP = Sweep(Zeros.ANY, is_deferred=True, is_repeated=True)
 _DECIDING = (min, max, sorted, any, all, bool)
 _GROSS = 1e-2
 """The mismatch that shows a rule not to be linear, even if it iterates to a loose tolerance."""
+_SCALES = (2.0**-14, 2.0**30)
+"""The small one stays above the thresholds by which rules skip a tangent of zero."""
 _GOLDEN = (5**0.5 - 1) / 2
 _uses = itertools.count()
 _HAS_EFFECTS = NotStatic("its effects may be those of a function that must run only once")
@@ -54,7 +57,8 @@ class _Watcher(Interpreter):
         self.use = use
 
     def note_decision(self, values: Any) -> None:
-        self.use.is_plain = self.use.is_plain and not self.reaches(list(values))
+        if not self.use.may_iterate and self.reaches(list(values)):
+            self.use.is_plain, self.use.may_iterate = False, True
 
     def call(self, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
         use, given = self.use, [*args, *kwargs.values()]
@@ -78,7 +82,12 @@ class _Watcher(Interpreter):
         if has_effects and fragment.is_whole:
             return _HAS_EFFECTS
         self.use.is_plain &= is_plain
+        self.use.may_iterate |= not is_plain and any(map(_may_repeat, walk(fragment.block)))
         return super().run_fragment(fragment, found)
+
+
+def _may_repeat(op: Op) -> bool:
+    return isinstance(op, Loop) or routine_of(op) is not None
 
 
 def _judged(fragment: Fragment, active: tuple[bool, ...], is_final: bool) -> tuple[bool, bool]:
@@ -111,6 +120,7 @@ class RuleUse:
         self.takes_tangents = takes_tangents
         self.is_plain = True
         """Nothing was done to the tangents but sums and products with constants."""
+        self.may_iterate = False
         self._calls: list[tuple[Any, Leaves, Any]] = []
         self._is_repeating = False
         word = "tangents" if takes_tangents else "cotangent"
@@ -149,7 +159,9 @@ class RuleUse:
                 _noise(values()),
                 self._refusal(),
             )
-            outputs = self._again(point)
+            if not self.custom.is_tested and self._is_crooked(noise):
+                raise refusal
+            outputs, self.custom.is_tested = self._again(point), True
         elif not self.custom.is_tested:
             if self._has_offset(engine, point, outputs, pullback):
                 raise self._refusal()
@@ -180,7 +192,7 @@ class RuleUse:
             if self.is_plain:
                 is_faulty = self._has_offset(engine, point, outputs, pullback)
             else:
-                is_faulty = self._breaks_sums(_noise(values()))
+                is_faulty = self._is_crooked(_noise(values()))
         except UnsupportedError:
             if not returned:
                 raise
@@ -233,14 +245,24 @@ class RuleUse:
         # The mismatch may be rounding, which vanishes at zero.
         return any(np.any(np.abs(part) > 0) for part in self._again(self.blanks))
 
-    def _breaks_sums(self, noise: float) -> bool:
-        first, second = _probe(self.blanks, 1), _probe(self.blanks, -4)
-        both = list(map(np.add, first, second))
+    def _is_crooked(self, noise: float) -> bool:
+        """Whether the rule breaks a sum, or treats small or large tangents in another way."""
+        first = _probe(self.blanks, 1)
+        others = [_probe(self.blanks, -4), *(_shuffled(first, seed) for seed in range(4))]
+        # A loop with an absolute tolerance may end at once there, or never.
+        scales = () if self.may_iterate else _SCALES
         with np.errstate(all="ignore"):
-            return any(
-                _norm(np.add(a, b) - total) > _GROSS * (_norm(a) + _norm(b)) + noise
-                for a, b, total in zip(*map(self._again, (first, second, both)), strict=True)
-            )
+            found = self._again(first)
+            for other in others:
+                sums = self._again(other), self._again(list(map(np.add, first, other)))
+                for a, b, total in zip(found, *sums, strict=True):
+                    if _norm(np.add(a, b) - total) > _GROSS * (_norm(a) + _norm(b)) + noise:
+                        return True
+            for scale in scales:
+                for a, b in zip(found, self._again([scale * x for x in first]), strict=True):
+                    if _norm(np.divide(b, scale) - a) > _GROSS * _norm(a) + noise / min(scale, 1):
+                        return True
+        return False
 
     def _refusal(self) -> UnsupportedError:
         return _at_the_call(
@@ -275,6 +297,12 @@ def _probe(blanks: Leaves, size: int, scale: float = 1.0) -> Leaves:
         scale * draw(np.shape(x), np.result_type(x, 0.0), k, size)
         for k, (x, draw) in enumerate(zip(blanks, draws, strict=True))
     ]
+
+
+def _shuffled(probe: Leaves, seed: int) -> Leaves:
+    """A probe whose entries have another order and other signs."""
+    rng = np.random.default_rng(seed)
+    return [np.asarray(x * rng.normal(0.0, 2.0, np.shape(x)), np.result_type(x))[()] for x in probe]
 
 
 def _random(shape: tuple[int, ...], dtype: np.dtype[Any], place: int, size: int) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Call, Const, Tree, Value, map_tree
-from s2s.ir.types import Number
+from s2s.ir.types import Number, can_vary, is_complex
 
 _INT64 = np.dtype(np.int64)
 
@@ -36,6 +36,22 @@ def widened(builder: Builder, op: Call, args: Tree, kwargs: Tree) -> tuple[Tree,
     # The operands of a linear function meet nothing but the adjoint, which is wide enough.
     operands = args[:count] if op.rule.form == "linear" else map_tree(operand, tuple(args[:count]))
     return (*operands, *map_tree(option, tuple(args[count:]))), map_tree(option, kwargs)
+
+
+def as_numpys(builder: Builder, op: Call, args: Tree) -> Tree:
+    """`args` without Python's floats, which would raise at a pole where NumPy's call did not."""
+    kinds = op.results[0].number.kinds
+    if not op.rule.singular or any(kind.form == "python" for kind in kinds):
+        return args
+
+    def operand(value: Value) -> Value:
+        is_pythons = can_vary(value.type) and not _dtypes(value) and not isinstance(value, Const)
+        if not is_pythons or is_complex(value.type):
+            return value
+        return builder.call(np.finfo(op.results[0].number.dtype).dtype.type, value)
+
+    count = op.rule.operands
+    return (*map_tree(operand, tuple(args[:count])), *args[count:])
 
 
 def widened_option(builder: Builder, value: Value) -> Value:

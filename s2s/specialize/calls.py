@@ -201,10 +201,13 @@ def default_of(cx: Context, function: Function, name: str) -> Abstract:
     found = inputs.guard.follow(path, step, example, name, root=True)
     is_generated = fn.__code__.co_filename == "<string>"
     written = None if is_generated else _defaults(definition_for(function).node).get(name)
-    if isinstance(getattr(written, "operand", written), gast.Constant) and type(example) in (
-        int,
-        float,
-    ):
+    literal = getattr(written, "operand", written)
+    is_as_written = type(example) in (int, float) and getattr(literal, "value", None) == abs(
+        example
+    )
+    # A dynamic call can store a varying float among the defaults of keywords.
+    may_vary = cx.options.is_fragment and type(example) is float and name not in positional
+    if isinstance(literal, gast.Constant) and is_as_written and not may_vary:
         inputs.guard.require_equal(found)
         return Const(example)
     return inputs.explore(found)

@@ -337,7 +337,9 @@ class Adjoint(Accumulation):
         """What each leaf of the operands gets, before broadcasting is undone."""
         builder, rule = self.builder, op.rule
         if rule.form == "elementwise":
-            partials, own_ops = algebra.partials_of(builder, op, outs[0], args, kwargs)
+            partials, own_ops = algebra.partials_of(
+                builder, op, outs[0], args, kwargs, self.selection.is_hasty
+            )
             if self.selection.has_met_nan:
                 partials = algebra.levelled(builder, op, partials, outs[0], args)
             if op.fn in _GUARDED and not self.selection.is_hasty:

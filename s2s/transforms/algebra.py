@@ -36,7 +36,7 @@ from s2s.ir.types import (
     is_complex,
 )
 from s2s.rules import masked_nans
-from s2s.rules.widening import widened
+from s2s.rules.widening import as_numpys, widened
 from s2s.runtime import helpers
 from s2s.specialize.compilation import expand_rule
 
@@ -162,11 +162,12 @@ def is_absent(tree: Tree) -> bool:
 
 
 def partials_of(
-    builder: Builder, op: Call, out: Value, args: Tree, kwargs: Tree
+    builder: Builder, op: Call, out: Value, args: Tree, kwargs: Tree, is_hasty: bool
 ) -> tuple[list[Tree], set[Op]]:
     """The partial derivatives of an elementwise call, and the operations that compute them."""
     mark = len(builder.block.ops)
     promoted, kwargs = widened(builder, op, args, kwargs)
+    promoted = promoted if is_hasty else as_numpys(builder, op, promoted)
     found = per_operand(op, expand_rule(builder, op.rule.partials, (out, *promoted), kwargs))
     # An operand that is itself a partial derivative is widened by the product, with no copy.
     given = dict(zip(leaves(promoted), leaves(args), strict=True))

@@ -205,6 +205,7 @@ class Replay:
         inner = type(self.adjoint)(storage, activity, outputs, Zeros.ANY, is_hasty=is_hasty)
         if self.adjoint.selection.has_met_nan:
             inner.selection.guard_infinities()
+            inner.selection.doubt_loops()
         inner.accumulators.update(arrays)
         inner.sums.update(zip(scalars, seeds[len(slots) :], strict=True))
         reverse = inner.run(zip(block.yields, seeds, strict=False), [*carried, *scalars])

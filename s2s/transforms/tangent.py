@@ -36,10 +36,12 @@ class Tangent:
         activity: Activity,
         given: dict[Value, Value],
         has_met_nan: bool = False,
+        is_hasty: bool = True,
     ) -> None:
         """`given` are the tangents of inputs. Those of inputs that are written are written too."""
         self.storage, self.activity = storage, activity
         self.tangents, self.has_met_nan = dict(given), has_met_nan
+        self.is_hasty = is_hasty and not has_met_nan
         self.builder = Builder(Block(), primitive_of)
         self.is_careful = mentions_infinity(storage.block)
         self.overflows = overflow_paths(storage.block)
@@ -146,7 +148,9 @@ class Tangent:
         return tangent
 
     def _elementwise(self, op: Call) -> list[list[Value]]:
-        partials, own_ops = algebra.partials_of(self.builder, op, op.results[0], op.args, op.kwargs)
+        partials, own_ops = algebra.partials_of(
+            self.builder, op, op.results[0], op.args, op.kwargs, self.is_hasty
+        )
         if self.has_met_nan:
             partials = algebra.levelled(self.builder, op, partials, op.results[0], op.args)
 

@@ -21,8 +21,9 @@ from typing import Any, cast
 import numpy as np
 
 from s2s.analysis.activity import Activity
+from s2s.analysis.searches import is_comparison, may_narrow
 from s2s.analysis.storage import Storage
-from s2s.ir import markers, nodes
+from s2s.ir import markers
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import (
     Block,
@@ -35,7 +36,6 @@ from s2s.ir.nodes import (
     Value,
     calls,
     clone,
-    flows,
     leaves,
     walk,
 )
@@ -190,7 +190,7 @@ class _Counter:
             if isinstance(op, Call) and op.test and op.is_watched and not op.backward:
                 self.kinds[op] = [op.test.kind]
                 if (loop is not None or self.may_repeat) and op.test.near is not None:
-                    narrows = loop is None or _may_narrow(loop, op)
+                    narrows = loop is None or may_narrow(loop, op)
                     self.kinds[op] += [Count.CLOSE] if narrows else []
                     self.kinds[op] += [Count.VISIT] if narrows or _may_be_thin(op) else []
 
@@ -264,48 +264,6 @@ def _counter(kind: Count) -> Value:
     return Value(integer(), names.get(kind, "ties"))
 
 
-def _is_comparison(op: Call) -> bool:
-    return op.test is not None and op.test.tied is ties.level
-
-
 def _may_be_thin(op: Call) -> bool:
     bounds = (v.value for v in op.operands() if isinstance(v, Const))
-    return _is_comparison(op) and all(0 < abs(bound) <= ties.THIN for bound in bounds)
-
-
-def _may_narrow(loop: Loop, test: Call) -> bool:
-    """Whether a loop may close in on a point, as bisection does.
-
-    The test then picks the next value of a float that the loop carries and the test depends on.
-    Clipping does too, but picks one of the test's own operands.
-    """
-    if any(map(routine_of, walk(loop.body))):  # it may make the choice
-        return True
-    sources: dict[Value, list[Value]] = defaultdict(list)
-    for op in walk(loop.body):
-        given = op.operands() if not isinstance(op, Loop) else []
-        for result in op.results:
-            sources[result] += given
-        for source, target in flows(op):
-            sources[target].append(source)
-
-    tested = nodes.reachable(test.operands(), sources)
-    floats = [slot for slot in loop.slots() if slot.param in tested and _is_real(slot.param)]
-    kept = nodes.reachable([slot.yielded for slot in floats], sources)
-    if not _is_comparison(test):  # a sign or a position needs no branch to make the choice
-        return test.results[0] in kept
-    carried = {slot.param for slot in floats}
-    for op in walk(loop.body):
-        is_where = isinstance(op, Call) and op.fn is np.where
-        is_choice = isinstance(op, If) or is_where
-        if is_choice and test.results[0] in nodes.reachable([op.args[0]], sources):
-            for result in [value for value in op.results if value in kept and _is_real(value)]:
-                choices = set(op.args[1:] if is_where else sources[result][1:])
-                is_plain = not is_where or not choices.isdisjoint(carried)
-                if is_plain and choices.isdisjoint(test.operands()):
-                    return True
-    return False
-
-
-def _is_real(value: Value) -> bool:
-    return hasattr(value.type, "kinds") and value.number.dtype.kind == "f"
+    return is_comparison(op) and all(0 < abs(bound) <= ties.THIN for bound in bounds)

@@ -36,9 +36,41 @@ def by_finer_grids(pick):
     return root
 
 
+def by_a_factor(a):
+    x, step = 0.0, 2.0
+    for _ in range(50):
+        step /= 2
+        x += step * ((x + step) ** 2 < a)
+    return x
+
+
+def by_a_mask(a):
+    low, high = np.zeros(1), np.full(1, 4.0)
+    for _ in range(50):
+        middle = (low + high) / 2
+        is_above = middle * middle > a
+        high[is_above], low[~is_above] = middle[is_above], middle[~is_above]
+    return low[0]
+
+
+def by_writes_in_a_branch(a):
+    ends = np.array([0.0, 4.0])
+    for _ in range(50):
+        middle = ends.mean()
+        if middle * middle > a:
+            ends[1] = middle
+        else:
+            ends[0] = middle
+    return ends[0]
+
+
 @pytest.mark.parametrize(
     "root",
     [
+        by_a_factor,
+        by_a_mask,
+        by_writes_in_a_branch,
+        by_finer_grids(lambda squares, a: np.sum(squares < a)),
         by_halving(lambda gap: np.sign(gap) == -1),
         by_halving(np.signbit),
         by_halving(lambda gap: math.copysign(1, gap) < 0),
@@ -62,6 +94,34 @@ def test_a_search_is_refused(root, engine):  # noqa: F811
 )
 def test_a_zero_that_meets_an_infinity(f, point, slope, engine):  # noqa: F811
     assert_allclose(s2s.grad(f)(point), slope, rtol=1e-6)
+
+
+def test_a_pole_in_forward_mode(engine):  # noqa: F811
+    hill = s2s.tangent(lambda c: c + 1 / (1 + (2 / c) ** 2))
+    assert_allclose(hill(np.float64(0), tangent=3.0), (0.0, 3.0))
+    assert np.isnan(hill(np.float64(0), tangent=np.nan)[1])
+
+
+def test_a_python_float_does_not_raise_where_numpy_has_a_pole(engine):  # noqa: F811
+    assert s2s.grad(np.log)(0.0) == np.inf
+    assert_allclose(s2s.jvp(lambda h: np.ones(2) / h, (0.0,), (1.0,))[1], [-np.inf, -np.inf])
+    with pytest.raises(ZeroDivisionError):
+        s2s.grad(lambda h: 1.0 / h)(0.0)
+
+
+@pytest.mark.parametrize("logs", [False, True])
+def test_steps_after_the_last_that_is_read_may_be_nan(logs, engine):  # noqa: F811
+    def early_steps(inputs):
+        path, state = np.zeros(4), 1.0
+        for k in range(4):
+            state = np.sin(state * inputs[k])
+            path[k] = state
+        if logs:
+            print(end="")
+        return path[:2].sum()
+
+    expected = s2s.grad(early_steps)(np.array([0.3, 0.4, 0.5, 0.2]))
+    assert_allclose(s2s.grad(early_steps)(np.array([0.3, 0.4, np.nan, 0.2])), expected)
 
 
 def test_a_real_pole_or_a_missing_value_stays_nan(engine):  # noqa: F811

@@ -5,6 +5,7 @@ import ctypes
 import io
 import mmap
 import struct
+import types
 
 import numpy as np
 import pytest
@@ -352,3 +353,10 @@ def test_a_mapped_file_that_is_read_again_is_refused(tmp_path, read):
     np.testing.assert_allclose(s2s.grad(f)(P, False), 2 * P)
     with pytest.raises(s2s.UnsupportedError):
         s2s.grad(f)(P, True)
+
+
+def test_numpy_may_rearrange_an_array_of_objects():
+    def last(x):
+        return np.roll(np.array([types.SimpleNamespace(mass=m) for m in x]), 1)[0].mass
+
+    assert s2s.grad(last)(P).tolist() == [0, 0, 1]

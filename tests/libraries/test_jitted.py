@@ -386,3 +386,15 @@ def test_an_array_inside_a_typed_list_is_not_taken_for_a_constant():
 
     with contextlib.suppress(s2s.UnsupportedError):
         assert_allclose(s2s.grad(f)(X), 1)
+
+
+def test_the_conjugate_of_a_real_array_is_a_copy():
+    @njit
+    def total(x):
+        kept = x.copy()
+        changed = kept.conj()
+        changed *= x
+        return kept.sum()
+
+    value, gradient = s2s.value_and_grad(total)(X)
+    assert_allclose([value, *gradient], [total(X), 1, 1, 1])

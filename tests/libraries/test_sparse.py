@@ -287,3 +287,9 @@ def test_eigenvalues_of_a_complex_hermitian_matrix():
     got = s2s.hessian(lambda v: linalg.eigsh(matrix(v), 1, v0=np.ones(5))[0][0])(v)
     want = s2s.hessian(lambda v: np.linalg.eigvalsh(matrix(v).toarray())[-1])(v)
     np.testing.assert_allclose(got, want, atol=1e-9)
+
+
+@pytest.mark.parametrize(("reduce", "scale"), [(np.sum, 1), (np.mean, 1 / 16)])
+def test_numpy_hands_a_reduction_to_the_matrix(reduce, scale):
+    weights = sp.csr_array(CONSTANT)
+    assert_allclose(s2s.grad(lambda a: reduce(weights * a))(DENSE), scale * weights.toarray())

@@ -29,7 +29,7 @@ from s2s.driver.runner import nested
 from s2s.driver.ties.neighbours import DIRECTIONS, Finding, Neighbours, Sample
 from s2s.driver.ties.trials import Trials, flat
 from s2s.dynamic.dry_runs import Unrepeatable
-from s2s.dynamic.snapshots import Snapshot
+from s2s.dynamic.snapshots import Snapshot, settings_behind
 from s2s.dynamic.witness import Moves, Steering, Trial, Witness
 from s2s.errors import UnsupportedError
 from s2s.ir.ties import Count, Site
@@ -106,7 +106,9 @@ class History:
             if not self._keeps_state or quiet_calls >= _QUIET_CALLS:
                 self.budget = 0
 
-    def new_patterns(self, witness: Witness, inputs: Callable[[], Hashable]) -> Patterns:
+    def new_patterns(
+        self, witness: Witness, inputs: Callable[[], Hashable], roots: Any
+    ) -> Patterns:
         """Take in what a real run has shown. Returns the ties that need a trial."""
         if witness.state is not None:
             self._review(witness.state)
@@ -114,7 +116,8 @@ class History:
             return {}
         if len(self.harmless) > _MOST_PATTERNS:
             self.harmless.clear()
-        marks = inputs()
+        if (marks := inputs()) is not None:  # `k * x == 0` holds nearby only while `k` is 0
+            marks = marks, round_entries(settings_behind(roots), ())
 
         def is_known(site: Site, pattern: Hashable) -> bool:
             may_hit_now = self._keeps_state and site.kind in _BLIND
@@ -128,7 +131,7 @@ class History:
 
 
 def round_entries(differentiated: Any, others: Any) -> Hashable:
-    """A mark of the entries of the arguments that are round numbers, or None if none is.
+    """A mark of the entries of the arguments that are round or repeated, or None if none is.
 
     Ties that hold by the form of the code recur at any point. Round numbers make others, so a
     verdict is kept only for the same ones. Large arguments that are not differentiated are data.
@@ -136,8 +139,10 @@ def round_entries(differentiated: Any, others: Any) -> Hashable:
     small = [x for x in nested(others).leaves if np.size(x) <= _LARGEST_SETTING]
     values = np.real(flat([*nested(differentiated).leaves, *small]))
     is_round = (values == np.round(values, 4)) & ((values == 0) | (np.abs(values) > 1e-4))
-    is_round[1:] |= values[1:] == values[:-1]
-    return hash(np.where(is_round, values, np.inf).tobytes()) if is_round.any() else None
+    repeats = values[1:] == values[:-1]  # whatever their value, as along a line of symmetry
+    if not is_round.any() and not repeats.any():
+        return None
+    return hash((np.where(is_round, values, np.inf).tobytes(), repeats.tobytes()))
 
 
 _histories: weakref.WeakKeyDictionary[object, History] = weakref.WeakKeyDictionary()
@@ -180,7 +185,13 @@ def settle(trials: Trials, result: Any, patterns: Patterns, history: History) ->
                 return result
             if trials.request.wrt == () and trials.has_changed_state():
                 raise _refusal(patterns, _USED)
-            return _mended(trials, result, hearing)
+            mended = _mended(trials, result, hearing)
+            if is_better and trials.has_lost_to_nan(mended):  # the neighbours use reverse mode
+                if hearing.move_zeros():
+                    mended = _mended(trials, result, hearing)
+                if trials.has_lost_to_nan(mended):
+                    raise _refusal(patterns, _CANCELLED)
+            return mended
     except Unrepeatable as failure:
         if patterns.keys() == {NAN_RESULT}:
             return result
@@ -241,7 +252,7 @@ class _Hearing:
         narrowing = [site for site in patterns if site.kind is Count.CLOSE]
         # A search that hits its root exactly stops before it narrows, but its neighbours go on.
         searches = narrowing or [site for site in theirs if site.kind is Count.CLOSE and broken]
-        if searches and trials.outrun_a_derivative():
+        if searches and trials.outrun_a_derivative(searches):
             raise _refusal(searches, _DECIDED)
         if self.steering != Steering():
             return [patterns[site] for site in narrowing]
@@ -253,6 +264,14 @@ class _Hearing:
 
     def is_finite_and_confirmed(self) -> bool:
         return bool(np.all(np.isfinite(self.best.slope))) and self.near.plainly_confirm(self.best)
+
+    def move_zeros(self) -> bool:
+        """Take a tiny step off the point, if the neighbours confirm the derivative there."""
+        steering = self.steering._replace(outer=_EVERY_TIE, moves=Moves.ZEROS)
+        found = self.trials.sample(self.trials.follower(self.guide, steering))
+        if is_right := found is not None and self.near.judge(found) is Finding.RIGHT:
+            self.steering = steering
+        return is_right
 
     def _steer_all(self, broken: list[Site]) -> Finding:
         if not self.best.inner.size:

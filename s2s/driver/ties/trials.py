@@ -6,21 +6,24 @@ import contextlib
 import contextvars
 import copy
 import math
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from s2s.driver.modes import weights_for
-from s2s.driver.request import Request
+from s2s.driver.request import Request, derivatives_in
+from s2s.driver.runner import nested
 from s2s.driver.ties.neighbours import Neighbours, Sample
 from s2s.dynamic.dry_runs import Unrepeatable
 from s2s.dynamic.snapshots import Snapshot
-from s2s.dynamic.witness import Steering, TooManyTests, Trial
+from s2s.dynamic.witness import HeardEnough, Steering, Trial
 from s2s.ir.ties import Site
 
 Run = Callable[[Request, bool], Any]
 """Computes a derivative for the call's arguments. The flag asks for code that can be steered."""
+_MOST_JUDGED = 8
 
 
 def _copies(numbers: Any) -> list[Any]:
@@ -35,8 +38,10 @@ def flat(leaves: list[Any]) -> Any:
 class Trials:
     """The trials for one call. Each starts from the state `before` it, as far as that is saved."""
 
-    def __init__(self, run: Run, request: Request, roots: Any, before: Snapshot | None) -> None:
-        self.run, self.request, self.before = run, request, before
+    def __init__(
+        self, run: Run, request: Request, roots: Any, before: Snapshot | None, arguments: Any
+    ) -> None:
+        self.run, self.request, self.before, self.arguments = run, request, before, arguments
         self.after = Snapshot(roots)
         if before is not None:
             self.after.include(before)
@@ -47,6 +52,13 @@ class Trials:
 
     def has_changed_state(self) -> bool:
         return self.before is not None and self.before.has_changed()
+
+    def has_lost_to_nan(self, result: Any) -> bool:
+        """Whether a derivative holds a NaN that no argument, such as a tangent, can explain."""
+        found, given = (
+            flat(nested(x).leaves) for x in (derivatives_in(result, self.request), self.arguments)
+        )
+        return bool(np.any(np.isnan(found)) and np.all(np.isfinite(given)))
 
     def _rewound(self, trial: Trial, request: Request) -> Any:
         """Run a trial. Returns copies of a probe's numbers, or else the derivative as it is."""
@@ -91,7 +103,7 @@ class Trials:
 
         def sample_at(direction: int, steps: float) -> Sample | None:
             trial = Trial(self.after, direction, steps)
-            trial.most_moved = here.slope.size if are_outermost else None
+            trial.most_moved = here.slope.size if are_outermost else math.inf
             return self.sample(trial)
 
         return Neighbours(here, sample_at)
@@ -107,20 +119,34 @@ class Trials:
                 self.held[check] = record.get(check, [])
         return bool(self.held)
 
-    def outrun_a_derivative(self) -> bool:
-        """Whether a value moves unlike its derivative, be that this one or one inside it."""
+    def outrun_a_derivative(self, searches: list[Site]) -> bool:
+        """Whether a value moves unlike its derivative, be that this one or one inside it.
+
+        A loop may take thousands of derivatives. A few calls with each search stand for the rest.
+        """
         near = self.neighbours(are_outermost=True)
         if near.outrun_slope() or not near.here.inner.size:
             return near.outrun_slope()
-        found, trial = [], Trial(self.after)
-        trial.nested = lambda inner: found.append(inner.neighbours(True).outrun_slope())
-        self.sample(trial)
+        found: list[bool] = []
+        judged: Counter[Site] = Counter()
+
+        def judge(inner: Trials) -> None:
+            near = inner.neighbours(are_outermost=True)
+            judged.update(site for site in searches if near.here.counts[site])
+            found.append(near.outrun_slope())
+            if found[-1] or min(judged[site] for site in searches) >= _MOST_JUDGED:
+                raise HeardEnough
+
+        trial = Trial(self.after)
+        trial.nested = judge
+        with contextlib.suppress(HeardEnough):
+            self.sample(trial)
         return any(found)
 
     def guide(self, direction: int, steps: float, most_tests: float = math.inf) -> Trial | None:
         """A run at a neighbour, with a record of its tests. None if it fails or makes too many."""
         guide = Trial(self.after, direction, steps).recording(most_tests)
-        with contextlib.suppress(TooManyTests):
+        with contextlib.suppress(HeardEnough):
             return guide if self.sample(guide) else None
         return None
 

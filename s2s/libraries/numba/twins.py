@@ -21,6 +21,8 @@ STEPS = "__numba__"
 """A last parameter of each twin, which holds the module of steps."""
 NUMERIC_BUILTINS = (abs, min, max, sum, int, pow)
 _AS_THEY_ARE = set(vars(builtins)) - {fn.__name__ for fn in (*NUMERIC_BUILTINS, round)}
+_AS_FUNCTIONS = ("argsort", "conj", "conjugate")
+"""Methods of arrays that Numba does in its own way. Its `conj` copies a real array."""
 _VIEWS = (ast.Name, ast.Subscript, ast.Attribute)
 Casts = tuple[tuple[str, str], ...]
 """Variables with the dtypes that `locals=` gives them."""
@@ -62,7 +64,7 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if getattr(node.func, "id", "") in _AS_THEY_ARE:
             return node
-        if isinstance(node.func, ast.Attribute) and node.func.attr == "argsort":
+        if isinstance(node.func, ast.Attribute) and node.func.attr in _AS_FUNCTIONS:
             call = _step("method", node.func.value, node.func.attr, *node.args, like=node)
         else:
             call = _step("call", node.func, *node.args, like=node)
