@@ -16,6 +16,7 @@ from s2s.driver.program import HoldsNaN, Program, compile_program, holds_nan
 from s2s.driver.request import DIRECTIONS, Request, derivatives_in
 from s2s.driver.runner import Runner
 from s2s.driver.ties import settling
+from s2s.driver.ties.marks import marks_of
 from s2s.driver.ties.trials import Trials
 from s2s.dynamic.level import Level, by_its_method
 from s2s.dynamic.nans import DEBUGGING
@@ -31,6 +32,8 @@ from s2s.specialize.compilation import Example
 from s2s.specialize.options import Options
 from s2s.versions import Version, Versions, key_of, versions_for
 
+Roots = tuple[Any, Any, Any, Any]
+"""The function, its arguments by position and by name, and the inputs that the guard found."""
 _is_debugging = DEBUGGING.get
 _WORTH_A_KERNEL = 0.015
 """Seconds of native calls with ties. Their trials on NumPy take about as long as a compilation."""
@@ -92,8 +95,10 @@ class Evaluator:
             gradient = functools.partial(self.variant(mode="grad"), *args[1:], **kwargs)
             return modes.write_gradient(call, args[0], gradient)
         roots, can_run_again = (self.fun, args, kwargs, found), code and code.can_run_again
-        before = None if can_run_again else self._state_before(args, kwargs, found)
-        compute = functools.partial(self._witnessed, code, found, args, kwargs, before)
+        witness = Witness(is_pure=True)
+        if not can_run_again:
+            self._expect_effects(witness, roots)
+        before, compute = witness.state, functools.partial(self._witnessed, code, roots, witness)
         if code is not None and not code.has_doubts:
             return compute()
 
@@ -118,12 +123,9 @@ class Evaluator:
         trials = functools.partial(self._trials, args, kwargs, roots, start, False)
         return result[0], repeated_values.Pullback(result[1], trials, splitter.eps)
 
-    def _witnessed(
-        self, code: Program | None, found: Any, args: Any, kwargs: Any, before: Snapshot | None
-    ) -> Any:
+    def _witnessed(self, code: Program | None, roots: Roots, witness: Witness) -> Any:
         """Compute the derivative, and settle the ties that it meets."""
-        history, witness = settling.history_of(self.versions), Witness(before)
-        witness.is_pure = code is not None and code.can_run_again
+        _, args, kwargs, found = roots
         token, start = WITNESS.set(witness), effort.seconds_running()
         try:
             result = self._computed(code, found, args, kwargs)
@@ -131,29 +133,32 @@ class Evaluator:
             WITNESS.reset(token)
         if self.request.mode != "vjp" and holds_nan(derivatives_in(result, self.request)):
             witness.counts[settling.NAN_RESULT] = 1
-        roots: Any = self.fun, args, kwargs, found
-        if not (
-            patterns := history.new_patterns(witness, lambda: self._marks(args, kwargs), roots)
-        ):
+        if not witness.counts and witness.state is None:
+            return result
+        history = settling.history_of(self.versions)
+        patterns = history.new_patterns(
+            witness, lambda: self._marks(roots) if witness.is_pure else witness.marks
+        )
+        if not patterns:
             return result
         history.seconds_judged += effort.seconds_running() - start
-        if witness.is_pure and not (code and code.needs_dynamic_calls):
-            roots = ()  # no path that a neighbour may take has effects
+        # A neighbour may take a cold path, which has effects.
+        state = () if witness.is_pure and not (code and code.needs_dynamic_calls) else roots
         before = Snapshot(()) if witness.is_pure else witness.state
-        trials = self._trials(args, kwargs, roots, before, code is not None)
+        trials = self._trials(args, kwargs, state, before, code is not None)
         return settling.settle(trials, result, patterns, history)
 
-    def _state_before(self, args: Any, kwargs: Any, found: Any) -> Snapshot | None:
-        roots = self.fun, args, kwargs, found
-        return settling.history_of(self.versions).state_before(roots, self._marks(args, kwargs))
+    def _expect_effects(self, witness: Witness, roots: Roots) -> None:
+        witness.is_pure, witness.marks = False, self._marks(roots)
+        witness.state = settling.history_of(self.versions).state_before(roots, witness.marks)
 
-    def _marks(self, args: Any, kwargs: Any) -> Hashable:
-        wrt, mode = self.request.wrt, self.request.mode
+    def _marks(self, roots: Roots) -> Hashable:
+        wrt, mode, (_, args, kwargs, _) = self.request.wrt, self.request.mode, roots
         args = args[1:] if mode == "columns" else args
-        given = dict([*enumerate(args[0] if mode == "jvp" else args), *kwargs.items()])
+        given = dict(enumerate(args[0] if mode == "jvp" else args)) | kwargs
         given.pop(DIRECTIONS.get(mode), None)
         moved = [given.pop(key) for key in (list(given) if wrt is None else wrt) if key in given]
-        return settling.round_entries(moved, list(given.values()))
+        return marks_of(moved, given.values(), roots)
 
     def _trials(
         self, args: Any, kwargs: Any, state: Any, before: Snapshot | None, compiles: bool
@@ -184,7 +189,7 @@ class Evaluator:
                 (witness := WITNESS.get()).start_again()
                 code, found = self._after(code, error, args, kwargs, options)
                 if witness.is_pure and not (code and code.can_run_again):
-                    witness.is_pure, witness.state = False, self._state_before(args, kwargs, found)
+                    self._expect_effects(witness, (self.fun, args, kwargs, found))
             else:
                 WITNESS.get().collect(code.sites)
                 return result

@@ -29,7 +29,7 @@ from s2s.rules.registry import (
 
 _MOVERS = (list, tuple, dict, set, frozenset, int)
 """Their operators only move objects about."""
-_SETS = (set, frozenset, type({}.keys()), type({}.items()))
+_SETS: tuple[type, ...] = (set, frozenset, type({}.keys()), type({}.items()))
 _SMOOTH = (
     operator.add,
     operator.sub,

@@ -54,7 +54,10 @@ def get_attribute(level: Level, owner: Any, name: Any) -> Any:
         if (method := level.member(key[0], "__getattr__")) is None or read is getattr:
             raise
     else:
-        return read_from(level, owner, found) if level.table.poisoned or level.parent else found
+        table = level.table
+        if table.has_veils or level.parent or (table.poisoned and table.may_be_poisoned(owner)):
+            return read_from(level, owner, found)
+        return found
     return level.call(method, owner, name)
 
 
@@ -72,6 +75,7 @@ def _reader(level: Level, cls: type, name: Any) -> Any:
     return None if _computes(member) else _built_in_lookup(cls)
 
 
+@origins.for_each_class
 def _built_in_lookup(cls: type) -> Any:
     bases = (base for base in cls.__mro__ if not origins.is_python_class(base))
     return next(vars(c)["__getattribute__"] for c in bases if "__getattribute__" in vars(c))
@@ -175,7 +179,9 @@ def _converts(member: Any) -> bool:
 
 
 def _computes(member: Any) -> bool:
-    is_descriptor = hasattr(type(member), "__get__") and not isinstance(member, _PLAIN_DESCRIPTORS)
+    if member is None or isinstance(member, _PLAIN_DESCRIPTORS):
+        return False
+    is_descriptor = hasattr(type(member), "__get__")
     return (
         is_descriptor
         and not callable(member)

@@ -53,9 +53,15 @@ def call(level: Level, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
             return fn(*args, **kwargs)
         if rule.always or level.reaches([*args, *kwargs.values(), getattr(fn, "__self__", None)]):
             return rule.apply(level, fn, *args, **kwargs)
-        if not level.reaches([fn]):
+        if _is_installed(fn) or not level.reaches([fn]):
             return level.run(fn, *args, **kwargs)  # the rule may apply to an outer derivative
     return (by_rule if has_rule(fn) else by_kind)(level, fn, args, kwargs)
+
+
+def _is_installed(fn: Any) -> bool:
+    """Whether it is a library's function with no closure. Its rule says all that it reads."""
+    is_plain = type(fn) is types.FunctionType and fn.__closure__ is None
+    return is_plain and origins.is_library_file(fn.__code__.co_filename)
 
 
 def by_kind(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
@@ -77,11 +83,11 @@ def by_kind(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     if cls in _BUILT_IN_METHODS and not isinstance(fn.__self__, types.ModuleType | None):
         return _built_in_method(level, fn, args, kwargs)
     # A cache would return the right value with no derivative.
-    inner = fn.__wrapped__ if cls in (_CACHE, type(np.sum)) else None
-    if inner is not None and level.reaches([inner, *args, *kwargs.values()]):
-        return by_kind(level, inner, args, kwargs)
-    method = python_method(level, cls, "__call__")
-    if method is not None and inner is None:
+    if cls in (_CACHE, type(np.sum)) and (inner := getattr(fn, "__wrapped__", None)) is not None:
+        if level.reaches([inner, *args, *kwargs.values()]):
+            return by_kind(level, inner, args, kwargs)
+        return level.run(fn, *args, **kwargs)  # no value that varies ever gets into the cache
+    if (method := python_method(level, cls, "__call__")) is not None:
         return level.call(method, fn, *args, **kwargs)
     return poison.call_opaque(level, fn, args, kwargs)
 

@@ -55,7 +55,7 @@ def call_function(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
             profile.has_regions = True  # it may run long
         return _follow(level, profile, fn, args, kwargs)
     start = perf_counter()
-    is_reached = search([fn, *given], level.carries, profile.most_searched)
+    is_reached = search([fn, *given], level.table, profile.most_searched)
     middle = perf_counter()
     if is_reached is False:
         result = level.run(fn, *args, **kwargs)

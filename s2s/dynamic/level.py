@@ -14,7 +14,7 @@ import numpy as np
 
 from s2s.dynamic import blame, packages
 from s2s.dynamic.fragments import Derived, Fragment, compile_fragment
-from s2s.dynamic.reach import Sealed, carriers
+from s2s.dynamic.reach import Sealed, search
 from s2s.dynamic.shadows import LABELS, NUMBERS, Run, Shadow, Store, Table, base_of
 from s2s.dynamic.tape import Step, plainly, push_forward, record
 from s2s.dynamic.witness import Trial
@@ -144,7 +144,7 @@ class Level(Sealed):
         """Whether anything that `roots` lead to depends on a differentiated input."""
         if (answer := self.at_a_glance(roots)) is not None:
             return answer
-        return any(True for _ in carriers(roots, self.carries))
+        return bool(search(list(roots), self.table))
 
     def at_a_glance(self, values: Any, depth: int = 2) -> bool | None:
         """`reaches`, if numbers, text and short sequences of them settle it. Else None."""

@@ -25,8 +25,8 @@ from s2s.rules.registry import RUN_TIME_RULES, FunctionsOf
 _LONGEST_PAUSE = 255
 _SLOWDOWN = 8.0
 """Rewritten code takes about this many times as long as plain code."""
-_SECONDS_TO_REWRITE, _SECONDS_FOR_AN_OBJECT = 1e-3, 5e-7
-_FIRST_SEARCH = 2000
+_SECONDS_TO_REWRITE, _SECONDS_FOR_AN_OBJECT = 1e-3, 1.5e-7
+_FIRST_SEARCH = 4000
 """How many objects are searched, until a function is known to repay more."""
 _HOT, _DENSE = 12, 3
 """A function is compiled after this many operations in all, if it makes this many in a call."""

@@ -53,6 +53,7 @@ LABELS = frozenset([int, bool, type(None), type, type(...), slice, range])
 """Values of these classes never have a derivative."""
 _WITHOUT_MEMORY = SCALARS | LABELS | {tuple, list, dict}
 """These neither share memory with an array nor name a file."""
+_WITH_MEMORY = (np.ndarray, *memory.BUFFERS)
 _FIRST_PURGE = 8
 
 
@@ -257,7 +258,19 @@ class Table:
         """Whether it has a derivative, or should have one."""
         if type(value) in _WITHOUT_MEMORY:
             return id(value) in self.active or id(value) in self.poisoned
-        return self.is_active(value) or (bool(self.poisoned) and self.poison_of(value) is not None)
+        if type(value) is np.ndarray and value.base is None and id(value) in self.active:
+            return True
+        if isinstance(value, np.ndarray) and self.is_active(value):
+            return True
+        return (
+            bool(self.poisoned)
+            and self.may_be_poisoned(value)
+            and self.poison_of(value) is not None
+        )
+
+    def may_be_poisoned(self, value: Any) -> bool:
+        """A quick test before `poison_of`, which also knows arrays, buffers and files by sight."""
+        return id(value) in self.poisoned or bool(self.files) or isinstance(value, _WITH_MEMORY)
 
     def poison_of(self, value: Any) -> Any:
         if type(value) in _WITHOUT_MEMORY:
@@ -329,7 +342,7 @@ class Table:
 
     def find(self, value: Any) -> Shadow | None:
         if type(value) is np.ndarray:
-            base = base_of(value)
+            base = value if value.base is None else base_of(value)
             entry = self.active.get(id(base))
             return entry and Window(entry[1], value, base)
         if type(value) is list:
@@ -348,7 +361,7 @@ class Table:
             return Items([self.adopt(item, new) for item in value], value) if cls is list else None
         if value.dtype.kind not in "fc":
             return None
-        key = id(base := base_of(value))
+        key = id(base := value if value.base is None else base_of(value))
         if key not in active:
             new.add(key)
             active[key] = base, Buffer(base, value.dtype)

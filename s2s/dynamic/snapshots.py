@@ -12,7 +12,7 @@ import operator
 import random
 import types
 from array import ArrayType
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,8 @@ _CLOSED = (Sealed, logging.Logger, io.IOBase, np.dtype, np.ufunc, types.FrameTyp
 _CACHE = type(functools.lru_cache(print))
 _MISSING = object()
 _NEAREST = 256
+LibraryState = dict[Hashable, tuple[dict[str, Any], types.CodeType]]
+"""Functions of libraries whose globals lead to state, each as its globals and its code."""
 
 
 class _Saved:
@@ -52,11 +54,18 @@ class _SavedValue(_Saved):
 class Snapshot(Sealed):
     """The state behind some objects. With a `budget`, only its nearest and smallest parts."""
 
-    def __init__(self, roots: Iterable[Any], budget: int | None = None) -> None:
+    def __init__(
+        self, roots: Iterable[Any], budget: int | None = None, known: LibraryState | None = None
+    ) -> None:
+        """`known` is all that the function changes in libraries, which spares the search for it."""
         self.objects: dict[Any, Any] = {}
+        self._globals: list[tuple[dict[str, Any], types.CodeType, list[_Saved]]] = []
+        self._is_searching = known is None
         self._budget = budget
         self._saved: list[_Saved] = []
         self.cover([*roots, np.random.normal.__self__, random.random.__self__])  # type: ignore[attr-defined]
+        for scope, code in (known or {}).values():
+            self._cover_names(scope, code)
 
     def cover(self, roots: Iterable[Any]) -> None:
         """Save what `roots` lead to as well. What is covered already stays as it was saved."""
@@ -81,15 +90,30 @@ class Snapshot(Sealed):
 
     def cover_globals(self, fn: types.FunctionType) -> None:
         """A library's globals are covered only once its function runs."""
-        pending, scope = [fn], fn.__globals__
+        pending, scope = [fn] * self._is_searching, fn.__globals__
         while pending:
-            key = id(code := pending.pop().__code__), id(scope)
-            if key not in self.objects and not origins.is_standard_file(code.co_filename):
-                self.objects[key] = code
-                self.cover(found := self._save_names(scope, _names(code)))
+            code = pending.pop().__code__
+            if (id(code), id(scope)) not in self.objects:
+                found = self._cover_names(scope, code)
                 pending += [
                     f for f in found if type(f) is types.FunctionType and f.__globals__ is scope
                 ]
+
+    def _cover_names(self, scope: dict[str, Any], code: types.CodeType) -> list[Any]:
+        self.objects[id(code), id(scope)] = code
+        if origins.is_standard_file(code.co_filename):
+            return []
+        first = len(self._saved)
+        self.cover(found := self._save_names(scope, _names(code)))
+        self._globals.append((scope, code, self._saved[first:]))
+        return found
+
+    def changed_globals(self) -> LibraryState:
+        return {
+            (id(code), id(scope)): (scope, code)
+            for scope, code, saved in self._globals
+            if any(part.has_changed() for part in saved)
+        }
 
     def include(self, earlier: Snapshot) -> None:
         """Cover all that an earlier snapshot does, as it is now."""

@@ -8,7 +8,7 @@ import math
 import sys
 import types
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,11 +49,13 @@ def position_here(looks_past: bool = False) -> Position | None:
 class Witness(Sealed):
     """Counts the ties of a run, and changes nothing."""
 
-    def __init__(self, state: Snapshot | None = None) -> None:
+    def __init__(self, state: Snapshot | None = None, is_pure: bool = False) -> None:
         self.state = state
         """It also saves what the run is about to change, if it is given."""
-        self.is_pure = False
+        self.is_pure = is_pure
         """The run changes nothing, so there is no state to save."""
+        self.marks: Hashable = None
+        """Those of the point at which a run with effects began."""
         self.counts: Counter[Site] = Counter()
         self.reported: Sequence[int] = ()
         """What generated code has counted. Its caller knows the sites."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gast
@@ -59,11 +59,20 @@ def reflected_name(function: Any) -> str:
 
 def class_attribute(cls: type, name: str, after: type | None = None) -> Any:
     """What `cls` or a base defines under `name`, without running a descriptor; else None."""
-    order = cls.__mro__[cls.__mro__.index(after) + 1 :] if after else cls.__mro__
-    for base in order:
-        if name in vars(base):
-            return vars(base)[name]
+    order, scopes = _scopes(cls)
+    if order is not cls.__mro__:  # its bases have been replaced
+        _scopes.cache_clear()
+        order, scopes = _scopes(cls)
+    for scope in scopes[order.index(after) + 1 :] if after else scopes:
+        if name in scope:
+            return scope[name]
     return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _scopes(cls: type) -> tuple[tuple[type, ...], list[Mapping[str, Any]]]:
+    """A class and its bases, with live views of their members."""
+    return cls.__mro__, list(map(vars, cls.__mro__))
 
 
 def users_method(cls: type, name: str) -> Any:

@@ -17,7 +17,7 @@ _STANDARD = sysconfig.get_paths()["stdlib"] + os.sep
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
 
-def _for_each_class(question: Callable[[type], Answer]) -> Callable[[type], Answer]:
+def for_each_class(question: Callable[[type], Answer]) -> Callable[[type], Answer]:
     return functools.lru_cache(maxsize=1024)(question)
 
 
@@ -57,11 +57,12 @@ def is_standard_module(module: Any) -> bool:
     return _is_from(module, is_standard_file)
 
 
+@for_each_class
 def is_library_class(cls: type) -> bool:
     return is_library_module(sys.modules.get(cls.__module__))
 
 
-@_for_each_class
+@for_each_class
 def is_standard_class(cls: type) -> bool:
     return is_standard_module(sys.modules.get(cls.__module__))
 
@@ -70,7 +71,7 @@ def is_python_class(cls: type) -> bool:
     return bool(cls.__flags__ & _HEAP_TYPE) and not cls.__flags__ & _IMMUTABLE_TYPE
 
 
-@_for_each_class
+@for_each_class
 def is_plain_class(cls: type) -> bool:
     """Whether an instance is nothing but its fields."""
     if cls is types.SimpleNamespace:
@@ -91,7 +92,7 @@ def is_named_tuple(cls: type) -> bool:
     return issubclass(cls, tuple) and hasattr(cls, "_fields") and hasattr(cls, "_make")
 
 
-@_for_each_class
+@for_each_class
 def slot_names(cls: type) -> tuple[str, ...]:
     return tuple(
         name

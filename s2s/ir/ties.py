@@ -24,6 +24,8 @@ class Count(enum.Enum):
     CLOSE = "a comparison of nearly equal values, such as bisection ends with"
     VISIT = "any comparison"
 
+    __hash__ = object.__hash__  # that of `Enum` is slow, and each count is looked up
+
 
 SLOPES = frozenset([Count.KINK, Count.STEEP, Count.POLE])
 """These ties decide no path, and usually need no counting."""

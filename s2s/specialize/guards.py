@@ -142,13 +142,13 @@ def _family(symbols: list[Symbol]) -> Iterator[Symbol]:
 
 def items_fit(items: list[Any], kinds: frozenset[Kind], dims: tuple[Any, ...] | None) -> bool:
     """Whether each item has one of the kinds, and axes as `lists.summary` describes them."""
-    if not dims:
-        samples = {type(item): item for item in items}
-        if np.ndarray not in samples:
-            return all(kind_of(sample) in kinds for sample in samples.values())
+    classes = list(map(type, items))
+    if not dims and np.ndarray not in classes:
+        return all(kind_of(items[classes.index(cls)]) in kinds for cls in set(classes))
+    samples = {(x.dtype, x.shape) if type(x) is np.ndarray else type(x): x for x in items}
     return all(
         kind_of(item) in kinds and all(map(_axis_fits, np.shape(item), dims or ()))
-        for item in items
+        for item in samples.values()
     )
 
 
@@ -173,7 +173,8 @@ def overlap(written: Any, other: Any) -> bool:
         return not written.flags.forc and may_repeat_entries(written)
     if type(other) is list:
         return any(overlap(written, item) for item in other if type(item) is np.ndarray)
-    if not np.may_share_memory(written, other):
+    are_owners = type(other) is np.ndarray and other.flags.owndata and written.flags.owndata
+    if (are_owners and other is not written) or not np.may_share_memory(written, other):
         return False
     try:
         return bool(np.shares_memory(written, other, max_work=1000))  # type: ignore[arg-type]

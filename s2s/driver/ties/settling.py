@@ -29,7 +29,7 @@ from s2s.driver.runner import nested
 from s2s.driver.ties.neighbours import DIRECTIONS, Finding, Neighbours, Sample
 from s2s.driver.ties.trials import Trials, flat
 from s2s.dynamic.dry_runs import Unrepeatable
-from s2s.dynamic.snapshots import Snapshot, settings_behind
+from s2s.dynamic.snapshots import LibraryState, Snapshot
 from s2s.dynamic.witness import Moves, Steering, Trial, Witness
 from s2s.errors import UnsupportedError
 from s2s.ir.ties import Count, Site
@@ -47,7 +47,7 @@ _FIRST_BUDGET, _BUDGET = 32_000, 2000
 """How many objects are saved before the first call, and before those that follow a change."""
 _QUIET_CALLS, _DEAR = 3, 3000
 """After this many calls that change nothing, caches count as full. This many objects are dear."""
-_MOST_PATTERNS, _MOST_MARKS, _LARGEST_SETTING = 10_000, 32, 64
+_MOST_PATTERNS, _MOST_MARKS = 10_000, 32
 _FARTHER, _NEARER = (40.0, 1000.0), (1e-3, 1e-6)
 """Multiples of the usual step: to get past a wide tolerance, and to get inside a steep turn."""
 _LOST = (
@@ -83,6 +83,9 @@ class History:
         self._keeps_state = False
         self._quiet_calls = 0
         self._seen_marks: set[Hashable] = set()
+        self._globals: LibraryState = {}
+        self._calls_since_news = 0
+        """How many calls in a row have changed no other globals of libraries than those."""
 
     def state_before(self, roots: Any, marks: Hashable) -> Snapshot | None:
         """New round numbers among the arguments may lead to a new path, and to ties on it."""
@@ -90,7 +93,12 @@ class History:
         if is_new and len(self._seen_marks) < _MOST_MARKS:
             self._seen_marks.add(marks)
             return Snapshot(roots, self.budget or _BUDGET)
-        return Snapshot(roots, self.budget) if self.budget else None
+        is_settled = self._calls_since_news >= _QUIET_CALLS
+        return (
+            Snapshot(roots, self.budget, self._globals if is_settled else None)
+            if self.budget
+            else None
+        )
 
     def expect_changes(self, budget: int = 0) -> None:
         known, self._quiet_calls = self.budget if self._keeps_state else 0, 0
@@ -101,14 +109,16 @@ class History:
         needed, quiet_calls = state.budget_for_changes(), self._quiet_calls + 1
         if needed:
             self.expect_changes(needed)
+        changed = state.changed_globals() if needed else {}
+        is_news = not changed.keys() <= self._globals.keys()
+        self._calls_since_news = 0 if is_news else self._calls_since_news + 1
+        self._globals |= changed
         if not needed or len(state.objects) > _DEAR:
             self._quiet_calls = quiet_calls
             if not self._keeps_state or quiet_calls >= _QUIET_CALLS:
                 self.budget = 0
 
-    def new_patterns(
-        self, witness: Witness, inputs: Callable[[], Hashable], roots: Any
-    ) -> Patterns:
+    def new_patterns(self, witness: Witness, inputs: Callable[[], Hashable]) -> Patterns:
         """Take in what a real run has shown. Returns the ties that need a trial."""
         if witness.state is not None:
             self._review(witness.state)
@@ -116,8 +126,7 @@ class History:
             return {}
         if len(self.harmless) > _MOST_PATTERNS:
             self.harmless.clear()
-        if (marks := inputs()) is not None:  # `k * x == 0` holds nearby only while `k` is 0
-            marks = marks, round_entries(settings_behind(roots), ())
+        marks = inputs()
 
         def is_known(site: Site, pattern: Hashable) -> bool:
             may_hit_now = self._keeps_state and site.kind in _BLIND
@@ -128,21 +137,6 @@ class History:
             for site, pattern in found.items()
             if not is_known(site, pattern) and (marks or site.kind is not Count.UNSEEN)
         }
-
-
-def round_entries(differentiated: Any, others: Any) -> Hashable:
-    """A mark of the entries of the arguments that are round or repeated, or None if none is.
-
-    Ties that hold by the form of the code recur at any point. Round numbers make others, so a
-    verdict is kept only for the same ones. Large arguments that are not differentiated are data.
-    """
-    small = [x for x in nested(others).leaves if np.size(x) <= _LARGEST_SETTING]
-    values = np.real(flat([*nested(differentiated).leaves, *small]))
-    is_round = (values == np.round(values, 4)) & ((values == 0) | (np.abs(values) > 1e-4))
-    repeats = values[1:] == values[:-1]  # whatever their value, as along a line of symmetry
-    if not is_round.any() and not repeats.any():
-        return None
-    return hash((np.where(is_round, values, np.inf).tobytes(), repeats.tobytes()))
 
 
 _histories: weakref.WeakKeyDictionary[object, History] = weakref.WeakKeyDictionary()

@@ -18,7 +18,7 @@ from numba.np.ufunc.dufunc import DUFunc
 
 from s2s.dynamic import blame, poison
 from s2s.dynamic.functions import run_rewritten
-from s2s.dynamic.reach import INSIDES, reachable
+from s2s.dynamic.reach import look_inside, reachable
 from s2s.errors import NotStatic
 from s2s.frontend.source import NoSource, definition_of
 from s2s.ir.nodes import Const
@@ -238,6 +238,6 @@ def _constant(inputs: Inputs, path: Path) -> Const:
 
 
 explorer(numba.typed.List, numba.typed.Dict)(Inputs.handle)
-INSIDES[CPUDispatcher] = lambda dispatcher: [dispatcher.py_func]
-INSIDES.update(dict.fromkeys((numba.typed.List, numba.typed.Dict, Box), _arrays_inside))
-INSIDES[DUFunc] = lambda ufunc: [ufunc._dispatcher.py_func]
+look_inside([CPUDispatcher], lambda dispatcher: [dispatcher.py_func])
+look_inside([numba.typed.List, numba.typed.Dict, Box], _arrays_inside)
+look_inside([DUFunc], lambda ufunc: [ufunc._dispatcher.py_func])

@@ -8,7 +8,7 @@ from s2s.libraries.private_names import Private, field, set_field
 
 MANAGER = Private("pandas.core.internals.managers:BaseBlockManager")
 SLICE_OF_LABELS = Private("pandas:Index._getitem_slice")
-CACHE_FIELD = "_cache"
+CACHE_FIELD, MANAGER_FIELD = "_cache", "_mgr"
 
 
 def own_values(vector: Any) -> Any:
@@ -23,7 +23,7 @@ def columns_of(table: Any) -> list[Any]:
 
 def blocks_of(table: Any) -> Any:
     """Each block has the `values` of some columns of one dtype, a row for each."""
-    return field(field(table, "_mgr"), "blocks")
+    return field(field(table, MANAGER_FIELD), "blocks")
 
 
 def columns_in(block: Any) -> Any:

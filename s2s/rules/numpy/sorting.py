@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ def sort_flat(a: Array, axis: Any = -1, kind: Any = None, *, stable: Any = None)
 
 @composite(np.ndarray.sort)
 def sort_in_place(a: Array, /, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
-    a[...] = np.sort(a, axis, kind, stable=stable)
+    a[...] = np.sort(a, operator.index(axis), kind, stable=stable)
 
 
 @composite(np.sort_complex)
@@ -93,7 +94,7 @@ def partition_flat(a: Array, kth: Any, axis: Any = -1, kind: Any = "introselect"
 
 @composite(np.ndarray.partition)
 def partition_in_place(a: Array, /, kth: Any, axis: int = -1, kind: Any = "introselect") -> None:
-    a[...] = np.partition(a, kth, axis, kind)
+    a[...] = np.partition(a, kth, operator.index(axis), kind)
 
 
 @general(
