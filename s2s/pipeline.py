@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from s2s.analysis import hazards
+from s2s.analysis.effects import can_run_again
 from s2s.analysis.storage import Storage, is_list
 from s2s.backends.placement import Placement
 from s2s.backends.python.functions import PULLBACK, Signature, origins_by_line, write_function
@@ -25,6 +26,7 @@ from s2s.ir import markers
 from s2s.ir.nodes import (
     Block,
     Call,
+    Loop,
     Value,
     blocks_under,
     calls,
@@ -32,6 +34,7 @@ from s2s.ir.nodes import (
     remove_ops,
     substitute,
     uses,
+    walk,
 )
 from s2s.ir.routines import routines_under
 from s2s.ir.types import is_mutable
@@ -41,7 +44,9 @@ from s2s.optimize.floats import use_python_floats
 from s2s.optimize.tapes import pack_tapes
 from s2s.runtime.scalars import with_python_floats
 from s2s.settings import settings
+from s2s.specialize.context import Context
 from s2s.specialize.inputs import Inputs
+from s2s.transforms.vectorising import Vectoriser
 
 _RAISING = ("math", "numpy.linalg", "scipy.linalg")
 _serial = itertools.count(1)
@@ -91,6 +96,24 @@ def analyse(block: Block, externals_are_read: bool) -> Storage:
         remove_calls(block, markers.CLOBBER)
         storage = Storage(block)
     return storage
+
+
+def vectorise(cx: Context, storage: Storage) -> Storage:
+    """Vectorise the loops of an analysed block, if other code can take over when that fails."""
+    block, options = storage.block, cx.options
+    is_wanted = settings.optimize and not (options.is_native or options.expects_nothing)
+    if not is_wanted or cx.keeps_loops or not any(isinstance(op, Loop) for op in walk(block)):
+        return storage
+    if not can_run_again(block, storage):
+        return storage
+    vectoriser = Vectoriser(block, not options.any_sizes)
+    vectoriser.run()
+    cx.inputs.guard.conditions += vectoriser.conditions
+    if not vectoriser.has_changed:
+        return storage
+    cx.is_optimistic = True
+    tidy(block)
+    return Storage(block)
 
 
 def require_no_overlap(inputs: Inputs, storage: Storage) -> None:

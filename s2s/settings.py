@@ -15,6 +15,8 @@ class Settings:
     """Check the SSA after each pass, and raise at a fault instead of falling back."""
     all_kernels: bool = False
     """On the Numba backend, make a kernel even where it cannot pay."""
+    all_lanes: bool = False
+    """On the NumPy backend, vectorise a loop however short it is."""
 
 
 _chosen = os.environ.get("S2S_DEBUG", "").split(",")
@@ -23,4 +25,5 @@ settings = Settings(
     "no-specialize" not in _chosen,
     "verify" in _chosen,
     "all-kernels" in _chosen,
+    "all-lanes" in _chosen,
 )

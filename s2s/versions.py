@@ -125,7 +125,7 @@ def forget_all() -> None:
 
 def versions_for(key: Hashable, budget: int | None = 64) -> Versions[Any]:
     """The versions that all functions with this key share, so that a fresh closure finds them."""
-    key = (key, settings.optimize, settings.specialize)
+    key = (key, settings.optimize, settings.specialize, settings.all_lanes)
     found = _shared.get(key)
     if found is None:
         found = _shared.setdefault(key, Versions(budget))

@@ -311,6 +311,7 @@ class Emitter:
 
     def over_points(self, point: Callable[[Leaves], Leaves], arrays: Leaves, count: Any) -> Leaves:
         cx, builder, start = self.cx, self.builder, next(clock)
+        cx.keeps_loops = True
         with builder.inside(Block([k := Value(integer(), "point")])) as loop_body:
             rows = [builder.call(operator.getitem, array, k) for array in arrays]
             cx.heap.begin()

@@ -148,6 +148,7 @@ def trace_program(example: Example, request: Request, attempts: Attempts) -> Tra
 
     def trace(cx: Context) -> list[Path]:
         explored = compilation.explore(cx, example)
+        cx.keeps_loops = request.memory_limit is not None
         result = modes.evaluate(
             Emitter(cx), explored.callee, request, explored.args, explored.kwargs
         )

@@ -58,7 +58,9 @@ class Traced:
         values = (item for item in reached(cx, [self.result, *outer]) if isinstance(item, Value))
         self.kept = [value for value in dict.fromkeys(values) if value in own]
         self.block.yields = [*outputs, *self.kept]
-        self.storage = pipeline.analyse(self.block, externals_are_read=False)
+        self.storage = pipeline.vectorise(
+            cx, pipeline.analyse(self.block, externals_are_read=False)
+        )
         self.outputs = self.block.yields[: len(outputs)]
         _require_apart(cx, self.storage)
         try:

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -262,6 +263,17 @@ def uses(block: Block) -> list[Value]:
     """Each use of a value under `block`, yields included."""
     used = [value for op in walk(block) for value in op.operands()]
     return used + [value for inner in blocks_under(block) for value in inner.yields]
+
+
+def users_in(block: Block) -> dict[Value, list[Op | None]]:
+    """The operations that use each value, with None for a block that yields it."""
+    users: dict[Value, list[Op | None]] = defaultdict(list)
+    for op in walk(block):
+        for value in op.operands():
+            users[value].append(op)
+    for value in [*block.yields, *(v for op in walk(block) for b in op.blocks for v in b.yields)]:
+        users[value].append(None)
+    return users
 
 
 def definitions(block: Block) -> list[Value]:

@@ -32,7 +32,7 @@ from s2s.ir.nodes import (
 from s2s.ir.primitive import Primitive
 from s2s.ir.routines import routine_of
 from s2s.ir.types import FLOAT64, Number, is_integer
-from s2s.runtime import helpers
+from s2s.runtime import helpers, lanes
 from s2s.runtime.refusals import real_power
 from s2s.runtime.scalars import numpy_counterparts
 from s2s.runtime.ties import note_ties
@@ -42,7 +42,10 @@ _ARITHMETIC = (
     *(helpers.guarded_mul, helpers.guarded_div, helpers.quiet_div, real_power, abs, max, min),
 )
 _ACCESSES = (operator.getitem, operator.setitem, helpers.add_at)
-_REPEATABLE = (markers.RETURN, markers.RAISE, helpers.check_length, note_ties)
+_REPEATABLE = (
+    *(markers.RETURN, markers.RAISE, helpers.check_length, note_ties),
+    *(lanes.require, lanes.require_finite, lanes.require_small),
+)
 _ON_FLAGS = (operator.invert, operator.add, operator.mul, operator.sub, operator.neg)
 _NAMES = {fn: name for name, fn in numpy_counterparts().items() if isinstance(fn, np.ufunc)}
 _PLAIN = Primitive("constant")

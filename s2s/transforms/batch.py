@@ -21,7 +21,7 @@ from s2s.ir import indexing, markers
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Tree, Value, leaves, map_tree
 from s2s.ir.routines import routine_of
-from s2s.ir.types import Kind, ListOf, Number, Type, integer
+from s2s.ir.types import Kind, ListOf, Number, Type, can_vary, integer
 from s2s.rules import primitive_of
 from s2s.rules.shapes import constant_of
 from s2s.runtime import helpers
@@ -83,6 +83,12 @@ class Batch:
             raise NotStatic("a long list of tangents is the same in each direction")
         return self.builder.call(helpers.spread, value, (self.count, *self._shape(value)))
 
+    def _as(self, batch: Value, like: Value) -> Value:
+        """A batch of Python's numbers has a dtype of its own, which they had not."""
+        if is_list(like) or batch.number.dtype == like.number.dtype:
+            return batch
+        return self.builder.call(np.asarray, batch, like.number.dtype)
+
     def _aligned(self, value: Value, rank: int) -> Value:
         """An operand that broadcasts against a batch of values of that rank."""
         missing = rank - _rank(value)
@@ -101,13 +107,13 @@ class Batch:
         places = [k for k, result in enumerate(op.results) if self.is_batched(result)]
         if isinstance(op, Loop):
             for k in places:
-                op.initial[k] = self.of(op.initial[k])
+                op.initial[k] = self._as(self.of(op.initial[k]), op.carried[k])
                 op.body.params[k + 1] = self._twin(op.carried[k])
         for block in op.blocks:
             self._block(block)
             with self.builder.inside(block):
                 for k in places:
-                    block.yields[k] = self.of(block.yields[k])
+                    block.yields[k] = self._as(self.of(block.yields[k]), op.results[k])
         for k in places:
             op.results[k] = self._twin(op.results[k])
             op.results[k].op = op
@@ -233,6 +239,8 @@ class Batch:
         call, ranks = self.builder.call, (_rank(a), _rank(b))
         if max(ranks) > 2 or not min(ranks):
             return None
+        if a in self.new and b in self.new and ranks == (1, 1) and can_vary(op.results[0].type):
+            return call(np.sum, call(operator.mul, self.new[a], self.new[b]), axis=1)
         if a in self.new and b in self.new:
             left = self._aligned(a, 2)
             right = (

@@ -25,7 +25,7 @@ from s2s.transforms.batch import Batch
 _PARTING = "points may part ways"
 
 
-def _takes_arrays(op: Call) -> bool:
+def takes_arrays(op: Call) -> bool:
     """Whether an elementwise function does for an array what it does for each of its entries."""
     module = str(getattr(op.fn, "__module__", ""))
     if module == "_operator":
@@ -34,7 +34,7 @@ def _takes_arrays(op: Call) -> bool:
     return is_helper or isinstance(op.fn, np.ufunc) or op.fn in (abs, np.where, np.real, np.imag)
 
 
-class _Points(Batch):
+class Points(Batch):
     def _differing(self, seeds: Iterable[Value]) -> set[Value]:
         return dependent_roots(self.storage, seeds)
 
@@ -76,7 +76,7 @@ class _Points(Batch):
         (result,) = op.results
         if all(kind.form == "python" for kind in result.number.kinds):  # they raise, or grow
             raise NotStatic(_PARTING)
-        if not _takes_arrays(op) or op.kwargs or not all(isinstance(a, Value) for a in op.args):
+        if not takes_arrays(op) or op.kwargs or not all(isinstance(a, Value) for a in op.args):
             return self._set(op, self._in_turn(op))
         rank = result.number.rank or 0
         operands = [self._aligned(v, rank) if v in self.new else v for v in op.args]
@@ -104,7 +104,7 @@ def all_at_once(
     builder: Builder, block: Block, stacks: dict[Value, Value], count: Value
 ) -> list[Value]:
     """Append `block` for all points, or raise `NotStatic`. `stacks` hold the rows that it uses."""
-    batch = _Points(block, stacks, count)
+    batch = Points(block, stacks, count)
     if not can_run_again(block, batch.storage):
         raise NotStatic(_PARTING)
     found = batch.run(list(block.yields))

@@ -14,7 +14,6 @@ the last one, so that no transform sees the counters.
 from __future__ import annotations
 
 import operator
-from collections import defaultdict
 from dataclasses import replace
 from typing import Any, cast
 
@@ -37,6 +36,7 @@ from s2s.ir.nodes import (
     calls,
     clone,
     leaves,
+    users_in,
     walk,
 )
 from s2s.ir.routines import Routine, calls_reached, routine_of
@@ -63,7 +63,7 @@ def watch_tests(block: Block, activity: Activity, is_inner: bool, with_steep: bo
         if op.test is not None and op.test.kind not in ignored
         if any(activity.root(v) in activity.varied for v in leaves(op.test.operands(op.args, ())))
     ]
-    users = _users(block) if found else {}
+    users = users_in(block) if found else {}
     for op in found:
         if op.pinned or not _is_only_a_check(op.results[0], users):  # a handler may wait for it
             op.is_watched = True
@@ -106,17 +106,6 @@ def _count_at(op: Call, routine: Routine) -> None:
     for site in routine.counters:
         op.define(_counter(site.kind))
     op.fn, op.unpacks = routine, len(op.results) != 1
-
-
-def _users(block: Block) -> dict[Value, list[Op | None]]:
-    """The operations that use each value, with None for a block that yields it."""
-    users: dict[Value, list[Op | None]] = defaultdict(list)
-    for op in walk(block):
-        for value in op.operands():
-            users[value].append(op)
-    for value in [*block.yields, *(v for op in walk(block) for b in op.blocks for v in b.yields)]:
-        users[value].append(None)
-    return users
 
 
 def _is_only_a_check(value: Value, users: dict[Value, list[Op | None]]) -> bool:

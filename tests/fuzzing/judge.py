@@ -12,7 +12,7 @@ from fuzzing.reference import DIRECTION, Unfit, agree, expectations
 
 FAULTS = ("wrongly refused", "crashed", "wrong")
 OUTCOMES = ("right", "refused", *FAULTS)  # from best to worst
-SWITCHES = ({}, {"optimize": False}, {"specialize": False})
+SWITCHES = ({}, {"optimize": False}, {"specialize": False}, {"all_lanes": True})
 _SECOND = ("forward over reverse", "reverse over reverse")
 _EVERY = (0, 1, 2)
 

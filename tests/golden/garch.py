@@ -3,7 +3,6 @@ def garch_value_and_grad(params, returns):
     params_entries = floats.view(params)
     returns_entries = floats.view(returns)
     tape = []
-    tape_2 = []
     # workloads.py:229  mu, omega, alpha, beta = params
     mu, omega, alpha, beta = params_entries
     # workloads.py:230  n = len(returns)
@@ -23,33 +22,25 @@ def garch_value_and_grad(params, returns):
         tmp5 = tmp4**2
         tmp6 = variance_entries[tmp3]
         variance_entries[t] = omega + alpha * tmp5 + beta * tmp6
-        tape_2.append((tmp4, tmp5, tmp6))
+        tape.append((tmp4, tmp5, tmp6))
+    # workloads.py:237  nll += 0.5 * (np.log(variance[t]) + (returns[t] - mu) ** ...
+    tmp7 = returns - mu
+    tmp8 = tmp7**2 / variance
+    nll = 0.5 * (np.log(variance) + tmp8)
     # workloads.py:236  for t in range(n):
-    nll = 0.0
-    for t in range(n):
-        # workloads.py:237  nll += 0.5 * (np.log(variance[t]) + (returns[t] - mu) ** ...
-        tmp7 = variance_entries[t]
-        tmp8 = returns_entries[t] - mu
-        tmp9 = tmp8**2 / tmp7
-        nll += 0.5 * (floats.log(tmp7) + tmp9)
-        tape.append((tmp7, tmp8, tmp9))
+    nll = nll.sum(axis=0)
 
-    # reverse of workloads.py:236
-    d_variance = np.zeros(returns.shape)
-    d_variance_entries = floats.view(d_variance)
-    d_mu = 0.0
-    for t in reversed(range(n)):
-        tmp7, tmp8, tmp9 = tape.pop()
-        # reverse of workloads.py:237
-        g1 = 0.5 / tmp7
-        d_mu -= 2.0 * g1 * tmp8
-        d_variance_entries[t] += g1 - g1 * tmp9
+    # reverse of workloads.py:237
+    g1 = 0.5 / variance
+    d_mu = -floats.of((2.0 * g1).dot(tmp7))
+    d_variance = g1 - g1 * tmp8
     # reverse of workloads.py:233
+    d_variance_entries = floats.view(d_variance)
     d_alpha = 0.0
     d_omega = 0.0
     d_beta = 0.0
     for t in reversed(range(1, n)):
-        tmp4, tmp5, tmp6 = tape_2.pop()
+        tmp4, tmp5, tmp6 = tape.pop()
         # reverse of workloads.py:234
         g2 = d_variance_entries[t]
         d_variance_entries[t] = 0.0

@@ -24,7 +24,7 @@ from s2s.ir.types import (
 )
 from s2s.rules.registry import composite, constant, define
 from s2s.rules.shapes import size_of
-from s2s.runtime import helpers, ties
+from s2s.runtime import helpers, lanes, ties
 from s2s.runtime.schedule import next_snapshot
 
 
@@ -99,3 +99,14 @@ constant(np.ndim, measures=True, infer=lambda a: integer())
 @composite(helpers.zeros_like_list)
 def zeros_like_short_list(items: Any) -> Any:
     return [np.zeros(np.shape(a), np.result_type(a, 0.0)) if np.ndim(a) else 0.0 for a in items]
+
+
+constant(
+    lanes.require,
+    lanes.require_finite,
+    lanes.require_small,
+    effect=True,
+    checks=True,
+    infer=_nothing,
+)
+constant(lanes.inner_counters)

@@ -1,0 +1,178 @@
+"""Replace the loops whose passes are independent by operations on arrays, before a transform.
+
+On NumPy a pass of a loop costs as much as a few hundred entries of an array, and its tape costs
+more. The result is optimistic: if it raises, code that has the loop makes the call again.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+from collections.abc import Iterator
+
+import numpy as np
+
+from s2s.analysis.independence import Independence, independence_of
+from s2s.analysis.storage import Storage, is_list
+from s2s.errors import NotStatic
+from s2s.ir import markers
+from s2s.ir.builder import Builder
+from s2s.ir.nodes import (
+    Block,
+    Const,
+    Loop,
+    Value,
+    calls,
+    clone,
+    is_const,
+    made_by,
+    substitute,
+    users_in,
+    walk,
+)
+from s2s.ir.types import Dim, Number, Symbol, derive, example_size, integer, is_mutable
+from s2s.rules import primitive_of
+from s2s.runtime import lanes
+from s2s.settings import settings
+from s2s.transforms.lanes import Lanes, Nest, counting
+
+_FEWEST_PASSES = 32
+"""For a loop over numbers. One over short arrays gains from a quarter as many."""
+_WIDEST, _MOST_ENTRIES = 256, 1 << 24
+"""The entries of one value in a pass, and those of all values in all passes."""
+
+
+class Vectoriser:
+    def __init__(self, block: Block, may_fix_sizes: bool) -> None:
+        self.block, self.may_fix_sizes = block, may_fix_sizes
+        self.has_changed = False
+        self.conditions: list[str] = []
+        """For the guard: the calls in which a loop has grown, and the choice is made again."""
+
+    def run(self) -> None:
+        storage = Storage(self.block)
+        for holder, loop in list(_loops(self.block)):
+            if loop in storage.order and not loop.backward and self._replace(holder, loop, storage):
+                self.has_changed, storage = True, Storage(self.block)
+
+    def _replace(self, holder: Block, loop: Loop, storage: Storage) -> bool:
+        if (independence := independence_of(loop, storage)) is None:
+            return False
+        values = [v for op in calls(loop.body) for v in op.results if isinstance(v.type, Number)]
+        sizes = [example_size(value.number.shape) for value in values] or [1]
+        passes, most = _passes(loop, storage), _MOST_ENTRIES >> sum(sizes).bit_length()
+        fewest = _FEWEST_PASSES // (4 if max(sizes) > 1 else 1)
+        if max(sizes) > _WIDEST or passes > most:
+            return False
+        if passes < fewest and not settings.all_lanes:
+            if (formula := getattr(_count(loop), "formula", "")) and self.may_fix_sizes:
+                self.conditions.append(f"{formula} >= {4 * _FEWEST_PASSES}")
+            return False
+        with contextlib.suppress(NotStatic):
+            self._substitute(holder, loop, independence, most, bool(storage.loops[loop]))
+            return True
+        return False
+
+    def _substitute(
+        self, holder: Block, original: Loop, independence: Independence, most: int, is_inner: bool
+    ) -> None:
+        copy = clone(Block(ops=[original]), {})
+        (loop,), nest = copy.ops, Nest(Storage(copy), most)
+        assert isinstance(loop, Loop)
+        if is_inner and any(
+            op.fn is operator.getitem and is_list(op.args[0]) for op in calls(copy)
+        ):
+            raise NotStatic("a list would become an array in each pass of the outer loop")
+        builder, (start, stop, step), param = (
+            Builder(Block(), primitive_of),
+            loop.bounds,
+            loop.body.params[0],
+        )
+        builder.position, length = loop.position, _count(loop)
+        every = builder.call(range, *loop.bounds)
+        (count,) = builder.typed(len, (every,), {}, integer(length)).results
+        if not (is_guarded := isinstance(length, int) or bool(length.formula)):
+            builder.do(lanes.require, builder.call(operator.le, count, most))
+        counter = counting(builder, length, *loop.bounds)
+        counter.name, count.name = param.name, "passes"
+        if isinstance(start, Const) and is_const(step, 1):
+            nest.starts[counter], nest.first, nest.stop = int(start.value), int(start.value), stop
+        terms = Lanes(nest, loop.body, {param: counter}, count).terms_of(loop, independence)
+        builder.block.ops += loop.body.ops
+        found = {
+            old: _total(builder, slot.initial, term, old)
+            for old, slot, term in zip(original.results, loop.slots(), terms, strict=True)
+        }
+        for list_, items in nest.appended:
+            if self._is_only_an_array(list_, original, holder):
+                found[list_] = items
+            else:
+                _append_each(builder, list_, items)
+        place = holder.ops.index(original)
+        holder.ops[place : place + 1] = builder.block.ops
+        substitute(self.block, found)
+        if is_guarded and isinstance(length, Symbol):
+            self.conditions.append(f"not 0 <= {length.formula} <= {most}")
+
+    def _is_only_an_array(self, list_: Value, loop: Loop, holder: Block) -> bool:
+        """Whether the loop alone fills a list, and what follows it only makes an array of that."""
+        maker, place = made_by(list_, markers.NEW_LIST), holder.ops.index(loop)
+        allowed: list[Op] = [op for op in calls(loop.body) if op.fn is list.append]
+        for op in calls(Block(ops=holder.ops[place + 1 :])):
+            allowed += [op] if op.fn in (np.array, len) and op.args[0] is list_ else []
+        is_new = maker is not None and maker in holder.ops and not maker.args
+        return is_new and all(use in allowed for use in users_in(self.block)[list_])
+
+
+def _loops(block: Block) -> Iterator[tuple[Block, Loop]]:
+    """From the outside in, each with the block that holds it."""
+    for op in block.ops:
+        if isinstance(op, Loop):
+            yield block, op
+        for inner in op.blocks:
+            yield from _loops(inner)
+
+
+def _count(loop: Loop) -> Dim:
+    terms = [getattr(bound.type, "length", None) for bound in loop.bounds]
+    if terms[::2] == [0, 1] and isinstance(terms[1], Symbol) and (terms[1].example or 0) > 0:
+        return terms[1]  # the guard keeps it from being negative
+    return Symbol() if None in terms or not terms else derive("len(range({}, {}, {}))", *terms)
+
+
+def _example_count(loop: Loop, around: tuple[Loop, ...]) -> int:
+    """A count that an outer counter decides is taken to be half of that loop's."""
+    count = _count(loop)
+    if (known := count if isinstance(count, int) else count.example) is not None:
+        return known
+    return _example_count(around[-1], around[:-1]) // 2 if around else 0
+
+
+def _passes(loop: Loop, storage: Storage) -> int:
+    """How many lanes the loop had in the call that is being compiled, inner loops included."""
+    inner = [op for op in walk(loop.body) if isinstance(op, Loop) and storage.loops[op][-1] is loop]
+    flat = [_passes(op, storage) for op in inner if independence_of(op, storage) is not None]
+    return _example_count(loop, storage.loops[loop]) * max([1, *flat])
+
+
+def _total(builder: Builder, initial: Value, terms: Value, result: Value) -> Value:
+    total = builder.call(operator.add, initial, builder.call(np.sum, terms, axis=0))
+    if total.number.dtype != result.number.dtype:
+        raise NotStatic("the sum has another type than its terms")
+    if all(kind.form == "python" for kind in result.number.kinds):
+        total = builder.call(type(result.number.dtype.type(0).item()), total)
+    total.name, total.varied = result.name, result.varied
+    return total
+
+
+def _append_each(builder: Builder, list_: Value, items: Value) -> None:
+    item = getattr(list_.type, "item", None)
+    assert isinstance(item, Number)
+    with builder.inside(Block([k := Value(integer(), "k")])) as body:
+        value = builder.call(operator.getitem, items, k)
+        if all(kind.form == "python" for kind in item.kinds):
+            value = builder.call(type(item.dtype.type(0).item()), value)
+        builder.do(
+            list.append, list_, builder.call(markers.OWN, value) if is_mutable(item) else value
+        )
+    builder.add(Loop(args=((Const(0), builder.call(len, items), Const(1)), []), blocks=[body]))
