@@ -21,6 +21,7 @@ from s2s.frontend import operators, origins
 from s2s.rules.core.methods import ARRAY_PROPERTIES
 
 _UNKNOWN = object()
+_ADDRESSES = ("__array_interface__", "__array_struct__")
 _POINTERS = type(np.empty(0).ctypes)
 _PLAIN_DESCRIPTORS = (
     *(
@@ -51,22 +52,28 @@ def get_attribute(level: Level, owner: Any, name: Any) -> Any:
         else:
             found = read(owner, name)
     except AttributeError:
-        if (method := level.member(key[0], "__getattr__")) is None or read is getattr:
+        if isinstance(owner, types.ModuleType) and "__getattr__" in vars(owner):
+            method = None
+        elif key[0] is types.ModuleType:
+            return getattr(owner, name)  # for Python's own message
+        elif (method := level.member(key[0], "__getattr__")) is None or read is getattr:
             raise
     else:
         table = level.table
         if table.has_veils or level.parent or (table.poisoned and table.may_be_poisoned(owner)):
             return read_from(level, owner, found)
         return found
-    return level.call(method, owner, name)
+    return level.call(method, owner, name) if method else level.call(owner.__getattr__, name)
 
 
 def _reader(level: Level, cls: type, name: Any) -> Any:
     """The property or the built-in function that reads an attribute, or None if it takes more."""
     if cls in SCALARS or cls is super or cls is _POINTERS or issubclass(cls, type):
         return None
+    if issubclass(cls, np.ndarray) and name in _ADDRESSES:
+        return None
     if not origins.is_python_class(cls):
-        return getattr
+        return object.__getattribute__ if cls is types.ModuleType else getattr
     member = level.member(cls, name)
     if python_method(level, cls, "__getattribute__") is not None:
         return None
@@ -91,6 +98,9 @@ def _by_protocol(level: Level, owner: Any, name: Any) -> Any:
         return (
             _described(level, member, instance, name) if _computes(member) else getattr(owner, name)
         )
+    if issubclass(cls, np.ndarray) and name in _ADDRESSES:
+        for each in (each for each in level.lineage if each.table.is_active(owner)):
+            each.table.expect_aliases(owner)
     if cls is _POINTERS and name == "data":
         poison.refuse(level, "`.ctypes.data`", "an address leads out of sight.", [owner])
     if isinstance(owner, type) and not origins.is_library_class(owner):

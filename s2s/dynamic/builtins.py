@@ -278,6 +278,11 @@ def _number_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any
         return bool(tie_tests.decided(level, is_whole := method(), is_whole, [owner]))
     if name == "as_integer_ratio":
         poison.refuse(level, f"`{name}`", "whole numbers have no derivative.", [owner])
+    if name == "getfield" and isinstance(owner, np.void):
+        return level.getitem(np.asarray(owner).getfield(*args, **kwargs), ())
+    if name == "setfield" and args:  # as `record.field = value` calls it
+        field = np.asarray(owner).getfield(*args[1:], **kwargs)
+        return level.setitem(field, ..., args[0])
     if name == "tofile":
         return escapes.write_file(level, type(owner).tofile, args[0], (owner, *args), kwargs)
     if type(owner) in NUMBERS and not kwargs:

@@ -56,7 +56,7 @@ def getitem(level: Level, container: Any, index: Any) -> Any:
             return level.run(operator.getitem, container, index)
         if cls is np.ndarray and (is_basic(index) or _names_fields(index)):
             view = container[index]
-            if type(view) is cls or (type(view) is np.void and view.dtype.names):
+            if type(view) is cls or (isinstance(view, np.void) and view.dtype.names):
                 return view
         return by_rule(level, operator.getitem, (container, _plain_index(level, index)), {})
     if (method := python_method(level, cls, "__getitem__")) is not None:

@@ -307,7 +307,7 @@ class Level(Sealed):
             given.append(shadows[k] or table.adopt(inputs[k], new))
         for k in derived.written:
             if shadows[k] is None and type(inputs[k]) is np.ndarray and table.is_active(inputs[k]):
-                table.note_first_write(inputs[k])
+                table.expect_aliases(inputs[k])
             self.note_write(inputs[k])
         if self.is_reverse:
             result = record(derived, inputs, given, table, self.run, self.tape)

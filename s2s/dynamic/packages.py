@@ -56,7 +56,9 @@ def named_by(code: types.CodeType, namespace: Scope) -> Iterator[tuple[Scope, st
             include(sys.modules.get(name))
             include(sys.modules.get(name.partition(".")[0]))
     for scope in scopes:  # the list grows by the modules that are named
-        for name in filter(scope.__contains__, names):
+        for name in filter(
+            scope.__contains__, names if scope is namespace else [*names, "__getattr__"]
+        ):
             yield scope, name
             include(scope[name])
         if "globals" in names if scope is namespace else not names.isdisjoint(_BY_TEXT):

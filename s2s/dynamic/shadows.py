@@ -334,8 +334,8 @@ class Table:
         if isinstance(owner, np.memmap) and owner.filename:
             self.poison_file(owner.filename, origin())
 
-    def note_first_write(self, array: Any) -> None:
-        """A constant array begins to vary. Other objects may show its memory already."""
+    def expect_aliases(self, array: Any) -> None:
+        """Other objects may show its memory: it was a constant, or has given its address away."""
         self._locate(base := base_of(array))
         self._mapped(base, self._on_alias)
         self._look_out()

@@ -145,6 +145,8 @@ class Snapshot(Sealed):
     def _save(self, value: Any) -> Iterable[Any]:
         """Save one object. Returns its parts."""
         cls: Any = type(value)
+        # This also readies the class, without which an abstract base crashes on that of f2py.
+        package = str(cls.__module__).partition(".")[0]
         if cls is types.FunctionType:
             is_users = not origins.is_library_file(value.__code__.co_filename)
             named = self._save_names(value.__globals__, _names(value.__code__)) if is_users else []
@@ -163,7 +165,7 @@ class Snapshot(Sealed):
             return ()
         if cls is _CACHE:
             return [value.__wrapped__]
-        if cls.__module__.partition(".")[0] == "s2s":  # what it has compiled is no state
+        if package == "s2s":  # what it has compiled is no state
             return list(filter(callable, getattr(value, "__dict__", {}).values()))
         if issubclass(cls, np.random.RandomState):  # it keeps a spare normal number
             read = functools.partial(value.get_state, legacy=False)

@@ -130,6 +130,8 @@ def _adopts(level: Level, result: Any, computed: Any) -> bool:
         return all(_adopts(level, *pair) for pair in zip(result, computed, strict=True))
     if not level.reaches([computed]) and level.parent is None:
         return True
+    if isinstance(result, np.void):  # a record is a view
+        return result.base is not None and base_of(result) is base_of(computed)
     entries = _plain(result)
     if np.size(entries) != np.size(computed) or np.result_type(entries).kind not in "fc":
         return np.result_type(entries).kind in "biu"

@@ -196,9 +196,9 @@ def default_of(cx: Context, function: Function, name: str) -> Abstract:
         example, step = fn.__kwdefaults__[name], f"{{}}.__kwdefaults__[{name!r}]"
     else:
         return None
-    if path is None:
+    if path is None and origins.is_standard_file(fn.__code__.co_filename):
         return cx.lift(example)
-    found = inputs.guard.follow(path, step, example, name, root=True)
+    found = inputs.guard.follow(path or inputs.guard.fixed(fn), step, example, name, root=True)
     is_generated = fn.__code__.co_filename == "<string>"
     written = None if is_generated else _defaults(definition_for(function).node).get(name)
     literal = getattr(written, "operand", written)

@@ -250,6 +250,8 @@ def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
             f"there is no attribute `{name}`"
         ) from None
     if isinstance(owner, types.ModuleType):
+        if name not in vars(owner) and not (callable(found) or type(found) is types.ModuleType):
+            raise NotStatic(f"the module `{owner.__name__}` computes `{name}` when it is read")
         if not _is_fixed_in(owner, found):
             return cx.inputs.part(
                 cx.inputs.guard.fixed(owner), f"{{}}.{name}", found, name, root=True
@@ -257,7 +259,8 @@ def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
         if not cx.in_rule and getattr(owner, name) is found:
             cx.inputs.guard.require_attribute(owner, name, found)
     is_value = isinstance(owner, enum.Enum) and name == "value" and not isinstance(found, int | str)
-    if is_value or (cls is types.FunctionType and name in vars(owner) and not cx.in_rule):
+    is_state = cls is types.FunctionType and (name in vars(owner) or type(found) in (tuple, dict))
+    if is_value or (is_state and not cx.in_rule):
         return cx.inputs.part(cx.inputs.guard.fixed(owner), f"{{}}.{name}", found, name, root=True)
     if (origins.is_plain_class(type(found)) or has_explorer(found)) and not has_rule(found):
         return cx.inputs.explore(cx.inputs.guard.fixed(found))

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import ctypes
+import math
 import types
 
 import numpy as np
@@ -113,3 +114,14 @@ def test_a_varying_default_of_a_keyword():
         return scaled(2.0)
 
     assert [s2s.grad(f)(x) for x in (1.0, 0.7)] == [2.0, 2.0]
+
+
+def test_curvature_behind_a_handler_is_refused():
+    def growth(x):
+        try:
+            return math.expm1(x) / x
+        except ZeroDivisionError:
+            return 1.0
+
+    with pytest.raises(s2s.UnsupportedError, match="tie"):
+        s2s.hessian(growth)(0.0)

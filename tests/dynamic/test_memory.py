@@ -360,3 +360,24 @@ def test_numpy_may_rearrange_an_array_of_objects():
         return np.roll(np.array([types.SimpleNamespace(mass=m) for m in x]), 1)[0].mass
 
     assert s2s.grad(last)(P).tolist() == [0, 0, 1]
+
+
+def test_an_array_over_a_copied_interface_is_refused():
+    def f(x):
+        doubled = 2 * x
+        return (
+            np.asarray(types.SimpleNamespace(__array_interface__=doubled.__array_interface__)) @ x
+        )
+
+    with pytest.raises(s2s.UnsupportedError, match="shared buffer"):
+        s2s.grad(f)(P)
+
+
+def test_fields_of_records_by_attribute_and_a_column_of_objects():
+    def f(x):
+        bodies = np.ones(3, MASSES).view(np.recarray)
+        for body, factor in zip(bodies, x, strict=True):
+            body.m *= factor
+        return bodies.m @ x + np.array([["first", x[0]]], object)[:, 1].astype(float).sum()
+
+    np.testing.assert_allclose(s2s.grad(f)(P), 2 * P + [1, 0, 0])

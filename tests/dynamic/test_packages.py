@@ -210,3 +210,28 @@ def test_a_function_that_a_package_defines_at_each_call_is_compiled_once(install
         gradient(a)
     monkeypatch.setattr(versions, "_compile", None)
     assert gradient(7.4) == pytest.approx(7.4 ** (-2 / 3) / 3)
+
+
+def test_what_a_module_computes_or_a_default_holds(installed):
+    package = installed("""
+        settings = {"gravity": 9.8}
+
+        def __getattr__(name):
+            if name != "GRAVITY":
+                raise AttributeError(name)
+            return settings["gravity"]
+
+        def scaled(t, options={"factor": 1.0}):
+            return options["factor"] * t
+        """)
+
+    def through_the_module(x):
+        package.settings["gravity"] = x
+        return package.GRAVITY**2
+
+    def through_a_default(x):
+        package.scaled.__defaults__[0]["factor"] = x
+        return package.scaled(3.0)
+
+    assert s2s.value_and_grad(through_the_module)(0.5) == (0.25, 1.0)
+    assert s2s.value_and_grad(through_a_default)(0.5) == (1.5, 3.0)

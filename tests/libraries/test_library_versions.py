@@ -96,3 +96,9 @@ def test_a_smoothing_spline_is_followed_or_refused():
     except s2s.UnsupportedError:
         return
     np.testing.assert_allclose(gradient, [height(unit) for unit in np.eye(6)])
+
+
+def test_a_function_whose_source_names_a_fortran_routine():
+    linalg = pytest.importorskip("scipy.linalg")
+    with pytest.raises(s2s.UnsupportedError):
+        s2s.grad(lambda a: linalg.qr(a, mode="raw")[1].sum())(np.eye(3) + 0.1)

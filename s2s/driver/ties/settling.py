@@ -276,7 +276,10 @@ class _Hearing:
         inner = [site for site in broken if site in self.guide.inner_sites]
         outer = [site for site in broken if site not in inner]
         if outer and not inner:
-            return self._steer("outer", outer)
+            # A test that no neighbour makes, such as a division that raises, may be inside too.
+            if (finding := self._steer("outer", outer)) is not Finding.KINK:
+                return finding
+            return self._steer("inner", outer) if self.steering == Steering() else finding
         finding = self._steer("inner", inner)
         return self._steer("outer", outer) if outer else finding
 

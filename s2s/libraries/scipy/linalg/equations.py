@@ -12,6 +12,7 @@ from s2s.ir.types import Number
 from s2s.libraries.scipy.linalg.functions import MATRICES, stacked_type
 from s2s.libraries.scipy.linalg.systems import as_matrix, checked
 from s2s.rules.confirming import (
+    confirmed,
     turn_down,
     vet,
 )
@@ -48,7 +49,10 @@ def sylvester_tangent(
 @composite(linalg.solve_sylvester)
 def solve_sylvester(a: Array, b: Array, q: Array) -> Array:
     _require_wide(a, b)
-    return sylvester(checked(a, True), checked(b, True), q)
+    x = sylvester(checked(a, True), checked(b, True), q)
+    is_mixed = np.iscomplexobj(x) and not (np.iscomplexobj(a) and np.iscomplexobj(b))
+    # Older versions hand a real Schur form to the complex solver, and get another answer.
+    return confirmed(x, linalg.solve_sylvester, a, b, q) if is_mixed else x
 
 
 @composite(linalg.solve_continuous_lyapunov, optional(linalg, "solve_lyapunov"))

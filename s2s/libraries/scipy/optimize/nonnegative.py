@@ -15,6 +15,8 @@ from s2s.runtime.helpers import detach
 
 @run_time_composite(optimize.nnls)
 def nnls(A: Any, b: Any, *args: Any, **kwargs: Any) -> tuple[Array, float]:
+    if np.iscomplexobj(A) or np.iscomplexobj(b):
+        raise NotImplementedError("its operands must be real")
     x, _ = constant_call(optimize.nnls, A, b, *args, **kwargs)
     A, b, is_free = np.asarray(A, np.float64), np.ravel(np.asarray(b, np.float64)), x > 0
     if is_free.any():

@@ -223,8 +223,8 @@ def geninvgauss_logpdf(self: Any, x: Array, p: Array, b: Array) -> Array:
 def kappa4_support(self: Any, h: Array, k: Array) -> Partials:
     if np.iscomplexobj(h) or np.iscomplexobj(k):
         raise NotImplementedError("its shapes must be real")
-    if np.any(np.isinf(h)) or np.any(np.isinf(k)):
-        refuse("`kappa4` has no rule where a shape is infinite.")
+    if not np.all(np.isfinite(h + k)):
+        refuse("`kappa4` has no rule where a shape is not finite.")
     h, k = np.broadcast_arrays(h, k)
     end, start = 1.0 / np.where(k == 0, 1.0, k), special.boxcox(np.where(h > 0, h, 1.0), -k)
     low = np.where(h > 0, start, impossible_where(np.logical_not(k < 0), end))
