@@ -40,7 +40,6 @@ REFUSED = {
     "thread_writes_its_result": "Thread.start",
     "through_a_buffer": "pack_into",
     "through_a_compiled_class": "Voronoi",
-    "through_a_context_variable": "ContextVar",
     "through_a_decimal": "Decimal",
     "through_a_finalizer": "__del__",
     "through_a_format": "format",

@@ -16,6 +16,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from s2s.api.custom import Custom, custom_jvp, custom_vjp
 from s2s.api.decorator import Differentiable, DifferentiableMethod
 from s2s.api.derivative import Derivative
 from s2s.api.sparse import SparseDerivative, derivative_for
@@ -127,7 +128,7 @@ def _portable(fun: Any) -> Any:
     if isinstance(fun, types.MethodType) and isinstance(fun.__func__, WithBlocks):
         return getattr(fun.__self__, fun.__name__)
     owner = _by_name(fun) if isinstance(fun, types.FunctionType) else None
-    if isinstance(owner, Differentiable) and owner.fun is fun:
+    if isinstance(owner, Differentiable | Custom) and owner.fun is fun:
         fun.__qualname__ += ".__wrapped__"
     return fun
 
@@ -156,6 +157,15 @@ def restore_decorated(fun: Any, options: dict[str, Any], texts: Texts) -> Differ
     return Differentiable(fun, options)
 
 
+def reduce_custom(custom: Custom) -> str | tuple[Any, ...]:
+    if _is_imported(custom):
+        return str(vars(custom)["__qualname__"])
+    _portable(custom.fun)
+    return object.__reduce_ex__(custom, 2)
+
+
+copyreg.pickle(custom_jvp, reduce_custom)
+copyreg.pickle(custom_vjp, reduce_custom)
 copyreg.pickle(Derivative, reduce)
 copyreg.pickle(SparseDerivative, reduce)
 copyreg.pickle(Differentiable, reduce_decorated)

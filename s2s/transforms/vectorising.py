@@ -13,7 +13,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from s2s.analysis.independence import Independence, independence_of
-from s2s.analysis.storage import Storage, is_list
+from s2s.analysis.storage import Storage, is_list, items_of
 from s2s.errors import NotStatic
 from s2s.ir import markers
 from s2s.ir.builder import Builder
@@ -21,6 +21,7 @@ from s2s.ir.nodes import (
     Block,
     Const,
     Loop,
+    Op,
     Value,
     calls,
     clone,
@@ -30,7 +31,7 @@ from s2s.ir.nodes import (
     users_in,
     walk,
 )
-from s2s.ir.types import Dim, Number, Symbol, derive, example_size, integer, is_mutable
+from s2s.ir.types import Dim, Number, Symbol, derive, example_size, integer
 from s2s.rules import primitive_of
 from s2s.runtime import lanes
 from s2s.settings import settings
@@ -69,17 +70,17 @@ class Vectoriser:
                 self.conditions.append(f"{formula} >= {4 * _FEWEST_PASSES}")
             return False
         with contextlib.suppress(NotStatic):
-            self._substitute(holder, loop, independence, most, bool(storage.loops[loop]))
+            self._substitute(holder, loop, independence, most, storage)
             return True
         return False
 
     def _substitute(
-        self, holder: Block, original: Loop, independence: Independence, most: int, is_inner: bool
+        self, holder: Block, original: Loop, independence: Independence, most: int, storage: Storage
     ) -> None:
         copy = clone(Block(ops=[original]), {})
         (loop,), nest = copy.ops, Nest(Storage(copy), most)
         assert isinstance(loop, Loop)
-        if is_inner and any(
+        if storage.loops[original] and any(
             op.fn is operator.getitem and is_list(op.args[0]) for op in calls(copy)
         ):
             raise NotStatic("a list would become an array in each pass of the outer loop")
@@ -104,7 +105,9 @@ class Vectoriser:
             for old, slot, term in zip(original.results, loop.slots(), terms, strict=True)
         }
         for list_, items in nest.appended:
-            if self._is_only_an_array(list_, original, holder):
+            if self._is_only_an_array(list_, original, holder) and not storage.is_written(
+                items_of(list_)
+            ):
                 found[list_] = items
             else:
                 _append_each(builder, list_, items)
@@ -159,20 +162,22 @@ def _total(builder: Builder, initial: Value, terms: Value, result: Value) -> Val
     total = builder.call(operator.add, initial, builder.call(np.sum, terms, axis=0))
     if total.number.dtype != result.number.dtype:
         raise NotStatic("the sum has another type than its terms")
-    if all(kind.form == "python" for kind in result.number.kinds):
-        total = builder.call(type(result.number.dtype.type(0).item()), total)
+    total = _in_form_of(builder, total, result.number)
     total.name, total.varied = result.name, result.varied
     return total
 
 
+def _in_form_of(builder: Builder, value: Value, type_: Number) -> Value:
+    """A Python number for one of NumPy's, where the loop would have given that."""
+    is_pythons = all(kind.form == "python" for kind in type_.kinds)
+    return builder.call(type(type_.dtype.type(0).item()), value) if is_pythons else value
+
+
 def _append_each(builder: Builder, list_: Value, items: Value) -> None:
     item = getattr(list_.type, "item", None)
-    assert isinstance(item, Number)
+    if not isinstance(item, Number) or len(item.kinds) > 1 or not item.is_scalar:
+        raise NotStatic("an item would lose its class, or its aliases")
     with builder.inside(Block([k := Value(integer(), "k")])) as body:
         value = builder.call(operator.getitem, items, k)
-        if all(kind.form == "python" for kind in item.kinds):
-            value = builder.call(type(item.dtype.type(0).item()), value)
-        builder.do(
-            list.append, list_, builder.call(markers.OWN, value) if is_mutable(item) else value
-        )
+        builder.do(list.append, list_, _in_form_of(builder, value, item))
     builder.add(Loop(args=((Const(0), builder.call(len, items), Const(1)), []), blocks=[body]))

@@ -194,3 +194,18 @@ from joblib import Parallel, delayed
 print(Parallel(2)(delayed(f)(0.5) for f in ALL) == list(map(apply, ALL)))
 """
     assert run(tmp_path, SCRIPT + main) == "True\n"
+
+
+@s2s.custom_jvp
+def steep_sine(x):
+    return np.sin(x)
+
+
+@steep_sine.defjvp
+def steep_sine_tangent(primals, tangents):
+    return steep_sine(*primals), 2 * np.cos(*primals) * tangents[0]
+
+
+def test_a_function_that_a_rule_decorates():
+    assert pickle.loads(pickle.dumps(steep_sine)) is steep_sine
+    assert pickle.loads(pickle.dumps(s2s.grad(steep_sine)))(0.0) == 2.0

@@ -235,3 +235,22 @@ def test_what_a_module_computes_or_a_default_holds(installed):
 
     assert s2s.value_and_grad(through_the_module)(0.5) == (0.25, 1.0)
     assert s2s.value_and_grad(through_a_default)(0.5) == (1.5, 3.0)
+
+
+def test_a_value_in_a_context_variable(installed):
+    package = installed("""
+        import contextvars
+
+        scale = contextvars.ContextVar("scale", default=1.0)
+
+        def scaled(t):
+            return scale.get() * t
+        """)
+
+    def f(x):
+        token = package.scale.set(x)
+        result = package.scaled(3.0)
+        package.scale.reset(token)
+        return result
+
+    assert s2s.grad(f)(0.5) == 3.0

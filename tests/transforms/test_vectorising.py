@@ -151,6 +151,17 @@ def test_the_loop_raises_what_python_does(term, error):
         gradient(X)
 
 
+def test_a_list_keeps_its_aliases_and_its_ints():
+    def f(x):
+        grid = np.outer(np.ones(48), x)
+        rows = [grid[k] for k in range(48)]
+        rows[3] *= x
+        mixed = [k if k % 2 else k * x[0] for k in range(48)]
+        return np.sum(grid[3]) + x[mixed[1]] * isinstance(mixed[3], int)
+
+    assert_allclose(s2s.grad(f)(X[:2]), 2 * X[:2] + [0, 1])
+
+
 def test_ints_do_not_wrap_round():
     gradient = s2s.grad(lambda x: sum(x[k] * (k * 10**9 * (k * 10**9)) for k in range(len(x))))
     assert_allclose(gradient(X), 1e18 * np.arange(40) ** 2)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import collections
+import contextvars
 import functools
 import heapq
 import itertools
@@ -27,7 +28,7 @@ from s2s.dynamic.builtins import (
 from s2s.dynamic.dispatch import instantiate
 from s2s.dynamic.level import as_it_is
 from s2s.dynamic.syntax import Interpreter
-from s2s.rules.registry import InstancesOf
+from s2s.rules.registry import InstancesOf, MethodsOf
 
 always(functools.partial, weakref.ref, itertools.repeat)(as_it_is)
 always(operator.itemgetter, operator.attrgetter, operator.methodcaller)(as_it_is)
@@ -41,6 +42,7 @@ always(functools.reduce, itertools.starmap, itertools.accumulate)(by_definition)
 always(itertools.chain.from_iterable)(by_definition)
 always(math.fsum, math.prod)(gathering)
 always(collections.OrderedDict)(mapping)
+always(MethodsOf(contextvars.ContextVar))(as_it_is)
 always(InstancesOf(weakref.ref))(lambda level, reference: reference())
 
 
