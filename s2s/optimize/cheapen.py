@@ -27,10 +27,12 @@ from s2s.ir.nodes import (
     substitute,
     uses,
 )
-from s2s.ir.types import FLOAT64, Kind, ListOf, Number, assume_fills, number
+from s2s.ir.types import FLOAT64, Kind, ListOf, Number, assume_fills, example_size, number
 from s2s.optimize.copies import Uses
 from s2s.rules import primitive_of
 from s2s.runtime import helpers
+
+_MANY = 1024
 
 
 def is_float_array(tree: Tree, rank: int | None = None) -> bool:
@@ -155,6 +157,8 @@ class _Cheapener:
             for op in ops:
                 builder.position, builder.backward = op.position, op.backward
                 self.first_write(op)
+                if isinstance(op, Call) and op.fn == np.add.at and _scatters_rows(*op.args):
+                    op.fn = helpers.scatter_add
                 new = self.total(op) if isinstance(op, Call) and not op.pinned else None
                 if new is not None:
                     self.mapping[old := op.results[0]] = new
@@ -163,6 +167,11 @@ class _Cheapener:
                     builder.position = None
                     after = self.outer_products(op) if isinstance(op, Loop) else []
                     block.ops += [op, *after]
+
+
+def _scatters_rows(array: Value, _: Tree, values: Tree) -> bool:
+    is_long = is_float_array(values) and example_size(values.number.shape) >= _MANY
+    return is_long and is_float_array(array) and array.number.rank != 1
 
 
 def _adds_axis(index: Tree, axis: int) -> bool:

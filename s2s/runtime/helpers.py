@@ -102,6 +102,14 @@ def add_at(array: Any, index: Any, value: Any) -> None:
     array[index] += value
 
 
+def scatter_add(array: Any, index: Any, values: Any) -> None:
+    """`np.add.at`, by way of flat positions, for which it is several times quicker."""
+    if not array.flags.c_contiguous or array.size > 4 * values.size:
+        return np.add.at(array, index, values)
+    places = np.arange(array.size).reshape(array.shape)[index]
+    return np.add.at(array.reshape(-1), places.ravel(), spread(values, places.shape).ravel())
+
+
 def zeros_like_list(items: list[Any]) -> list[Any]:
     """A zero derivative for each item."""
     return [

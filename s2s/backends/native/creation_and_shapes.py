@@ -226,6 +226,11 @@ def reshape(arrays: Arrays, a: Tensor, shape: Any) -> Tensor:
 
 def in_shape(arrays: Arrays, a: Tensor, shape: Index) -> Tensor:
     """`shape` must have the size of `a`."""
+    if a.memory is not None and a.rank > 1 and shape[1:] and not arrays.is_packed(a):
+        row, resolve = a.window(a.shape[1:], 0, 0), arrays.code.resolve
+        if resolve(shape[0]) == resolve(a.shape[0]) and arrays.is_packed(row):  # each row by itself
+            strides = (a.memory.strides[0], *arrays.strides(shape[1:]))
+            return stored(shape, replace(a.memory, strides=strides), a.reads)
     packed = a if arrays.is_packed(a) else arrays.copy(a)
     assert packed.memory is not None
     memory = replace(packed.memory, strides=arrays.strides(shape))
@@ -286,6 +291,14 @@ def _rolled(arrays: Arrays, a: Tensor, shift: Int, axis: int) -> Tensor:
     code, length = arrays.code, a.shape[axis]
     moved = code.pure(f"{shift} % max({length}, 1)", "shift")
     kept = code.pure(minus(length, moved))
+    if axis < a.rank - 1 and not arrays.are_few(a.shape[-1]):  # an index outside the inner loop
+
+        def at(index: Index) -> str:
+            k = index[axis]
+            source = code.pure(f"choose({k} < {moved}, {k} + {kept}, {k} - {moved})", "rolled")
+            return a.at((*index[:axis], source, *index[axis + 1 :]))
+
+        return Tensor(a.shape, a.kind, at, a.cost, a.reads)
     parts = [
         a.window((*a.shape[:axis], n, *a.shape[axis + 1 :]), axis, start)
         for start, n in ((kept, moved), (0, kept))

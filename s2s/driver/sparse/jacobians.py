@@ -1,27 +1,21 @@
-"""Evaluate a sparse Jacobian, and notice when its pattern no longer holds.
-
-Beside the colours, each call carries one direction without a pattern. The matrix must give the
-same derivative along it. If it does not, an index or a trip count has changed.
-"""
+"""Evaluate a sparse Jacobian, and find its pattern again when that no longer holds."""
 
 from __future__ import annotations
 
-import copy
-import functools
 import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2s import extras
 from s2s.driver.argument_trees import Nested
 from s2s.driver.bound_call import BoundCall
 from s2s.driver.evaluator import Evaluator
 from s2s.driver.request import Request
 from s2s.driver.runner import Runner, nested
-from s2s.driver.sparse.colouring import colours_of, dense_rows
+from s2s.driver.sparse.colouring import dense_rows
 from s2s.driver.sparse.patterns import Pattern, Reach, pattern_of, united
+from s2s.driver.sparse.plans import Plan
 from s2s.errors import UnsupportedError
 
 
@@ -44,74 +38,6 @@ def _transposed(pattern: Pattern) -> Pattern:
     return pattern._replace(rows=rows, columns=columns, shape=pattern.shape[::-1])
 
 
-class Plan:
-    """The directions that find the entries of a pattern, and where each entry then stands."""
-
-    def __init__(self, pattern: Pattern, aside: Any, is_symmetric: bool = False) -> None:
-        """The rows `aside` are not read from the products with the directions."""
-        self.pattern, (rows, columns, (m, n), _) = pattern, pattern
-        is_aside = np.isin(rows, aside)
-        is_coloured = ~is_aside & ~np.isin(columns, aside if is_symmetric else ())
-        colours = colours_of(rows[is_coloured], columns[is_coloured], (m, n))
-        count = int(colours.max(initial=0)) + 1
-        if is_symmetric:  # a column with a colour of its own also gives its row
-            colours[aside], count = count + np.arange(len(aside)), count + len(aside)
-            self.places = np.where(
-                is_aside, colours[rows] * m + columns, colours[columns] * m + rows
-            )
-        else:
-            self.places = colours[columns] * m + rows
-        self.reversed_rows = [] if is_symmetric else aside.tolist()
-        self.check = np.random.default_rng(0).uniform(1.0, 2.0, n).astype(np.float32).astype(float)
-        self.directions: Any = np.vstack([colours == np.arange(count)[:, None], self.check])
-        self.starts = np.searchsorted(rows, np.arange(m + 1))
-        self.noise = np.zeros(m)
-        """What cancellation alone makes each row miss its check by, over the largest row."""
-        is_unused = np.ones((count, m), bool)
-        is_unused.ravel()[self.places] = is_unused[:, aside] = False
-        self.unused = np.flatnonzero(is_unused)
-        """The places in the products that the pattern says are zero."""
-        self.seeds: tuple[Any, ...] = ()
-        """The directions, in the shapes of the inputs."""
-
-    @functools.cached_property
-    def _blank(self) -> Any:
-        sparse = extras.require("scipy.sparse", "scipy", "a sparse derivative")
-        columns, shape = self.pattern.columns, self.pattern.shape
-        dtype = np.int32 if max(len(columns), *shape) < 2**31 else np.int64
-        parts = np.zeros(len(columns), bool), columns.astype(dtype), self.starts.astype(dtype)
-        return sparse.csr_array(parts, shape)
-
-    def matrix(self, products: Any, row_of: Callable[[int], Any] | None = None) -> Any:
-        entries, columns = products.take(self.places), self.pattern.columns
-        for row in self.reversed_rows if row_of else ():
-            span = slice(*self.starts[row : row + 2])
-            entries[span] = row_of(row)[columns[span]]  # type: ignore[misc]
-        found = copy.copy(self._blank)  # the constructor's checks cost as much as a small sweep
-        found.data, found.indices, found.indptr = entries, found.indices.copy(), found.indptr.copy()
-        return found
-
-    def holds(self, matrix: Any, products: Any, is_fresh: bool) -> bool:
-        """A pattern that was found at this very point is only tested for gross faults."""
-        with np.errstate(all="ignore"):
-            eps, wanted = np.finfo(products.dtype).eps, np.abs(products[-1])
-            miss, strays = np.abs(matrix @ self.check - products[-1]), products.take(self.unused)
-            if not is_fresh and strays.any() and np.nan_to_num(strays).any():
-                return False
-            if not is_fresh and (miss <= eps**0.8 * wanted).all():
-                return True
-            scale = abs(matrix) @ self.check
-            largest = scale.max(where=np.isfinite(scale), initial=np.finfo(scale.dtype).tiny)
-            is_missed = miss > eps**0.8 * scale + self.noise * largest
-            if not is_fresh:
-                return not (is_missed | np.isnan(miss)).any()
-            if miss.max(where=np.isfinite(miss), initial=0.0) > eps**0.5 * max(largest, eps):
-                return False
-            self.noise[is_missed] = np.minimum(100 * miss[is_missed] / largest, eps**0.5)
-            self.unused = self.unused[strays == 0]
-            return True
-
-
 class _Found(NamedTuple):
     matrix: Any
     output: Nested
@@ -130,8 +56,12 @@ class SparseJacobian:
         self.by_columns = Evaluator(function, request._replace(mode="columns"))
         self._forward: tuple[Any, Plan] | None = None
         self._reverse: Plan | None = None
+        self._by_rows = self.by_columns.variant(mode="adjoint")
+        self._is_plain = request.wrt == (0,) and request.is_single and not request.has_aux
 
     def __call__(self, args: Any, kwargs: Any) -> Any:
+        if (matrix := self._as_before(args, kwargs)) is not None:
+            return matrix
         call = self.bound(args, kwargs)
         found = self._by_colours(call, args, kwargs) or self._by_one_tape(call, args, kwargs)
         heights = list(itertools.pairwise([0, *itertools.accumulate(found.sizes)]))
@@ -143,6 +73,23 @@ class SparseJacobian:
 
         blocks = found.output.rebuilt([call.split([block(h, w) for w in widths]) for h in heights])
         return (blocks, found.aux) if call.request.has_aux else blocks
+
+    def _as_before(self, args: Any, kwargs: Any) -> Any:
+        """A solver's call, from one array to another, needs no arguments taken apart."""
+        if not (self._is_plain and self._forward and args and type(args[0]) is np.ndarray):
+            return None
+        forms, plan = self._forward
+        if forms != ([args[0].shape], [args[0].dtype]) or not self._can_sweep(plan, args, kwargs):
+            return None
+        columns = self.by_columns(plan.seeds, *args, **kwargs)
+        if type(columns) is not np.ndarray or columns.dtype.kind != "f":
+            self._is_plain = False
+            return None
+        return self._matrix(plan, [columns], lambda leaves: leaves[0], False, args, kwargs)
+
+    def _can_sweep(self, plan: Plan, args: Any, kwargs: Any) -> bool:
+        program = self.by_columns.find((plan.seeds, *args), kwargs)[0].code
+        return program is not None and program.can_run_again
 
     def bound(self, args: Any, kwargs: Any) -> BoundCall:
         call = BoundCall(Runner(), self.by_columns.fun, self.by_columns.request, args, kwargs)
@@ -192,8 +139,7 @@ class SparseJacobian:
             )
             if plan is None:
                 continue
-            program = self.by_columns.find((plan.seeds, *args), kwargs)[0].code
-            if program is None or not program.can_run_again:
+            if not self._can_sweep(plan, args, kwargs):
                 return None
             if found := self._tried(plan, is_fresh, args, kwargs):
                 return found
@@ -203,22 +149,29 @@ class SparseJacobian:
         result = self.by_columns(plan.seeds, *args, **kwargs)
         columns, aux = result if self.by_columns.request.has_aux else (result, None)
         output, count = _real(nested(columns)), len(plan.seeds[0])
-        parts = [leaf.reshape(count, leaf.size // count) for leaf in output.leaves]
-        if sum(part.shape[1] for part in parts) != plan.pattern.shape[0] or not parts:
+        matrix = self._matrix(plan, output.leaves, output.rebuilt, is_fresh, args, kwargs)
+        sizes = [leaf.size // count for leaf in output.leaves]
+        return None if matrix is None else _Found(matrix, output, sizes, aux)
+
+    def _matrix(
+        self, plan: Plan, columns: Any, rebuilt: Any, is_fresh: bool, args: Any, kwargs: Any
+    ) -> Any:
+        """From the products for each leaf of the result, or None if the plan does not hold."""
+        count, height = len(plan.seeds[0]), plan.pattern.shape[0]
+        parts = [leaf.reshape(count, leaf.size // count) for leaf in columns]
+        if sum([part.shape[1] for part in parts]) != height or not parts:
             return None
         products = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
-        forms = self._forms([leaf[0] for leaf in output.leaves])
 
         def row_of(row: int) -> Any:
-            unit = output.rebuilt(_cut(np.eye(1, products.shape[1], row)[0], *forms))
-            adjoint = self.by_columns.variant(mode="adjoint")
-            return _flat(nested(adjoint(*args, **kwargs, cotangent=unit)[1]).leaves)
+            forms = [leaf.shape[1:] for leaf in columns], [leaf.dtype for leaf in columns]
+            if (known := plan.units.get(row)) is None or known[0] != forms:
+                known = plan.units[row] = forms, _cut(np.eye(1, height, row)[0], *forms)
+            found = self._by_rows(*args, **kwargs, cotangent=rebuilt(known[1]))[1]
+            return found.ravel() if type(found) is np.ndarray else _flat(nested(found).leaves)
 
         matrix = plan.matrix(products, row_of)
-        sizes = [part.shape[1] for part in parts]
-        return (
-            _Found(matrix, output, sizes, aux) if plan.holds(matrix, products, is_fresh) else None
-        )
+        return matrix if plan.holds(matrix, products, is_fresh) else None
 
     def _by_one_tape(self, call: BoundCall, args: Any, kwargs: Any) -> _Found:
         """The function runs once, and its tape is swept for each colour of the rows."""
