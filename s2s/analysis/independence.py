@@ -53,7 +53,8 @@ def independence_of(loop: Loop, storage: Storage) -> Independence | None:
         writes = [op for op in aliases.writes if storage.contains(loop, op)]
         if others or len(accesses) < len(uses) or not set(writes) <= set(accesses):
             return None
-        if all(op.fn in ADDITIONS for op in accesses) or _is_one_store(accesses, loop, storage):
+        is_sum = all(op.fn in ADDITIONS for op in accesses) and not _is_narrow(target)
+        if is_sum or _is_one_store(accesses, loop, storage):
             continue
         if not _has_own_places(accesses, loop) or not all(
             _is_used_at_once(op, writes, users, storage) for op in accesses if op.results
@@ -63,10 +64,15 @@ def independence_of(loop: Loop, storage: Storage) -> Independence | None:
     return Independence(has_own_places)
 
 
+def _is_narrow(total: Value) -> bool:
+    """Whether the order of its terms shows in more than the last digits of a double."""
+    return total.number.dtype.char not in "dDlq"
+
+
 def _is_sum(loop: Loop, slot: int) -> bool:
     """Whether each pass only adds to a carried value, and nothing else reads it."""
     _, param, _, result = loop.slots()[slot]
-    if not isinstance(param.type, Number) or param.type.rank is None or param.type.dtype == bool:
+    if not isinstance(param.type, Number) or param.type.rank is None or _is_narrow(param):
         return False
     totals = {param}
     return param.type.rank == result.number.rank and _adds(loop.body, totals) == [slot]

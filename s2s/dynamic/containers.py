@@ -58,6 +58,8 @@ def getitem(level: Level, container: Any, index: Any) -> Any:
             view = container[index]
             if type(view) is cls or (isinstance(view, np.void) and view.dtype.names):
                 return view
+        if cls is np.ndarray and container.dtype.names:
+            return fallbacks.picked_records(level, container, index)
         return by_rule(level, operator.getitem, (container, _plain_index(level, index)), {})
     if (method := python_method(level, cls, "__getitem__")) is not None:
         return level.call(types.MethodType(method, container), index)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import (
+    fallbacks,
     poison,
     subclasses,
 )
@@ -96,6 +97,9 @@ def _built_in_method(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     owner, name = fn.__self__, fn.__name__
     if type(owner) is np.ndarray and owner.dtype == object and name in _OF_OBJECTS:
         return fn(*args, **kwargs)
+    if name in ("tolist", "item") and isinstance(owner, np.ndarray | np.void) and not args:
+        if owner.dtype.names and (name == "tolist" or not owner.ndim) and level.reaches([owner]):
+            return fallbacks.records_as_tuples(level, owner)
     if type(owner) in NUMBERS and (function := method_function(name)) is not None:
         if "correction" in kwargs:  # only `np.std` and `np.var` take it
             fn(*args, **kwargs)

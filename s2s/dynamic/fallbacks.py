@@ -74,6 +74,25 @@ def store_records(level: Level, records: Any, index: Any, value: Any) -> None:
         level.call(operator.setitem, records[name], place, part)
 
 
+def picked_records(level: Level, records: Any, index: Any) -> Any:
+    """`records[index]` for a mask or an array of positions, field by field."""
+    picked = records[index]
+    for name in records.dtype.names:
+        own_axes = (slice(None),) * records.dtype[name].ndim
+        place = (*(index if type(index) is tuple else (index,)), *own_axes)
+        field = level.call(operator.getitem, records[name], place)
+        level.call(operator.setitem, np.asarray(picked)[name], ..., field)
+    return picked
+
+
+def records_as_tuples(level: Level, records: Any) -> Any:
+    """`records.tolist()`, for an array of records or for one."""
+    if (array := np.asarray(records)).ndim:
+        return [records_as_tuples(level, record) for record in array]
+    fields = (array[name] for name in array.dtype.names or ())
+    return tuple(level.call(np.copy, x) if x.ndim else level.call(x.item) for x in fields)
+
+
 def store_objects(level: Level, objects: Any, index: Any, value: Any) -> None:
     """`objects[index] = value`. Unless that is one place, NumPy takes arrays apart."""
     places = index if type(index) is tuple else (index,)

@@ -162,8 +162,8 @@ def _wrapped(level: Level, ufunc: np.ufunc, args: Args, kwargs: Kwargs) -> Any:
 def call_method(level: Level, method: Any, args: Args, kwargs: Kwargs) -> Any:
     """A method that the class inherits from `ndarray`, or that it reaches through `super`."""
     name, owner = method.__name__, method.__self__
-    if name == "__array_wrap__":
-        return method(*args, **kwargs)  # a view
+    if name in ("__array_wrap__", "__delattr__"):
+        return method(*args, **kwargs)  # they compute nothing, and need the object itself
     if name == "__array_ufunc__":
         ufunc, kind, *inputs = args
         if _overriding(among([*inputs, *kwargs.values()]), name) is not None:

@@ -107,6 +107,10 @@ def origin(a: Array, b: Array) -> Array:
     return (a == 0) & (b == 0)
 
 
+def unit(a: Array, _: Array) -> Array:
+    return abs(a) == 1
+
+
 def real(a: Array, _: Array) -> Array:
     return np.imag(a) == 0
 
@@ -156,6 +160,8 @@ _TESTS = {
     **_each(Count.KINK, equal, (0,), abs, operator.abs, np.absolute, np.fabs, math.fabs),
     **_each(Count.KINK, equal, (0,), np.linalg.norm, np.hypot, math.hypot),
     **_each(Count.STEEP, equal, (0,), np.sqrt, math.sqrt, cmath.sqrt, np.cbrt, math.cbrt),
+    **_each(Count.STEEP, unit, (0,), np.arcsin, np.arccos, np.arccosh),
+    **_each(Count.STEEP, unit, (0,), math.asin, math.acos, math.acosh),
     **_each(Count.POLE, equal, (1,), operator.truediv, np.divide),
     **_each(Count.POLE, equal, (0,), np.reciprocal, np.log),
     **_each(Count.KINK, repeated, (0,), *SPLITTING, np.std),

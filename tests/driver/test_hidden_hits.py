@@ -125,3 +125,8 @@ def test_curvature_behind_a_handler_is_refused():
 
     with pytest.raises(s2s.UnsupportedError, match="tie"):
         s2s.hessian(growth)(0.0)
+
+
+def test_curvature_of_an_angle_that_rounding_has_lost_is_refused():
+    with pytest.raises(s2s.UnsupportedError, match="tie"):
+        s2s.hessian(lambda x: np.arccos(np.cos(x)) ** 2)(0.0)

@@ -381,3 +381,12 @@ def test_fields_of_records_by_attribute_and_a_column_of_objects():
         return bodies.m @ x + np.array([["first", x[0]]], object)[:, 1].astype(float).sum()
 
     np.testing.assert_allclose(s2s.grad(f)(P), 2 * P + [1, 0, 0])
+
+
+def test_records_are_picked_and_listed():
+    def f(x):
+        bodies = np.zeros(3, MASSES)
+        bodies["m"] = x
+        return np.sum(bodies[bodies["m"] > 0]["m"]) + bodies.tolist()[1][1] * bodies[0].item()[1]
+
+    np.testing.assert_allclose(s2s.grad(f)(P), [1 + P[1], P[0], 1])

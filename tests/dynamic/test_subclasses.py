@@ -115,3 +115,12 @@ def test_copies_of_records_are_refused():
 
     with pytest.raises(s2s.UnsupportedError):
         s2s.grad(first_mass)(V)
+
+
+def test_a_field_of_records_is_set_by_attribute():
+    def f(x):
+        bodies = np.zeros(2, [("mass", float), ("charge", float)]).view(np.recarray)
+        bodies.mass = x
+        return bodies["mass"] @ x
+
+    assert s2s.grad(f)(np.array([1.0, 2.0])).tolist() == [2.0, 4.0]

@@ -162,6 +162,21 @@ def test_a_list_keeps_its_aliases_and_its_ints():
     assert_allclose(s2s.grad(f)(X[:2]), 2 * X[:2] + [0, 1])
 
 
+def test_a_total_in_single_precision_keeps_its_order():
+    def total(x):
+        return sum((value for value in x), np.float32(2**24))
+
+    x = np.ones(40, np.float32)
+    assert s2s.value_and_grad(total)(x)[0] == total(x) == 2**24
+
+
+def test_many_rows_are_scattered_by_flat_positions():
+    picks, x = np.arange(900) * 7 % 40 - 20, POINTS
+    gradient = s2s.grad(lambda x: np.sum(x[picks] ** 2))
+    assert "scatter_add(" in gradient.source(x)
+    assert_allclose(gradient(x), 2 * np.bincount(picks % 40)[:, None] * x)
+
+
 def test_ints_do_not_wrap_round():
     gradient = s2s.grad(lambda x: sum(x[k] * (k * 10**9 * (k * 10**9)) for k in range(len(x))))
     assert_allclose(gradient(X), 1e18 * np.arange(40) ** 2)
