@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextvars
 import functools
 import inspect
+import types
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -40,6 +41,10 @@ _WORTH_A_KERNEL = 0.015
 _USUAL, _TRIAL = Options(), Options(is_trial=True)
 _WITH_A_TAPE = ("grad", "value_and_grad", "elementwise_grad", "adjoint", "jacrev", "hessian", "hvp")
 _SWITCHED_OFF = "S2S_DEBUG has `no-specialize`"
+
+
+def _may_be_state(found: Any) -> bool:
+    return type(found) is not types.FunctionType and not isinstance(found, Evaluator)
 
 
 def name_of(fn: Any) -> str:
@@ -136,8 +141,9 @@ class Evaluator:
         if not witness.counts and witness.state is None:
             return result
         history = settling.history_of(self.versions)
+        marks = functools.partial(self._marks, args, kwargs, filter(_may_be_state, found), code)
         patterns = history.new_patterns(
-            witness, lambda: self._marks(roots) if witness.is_pure else witness.marks
+            witness, marks if witness.is_pure else lambda: witness.marks
         )
         if not patterns:
             return result
@@ -149,16 +155,18 @@ class Evaluator:
         return settling.settle(trials, result, patterns, history)
 
     def _expect_effects(self, witness: Witness, roots: Roots) -> None:
-        witness.is_pure, witness.marks = False, self._marks(roots)
+        witness.is_pure, witness.marks = False, self._marks(roots[1], roots[2], roots)
         witness.state = settling.history_of(self.versions).state_before(roots, witness.marks)
 
-    def _marks(self, roots: Roots) -> Hashable:
-        wrt, mode, (_, args, kwargs, _) = self.request.wrt, self.request.mode, roots
+    def _marks(self, args: Any, kwargs: Any, state: Any, code: Program | None = None) -> Hashable:
+        """`state` leads to all that the call reads, but for what the guard of `code` has fixed."""
+        wrt, mode = self.request.wrt, self.request.mode
         args = args[1:] if mode == "columns" else args
         given = dict(enumerate(args[0] if mode == "jvp" else args)) | kwargs
         given.pop(DIRECTIONS.get(mode), None)
         moved = [given.pop(key) for key in (list(given) if wrt is None else wrt) if key in given]
-        return marks_of(moved, given.values(), roots)
+        marks = marks_of(moved, given.values(), state)
+        return marks and (marks, id(code))
 
     def _trials(
         self, args: Any, kwargs: Any, state: Any, before: Snapshot | None, compiles: bool

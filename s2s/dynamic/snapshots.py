@@ -21,7 +21,8 @@ from s2s.dynamic.reach import Sealed
 from s2s.dynamic.shadows import NUMBERS, SCALARS
 from s2s.frontend import origins
 
-_ATOMS = (NUMBERS - {np.ndarray}) | {str, bytes, range, types.NoneType, types.CodeType}
+_SINGLE = NUMBERS - {np.ndarray}
+_ATOMS = _SINGLE | {str, bytes, range, types.NoneType, types.CodeType}
 _CLOSED = (Sealed, logging.Logger, io.IOBase, np.dtype, np.ufunc, types.FrameType)
 _CACHE = type(functools.lru_cache(print))
 _MISSING = object()
@@ -55,7 +56,11 @@ class Snapshot(Sealed):
     """The state behind some objects. With a `budget`, only its nearest and smallest parts."""
 
     def __init__(
-        self, roots: Iterable[Any], budget: int | None = None, known: LibraryState | None = None
+        self,
+        roots: Iterable[Any],
+        budget: int | None = None,
+        known: LibraryState | None = None,
+        has_generators: bool = True,
     ) -> None:
         """`known` is all that the function changes in libraries, which spares the search for it."""
         self.objects: dict[Any, Any] = {}
@@ -63,7 +68,8 @@ class Snapshot(Sealed):
         self._is_searching = known is None
         self._budget = budget
         self._saved: list[_Saved] = []
-        self.cover([*roots, np.random.normal.__self__, random.random.__self__])  # type: ignore[attr-defined]
+        generators = np.random.normal.__self__, random.random.__self__  # type: ignore[attr-defined]
+        self.cover([*roots, *generators * has_generators])
         for scope, code in (known or {}).values():
             self._cover_names(scope, code)
 
@@ -250,19 +256,17 @@ class Snapshot(Sealed):
 
 def settings_behind(roots: Iterable[Any]) -> list[Any]:
     """The numbers in the nearest objects. Ints often count calls, so they show only as 0 or 1."""
-    state = Snapshot((), _NEAREST)
-    state.cover(roots)
-    held = [x for saved in state._saved if type(saved) is _Saved for x in saved.content]
+    state = Snapshot(roots := list(roots), _NEAREST, has_generators=False)
+    held = roots + [x for saved in state._saved if type(saved) is _Saved for x in saved.content]
     held += [
         x for value in state.objects.values() if type(value) is tuple for x in value[:_NEAREST]
     ]
-    arrays = [x for x in state.objects.values() if type(x) is np.ndarray and x.dtype.kind in "biuf"]
-    numbers = [
-        np.array([x for x in held if type(x) in kinds])
-        for kinds in (SCALARS, NUMBERS - SCALARS - {np.ndarray})
+    numbers = [x if type(x) in SCALARS else float(x != 0) for x in held if type(x) in _SINGLE]
+    arrays = [x.flat[:_NEAREST] for x in state.objects.values() if type(x) is np.ndarray]
+    return [
+        numbers,
+        *(a if a.dtype.kind in "fc" else a != 0 for a in arrays if a.dtype.kind in "biufc"),
     ]
-    heads = [a.flat[:_NEAREST] for a in (*numbers, *arrays)]
-    return [a if a.dtype.kind in "fc" else 1.0 * (a != 0) for a in heads]
 
 
 @functools.lru_cache(maxsize=4096)

@@ -132,6 +132,10 @@ def _adopts(level: Level, result: Any, computed: Any) -> bool:
         return True
     if isinstance(result, np.void):  # a record is a view
         return result.base is not None and base_of(result) is base_of(computed)
+    if isinstance(result, np.ndarray) and result.dtype.names and result.shape == np.shape(computed):
+        if base_of(result) is not base_of(computed):
+            level.call(operator.setitem, _plain(result), ..., computed)
+        return True
     entries = _plain(result)
     if np.size(entries) != np.size(computed) or np.result_type(entries).kind not in "fc":
         return np.result_type(entries).kind in "biu"

@@ -32,7 +32,7 @@ from s2s.optimize.copies import Uses
 from s2s.rules import primitive_of
 from s2s.runtime import helpers
 
-_MANY = 1024
+_MANY = 512
 
 
 def is_float_array(tree: Tree, rank: int | None = None) -> bool:
@@ -157,8 +157,8 @@ class _Cheapener:
             for op in ops:
                 builder.position, builder.backward = op.position, op.backward
                 self.first_write(op)
-                if isinstance(op, Call) and op.fn == np.add.at and _scatters_rows(*op.args):
-                    op.fn = helpers.scatter_add
+                if isinstance(op, Call) and op.fn == np.add.at:
+                    _scatter_by_vectors(op)
                 new = self.total(op) if isinstance(op, Call) and not op.pinned else None
                 if new is not None:
                     self.mapping[old := op.results[0]] = new
@@ -169,9 +169,19 @@ class _Cheapener:
                     block.ops += [op, *after]
 
 
-def _scatters_rows(array: Value, _: Tree, values: Tree) -> bool:
-    is_long = is_float_array(values) and example_size(values.number.shape) >= _MANY
-    return is_long and is_float_array(array) and array.number.rank != 1
+def _scatter_by_vectors(op: Call) -> None:
+    array, index, values = op.args
+    *before, places = indexing.parts_of(index)
+    type_ = getattr(places, "type", None)
+    is_long = isinstance(type_, Number) and type_.rank == 1 and example_size(type_.shape) >= _MANY
+    if (
+        is_long
+        and places.number.dtype.kind == "i"
+        and is_float_array(array)
+        and array.number.rank > 1
+    ):
+        if all(isinstance(part, slice) for part in before) and indexing.is_whole(tuple(before)):
+            op.fn, op.args = helpers.scatter_add, (array, Const(len(before)), places, values)
 
 
 def _adds_axis(index: Tree, axis: int) -> bool:

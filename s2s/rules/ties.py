@@ -107,6 +107,11 @@ def origin(a: Array, b: Array) -> Array:
     return (a == 0) & (b == 0)
 
 
+def tiny(a: Array, _: Array) -> Array:
+    """A quotient by so small a divisor has lost half the digits of its slope."""
+    return abs(a) <= 1e-8
+
+
 def unit(a: Array, _: Array) -> Array:
     return abs(a) == 1
 

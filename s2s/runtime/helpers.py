@@ -102,12 +102,13 @@ def add_at(array: Any, index: Any, value: Any) -> None:
     array[index] += value
 
 
-def scatter_add(array: Any, index: Any, values: Any) -> None:
-    """`np.add.at`, by way of flat positions, for which it is several times quicker."""
-    if not array.flags.c_contiguous or array.size > 4 * values.size:
-        return np.add.at(array, index, values)
-    places = np.arange(array.size).reshape(array.shape)[index]
-    return np.add.at(array.reshape(-1), places.ravel(), spread(values, places.shape).ravel())
+def scatter_add(array: Any, axis: int, places: Any, values: Any) -> None:
+    """`np.add.at` along one axis, a vector at a time, for which it is several times quicker."""
+    target = np.moveaxis(array, axis, -1)
+    shape = (*array.shape[:axis], len(places), *array.shape[axis + 1 :])
+    source = np.moveaxis(np.broadcast_to(values, shape), axis, -1)
+    for vector in np.ndindex(target.shape[:-1]):
+        np.add.at(target[vector], places, source[vector])
 
 
 def zeros_like_list(items: list[Any]) -> list[Any]:

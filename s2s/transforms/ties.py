@@ -36,11 +36,12 @@ from s2s.ir.nodes import (
     calls,
     clone,
     leaves,
+    made_by,
     users_in,
     walk,
 )
 from s2s.ir.routines import Routine, calls_reached, routine_of
-from s2s.ir.ties import SLOPES, Count, Site
+from s2s.ir.ties import SLOPES, Count, Site, Test
 from s2s.ir.types import integer
 from s2s.rules import primitive_of, ties
 from s2s.runtime.refusals import ColdPath
@@ -63,6 +64,10 @@ def watch_tests(block: Block, activity: Activity, is_inner: bool, with_steep: bo
         if op.test is not None and op.test.kind not in ignored
         if any(activity.root(v) in activity.varied for v in leaves(op.test.operands(op.args, ())))
     ]
+    for op in filter(_divides_by_a_guard, calls(block)):
+        if activity.root(op.args[1]) in activity.varied:
+            op.test = Test(Count.POLE, ties.tiny, (1,))
+            found.append(op)
     users = users_in(block) if found else {}
     for op in found:
         if op.pinned or not _is_only_a_check(op.results[0], users):  # a handler may wait for it
@@ -72,6 +77,21 @@ def watch_tests(block: Block, activity: Activity, is_inner: bool, with_steep: bo
             varied = tuple(activity.root(value) in activity.varied for value in op.args)
             if any(varied) and not routine.is_watched:
                 _count_at(op, _watched(routine, varied, is_inner, with_steep))
+
+
+def _divides_by_a_guard(op: Call) -> bool:
+    """As in `expm1(u) / u` with `u = x + 1e-16`, whose slope at 0 is all rounding."""
+    guard = made_by(op.args[1], operator.add) if op.fn is operator.truediv else None
+    if guard is None or op.backward or not any(map(_is_thin, guard.args)):
+        return False
+    near = leaves(op.args[0])
+    for _ in range(3):
+        near = [*near, *(v for x in near if isinstance(x.op, Call) for v in x.op.operands())]
+    return op.args[1] in near
+
+
+def _is_thin(value: Tree) -> bool:
+    return isinstance(value, Const) and 0 < abs(value.value) <= ties.THIN
 
 
 def _watched(routine: Routine, varied: tuple[bool, ...], *options: bool) -> Routine:
@@ -254,5 +274,4 @@ def _counter(kind: Count) -> Value:
 
 
 def _may_be_thin(op: Call) -> bool:
-    bounds = (v.value for v in op.operands() if isinstance(v, Const))
-    return is_comparison(op) and all(0 < abs(bound) <= ties.THIN for bound in bounds)
+    return is_comparison(op) and all(_is_thin(v) for v in op.operands() if isinstance(v, Const))

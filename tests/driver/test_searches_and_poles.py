@@ -175,3 +175,19 @@ def test_a_tie_on_a_path_with_effects_that_no_earlier_call_took():
     for x in [1.3, 2.2], [1.3, 2.2], [6.0, 0.0]:
         assert_allclose(gradient(np.array(x)), [1, 3])
     assert LOG == ["call 0"]
+
+
+def test_a_search_beside_a_steeper_term_is_refused(engine):  # noqa: F811
+    root = by_halving(lambda gap: gap < 0)
+    with pytest.raises(s2s.UnsupportedError, match="bisection"):
+        s2s.grad(lambda x: root(x[0]) + 1e4 * x[1] ** 2)(np.array([2.0, 5.0]))
+
+
+def test_a_guard_that_leaves_only_rounding_is_refused():
+    def growth(x):
+        shifted = x + 1e-16
+        return np.expm1(shifted) / shifted
+
+    with pytest.raises(s2s.UnsupportedError, match="tie"):
+        s2s.grad(growth)(0.0)
+    assert_allclose(s2s.grad(growth)(1.0), 1.0)

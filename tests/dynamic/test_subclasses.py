@@ -107,20 +107,19 @@ def test_stop_gradient():
     assert_allclose(gradient, (DATA * V).filled(0.0))
 
 
-def test_copies_of_records_are_refused():
+def test_records_that_a_mask_copies():
     def first_mass(v):
         particles = np.zeros(6, PARTICLE)
         particles["mass"] = v
         return particles[v > 0][0]["mass"]
 
-    with pytest.raises(s2s.UnsupportedError):
-        s2s.grad(first_mass)(V)
+    assert s2s.grad(first_mass)(V).tolist() == np.eye(6)[np.argmax(V > 0)].tolist()
 
 
 def test_a_field_of_records_is_set_by_attribute():
     def f(x):
         bodies = np.zeros(2, [("mass", float), ("charge", float)]).view(np.recarray)
         bodies.mass = x
-        return bodies["mass"] @ x
+        return bodies[bodies.mass > 0]["mass"] @ x
 
     assert s2s.grad(f)(np.array([1.0, 2.0])).tolist() == [2.0, 4.0]

@@ -191,3 +191,20 @@ class Neighbours:
         if len(rays) < 2 or not abs(rates[0] + rates[1]) < abs(rates[0]) / 4:
             return False
         return bool(abs(rates[0]) > max(sizes) / 1000 + self._rounding(self.here.value))
+
+    def unexplained_share(self, direction: int = 0) -> float:
+        """The same by a finer rule, as a share of the slope. It is 0 unless that is steady."""
+        if (
+            len(rays := self._rays(direction)) < 2
+            or (way := rays[0][0].offset).shape != self.here.slope.shape
+        ):
+            return 0.0
+        samples, steps = [*rays[1][::-1], *rays[0]], np.array([-_FAR, -1, 1, _FAR])
+        slopes = np.array([np.real(np.vdot(near.slope, way)) for near in samples])
+        if not np.all(np.isfinite(slopes)):
+            return 0.0
+        expected = np.polyval(np.polyint(np.polyfit(steps, slopes, 3)), steps)
+        rates = np.diff([near.total for near in samples] - expected) / np.diff(steps)
+        rate, noise = abs(np.mean(rates)), 100 * self.here.eps * _largest(np.abs(self.here.value))
+        is_steady = np.ptp(rates) < rate and abs(np.diff(rates, 2)[0]) < rate / 30 and rate > noise
+        return float(rate / max(rate, np.max(np.abs(slopes)))) if is_steady else 0.0

@@ -23,7 +23,7 @@ from s2s.ir.ties import Site
 
 Run = Callable[[Request, bool], Any]
 """Computes a derivative for the call's arguments. The flag asks for code that can be steered."""
-_MOST_JUDGED = 8
+_MOST_JUDGED, _SLIGHTEST = 8, 1e-9
 
 
 def _copies(numbers: Any) -> list[Any]:
@@ -125,15 +125,15 @@ class Trials:
         A loop may take thousands of derivatives. A few calls with each search stand for the rest.
         """
         near = self.neighbours(are_outermost=True)
-        if near.outrun_slope() or not near.here.inner.size:
-            return near.outrun_slope()
+        if (is_outrun := self._is_outrun(near, searches)) or not near.here.inner.size:
+            return is_outrun
         found: list[bool] = []
         judged: Counter[Site] = Counter()
 
         def judge(inner: Trials) -> None:
             near = inner.neighbours(are_outermost=True)
             judged.update(site for site in searches if near.here.counts[site])
-            found.append(near.outrun_slope())
+            found.append(inner._is_outrun(near, searches))
             if found[-1] or min(judged[site] for site in searches) >= _MOST_JUDGED:
                 raise HeardEnough
 
@@ -142,6 +142,24 @@ class Trials:
         with contextlib.suppress(HeardEnough):
             self.sample(trial)
         return any(found)
+
+    def _is_outrun(self, near: Neighbours, searches: list[Site]) -> bool:
+        """A slight excess may be a solver's error. A search's ends when its tests are held."""
+        if near.outrun_slope():
+            return True
+        if (share := near.unexplained_share()) < _SLIGHTEST or not near.unexplained_share(1):
+            return False
+        if (real := self.guide(0, 0.0)) is None:
+            return False
+        places, before = {site.position for site in searches}, self.held
+        self.held = before | {
+            s: met for s, met in (real.record or {}).items() if s.position in places
+        }
+        try:
+            held = self.neighbours(are_outermost=True)
+            return held.nearest() is not None and held.unexplained_share() < share / 4
+        finally:
+            self.held = before
 
     def guide(self, direction: int, steps: float, most_tests: float = math.inf) -> Trial | None:
         """A run at a neighbour, with a record of its tests. None if it fails or makes too many."""
