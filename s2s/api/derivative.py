@@ -6,9 +6,9 @@ import functools
 import inspect
 from typing import Any
 
-from s2s.api.labels import LabelledCall, is_labelled
 from s2s.driver import sources
 from s2s.driver.evaluator import Evaluator, name_of
+from s2s.driver.labels import LabelledCall, is_labelled
 from s2s.driver.reports import Report, explain
 from s2s.driver.request import Request
 
@@ -50,7 +50,7 @@ class Derivative(Evaluator):
     @functools.cached_property
     def _numba_type_(self) -> Any:
         """Numba looks for this when an `njit` function calls the derivative."""
-        from s2s.api.from_numba import callable_type
+        from s2s.driver.from_numba import callable_type
 
         return callable_type(self)
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from s2s.api.labels import is_labelled, taken_apart
 from s2s.driver.argument_trees import Nested
 from s2s.driver.bound_call import BoundCall
 from s2s.driver.emitter import Emitter
 from s2s.driver.engine import Engine
+from s2s.driver.labels import is_labelled, taken_apart
 from s2s.driver.request import Request
 from s2s.driver.runner import Runner
 from s2s.rules.registry import run_time

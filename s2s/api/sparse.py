@@ -10,8 +10,8 @@ import numpy as np
 
 from s2s import extras
 from s2s.api.derivative import Derivative
-from s2s.api.labels import LabelledCall, is_labelled
 from s2s.driver import reports, sources
+from s2s.driver.labels import LabelledCall, is_labelled
 from s2s.driver.request import Argnums, Request, request_for
 from s2s.driver.sparse.jacobians import SparseJacobian
 
