@@ -89,7 +89,7 @@ class Batch:
             return batch
         return self.builder.call(np.asarray, batch, like.number.dtype)
 
-    def _aligned(self, value: Value, rank: int) -> Value:
+    def aligned(self, value: Value, rank: int) -> Value:
         """An operand that broadcasts against a batch of values of that rank."""
         missing = rank - _rank(value)
         if value not in self.new or missing <= 0:
@@ -185,7 +185,7 @@ class Batch:
                 self._in_turn(op)
             else:
                 index = (EVERY, *indexing.parts_of(op.args[1]))
-                builder.do(fn, target, index, self._aligned(op.args[2], rank))
+                builder.do(fn, target, index, self.aligned(op.args[2], rank))
 
     def _in_turn(self, op: Call) -> list[Value]:
         builder, k = self.builder, Value(integer(), "direction")
@@ -219,7 +219,7 @@ class Batch:
             if isinstance(op.fn, type) or op.fn is np.ndarray.item:  # a cast of a scalar
                 return self.builder.call(np.asarray, self.of(first), op.results[0].number.dtype)
             count = op.rule.operands
-            operands = [self._aligned(value, rank) for value in op.args[:count]]
+            operands = [self.aligned(value, rank) for value in op.args[:count]]
             return self.builder.call(op.fn, *operands, *op.args[count:], **op.kwargs)
         rules: dict[Any, Callable[..., Value | None]] = {
             **dict.fromkeys((operator.matmul, np.matmul, np.dot), self._product),
@@ -242,7 +242,7 @@ class Batch:
         if a in self.new and b in self.new and ranks == (1, 1) and can_vary(op.results[0].type):
             return call(np.sum, call(operator.mul, self.new[a], self.new[b]), axis=1)
         if a in self.new and b in self.new:
-            left = self._aligned(a, 2)
+            left = self.aligned(a, 2)
             right = (
                 self.new[b] if ranks[1] == 2 else call(operator.getitem, self.new[b], (..., None))
             )
@@ -258,7 +258,7 @@ class Batch:
         if (_rank(a), _rank(b)) != (1, 1):
             return None
         column = self.builder.call(operator.getitem, self.new.get(a, a), (..., None))
-        return self.builder.call(operator.mul, column, self._aligned(b, 2))
+        return self.builder.call(operator.mul, column, self.aligned(b, 2))
 
     def _unbroadcast(self, op: Call, g: Value, shape: Tree) -> Value | None:
         rank, call = _rank(op.results[0]), self.builder.call
@@ -285,7 +285,7 @@ class Batch:
     def _spread(self, op: Call, a: Value, shape: Tree) -> Value:
         rank = _rank(op.results[0])
         whole = (self.count, *self._dims(shape, rank))
-        return self.builder.call(op.fn, self._aligned(a, rank), whole)
+        return self.builder.call(op.fn, self.aligned(a, rank), whole)
 
     def _reshape(self, op: Call, a: Value, *shape: Tree, **options: Tree) -> Value | None:
         if options or len(shape) != (1 if op.fn is np.reshape else 0):

@@ -23,7 +23,6 @@ from s2s.analysis.independence import ADDITIONS, Independence, independence_of
 from s2s.analysis.storage import Storage, is_list
 from s2s.errors import NotStatic
 from s2s.ir import indexing, markers
-from s2s.ir.builder import Builder
 from s2s.ir.nodes import (
     Block,
     Call,
@@ -39,11 +38,12 @@ from s2s.ir.nodes import (
     leaves,
     substitute,
 )
-from s2s.ir.types import FLOAT64, Dim, Kind, Number, Symbol, integer, is_integer, is_mutable
+from s2s.ir.types import FLOAT64, Number, Symbol, integer, is_integer, is_mutable
 from s2s.runtime import helpers, lanes
 from s2s.runtime.refusals import real_power
 from s2s.transforms import algebra
 from s2s.transforms.batch import EVERY, Batch
+from s2s.transforms.lane_indices import Counters, positions, view_and_index
 from s2s.transforms.points import Points, takes_arrays
 
 _INT64 = np.dtype(np.int64)
@@ -53,6 +53,7 @@ _UFUNCS: dict[Any, Any] = {
     **{math.floor: np.floor, math.ceil: np.ceil, int: np.trunc, operator.not_: np.logical_not},
 }
 _CASTS = (float, bool, operator.index, np.float64, np.ndarray.item)
+_ROUNDINGS = (np.floor, np.ceil, np.trunc)
 _DIVISIONS = (operator.floordiv, operator.mod)
 _NEVER_RAISING = (
     *(operator.add, operator.sub, operator.mul, operator.neg, abs, operator.not_, *_CASTS),
@@ -73,30 +74,9 @@ class Nest:
     """That of the outermost loop."""
     most: int
     """How many lanes there may be."""
-    starts: dict[Value, int] = field(default_factory=dict)
-    """The lanes that count up in ones from a known number, and so can be a slice."""
-    first: int = 0
-    stop: Value | None = None
-    """The bounds of the outermost loop, if its counter is such a lane."""
+    counters: Counters = field(default_factory=Counters)
     appended: list[tuple[Value, Value]] = field(default_factory=list)
     """Each list from outside, with the array of its new items."""
-
-
-def positions(length: Dim) -> Number:
-    return Number(frozenset([Kind("array", _INT64, 1)]), (length,))
-
-
-def counting(builder: Builder, length: Dim, start: Value, stop: Value, step: Value) -> Value:
-    bounds = (
-        (start, stop, step)
-        if not is_const(step, 1)
-        else (stop,)
-        if is_const(start, 0)
-        else (start, stop)
-    )
-    return builder.typed(np.arange, bounds, {"dtype": Const(np.int64)}, positions(length)).results[
-        0
-    ]
 
 
 class Lanes(Points):
@@ -162,22 +142,18 @@ class Lanes(Points):
         if op.pinned or op.kwargs or not all(isinstance(arg, Value) for arg in op.args):
             _give_up()
         rank = result.number.rank or 0
-        operands = [self._aligned(v, rank) if v in self.new else v for v in op.args]
+        operands = [self.aligned(v, rank) if v in self.new else v for v in op.args]
+        has_out = len(operands) != getattr(fn, "nin", len(operands))
         if fn is operator.add and is_const(op.args[0], 0) and result.number.is_scalar:
             found = operands[1]  # the first term of a sum
         elif fn in _CASTS and result.number.is_scalar and len(operands) == 1:
             found = builder.call(operator.ne, *operands, 0) if fn is bool else operands[0]
-        elif takes_arrays(Call(fn=fn, rule=op.rule)) and getattr(fn, "nin", len(operands)) == len(
-            operands
-        ):
-            found = (
-                self._like_python(op, fn, operands) if is_pythons else builder.call(fn, *operands)
-            )
-            if found.number.dtype != result.number.dtype and fn not in (
-                np.floor,
-                np.ceil,
-                np.trunc,
-            ):
+        elif takes_arrays(Call(fn=fn, rule=op.rule)) and not has_out:
+            if is_pythons:
+                found = self._like_python(op, fn, operands)
+            else:
+                found = builder.call(fn, *operands)
+            if found.number.dtype != result.number.dtype and fn not in _ROUNDINGS:
                 _give_up()  # an array is not weak, as a Python number is
             assert isinstance(found.op, Call)
             found.op.test, found.op.is_watched = op.test, op.is_watched
@@ -208,7 +184,7 @@ class Lanes(Points):
         if not has_index or not any(value in self.new for value in leaves(op.args[1])):
             self._structural(op)
         elif op.fn is operator.getitem:
-            view, index = self._places(self._table(target), op.args[1])
+            view, index = view_and_index(self, self.nest.counters, self._table(target), op.args[1])
             found = view if index is None else self.builder.call(op.fn, view, index)
             is_exposed = index is None and self.nest.storage.is_written(target)
             self._set(op, [algebra.own(self.builder, found) if is_exposed else found])
@@ -219,61 +195,10 @@ class Lanes(Points):
         if not is_list(target):
             return target
         kinds = getattr(getattr(target.type, "item", None), "kinds", ())
-        if target in self.new or {(k.rank, k.dtype) for k in kinds} not in (
-            {(0, _INT64)},
-            {(0, FLOAT64)},
-        ):
+        items = {(kind.rank, kind.dtype) for kind in kinds}
+        if target in self.new or items not in ({(0, _INT64)}, {(0, FLOAT64)}):
             _give_up()
         return self.builder.call(np.array, target)
-
-    def _places(self, target: Value, index: Tree) -> tuple[Value, Tree]:
-        """A view, and the index that gives the lanes from it. None if the view is the lanes."""
-        call, parts = self.builder.call, list(indexing.parts_of(index))
-        if target.number.rank is None or any(is_const(p, ...) or is_const(p, None) for p in parts):
-            _give_up()
-        picking = [k for k, part in enumerate(parts) if not isinstance(part, slice)]
-        ends = [end for part in parts if isinstance(part, slice) for end in leaves(part)]
-        if any(end in self.new for end in ends) or not all(_is_position(parts[k]) for k in picking):
-            _give_up()
-        rank = max((parts[k].number.rank for k in picking), default=0)
-        if rank and picking != list(range(len(picking))):
-            _give_up()
-        moving = [k for k in picking if rank or parts[k] in self.new]
-        picks = [self._aligned(parts[k], rank) for k in moving]
-        start = self.nest.starts.get(picks[0], -1) if len(picks) == 1 else -1
-        if is_slice := start >= 0 and target not in self.new:
-            parts[moving[0]] = self._span(target, moving[0], start)
-        whole = [EVERY if k in moving and not is_slice else part for k, part in enumerate(parts)]
-        axes = [sum(isinstance(part, slice) for part in whole[:k]) for k in moving]
-        if target in self.new:
-            own = counting(self.builder, self._length, Const(0), self.count, Const(1))
-            picks.insert(0, call(operator.getitem, own, (EVERY, *[None] * rank)) if rank else own)
-            whole, axes = [EVERY, *whole], [0, *(axis + 1 for axis in axes)]
-        view = self.new.get(target, target)
-        view = (
-            view if indexing.is_whole(tuple(whole)) else call(operator.getitem, view, _index(whole))
-        )
-        order = (*axes, *(k for k in range(view.number.rank or 0) if k not in axes))
-        view = view if order == tuple(sorted(order)) else call(np.transpose, view, order)
-        return view, None if is_slice else _index(picks)
-
-    def _span(self, target: Value, axis: int, start: int) -> slice:
-        """The slice for lanes that count up from `start`. It would end where they raise."""
-        call, nest, none = self.builder.call, self.nest, Const(None)
-        length = (target.number.shape or ())[axis]
-        fits = start <= nest.first and nest.stop is not None and nest.stop.number.length == length
-        if fits and start == nest.first:
-            return slice(Const(start or None), none, none)
-        stop = call(operator.add, self.count, start)
-        if not fits:
-            size = call(operator.getitem, call(np.shape, target), axis)
-            self.builder.do(lanes.require, call(operator.le, stop, size))
-        return slice(Const(start or None), stop, none)
-
-    @property
-    def _length(self) -> Dim:
-        assert self.count.number.length is not None
-        return self.count.number.length
 
     def _write(self, op: Call) -> None:
         builder, (target, *index, value) = self.builder, op.args
@@ -282,24 +207,20 @@ class Lanes(Points):
             return
         if is_list(target) or op.fn not in (operator.setitem, *ADDITIONS):
             _give_up()
+        if not isinstance(value, Value) or is_list(value):
+            _give_up()
         rank = indexing.indexed_type(target, index[0]).rank
-        if (
-            rank is None
-            or not isinstance(value, Value)
-            or is_list(value)
-            or value.number.rank is None
-            or value.number.rank > rank
-        ):
+        if rank is None or value.number.rank is None or value.number.rank > rank:
             _give_up()
         if target.number.dtype.kind not in "fc" and value.number.dtype != target.number.dtype:
             _give_up()  # a number that does not fit raises, and an array wraps round
         if op.fn is helpers.add_at and indexing.may_repeat(index[0]):
             _give_up()
         if any(v in self.new for v in leaves(index)):
-            view, picks = self._places(target, index[0])
+            view, picks = view_and_index(self, self.nest.counters, target, index[0])
             is_scattered = op.fn in ADDITIONS and picks is not None
             fn = np.add.at if is_scattered else helpers.add_at if op.fn in ADDITIONS else op.fn
-            builder.do(fn, view, ... if picks is None else picks, self._aligned(value, rank))
+            builder.do(fn, view, ... if picks is None else picks, self.aligned(value, rank))
         elif op.fn in ADDITIONS:
             builder.do(op.fn, target, *index, builder.call(np.sum, self.of(value), axis=0))
         else:
@@ -308,12 +229,9 @@ class Lanes(Points):
     def _set(self, op: Call, results: list[Value]) -> None:
         super()._set(op, results)
         if op.fn in (operator.add, operator.sub) and is_integer(op.results[0].type):
-            counter, shift = op.args
-            if (
-                isinstance(shift, Const)
-                and (start := self.nest.starts.get(self.new[counter])) is not None
-            ):
-                self.nest.starts[results[0]] = op.fn(start, int(shift.value))
+            (counter, shift), starts = op.args, self.nest.counters.starts
+            if isinstance(shift, Const) and self.new[counter] in starts:
+                starts[results[0]] = op.fn(starts[self.new[counter]], int(shift.value))
 
     # Control flow
 
@@ -382,10 +300,9 @@ class Lanes(Points):
     def _chosen(self, flags: Value, result: Value, *options: Value) -> Value:
         if (rank := result.number.rank) is None:
             _give_up()
-        mask = (
-            self.builder.call(operator.getitem, flags, (EVERY, *[None] * rank)) if rank else flags
-        )
-        return self.builder.call(np.where, mask, *(self._aligned(v, rank) for v in options))
+        if rank:
+            flags = self.builder.call(operator.getitem, flags, (EVERY, *[None] * rank))
+        return self.builder.call(np.where, flags, *(self.aligned(v, rank) for v in options))
 
     def _shape_of(self, result: Value) -> tuple[Value, ...]:
         """The shape that both arms of a branch give, if a value from before it shows that."""
@@ -408,9 +325,8 @@ class Lanes(Points):
     def _inner_loop(self, op: Loop, independence: Independence) -> None:
         builder, length = self.builder, Symbol()
         args = (self.count, *(self.new.get(v, v) for v in op.bounds), Const(self.nest.most))
-        owners, counter = builder.typed(
-            lanes.inner_counters, args, {}, (positions(length),) * 2
-        ).results
+        flat = builder.typed(lanes.inner_counters, args, {}, (positions(length),) * 2)
+        owners, counter = flat.results
         owners.name, counter.name = "outer_pass", op.body.params[0].name
         if any(not slot.result.number.is_scalar for slot in op.slots()):
             _give_up()
@@ -423,12 +339,3 @@ class Lanes(Points):
             totals.append(algebra.own(builder, self._as(self.of(slot.initial), slot.result)))
             builder.do(np.add.at, totals[-1], owners, term)
         self._yield(op, totals)
-
-
-def _is_position(part: Tree) -> bool:
-    type_ = getattr(part, "type", None)
-    return isinstance(type_, Number) and type_.rank is not None and type_.dtype.kind in "iu"
-
-
-def _index(parts: list[Tree]) -> Tree:
-    return parts[0] if len(parts) == 1 else tuple(parts)

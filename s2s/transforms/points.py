@@ -79,7 +79,7 @@ class Points(Batch):
         if not takes_arrays(op) or op.kwargs or not all(isinstance(a, Value) for a in op.args):
             return self._set(op, self._in_turn(op))
         rank = result.number.rank or 0
-        operands = [self._aligned(v, rank) if v in self.new else v for v in op.args]
+        operands = [self.aligned(v, rank) if v in self.new else v for v in op.args]
         return self._set(op, [self.builder.call(op.fn, *operands)])
 
     def _indexed(self, op: Call) -> None:

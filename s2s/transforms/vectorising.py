@@ -35,7 +35,8 @@ from s2s.ir.types import Dim, Number, Symbol, derive, example_size, integer
 from s2s.rules import primitive_of
 from s2s.runtime import lanes
 from s2s.settings import settings
-from s2s.transforms.lanes import Lanes, Nest, counting
+from s2s.transforms.lane_indices import Counters, counting
+from s2s.transforms.lanes import Lanes, Nest
 
 _FEWEST_PASSES = 32
 """For a loop over numbers. One over short arrays gains from a quarter as many."""
@@ -80,15 +81,11 @@ class Vectoriser:
         copy = clone(Block(ops=[original]), {})
         (loop,), nest = copy.ops, Nest(Storage(copy), most)
         assert isinstance(loop, Loop)
-        if storage.loops[original] and any(
-            op.fn is operator.getitem and is_list(op.args[0]) for op in calls(copy)
-        ):
+        reads_list = any(op.fn is operator.getitem and is_list(op.args[0]) for op in calls(copy))
+        if reads_list and storage.loops[original]:
             raise NotStatic("a list would become an array in each pass of the outer loop")
-        builder, (start, stop, step), param = (
-            Builder(Block(), primitive_of),
-            loop.bounds,
-            loop.body.params[0],
-        )
+        builder = Builder(Block(), primitive_of)
+        (start, stop, step), param = loop.bounds, loop.body.params[0]
         builder.position, length = loop.position, _count(loop)
         every = builder.call(range, *loop.bounds)
         (count,) = builder.typed(len, (every,), {}, integer(length)).results
@@ -97,7 +94,7 @@ class Vectoriser:
         counter = counting(builder, length, *loop.bounds)
         counter.name, count.name = param.name, "passes"
         if isinstance(start, Const) and is_const(step, 1):
-            nest.starts[counter], nest.first, nest.stop = int(start.value), int(start.value), stop
+            nest.counters = Counters({counter: int(start.value)}, int(start.value), stop)
         terms = Lanes(nest, loop.body, {param: counter}, count).terms_of(loop, independence)
         builder.block.ops += loop.body.ops
         found = {
@@ -105,9 +102,8 @@ class Vectoriser:
             for old, slot, term in zip(original.results, loop.slots(), terms, strict=True)
         }
         for list_, items in nest.appended:
-            if self._is_only_an_array(list_, original, holder) and not storage.is_written(
-                items_of(list_)
-            ):
+            is_changed = storage.is_written(items_of(list_))
+            if self._is_only_an_array(list_, original, holder) and not is_changed:
                 found[list_] = items
             else:
                 _append_each(builder, list_, items)
