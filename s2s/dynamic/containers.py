@@ -113,6 +113,8 @@ def setitem(level: Level, container: Any, index: Any, value: Any) -> None:
     elif isinstance(container, np.flatiter):
         array = container.base
         places = np.arange(array.size)[index]
+        if array.dtype.names:  # a tuple is one record
+            value = level.call(np.array, value, array.dtype)
         values = level.call(np.resize, value, np.shape(places)) if np.ndim(value) else value
         setitem(level, array, np.unravel_index(places, array.shape), values)
     elif isinstance(container, np.void) and container.dtype.names:

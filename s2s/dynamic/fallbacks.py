@@ -26,6 +26,16 @@ def listed(level: Level, value: Any) -> Any:
     return level.call(np.array, value) if isinstance(value, list | tuple | range) else value
 
 
+def has_tuple_for_record(operands: list[Any]) -> bool:
+    """Beside records NumPy may take a tuple for one of them, where a composite sees a row."""
+
+    def has_tuple(value: Any) -> bool:
+        return isinstance(value, tuple) or (isinstance(value, list) and any(map(has_tuple, value)))
+
+    has_records = any(isinstance(x, np.ndarray) and x.dtype.names for x in operands)
+    return has_records and has_tuple(operands)
+
+
 def nested_array(level: Level, items: Any, *args: Any, **kwargs: Any) -> Any:
     """`np.array` of sequences that are too long or too mixed to compile item by item."""
     result = np.array(items, *args, **kwargs)

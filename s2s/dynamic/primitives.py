@@ -127,6 +127,9 @@ def _without_fragment(level: Level, fn: Any, args: Args, kwargs: Kwargs, failure
 
 def _expanded(level: Level, fn: Any, composite: Any, args: Args, kwargs: Kwargs) -> Any:
     positions, names = array_parameters(composite)
+    arrays = [*(args[k] for k in positions if k < len(args)), *map(kwargs.get, names)]
+    if fallbacks.has_tuple_for_record(arrays):
+        return poison.call_opaque(level, fn, args, kwargs, "it makes records of tuples.")
     args = tuple(fallbacks.listed(level, a) if k in positions else a for k, a in enumerate(args))
     kwargs = {
         name: fallbacks.listed(level, a) if name in names else a for name, a in kwargs.items()

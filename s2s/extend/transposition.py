@@ -154,11 +154,8 @@ class RuleUse:
         check(returned)
         is_plain = self.is_plain
         if not is_plain:
-            point, noise, refusal = (
-                _probe(self.blanks, -4, scale),
-                _noise(values()),
-                self._refusal(),
-            )
+            point = _probe(self.blanks, -4, scale)
+            noise, refusal = _noise(values()), self._refusal()
             if not self.custom.is_tested and self._is_crooked(noise):
                 raise refusal
             outputs, self.custom.is_tested = self._again(point), True
@@ -249,6 +246,7 @@ class RuleUse:
         """Whether the rule breaks a sum, or treats small or large tangents in another way."""
         first = _probe(self.blanks, 1)
         others = [_probe(self.blanks, -4), *(_shuffled(first, seed) for seed in range(4))]
+        others.append([_first_entry(x) for x in first])
         # A loop with an absolute tolerance may end at once there, or never.
         scales = () if self.may_iterate else _SCALES
         with np.errstate(all="ignore"):
@@ -303,6 +301,13 @@ def _shuffled(probe: Leaves, seed: int) -> Leaves:
     """A probe whose entries have another order and other signs."""
     rng = np.random.default_rng(seed)
     return [np.asarray(x * rng.normal(0.0, 2.0, np.shape(x)), np.result_type(x))[()] for x in probe]
+
+
+def _first_entry(probe: Any) -> Any:
+    """A probe of the same norm, which is zero everywhere else."""
+    sparse = np.zeros_like(probe)
+    sparse.flat[:1] = _norm(probe)
+    return sparse[()]
 
 
 def _random(shape: tuple[int, ...], dtype: np.dtype[Any], place: int, size: int) -> Any:

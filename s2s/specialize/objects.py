@@ -260,6 +260,11 @@ def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
             cx.inputs.guard.require_attribute(owner, name, found)
     is_value = isinstance(owner, enum.Enum) and name == "value" and not isinstance(found, int | str)
     is_state = cls is types.FunctionType and (name in vars(owner) or type(found) in (tuple, dict))
+    can_be_renamed = cls is types.FunctionType or (
+        isinstance(owner, type) and origins.is_python_class(owner)
+    )
+    if can_be_renamed and name in ("__name__", "__qualname__") and not cx.in_rule:
+        cx.inputs.guard.reject(f"{cx.inputs.guard.constant(owner)}.{name} != {found!r}")
     if is_value or (is_state and not cx.in_rule):
         return cx.inputs.part(cx.inputs.guard.fixed(owner), f"{{}}.{name}", found, name, root=True)
     if (origins.is_plain_class(type(found)) or has_explorer(found)) and not has_rule(found):

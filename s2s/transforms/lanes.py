@@ -66,6 +66,14 @@ def _give_up() -> NoReturn:
     raise NotStatic("the passes of the loop cannot run at once")
 
 
+def _fits_one_dtype(value: Value, use: Call) -> bool:
+    """Whether a value whose dtype depends on the path acts as it would in the widest of them."""
+    kinds = getattr(value.type, "kinds", ())
+    dtypes = {_INT64 if k.form == "python" and k.dtype == bool else k.dtype for k in kinds}
+    harmless = "ldD" if use.fn in (operator.add, operator.sub) else "ld"
+    return len({k.dtype for k in kinds}) < 2 or all(dtype.char in harmless for dtype in dtypes)
+
+
 @dataclass
 class Nest:
     """What the lanes of a loop share with those of its branches and inner loops."""
@@ -109,6 +117,8 @@ class Lanes(Points):
 
     def _call(self, op: Call) -> None:
         is_given = any(value in self.new for value in op.operands())
+        if not all(_fits_one_dtype(value, op) for value in op.operands() if value in self.new):
+            _give_up()
         if op.rule.writes and op.args[0] not in self.new and self._is_outside(op.args[0]):
             self._write(op)
         elif is_given and op.rule.measures:

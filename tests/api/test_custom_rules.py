@@ -319,6 +319,7 @@ NOT_LINEAR = [
     lambda _, t: np.array([v if v > 0 else 0.0 for v in t]),
     lambda _, t: np.sign(t),
     lambda _, t: t - np.median(t),
+    lambda _, t: t if np.count_nonzero(t) > 1 else 2 * t,
     lambda _, t: np.clip(t, -100, 100),
     lambda _, t: np.where(np.abs(t) < 1e-3, 0, t),
 ]

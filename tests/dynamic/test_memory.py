@@ -365,9 +365,8 @@ def test_numpy_may_rearrange_an_array_of_objects():
 def test_an_array_over_a_copied_interface_is_refused():
     def f(x):
         doubled = 2 * x
-        return (
-            np.asarray(types.SimpleNamespace(__array_interface__=doubled.__array_interface__)) @ x
-        )
+        twin = types.SimpleNamespace(__array_interface__=doubled.__array_interface__)
+        return np.asarray(twin) @ x
 
     with pytest.raises(s2s.UnsupportedError, match="shared buffer"):
         s2s.grad(f)(P)
@@ -390,3 +389,24 @@ def test_records_are_picked_and_listed():
         return np.sum(bodies[bodies["m"] > 0]["m"]) + bodies.tolist()[1][1] * bodies[0].item()[1]
 
     np.testing.assert_allclose(s2s.grad(f)(P), [1 + P[1], P[0], 1])
+
+
+@pytest.mark.parametrize("store", [np.ndarray.fill, lambda r, pair: setattr(r, "flat", pair)])
+def test_a_tuple_is_one_record(store):
+    def f(x):
+        points = np.zeros(2, POINTS)
+        store(points, (x[0], x[1]))
+        return points["y"].sum()
+
+    assert s2s.grad(f)(P).tolist() == [0, 2, 0]
+
+
+@pytest.mark.parametrize("store", [np.put, np.place, np.putmask])
+def test_a_tuple_that_is_spread_over_records_is_refused(store):
+    def f(x):
+        points = np.zeros(2, POINTS)
+        store(points, [1, 0], (x[0], x[1]))
+        return points["y"].sum()
+
+    with pytest.raises(s2s.UnsupportedError, match="records of tuples"):
+        s2s.grad(f)(P)

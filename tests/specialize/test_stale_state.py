@@ -296,3 +296,13 @@ def test_the_edited_default_of_a_dataclass():
     assert gradient(1.0) == 2.0
     Spring.__init__.__defaults__ = (5.0,)
     assert gradient(1.0) == 5.0
+
+
+def test_a_class_that_is_renamed():
+    class Square:
+        pass
+
+    gradient = s2s.grad(lambda x, shape: x * x if type(shape).__name__ == "Square" else x)
+    assert gradient(3.0, Square()) == 6.0
+    Square.__name__ = "Line"
+    assert gradient(3.0, Square()) == 1.0

@@ -208,6 +208,19 @@ def test_a_skipped_zero_keeps_its_slope():
     assert_allclose(s2s.grad(lambda x: sum(3 * v for v in x if v != 0))(x), 3.0)
 
 
+@pytest.mark.parametrize("other", [X > 0, X.astype(np.float32)])
+@pytest.mark.parametrize("constant", [False, 1, 0.1])
+def test_each_arm_of_a_branch_keeps_its_dtype(other, constant):
+    def f(x):
+        total = 0.0
+        for i in range(40):
+            a = other[i] if i % 2 else constant
+            total += x[i] * ((a + a + 1e6) - 1e6)
+        return total
+
+    assert_allclose(s2s.grad(f)(X), [f(row) for row in np.eye(40)])
+
+
 class Loops:
     """Random nests of loops and branches, of which many have independent passes."""
 

@@ -194,10 +194,8 @@ class Neighbours:
 
     def unexplained_share(self, direction: int = 0) -> float:
         """The same by a finer rule, as a share of the slope. It is 0 unless that is steady."""
-        if (
-            len(rays := self._rays(direction)) < 2
-            or (way := rays[0][0].offset).shape != self.here.slope.shape
-        ):
+        rays = self._rays(direction)
+        if len(rays) < 2 or (way := rays[0][0].offset).shape != self.here.slope.shape:
             return 0.0
         samples, steps = [*rays[1][::-1], *rays[0]], np.array([-_FAR, -1, 1, _FAR])
         slopes = np.array([np.real(np.vdot(near.slope, way)) for near in samples])

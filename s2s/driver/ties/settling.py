@@ -94,11 +94,8 @@ class History:
             self._seen_marks.add(marks)
             return Snapshot(roots, self.budget or _BUDGET)
         is_settled = self._calls_since_news >= _QUIET_CALLS
-        return (
-            Snapshot(roots, self.budget, self._globals if is_settled else None)
-            if self.budget
-            else None
-        )
+        known = self._globals if is_settled else None
+        return Snapshot(roots, self.budget, known) if self.budget else None
 
     def expect_changes(self, budget: int = 0) -> None:
         known, self._quiet_calls = self.budget if self._keeps_state else 0, 0

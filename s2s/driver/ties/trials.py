@@ -55,9 +55,8 @@ class Trials:
 
     def has_lost_to_nan(self, result: Any) -> bool:
         """Whether a derivative holds a NaN that no argument, such as a tangent, can explain."""
-        found, given = (
-            flat(nested(x).leaves) for x in (derivatives_in(result, self.request), self.arguments)
-        )
+        found = flat(nested(derivatives_in(result, self.request)).leaves)
+        given = flat(nested(self.arguments).leaves)
         return bool(np.any(np.isnan(found)) and np.all(np.isfinite(given)))
 
     def _rewound(self, trial: Trial, request: Request) -> Any:

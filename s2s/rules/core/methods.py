@@ -39,7 +39,7 @@ def conjugate(a: Array, out: Array = None, /) -> Array:
 
 
 @composite(np.ndarray.fill)
-def fill(a: Array, value: Array, /) -> None:
+def fill(a: Array, value: Any, /) -> None:
     a[...] = value
 
 
