@@ -231,7 +231,7 @@ class Emitter:
     def forward(
         self, body: Body, inputs: Leaves, tangents: Leaves, names: str
     ) -> tuple[Leaves, Any]:
-        traced = Traced(self.cx, body, inputs)
+        traced = Traced(self.cx, body, inputs, is_forward=True)
         found = self.pushed(traced, tangents)
         traced.splice()
         return list(map(self.finished, found, traced.outputs)), traced.result
@@ -299,11 +299,12 @@ class Emitter:
     ) -> tuple[list[Leaves], Any]:
         # A batch of tangents cannot cross a routine.
         self.cx.routines.are_forbidden |= request.mode != "jacrev"
-        return jacobians.emit_jacobians(self, Traced(self.cx, body, inputs), request, self.pullback)
+        traced = Traced(self.cx, body, inputs, is_forward=request.mode != "jacrev")
+        return jacobians.emit_jacobians(self, traced, request, self.pullback)
 
     def columns(self, body: Body, inputs: Leaves, seeds: Leaves, names: str) -> tuple[Leaves, Any]:
         self.cx.routines.are_forbidden = True
-        traced = Traced(self.cx, body, inputs)
+        traced = Traced(self.cx, body, inputs, is_forward=True)
         return jacobians.emit_columns(self, traced, seeds), traced.result
 
     def invoke(self, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -35,7 +35,7 @@ from s2s.transforms.ties import watch_tests
 class Traced:
     """A call of the function, in a block of its own that is ready for a transform."""
 
-    def __init__(self, cx: Context, body: Body, inputs: Leaves) -> None:
+    def __init__(self, cx: Context, body: Body, inputs: Leaves, is_forward: bool = False) -> None:
         if cx.options.is_trial and cx.options.is_fragment and cx.active_calls:
             raise NotStatic("a trial must see each derivative that the function takes")
         self.cx = cx
@@ -58,9 +58,8 @@ class Traced:
         values = (item for item in reached(cx, [self.result, *outer]) if isinstance(item, Value))
         self.kept = [value for value in dict.fromkeys(values) if value in own]
         self.block.yields = [*outputs, *self.kept]
-        self.storage = pipeline.vectorise(
-            cx, pipeline.analyse(self.block, externals_are_read=False)
-        )
+        storage = pipeline.analyse(self.block, externals_are_read=False)
+        self.storage = pipeline.vectorise(cx, storage)
         self.outputs = self.block.yields[: len(outputs)]
         _require_apart(cx, self.storage)
         try:
@@ -70,7 +69,7 @@ class Traced:
             raise
         options = cx.options
         is_inner = cx.order > 0 or options.is_fragment or options.is_trial
-        watch_tests(self.block, self.activity, is_inner, options.has_met_nan)
+        watch_tests(self.block, self.activity, is_inner, options.has_met_nan, is_forward)
         cx.may_meet_infinity |= may_meet_infinity(self.block, self.activity)
 
     def _watched(self, leaf: Value) -> Value:

@@ -13,6 +13,7 @@ the last one, so that no transform sees the counters.
 
 from __future__ import annotations
 
+import math
 import operator
 from dataclasses import replace
 from typing import Any, cast
@@ -52,7 +53,9 @@ Counters = dict[Site, Value]
 _LOGIC = (np.any, np.all, bool, operator.not_, operator.invert, operator.and_, operator.or_)
 
 
-def watch_tests(block: Block, activity: Activity, is_inner: bool, with_steep: bool) -> None:
+def watch_tests(
+    block: Block, activity: Activity, is_inner: bool, with_steep: bool, is_forward: bool = False
+) -> None:
     """Mark the tests of varying values. Kinks count only if their slopes may be differentiated."""
     ignored = frozenset() if is_inner else frozenset([Count.KINK]) if with_steep else SLOPES
     testers = {op.fn for op in calls(block) if op.test is not None}
@@ -61,7 +64,8 @@ def watch_tests(block: Block, activity: Activity, is_inner: bool, with_steep: bo
     found = [
         op
         for op in calls(block)
-        if op.test is not None and op.test.kind not in ignored
+        if op.test is not None
+        if op.test.kind not in ignored or (is_forward and _hides_a_slope(op))
         if any(activity.root(v) in activity.varied for v in leaves(op.test.operands(op.args, ())))
     ]
     for op in filter(_divides_by_a_guard, calls(block)):
@@ -76,7 +80,18 @@ def watch_tests(block: Block, activity: Activity, is_inner: bool, with_steep: bo
         if (routine := routine_of(op)) and any(c.test for c in calls_reached(routine.block)):
             varied = tuple(activity.root(value) in activity.varied for value in op.args)
             if any(varied) and not routine.is_watched:
-                _count_at(op, _watched(routine, varied, is_inner, with_steep))
+                _count_at(op, _watched(routine, varied, is_inner, with_steep, is_forward))
+
+
+def _hides_a_slope(op: Call) -> bool:
+    """A zero tangent stays 0 under an infinite slope, which is wrong for `cbrt(x**3)` at 0.
+
+    A square root makes a kink there, or is flat.
+    """
+    if op.test is None or op.test.kind is not Count.STEEP:
+        return False
+    exponents = [arg.value for arg in op.args[1:] if isinstance(arg, Const)]
+    return op.fn in (np.cbrt, math.cbrt) or any(0 < p < 1 and p != 0.5 for p in exponents)
 
 
 def _divides_by_a_guard(op: Call) -> bool:

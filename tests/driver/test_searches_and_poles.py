@@ -191,3 +191,13 @@ def test_a_guard_that_leaves_only_rounding_is_refused():
     with pytest.raises(s2s.UnsupportedError, match="tie"):
         s2s.grad(growth)(0.0)
     assert_allclose(s2s.grad(growth)(1.0), 1.0)
+
+
+@pytest.mark.parametrize("f", [lambda x: np.cbrt(x**3), lambda x: (x**5) ** 0.2])
+def test_a_root_of_a_power_keeps_its_tangent_at_zero(f, engine):  # noqa: F811
+    assert_allclose(s2s.tangent(f)(np.float64(0), tangent=1.0)[1], 1.0)
+
+
+def test_a_tiny_step_that_leaves_only_rounding_is_refused():
+    with pytest.raises(s2s.UnsupportedError, match="only rounding"):
+        s2s.hessian(lambda x: np.cbrt(x) ** 3)(0.0)

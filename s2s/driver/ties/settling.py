@@ -24,7 +24,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.driver.request import WITH_VALUE
+from s2s.driver.request import WITH_VALUE, derivatives_in
 from s2s.driver.runner import nested
 from s2s.driver.ties.neighbours import DIRECTIONS, Finding, Neighbours, Sample
 from s2s.driver.ties.trials import Trials, flat
@@ -58,6 +58,10 @@ _LOST = (
 _CANCELLED = (
     "It comes out as NaN, though nearby points have one: a zero has met an infinity on the way.\n"
     "`s2s.debug_nans()` shows the operation. Rewrite it, or give it a rule with `s2s.custom_jvp`."
+)
+_ROUNDING = (
+    "A zero meets an infinity on the way, and a tiny step off the point leaves only rounding.\n"
+    "Rewrite the formula, or give it a rule with `s2s.custom_jvp`."
 )
 _UNSTEADY = "a second run gives another result, from state or randomness that is out of sight."
 _USED = (
@@ -379,12 +383,26 @@ def _mended(trials: Trials, result: Any, hearing: _Hearing) -> Any:
     if ours.shape != again.shape or not np.all(np.isclose(ours, again) | np.isnan(ours)):
         raise Unrepeatable(_UNSTEADY)
     found = trials.result_of(trials.follower(hearing.guide, hearing.steering))
+    if hearing.steering.moves and _is_rounding(trials, found, hearing):
+        raise _refusal(hearing.patterns, _ROUNDING)
+    if request.mode not in WITH_VALUE and request.has_aux:
+        return _merged(result[0], found[0]), result[1]
     if request.mode not in WITH_VALUE:
-        return (
-            (_merged(result[0], found[0]), result[1]) if request.has_aux else _merged(result, found)
-        )
+        return _merged(result, found)
     value = _merged(result[0], found[0]) if hearing.best.inner.size else result[0]
     return value, found[1] if request.mode == "vjp" else _merged(result[1], found[1])
+
+
+def _is_rounding(trials: Trials, found: Any, hearing: _Hearing) -> bool:
+    """Whether huge terms have failed to cancel at a tiny step, so that a longer one leaves less.
+
+    The neighbours have confirmed a gradient, whose rounding need not be that of this mode.
+    """
+    if trials.request.mode == "vjp":
+        return False
+    farther = trials.result_of(trials.follower(hearing.guide, hearing.steering, 1024.0))
+    near, far = (np.abs(_numbers_in(derivatives_in(x, trials.request))) for x in (found, farther))
+    return near.shape == far.shape and bool(np.any(near > 4 * far + hearing.best.eps**0.5))
 
 
 def _numbers_in(result: Any) -> Any:

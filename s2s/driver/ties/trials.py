@@ -167,9 +167,10 @@ class Trials:
             return guide if self.sample(guide) else None
         return None
 
-    def follower(self, guide: Trial, steers: Steering) -> Trial:
+    def follower(self, guide: Trial, steers: Steering, steps: float = 1.0) -> Trial:
         """A trial at the real point, whose ties fall as the guide's did."""
-        trial = Trial(self.after, guide.direction, math.copysign(bool(steers.moves), guide.reach))
+        reach = math.copysign(steps if steers.moves else 0.0, guide.reach)
+        trial = Trial(self.after, guide.direction, reach)
         trial.guide, trial.steers = guide, steers
         return trial
 
