@@ -222,7 +222,8 @@ class Runner:
             memory = np.empty((high - low) // leaf.itemsize + 1, leaf.dtype)
             twin = np.ndarray(leaf.shape, leaf.dtype, memory, address(leaf) - low, leaf.strides)
         self.run(operator.setitem, twin, ..., leaf)
-        twin.flags.writeable = leaf.flags.writeable
+        if not leaf.flags.writeable:
+            twin.flags.writeable = False
         return twin
 
     def _traced(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any
 
 import numpy as np
@@ -54,9 +53,15 @@ def sort_flat(a: Array, axis: Any = -1, kind: Any = None, *, stable: Any = None)
     return np.sort(a, axis, kind, stable=stable)
 
 
+def _require_axis(axis: Any) -> None:
+    if axis is None:
+        raise TypeError("'NoneType' object cannot be interpreted as an integer")
+
+
 @composite(np.ndarray.sort)
 def sort_in_place(a: Array, /, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
-    a[...] = np.sort(a, operator.index(axis), kind, stable=stable)
+    _require_axis(axis)
+    a[...] = np.sort(a, axis, kind, stable=stable)
 
 
 @composite(np.sort_complex)
@@ -94,7 +99,8 @@ def partition_flat(a: Array, kth: Any, axis: Any = -1, kind: Any = "introselect"
 
 @composite(np.ndarray.partition)
 def partition_in_place(a: Array, /, kth: Any, axis: int = -1, kind: Any = "introselect") -> None:
-    a[...] = np.partition(a, kth, operator.index(axis), kind)
+    _require_axis(axis)
+    a[...] = np.partition(a, kth, axis, kind)
 
 
 @general(

@@ -15,7 +15,6 @@ from s2s.libraries.scipy.special.parameters import (
     value_in_double,
     with_parameters,
 )
-from s2s.rules.confirming import is_unsigned, turn_down
 from s2s.rules.masked_nans import level_at_infinity
 from s2s.rules.queries import literal
 from s2s.rules.registry import Array, Partials, composite, elementwise, general, observed, optional
@@ -152,12 +151,10 @@ def ive(out: Array, v: Array, z: Array, /) -> Partials:
 def _define_derivative(derivative: Any, function: Any, below: float, above: float) -> None:
     @composite(derivative)
     def of_order(v: Array, z: Array, n: Any = 1) -> Array:
-        if is_unsigned(v, n):
-            turn_down("an order is unsigned, and so may wrap round", derivative, v, z, n)
         count, total = operator.index(literal(n)), 0.0
         if count < 0:
             raise ValueError("`n` must be a non-negative integer")
-        for k in tuple(range(count + 1)):
+        for k in tuple(range(count + 1)):  # an unsigned order wraps round, as in SciPy
             weight = math.comb(count, k) * below ** (count - k) * above**k
             total = total + weight * function(v - count + 2 * k, z)
         return total
