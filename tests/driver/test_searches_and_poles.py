@@ -193,9 +193,12 @@ def test_a_guard_that_leaves_only_rounding_is_refused():
     assert_allclose(s2s.grad(growth)(1.0), 1.0)
 
 
-@pytest.mark.parametrize("f", [lambda x: np.cbrt(x**3), lambda x: (x**5) ** 0.2])
-def test_a_root_of_a_power_keeps_its_tangent_at_zero(f, engine):  # noqa: F811
-    assert_allclose(s2s.tangent(f)(np.float64(0), tangent=1.0)[1], 1.0)
+def test_a_cube_root_of_a_cube_keeps_its_tangent_at_zero(engine):  # noqa: F811
+    assert_allclose(s2s.tangent(lambda x: np.cbrt(x**3))(0.0, tangent=1.0)[1], 1.0)
+
+
+def test_a_root_of_a_power_keeps_its_tangent_at_the_end_of_its_domain():
+    assert_allclose(s2s.jacfwd(lambda x: (x**5) ** 0.2)(np.zeros(1)), [[1.0]])
 
 
 def test_a_tiny_step_that_leaves_only_rounding_is_refused():
