@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import cmath
 import functools
 import gc
+import inspect
 import types
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -40,6 +40,7 @@ from s2s.transforms.ties import count_ties
 from s2s.versions import Guard
 
 _CODE = (type, types.FunctionType, types.BuiltinFunctionType, types.ModuleType)
+_vdot = inspect.unwrap(np.vdot)  # the search for overrides takes as long as a short product
 
 
 class HoldsNaN(Exception):
@@ -121,17 +122,19 @@ class Program:
 
 def holds_nan(result: Any) -> bool:
     """A result is built by generated code, from containers and plain objects."""
-    pending, seen = [result], set()
-    while pending:
-        if (cls := type(value := pending.pop())) is np.ndarray:
-            if value.dtype.kind in "fc" and cmath.isnan(np.vdot(value, value)):
+    values, seen = [result], set()
+    for value in values:  # it grows as we go
+        if (cls := type(value)) is tuple:
+            values += value
+        elif cls is np.ndarray:
+            if value.dtype.kind in "fc" and (square := _vdot(value, value)) != square:
                 return True
         elif cls in SCALARS:
             if value != value:
                 return True
         elif id(value) not in seen and not isinstance(value, _CODE):
             seen.add(id(value))
-            pending += gc.get_referents(value)
+            values += gc.get_referents(value)
     return False
 
 

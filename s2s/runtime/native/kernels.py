@@ -7,7 +7,7 @@ import functools
 import struct
 import types
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -22,13 +22,17 @@ from s2s.runtime.native.translator import Module
 Function = Callable[..., Any]
 LARGE = 1 << 22
 """Bytes."""
+WORD = np.dtype(np.int64)
 COMPILING = fork_safe_lock()
 
 
-class Workspace(NamedTuple):
-    words: Any
-    held: list[Any]
-    """The arrays to which its lists may point."""
+class Workspace:
+    __slots__ = ("held", "words")
+
+    def __init__(self, words: Any) -> None:
+        self.words = words
+        self.held: list[Any] = []
+        """The arrays to which its lists may point."""
 
 
 class Kernel:
@@ -43,8 +47,10 @@ class Kernel:
         layouts = [kind.layout(False) if kind.is_number else "q" for kind in self.parameters]
         self.given = struct.Struct("".join(["q", *layouts]))
         layout, spans = spans_of(parse_kinds(f"int; {results}"), True)
-        self.results = [(kind, span, kind.is_array) for kind, span in spans[1:]]
-        kinds = [*self.parameters, *(kind for kind, *_ in self.results)]
+        self.readers = [reader_of(kind, span) for kind, span in spans[1:]]
+        self.usual = [kind.is_array and (kind.dtype, kind.rank) for kind in self.parameters]
+        """The dtype and rank of each array that can go in as it is."""
+        kinds = [*self.parameters, *(kind for kind, _ in spans[1:])]
         self.may_leave_lists = not meetings and any(kind.cls is int for kind in kinds)
         self.taken = struct.Struct(layout)
         self.frame = ctypes.c_char * max(self.given.size, self.taken.size)
@@ -75,58 +81,76 @@ class Kernel:
     def __call__(self, memory: Workspace, *given: Any) -> Any:
         words: list[Any] = []
         held: list[Any] = []
-        for kind, value in zip(self.parameters, given, strict=True):
-            if kind.is_list:
-                value = kind.records_of(value, held)
-            elif kind.rank is None:
-                words += kind.words_of(value)
-                continue
-            elif not (
+        for k, value in enumerate(given):
+            if not (
                 type(value) is np.ndarray
-                and value.dtype is kind.dtype
-                and value.ndim == kind.rank
+                and (value.dtype, value.ndim) == self.usual[k]
                 and value.flags.carray
             ):
-                value = kind.conformed(value)
+                if (kind := self.parameters[k]).is_list:
+                    value = kind.records_of(value, held)
+                elif kind.rank is None:
+                    words += kind.words_of(value)
+                    continue
+                else:
+                    value = kind.conformed(value)
             held.append(value)
             words.append(id(value))
         if self.entry is None:
             self.compile()
-        threads = self.meetings and team_size(sum([array.size for array in held]), self.meetings)
-        if threads > 1:
+        if self.meetings and (threads := team_size(sum(map(np.size, held)), self.meetings)) > 1:
             found = Team(threads).run(self.enter, memory.words, words)
         else:
             found = self.enter(memory.words, words)
         if self.may_leave_lists:
             memory.held.extend(held)
-        return [
-            array_at(found[span], kind, memory, found[0], held)
-            if is_array
-            else kind.value_of(found[span])
-            for kind, span, is_array in self.results
-        ]
+        results = []
+        for read in self.readers:  # a comprehension costs a call in Python 3.11
+            results.append(read(found, memory, held))
+        return results
 
 
-def array_at(place: Any, kind: Any, memory: Any, start: int, args: Any) -> Any:
-    shape, strides = place[1 : kind.rank + 1], place[kind.rank + 1 :]
-    if 0 <= place[0] - start < memory.words.nbytes:
-        return np.ndarray(shape, kind.dtype, memory.words, place[0] - start, strides)
-    form = {"typestr": kind.dtype.str, "shape": shape, "strides": strides, "version": 3}
-    interface = {"data": (place[0], False), **form}
-    return np.asarray(types.SimpleNamespace(__array_interface__=interface, owners=(memory, args)))
+def reader_of(kind: Any, span: slice) -> Function:
+    """What makes a result from the words that a kernel returns. The first is its workspace."""
+    first, cls, dtype = span.start, kind.cls, kind.dtype
+    if kind.is_number and kind.register == "f":
+        return lambda found, memory, args: cls(found[first])
+    if not kind.is_array:
+        return lambda found, memory, args: kind.value_of(found[span])
+    middle = first + 1 + kind.rank
+    shape, strides = slice(first + 1, middle), slice(middle, span.stop)
+
+    def array(found: Any, memory: Workspace, args: Any) -> Any:
+        if 0 <= (offset := found[first] - found[0]) < memory.words.nbytes:
+            return np.ndarray(found[shape], dtype, memory.words, offset, found[strides])
+        form = {"typestr": dtype.str, "shape": found[shape], "strides": found[strides]}
+        interface = {"data": (found[first], False), "version": 3, **form}
+        owner = types.SimpleNamespace(__array_interface__=interface, owners=(memory, args))
+        return np.asarray(owner)
+
+    return array
 
 
 def kernel(parameters: str, results: str, meetings: int = 0) -> Callable[[Function], Kernel]:
     return lambda function: Kernel(function, parameters, results, meetings)
 
 
+def bytes_inside(results: list[Any], memory: Any) -> int:
+    return sum(item.nbytes for item in results if getattr(item, "base", None) is memory)
+
+
+def copies_of(args: Any, places: tuple[int, ...]) -> list[tuple[Any, Any]]:
+    return [(args[k], args[k].copy()) for k in places if args[k].flags.writeable]
+
+
 def moved_out(results: Any, memory: Any, shared: tuple[int, ...]) -> list[Any]:
     """Copy the results out of the workspace, so that it can go, unless they fill much of it."""
     found = list(results)
-    inside = [k for k, item in enumerate(found) if getattr(item, "base", None) is memory]
-    if memory.nbytes < LARGE or 4 * sum([found[k].nbytes for k in inside]) < memory.nbytes:
-        for k in inside:
-            found[k] = found[k] if k in shared else found[k].copy()
+    if LARGE <= memory.nbytes <= 4 * bytes_inside(found, memory):
+        return found
+    for k, item in enumerate(found):
+        if type(item) is np.ndarray and item.base is memory and k not in shared:
+            found[k] = item.copy()
     return found
 
 
@@ -147,14 +171,14 @@ def instead_of(
         @functools.wraps(function)
         def attempt(*args: Any) -> Any:
             nonlocal words, pause, patience
-            pause = max(pause - 1, 0)
-            saved = [(args[k], args[k].copy()) for k in writes if args[k].flags.writeable]
+            pause = pause and pause - 1
+            saved = copies_of(args, writes) if writes else ()
             while not pause:
                 memory = None
                 try:
-                    memory = np.empty(words, np.int64)
+                    memory = np.empty(words, WORD)
                     memory[0] = 0
-                    found = function(Workspace(memory, []), *args)
+                    found = function(Workspace(memory), *args)
                 except MemoryError:
                     words, pause = (1 << 14, patience) if memory is None else (3 * words // 2, 0)
                 except (LookupError, ArithmeticError, ValueError):

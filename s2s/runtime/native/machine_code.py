@@ -51,7 +51,7 @@ def loaded(text: str, needs_interpreter: bool) -> Any:
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     convention = ctypes.PYFUNCTYPE if needs_interpreter else ctypes.CFUNCTYPE
-    form = convention(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
+    form = convention(ctypes.c_int64)  # bytes and buffers go as pointers, and quicker undeclared
     entry: Any = form(engine.get_function_address("entry"))
     entry.engine = engine  # which owns the code
     return entry
