@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import ndarray
 
 from s2s import effort, pipeline
 from s2s.analysis.effects import can_run_again, changes_inputs, has_effects
@@ -126,7 +127,7 @@ def holds_nan(result: Any) -> bool:
     for value in values:  # it grows as we go
         if (cls := type(value)) is tuple:
             values += value
-        elif cls is np.ndarray:
+        elif cls is ndarray:
             if value.dtype.kind in "fc" and (square := _vdot(value, value)) != square:
                 return True
         elif cls in SCALARS:

@@ -22,17 +22,13 @@ from s2s.runtime.native.translator import Module
 Function = Callable[..., Any]
 LARGE = 1 << 22
 """Bytes."""
+ndarray = np.ndarray
+"""A look-up in `np` is slow, because that module has a `__getattr__`."""
 WORD = np.dtype(np.int64)
 COMPILING = fork_safe_lock()
 
-
-class Workspace:
-    __slots__ = ("held", "words")
-
-    def __init__(self, words: Any) -> None:
-        self.words = words
-        self.held: list[Any] = []
-        """The arrays to which its lists may point."""
+Workspace = tuple[Any, list[Any]]
+"""Its words, and the arrays to which its lists may point. A class would cost more to make."""
 
 
 class Kernel:
@@ -48,8 +44,11 @@ class Kernel:
         self.given = struct.Struct("".join(["q", *layouts]))
         layout, spans = spans_of(parse_kinds(f"int; {results}"), True)
         self.readers = [reader_of(kind, span) for kind, span in spans[1:]]
-        self.usual = [kind.is_array and (kind.dtype, kind.rank) for kind in self.parameters]
-        """The dtype and rank of each array that can go in as it is."""
+        self.inputs = [
+            (place, kind, kind.dtype, kind.rank if kind.is_array else None)
+            for place, kind in enumerate(self.parameters)
+        ]
+        """With the dtype and rank at which an array can go in as it is."""
         kinds = [*self.parameters, *(kind for kind, _ in spans[1:])]
         self.may_leave_lists = not meetings and any(kind.cls is int for kind in kinds)
         self.taken = struct.Struct(layout)
@@ -78,16 +77,18 @@ class Kernel:
             raise MemoryError if status == IS_FULL else LookupError
         return self.taken.unpack_from(frame)
 
-    def __call__(self, memory: Workspace, *given: Any) -> Any:
+    def __call__(self, workspace: Workspace, *given: Any) -> Any:
+        memory, kept = workspace
         words: list[Any] = []
         held: list[Any] = []
-        for k, value in enumerate(given):
+        for place, kind, dtype, rank in self.inputs:
             if not (
-                type(value) is np.ndarray
-                and (value.dtype, value.ndim) == self.usual[k]
+                type(value := given[place]) is ndarray
+                and value.dtype is dtype
+                and value.ndim == rank
                 and value.flags.carray
             ):
-                if (kind := self.parameters[k]).is_list:
+                if kind.is_list:
                     value = kind.records_of(value, held)
                 elif kind.rank is None:
                     words += kind.words_of(value)
@@ -99,14 +100,14 @@ class Kernel:
         if self.entry is None:
             self.compile()
         if self.meetings and (threads := team_size(sum(map(np.size, held)), self.meetings)) > 1:
-            found = Team(threads).run(self.enter, memory.words, words)
+            found = Team(threads).run(self.enter, memory, words)
         else:
-            found = self.enter(memory.words, words)
+            found = self.enter(memory, words)
         if self.may_leave_lists:
-            memory.held.extend(held)
+            kept += held
         results = []
         for read in self.readers:  # a comprehension costs a call in Python 3.11
-            results.append(read(found, memory, held))
+            results.append(read(found, workspace, held))
         return results
 
 
@@ -114,18 +115,19 @@ def reader_of(kind: Any, span: slice) -> Function:
     """What makes a result from the words that a kernel returns. The first is its workspace."""
     first, cls, dtype = span.start, kind.cls, kind.dtype
     if kind.is_number and kind.register == "f":
-        return lambda found, memory, args: cls(found[first])
+        return lambda found, workspace, args: cls(found[first])
     if not kind.is_array:
-        return lambda found, memory, args: kind.value_of(found[span])
+        return lambda found, workspace, args: kind.value_of(found[span])
     middle = first + 1 + kind.rank
     shape, strides = slice(first + 1, middle), slice(middle, span.stop)
 
-    def array(found: Any, memory: Workspace, args: Any) -> Any:
-        if 0 <= (offset := found[first] - found[0]) < memory.words.nbytes:
-            return np.ndarray(found[shape], dtype, memory.words, offset, found[strides])
+    def array(found: Any, workspace: Workspace, args: Any) -> Any:
+        memory, offset = workspace[0], found[first] - found[0]
+        if 0 <= offset < memory.nbytes:
+            return ndarray(found[shape], dtype, memory, offset, found[strides])
         form = {"typestr": dtype.str, "shape": found[shape], "strides": found[strides]}
         interface = {"data": (found[first], False), "version": 3, **form}
-        owner = types.SimpleNamespace(__array_interface__=interface, owners=(memory, args))
+        owner = types.SimpleNamespace(__array_interface__=interface, owners=(workspace, args))
         return np.asarray(owner)
 
     return array
@@ -145,12 +147,12 @@ def copies_of(args: Any, places: tuple[int, ...]) -> list[tuple[Any, Any]]:
 
 def moved_out(results: Any, memory: Any, shared: tuple[int, ...]) -> list[Any]:
     """Copy the results out of the workspace, so that it can go, unless they fill much of it."""
-    found = list(results)
-    if LARGE <= memory.nbytes <= 4 * bytes_inside(found, memory):
-        return found
-    for k, item in enumerate(found):
-        if type(item) is np.ndarray and item.base is memory and k not in shared:
-            found[k] = item.copy()
+    if LARGE <= memory.nbytes <= 4 * bytes_inside(results, memory):
+        return list(results)
+    found: list[Any] = []
+    for item in results:
+        is_moved = type(item) is ndarray and item.base is memory and len(found) not in shared
+        found.append(item.copy() if is_moved else item)
     return found
 
 
@@ -171,14 +173,15 @@ def instead_of(
         @functools.wraps(function)
         def attempt(*args: Any) -> Any:
             nonlocal words, pause, patience
-            pause = pause and pause - 1
+            if pause:
+                pause -= 1
             saved = copies_of(args, writes) if writes else ()
             while not pause:
                 memory = None
                 try:
                     memory = np.empty(words, WORD)
                     memory[0] = 0
-                    found = function(Workspace(memory), *args)
+                    found = function((memory, []), *args)
                 except MemoryError:
                     words, pause = (1 << 14, patience) if memory is None else (3 * words // 2, 0)
                 except (LookupError, ArithmeticError, ValueError):
