@@ -135,8 +135,8 @@ class _ProgramTracer:
                 break
         return 0
 
-    def _kernel(self, /, memory: Any, **given: Any) -> Tracer:
-        self.watch.note_tape(lambda: memory.words.nbytes)
+    def _kernel(self, /, workspace: Any, **given: Any) -> Tracer:
+        self.watch.note_tape(lambda: workspace[0].nbytes)
         place = self.kernels.get(given["self"])
         return self.watch.by_line(lambda _: place)
 
