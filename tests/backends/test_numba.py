@@ -299,7 +299,7 @@ def test_a_checkpointed_loop_is_native_and_needs_no_more_memory(monkeypatch):
 
     def recorded(self, memory, *args):
         results = call(self, memory, *args)
-        sizes.append(memory.words.size)
+        sizes.append(memory[0].size)
         return results
 
     monkeypatch.setattr(kernels.Kernel, "__call__", recorded)
