@@ -57,6 +57,12 @@ def nested_array(level: Level, items: Any, *args: Any, **kwargs: Any) -> Any:
     return result
 
 
+def _in_field(records: Any, name: str, index: Any) -> tuple[Any, ...]:
+    """An index of the records as one of a field, which may have axes of its own."""
+    own_axes = (slice(None),) * records.dtype[name].ndim
+    return (*(index if type(index) is tuple else (index,)), *own_axes)
+
+
 def store_records(level: Level, records: Any, index: Any, value: Any) -> None:
     """`records[index] = value`, field by field."""
 
@@ -79,18 +85,14 @@ def store_records(level: Level, records: Any, index: Any, value: Any) -> None:
         poison.call_opaque(level, operator.setitem, (records, index, value), {})
         return
     for name, part in zip(names, [field(value, k) for k in range(len(names))], strict=True):
-        own_axes = (slice(None),) * records.dtype[name].ndim
-        place = (*(index if type(index) is tuple else (index,)), *own_axes)
-        level.call(operator.setitem, records[name], place, part)
+        level.call(operator.setitem, records[name], _in_field(records, name, index), part)
 
 
 def picked_records(level: Level, records: Any, index: Any) -> Any:
     """`records[index]` for a mask or an array of positions, field by field."""
     picked = records[index]
     for name in records.dtype.names:
-        own_axes = (slice(None),) * records.dtype[name].ndim
-        place = (*(index if type(index) is tuple else (index,)), *own_axes)
-        field = level.call(operator.getitem, records[name], place)
+        field = level.call(operator.getitem, records[name], _in_field(records, name, index))
         level.call(operator.setitem, np.asarray(picked)[name], ..., field)
     return picked
 

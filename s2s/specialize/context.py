@@ -73,9 +73,9 @@ class Context:
         self.order = 0
         """How many derivatives are being taken of the code at hand."""
         self.may_meet_infinity = False
+        """A slope of the code may be infinite where the code is finite."""
         self.keeps_loops = False
         """A memory limit, or a map over points, needs the loops as they are."""
-        """A slope of the code may be infinite where the code is finite."""
         self.is_deciding = False
         """The composite at hand makes its tests for the user."""
         self.branch_depth = 0
