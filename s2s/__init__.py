@@ -4,10 +4,9 @@ from s2s import dask as dask  # imports Dask only when it is used
 from s2s import libraries as _libraries  # noqa: F401  (tells the registry of their rules)
 from s2s.api import intrinsics as _intrinsics  # noqa: F401  (lets transforms nest)
 from s2s.api import pickling as _pickling  # noqa: F401  (lets derivatives be pickled)
-from s2s.api.black_boxes import register_differences
 from s2s.api.checking import check_grads
 from s2s.api.checkpoints import checkpoint, checkpointed
-from s2s.api.custom import custom_jvp, custom_vjp, register_jvp, stop_gradient
+from s2s.api.custom import custom_jvp, custom_vjp, register_differences, register_jvp, stop_gradient
 from s2s.api.derivative import Derivative
 from s2s.api.fitting import curve_jacobian
 from s2s.api.flattening import flatten

@@ -16,13 +16,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from s2s.api.custom import Custom, custom_jvp, custom_vjp
+from s2s.api.custom import custom_jvp, custom_vjp
 from s2s.api.decorator import Differentiable, DifferentiableMethod
 from s2s.api.derivative import Derivative
 from s2s.api.sparse import SparseDerivative, derivative_for
 from s2s.blocks.function import WithBlocks
 from s2s.driver import structure
 from s2s.driver.request import request_for
+from s2s.extend.custom import Custom
 from s2s.frontend import bytecode, source
 
 Texts = dict[str, tuple[list[str], list[str]]]

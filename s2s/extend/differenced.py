@@ -1,4 +1,4 @@
-"""`register_differences`: a rule by central differences, for a function that hides its source."""
+"""The rule by central differences that `register_differences` gives to a function."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from s2s.api.custom import Custom, Function, register
 from s2s.driver.argument_trees import Nested
 from s2s.driver.engine import Leaves
 from s2s.errors import UnsupportedError
 from s2s.extend.application import Application, fresh_copy
+from s2s.extend.custom import Custom, Function
 from s2s.runtime.helpers import as_direction
 
 
@@ -34,7 +34,7 @@ def _pulled(total: Any, seed: Any, block: Any) -> Any:
     return total + np.tensordot(block, seed, np.ndim(seed))
 
 
-class _Differenced(Custom):
+class Differenced(Custom):
     """All its arithmetic goes through the enclosing derivative, which gives higher orders."""
 
     def __init__(self, fun: Function, step: float | None) -> None:
@@ -94,15 +94,3 @@ class _Differenced(Custom):
                 for place, y in enumerate(call.values())
             ]
         )
-
-
-def register_differences(f: Function, step: float | None = None) -> None:
-    """Differentiate `f` by central differences, which calls it twice for each entry that varies.
-
-    The default step is 6e-6 times the entry, or times 1 if the entry is smaller.
-    """
-    if not callable(f):
-        raise TypeError(f"register_differences needs a function, and was given {f!r}")
-    if step is not None and not 0 < step < np.inf:
-        raise ValueError(f"step must be a positive number, not {step!r}")
-    register(f, _Differenced(f, step))
