@@ -29,11 +29,9 @@ from s2s.rules.registry import (
     composite_of,
     primitive_of,
 )
-from s2s.rules.ties import TAKING_TRUTH, TESTING
+from s2s.rules.ties import CASTS, TAKING_TRUTH, TESTING
 from s2s.specialize import rule_calls
 from s2s.versions import OVERLAP
-
-_CASTS = (np.ndarray.astype, np.astype, np.array, np.asarray)
 
 
 def by_rule(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
@@ -109,7 +107,7 @@ def _without_fragment(level: Level, fn: Any, args: Args, kwargs: Kwargs, failure
             if any(flag for flag, _ in overwritable(composite, args, kwargs).values()):
                 return fallbacks.overwriting(level, fn, composite, args, kwargs)
             return _expanded(level, fn, composite, args, kwargs)
-        if fn in _CASTS and type(args[0]) is np.ndarray and args[0].dtype == object:
+        if fn in CASTS and type(args[0]) is np.ndarray and args[0].dtype == object:
             if (dtype := fn(*args, **kwargs).dtype).kind in "fc":
                 return level.call(np.array, args[0].tolist(), dtype)
         if fn in (np.array, np.asarray) and isinstance(args[0], list | tuple):

@@ -19,7 +19,9 @@ from typing import Any
 
 import numpy as np
 
+from s2s.ir.nodes import Value
 from s2s.ir.ties import SLOPES, Count, Test
+from s2s.ir.types import can_vary
 from s2s.rules.queries import is_literal
 from s2s.rules.registry import Array, constant
 from s2s.runtime.refusals import real_power
@@ -177,15 +179,15 @@ _TESTS = {
     **_each(Count.NAN, undefined, (0,), np.isnan, math.isnan, np.isfinite, math.isfinite),
     **_each(Count.NAN, undefined, (0,), np.nan_to_num, np.isinf, math.isinf),
 }
-_CASTS = (np.ndarray.astype, np.astype, np.asarray, np.asanyarray, np.array)
-TESTING = {*_TESTS, *_ROUNDING, *_POWERS, *_CASTS}
+CASTS = (np.ndarray.astype, np.astype, np.asarray, np.asanyarray, np.array)
+TESTING = {*_TESTS, *_ROUNDING, *_POWERS, *CASTS}
 _TAKING_TRUTH: dict[Any, int] = {
     **dict.fromkeys((np.any, np.all, np.count_nonzero, np.logical_not, np.bool_), 1),
     **dict.fromkeys((np.nonzero, np.flatnonzero, np.argwhere, np.where), 1),
     **dict.fromkeys((np.compress, np.extract), 1),
     **dict.fromkeys((np.logical_and, np.logical_or, np.logical_xor), 2),
 }
-TAKING_TRUTH = frozenset([*_TAKING_TRUTH, *_CASTS])
+TAKING_TRUTH = frozenset([*_TAKING_TRUTH, *CASTS])
 DECIDING = frozenset(
     [
         np.trim_zeros,
@@ -237,14 +239,21 @@ def test_of(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Test | No
     if fn in _ROUNDING:  # so fine a staircase makes a key, and is not meant as a step
         test = _ROUNDING[fn] if type(option) is int and option >= _FINE_DECIMALS else None
         test = _TESTS[np.rint] if option is None else test
-    elif fn in _CASTS:
+    elif fn in CASTS:
         is_whole = _kind_named(args[1] if len(args) > 1 else kwargs.get("dtype")) in ("i", "u")
         test = _TESTS[np.rint] if is_whole else None
     elif fn in _POWERS:
-        test = _POWERS[fn] if type(option) is float and not option.is_integer() else None
+        test = _POWERS[fn] if _may_be_fractional(option) else None
     else:
         test = _TESTS.get(fn)
     return test if test is not None and max(test.places) < len(args) else None
+
+
+def _may_be_fractional(exponent: Any) -> bool:
+    if isinstance(exponent, Value):
+        return can_vary(exponent.type)
+    is_real = isinstance(exponent, float | np.floating | np.ndarray) and np.isrealobj(exponent)
+    return is_real and bool(np.any(np.trunc(exponent * 1.0) != exponent))
 
 
 def passes_derivatives(fn: Any) -> bool:

@@ -90,8 +90,11 @@ def _hides_a_slope(op: Call) -> bool:
     """
     if op.test is None or op.test.kind is not Count.STEEP:
         return False
-    exponents = [arg.value for arg in op.args[1:] if isinstance(arg, Const)]
-    return op.fn in (np.cbrt, math.cbrt) or any(0 < p < 1 and p != 0.5 for p in exponents)
+    return op.fn in (np.cbrt, math.cbrt) or any(map(_may_be_a_root, op.args[1:2]))
+
+
+def _may_be_a_root(exponent: Tree) -> bool:
+    return not isinstance(exponent, Const) or (0 < exponent.value < 1 and exponent.value != 0.5)
 
 
 def _divides_by_a_guard(op: Call) -> bool:

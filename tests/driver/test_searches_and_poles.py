@@ -197,7 +197,14 @@ def test_a_cube_root_of_a_cube_keeps_its_tangent_at_zero(engine):  # noqa: F811
     assert_allclose(s2s.tangent(lambda x: np.cbrt(x**3))(0.0, tangent=1.0)[1], 1.0)
 
 
-def test_a_root_of_a_power_keeps_its_tangent_at_the_end_of_its_domain():
+@pytest.mark.parametrize("zero", [0.0, np.float64(0.0)], ids=["python", "numpy"])
+@pytest.mark.parametrize("n", [3, 1.5, np.float64(5.0)])
+def test_a_root_of_a_power_keeps_its_slope_at_the_end_of_its_domain(engine, zero, n):  # noqa: F811
+    def same(x, n):
+        return (x**n) ** (1 / n)
+
+    assert_allclose(s2s.tangent(same)(zero, n, tangent=1.0)[1], 1.0)
+    assert_allclose(s2s.grad(same)(zero, n), 1.0)
     assert_allclose(s2s.jacfwd(lambda x: (x**5) ** 0.2)(np.zeros(1)), [[1.0]])
 
 

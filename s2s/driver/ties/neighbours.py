@@ -133,7 +133,9 @@ class Neighbours:
         pairs = [
             (self.at(direction, side), self.at(direction, side * _FAR)) for side in (1.0, -1.0)
         ]
-        return [(inner, outer) for inner, outer in pairs if inner and outer]
+        rays = [(inner, outer) for inner, outer in pairs if inner and outer]
+        # A root of Python's floats turns complex past the edge of its domain, where NumPy's is NaN.
+        return [ray for ray in rays if ray[0].value.dtype == self.here.value.dtype] or rays
 
     def judge(self, sample: Sample, despite_kinks: bool = False) -> Finding:
         """Extend each ray of neighbours to the point, and compare their limits with `sample`.
