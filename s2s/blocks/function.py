@@ -16,6 +16,7 @@ from s2s.driver import modes
 from s2s.driver.request import Request
 from s2s.driver.runner import Runner
 from s2s.driver.ties import settling
+from s2s.driver.ties.history import history_of
 from s2s.driver.ties.marks import marks_of
 from s2s.driver.ties.trials import Trials
 from s2s.dynamic import rewrite
@@ -94,7 +95,7 @@ class WithBlocks:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """A plain call is a derivative with respect to nothing, whose blocks may meet ties."""
-        history, roots = settling.history_of(self), (self.fn, args, kwargs)
+        history, roots = history_of(self), (self.fn, args, kwargs)
         marks = marks_of(args, kwargs.values(), roots)
         witness = Witness(before := history.state_before(roots, marks))
         with witness.listening():

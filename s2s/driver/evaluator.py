@@ -17,6 +17,7 @@ from s2s.driver.program import HoldsNaN, Program, compile_program, holds_nan
 from s2s.driver.request import DIRECTIONS, Request, derivatives_in
 from s2s.driver.runner import Runner
 from s2s.driver.ties import settling
+from s2s.driver.ties.history import history_of
 from s2s.driver.ties.marks import marks_of
 from s2s.driver.ties.trials import Trials
 from s2s.dynamic.level import Level, by_its_method
@@ -140,23 +141,30 @@ class Evaluator:
             witness.counts[settling.NAN_RESULT] = 1
         if not witness.counts and witness.state is None:
             return result
-        history = settling.history_of(self.versions)
+        history = history_of(self.versions)
         marks = functools.partial(self._marks, args, kwargs, filter(_may_be_state, found), code)
         patterns = history.new_patterns(
             witness, marks if witness.is_pure else lambda: witness.marks
         )
         if not patterns:
             return result
+        if self.request.mode == "jit" and witness.is_pure:
+            plain = functools.partial(self.fun, *args, **kwargs)
+            return settling.settle_one_by_one(plain, result, patterns, history)
         history.seconds_judged += effort.seconds_running() - start
         # A neighbour may take a cold path, which has effects.
         state = () if witness.is_pure and not (code and code.needs_dynamic_calls) else roots
         before = Snapshot(()) if witness.is_pure else witness.state
         trials = self._trials(args, kwargs, state, before, code is not None)
-        return settling.settle(trials, result, patterns, history)
+        settled = settling.settle(trials, result, patterns, history)
+        is_harmless = settled is result and history.harmless.issuperset(patterns.values())
+        if not is_harmless and (outer := WITNESS.get()) is not None:
+            outer.has_open_ties = True
+        return settled
 
     def _expect_effects(self, witness: Witness, roots: Roots) -> None:
         witness.is_pure, witness.marks = False, self._marks(roots[1], roots[2], roots)
-        witness.state = settling.history_of(self.versions).state_before(roots, witness.marks)
+        witness.state = history_of(self.versions).state_before(roots, witness.marks)
 
     def _marks(self, args: Any, kwargs: Any, state: Any, code: Program | None = None) -> Hashable:
         """`state` leads to all that the call reads, but for what the guard of `code` has fixed."""
@@ -173,7 +181,7 @@ class Evaluator:
     ) -> Trials:
         """`compiles`: it is worth trying to compile a trial whole."""
 
-        is_slight = settling.history_of(self.versions).seconds_judged < _WORTH_A_KERNEL
+        is_slight = history_of(self.versions).seconds_judged < _WORTH_A_KERNEL
 
         def run(request: Request, is_steerable: bool) -> Any:
             request = request._replace(backend="numpy") if is_slight else request
@@ -253,7 +261,7 @@ class Evaluator:
 
     def call_under(self, level: Level, args: Any, kwargs: Any) -> Any:
         if type(level.witness) is Trial and level.witness.nested is not None:
-            level.witness.nested(self._trials(args, kwargs, (self.fun, args, kwargs), None, False))
+            level.witness.nested(self._trials(args, kwargs, (self.fun, args, kwargs), None, True))
         if isinstance(found := level.fragment(self, args, kwargs, True), tuple):
             return found[0]
         return modes.evaluate(Runner(level), self.fun, self.request, args, kwargs)

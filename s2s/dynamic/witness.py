@@ -56,6 +56,8 @@ class Witness(Sealed):
         """The run changes nothing, so there is no state to save."""
         self.marks: Hashable = None
         """Those of the point at which a run with effects began."""
+        self.has_open_ties = False
+        """A derivative that was called plainly during the run has ties that need trials again."""
         self.counts: Counter[Site] = Counter()
         self.reported: Sequence[int] = ()
         """What generated code has counted. Its caller knows the sites."""

@@ -35,6 +35,24 @@ def test_jit_writes_to_its_argument():
     assert_allclose(x, X / 2)
 
 
+def test_jit_leaves_each_tie_to_the_derivative_that_meets_it():
+    def blend(weights):
+        total = 0.0
+        for k, weight in enumerate(weights):
+            if weight != 0:
+                total += (weight - k) ** 2 - k**2
+        return total
+
+    def descend(weights):
+        for _ in range(3):
+            weights = weights - 0.25 * s2s.grad(blend)(weights)
+        return weights
+
+    compiled = s2s.jit(descend)
+    for _ in range(3):
+        assert_allclose(compiled(np.zeros(3)), 0.875 * np.arange(3))
+
+
 def test_njit_code_calls_a_gradient():
     gradient = s2s.grad(smoothed, backend="numba")
     assert_allclose(numba.njit(lambda x: x - gradient(x))(X), X - SLOPES)

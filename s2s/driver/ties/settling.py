@@ -17,8 +17,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import weakref
-from collections import Counter
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -26,28 +24,20 @@ import numpy as np
 
 from s2s.driver.request import WITH_VALUE, derivatives_in
 from s2s.driver.runner import nested
+from s2s.driver.ties.history import BLIND, EQUALITIES, History, Patterns, patterns_of
 from s2s.driver.ties.neighbours import DIRECTIONS, Finding, Neighbours, Sample
 from s2s.driver.ties.trials import Trials, flat
 from s2s.dynamic.dry_runs import Unrepeatable
-from s2s.dynamic.snapshots import LibraryState, Snapshot
 from s2s.dynamic.witness import Moves, Steering, Trial, Witness
 from s2s.errors import UnsupportedError
 from s2s.ir.ties import Count, Site
 from s2s.ir.types import kind_of
 
-Patterns = dict[Site, Hashable]
 NAN_RESULT = Site(None, Count.STEEP)
 """Counts as a tie: a zero may have met an infinity on the way to a finite derivative."""
-_EQUALITIES, _EVERY_TIE = frozenset([Count.EQUAL, Count.TOLERANT, Count.KEY]), frozenset(Count)
-_BLIND = (Count.KEY, Count.UNSEEN)
-"""Their counts are the same whether or not there is a tie."""
+_EVERY_TIE = frozenset(Count)
 _MOST_TESTS, _MOST_CHOICES = 50_000, 24
 """These bound the search beside a real kink, where the conventions give an answer anyway."""
-_FIRST_BUDGET, _BUDGET = 32_000, 2000
-"""How many objects are saved before the first call, and before those that follow a change."""
-_QUIET_CALLS, _DEAR = 3, 3000
-"""After this many calls that change nothing, caches count as full. This many objects are dear."""
-_MOST_PATTERNS, _MOST_MARKS = 10_000, 32
 _FARTHER, _NEARER = (40.0, 1000.0), (1e-3, 1e-6)
 """Multiples of the usual step: to get past a wide tolerance, and to get inside a steep turn."""
 _LOST = (
@@ -72,96 +62,6 @@ _DECIDED = (
     "The result moves with the input only through the outcomes of this test, as in bisection.\n"
     "Find the root with `scipy.optimize.brentq`, or give the search a rule with `s2s.custom_jvp`."
 )
-
-
-class History:
-    """What the calls of one derivative have shown."""
-
-    def __init__(self) -> None:
-        self.harmless: set[Hashable] = set()
-        """The patterns of ties that need no trial."""
-        self.budget = _FIRST_BUDGET
-        """How much state is saved before a call. With none, its trials start from after it."""
-        self.seconds_judged = 0.0
-        """The time of the real runs that have needed trials."""
-        self._keeps_state = False
-        self._quiet_calls = 0
-        self._seen_marks: set[Hashable] = set()
-        self._globals: LibraryState = {}
-        self._calls_since_news = 0
-        """How many calls in a row have changed no other globals of libraries than those."""
-
-    def state_before(self, roots: Any, marks: Hashable) -> Snapshot | None:
-        """New round numbers among the arguments may lead to a new path, and to ties on it."""
-        is_new = marks is not None and marks not in self._seen_marks
-        if is_new and len(self._seen_marks) < _MOST_MARKS:
-            self._seen_marks.add(marks)
-            return Snapshot(roots, self.budget or _BUDGET)
-        is_settled = self._calls_since_news >= _QUIET_CALLS
-        known = self._globals if is_settled else None
-        return Snapshot(roots, self.budget, known) if self.budget else None
-
-    def expect_changes(self, budget: int = 0) -> None:
-        known, self._quiet_calls = self.budget if self._keeps_state else 0, 0
-        self._keeps_state, self.budget = True, max(known, _BUDGET, 2 * budget)
-
-    def _review(self, state: Snapshot) -> None:
-        """Go on saving state while it changes, unless that is dear and no tie has needed it."""
-        needed, quiet_calls = state.budget_for_changes(), self._quiet_calls + 1
-        if needed:
-            self.expect_changes(needed)
-        changed = state.changed_globals() if needed else {}
-        is_news = not changed.keys() <= self._globals.keys()
-        self._calls_since_news = 0 if is_news else self._calls_since_news + 1
-        self._globals |= changed
-        if not needed or len(state.objects) > _DEAR:
-            self._quiet_calls = quiet_calls
-            if not self._keeps_state or quiet_calls >= _QUIET_CALLS:
-                self.budget = 0
-
-    def new_patterns(self, witness: Witness, inputs: Callable[[], Hashable]) -> Patterns:
-        """Take in what a real run has shown. Returns the ties that need a trial."""
-        if witness.state is not None:
-            self._review(witness.state)
-        if not witness.counts or not (found := patterns_of(witness.counts)):
-            return {}
-        if len(self.harmless) > _MOST_PATTERNS:
-            self.harmless.clear()
-        marks = inputs()
-
-        def is_known(site: Site, pattern: Hashable) -> bool:
-            may_hit_now = self._keeps_state and site.kind in _BLIND
-            return (pattern, marks) in self.harmless and not may_hit_now
-
-        return {
-            site: (pattern, marks)
-            for site, pattern in found.items()
-            if not is_known(site, pattern) and (marks or site.kind is not Count.UNSEEN)
-        }
-
-
-_histories: weakref.WeakKeyDictionary[object, History] = weakref.WeakKeyDictionary()
-
-
-def history_of(versions: object) -> History:
-    """Derivatives that share their code share this too, so that a fresh closure finds it."""
-    return _histories.get(versions) or _histories.setdefault(versions, History())
-
-
-def patterns_of(counts: Counter[Site]) -> Patterns:
-    """For each test with ties, what tells these from other ties of the same test."""
-    found: Patterns = {}
-    for site, count in counts.items():
-        visits = int(counts[Site(site.position, Count.VISIT)])
-        if not (count := int(count)) or site.kind is Count.VISIT:
-            continue
-        if site.kind in _EQUALITIES:
-            found[site] = site, count
-        elif site.kind is not Count.CLOSE:  # an iteration that starts at its end has few visits
-            found[site] = site, count.bit_length(), (visits // count).bit_length()
-        elif count > 1 and 32 * count >= visits:  # fewer are chance
-            found[site] = site
-    return found
 
 
 def settle(trials: Trials, result: Any, patterns: Patterns, history: History) -> Any:
@@ -193,6 +93,19 @@ def settle(trials: Trials, result: Any, patterns: Patterns, history: History) ->
         why = f"s2s must run the function again to judge this tie, and {failure.reason}"
         way_out = "Do that outside the function, or start from a point that is off the tie."
         raise _refusal(patterns, f"{why}\n{way_out}") from None
+
+
+def settle_one_by_one(
+    plain: Callable[[], Any], result: Any, patterns: Patterns, history: History
+) -> Any:
+    """`settle` for pure code under `jit`: in the plain call, each derivative settles its own."""
+    with (witness := Witness()).listening():
+        settled = plain()
+    ours, theirs = _numbers_in(result), _numbers_in(settled)
+    if not witness.has_open_ties and ours.shape == theirs.shape:
+        if np.allclose(ours, theirs, atol=0.0, equal_nan=True):
+            history.harmless.update(patterns.values())
+    return settled
 
 
 class _Hearing:
@@ -232,8 +145,8 @@ class _Hearing:
             return list(patterns.values())
         ours, theirs = patterns_of(self.best.counts), patterns_of(self.nearest[2].counts)
         broken = [s for s in ours if ours[s] != theirs.get(s) and s.kind is not Count.CLOSE]
-        self.may_be_a_cache = any(site.kind in _EQUALITIES for site in broken)
-        broken += [site for site in patterns if site.kind in _BLIND and site not in broken]
+        self.may_be_a_cache = any(site.kind in EQUALITIES for site in broken)
+        broken += [site for site in patterns if site.kind in BLIND and site not in broken]
         if broken and not self.near.plainly_confirm(self.best):
             again = trials.sample(Trial(trials.after))
             if not (
@@ -251,7 +164,7 @@ class _Hearing:
             raise _refusal(searches, _DECIDED)
         if self.steering != Steering():
             return [patterns[site] for site in narrowing]
-        by_chance = [site for site in broken if site.kind not in _BLIND]
+        by_chance = [site for site in broken if site.kind not in BLIND]
         # A tie that no neighbour shares may have been harmless by chance, as when it skips a zero.
         return [
             p for site, p in patterns.items() if finding is Finding.KINK or site not in by_chance
@@ -301,8 +214,8 @@ class _Hearing:
         if near.plainly_confirm(near.here):
             return Finding.RIGHT
         before = self.steering
-        if any(site.kind in _EQUALITIES for site in broken):
-            found = steered(self.guide, **{scope: _EQUALITIES})
+        if any(site.kind in EQUALITIES for site in broken):
+            found = steered(self.guide, **{scope: EQUALITIES})
             if found and near.plainly_confirm(view(found[1])):
                 self.steering, self.best = found
                 return Finding.RIGHT

@@ -19,7 +19,7 @@ from s2s.driver.ties.neighbours import Neighbours, Sample
 from s2s.dynamic.dry_runs import Unrepeatable
 from s2s.dynamic.snapshots import Snapshot
 from s2s.dynamic.witness import HeardEnough, Steering, Trial
-from s2s.ir.ties import Site
+from s2s.ir.ties import Count, Site
 
 Run = Callable[[Request, bool], Any]
 """Computes a derivative for the call's arguments. The flag asks for code that can be steered."""
@@ -131,6 +131,8 @@ class Trials:
 
         def judge(inner: Trials) -> None:
             near = inner.neighbours(are_outermost=True)
+            if not any(near.here.counts[site._replace(kind=Count.VISIT)] for site in searches):
+                return
             judged.update(site for site in searches if near.here.counts[site])
             found.append(inner._is_outrun(near, searches))
             if found[-1] or min(judged[site] for site in searches) >= _MOST_JUDGED:
