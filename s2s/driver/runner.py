@@ -252,6 +252,7 @@ class Runner:
             raise
         finally:
             self.level, level.originals = None, {}
+            level.callees.clear()
             is_sound = self._write_back(level, inputs, twins, called)
         if not is_sound:
             raise UnsupportedError(

@@ -41,7 +41,6 @@ _SMOOTH = (
 _CLASSES = (type, types.UnionType)
 _WHOLE = frozenset([int, bool])
 _NEVER_TIED = LABELS | {str, list, tuple, dict, set, np.bool_}
-_TEXT = LABELS | {str}
 
 
 def operator_for(fn: Any) -> Callable[[Level, Any, Any], Any]:
@@ -94,7 +93,7 @@ def operate(level: Level, fn: Any, a: Any, b: Any) -> Any:
     for method, first, second in attempts:
         if (
             method is not None
-            and (result := level.call(method, first, second)) is not NotImplemented
+            and (result := level.callee(method)(first, second)) is not NotImplemented
         ):
             return result
     if (
@@ -119,7 +118,7 @@ def operate(level: Level, fn: Any, a: Any, b: Any) -> Any:
 
 def compare(level: Level, name: str, a: Any, b: Any) -> Any:
     fn, left, right = getattr(operator, name), type(a), type(b)
-    if left in _TEXT and right in _TEXT and not (level.table.poisoned or level.parent):
+    if left in (constants := level.table.constants) and right in constants:
         return fn(a, b)
     level.note_decision([a, b])
     if left in REAL and right in REAL and not level.is_trial:
@@ -137,8 +136,12 @@ def compare(level: Level, name: str, a: Any, b: Any) -> Any:
 
 
 def is_in(level: Level, item: Any, container: Any) -> bool:
-    if type(item) in _TEXT and type(container) in (dict, set, frozenset) and not level.varies(item):
-        return item in container
+    if type(item) in (constants := level.table.constants):
+        if (cls := type(container)) in (dict, set, frozenset):
+            return item in container
+        if cls in (tuple, list) and len(container) < 64:
+            if constants.issuperset(map(type, container)):
+                return item in container
     if isinstance(container, dict | set):
         tie_tests.look_up(level, container, item)
     found = bool(specially(level, operator.contains, container, item))

@@ -16,12 +16,13 @@ from s2s.dynamic.containers import read_from, setitem
 from s2s.dynamic.functions import python_method
 from s2s.dynamic.level import Level
 from s2s.dynamic.reach import reachable
-from s2s.dynamic.shadows import SCALARS
+from s2s.dynamic.shadows import LABELS, SCALARS
 from s2s.frontend import operators, origins
 from s2s.rules.core.methods import ARRAY_PROPERTIES
 
 _UNKNOWN = object()
 _ADDRESSES = ("__array_interface__", "__array_struct__")
+_OF_A_CALL = ("__code__", "__defaults__", "__kwdefaults__")
 _POINTERS = type(np.empty(0).ctypes)
 _PLAIN_DESCRIPTORS = (
     *(
@@ -48,7 +49,7 @@ def get_attribute(level: Level, owner: Any, name: Any) -> Any:
         return _by_protocol(level, owner, name)
     try:
         if type(read) is property:
-            found = level.call(read.fget, owner)
+            found = level.callee(read.fget)(owner)
         else:
             found = read(owner, name)
     except AttributeError:
@@ -60,10 +61,12 @@ def get_attribute(level: Level, owner: Any, name: Any) -> Any:
             raise
     else:
         table = level.table
-        if table.has_veils or level.parent or (table.poisoned and table.may_be_poisoned(owner)):
+        if table.has_veils or level.parent:
             return read_from(level, owner, found)
+        if table.poisoned and type(found) not in LABELS and not callable(found):
+            return read_from(level, owner, found) if table.may_be_poisoned(owner) else found
         return found
-    return level.call(method, owner, name) if method else level.call(owner.__getattr__, name)
+    return level.callee(method)(owner, name) if method else level.call(owner.__getattr__, name)
 
 
 def _reader(level: Level, cls: type, name: Any) -> Any:
@@ -144,9 +147,17 @@ def _described(level: Level, member: Any, owner: Any, name: Any) -> Any:
     return member.__get__(owner, type(owner))
 
 
+def store_attribute(level: Level, value: Any, owner: Any, name: str) -> None:
+    """`owner.name = value`, with the parts in the order in which Python evaluates them."""
+    if (type(owner), name) in level.plain_fields and id(owner) not in packages.CENSUS:
+        setattr(owner, name, value)
+    else:
+        set_attribute(level, owner, name, value)
+
+
 def set_attribute(level: Level, owner: Any, name: Any, value: Any) -> None:
     if (method := python_method(level, type(owner), "__setattr__")) is not None:
-        level.call(method, owner, name, value)
+        level.callee(method)(owner, name, value)
     elif type(owner) is np.ndarray and name in ("real", "imag", "flat"):
         setitem(level, getattr(owner, name), slice(None) if name == "flat" else ..., value)
     else:
@@ -165,11 +176,14 @@ def set_plainly(level: Level, owner: Any, name: Any, value: Any, store: Any) -> 
         poison.call_opaque(level, store, (owner, name, value), {}, may_write=level.reaches([value]))
     else:
         level.note_store(owner)
-        if isinstance(owner, type):
+        is_function = type(owner) is types.FunctionType
+        if isinstance(owner, type) or (is_function and name in _OF_A_CALL):
             level.forget_members()
         store(owner, name, value)
         if isinstance(owner, type | types.ModuleType):
             packages.note_assignment(owner, name)
+        elif store is setattr and not is_function:
+            level.plain_fields.add((type(owner), name))
 
 
 def check_pattern(level: Level, subject: Any, names: Any) -> Any:

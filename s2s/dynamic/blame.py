@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import functools
-import itertools
 import sys
 from dataclasses import dataclass, replace
+from itertools import islice
 from types import CodeType, FrameType
 from typing import Any
 
-from s2s.dynamic.expressions import has_level
+from s2s.dynamic.expressions import POSITIONS
 from s2s.errors import Position, UnsupportedError
 from s2s.frontend import origins
 
@@ -74,20 +73,13 @@ def _listed(title: str, origins_: list[Origin]) -> str:
     return "\n".join([title, *excerpts]) if excerpts else ""
 
 
-@functools.lru_cache(maxsize=1024)
-def _span(code: CodeType, instruction: int) -> tuple[Any, ...]:
-    return next(itertools.islice(code.co_positions(), instruction // 2, None))
-
-
 def position_in(code: CodeType, instruction: int) -> Position:
-    line, end_line, column, end = _span(code, instruction)
-    return Position(
-        code.co_filename,
-        code.co_name,
-        line or code.co_firstlineno,
-        column or 0,
-        end if end_line == line else None,
-    )
+    """That of an instruction of rewritten code."""
+    if (known := POSITIONS[id(code)].get(instruction)) is None:
+        line, end_line, column, end = next(islice(code.co_positions(), instruction // 2, None))
+        place = line or code.co_firstlineno, column or 0, end if end_line == line else None
+        known = POSITIONS[id(code)][instruction] = Position(code.co_filename, code.co_name, *place)
+    return known
 
 
 def origin_here(what: str, why: str, given: list[Any], earlier: Origin | None = None) -> Origin:
@@ -96,7 +88,7 @@ def origin_here(what: str, why: str, given: list[Any], earlier: Origin | None = 
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         code = frame.f_code
-        if has_level(code) and not origins.is_own_file(code.co_filename):
+        if id(code) in POSITIONS and not origins.is_own_file(code.co_filename):
             calls.insert(0, position := position_in(code, frame.f_lasti))
             if len(calls) == 1:
                 held = frame.f_locals.items()

@@ -34,6 +34,7 @@ _BLIND = (
     *(isinstance, issubclass, type, id, callable, range, slice, vars, dir, super, object),
     *(property, staticmethod, classmethod, types.MethodType, operator.index, detach, shift_at_tie),
 )
+_SIZED = frozenset([list, tuple, dict, set, str, np.ndarray])
 _LOOPING_METHODS = ("extend", "update", "__init", "__iadd")
 """How their names start."""
 _STORING_METHODS = ("append", "extend", "insert", "add", "update", "setdefault", "__set", "__iadd")
@@ -86,7 +87,8 @@ def _contains(level: Interpreter, fn: Any, container: Any, item: Any) -> Any:
 
 @always(len, delattr, operator.delitem)
 def _special(level: Interpreter, fn: Any, /, *args: Any) -> Any:
-    return level.specially(fn, *args)
+    is_plain = fn is len and len(args) == 1 and type(args[0]) in _SIZED
+    return len(*args) if is_plain else level.specially(fn, *args)
 
 
 @always(bool, operator.truth, operator.not_)
@@ -101,6 +103,8 @@ def _comparison(level: Interpreter, fn: Any, a: Any, b: Any) -> Any:
 
 @always(list, tuple, zip, enumerate)
 def looping(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if not kwargs:
+        return fn(*map(level.iterable, args))
     if "iterable" in kwargs:
         kwargs["iterable"] = level.iterable(kwargs["iterable"])
     return fn(*map(level.iterable, args), **_with_key(level, kwargs))
@@ -195,7 +199,7 @@ _PROTOCOLS: dict[Any, Callable[..., Any]] = {
     object.__getattribute__: attributes.plain_attribute,
     object.__setattr__: functools.partial(attributes.set_plainly, store=object.__setattr__),
     pow: lambda level, a, b, *mod: pow(a, b, *mod) if mod else level.operate(operator.pow, a, b),
-    hasattr: lambda level, *args: level.call(getattr, *args, UNSET) is not UNSET,
+    hasattr: lambda level, *args: _getattr(level, getattr, *args, UNSET) is not UNSET,
 }
 
 

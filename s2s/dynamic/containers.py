@@ -15,6 +15,7 @@ from s2s.dynamic import (
     blame,
     fallbacks,
     memory,
+    packages,
     poison,
     tie_tests,
 )
@@ -26,8 +27,8 @@ from s2s.dynamic.shadows import SCALARS
 from s2s.frontend import origins
 
 _SEQUENCES = (list, tuple, range)
-_KEYS = (str, int, bool, type)
-_COLLECTIONS = frozenset([*_SEQUENCES, dict, set, *map(type, ({}.keys(), {}.values(), {}.items()))])
+_VIEWS = ({}.keys(), {}.values(), {}.items())
+_COLLECTIONS = frozenset([*_SEQUENCES, dict, set, frozenset, *map(type, _VIEWS)])
 _SUBCLASS = "it is not a plain array."
 
 
@@ -45,8 +46,11 @@ Shape = Any
 
 def getitem(level: Level, container: Any, index: Any) -> Any:
     cls = type(container)
-    if cls in _SEQUENCES or (cls is dict and type(index) in _KEYS and not level.varies(index)):
+    if cls in _SEQUENCES or (cls is dict and type(index) in level.table.constants):
         return container[index]
+    if (method := python_method(level, cls, "__getitem__")) is not None:
+        if not isinstance(container, np.void):
+            return level.callee(types.MethodType(method, container))(index)
     if isinstance(container, np.void) and container.dtype.names:
         return getitem(level, _field_of(container, index), ())
     if cls is np.ndarray and container.dtype == object:  # it hands out what it holds
@@ -61,8 +65,6 @@ def getitem(level: Level, container: Any, index: Any) -> Any:
         if cls is np.ndarray and container.dtype.names:
             return fallbacks.picked_records(level, container, index)
         return by_rule(level, operator.getitem, (container, _plain_index(level, index)), {})
-    if (method := python_method(level, cls, "__getitem__")) is not None:
-        return level.call(types.MethodType(method, container), index)
     if isinstance(container, dict):
         tie_tests.look_up(level, container, index)
         if (method := python_method(level, cls, "__missing__")) and index not in container:
@@ -103,13 +105,21 @@ def keywords(level: Level, source: Any) -> Any:
     return source if is_plain else {key: getitem(level, source, key) for key in source.keys()}
 
 
+def store_item(level: Level, value: Any, container: Any, index: Any) -> None:
+    """`container[index] = value`, with the parts in the order in which Python evaluates them."""
+    if type(container) is dict and id(container) not in packages.CENSUS:
+        container[index] = value
+    else:
+        setitem(level, container, index, value)
+
+
 def setitem(level: Level, container: Any, index: Any, value: Any) -> None:
     level.note_store(container)
     cls = type(container)
     if cls is dict or (cls is list and type(index) is int):
         container[index] = value
     elif (method := python_method(level, cls, "__setitem__")) is not None:
-        level.call(method, container, index, value)
+        level.callee(method)(container, index, value)
     elif isinstance(container, np.flatiter):
         array = container.base
         places = np.arange(array.size)[index]
@@ -158,7 +168,7 @@ def iterable(level: Level, items: Any) -> Any:
         may_vary = items.dtype.kind in "fc" or level.carries(items)
         return _entries(level, items, len(items)) if may_vary and items.ndim else items
     if (method := python_method(level, cls, "__iter__")) is not None:
-        iterator = level.call(method, items)
+        iterator = level.callee(method)(items)
         return (
             advanced(level, iterator)
             if python_method(level, type(iterator), "__next__")
@@ -232,11 +242,11 @@ def unpack(level: Level, value: Any, shape: Shape) -> Any:
 
 def each(level: Level, items: Any, shape: Shape) -> Any:
     items = iterable(level, items)
-    return (
-        map(functools.partial(unpack, level, shape=shape), items)
-        if isinstance(shape, tuple)
-        else items
-    )
+    if not isinstance(shape, tuple):
+        return items
+    if tuple not in map(type, shape):
+        return map(functools.partial(iterable, level), items)
+    return map(functools.partial(unpack, level, shape=shape), items)
 
 
 def _names_fields(index: Any) -> bool:

@@ -41,6 +41,8 @@ _UNBOUND_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
 def call(level: Level, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
     cls = type(fn)
     if cls is types.FunctionType:
+        if (found := level.callees.get(fn)) is not None:
+            return found(*args, **kwargs)
         if not is_listed(fn):
             return call_function(level, fn, args, kwargs)
     elif cls is types.MethodType:

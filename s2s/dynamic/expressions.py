@@ -71,6 +71,11 @@ def shape_of(target: Node) -> Any:
     return ... if isinstance(target, gast.Starred) else None
 
 
+def unpacked(value: Node, shape: Any) -> Node:
+    is_flat = isinstance(shape, tuple) and tuple not in map(type, shape)
+    return on_level("iterable", value) if is_flat else on_level("unpack", value, shape)
+
+
 class Expressions(gast.NodeTransformer):  # type: ignore[misc]
     """Rewrites one statement's own expressions and targets."""
 
@@ -83,9 +88,8 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
         key, slow = self.regions.pop(node, None), super().visit(node)
         if key is None:
             return slow
-        frame = (gast.Call(member(f"builtins.{name}"), [], []) for name in ("locals", "globals"))
         result = gast.Constant(RESULT, None)
-        fast = gast.BoolOp(gast.And(), [on_level("tries", key), on_level("region", key, *frame)])
+        fast = gast.BoolOp(gast.And(), [on_level("tries", key), on_level("region", key)])
         either = gast.BoolOp(gast.Or(), [fast, gast.Dict([result], [slow])])
         return gast.copy_location(gast.Subscript(either, result, gast.Load()), node)
 
@@ -203,10 +207,7 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
             node.args = [variable("__class__"), variable(self.first_parameter)]
         if called in ("eval", "exec") and len(node.args) == 1:
             node.args += [on_level("builtins.globals"), on_level("builtins.locals")]
-        node.func, node.args = member("call"), [node.func, *node.args]
-        # Python gives a method's call the line on which the method's name ends.
-        gast.copy_location(node.func, node).end_lineno = node.lineno
-        node.func.end_col_offset = node.col_offset + len("call")
+        node.func = on_level("callee", node.func, like=node)
         return node
 
     def visit_JoinedStr(self, node: Node) -> Node:

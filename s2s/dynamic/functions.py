@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import inspect
 import types
-import weakref
 from time import perf_counter
 from typing import Any
 
@@ -39,15 +38,6 @@ def call_function(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         return run_rewritten(level, fn, args, kwargs)
     if level.witness is not None and level.witness.state is not None:
         level.witness.state.cover_globals(fn)
-    if profile.keeps_books and profile.searching.pause and level.nesting < _SHALLOW - 1:
-        runner = profile.runner  # the usual case in a large package, at the least cost
-        if fn is profile.function() and _has_defaults(runner, fn):
-            profile.searching.pause -= 0 if level.is_trial else 1
-            level.nesting += 1
-            try:
-                return runner(level, *args, **kwargs)
-            finally:
-                level.nesting -= 1
     if not profile.searching.is_due(level.is_trial):
         return _follow(level, profile, fn, args, kwargs)
     if level.at_a_glance(given := [*args, *kwargs.values()]) or _calls_back(args):
@@ -93,9 +83,8 @@ def _follow(level: Level, profile: Profile, fn: Any, args: Args, kwargs: Kwargs)
     if (count := level.operations - before) and not level.is_trial:
         profile.note_operations(count, count - (level.operations_below - below))
         level.operations_below = below + count
-    if not level.is_trial and profile.is_settled() and (known := level.rewritten.get(fn)):
-        profile.function, profile.runner = weakref.ref(fn), known[2]
-        profile.keeps_books = known[1] is profile.has_regions
+    if not level.is_trial and rewrite.has_source(fn, profile.has_regions):
+        profile.note_call()
     return result
 
 
@@ -116,23 +105,12 @@ def run_rewritten(
     """Call `fn` so that the level sees each of its operations."""
     if has_regions is None:
         has_regions = (PROFILES.get(id(fn.__code__)) or new_profile(fn)).has_regions
-    known = level.rewritten.get(fn)
-    if (
-        known
-        and known[0] is fn.__code__
-        and known[1] is has_regions
-        and _has_defaults(known[2], fn)
-    ):
-        runner = known[2]
-    else:
-        try:
-            runner = rewrite.rewritten(fn, has_regions)
-        except NoSource as failure:
-            return _without_source(level, fn, args, kwargs, str(failure))
-        if "<locals>" not in fn.__qualname__:  # it must not keep a passing closure alive
-            level.rewritten[fn] = fn.__code__, has_regions, runner
-        if level.witness is not None and level.witness.state is not None:
-            level.witness.state.cover_globals(fn)
+    try:
+        runner = rewrite.rewritten(fn, has_regions)
+    except NoSource as failure:
+        return _without_source(level, fn, args, kwargs, str(failure))
+    if level.witness is not None and level.witness.state is not None:
+        level.witness.state.cover_globals(fn)
     level.nesting += 1
     try:
         if level.nesting < _SHALLOW:
@@ -145,10 +123,6 @@ def run_rewritten(
             return runner(level, *args, **kwargs)
     finally:
         level.nesting -= 1
-
-
-def _has_defaults(runner: Any, fn: Any) -> bool:
-    return runner.__defaults__ is fn.__defaults__ and runner.__kwdefaults__ is fn.__kwdefaults__
 
 
 def _without_source(level: Level, fn: Any, args: Args, kwargs: Kwargs, why: str) -> Any:

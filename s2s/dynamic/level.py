@@ -85,8 +85,10 @@ class Level(Sealed):
 
     call: Callable[..., Any]
     """`call(fn, *args, **kwargs)` calls anything, and keeps track of derivatives."""
+    callee: Callable[[Any], Callable[..., Any]]
+    """`callee(fn)(*args, **kwargs)` is the same, and quicker where `fn` recurs."""
     by_kind: Callable[[Any, Args, Kwargs], Any]
-    """The same, for a function whose rule must be passed over."""
+    """As `call`, for a function whose rule must be passed over."""
     compiles_whole = True
     """Functions and regions may run as one fragment. If not, each operation is its own."""
 
@@ -95,7 +97,7 @@ class Level(Sealed):
         self.run: Run = plainly if parent is None else parent.call
         self.witness: Any = WITNESS.get()
         """Who hears of the ties, if anyone does."""
-        self.table = Table(blame.of_shared_memory)
+        self.table = Table(blame.of_shared_memory, is_outermost=parent is None)
         self.carries = self.table.carries
         self.is_trial = type(self.witness) is Trial
         self.takes_shortcuts = False
@@ -105,8 +107,10 @@ class Level(Sealed):
         self.members: dict[tuple[type, str], Any] = {}
         self.readers: dict[tuple[type, str], Any] = {}
         """How an attribute is read from the instances of a class: see `attributes`."""
-        self.rewritten: dict[Any, Any] = {}
-        """The rewritten form of each function that has no closure."""
+        self.plain_fields: set[tuple[type, str]] = set()
+        """The attributes whose assignment runs no code."""
+        self.callees: dict[Any, Callable[..., Any]] = {}
+        """What `callee` has found. They refer to the level, so the end of the call drops them."""
         self.operations = self.operations_below = 0
         """How many operations have run by themselves, and how many of them in finished calls."""
         self.originals: dict[int, tuple[Any, Any]] = {}
@@ -149,8 +153,10 @@ class Level(Sealed):
     def at_a_glance(self, values: Any, depth: int = 2) -> bool | None:
         """`reaches`, if numbers, text and short sequences of them settle it. Else None."""
         answer: bool | None = False
+        constants = self.table.constants
         for value in values:
-            cls = type(value)
+            if (cls := type(value)) in constants and cls is not type:
+                continue
             if cls in _ENDS or (cls is np.ndarray and not value.dtype.hasobject):
                 if self.carries(value):
                     return True
@@ -171,11 +177,13 @@ class Level(Sealed):
             return found
 
     def forget_members(self) -> None:
-        """A class is about to be changed."""
+        """A class or a function is about to be changed."""
         for level in self.lineage:
             level.members.clear()
             level.methods.clear()
             level.readers.clear()
+            level.plain_fields.clear()
+            level.callees.clear()
 
     def note_decision(self, operands: Any) -> None:
         """These values are about to be tested, or rounded."""

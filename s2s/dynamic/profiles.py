@@ -15,7 +15,6 @@ from __future__ import annotations
 import dis
 import enum
 import weakref
-from collections.abc import Callable
 from typing import Any
 
 from s2s.frontend import bytecode, origins
@@ -72,9 +71,7 @@ class Profile:
         self.most_steps = 0
         """What compiling it whole may cost, or 0 if that is not worth trying."""
         self.keeps_books = False
-        """It goes straight to `runner`, its rewritten form, for as long as no search is due."""
-        self.runner: Any = None
-        self.function: Callable[[], Any] = lambda: None
+        """It will not be compiled, so while no search is due it is simply run rewritten."""
         self._calls = 0
         self._wasted = 0.0
         self._operations = self._own_operations = 0
@@ -90,11 +87,11 @@ class Profile:
         has_paid = gain > searched or bool(is_plain and self._wasted < patience)
         self.searching.note(has_paid, int(searched / (ran / _SLOWDOWN + 1e-9)))
 
-    def is_settled(self) -> bool:
-        """Count a rewritten call. Whether enough have shown that it will not be compiled."""
+    def note_call(self) -> None:
+        """It has run rewritten."""
         self._calls += 1
         has_failed = self.failures is not None and len(self.failures) > 0
-        return self._calls > _HOT // _DENSE and (has_failed or not self.most_steps)
+        self.keeps_books = self._calls > _HOT // _DENSE and (has_failed or not self.most_steps)
 
     def note_operations(self, count: int, own: int) -> None:
         """A call has made `count` operations one by one, `own` of them in its own frame."""

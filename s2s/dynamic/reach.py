@@ -30,6 +30,8 @@ Parts = Callable[[Any], list[Any]]
 class Sealed:
     """An object of s2s that is not looked into."""
 
+    __slots__ = ()
+
 
 _CLOSED = (
     Sealed,

@@ -34,6 +34,8 @@ from s2s.specialize.values import (
 )
 
 REGIONS: dict[int, Region] = {}
+PROMISING: set[int] = set()
+"""The keys of those that are still worth trying."""
 _MOST_FAILURES = 3
 _MOST_STEPS = 5000
 """For a package's statements that run once. Beyond that, what they call is compiled by itself."""
@@ -57,7 +59,7 @@ class Region:
         self.failure: NotStatic | None = None
         """That of the latest attempt, to show to the user."""
         self.lines = range(body[0].lineno, (body[-1].end_lineno or body[-1].lineno) + 1)
-        self.is_on, self.backoff = True, Backoff()
+        self.backoff = Backoff()
         repeating = (*scopes.LOOPS, *scopes.COMPREHENSIONS)
         self.has_loop = any(isinstance(node, repeating) for node in scopes.own_nodes(body))
         is_users = not origins.is_library_file(definition.file)
@@ -66,16 +68,15 @@ class Region:
         """If not, it is a formula inside a statement."""
         self._results = (*outputs, RESULT)
 
-    def is_due(self, is_trial: bool) -> bool:
-        """Whether to try it now. Beside a loop, a guard that fails costs nothing."""
-        return self.has_loop or self.backoff.is_due(is_trial)
-
     def name_for(self, callee: Any) -> str:
         return f"{self.definition.name.strip('<>')}_line_{self.lines[0]}"
 
-    def run(
-        self, level: Level, variables: dict[str, Any], namespace: dict[str, Any]
-    ) -> dict[str, Any] | None:
+    def run(self, level: Level, frame: types.FrameType) -> dict[str, Any] | None:
+        """Run as compiled code. Returns what was assigned, or None if that cannot be done."""
+        # Beside a loop, a guard that fails costs nothing.
+        if self.backoff.pause and not self.has_loop and not self.backoff.is_due(level.is_trial):
+            return None
+        variables, namespace = frame.f_locals, frame.f_globals
         if self.surroundings.__globals__ is not namespace:
             self.surroundings = types.FunctionType(_blank.__code__, namespace)
             self.surroundings.__qualname__ = self.definition.name
@@ -87,7 +88,8 @@ class Region:
         if isinstance(found, NotStatic):
             if self.failures is not None:
                 self.failures.add(id(found))
-                self.is_on = found is not TRIFLING and len(self.failures) < _MOST_FAILURES
+                if found is TRIFLING or len(self.failures) >= _MOST_FAILURES:
+                    PROMISING.discard(self.key)
             self.failure = found
             return None
         self.failures, self.failure, assigned = None, None, {}
@@ -139,6 +141,11 @@ class Region:
             else (operations.unary(cx, operator.not_, running), cx.usable(result))
         )
         return (*map(assigned, self.outputs), returned)
+
+
+def forget(key: int) -> None:
+    PROMISING.discard(key)
+    del REGIONS[key]
 
 
 def regions_at(file: str, line: int) -> list[Region]:

@@ -24,6 +24,7 @@ from s2s.dynamic.expressions import (
     note_rewritten,
     on_level,
     shape_of,
+    unpacked,
     variable,
 )
 from s2s.frontend import liveness, operators, scopes
@@ -173,8 +174,7 @@ class _Rewriter:
         lines = [f"if {RESULT!r} in {DONE}: return {DONE}[{RESULT!r}]"] * returns
         lines += [f"if {name!r} in {DONE}: {name} = {DONE}[{name!r}]" for name in outputs]
         taken = "".join(f"\n    {line}" for line in lines or ["pass"])
-        frame = f"{LEVEL}.builtins.locals(), {LEVEL}.builtins.globals()"
-        attempt = f"({DONE} := {LEVEL}.region({region.key}, {frame})) is not None"
+        attempt = f"({DONE} := {LEVEL}.region({region.key})) is not None"
         text = f"if {LEVEL}.tries({region.key}) and {attempt}:{taken}"
         choice = gast.parse(text).body[0]
         for node in gast.walk(choice):
@@ -306,7 +306,7 @@ class _Rewriter:
             return [node]
         made = [gast.Assign([variable(DONE, gast.Store)], node.value, None)]
         for target, shape in zip(node.targets, shapes, strict=True):
-            made.append(gast.Assign([target], on_level("unpack", variable(DONE), shape), None))
+            made.append(gast.Assign([target], unpacked(variable(DONE), shape), None))
         return [gast.copy_location(statement, node) for statement in made]
 
 
@@ -346,7 +346,8 @@ def compile_rewritten(fn: Any, definition: Definition, has_regions: bool = True)
         )
     for region in made:
         regions.REGIONS[region.key] = region
-        weakref.finalize(code, regions.REGIONS.pop, region.key).atexit = False
+        regions.PROMISING.add(region.key)
+        weakref.finalize(code, regions.forget, region.key).atexit = False
     (outer,) = (constant for constant in module.co_consts if isinstance(constant, types.CodeType))
     (inner,) = (constant for constant in outer.co_consts if isinstance(constant, types.CodeType))
     renamed: types.CodeType = _renamed(inner, inner.co_qualname, code.co_qualname)
@@ -363,17 +364,21 @@ def _renamed(part: Any, old: str, new: str) -> Any:
 
 def rewritten(fn: Any, has_regions: bool) -> Any:
     """A function like `fn`, with the same globals and closure, that takes a level first."""
-    key = id(fn.__code__), has_regions
-    if key not in _codes:
+    if (code := _codes.get(key := (id(fn.__code__), has_regions))) is None:
         try:
-            _codes[key] = compile_rewritten(fn, definition_of(fn), has_regions)
+            code = compile_rewritten(fn, definition_of(fn), has_regions)
         except NoSource as failure:
-            _codes[key] = failure.with_traceback(None)
+            code = failure.with_traceback(None)
+        _codes[key] = code
         weakref.finalize(fn.__code__, _codes.pop, key, None).atexit = False
-    code = _codes[key]
     if isinstance(code, NoSource):
         raise NoSource(*code.args)
     return with_code(fn, code)
+
+
+def has_source(fn: Any, has_regions: bool) -> bool:
+    """Whether it has been rewritten."""
+    return type(_codes.get((id(fn.__code__), has_regions))) is types.CodeType
 
 
 def with_code(fn: Any, code: types.CodeType) -> Any:

@@ -232,7 +232,7 @@ class Table:
     It holds on to each, so that its identity is not given to another object.
     """
 
-    def __init__(self, on_alias: Callable[[], Any]) -> None:
+    def __init__(self, on_alias: Callable[[], Any], is_outermost: bool) -> None:
         """`on_alias` gives the origin for an object that shares the memory of one that varies."""
         self._on_alias = on_alias
         self._spans: dict[int, memory.Span] = {}
@@ -243,6 +243,8 @@ class Table:
         self.poisoned: dict[int, tuple[Any, Any]] = {}
         self.files: dict[str | None, Any] = {}
         """The origin of the poison in each file, by `_file_key`."""
+        self.constants = LABELS | {str} if is_outermost else LABELS
+        """The classes of which no instance varies so far, in this or an enclosing derivative."""
         self.has_veils = False
         self.store: Store = {}
         """The tangents, in forward mode."""
@@ -273,7 +275,13 @@ class Table:
         return id(value) in self.poisoned or bool(self.files) or isinstance(value, _WITH_MEMORY)
 
     def poison_of(self, value: Any) -> Any:
-        if type(value) in _WITHOUT_MEMORY:
+        cls = type(value)
+        if cls is np.ndarray and not (self.files or self._borrowed):
+            base = value if (base := value.base) is None else base
+            if type(base) is cls and base.flags.owndata:  # nothing else can name its memory
+                entry = self.poisoned.get(id(base))
+                return entry and entry[1]
+        if cls in _WITHOUT_MEMORY:
             entry = self.poisoned.get(id(value))
             return entry and entry[1]
         if isinstance(value, np.ndarray):
@@ -299,7 +307,7 @@ class Table:
         return any(memory.meet(own, span) for span in spans.values())
 
     def poison_file(self, name: Any, origin: Any) -> None:
-        self.files[_file_key(name)] = origin
+        self.files[_file_key(name)], self.constants = origin, LABELS
         self._look_out()
 
     def _look_out(self) -> None:
@@ -310,6 +318,7 @@ class Table:
         if id(owner) not in self.poisoned:
             self.poisoned[id(owner)] = owner, origin
             self.has_veils |= isinstance(origin, Veil)
+            self.constants = LABELS if type(owner) is str else self.constants
             if isinstance(owner, (np.ndarray, *memory.BUFFERS)):
                 self._locate(owner)
 

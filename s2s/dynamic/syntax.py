@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import functools
 import operator
+import sys
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from s2s.dynamic import (
     arithmetic,
     attributes,
+    callees,
     containers,
     dispatch,
     regions,
@@ -34,7 +36,8 @@ class Interpreter(Level):
     builtins = builtins
     """For the rewritten code, in which the user's names may hide them."""
 
-    call, by_kind = dispatch.call, dispatch.by_kind
+    callee, call, by_kind = callees.callee, dispatch.call, dispatch.by_kind
+    store_attribute, store_item = attributes.store_attribute, containers.store_item
     getattr, setattr = attributes.get_attribute, attributes.set_attribute
     check_pattern = attributes.check_pattern
     getitem, setitem, keywords = containers.getitem, containers.setitem, containers.keywords
@@ -42,6 +45,16 @@ class Interpreter(Level):
     operate, apply, specially = arithmetic.operate, arithmetic.apply, arithmetic.specially
     compare, truth = arithmetic.compare, arithmetic.truth
     is_in, is_same = arithmetic.is_in, arithmetic.is_same
+
+    def __init_subclass__(cls) -> None:
+        if "call" in vars(cls):  # it must see every call
+            cls.callee = cls.tracked  # type: ignore[assignment]
+
+    def __init__(self, parent: Level | None, is_reverse: bool) -> None:
+        super().__init__(parent, is_reverse)
+        has_regions = settings.specialize and self.compiles_whole
+        self.tries = (regions.PROMISING if has_regions else frozenset()).__contains__
+        """Whether to ask `region` for the region with this key."""
 
     def matched(self, subject: Any) -> Any:
         tie_tests.unseen(self, [subject])
@@ -51,12 +64,6 @@ class Interpreter(Level):
         return _Link(self, value)
 
     # Targets
-
-    def store_attribute(self, value: Any, owner: Any, name: str) -> None:
-        attributes.set_attribute(self, owner, name, value)
-
-    def store_item(self, value: Any, container: Any, index: Any) -> None:
-        containers.setitem(self, container, index, value)
 
     def at(self, container: Any) -> _Items:
         return _Items(self, container)
@@ -93,16 +100,8 @@ class Interpreter(Level):
         )
         return manager if is_simple else _Managed(self, manager, shape)
 
-    def tries(self, key: int) -> bool:
-        region = regions.REGIONS[key]
-        is_on = region.is_on and settings.specialize and self.compiles_whole
-        return is_on and region.is_due(self.is_trial)
-
-    def region(
-        self, key: int, variables: dict[str, Any], namespace: dict[str, Any]
-    ) -> dict[str, Any] | None:
-        """Run statements as compiled code. Returns what they assigned, or None if it cannot."""
-        return regions.REGIONS[key].run(self, variables, namespace)
+    def region(self, key: int) -> dict[str, Any] | None:
+        return regions.REGIONS[key].run(self, sys._getframe(1))
 
 
 class _Items(Sealed):
@@ -158,6 +157,8 @@ class _Operand:
 
 class _Link(Sealed):
     """An operand of `and`, `or` or `a < b < c`, so that Python's own tests of it are seen."""
+
+    __slots__ = ("level", "value")
 
     def __init__(self, level: Interpreter, value: Any) -> None:
         self.level, self.value = level, value

@@ -39,7 +39,7 @@ def position_here(looks_past: bool = False) -> Position | None:
             if (known := positions.get(frame.f_lasti)) is not None:
                 return known
             if not origins.is_own_file(code.co_filename):
-                return positions.setdefault(frame.f_lasti, blame.position_in(code, frame.f_lasti))
+                return blame.position_in(code, frame.f_lasti)
             if not looks_past and not origins.is_rule_file(code.co_filename):
                 return None
         frame = frame.f_back

@@ -12,6 +12,7 @@ import importlib.util
 import inspect
 import pkgutil
 import sys
+import types
 import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -129,7 +130,7 @@ def load_everything() -> None:
 
 def _lookup(table: dict[Any, Any], fn: Any) -> Any:
     try:
-        if fn not in table:
+        if len(sys.modules) != _modules_seen and fn not in table:
             load()
         return table.get(fn)
     except TypeError:  # it cannot be hashed, so it has no rule
@@ -178,6 +179,17 @@ def is_listed(fn: Hashable) -> bool:
     if len(sys.modules) != _modules_seen:
         load()
     return fn in RUN_TIME_RULES or fn in PRIMITIVES or fn in COMPOSITES
+
+
+def is_listed_as_method(fn: Function) -> bool:
+    """Whether it has a rule as the method of some object, as `scipy.stats.norm.pdf` has."""
+    return fn in _behind_methods(len(RUN_TIME_RULES) + len(PRIMITIVES) + len(COMPOSITES))
+
+
+@functools.lru_cache(maxsize=1)
+def _behind_methods(rule_count: int) -> set[Function]:
+    listed = [*RUN_TIME_RULES, *PRIMITIVES, *COMPOSITES]
+    return {fn.__func__ for fn in listed if type(fn) is types.MethodType}
 
 
 def has_rule(fn: Any) -> bool:
