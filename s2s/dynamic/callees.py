@@ -16,15 +16,17 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import packages, rewrite
+from s2s.dynamic.array_likes import DISPATCHER
 from s2s.dynamic.functions import python_method, users_method
 from s2s.dynamic.level import Level, as_it_is
 from s2s.dynamic.primitives import by_rule
 from s2s.dynamic.profiles import PROFILES
+from s2s.dynamic.shadows import NUMBERS
 from s2s.rules import registry
 
 Callee = Callable[..., Any]
 _FUNCTION, _METHOD, _BUILT_IN = types.FunctionType, types.MethodType, types.BuiltinFunctionType
-_LASTING = frozenset([_FUNCTION, _BUILT_IN, type, abc.ABCMeta, np.ufunc, type(np.sum)])
+_LASTING = frozenset([_FUNCTION, _BUILT_IN, type, abc.ABCMeta, np.ufunc, DISPATCHER])
 """Their instances are hashed by identity."""
 _CONTAINERS = frozenset([list, tuple, dict, set, frozenset, str])
 _VIEWING = frozenset(["items", "keys", "values", "copy"])
@@ -69,7 +71,7 @@ def _first_found(level: Level, fn: Any) -> Callee | None:
         return _bookkeeper(level, fn)
     found: Callee | None = None
     if (rule := registry.run_time_rule_of(fn)) is not None:
-        if rule.always:
+        if rule.always and type(fn) not in (np.ufunc, DISPATCHER):
             found = fn if rule.apply is as_it_is else partial(rule.apply, level, fn)
     elif registry.has_rule(fn):
         found = partial(_by_rule, level, fn)
@@ -81,6 +83,8 @@ def _first_found(level: Level, fn: Any) -> Callee | None:
 
 
 def _by_rule(level: Level, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if kwargs or not NUMBERS.issuperset(map(type, args)):  # a class may take the call over
+        return level.call(fn, *args, **kwargs)
     return by_rule(level, fn, args, kwargs)
 
 

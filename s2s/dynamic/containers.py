@@ -148,6 +148,10 @@ def _store(level: Level, array: Any, index: Any, value: Any) -> None:
         setitem(level, array[index], ..., value)
     elif array.dtype == object:
         fallbacks.store_objects(level, array, index, value)
+    elif array.dtype.kind in "fc" and value is None:
+        _store(level, array, index, np.array(None, array.dtype))
+    elif array.dtype.kind in "fc" and type(value) is np.ndarray and value.dtype == object:
+        _store(level, array, index, level.call(np.array, value, array.dtype))
     elif array.dtype.names and level.reaches([array, value]):
         fallbacks.store_records(level, np.asarray(array), index, value)
     else:

@@ -13,9 +13,10 @@ from s2s.dynamic import (
     poison,
     subclasses,
 )
+from s2s.dynamic.array_likes import DISPATCHER, as_array, taken_over
 from s2s.dynamic.functions import call_function, python_method, users_method
 from s2s.dynamic.level import Args, Kwargs, Level, as_it_is
-from s2s.dynamic.primitives import as_array, by_rule
+from s2s.dynamic.primitives import by_rule
 from s2s.dynamic.shadows import NUMBERS
 from s2s.frontend import operators, origins
 from s2s.rules.core.methods import method_function
@@ -51,6 +52,9 @@ def call(level: Level, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
             return call_function(level, inner, (fn.__self__, *args), kwargs)
     elif cls is types.BuiltinMethodType and type(fn.__self__) in _CONTAINERS:
         return rule_of_methods(type(fn.__self__)).apply(level, fn, *args, **kwargs)  # type: ignore[union-attr]
+    elif cls is DISPATCHER or cls is np.ufunc or _is_ufunc_method(fn):
+        if (result := taken_over(level, fn, args, kwargs)) is not NotImplemented:
+            return result
     if (rule := run_time_rule_of(fn)) is not None:
         if rule.apply is as_it_is:
             return fn(*args, **kwargs)
@@ -59,6 +63,10 @@ def call(level: Level, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
         if _is_installed(fn) or not level.reaches([fn]):
             return level.run(fn, *args, **kwargs)  # the rule may apply to an outer derivative
     return (by_rule if has_rule(fn) else by_kind)(level, fn, args, kwargs)
+
+
+def _is_ufunc_method(fn: Any) -> bool:
+    return type(fn) is types.BuiltinMethodType and type(fn.__self__) is np.ufunc
 
 
 def _is_installed(fn: Any) -> bool:
@@ -86,7 +94,7 @@ def by_kind(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     if cls in _BUILT_IN_METHODS and not isinstance(fn.__self__, types.ModuleType | None):
         return _built_in_method(level, fn, args, kwargs)
     # A cache would return the right value with no derivative.
-    if cls in (_CACHE, type(np.sum)) and (inner := getattr(fn, "__wrapped__", None)) is not None:
+    if cls in (_CACHE, DISPATCHER) and (inner := getattr(fn, "__wrapped__", None)) is not None:
         if level.reaches([inner, *args, *kwargs.values()]):
             return by_kind(level, inner, args, kwargs)
         return level.run(fn, *args, **kwargs)  # no value that varies ever gets into the cache
@@ -97,6 +105,10 @@ def by_kind(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
 
 def _built_in_method(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     owner, name = fn.__self__, fn.__name__
+    if name == "__call__" and isinstance(owner, type) and type(owner) is not type:  # by `super`
+        return instantiate(level, owner, args, kwargs)
+    if name == "__call__" and not origins.is_python_class(type(owner)):
+        return level.call(owner, *args, **kwargs)
     if type(owner) is np.ndarray and owner.dtype == object and name in _OF_OBJECTS:
         return fn(*args, **kwargs)
     if name in ("tolist", "item") and isinstance(owner, np.ndarray | np.void) and not args:
@@ -122,6 +134,8 @@ def _built_in_method(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
             base is not object or name in ("__init__", "__setattr__", "__getattribute__")
         ):
             return rule.apply(level, fn, *args, **kwargs)
+    if isinstance(owner, type) and name in ("mro", "__subclasses__"):
+        return fn(*args, **kwargs)
     if isinstance(owner, type) and name in ("__new__", "fromkeys", "_make"):
         if issubclass(owner, np.ndarray | float | complex):
             return poison.call_opaque(level, fn, args, kwargs)

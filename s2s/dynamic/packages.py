@@ -188,7 +188,11 @@ _watches: dict[Any, _Watch] = {}
 def held_for(
     functions: list[Any], classes: set[type], carries: Callable[[Any], bool]
 ) -> tuple[list[Any], list[Any]]:
-    """The floats and arrays that the functions and classes may read, and other objects beyond."""
+    """The floats and arrays that the functions and classes may read, and other objects beyond.
+
+    Among those others, one that is in the `CENSUS` need not be opened: it is listed by its parts
+    if it has been written.
+    """
     key = frozenset([*((id(fn.__code__), id(fn.__globals__)) for fn in functions), *classes])
     watch = _watches.get(key)
     if watch is None or not watch.update():
@@ -200,7 +204,11 @@ def held_for(
     if not watch.is_partial:
         return watch.numbers, []
     far = [vars(owner).get(name) for owner, name in list(_assigned)]
-    return watch.numbers, [*far, *_written.values()]
+    written = list(_written.values())
+    fields = [vars(x) for x in written if type(x).__dictoffset__ and not isinstance(x, type)]
+    arrays = [x for x in written if isinstance(x, np.ndarray)]
+    far += [x.tolist() for x in arrays if x.dtype.hasobject]
+    return [*watch.numbers, *arrays], [*far, *gc.get_referents(*written, *fields)]
 
 
 def _take_census(packages: set[str], carries: Callable[[Any], bool]) -> None:
@@ -211,19 +219,19 @@ def _take_census(packages: set[str], carries: Callable[[Any], bool]) -> None:
             classes = [c for c in list(vars(module).values()) if issubclass(type(c), type)]
             scopes = [vars(module), *(vars(c) for c in classes if c.__module__ == name)]
             for value in [scope[key] for scope in scopes for key in _data_in(scope)]:
-                if any(list(map(carries, _count(value)))):
-                    _written[id(value)] = value
+                _count(value, carries)
 
 
-def _count(root: Any) -> Iterator[Any]:
-    """Enter the containers behind `root` in the census. Yields the numbers in them."""
+def _count(root: Any, carries: Callable[[Any], bool]) -> None:
+    """Enter the containers behind `root` in the census."""
     pending = [root]
     while pending:
-        if _is_number(value := pending.pop()):
-            yield value
+        value = pending.pop()
         if id(value) not in CENSUS and not issubclass(type(value), (*_ENDS, float, complex)):
             CENSUS[id(value)] = value
-            pending += gc.get_referents(value)
+            pending += (parts := gc.get_referents(value))
+            if any(map(carries, filter(_is_number, [value, *parts]))):
+                note_store(value)
 
 
 def note_store(container: Any) -> None:

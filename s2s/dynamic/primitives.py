@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import inspect
 import operator
 import types
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import (
+    array_likes,
     blame,
     fallbacks,
     poison,
@@ -81,10 +81,6 @@ def _without_fragment(level: Level, fn: Any, args: Args, kwargs: Kwargs, failure
         return level.call(fn, level.call(complex, args[0]), args[1])  # as Python does
     if not any(map(level.reinterprets, values)):
         for value in values:  # such as a pandas Series, which NumPy hands the call to
-            if isinstance(fn, np.ufunc) and (
-                hook := python_method(level, type(value), "__array_ufunc__")
-            ):
-                return level.call(hook, value, fn, "__call__", *args, **kwargs)
             ufunc = subclasses.UFUNCS.get(operators.PLAIN_FORM.get(fn, fn))
             if ufunc is not None and python_method(level, type(value), "__array_ufunc__"):
                 out = {"out": (args[0],)} if fn in operators.PLAIN_FORM else {}
@@ -97,10 +93,8 @@ def _without_fragment(level: Level, fn: Any, args: Args, kwargs: Kwargs, failure
                 return level.by_kind(fn, args, kwargs)
         if len(args) == len(values) == 1 and (own := fallbacks.ufunc_method(fn, *args)):
             return level.call(own, *args)
-        is_math = getattr(fn, "__module__", None) == "math"
-        plain = tuple((_as_float if is_math else as_array)(level, arg) for arg in args)
-        if any(a is not b for a, b in zip(args, plain, strict=True)):
-            return level.call(fn, *plain, **kwargs)
+        if (result := array_likes.converted(level, fn, args, kwargs)) is not NotImplemented:
+            return result
         is_usable = composite is not None and level.expanding.count(composite) < 2
         if is_usable and not failure.is_refusal and rule_calls.fits(composite, args, kwargs):
             assert composite is not None
@@ -138,32 +132,3 @@ def _expanded(level: Level, fn: Any, composite: Any, args: Args, kwargs: Kwargs)
         return run_rewritten(level, composite, args, kwargs)
     finally:
         level.expanding.pop()
-
-
-def as_array(level: Level, value: Any) -> Any:
-    """The array behind an object that NumPy would convert, or the object."""
-    if type(value) is np.flatiter:
-        return level.call(np.ndarray.flatten, value.base)
-    hook = None if isinstance(value, np.ndarray) else python_method(level, type(value), "__array__")
-    if hook is not None:
-        return level.call(hook, value)
-    if isinstance(value, collections.deque | list) and type(value) is not list:
-        return level.call(list, value)
-    if _is_users_sequence(value):
-        return level.call(np.array, level.call(list, value))
-    if isinstance(value, int | float) and type(value) not in NUMBERS:  # such as an `IntEnum`
-        return int.__int__(value) if isinstance(value, int) else _as_float(level, value)
-    return value
-
-
-def _as_float(level: Level, value: Any) -> Any:
-    if (hook := python_method(level, type(value), "__float__")) is not None:
-        return level.call(hook, value)
-    is_constant = isinstance(value, int | float) and not level.carries(value)
-    return float(value) if is_constant and type(value) not in NUMBERS else value
-
-
-def _is_users_sequence(value: Any) -> bool:
-    if callable(value) or isinstance(value, np.ndarray) or hasattr(type(value), "keys"):
-        return False
-    return all(operators.users_method(type(value), name) for name in ("__len__", "__getitem__"))

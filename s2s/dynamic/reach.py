@@ -12,7 +12,7 @@ import math
 import sys
 import types
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -108,10 +108,13 @@ def look_inside(classes: Iterable[type], parts: Parts) -> None:
     _ways.clear()
 
 
-def reachable(roots: Iterable[Any], seen: dict[int, Any] | None = None) -> Iterator[Any]:
+def reachable(
+    roots: Iterable[Any], seen: dict[int, Any] | None = None, closed: Container[int] = ()
+) -> Iterator[Any]:
     """The numbers, arrays, strings and other objects that `roots` lead to.
 
     The globals of libraries are left out. `seen` receives all that was opened, functions too.
+    `closed` has the identities of objects to pass over.
     """
     pending, seen = list(roots), {} if seen is None else seen
     while pending:
@@ -119,7 +122,7 @@ def reachable(roots: Iterable[Any], seen: dict[int, Any] | None = None) -> Itera
         if parts is None:
             if is_shown:
                 yield value
-        elif id(value) not in seen:
+        elif id(value) not in seen and id(value) not in closed:
             seen[id(value)] = value
             if is_shown:
                 yield value
@@ -169,7 +172,8 @@ def in_packages(
     if not functions and not classes:
         return []
     near, far = packages.held_for(functions, classes, carries)
-    return [*near, *reachable([*far, *contextvars.copy_context().values()])]
+    variables = contextvars.copy_context().values()
+    return [*near, *reachable(variables), *reachable(far, closed=packages.CENSUS)]
 
 
 def _is_installed(file: str) -> bool:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import poison
+from s2s.dynamic.array_likes import DISPATCHER
 from s2s.dynamic.functions import run_rewritten
 from s2s.dynamic.level import Args, Kwargs, Level
 from s2s.dynamic.shadows import base_of
@@ -31,7 +32,6 @@ _BOOKKEEPING = frozenset(
     for name in "new init doc module repr str reduce reduce_ex setstate getattribute setattr "
     "array_finalize array_priority array_wrap".split()
 )
-_DISPATCHER: Any = type(np.sum)
 _ON_DATA = ("numpy.linalg", "numpy.fft")
 """These hand the entries of any array straight to C."""
 
@@ -90,7 +90,7 @@ def call(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
             return level.call(owner.__array_ufunc__, ufunc, method, *args, **kwargs)
         if fn is ufunc and fn.nout == 1:
             return _wrapped(level, fn, args, kwargs)
-    elif isinstance(fn, _DISPATCHER):
+    elif isinstance(fn, DISPATCHER):
         if (owner := _overriding(arrays, "__array_function__")) is not None:
             classes = tuple(dict.fromkeys(map(type, arrays)))
             return level.call(owner.__array_function__, fn, classes, args, kwargs)
@@ -99,7 +99,7 @@ def call(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
 
 def _implemented(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     """The call as NumPy makes it, once no class has taken it over."""
-    source = fn.__wrapped__ if isinstance(fn, _DISPATCHER) else fn
+    source = fn.__wrapped__ if isinstance(fn, DISPATCHER) else fn
     classes = map(type, among([*args, *kwargs.values()]))
     is_readable = isinstance(source, types.FunctionType) and not fn.__module__.startswith(_ON_DATA)
     if is_readable and not all(map(_only_holds_data, classes)):

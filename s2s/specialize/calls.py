@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 import gast
+import numpy as np
 
 from s2s.errors import NotStatic
 from s2s.frontend import operators, origins, scopes
@@ -40,6 +41,7 @@ from s2s.specialize.values import (
     Method,
     Partial,
     Ref,
+    container_kind,
 )
 
 Args = tuple[Abstract, ...]
@@ -86,6 +88,9 @@ def _intrinsic(fn: Any) -> Callable[..., Abstract] | None:
 
 
 def _call_constant(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
+    if type(getattr(fn, "__self__", fn)) in (np.ufunc, type(np.sum)):
+        if any(_may_take_over(cx, arg) for arg in (*args, *kwargs.values())):
+            raise NotStatic(f"a class takes over `{fn.__name__}`")
     handler = _intrinsic(fn)
     if handler is not None:
         if not rule_calls.fits(handler, (cx, *args), kwargs):
@@ -110,6 +115,14 @@ def _call_constant(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract
                 cx, Function(fn, None if is_own else cx.inputs.guard.fixed(fn)), args, kwargs
             )
     raise NotStatic(f"`{getattr(fn, '__name__', fn)}` is called at run time")
+
+
+def _may_take_over(cx: Context, value: Abstract) -> bool:
+    """Whether it is or holds an instance with one of NumPy's hooks."""
+    if objects.is_instance(value):
+        return any(objects.has_method(cx, value, f"__array_{x}__") for x in ("function", "ufunc"))
+    is_sequence = isinstance(value, tuple) or container_kind(value) == "list"
+    return is_sequence and any(_may_take_over(cx, item) for item in cx.fixed_items(value) or ())
 
 
 def opaque_class(value: Abstract) -> type | None:

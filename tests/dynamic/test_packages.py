@@ -254,3 +254,17 @@ def test_a_value_in_a_context_variable(installed):
         return result
 
     assert s2s.grad(f)(0.5) == 3.0
+
+
+def test_a_metaclass_calls_the_class_through_super():
+    class Counting(type):
+        def __call__(cls, *args):
+            made = super().__call__(*args)
+            made.twice = 2 * made.value
+            return made
+
+    class Box(metaclass=Counting):
+        def __init__(self, value):
+            self.value = value**2
+
+    assert s2s.grad(lambda x: Box(x).twice)(3.0) == 12.0

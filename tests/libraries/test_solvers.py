@@ -136,3 +136,25 @@ def test_the_reverse_sweep_sees_the_callback_as_it_was():
         return result
 
     check(total, 0.7, second=False, switches=())
+
+
+class KeyedModel:
+    """It holds its parameter as text too, as the key of a cache does."""
+
+    def __init__(self, a):
+        self.a, self.key, self.calls = a, f"{a:.8f}", []
+
+    def rate(self, z):
+        self.calls.append(len(self.key))
+        return np.sqrt(self.a + z)
+
+    def rate_from_text(self, z):
+        return self.rate(z) * float(self.key)
+
+
+@both_modes
+def test_text_that_a_callback_holds_matters_only_if_it_is_read(derivative):
+    found = derivative(lambda a: quad(KeyedModel(a).rate, 0, 1)[0], 0.3)
+    assert_allclose(found, np.sqrt(1.3) - np.sqrt(0.3))
+    with pytest.raises(s2s.UnsupportedError):
+        derivative(lambda a: quad(KeyedModel(a).rate_from_text, 0, 1)[0], 0.3)

@@ -12,7 +12,7 @@ import numpy as np
 from s2s.dynamic.shadows import NUMBERS
 from s2s.extend.implicit import Solve
 from s2s.ir.primitive import Function
-from s2s.libraries.scipy.solvers.freezing import Frozen
+from s2s.libraries.scipy.solvers.freezing import Frozen, without_digits
 from s2s.libraries.scipy.solvers.systems import System, convert
 from s2s.libraries.scipy.solvers.vectors import Vector, as_vector, is_paired, reader
 from s2s.versions import key_of
@@ -41,8 +41,11 @@ class Lifted(NamedTuple):
         """Why the system cannot stand for the callback, if a call at this point shows a reason."""
         if self.flaw:
             return self.flaw
-        got, want = self.system(*point, self.p), self.reference(*point)
-        return "" if agree(got, want) else UNSTEADY
+        want = self.reference(*point)
+        try:
+            return "" if agree(self.system(*point, self.p), want) else UNSTEADY
+        except (ValueError, LookupError):  # it has read text that was spoilt
+            return UNSTEADY
 
 
 def agree(got: Vector, want: Vector) -> bool:
@@ -84,13 +87,16 @@ def _is_flat(value: Any) -> bool:
 
 def _lift_frozen(solve: Solve, callback: Function, example: tuple[Any, ...]) -> Lifted:
     frozen, packing = Frozen(callback, solve.carries), _Packing(solve)
-    # A value without a derivative is often just lying about. If it is read, the NaN will tell.
-    parts = [
-        packing.part(np.full_like(value, np.nan) if type(value) is np.ndarray else np.nan)
-        if solve.is_poisoned(value)
-        else packing.part(value)
-        for value in frozen.varying
-    ]
+
+    def part_for(value: Any) -> Callable[[Vector], Any]:
+        """One without a derivative is often just lying about. Spoilt, it tells if it is read."""
+        if type(value) is str:
+            return lambda _: without_digits(value)
+        if not solve.is_poisoned(value):
+            return packing.part(value)
+        return packing.part(np.full_like(value, np.nan) if type(value) is np.ndarray else np.nan)
+
+    parts = list(map(part_for, frozen.varying))
 
     def function(*args: Any) -> Vector:
         point = [np.copy(x) if np.ndim(x) else x for x in args[:-1]]  # the callback may write to it

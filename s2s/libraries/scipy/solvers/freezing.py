@@ -37,6 +37,11 @@ def _silent(*args: Any, **kwargs: Any) -> None:
     """Stands in for `print`: only the solver's own calls of the callback show."""
 
 
+def without_digits(text: str) -> str:
+    """Text that still serves as a key, but from which no number can be read."""
+    return text.translate(str.maketrans("0123456789", "ghjklmopqr"))
+
+
 class _Copier:
     """Copies the structure around numbers and arrays. Subclasses choose what to do with those."""
 
@@ -55,7 +60,10 @@ class _Copier:
 
     def __call__(self, value: Any) -> Any:
         if id(value) not in self.made:
-            is_number = type(value) in SCALARS or type(value) is np.ndarray
+            is_number = type(value) in SCALARS or type(value) in (
+                np.ndarray,
+                str,
+            )  # text has digits
             self.made[id(value)] = (
                 self.number(value)
                 if is_number
@@ -184,7 +192,9 @@ class Frozen(RunTimeOnly):
         freezer = _Freezer(carries)
         self._template, self.varying = freezer(callback), freezer.varying
         self._own = {id(freezer.made[key]) for key in freezer.opened}
-        blanks = [np.zeros(np.shape(value)) for value in self.varying]
+        blanks = [
+            without_digits(x) if type(x) is str else np.zeros(np.shape(x)) for x in self.varying
+        ]
         self.hidden: list[Any] = self._run(lambda twin: list(carriers([twin], carries)), blanks, ())
         """The varying values that cannot be replaced, such as the attributes of a class."""
 
