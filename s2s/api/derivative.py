@@ -42,7 +42,7 @@ class Derivative(Evaluator):
 
     def _determined(self, code: Any, found: Any, args: Any, kwargs: Any) -> Any:
         given = args[0] if self.request.mode == "jvp" and type(args[0]) in (tuple, list) else args
-        if any(map(is_labelled, [*given, *kwargs.values()])):
+        if code is None and any(map(is_labelled, [*given, *kwargs.values()])):
             if (call := LabelledCall(self, args, kwargs)).labelled:
                 return call.run()
         return super()._determined(code, found, args, kwargs)

@@ -22,8 +22,8 @@ from typing import Any
 import numpy as np
 
 from s2s.driver.runner import nested
+from s2s.driver.ties.history import patterns_of
 from s2s.driver.ties.neighbours import Finding, Neighbours, Sample
-from s2s.driver.ties.settling import patterns_of
 from s2s.driver.ties.trials import Trials, flat
 from s2s.dynamic.dry_runs import Unrepeatable
 from s2s.dynamic.snapshots import Snapshot

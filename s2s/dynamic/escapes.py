@@ -36,8 +36,9 @@ def check_hand_off(level: Level, fn: Any, args: Any, kwargs: Any) -> None:
     else:
         is_sent = f"{fn.__module__}.{fn.__qualname__}".startswith(HANDING_OFF)
         roots = [*args, *kwargs.values()] if is_sent else ()
-    why = "derivatives do not follow a value into another thread or process."
-    poison.refuse(level, blame.name_of(fn), why, roots)
+    if roots:
+        why = "derivatives do not follow a value into another thread or process."
+        poison.refuse(level, blame.name_of(fn), why, roots)
 
 
 def _is_shared(channel: Any) -> bool:

@@ -65,8 +65,8 @@ def _noted(level: Level, profile: Profile, outcome: Outcome) -> Outcome:
 
 def _follow(level: Level, profile: Profile, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     """Call a library's function so that derivatives pass through it."""
-    if profile.author is Author.SYSTEM:
-        return _follow_system(level, fn, args, kwargs)
+    if profile.author is Author.SPECIAL:
+        return _follow_special(level, fn, args, kwargs)
     failures = profile.failures
     if profile.most_steps and (failures is None or len(failures) < _MOST_FAILURES):
         if profile.compiling.is_due(level.is_trial):
@@ -88,7 +88,7 @@ def _follow(level: Level, profile: Profile, fn: Any, args: Args, kwargs: Kwargs)
     return result
 
 
-def _follow_system(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+def _follow_special(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     package = fn.__globals__.get("__name__", "").partition(".")[0]
     if (rule := RUN_TIME_RULES.get(FunctionsOf(package))) is not None:
         return rule.apply(level, fn, *args, **kwargs)

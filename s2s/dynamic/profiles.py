@@ -54,7 +54,8 @@ class Backoff:
 class Author(enum.Enum):
     USER = "always compiled if it can be, and else rewritten"
     PACKAGE = "as its profile suggests"
-    SYSTEM = "Python's, s2s's, or a package's with a rule: plainly, unless the search is long"
+    STANDARD = "Python's or s2s's: never compiled whole"
+    SPECIAL = "of a package that has a rule, shows values, or sends them elsewhere"
 
 
 class Profile:
@@ -83,7 +84,7 @@ class Profile:
         gain = ran * _SLOWDOWN if is_plain else ran / _SLOWDOWN
         if is_plain:
             self._wasted = max(self._wasted + searched - gain, 0.0)
-        patience = _SECONDS_TO_REWRITE * (30 if self.author is Author.SYSTEM else 1)
+        patience = _SECONDS_TO_REWRITE * (30 if self.author is Author.SPECIAL else 1)
         has_paid = gain > searched or bool(is_plain and self._wasted < patience)
         self.searching.note(has_paid, int(searched / (ran / _SLOWDOWN + 1e-9)))
 
@@ -108,8 +109,10 @@ def _author_of(fn: Any) -> Author:
         return Author.USER
     package = fn.__globals__.get("__name__", "").partition(".")[0]
     is_special = package in OBSERVERS or FunctionsOf(package) in RUN_TIME_RULES
-    is_special |= any(name.partition(".")[0] == package for name in HANDING_OFF)
-    return Author.SYSTEM if is_special or origins.is_standard_file(file) else Author.PACKAGE
+    is_special |= any(name.partition(".")[0] == package for name in (*HANDING_OFF, "queue"))
+    if is_special:
+        return Author.SPECIAL
+    return Author.STANDARD if origins.is_standard_file(file) else Author.PACKAGE
 
 
 PROFILES: dict[int, Profile] = {}

@@ -256,13 +256,16 @@ class Snapshot(Sealed):
 
 def settings_behind(roots: Iterable[Any]) -> list[Any]:
     """The numbers in the nearest objects. Ints often count calls, so they show only as 0 or 1."""
-    state = Snapshot(roots := list(roots), _NEAREST, has_generators=False)
-    held = roots + [x for saved in state._saved if type(saved) is _Saved for x in saved.content]
-    held += [
-        x for value in state.objects.values() if type(value) is tuple for x in value[:_NEAREST]
-    ]
+    held = list(roots)
+    arrays = [x for x in held if type(x) is np.ndarray and not x.dtype.hasobject]
+    if len(arrays) + sum(type(x) in _ATOMS for x in held) < len(held):
+        state = Snapshot(held, _NEAREST, has_generators=False)
+        held += [x for saved in state._saved if type(saved) is _Saved for x in saved.content]
+        objects = state.objects.values()
+        held += [x for value in objects if type(value) is tuple for x in value[:_NEAREST]]
+        arrays = [x for x in objects if type(x) is np.ndarray]
     numbers = [x if type(x) in SCALARS else float(x != 0) for x in held if type(x) in _SINGLE]
-    arrays = [x.flat[:_NEAREST] for x in state.objects.values() if type(x) is np.ndarray]
+    arrays = [x.flat[:_NEAREST] for x in arrays]
     return [
         numbers,
         *(a if a.dtype.kind in "fc" else a != 0 for a in arrays if a.dtype.kind in "biufc"),

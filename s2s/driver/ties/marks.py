@@ -6,6 +6,7 @@ is kept only for the same ones.
 
 from __future__ import annotations
 
+import types
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -15,6 +16,7 @@ from s2s.driver.runner import nested
 from s2s.dynamic.shadows import LABELS, SCALARS
 from s2s.dynamic.snapshots import settings_behind
 
+_WITHOUT_ENTRIES = LABELS | {str, types.FunctionType}
 _LARGEST_SETTING = 64
 """Larger arguments that are not differentiated are data."""
 
@@ -37,7 +39,7 @@ def _entries(values: Iterable[Any]) -> list[Any]:
             found.append((value,))
         elif cls is np.ndarray:
             found += [value.ravel()] if value.dtype.kind in "fc" else []
-        elif cls is not str and cls not in LABELS:
+        elif cls not in _WITHOUT_ENTRIES:
             found += map(np.ravel, nested(value).leaves)
     return found
 
