@@ -20,6 +20,7 @@ from s2s.errors import NotStatic, S2SError
 from s2s.ir.nodes import Tree, Value
 from s2s.ir.types import Number
 from s2s.specialize.compilation import Attempts
+from s2s.specialize.options import Options
 
 _PYTHON = {numba.float64: float, numba.int64: int, numba.boolean: bool, numba.complex128: complex}
 
@@ -49,7 +50,8 @@ def _numba_type(result: Tree) -> Any:
 def _result_type(derivative: Evaluator, kinds: Any) -> Any:
     if derivative.request.backend != "numba":
         raise NotStatic('it was not made with backend="numba"')
-    program = sources.program_for(derivative, _example(kinds), {}, attempts := Attempts())
+    attempts = Attempts(Options(is_only_version=True))
+    program = sources.program_for(derivative, _example(kinds), {}, attempts)
     for place in program.compiled.placements:
         if not place.kernel:
             failure = NotStatic(place.reason)

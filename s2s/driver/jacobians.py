@@ -198,6 +198,8 @@ def _block_width(traced: Traced, limit: int) -> int | None:
     if size is None or not can_run_again(traced.block, traced.storage):
         return None
     estimate = Estimate(traced.storage, traced.activity, traced.cx.options.is_native)
+    if limit == _USUAL_LIMIT:
+        estimate.be_hopeful()
     width = max(estimate.directions_within(limit), 1)
     if limit == _USUAL_LIMIT and 16 * size[0] < width:  # far from the limit: keep the guard short
         guard.conditions.append(f"{size[1]} > {max(4 * size[0], 64)}")

@@ -215,8 +215,14 @@ def compile_program(
     used = set(uses(block))
     sources = {value: expression(path) for value, path in inputs.leaves.items() if value in used}
     signature = Signature(name, list(roots.values()), sources, [roots[path] for path in paths])
+    fits_sizes = not (attempts.options.any_sizes or attempts.options.is_only_version)
+    unrolled = inputs.guard.short_axes() if fits_sizes and attempts.options.is_native else []
+    for length in unrolled:
+        length.is_pinned = True
     compiled = pipeline.build(block, signature, is_final=True, backend=request.backend)
-    if compiled.kernels and not keep_ssa and not attempts.options.any_sizes:
+    for length in () if compiled.kernels else unrolled:
+        length.is_pinned = False
+    if compiled.kernels and fits_sizes:
         inputs.guard.expect_similar_sizes()
     # A path holds the objects of this call, which must not live on in a cached version.
     outside = {text: path for path, text in list(roots.items())[len(paths) :] if keep_ssa}

@@ -49,9 +49,10 @@ def self_reliant_program(
     derivative: Evaluator, args: Any, kwargs: Any, options: Options | None = None
 ) -> tuple[Program, Attempts]:
     """One that covers empty lists if it can, since no other will take over."""
+    options = (options or Options())._replace(is_only_version=True)
     program = program_for(derivative, args, kwargs, attempts := Attempts(options))
     if program.is_optimistic:
-        careful = Attempts((options or Options())._replace(expects_nothing=True))
+        careful = Attempts(options._replace(expects_nothing=True))
         try:
             return program_for(derivative, args, kwargs, careful), careful
         except NotStatic:

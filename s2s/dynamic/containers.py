@@ -27,7 +27,7 @@ from s2s.dynamic.shadows import SCALARS
 from s2s.frontend import origins
 
 _SEQUENCES = (list, tuple, range)
-_VIEWS = ({}.keys(), {}.values(), {}.items())
+_VIEWS: tuple[Any, ...] = ({}.keys(), {}.values(), {}.items())
 _COLLECTIONS = frozenset([*_SEQUENCES, dict, set, frozenset, *map(type, _VIEWS)])
 _SUBCLASS = "it is not a plain array."
 

@@ -11,7 +11,7 @@ import numpy as np
 from s2s.frontend import origins
 from s2s.ir.types import Kind, Symbol, kind_of
 
-_LONG = 256
+_SHORT, _LONG = 4, 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +40,8 @@ class Guard:
         self.lines: list[str] = []
         self.namespace: dict[str, Any] = {"items_fit": items_fit, "overlap": overlap}
         self.symbols: list[Symbol] = []
+        self.axes_of_matrices: list[Symbol] = []
+        """Those of the symbols that are lengths of arrays with several axes."""
         self.conditions: list[str] = []
         """Tests of sizes, under which another version serves better."""
         self.overlaps: list[str] = []
@@ -106,6 +108,11 @@ class Guard:
     def symbol(self, formula: str, example: int, is_never_one: bool = False) -> Symbol:
         self.symbols.append(Symbol(is_never_one, formula, example))
         return self.symbols[-1]
+
+    def short_axes(self) -> list[Symbol]:
+        """Those that are not pinned yet. Most hold coordinates, and never change their length."""
+        free = [symbol for symbol in self.axes_of_matrices if not symbol.is_pinned]
+        return [symbol for symbol in free if symbol.example and symbol.example <= _SHORT]
 
     def expect_similar_sizes(self) -> None:
         """Code that was shaped for short arrays is compiled again for far longer ones."""

@@ -176,6 +176,7 @@ class Inputs:
             tests.append(f"{name} {'!=' if length == 1 else '=='} 1")
             dims.append(1 if length == 1 else guard.symbol(name, length, is_never_one=True))
         guard.reject(" or ".join(tests))
+        guard.axes_of_matrices += [n for n in dims if isinstance(n, Symbol) and example.ndim > 1]
         return Number(type_.kinds, tuple(dims))
 
     def _immutable(self, path: Path) -> Abstract:

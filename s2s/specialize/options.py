@@ -14,6 +14,8 @@ class Options(NamedTuple):
     """It is a fragment under a `try`, whose handlers may see its work half done."""
     any_sizes: bool = False
     """No size may be fixed, because there are many versions already."""
+    is_only_version: bool = False
+    """No other is compiled if a call does not fit, so sizes are not fixed merely for speed."""
     expects_nothing: bool = False
     """No other code will take over, so this must cover lists that are empty, and NaNs."""
     has_met_nan: bool = False

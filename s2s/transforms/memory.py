@@ -7,6 +7,7 @@ new array is taken to stay on the tape, so the estimate errs on the high side.
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterator
 
 from s2s.analysis.activity import Activity
@@ -20,6 +21,8 @@ _ENDLESS = 1 << 30
 """The iterations of a loop that only a run can count."""
 _WORKING_STATES = 4
 """Beside its snapshots, a checkpointed loop holds its first state, its present one and adjoints."""
+_LIST_BYTES = 256
+"""Bytes that a list of unknown length is hoped to hold, for each entry of the largest array."""
 
 
 def over_the_limit(size: int, limit: int, why: str) -> MemoryError:
@@ -31,6 +34,7 @@ class Estimate:
         self.storage, self.activity = storage, activity
         self.slack = 3 if is_native else 1  # a workspace grows by half, and a stack in it doubles
         self._read: dict[Symbol, int] = {}
+        self._most_unknown = sys.maxsize
         values = [*storage.externals, *definitions(storage.block)]
         dims = [n for v in values if isinstance(v.type, Number) for n in v.type.shape or ()]
         self._longest = max((self._length(n) or 0 for n in dims), default=0)
@@ -52,7 +56,17 @@ class Estimate:
         if value.type.is_scalar:
             return _OBJECT
         size = math.prod(self._length(n) or self._longest for n in value.type.shape or ())
+        size = size if self._is_sized(value) else min(size, self._most_unknown)
         return _ARRAY + size * value.type.dtype.itemsize
+
+    def _is_sized(self, value: Value) -> bool:
+        return None not in map(self._length, value.number.shape or ())
+
+    def be_hopeful(self) -> None:
+        """Where a limit is only a guide: take no unknown array to be larger than all known ones."""
+        known = [v for v in definitions(self.storage.block) if isinstance(v.type, Number)]
+        sizes = [self._bytes(v) for v in known if self.activity.is_active(v) and self._is_sized(v)]
+        self.slack, self._most_unknown = 1, max(max(sizes, default=0) // 8, self._longest)
 
     def _iterations(self, loop: Loop) -> int:
         terms = [getattr(bound.type, "length", None) for bound in loop.bounds]
@@ -132,7 +146,9 @@ class Estimate:
                 return sum(self._bytes(item) for item in items if self.activity.is_active(item))
             once = sum(listed(inner) for block in op.blocks for inner in block.ops)
             count = self._iterations(op) if once and isinstance(op, Loop) else 1
-            return once * (self._longest if count == _ENDLESS else count)
+            if count != _ENDLESS:
+                return once * count
+            return min(once * self._longest, max(once, _LIST_BYTES * self._most_unknown))
 
         inputs = sum(self._bytes(v) for v in self.storage.externals if self.activity.is_active(v))
         made = sum(held(op) + listed(op) for op in self.storage.block.ops)

@@ -194,10 +194,10 @@ def _one_more(count: int, outcome: Any) -> Any:
     return count + np.size(outcome)
 
 
-def _is_shared(extreme: Any, a: Any, axis: Any = None, keepdims: bool = False) -> bool:
+def _is_shared(found: Any, a: Any, axis: Any = None, keepdims: bool = False) -> bool:
     """Whether several entries reach an extreme. Unlike `ties.repeated` it needs no sort."""
-    found = extreme(a, axis=axis, keepdims=True)
-    return bool(np.sum(a == found) > np.size(found))
+    level = found if keepdims or axis is None else np.expand_dims(found, axis)
+    return bool(np.sum(a == level) > np.size(found))
 
 
 class _Counter:
@@ -266,7 +266,7 @@ class _Counter:
             and len(op.args) <= 2
             and op.kwargs.keys() <= {"axis", "keepdims"}
         ):
-            tied = expand_rule(builder, _is_shared, (Const(op.fn), *op.args), op.kwargs)
+            tied = expand_rule(builder, _is_shared, (outcome, *op.args), op.kwargs)
             counted = expand_rule(builder, _tally, (count, tied, self.total), {})
         elif find is None:
             counted = expand_rule(builder, _tally, (count, outcome, self.total), {})

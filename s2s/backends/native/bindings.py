@@ -66,6 +66,8 @@ class Bindings:
         for mine, typed in zip(shape, value.number.shape or (), strict=True):
             if isinstance(typed, int):
                 self.code.same(mine, typed)
+            elif typed.is_pinned and typed.example is not None:
+                self.code.same(mine, typed.example)
             self._note_example(mine, typed)
 
     def _note_example(self, mine: Int, typed: Dim | None) -> None:

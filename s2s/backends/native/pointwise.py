@@ -44,6 +44,8 @@ _ARITHMETIC: dict[Any, str] = {
     helpers.absorbing_mul: "choose(({0} == 0) | ({1} == 0), 0.0, {0} * {1})",
     elementary.harmless_divisor: "choose(({0} == 0) & (not abs({1}) > 0), 1.0, {1})",
 }
+_ZERO_FACTORS = {helpers.guarded_mul: 1, helpers.guarded_div: 1, helpers.absorbing_mul: 2}
+"""How many of the first operands make the result 0 by being 0."""
 _BITWISE = {
     **dict.fromkeys((operator.and_, np.bitwise_and, np.logical_and), "({0} & {1})"),
     **dict.fromkeys((operator.or_, np.bitwise_or, np.logical_or), "({0} | {1})"),
@@ -207,7 +209,10 @@ def pointwise(
         if kind == "i" and is_python and fn in (operator.add, operator.sub, operator.mul):
             return _python_int(arrays, fn, *args)
         template = template if kind == "f" else template.replace("0.0", "0")
-        return applied(arrays, template, kind, *args)
+        if count := _ZERO_FACTORS.get(fn):
+            shape = arrays.common_shape(args)
+            args = [arrays.broadcast(arg, shape) for arg in args]
+        return replace(applied(arrays, template, kind, *args), factors=tuple(args[: count or 0]))
     if kind != "f":
         raise NotNative("it has no formula for ints")
     return _function(arrays, fn, args) or _by_its_loop(arrays, fn, given, kind)

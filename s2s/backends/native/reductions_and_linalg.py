@@ -17,6 +17,7 @@ from s2s.backends.native.tensors import (
     Arrays,
     Index,
     Tensor,
+    is_unrolled,
     literal,
     scalar,
     unit,
@@ -73,6 +74,10 @@ def reduce(
         place, term = tuple(index[k] for k in kept), code.let(a.at(index))
         code.add(f"{result.cell(place)} = {step.format(code.let(result.at(place)), term)}")
 
+    def unless_zero(gate: Tensor, span: str, row: Index) -> None:
+        with code.scope(f"if {gate.at((*row, 0))} != 0", is_branch=True):
+            arrays.each(a.shape[-1:], spread_over, None, row, span)
+
     if not kept and not known(keepdims):
         return scalar(total(()), kind)
     result = arrays.allocate(tuple(a.shape[k] for k in kept), kind)
@@ -83,13 +88,19 @@ def reduce(
         outermost = next((k for k in range(rank) if code.resolve(a.shape[k]) != 1), 0)
         is_pooled &= arrays.dtype == "float64"
         sums = Parallel(arrays.pointer(result), code.size(result.shape)) if is_pooled else None
-        split, span = (
-            Parallel() if outermost in kept else sums,
-            "each" if rank - 1 in kept else "range",
-        )
-        arrays.each(a.shape, spread_over, split, span=span)
+        split = Parallel() if outermost in kept else sums
+        span = "each" if rank - 1 in kept else "range"
+        if is_sum and not arrays.are_few(a.shape[-1]) and (gate := _gate(a)) is not None:
+            arrays.each(a.shape[:-1], functools.partial(unless_zero, gate, span), split)
+        else:
+            arrays.each(a.shape, spread_over, split, span=span)
     order = [kept.index(k) if k in kept else None for k in range(rank)]
     return result.permuted(order) if known(keepdims) else result
+
+
+def _gate(a: Tensor) -> Tensor | None:
+    """A factor that is the same along each row. In the adjoint of `min` most rows are all 0."""
+    return next((x for x in a.factors if x.memory and x.memory.strides[-1] == 0), None)
 
 
 for _reduction in _STEPS:
@@ -212,6 +223,9 @@ def product(arrays: Arrays, a: Tensor, b: Tensor) -> Tensor:
     )
     m, k, n = left.shape[-2], code.same(left.shape[-1], right.shape[-2]), right.shape[-1]
     stack = arrays.common_shape(replace(x, shape=x.shape[:-2]) for x in (left, right))
+    axes = [*range(len(stack)), *[len(stack)] * (a.rank > 1), *[len(stack) + 1] * (b.rank > 1)]
+    if isinstance(k, int) and k and is_unrolled((k,)):
+        return _written_out(arrays, left, right, k, kind).permuted(axes)
     result = arrays.allocate((*stack, m, n), kind)
     assert result.memory is not None
     left, right = (_stored_as(arrays, x, result.memory.dtype) for x in (left, right))
@@ -228,8 +242,24 @@ def product(arrays: Arrays, a: Tensor, b: Tensor) -> Tensor:
         )
 
     arrays.each(stack, multiply)
-    axes = [*range(len(stack)), *[len(stack)] * (a.rank > 1), *[len(stack) + 1] * (b.rank > 1)]
     return result.permuted(axes)
+
+
+def _written_out(arrays: Arrays, a: Tensor, b: Tensor, count: int, kind: str) -> Tensor:
+    """A product with so few terms in each entry is a formula, and fuses with what uses it."""
+    a, b = arrays.cheap(a.cast(kind)), arrays.cheap(b.cast(kind))
+    columns = [a.window((*a.shape[:-1], 1), a.rank - 1, k) for k in range(count)]
+    rows = [b.window((*b.shape[:-2], 1, b.shape[-1]), b.rank - 2, k) for k in range(count)]
+    template = f"({{0}} * {{{count}}})"
+    for k in range(1, count):
+        left, right = f"{{{k}}}", f"{{{count + k}}}"
+        template = (
+            f"fused({left}, {right}, {template})"
+            if kind == "f"
+            else f"({template} + {left} * {right})"
+        )
+    found = applied(arrays, template, kind, *columns, *rows)
+    return replace(found, cost=2 * count)
 
 
 @translates(np.dot)

@@ -216,7 +216,7 @@ def _write(arrays: Arrays, a: Any, index: Any, value: Any, symbol: str) -> None:
 
     def assign(k: Index) -> None:
         text = source.at(k)
-        arrays.code.add(f"{target(k)} {symbol} {text}")
+        arrays.store(target(k), symbol, text)
 
     is_view = entries.memory is not None  # an index of arrays may repeat an entry
     arrays.each(

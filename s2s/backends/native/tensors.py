@@ -27,6 +27,8 @@ Body = Callable[[Index], object]
 ZEROS = {"c": "0j", "f": "0.0", "i": "0", "b": "False"}
 _POINTERS = {"float64": "floats", "int64": "ints", "bool": "flags"}
 _MOST_UNROLLED = 4
+_LINE = 8
+"""Floats in a cache line."""
 _FEW = 8
 """A loop of fewer passes than this gains nothing from vector instructions."""
 
@@ -58,6 +60,8 @@ class Tensor:
     """An int that is a length or a counter, or near one, so that sums of such cannot overflow."""
     variable: str = ""
     """The name that holds a number, if it is that simple."""
+    factors: tuple[Tensor, ...] = ()
+    """Arrays of its shape. Where an entry of one is 0, so is its own, whatever the others are."""
 
     @property
     def rank(self) -> int:
@@ -166,6 +170,11 @@ def stored(shape: Index, memory: Memory, reads: Iterable[Hashable] = ()) -> Tens
     return Tensor(shape, kind, at, 0, frozenset(reads), memory)
 
 
+def is_unrolled(shape: Index) -> bool:
+    known = [length for length in shape if isinstance(length, int)]
+    return len(known) == len(shape) and math.prod(known) <= _MOST_UNROLLED
+
+
 def unit(rank: int, axis: int | None, step: Int = 1) -> Index:
     return tuple(step if k == axis else 0 for k in range(rank))
 
@@ -179,6 +188,7 @@ class Arrays:
         """The name for the current operation's result, and whether it outlives the iteration."""
         self.dtype = "float64"
         """The dtype of that result."""
+        self._stores: list[str] | None = None
 
     def whole(self, a: Any) -> Int:
         """An int, as a number or a variable."""
@@ -232,29 +242,41 @@ class Arrays:
     ) -> None:
         """Emit a loop nest over `shape`. With `split`, threads may split the outermost loop.
 
-        `span` is "each" if the passes of the innermost loop are independent.
+        `span` is "each" if the passes of the innermost loop are independent. A loop around unrolled
+        ones is not vectorised, which would gain little and take long to compile.
         """
         shape = tuple(map(self.code.resolve, shape))
-        known = [length for length in shape if isinstance(length, int)]
-        if len(known) == len(shape) and math.prod(known) <= _MOST_UNROLLED:
-            for rest in itertools.product(*map(range, known)):
+        if is_unrolled(shape):
+            places = list(itertools.product(*map(range, map(int, shape))))
+            outer, self._stores = self._stores, [] if len(places) > 1 else None
+            for rest in places:
                 body(done + rest)
+            self.code.lines.extend(self._stores or ())
+            self._stores = outer
         elif shape[0] == 1:
             self.each(shape[1:], body, split, (*done, 0), span)
         else:
             counter = self.code.name("ijk"[len(done) % 3], inner=True)
-            kind = "few" if self.are_few(shape[0]) else span if len(shape) == 1 else "range"
+            is_few = self.are_few(shape[0]) or (is_unrolled(shape[1:]) and set(shape[1:]) - {1})
+            kind = "few" if is_few else span if len(shape) == 1 else "range"
             with self.code.scope(header := f"for {counter} in {kind}({shape[0]})"):
                 self.each(shape[1:], body, None, (*done, counter), span)
             if split is not None:
                 self.code.independent[f"{header}:"] = replace(split, count=shape[0])
+
+    def store(self, target: str, symbol: str, value: str) -> None:
+        """In the body of `each`. Unrolled, all stores come last, so that LLVM can share loads."""
+        if self._stores is None:
+            self.code.add(f"{target} {symbol} {value}")
+        else:
+            self._stores.append(f"{target} {symbol} {self.code.let(value)}")
 
     def fill(self, target: Tensor, source: Tensor) -> Tensor:
         """`source` must not read `target`."""
         source = self.broadcast(source.cast(target.kind), target.shape)
 
         def assign(index: Index) -> None:
-            self.code.add(f"{target.cell(index)} = {source.at(index)}")
+            self.store(target.cell(index), "=", source.at(index))
 
         self.each(target.shape, assign, Parallel(), span="each")
         return target
@@ -280,6 +302,12 @@ class Arrays:
     def cheap(self, a: Tensor) -> Tensor:
         """The same entries, fit to be read many times."""
         return self.evaluated(a) if a.cost or (not a.shape and a.reads) else a
+
+    def is_scattered(self, a: Tensor) -> bool:
+        """Whether each entry has a cache line to itself, as in a column of a wide matrix."""
+        steps = zip(a.shape, a.memory.strides, strict=True) if a.memory else ()
+        moves = [self.code.example(step) for n, step in steps if self.code.resolve(n) != 1]
+        return bool(moves) and all(step is not None and abs(step) >= _LINE for step in moves)
 
     def pointer(self, a: Tensor) -> str:
         assert a.memory is not None
@@ -316,5 +344,5 @@ class Arrays:
             if k is not None:
                 self.code.same(a.shape[k], length)
         if any(k is None and resolve(n) != 1 for k, n in zip(kept, shape, strict=True)):
-            a = self.cheap(a)
+            a = self.evaluated(a) if kept[0] is None and self.is_scattered(a) else self.cheap(a)
         return a.viewed(shape, unit(rank, None), [unit(rank, k) for k in kept]) if shape else a

@@ -103,6 +103,12 @@ def accumulate(code: Assembly, total: Register, term: Any) -> Register:
 
 
 @instruction
+def fused(code: Assembly, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c`, with one rounding where the processor can, as in BLAS."""
+    return mathematical(code, "fmuladd", a, b, c)
+
+
+@instruction
 def horner(code: Assembly, x: Any, *coefficients: Any) -> Any:
     """A polynomial from its constant term up, with fused multiply-adds where there are such."""
     step = functools.partial(mathematical, code, "fmuladd", x)
