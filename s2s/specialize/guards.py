@@ -40,8 +40,8 @@ class Guard:
         self.lines: list[str] = []
         self.namespace: dict[str, Any] = {"items_fit": items_fit, "overlap": overlap}
         self.symbols: list[Symbol] = []
-        self.axes_of_matrices: list[Symbol] = []
-        """Those of the symbols that are lengths of arrays with several axes."""
+        self.inner_axes: list[Symbol] = []
+        """The symbols for an array's axes after the first, and for all those of a small matrix."""
         self.conditions: list[str] = []
         """Tests of sizes, under which another version serves better."""
         self.overlaps: list[str] = []
@@ -111,7 +111,7 @@ class Guard:
 
     def short_axes(self) -> list[Symbol]:
         """Those that are not pinned yet. Most hold coordinates, and never change their length."""
-        free = [symbol for symbol in self.axes_of_matrices if not symbol.is_pinned]
+        free = [symbol for symbol in self.inner_axes if not symbol.is_pinned]
         return [symbol for symbol in free if symbol.example and symbol.example <= _SHORT]
 
     def expect_similar_sizes(self) -> None:

@@ -176,7 +176,8 @@ class Inputs:
             tests.append(f"{name} {'!=' if length == 1 else '=='} 1")
             dims.append(1 if length == 1 else guard.symbol(name, length, is_never_one=True))
         guard.reject(" or ".join(tests))
-        guard.axes_of_matrices += [n for n in dims if isinstance(n, Symbol) and example.ndim > 1]
+        inner = dims if example.ndim > 1 and example.size <= 16 else dims[1:]
+        guard.inner_axes += [length for length in inner if isinstance(length, Symbol)]
         return Number(type_.kinds, tuple(dims))
 
     def _immutable(self, path: Path) -> Abstract:

@@ -170,6 +170,44 @@ def chain(x):
     return np.sum(100.0 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
 
 
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x, a: x * np.roll(x, int(a)),
+        lambda x, a: x * np.roll(x, len(np.arange(0.0, a))),
+        lambda x, a: np.where(np.arange(8) < a, x, x[::-1]) ** 2,
+        lambda x, a: x * (x if a < 2 else x[::-1]),
+        lambda x, a: x * x[np.argsort(np.sin(a * np.arange(8)))],
+    ],
+)
+def test_a_constant_float_that_changes_the_pattern_is_noticed(f, rng):
+    sparse, x = s2s.jacobian(f, sparse=True), rng.uniform(1, 2, 8)
+    for a in (1.5, 1.5, 3.5, 3.5, 1.5):
+        assert_allclose(sparse(x, a).toarray(), s2s.jacobian(f)(x, a))
+
+
+def test_a_rigid_pattern_is_tested_only_once(monkeypatch, rng):
+    def links(x, weights, other):
+        return weights * np.abs(x - x[other])
+
+    sparse, other = s2s.jacobian(links, sparse=True), np.roll(np.arange(8), 1)
+    sparse(*rng.uniform(1, 2, (2, 8)), other)
+    monkeypatch.delattr(jacobians.Plan, "holds")
+    args = *rng.uniform(1, 2, (2, 8)), other.copy()
+    assert_allclose(sparse(*args).toarray(), s2s.jacobian(links)(*args))
+
+
+@pytest.mark.parametrize("reach", [6, 7, 12])
+def test_a_large_sweep_goes_in_blocks(monkeypatch, rng, reach):
+    def windows(x):
+        return np.convolve(x**2, np.arange(1.0, reach + 1), "valid")
+
+    monkeypatch.setattr(jacobians, "_ENTRIES_IN_A_SWEEP", 1)
+    sparse = s2s.jacobian(windows, sparse=True)
+    for x in rng.uniform(1, 2, (2, 40)):
+        assert_allclose(sparse(x).toarray(), s2s.jacobian(windows)(x))
+
+
 def test_a_hessian_needs_few_sweeps(rng):
     x, v = rng.uniform(size=(2, 5000))
     hessian = s2s.hessian(chain, sparse=True)

@@ -15,6 +15,7 @@ from s2s.backends.native.lifetimes import Lifetimes
 from s2s.backends.native.lists import form_of
 from s2s.backends.native.lowering import Lowering
 from s2s.backends.native.passing import is_array, kind_text, list_text, words_for
+from s2s.backends.native.recycling import recycled
 from s2s.backends.native.tensors import Memory, pointer_to, scalar, stored
 from s2s.backends.native.threads import shared_out
 from s2s.backends.python.namespace import Namespace
@@ -123,6 +124,7 @@ def kernel_text(block: Block, lifetimes: Lifetimes) -> KernelText:
     ending = "return close_workspace(workspace, memory), " + "".join(
         f"{text}, " for text, _ in results
     )
+    kernel.code.lines[:] = recycled(kernel.code.lines, ending)
     values = [value for op in block.ops for value in op.operands() + op.results]
     is_simple = not any(op.blocks for op in block.ops) and not any(map(is_list, values))
     is_simple &= not any(isinstance(found, CallOut) for found in kernel.code.objects.values())

@@ -18,6 +18,9 @@ from s2s.driver.sparse.patterns import Pattern, Reach, pattern_of, united
 from s2s.driver.sparse.plans import Plan
 from s2s.errors import UnsupportedError
 
+_ENTRIES_IN_A_SWEEP, _FEW_DIRECTIONS = 1 << 20, 6
+"""A larger sweep leaves the cache. Each one computes the function's own values again."""
+
 
 def _flat(leaves: Any) -> Any:
     return np.concatenate([np.zeros(0, np.float32), *map(np.ravel, leaves)])
@@ -79,13 +82,37 @@ class SparseJacobian:
         if not (self._is_plain and self._forward and args and type(args[0]) is np.ndarray):
             return None
         forms, plan = self._forward
-        if forms != ([args[0].shape], [args[0].dtype]) or not self._can_sweep(plan, args, kwargs):
+        if forms != ([args[0].shape], [args[0].dtype]):
             return None
-        columns = self.by_columns(plan.seeds, *args, **kwargs)
-        if type(columns) is not np.ndarray or columns.dtype.kind != "f":
+        is_sure = plan.pattern.surely_holds is not None and plan.pattern.surely_holds(args, kwargs)
+        if not (is_sure or self._can_sweep(plan, args, kwargs)):
+            return None
+        seeds = plan.seeds[0][:-1] if is_sure else plan.seeds[0]
+        if (columns := self._swept(seeds, max(plan.pattern.shape), args, kwargs)) is None:
             self._is_plain = False
             return None
-        return self._matrix(plan, [columns], lambda leaves: leaves[0], False, args, kwargs)
+        if is_sure and columns.size != len(columns) * plan.pattern.shape[0]:
+            return None
+        if is_sure:
+            return plan.matrix(columns, self._row_finder(plan, [columns], _only, args, kwargs))
+        return self._matrix(plan, [columns], _only, False, args, kwargs)
+
+    def _swept(self, seeds: Any, length: int, args: Any, kwargs: Any) -> Any:
+        """The products, if they are one array. Large ones are found a few at a time."""
+        width = len(seeds) if len(seeds) * length <= _ENTRIES_IN_A_SWEEP else _FEW_DIRECTIONS
+        first = self.by_columns((seeds[:width],), *args, **kwargs)
+        if type(first) is not np.ndarray or first.dtype.kind != "f":
+            return None
+        if width >= len(seeds):
+            return first
+        columns = np.empty((len(seeds), *first.shape[1:]), first.dtype)
+        columns[:width] = first
+        del first
+        for start in range(width, len(seeds), width):
+            start = min(start, len(seeds) - 2)  # a single direction would need code of its own
+            block = slice(start, start + width)
+            columns[block] = self.by_columns((seeds[block],), *args, **kwargs)
+        return columns
 
     def _can_sweep(self, plan: Plan, args: Any, kwargs: Any) -> bool:
         program = self.by_columns.find((plan.seeds, *args), kwargs)[0].code
@@ -113,6 +140,7 @@ class SparseJacobian:
         if (old := self.known_plan(call)) and old.pattern.shape == pattern.shape:
             both = united(pattern, old.pattern)
             if len(both.rows) == len(old.pattern.rows):
+                old.pattern = old.pattern._replace(surely_holds=pattern.surely_holds)
                 return old
             pattern = both if pattern.has_branches else pattern
         aside = dense_rows(pattern.rows, pattern.shape[0], self.is_symmetric)
@@ -162,16 +190,21 @@ class SparseJacobian:
         if sum([part.shape[1] for part in parts]) != height or not parts:
             return None
         products = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+        matrix = plan.matrix(products, self._row_finder(plan, columns, rebuilt, args, kwargs))
+        return matrix if plan.holds(matrix, products, is_fresh) else None
 
+    def _row_finder(
+        self, plan: Plan, columns: Any, rebuilt: Any, args: Any, kwargs: Any
+    ) -> Callable[[int], Any]:
         def row_of(row: int) -> Any:
+            height = plan.pattern.shape[0]
             forms = [leaf.shape[1:] for leaf in columns], [leaf.dtype for leaf in columns]
             if (known := plan.units.get(row)) is None or known[0] != forms:
                 known = plan.units[row] = forms, _cut(np.eye(1, height, row)[0], *forms)
             found = self._by_rows(*args, **kwargs, cotangent=rebuilt(known[1]))[1]
             return found.ravel() if type(found) is np.ndarray else _flat(nested(found).leaves)
 
-        matrix = plan.matrix(products, row_of)
-        return matrix if plan.holds(matrix, products, is_fresh) else None
+        return row_of
 
     def _by_one_tape(self, call: BoundCall, args: Any, kwargs: Any) -> _Found:
         """The function runs once, and its tape is swept for each colour of the rows."""
@@ -197,6 +230,10 @@ class SparseJacobian:
                 if plan.holds(matrix, products, is_fresh):
                     break
         return _Found(matrix.T.tocsr(), output, sizes, aux)
+
+
+def _only(leaves: Any) -> Any:
+    return leaves[0]
 
 
 def _real(output: Nested) -> Nested:

@@ -22,6 +22,7 @@ from s2s.analysis.storage import is_list
 from s2s.driver.bound_call import BoundCall
 from s2s.driver.emitter import Emitter
 from s2s.driver.evaluator import Evaluator
+from s2s.driver.sparse import rigidity
 from s2s.driver.sparse.spreading import spread
 from s2s.driver.sparse.unions import Names, Unions
 from s2s.driver.tracing import Traced
@@ -52,6 +53,8 @@ class Pattern(NamedTuple):
     shape: tuple[int, int]
     has_branches: bool
     """The inputs decide a branch, of which an arm may be missing."""
+    surely_holds: Callable[[Any, Any], bool] | None = None
+    """For a rigid pattern, a test of the arguments by position and by name."""
 
 
 def united(a: Pattern, b: Pattern) -> Pattern:
@@ -77,6 +80,7 @@ class _Program(NamedTuple):
     start: Block
     """What comes before the function. Its parameters are what the guard finds."""
     traced: Traced
+    is_rigid: bool
 
 
 def _is_mask(value: Value) -> bool:
@@ -317,7 +321,8 @@ def _compile(
     if any(map(is_list, [*traced.inputs, *traced.outputs])):
         raise NotStatic("a Jacobian is taken of a long list")
     start.params = list(inputs.leaves)
-    return inputs.guard.build(list(inputs.leaves.values())), _Program(start, traced)
+    program = _Program(start, traced, rigidity.is_rigid(start, traced.block, traced.storage))
+    return inputs.guard.build(list(inputs.leaves.values())), program
 
 
 def pattern_of(derivative: Evaluator, args: Any, kwargs: Any, reach: Reach) -> Pattern | None:
@@ -331,6 +336,14 @@ def pattern_of(derivative: Evaluator, args: Any, kwargs: Any, reach: Reach) -> P
     else:
         return None
     found = _found_by(run := functools.partial(_Run, version.code, given, reach), False)
+    if found is not None and version.code.is_rigid:
+        facts = rigidity.facts_about(given)
+
+        def surely_holds(args: Any, kwargs: Any) -> bool:
+            inputs = version.guard(derivative.fun, args, kwargs)
+            return bool(inputs) and rigidity.facts_about(inputs) == facts
+
+        return found[0]._replace(surely_holds=surely_holds)
     if found is not None and found[1] and reach:
         if (wider := _found_by(run, True)) is not None and wider[0].shape == found[0].shape:
             return united(found[0], wider[0])

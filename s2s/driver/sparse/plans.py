@@ -1,7 +1,8 @@
 """Read a sparse matrix from its products with a few directions, and check its pattern.
 
-Beside the colours, each call carries one direction without a pattern. The matrix must give the
-same derivative along it. If it does not, an index or a trip count has changed.
+Beside the colours, a call carries one direction without a pattern. The matrix must give the same
+derivative along it. If it does not, an index or a trip count has changed. Where that is known to be
+impossible, only the first call does so.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ class Plan:
 
     def __init__(self, pattern: Pattern, aside: Any, is_symmetric: bool = False) -> None:
         """The rows `aside` are not read from the products with the directions."""
-        self.pattern, (rows, columns, (m, n), _) = pattern, pattern
+        self.pattern, (rows, columns, (m, n), *_) = pattern, pattern
         is_aside = np.isin(rows, aside)
         is_coloured = ~is_aside & ~np.isin(columns, aside if is_symmetric else ())
         colours = colours_of(rows[is_coloured], columns[is_coloured], (m, n))
