@@ -19,7 +19,10 @@ from s2s.rules import registry
 from s2s.rules.core import methods
 from s2s.specialize.context import INTRINSICS
 
-_LIBRARIES = ("numpy", "scipy", "math", "cmath", "operator", "statistics", "builtins", "pandas")
+_LIBRARIES = (
+    *("numpy", "scipy", "math", "cmath", "operator", "statistics", "builtins", "pandas"),
+    "bottleneck",
+)
 _PRIVATE = re.compile(r"\._|^pandas\.(?!api\.typing$)")
 _MEANINGS = {
     "primitive": "has its own derivative formula",

@@ -3,6 +3,7 @@
 from s2s.rules.registry import load_with
 
 RULES_OF = {
+    "bottleneck": "bottleneck",
     "collections": "standard.containers",
     "copy": "standard.copy",
     "io": "standard.escapes",

@@ -139,7 +139,7 @@ def _each(kind: Count, tied: Any, places: tuple[int, ...], *functions: Any) -> d
     return dict.fromkeys(functions, Test(kind, tied, places, near))
 
 
-PICKING = (np.sort, np.argsort, np.partition, np.argpartition, np.median, np.quantile)
+PICKING = {np.sort, np.argsort, np.partition, np.argpartition, np.median, np.quantile}
 SPLITTING = (np.max, np.amax, np.min, np.amin)
 """At a tie these split the derivative, and those pick one entry. Together they may not cancel."""
 _ROUNDING = _each(Count.KEY, anywhere, (0,), round, np.round, np.around)
@@ -188,27 +188,25 @@ _TAKING_TRUTH: dict[Any, int] = {
     **dict.fromkeys((np.logical_and, np.logical_or, np.logical_xor), 2),
 }
 TAKING_TRUTH = frozenset([*_TAKING_TRUTH, *CASTS])
-DECIDING = frozenset(
-    [
-        np.trim_zeros,
-        np.real_if_close,
-        np.poly,
-        np.nan_to_num,
-        np.nansum,
-        np.nanmean,
-        np.linalg.norm,
-        np.setdiff1d,
-        np.union1d,
-        np.setxor1d,
-    ]
-)
+DECIDING = {
+    np.trim_zeros,
+    np.real_if_close,
+    np.poly,
+    np.nan_to_num,
+    np.nansum,
+    np.nanmean,
+    np.linalg.norm,
+    np.setdiff1d,
+    np.union1d,
+    np.setxor1d,
+}
 """The functions whose composites test for the user."""
 
 
-def predicate(*functions: Any) -> None:
-    """Functions without a derivative that test an array in ways that s2s does not see."""
+def predicate(*functions: Any, kind: Count = Count.UNSEEN, tied: Any = anywhere) -> None:
+    """Functions without a derivative that test an array, by default in ways that are unseen."""
     constant(*functions)
-    _TESTS.update(_each(Count.UNSEEN, anywhere, (0,), *functions))
+    _TESTS.update(_each(kind, tied, (0,), *functions))
     TESTING.update(functions)
 
 
