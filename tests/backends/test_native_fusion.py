@@ -24,12 +24,12 @@ def nearest(centres, points):
 
 def test_a_short_product_is_written_out_and_another_width_gets_a_kernel_too(rng):
     native = s2s.grad(turned, (0, 1), backend="numba")
-    for width in (3, 2, 6, 3):
+    for width in (3, 2, 6):
         args = rng.normal(size=(50, width)), rng.normal(size=(width, width)) / 2
         for found, expected in zip(native(*args), s2s.grad(turned, (0, 1))(*args), strict=True):
             assert_allclose(found, expected)
         assert not native.explain(*args).fallbacks
-    assert "multiply(" not in native.source(*args).partition("@kernel")[2].split("# reverse")[0]
+        assert ("fused(" in native.source(*args)) == (width <= 4)
 
 
 def test_the_adjoint_of_a_minimum_skips_the_rows_that_were_not_selected(rng):
