@@ -9,6 +9,7 @@ from s2s.api.decorator import Differentiable
 from s2s.api.derivative import Derivative
 from s2s.api.sparse import derivative_for
 from s2s.driver.mapping import frozen
+from s2s.driver.native_vjp import native_vjp
 from s2s.driver.request import Argnames, Argnums, request_for
 
 Function = Callable[..., Any]
@@ -183,9 +184,8 @@ def vjp(
     memory_limit: float | None = None,
 ) -> Any:
     """`(y, pullback)`. `pullback(dy)` returns a tuple with a cotangent for each of `argnums`."""
-    return Derivative(f, request_for("vjp", argnums, None, False, backend, False, memory_limit))(
-        *args
-    )
+    pull = Derivative(f, request_for("vjp", argnums, None, False, backend, False, memory_limit))
+    return (backend == "numba" and native_vjp(f, pull.request, args)) or pull(*args)
 
 
 def differentiable(

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import s2s
+from s2s.driver import runner
 
 numba = pytest.importorskip("numba")
 X = np.linspace(0.2, 1.0, 8)
@@ -51,6 +52,35 @@ def test_jit_leaves_each_tie_to_the_derivative_that_meets_it():
     compiled = s2s.jit(descend)
     for _ in range(3):
         assert_allclose(compiled(np.zeros(3)), 0.875 * np.arange(3))
+
+
+def test_a_pullback_runs_as_a_kernel_on_what_the_function_saw(monkeypatch):
+    x, scale = X.copy(), np.array([2.0, 3.0])
+
+    def scaled(x):
+        return smoothed(x) * scale
+
+    monkeypatch.delattr(runner.Runner, "reverse")
+    value, pullback = s2s.vjp(scaled, x, backend="numba")
+    assert_allclose(value, scaled(X))
+    assert_allclose(pullback(np.ones(2))[0], 5 * SLOPES)
+    x[:], scale[:] = 7.0, [1.0, 0.0]
+    assert_allclose(pullback(scale)[0], 2 * SLOPES)
+    assert np.all(x == 7.0) and scale.tolist() == [1.0, 0.0]
+
+
+def test_a_native_pullback_can_be_differentiated():
+    _, pullback = s2s.vjp(smoothed, X, backend="numba")
+    assert_allclose(s2s.grad(lambda seed: np.sum(pullback(seed**2)[0]))(3.0), 6 * SLOPES.sum())
+
+
+def test_vjp_has_the_effects_of_its_function_once(capsys):
+    def talkative(x):
+        print("called")
+        return smoothed(x)
+
+    assert_allclose(s2s.vjp(talkative, X, backend="numba")[1](1.0)[0], SLOPES)
+    assert capsys.readouterr().out == "called\n"
 
 
 def test_njit_code_calls_a_gradient():

@@ -1,0 +1,87 @@
+"""`vjp` on the native backend: the value by one kernel, and each pullback by that of `adjoint`.
+
+A kernel's tape ends with its call, so a pullback runs the function again. That needs a function
+without effects, and the state that it first saw.
+"""
+
+from __future__ import annotations
+
+import copy
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from s2s.driver.bound_call import BoundCall
+from s2s.driver.evaluator import Evaluator
+from s2s.driver.request import Request, request_for
+from s2s.driver.runner import Runner
+from s2s.dynamic.level import Level, by_its_method
+from s2s.dynamic.reach import Sealed
+from s2s.dynamic.snapshots import Snapshot
+from s2s.dynamic.tape import plainly
+from s2s.errors import UnsupportedError
+from s2s.rules.registry import InstancesOf, run_time
+
+
+def native_vjp(fun: Any, request: Request, args: tuple[Any, ...]) -> tuple[Any, Any] | None:
+    """The value and the pullback, or None if the function does not run as kernels."""
+    call = BoundCall(Runner(), fun, request, args, {})
+    if len(call.arguments) > len(args):  # a default is differentiated
+        return None
+    args = tuple(call.arguments.values())
+    value = Evaluator(fun, request_for("jit", backend=request.backend))
+    version, inputs = value.find(args, {})
+    code = version.code
+    if (
+        code is None
+        or code.needs_dynamic_calls
+        or not (code.can_run_again and code.compiled.kernels)
+    ):
+        return None
+    state = Snapshot((fun, args, inputs), has_generators=False)
+    if any(map(_is_read_only_view, state.objects.values())):  # it could not be put back
+        return None
+
+    def sees_the_same() -> bool:
+        found = version.guard(fun, args, {})
+        return bool(found) and all(map(operator.is_, found, inputs))
+
+    adjoint = functools.partial(Evaluator(fun, request._replace(mode="adjoint")), *args)
+    return value(*args), _Pullback(adjoint, state, sees_the_same)
+
+
+def _is_read_only_view(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and not value.flags.writeable and value.base is not None
+
+
+class _Pullback(Sealed):
+    def __init__(self, adjoint: Any, state: Snapshot, sees_the_same: Callable[[], bool]) -> None:
+        self._adjoint, self._state, self._sees_the_same = adjoint, state, sees_the_same
+
+    def __call__(self, cotangent: Any) -> Any:
+        return self._pulled(plainly, cotangent)
+
+    def call_under(self, level: Level, args: Any, kwargs: Any) -> Any:
+        return self._pulled(level.call, *args, **kwargs)
+
+    def _pulled(self, run: Any, cotangent: Any) -> Any:
+        now = Snapshot((), has_generators=False)
+        if self._state.has_changed():
+            cotangent = run(copy.deepcopy, cotangent)  # it may be one of the arrays that go back
+            now.include(self._state)
+            self._state.restore()
+        try:
+            if not self._sees_the_same():
+                raise UnsupportedError(
+                    "a global of a library that the function reads has changed since `vjp`.\n"
+                    "Call the pullback before that, or use the NumPy backend."
+                )
+            return run(self._adjoint, cotangent=cotangent)[1]
+        finally:
+            now.restore()
+
+
+run_time(InstancesOf(_Pullback))(by_its_method)
