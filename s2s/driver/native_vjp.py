@@ -49,6 +49,8 @@ def native_vjp(fun: Any, request: Request, args: tuple[Any, ...]) -> tuple[Any, 
         found = version.guard(fun, args, {})
         return bool(found) and all(map(operator.is_, found, inputs))
 
+    if not sees_the_same():  # the guard makes one of its inputs anew each time
+        return None
     adjoint = functools.partial(Evaluator(fun, request._replace(mode="adjoint")), *args)
     return value(*args), _Pullback(adjoint, state, sees_the_same)
 

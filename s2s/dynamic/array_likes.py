@@ -83,7 +83,8 @@ def _ask_numpy(
         if type(value) in (list, tuple) and depth and not _PLAIN.issuperset(map(type, value)):
             return type(value)(probed(item, depth - 1) for item in value)
         is_candidate = hasattr(type(value), name) and not isinstance(value, np.generic)
-        return _probe_for(type(value), name)(value, asked) if is_candidate else value
+        cls: Any = type(value)
+        return _probe_for(cls, name)(value, asked) if is_candidate else value
 
     with contextlib.suppress(_Stop, TypeError):  # NumPy raises once all have declined
         fn(*map(probed, args), **{key: probed(value) for key, value in kwargs.items()})

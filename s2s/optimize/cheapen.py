@@ -86,6 +86,13 @@ class _Cheapener:
             return total
         return builder.call(operator.truediv, total, builder.call(np.size, terms))
 
+    def subtraction(self, op: Op) -> None:
+        """A negation right before its `+=` is printed as `-=`, and makes no array."""
+        if isinstance(op, Call) and op.fn is helpers.add_at:
+            if negation := self.only_for(op, op.args[2], operator.neg):
+                if negation is not self.builder.block.ops[-1]:
+                    op.args = (*op.args[:2], self.builder.call(operator.neg, *negation.args))
+
     def first_write(self, op: Op) -> None:
         """Adding to zeros is assigning."""
         if isinstance(op, Call) and op.fn is helpers.add_at and op.args[0] in self.blank:
@@ -157,6 +164,7 @@ class _Cheapener:
             for op in ops:
                 builder.position, builder.backward = op.position, op.backward
                 self.first_write(op)
+                self.subtraction(op)
                 if isinstance(op, Call) and op.fn == np.add.at:
                     _scatter_by_vectors(op)
                 new = self.total(op) if isinstance(op, Call) and not op.pinned else None

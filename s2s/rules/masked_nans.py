@@ -24,9 +24,8 @@ def spared(value: Array, g: Array, out: Array, drops_infinities: bool) -> Array:
     """
     if not np.isfinite(np.vdot(out, out)):
         if np.all(np.isfinite(out) | (g == 0)):
-            if drops_infinities:
-                return np.where(np.isfinite(value), value, 0.0)
-            return _without_nans(value)
+            is_finite = np.isfinite(value)
+            value = np.where(is_finite, value, 0.0) if drops_infinities else _without_nans(value)
     return value
 
 

@@ -66,9 +66,9 @@ def hmm_forward_grad(switch_logits, means, log_sd, obs):
         g2 = g1[...].copy()
         g1[...] = 0.0
         g3 = guarded_div(g2, tmp7)
-        g4 = -guarded_mul(g3, tmp8).sum()
+        g4 = guarded_mul(g3, tmp8).sum()
         d_alpha[t] += g3
-        d_scale[t] += g4
+        d_scale[t] -= g4
         # reverse of reviewed.py:54
         d_total = d_scale[t]
         d_scale[t] = 0.0

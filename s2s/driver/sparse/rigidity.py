@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from s2s.analysis.dependence import dependent_roots
-from s2s.analysis.storage import Storage, is_list
+from s2s.analysis.storage import Storage
 from s2s.ir.builder import broadcast_shape
 from s2s.ir.nodes import Block, Call, Const, Op, Value, walk
-from s2s.ir.types import Number, can_vary
+from s2s.ir.types import ListOf, Number, can_vary
 from s2s.rules.shapes import same_shape
 
 _FLAT = ("constant", "unknown")
@@ -55,7 +55,7 @@ def _steering(op: Op) -> list[Value]:
 
 
 def _holds_only_floats(value: Value) -> bool:
-    held = value.type.item if is_list(value) else value.type  # type: ignore[attr-defined]
+    held = value.type.item if isinstance(value.type, ListOf) else value.type
     return isinstance(held, Number) and all(kind.dtype.kind in "fc" for kind in held.kinds)
 
 
