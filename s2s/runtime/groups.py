@@ -41,8 +41,16 @@ def group_extremes(starts: Any, values: Any, labels: Any, ufunc: Any) -> Any:
 def bin_numbers(sample: Any, edges: Any) -> Any:
     """The bin of each value, or the number of bins if it is in none. The last bin is closed."""
     count = len(edges) - 1
-    found = np.searchsorted(edges, sample, "right") - 1 - (sample == edges[-1])
-    return np.where(found < 0, count, found)
+    bins, missed = np.zeros(len(sample), np.intp), slice(None)
+    if len(sample) > 1000 and count > 0:  # edges are mostly even, and a search is slow
+        with np.errstate(all="ignore"):
+            low, high = np.float64(edges[0]), np.float64(edges[-1])
+            bins = ((sample - low) * (count / (high - low))).astype(np.intp).clip(0, count - 1)
+        missed = ~((edges.take(bins) <= sample) & (sample < edges[1:].take(bins)))
+    rest = sample[missed]
+    found = np.searchsorted(edges, rest, "right") - 1 - (rest == edges[-1])
+    bins[missed] = np.where(found < 0, count, found)
+    return bins
 
 
 def estimated_bins(sample: Any, rule: str, bounds: Any) -> int:

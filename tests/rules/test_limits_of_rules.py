@@ -76,3 +76,17 @@ AS_PLAIN = {
 def test_value_is_the_plain_one(name):
     function = AS_PLAIN[name]
     np.testing.assert_allclose(s2s.jvp(function, (X,), (X,))[0], function(X), 1e-6, strict=True)
+
+
+@pytest.mark.parametrize("bins", [7, [0.0, 0.1, 0.1, 0.9, 1.0], [-np.inf, 0.5, np.inf]])
+def test_a_long_histogram_puts_each_weight_in_its_bin(bins, rng):
+    sample = np.concatenate([rng.uniform(-0.2, 1.2, 2000), np.linspace(0, 1, 71), [np.nan]])
+    scores, weights = np.arange(1.0, 8.0), np.ones(len(sample))
+
+    def score(weights):
+        counts = np.histogram(sample, bins, (0, 1), weights=weights)[0]
+        return counts @ scores[: len(counts)]
+
+    value, gradient = s2s.value_and_grad(score)(weights)
+    assert value == score(weights) == gradient.sum()
+    assert [score(unit) for unit in np.eye(72, len(sample), 2000)] == list(gradient[2000:])
