@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import gc
 import io
 import operator
 import types
@@ -16,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import attributes, blame, escapes, poison, tie_tests
+from s2s.dynamic import attributes, blame, classes, escapes, poison, tie_tests
 from s2s.dynamic.containers import advanced, is_rewritten, supply
 from s2s.dynamic.functions import python_method, run_rewritten
 from s2s.dynamic.level import as_it_is
@@ -31,7 +32,7 @@ from s2s.runtime.helpers import detach
 from s2s.runtime.ties import shift_at_tie
 
 _BLIND = (
-    *(isinstance, issubclass, type, id, callable, range, slice, vars, dir, super, object),
+    *(isinstance, issubclass, id, callable, range, slice, vars, dir, super, object),
     *(property, staticmethod, classmethod, types.MethodType, operator.index, detach, shift_at_tie),
 )
 _SIZED = frozenset([list, tuple, dict, set, str, np.ndarray])
@@ -267,9 +268,35 @@ def _container_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: 
     return method(*args, **kwargs)
 
 
+@always(MethodsOf(property))
+def _property_method(level: Interpreter, method: Any, /, *args: Any) -> Any:
+    if method.__name__ == "__get__" and args and args[0] is not None and method.__self__.fget:
+        return level.call(method.__self__.fget, args[0])
+    if method.__name__ == "__set__" and method.__self__.fset:
+        return level.call(method.__self__.fset, *args)
+    return poison.call_with_hooks(level, method, args, {})
+
+
+@always(types.MappingProxyType)
+def _proxy(level: Interpreter, fn: Any, mapping: Any) -> Any:
+    is_plain = type(mapping) in (dict, collections.OrderedDict)
+    return fn(mapping) if is_plain else poison.call_opaque(level, fn, (mapping,), {})
+
+
+@always(MethodsOf(types.MappingProxyType))
+def _proxy_method(level: Interpreter, method: Any, /, *args: Any) -> Any:
+    (mapping,) = gc.get_referents(method.__self__)
+    return level.call(getattr(mapping, method.__name__), *args)
+
+
+@always(type)
+def _type(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return classes.by_type(level, *args, **kwargs) if len(args) == 3 else fn(*args, **kwargs)
+
+
 @always(MethodsOf(object))
 def _object_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if method.__name__ == "__init__":
+    if method.__name__ in ("__init__", "__getstate__"):
         return method(*args, **kwargs)
     return level.call(getattr(object, method.__name__), method.__self__, *args)
 

@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import packages, rewrite
-from s2s.dynamic.array_likes import DISPATCHER
 from s2s.dynamic.functions import python_method, users_method
 from s2s.dynamic.level import Level, as_it_is
+from s2s.dynamic.overrides import DISPATCHER
 from s2s.dynamic.primitives import by_rule
 from s2s.dynamic.profiles import PROFILES
 from s2s.dynamic.shadows import NUMBERS

@@ -51,6 +51,8 @@ def getitem(level: Level, container: Any, index: Any) -> Any:
     if (method := python_method(level, cls, "__getitem__")) is not None:
         if not isinstance(container, np.void):
             return level.callee(types.MethodType(method, container))(index)
+    if isinstance(container, type) and hasattr(container, "__class_getitem__"):
+        return level.call(container.__class_getitem__, index)
     if isinstance(container, np.void) and container.dtype.names:
         return getitem(level, _field_of(container, index), ())
     if cls is np.ndarray and container.dtype == object:  # it hands out what it holds
@@ -148,6 +150,8 @@ def _store(level: Level, array: Any, index: Any, value: Any) -> None:
         setitem(level, array[index], ..., value)
     elif array.dtype == object:
         fallbacks.store_objects(level, array, index, value)
+    elif array.dtype.kind == "f" and _is_number_like(level, value):
+        _store(level, array, index, level.call(float, value))
     elif array.dtype.kind in "fc" and value is None:
         _store(level, array, index, np.array(None, array.dtype))
     elif array.dtype.kind in "fc" and type(value) is np.ndarray and value.dtype == object:
@@ -156,6 +160,12 @@ def _store(level: Level, array: Any, index: Any, value: Any) -> None:
         fallbacks.store_records(level, np.asarray(array), index, value)
     else:
         by_rule(level, operator.setitem, (array, _plain_index(level, index), value), {})
+
+
+def _is_number_like(level: Level, value: Any) -> bool:
+    cls = type(value)
+    is_other = hasattr(cls, "__array__") or hasattr(cls, "__len__")
+    return python_method(level, cls, "__float__") is not None and not is_other
 
 
 # Loops

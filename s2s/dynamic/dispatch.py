@@ -13,9 +13,10 @@ from s2s.dynamic import (
     poison,
     subclasses,
 )
-from s2s.dynamic.array_likes import DISPATCHER, as_array, taken_over
+from s2s.dynamic.conversion import as_array, converted
 from s2s.dynamic.functions import call_function, python_method, users_method
 from s2s.dynamic.level import Args, Kwargs, Level, as_it_is
+from s2s.dynamic.overrides import DISPATCHER, has_no_hooks, taken_over, ufunc_of
 from s2s.dynamic.primitives import by_rule
 from s2s.dynamic.shadows import NUMBERS
 from s2s.frontend import operators, origins
@@ -23,6 +24,7 @@ from s2s.rules.core.methods import method_function
 from s2s.rules.registry import (
     RUN_TIME_RULES,
     composite_of,
+    dispatcher_of,
     has_rule,
     is_listed,
     is_replaced,
@@ -33,6 +35,7 @@ from s2s.rules.registry import (
 
 _OF_OBJECTS = ("tolist", "item", "fill")
 """The methods by which an array of objects only hands out or stores what it holds."""
+_OF_ANY_OBJECT = ("__init__", "__setattr__", "__getattribute__", "__getstate__", "__reduce_ex__")
 _CONTAINERS = (list, tuple, dict, set, str)
 _CACHE = type(functools.lru_cache(print))
 _BUILT_IN_METHODS = (types.BuiltinMethodType, types.MethodWrapperType)
@@ -44,7 +47,7 @@ def call(level: Level, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
     if cls is types.FunctionType:
         if (found := level.callees.get(fn)) is not None:
             return found(*args, **kwargs)
-        if not is_listed(fn):
+        if not is_listed(fn) and dispatcher_of(fn) is None:
             return call_function(level, fn, args, kwargs)
     elif cls is types.MethodType:
         inner = fn.__func__
@@ -52,7 +55,7 @@ def call(level: Level, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
             return call_function(level, inner, (fn.__self__, *args), kwargs)
     elif cls is types.BuiltinMethodType and type(fn.__self__) in _CONTAINERS:
         return rule_of_methods(type(fn.__self__)).apply(level, fn, *args, **kwargs)  # type: ignore[union-attr]
-    elif cls is DISPATCHER or cls is np.ufunc or _is_ufunc_method(fn):
+    elif cls is DISPATCHER or ufunc_of(fn) is not None:
         if (result := taken_over(level, fn, args, kwargs)) is not NotImplemented:
             return result
     if (rule := run_time_rule_of(fn)) is not None:
@@ -62,11 +65,12 @@ def call(level: Level, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
             return rule.apply(level, fn, *args, **kwargs)
         if _is_installed(fn) or not level.reaches([fn]):
             return level.run(fn, *args, **kwargs)  # the rule may apply to an outer derivative
-    return (by_rule if has_rule(fn) else by_kind)(level, fn, args, kwargs)
-
-
-def _is_ufunc_method(fn: Any) -> bool:
-    return type(fn) is types.BuiltinMethodType and type(fn.__self__) is np.ufunc
+    if has_rule(fn):
+        return by_rule(level, fn, args, kwargs)
+    # The hook of a class passes plain arrays on to `func._implementation`.
+    if (public := dispatcher_of(fn)) is not None and has_no_hooks([*args, *kwargs.values()]):
+        return level.call(public, *args, **kwargs)
+    return by_kind(level, fn, args, kwargs)
 
 
 def _is_installed(fn: Any) -> bool:
@@ -117,6 +121,10 @@ def _built_in_method(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     if type(owner) in NUMBERS and (function := method_function(name)) is not None:
         if "correction" in kwargs:  # only `np.std` and `np.var` take it
             fn(*args, **kwargs)
+        if type(owner) is np.ndarray and any(map(_is_array_like, [*args, *kwargs.values()])):
+            method = getattr(np.ndarray, name)  # unlike the function, no class takes it over
+            if (result := converted(level, method, (owner, *args), kwargs)) is not NotImplemented:
+                return result
         return level.call(function, owner, *args, **kwargs)
     if type(owner) is np.flatiter and name in ("copy", "__array__") and not args:
         return as_array(level, owner)
@@ -130,11 +138,9 @@ def _built_in_method(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     ):
         return level.call(member, owner, *args, **kwargs)
     for base in type(owner).__mro__:
-        if (rule := rule_of_methods(base)) and (
-            base is not object or name in ("__init__", "__setattr__", "__getattribute__")
-        ):
+        if (rule := rule_of_methods(base)) and (base is not object or name in _OF_ANY_OBJECT):
             return rule.apply(level, fn, *args, **kwargs)
-    if isinstance(owner, type) and name in ("mro", "__subclasses__"):
+    if isinstance(owner, type) and name in ("mro", "__subclasses__", "__class_getitem__"):
         return fn(*args, **kwargs)
     if isinstance(owner, type) and name in ("__new__", "fromkeys", "_make"):
         if issubclass(owner, np.ndarray | float | complex):
@@ -148,6 +154,10 @@ def _built_in_method(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     if member is not None and composite_of(member) is not None:
         return by_rule(level, member, (owner, *args), kwargs)
     return poison.call_opaque(level, fn, args, kwargs)
+
+
+def _is_array_like(value: Any) -> bool:
+    return origins.is_python_class(type(value)) and not isinstance(value, np.ndarray | type)
 
 
 def instantiate(level: Level, cls: Any, args: Args, kwargs: Kwargs) -> Any:

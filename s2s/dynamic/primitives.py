@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import operator
 import types
 from typing import Any
@@ -10,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import (
-    array_likes,
     blame,
+    conversion,
     fallbacks,
+    overrides,
     poison,
     subclasses,
     tie_tests,
@@ -39,6 +39,13 @@ def by_rule(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     if type(fn) is types.BuiltinFunctionType and args and type(args[0]) not in NUMBERS:
         if hook := operators.users_method(type(args[0]), operators.method_name(fn)):
             return level.call(hook, *args, **kwargs)  # as `round` and `divmod` do
+    if fn is complex and len(args) == 1 and type(args[0]) not in NUMBERS:
+        hooks = (python_method(level, type(args[0]), name) for name in ("__complex__", "__float__"))
+        if hook := next(filter(None, hooks), None):
+            return level.call(complex, level.call(hook, *args))
+    if "like" in kwargs:
+        if (result := overrides.like_another(level, fn, args, kwargs)) is not NotImplemented:
+            return result
     if fn in TAKING_TRUTH and level.witness is not None:
         args = tie_tests.with_flags(level, fn, args, kwargs)
         values = [*args, *kwargs.values()]
@@ -85,15 +92,11 @@ def _without_fragment(level: Level, fn: Any, args: Args, kwargs: Kwargs, failure
             if ufunc is not None and python_method(level, type(value), "__array_ufunc__"):
                 out = {"out": (args[0],)} if fn in operators.PLAIN_FORM else {}
                 return level.call(ufunc, *args, **out)
-            if (
-                isinstance(fn, type(np.sum))
-                and isinstance(inspect.unwrap(fn), types.FunctionType)
-                and python_method(level, type(value), fn.__name__)
-            ):
+            if _asks_for_a_method(fn) and python_method(level, type(value), fn.__name__):
                 return level.by_kind(fn, args, kwargs)
         if len(args) == len(values) == 1 and (own := fallbacks.ufunc_method(fn, *args)):
             return level.call(own, *args)
-        if (result := array_likes.converted(level, fn, args, kwargs)) is not NotImplemented:
+        if (result := conversion.converted(level, fn, args, kwargs)) is not NotImplemented:
             return result
         is_usable = composite is not None and level.expanding.count(composite) < 2
         if is_usable and not failure.is_refusal and rule_calls.fits(composite, args, kwargs):
@@ -115,6 +118,12 @@ def _without_fragment(level: Level, fn: Any, args: Args, kwargs: Kwargs, failure
     return poison.call_opaque(
         level, fn, args, kwargs, f"{'it cannot be compiled here: ' * is_sure}{failure.reason}."
     )
+
+
+def _asks_for_a_method(fn: Any) -> bool:
+    """Whether it is a function of NumPy's that may call the method of its own name."""
+    code = getattr(getattr(fn, "_implementation", None), "__code__", None)
+    return code is not None and fn.__name__ in (*code.co_names, *code.co_consts)
 
 
 def _expanded(level: Level, fn: Any, composite: Any, args: Args, kwargs: Kwargs) -> Any:

@@ -255,6 +255,13 @@ class _Rewriter:
                     self.block(case.body, after, exits),
                 )
         elif isinstance(node, gast.ClassDef):
+            maker = on_level("metaclass", like=node)
+            maker.keywords = list(map(own, node.keywords))
+            node.bases, node.keywords = (
+                list(map(own, node.bases)),
+                [gast.keyword("metaclass", maker)],
+            )
+            node.decorator_list = [on_level("tracked", own(d), like=d) for d in node.decorator_list]
             node.body = self.block(node.body, None, exits)
         elif isinstance(node, gast.FunctionDef | gast.AsyncFunctionDef):
             node.args = copy.deepcopy(node.args)

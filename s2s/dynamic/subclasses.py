@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import poison
-from s2s.dynamic.array_likes import DISPATCHER
 from s2s.dynamic.functions import run_rewritten
 from s2s.dynamic.level import Args, Kwargs, Level
+from s2s.dynamic.overrides import DISPATCHER
 from s2s.dynamic.shadows import base_of
 from s2s.frontend import operators
 from s2s.rules.registry import primitive_of

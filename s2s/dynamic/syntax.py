@@ -14,6 +14,7 @@ from s2s.dynamic import (
     arithmetic,
     attributes,
     callees,
+    classes,
     containers,
     dispatch,
     regions,
@@ -79,6 +80,9 @@ class Interpreter(Level):
     def tracked(self, fn: Any) -> Any:
         """`fn`, for Python itself to call."""
         return functools.partial(self.call, fn)
+
+    def metaclass(self, /, **keywords: Any) -> classes.Maker:
+        return classes.Maker(self, keywords)
 
     def guarded(self) -> Interpreter:
         """Around the body of a `try`."""

@@ -18,6 +18,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from s2s.ir.primitive import Function, Primitive
 from s2s.rules.missing import import_rules
 from s2s.runtime.locks import fork_safe_lock
@@ -183,13 +185,26 @@ def is_listed(fn: Hashable) -> bool:
 
 def is_listed_as_method(fn: Function) -> bool:
     """Whether it has a rule as the method of some object, as `scipy.stats.norm.pdf` has."""
-    return fn in _behind_methods(len(RUN_TIME_RULES) + len(PRIMITIVES) + len(COMPOSITES))
+    return type(_wrappers(_rule_count()).get(id(fn))) is types.MethodType
+
+
+def dispatcher_of(fn: Any) -> Any:
+    """The function of NumPy's that has a rule, and `fn` as its `_implementation`, or else None."""
+    found = _wrappers(_rule_count()).get(id(fn))
+    return None if type(found) is types.MethodType else found
+
+
+def _rule_count() -> int:
+    return len(RUN_TIME_RULES) + len(PRIMITIVES) + len(COMPOSITES)
 
 
 @functools.lru_cache(maxsize=1)
-def _behind_methods(rule_count: int) -> set[Function]:
+def _wrappers(rule_count: int) -> dict[int, Any]:
+    """The methods and dispatchers that have rules, by the identity of what each calls."""
     listed = [*RUN_TIME_RULES, *PRIMITIVES, *COMPOSITES]
-    return {fn.__func__ for fn in listed if type(fn) is types.MethodType}
+    methods = {id(fn.__func__): fn for fn in listed if type(fn) is types.MethodType}
+    dispatchers: list[Any] = [fn for fn in listed if type(fn) is type(np.sum)]
+    return methods | {id(fn._implementation): fn for fn in dispatchers}
 
 
 def has_rule(fn: Any) -> bool:

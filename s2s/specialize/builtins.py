@@ -300,8 +300,10 @@ def _copy(cx: Context, value: Abstract) -> Abstract:
         return _list(cx, value)
     if is_number(value):
         return value if value.number.is_scalar else rule_calls.apply(cx, np.copy, (value,), {})
-    if isinstance(value, Ref) and kind in ("dict", "object") and not hasattr(value.cls, "__copy__"):
-        return cx.new(kind, value.cls, cx.content(value))
+    if isinstance(value, Ref) and kind in ("dict", "object"):
+        hooks = "copy getstate setstate reduce reduce_ex getnewargs getnewargs_ex".split()
+        if not any(objects.has_method(cx, value, f"__{name}__") for name in hooks):
+            return cx.new(kind, value.cls, cx.content(value))
     raise NotStatic("an object is copied at run time")
 
 

@@ -36,6 +36,11 @@ class Miles(Kilometres):
     pass
 
 
+class Forwarding(Kilometres):
+    def __array_function__(self, func, types, args, kwargs):
+        return Kilometres(getattr(func, "_implementation", func)(*bare(args), **kwargs))
+
+
 class Wrapping(Convertible):
     def __array_wrap__(self, array, context=None, return_scalar=False):
         return Kilometres(array)
@@ -75,6 +80,16 @@ CALLS = {
     "outer": lambda x: np.multiply.outer(x, Kilometres(x)),
     "out": lambda x: np.sin(x, out=Kilometres(np.zeros(3))),
     "operator": lambda x: x * Kilometres(x),
+    "implementation": lambda x: np.linalg.norm(Forwarding(x)),
+    "implementation in C": lambda x: np.where(x > 1.5, Forwarding(x), 0.0),
+    "like": lambda x: np.asarray(x, like=Kilometres(1.0)),
+    "a method is not taken over": lambda x: x.dot(Kilometres(x)),
+    "but its ufunc is": lambda x: x.clip(Kilometres(x[::-1] * 1.1)),
+    "wrapped, with a dtype": lambda x: np.sin(Wrapping(x), dtype=float),
+    "wrapped, by name": lambda x: np.cumsum(a=Wrapping(x)),
+    "wrapped by a ufunc's method": lambda x: np.add.accumulate(Wrapping(x)),
+    "wrapped by linalg": lambda x: np.linalg.inv(Wrapping(np.diag(x))),
+    "wrapped, with a callback": lambda x: np.apply_along_axis(np.sin, 0, Wrapping(x)),
     "converted": lambda x: np.std(Convertible(x)),
     "wrapped by a ufunc": lambda x: np.sin(Wrapping(x)),
     "wrapped by a function": lambda x: np.cumsum(Wrapping(x)),

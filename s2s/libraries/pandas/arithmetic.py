@@ -118,6 +118,9 @@ def array_ufunc(
         if method == "reduce" and out is None:
             return level.call(ufunc.reduce, *inputs, **kwargs)
         raise NotImplementedError("only plain calls of ufuncs are followed on an Index")
+    if method in ("reduce", "accumulate") and out is None:
+        values = level.call(getattr(ufunc, method), numbers_of(level, self), **kwargs)
+        return labelled(level, plain_call(getattr(ufunc, method), self, **kwargs), values)
     if method != "__call__" or ufunc.nout > 1:
         raise NotImplementedError("only plain calls of ufuncs are followed on pandas objects")
     where = kwargs.pop("where", None)

@@ -13,6 +13,8 @@ import operator
 import weakref
 from typing import Any
 
+import numpy as np
+
 from s2s.dynamic import tie_tests
 from s2s.dynamic.builtins import (
     always,
@@ -25,8 +27,10 @@ from s2s.dynamic.builtins import (
     tracked,
     with_hooks,
 )
+from s2s.dynamic.conversion import as_float
 from s2s.dynamic.dispatch import instantiate
 from s2s.dynamic.level import as_it_is
+from s2s.dynamic.primitives import by_rule
 from s2s.dynamic.syntax import Interpreter
 from s2s.rules.registry import InstancesOf, MethodsOf
 
@@ -40,7 +44,16 @@ always(itertools.islice, itertools.pairwise, itertools.tee, itertools.zip_longes
 always(itertools.groupby, itertools.compress)(comparing)
 always(functools.reduce, itertools.starmap, itertools.accumulate)(by_definition)
 always(itertools.chain.from_iterable)(by_definition)
-always(math.fsum, math.prod)(gathering)
+always(math.prod)(gathering)
+
+
+@always(math.fsum)
+def _fsum(level: Interpreter, fn: Any, items: Any) -> Any:
+    is_array = type(items) is np.ndarray and items.dtype != object
+    terms = items if is_array else [as_float(level, item) for item in level.iterable(items)]
+    return by_rule(level, fn, (terms,), {})
+
+
 always(collections.OrderedDict)(mapping)
 always(MethodsOf(contextvars.ContextVar))(as_it_is)
 always(InstancesOf(weakref.ref))(lambda level, reference: reference())

@@ -1,0 +1,144 @@
+"""NumPy's functions on objects that it converts to arrays, as the rules then do too.
+
+That this is all that NumPy does is checked against the plain call, once for each function and
+classes. It may also call a method of the object, or have it wrap the result.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import enum
+import functools
+import inspect
+import operator
+import types
+from typing import Any
+
+import numpy as np
+
+from s2s.dynamic import poison
+from s2s.dynamic.functions import python_method
+from s2s.dynamic.level import Args, Kwargs, Level
+from s2s.dynamic.overrides import DISPATCHER, ufunc_of
+from s2s.dynamic.shadows import NUMBERS
+from s2s.frontend import operators
+from s2s.rules.registry import primitive_of
+
+
+class _Way(enum.Enum):
+    CONVERTS = "NumPy computes with arrays, and returns one"
+    WRAPS = "it then hands its result to an argument's `__array_wrap__`"
+    OTHER = "only its source tells"
+
+
+_ways: dict[tuple[Any, ...], _Way] = {}
+"""By the function and the classes of its arguments."""
+
+
+def converted(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+    """The call with arrays for the objects that NumPy converts, or else `NotImplemented`."""
+    takes_floats = getattr(fn, "__module__", None) == "math"
+    if fn in (np.float64, np.float32) and args and not hasattr(args[0], "__array__"):
+        takes_floats = python_method(level, type(args[0]), "__float__") is not None
+    given = [*args, *kwargs.values()]
+    plain = [as_float(level, x) if takes_floats else as_array(level, x) for x in given]
+    if all(map(operator.is_, given, plain)):
+        return NotImplemented
+    options = dict(zip(kwargs, plain[len(args) :], strict=True))
+    compute = functools.partial(level.call, fn, *plain[: len(args)], **options)
+    if not _is_numpys(fn):
+        return compute()
+    if any(callable(x) and not isinstance(x, type) for x in given):  # it must not run twice
+        names = getattr(getattr(inspect.unwrap(fn), "__code__", None), "co_names", ())
+        return _wrapped(level, fn, given, compute()) if "wrap" in names else compute()
+    if (way := _ways.get(key := (fn, *kwargs, *map(type, given)))) is None:
+        expected = fn(*map(_spare, args), **{name: _spare(x) for name, x in kwargs.items()})
+        if _are_alike(result := compute(), expected):
+            _ways[key] = _Way.CONVERTS
+            return result
+        with contextlib.suppress(Exception):  # NumPy may not have called the hook at all
+            if _are_alike(result := _wrapped(level, fn, given, result), expected):
+                _ways[key] = _Way.WRAPS
+                return result
+        way = _ways[key] = _Way.OTHER
+    if way is _Way.OTHER:
+        return _by_its_source(level, fn, args, kwargs)
+    return _wrapped(level, fn, given, compute()) if way is _Way.WRAPS else compute()
+
+
+def _is_numpys(fn: Any) -> bool:
+    """Whether it is a function of arrays that has no other effect than to write to one."""
+    is_method = getattr(fn, "__objclass__", None) is np.ndarray
+    is_pure = not getattr(primitive_of(fn), "effect", False)
+    return (type(fn) is DISPATCHER or ufunc_of(fn) is not None or is_method) and is_pure
+
+
+def _spare(value: Any) -> Any:
+    """A copy of what a call may write to."""
+    if type(value) is tuple:
+        return tuple(map(_spare, value))
+    return value.copy("K") if type(value) is np.ndarray else value
+
+
+def _are_alike(a: Any, b: Any) -> bool:
+    if isinstance(a, list | tuple):
+        return isinstance(b, type(a)) and len(a) == len(b) and all(map(_are_alike, a, b))
+    if type(a) is not type(b) and not (type(a) in NUMBERS and type(b) in NUMBERS):
+        return False
+    a, b = np.asarray(a), np.asarray(b)
+    if a.dtype.kind not in "fc" or b.dtype.kind not in "fc":
+        return True
+    return a.shape == b.shape and np.allclose(a, b, 1e-4, 1e-12, equal_nan=True)
+
+
+def _wrapped(level: Level, fn: Any, given: list[Any], result: Any) -> Any:
+    owners = [x for x in given if python_method(level, type(x), "__array_wrap__")]
+    if not owners or type(result) not in NUMBERS:
+        return result
+    owner = max(owners, key=lambda x: getattr(x, "__array_priority__", 0.0))
+    context = (fn, tuple(given[: fn.nin]), 0) if type(fn) is np.ufunc else None
+    array = level.call(np.asarray, result)
+    return level.call(owner.__array_wrap__, array, context, array.ndim == 0)
+
+
+def _by_its_source(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+    if isinstance(getattr(fn, "__wrapped__", None), types.FunctionType):
+        return level.by_kind(fn, args, kwargs)
+    if fn is np.ndarray.clip and len(args) <= 3 and kwargs.get("out") is None:  # it calls a ufunc
+        return level.call(_clipped, *args, **kwargs)
+    return poison.call_opaque(level, fn, args, kwargs, "NumPy does more than convert its input.")
+
+
+def _clipped(a: Any, /, min: Any = None, max: Any = None, out: None = None) -> Any:
+    a = a if min is None else np.maximum(a, min)
+    return a if max is None else np.minimum(a, max)
+
+
+def as_array(level: Level, value: Any) -> Any:
+    """The array behind an object that NumPy would convert, or the object."""
+    if type(value) is np.flatiter:
+        return level.call(np.ndarray.flatten, value.base)
+    hook = None if isinstance(value, np.ndarray) else python_method(level, type(value), "__array__")
+    if hook is not None:
+        return level.call(hook, value)
+    if isinstance(value, collections.deque | list) and type(value) is not list:
+        return level.call(list, value)
+    if _is_users_sequence(value):
+        return level.call(np.array, level.call(list, value))
+    if isinstance(value, int | float) and type(value) not in NUMBERS:  # such as an `IntEnum`
+        return int.__int__(value) if isinstance(value, int) else as_float(level, value)
+    return value
+
+
+def as_float(level: Level, value: Any) -> Any:
+    if (hook := python_method(level, type(value), "__float__")) is not None:
+        return level.call(hook, value)
+    is_constant = isinstance(value, int | float) and not level.carries(value)
+    return float(value) if is_constant and type(value) not in NUMBERS else value
+
+
+def _is_users_sequence(value: Any) -> bool:
+    if callable(value) or isinstance(value, np.ndarray) or hasattr(type(value), "keys"):
+        return False
+    return all(operators.users_method(type(value), name) for name in ("__len__", "__getitem__"))
