@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import functools
+import math
+import time
 import types
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from s2s import effort
 from s2s.errors import InternalError, NotStatic, UnsupportedError
 from s2s.settings import settings
 from s2s.specialize.compilation import Attempts, compiling
@@ -21,6 +24,8 @@ Guard = Callable[..., Any]
 
 _FIXED_SIZES, _MOST_KEPT = 8, 32
 """After this many versions sizes are no longer fixed, and beyond this many the oldest go."""
+_DEAR, _REST = 0.2, 10
+"""A compilation of more seconds than this is followed by a rest of so many times its length."""
 _MOST_FUNCTIONS = 2048
 _WHOLE_PROGRAM = Options()
 OVERLAP = "its arguments share memory that it writes"
@@ -43,7 +48,7 @@ class Versions(Generic[Code]):
     def __init__(self, budget: int | None = 64) -> None:
         self.entries: tuple[Version[Code], ...] = ()
         self.budget = budget
-        self.compiled = 0
+        self.compiled, self._rests_until = 0, -math.inf
         self.latest_fragments: Iterable[Any] = ()
         """The compiled parts of the latest call that no version could make."""
         _every.add(self)
@@ -58,25 +63,42 @@ class Versions(Generic[Code]):
     ) -> tuple[Version[Code], tuple[Any, ...]]:
         """The version for a call, and its inputs. `make` compiles one if there is none."""
         entries = self.entries
-        for k, version in enumerate(entries):
-            if (found := version.guard(callee, args, kwargs)) is not None:
-                if k > 1:
-                    self.entries = (version, *entries[:k], *entries[k + 1 :])
-                return _checked(version, found)
+        if (known := self.known(callee, args, kwargs)) is not None:
+            return known
         with compiling(_subject(callee) if options.is_whole or not options.is_fragment else ""):
             if self.entries is not entries:  # another thread was quicker
                 return self.find(callee, args, kwargs, make, options)
             if self.budget is not None and self.compiled >= self.budget:
                 return _declined("it is called with too many kinds of arguments"), ()
             any_sizes = self.budget is not None and self.compiled >= _FIXED_SIZES
+            start, now = time.perf_counter(), effort.seconds_running()
             version = _compile(Attempts(options._replace(any_sizes=any_sizes)), make)
+            if (spent := time.perf_counter() - start) > _DEAR:
+                self._rests_until = now + _REST * spent
             found = version.guard(callee, args, kwargs)
             self.compiled += 1
             self.entries = (version, *entries[: _MOST_KEPT - 1])
             return _checked(version, found)
 
+    def known(
+        self, callee: Any, args: Any, kwargs: Any
+    ) -> tuple[Version[Code], tuple[Any, ...]] | None:
+        """The same, if there is one already."""
+        entries = self.entries
+        for k, version in enumerate(entries):
+            if (found := version.guard(callee, args, kwargs)) is not None:
+                if k > 1:
+                    self.entries = (version, *entries[:k], *entries[k + 1 :])
+                return _checked(version, found)
+        return None
+
+    def is_resting(self) -> bool:
+        """Whether the latest compilation was long, and too little has run since to ask for more."""
+        return effort.seconds_running() < self._rests_until
+
     def discard(self, code: Code) -> None:
         """Its guess has turned out wrong, and the next compilation will know better."""
+        self._rests_until = -math.inf
         self.entries = tuple(version for version in self.entries if version.code is not code)
 
 

@@ -160,12 +160,19 @@ def _is_array_like(value: Any) -> bool:
     return origins.is_python_class(type(value)) and not isinstance(value, np.ndarray | type)
 
 
+def _is_of_namedtuple(new: Any) -> bool:
+    scope = getattr(new, "__globals__", {}).get("__name__", "")
+    return bool(scope.startswith("namedtuple_") and new.__code__.co_filename == "<string>")
+
+
 def instantiate(level: Level, cls: Any, args: Args, kwargs: Kwargs) -> Any:
     if rule_of_instances(cls) is not None:
         return cls(*args, **kwargs)
     if (finalizer := users_method(level, cls, "__del__")) is not None:
         poison.refuse(level, "`__del__`", "Python calls it out of sight.", [finalizer])
     new, init = python_method(level, cls, "__new__"), python_method(level, cls, "__init__")
+    if init is None and _is_of_namedtuple(new):  # a function may make the class at each call
+        return cls(*args, **kwargs)
     if new is None and init is None and not origins.is_plain_class(cls):
         base = next(
             base

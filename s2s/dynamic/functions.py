@@ -71,12 +71,12 @@ def _follow(level: Level, profile: Profile, fn: Any, args: Args, kwargs: Kwargs)
     if profile.most_steps and (failures is None or len(failures) < _MOST_FAILURES):
         if profile.compiling.is_due(level.is_trial):
             found = level.compiled(
-                key_of(fn), WholeCall(profile.most_steps), fn, args, kwargs, True
+                key_of(fn), WholeCall(profile.most_steps, is_installed=True), fn, args, kwargs, True
             )
             if type(_noted(level, profile, found)) is tuple:
                 profile.failures = None
                 return found[0]  # type: ignore[index]
-            if failures is not None and not level.is_trial:
+            if failures is not None and not level.is_trial and found is not STEP_BY_STEP:
                 failures.add(id(found))
     before, below = level.operations, level.operations_below
     result = run_rewritten(level, fn, args, kwargs, profile.has_regions)

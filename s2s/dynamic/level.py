@@ -38,6 +38,8 @@ Outcome = tuple[Any] | NotStatic
 _ENDS = (NUMBERS | LABELS | {str}) - {np.ndarray, type}
 _SHORT = 16
 STEP_BY_STEP = NotStatic("each operation runs by itself")
+_UNCOMPILED = Version[Fragment](lambda *_: None, None, STEP_BY_STEP)
+_STEPS_FOR_A_TRIAL = 300
 _RAISES = NotStatic("it raises")
 _NO_DERIVATIVE = NotStatic("an input has no derivative")
 
@@ -51,6 +53,10 @@ class Source(Protocol):
     @property
     def is_region(self) -> bool: ...
 
+    @property
+    def is_installed(self) -> bool:
+        """It is a package's code, which is compiled only as far as that is likely to pay."""
+
     def name_for(self, callee: Any) -> str: ...
 
     def trace(self, cx: Context, callee: Any, args: Args, kwargs: Kwargs) -> Any: ...
@@ -59,6 +65,7 @@ class Source(Protocol):
 class WholeCall(NamedTuple):
     most_steps: int = Options().most_steps
     is_region: bool = False
+    is_installed: bool = False
 
     def name_for(self, callee: Any) -> str:
         return getattr(callee, "__name__", "")
@@ -245,7 +252,7 @@ class Level(Sealed):
     def single_operation(self, fn: Any, args: Args) -> Fragment | None:
         """The fragment for such operands, which the caller may run for any of the same classes."""
         key = (fn, (0, 0), *map(type, args))
-        return _find(key, _CALL, fn, args, {}, False, False, False)[0].code
+        return _find(key, _CALL, fn, args, {}, False, False, False, _CALL.most_steps)[0].code
 
     def compiled(
         self, key: Any, source: Source, callee: Any, args: Args, kwargs: Kwargs, is_whole: bool
@@ -254,12 +261,13 @@ class Level(Sealed):
         if is_whole and not (self.compiles_whole and settings.specialize):
             return STEP_BY_STEP
         is_guarded = self.handlers > 0 or (self.parent is not None and self.parent.is_guarded)
-        version, found = _find(key, source, callee, args, kwargs, is_whole, is_guarded, False)
-        if self.is_trial and version.code is not None:
-            if not version.code.serves_a_trial(self.witness.hears_each_test):
-                version, found = _find(
-                    key, source, callee, args, kwargs, is_whole, is_guarded, True
-                )
+        call = source, callee, args, kwargs, is_whole, is_guarded
+        # A few trials do not repay a package's code. They use what there is, or compile little.
+        is_sparing = self.is_trial and source.is_installed
+        version, found = _find(key, *call, False, 0 if is_sparing else source.most_steps)
+        if self.is_trial and not self._serves_trial(version):
+            steps = min(source.most_steps, _STEPS_FOR_A_TRIAL) if is_sparing else source.most_steps
+            version, found = _find(key, *call, True, steps)
         if (code := version.code) is None:
             assert version.failure is not None
             return version.failure
@@ -286,6 +294,11 @@ class Level(Sealed):
             if not code.is_optimistic:
                 raise
         return _RAISES
+
+    def _serves_trial(self, version: Version[Fragment]) -> bool:
+        if version.code is None:
+            return version.failure is not STEP_BY_STEP
+        return version.code.serves_a_trial(self.witness.hears_each_test)
 
     def lift_veils(self, values: Iterable[Any]) -> None:
         for value in values if any(each.table.has_veils for each in self.lineage) else ():
@@ -365,11 +378,15 @@ def _find(
     is_whole: bool,
     is_guarded: bool,
     is_trial: bool,
+    most_steps: int,
 ) -> tuple[Version[Fragment], tuple[Any, ...]]:
+    """With no steps, nothing new is compiled."""
     versions = versions_for((key, is_guarded, is_trial), 16 if is_whole else None)
     if versions.entries and (found := (first := versions.entries[0]).guard(callee, args, kwargs)):
         return first, found
-    options = Options(True, is_whole, is_guarded, is_trial=is_trial, most_steps=source.most_steps)
+    if not most_steps or (source.is_installed and not is_trial and versions.is_resting()):
+        return versions.known(callee, args, kwargs) or (_UNCOMPILED, ())
+    options = Options(True, is_whole, is_guarded, is_trial=is_trial, most_steps=most_steps)
     trace = functools.partial(source.trace, callee=callee, args=args, kwargs=kwargs)
     make = functools.partial(compile_fragment, source.name_for(callee), trace, source.is_region)
     return versions.find(callee, args, kwargs, make, options)

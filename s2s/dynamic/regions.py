@@ -8,7 +8,7 @@ import types
 from typing import Any
 
 from s2s.dynamic.fragments import TRIFLING
-from s2s.dynamic.level import Level
+from s2s.dynamic.level import STEP_BY_STEP, Level
 from s2s.dynamic.profiles import Backoff
 from s2s.errors import NotStatic
 from s2s.frontend import origins, scopes
@@ -63,6 +63,7 @@ class Region:
         repeating = (*scopes.LOOPS, *scopes.COMPREHENSIONS)
         self.has_loop = any(isinstance(node, repeating) for node in scopes.own_nodes(body))
         is_users = not origins.is_library_file(definition.file)
+        self.is_installed = not is_users and not origins.is_own_file(definition.file)
         self.most_steps = Options().most_steps if is_users or self.has_loop else _MOST_STEPS
         self.is_statements = True
         """If not, it is a formula inside a statement."""
@@ -82,11 +83,13 @@ class Region:
             self.surroundings.__qualname__ = self.definition.name
         args = tuple(map(variables.get, self.inputs, itertools.repeat(UNSET)))
         found = level.compiled(self, self, self.surroundings, args, {}, True)
+        if found is STEP_BY_STEP:
+            return None
         if self.backoff.next_pause or type(found) is not tuple:
             if not level.is_trial:
                 self.backoff.note(type(found) is tuple)
         if isinstance(found, NotStatic):
-            if self.failures is not None:
+            if self.failures is not None and not (level.is_trial and self.is_installed):
                 self.failures.add(id(found))
                 if found is TRIFLING or len(self.failures) >= _MOST_FAILURES:
                     PROMISING.discard(self.key)

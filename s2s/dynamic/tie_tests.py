@@ -60,7 +60,8 @@ def tested(level: Level, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any])
         if test.kind not in (Count.EQUAL, Count.TOLERANT) or len(test.places) == 1:
             unseen(level, operands)
             return outcome
-        return decided(level, outcome, _holds(outcome, fn), operands)
+        is_itself = operands[0] is operands[1]  # that holds at every point
+        return decided(level, outcome, _holds(outcome, fn) and not is_itself, operands)
     outcome = fn(*args, **kwargs)  # first, so that an error is the plain call's
     # A trial hears of every test of floats, since on another path other values vary.
     is_trial = isinstance(level.witness, Trial)
