@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import (
-    blame,
+    caching,
     poison,
     scalars,
     tie_tests,
@@ -110,10 +110,21 @@ def operate(level: Level, fn: Any, a: Any, b: Any) -> Any:
     if isinstance(a, _SETS) and isinstance(b, _SETS):
         tie_tests.matched(level, a, b)
         return fn(a, b)
+    if isinstance(a, dict) and plain is operator.or_ and origins.is_python_class(type(b)):
+        if fn is operator.ior or isinstance(b, dict):
+            return _merged(level, fn, a, b)
     if isinstance(a, _MOVERS) and (isinstance(b, _MOVERS) or not isinstance(a, int)):
         return fn(a, b)
-    why = blame.AS_TEXT if isinstance(a, str | bytes) else ""
-    return poison.call_opaque(level, fn, (a, b), {}, why, fn is not plain)
+    if isinstance(a, str | bytes):
+        return poison.as_text(level, fn, (a, b), {})
+    return poison.call_opaque(level, fn, (a, b), {}, "", fn is not plain)
+
+
+def _merged(level: Level, fn: Any, a: Any, b: Any) -> Any:
+    merged = a if fn is operator.ior else level.call(a.copy)
+    base = collections.OrderedDict if isinstance(a, collections.OrderedDict) else dict
+    level.call(base.update, merged, b)
+    return merged
 
 
 def compare(level: Level, name: str, a: Any, b: Any) -> Any:
@@ -125,13 +136,14 @@ def compare(level: Level, name: str, a: Any, b: Any) -> Any:
         if tie_tests.are_apart(level, a, b, is_order=name not in ("eq", "ne")):
             return fn(a, b)
     if type(a) not in NUMBERS or type(b) not in NUMBERS:
-        own = _followed(level, type(a), operators.method_name(fn))
-        if own is not None and (result := level.call(own, a, b)) is not NotImplemented:
-            return result
-        reflected = _followed(level, type(b), operators.reflected_name(fn))
-        if reflected is not None and _defers(a, b, True):
-            if (result := level.call(reflected, b, a)) is not NotImplemented:
+        own = _followed(level, left, operators.method_name(fn))
+        reflected = _followed(level, right, operators.reflected_name(fn))
+        attempts = [(own, a, b), (reflected if reflected and _defers(a, b, True) else None, b, a)]
+        is_subclass = right is not left and issubclass(right, left)
+        for method, first, second in attempts[::-1] if is_subclass else attempts:
+            if method and (result := level.call(method, first, second)) is not NotImplemented:
                 return result
+        caching.fill(level, [a, b], ("__eq__", "__lt__", "__gt__"))
     return tie_tests.tested(level, fn, (a, b), {})
 
 
@@ -142,8 +154,11 @@ def is_in(level: Level, item: Any, container: Any) -> bool:
         if cls in (tuple, list) and len(container) < 64:
             if constants.issuperset(map(type, container)):
                 return item in container
+    caching.as_key(level, item)
     if isinstance(container, dict | set):
         tie_tests.look_up(level, container, item)
+    elif type(container) in (list, tuple):
+        caching.fill(level, container, ("__eq__",))
     found = bool(specially(level, operator.contains, container, item))
     if isinstance(container, list | tuple | frozenset | np.ndarray | collections.deque):
         return bool(tie_tests.decided(level, found, found, [item, container]))
@@ -161,10 +176,8 @@ def is_same(level: Level, a: Any, b: Any) -> bool:
 
 
 def specially(level: Level, fn: Any, owner: Any, *args: Any) -> Any:
-    """`len`, `delattr` or their kin, through the special method if the user wrote one."""
+    """`len`, `delitem` or their kin, through the special method if the user wrote one."""
     cls = type(owner)
-    if fn is delattr and isinstance(owner, type):
-        level.forget_members()
     is_python = origins.is_python_class(cls)
     method = users_method(level, cls, operators.method_name(fn)) if is_python else None
     return fn(owner, *args) if method is None else level.call(method, owner, *args)
@@ -197,6 +210,10 @@ def _followed(level: Level, cls: type, name: str) -> Any:
 def _defers(a: Any, b: Any, is_plain: bool) -> bool:
     """Whether `a`'s own operator leaves the work to `b`'s reflected one."""
     if isinstance(a, np.ndarray):
-        return is_plain and operators.outranks_arrays(type(b))
-    is_converted = isinstance(a, np.generic) and operators.reads_as_array(type(b))
+        is_subclass = isinstance(b, type(a)) and type(b) is not type(a)
+        return is_plain and (is_subclass or operators.outranks_arrays(type(b)))
+    is_number = isinstance(b, int | float | complex) and not isinstance(b, type(a))
+    if type(a) in (float, complex) and is_number:  # its own operator takes any narrower number
+        return isinstance(b, complex)
+    is_converted = isinstance(a, np.generic) and (is_number or operators.reads_as_array(type(b)))
     return not is_converted or operators.outranks_arrays(type(b))

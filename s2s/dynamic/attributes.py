@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import types
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -137,7 +138,9 @@ def plain_attribute(level: Level, owner: Any, name: Any) -> Any:
 
 
 def _described(level: Level, member: Any, owner: Any, name: Any) -> Any:
-    if isinstance(member, functools.cached_property):
+    if isinstance(member, functools.cached_property) and not operators.is_altered_descriptor(
+        member
+    ):
         return vars(owner).setdefault(name, level.call(member.func, owner))
     if (method := python_method(level, type(member), "__get__")) is not None:
         return level.call(method, member, owner, type(owner))
@@ -166,12 +169,10 @@ def set_attribute(level: Level, owner: Any, name: Any, value: Any) -> None:
 
 def set_plainly(level: Level, owner: Any, name: Any, value: Any, store: Any) -> None:
     member = level.member(type(owner), name)
-    if isinstance(member, property) and member.fset is not None:
-        level.call(member.fset, owner, value)
-    elif (
-        member is not None and (method := python_method(level, type(member), "__set__")) is not None
-    ):
+    if member is not None and (method := python_method(level, type(member), "__set__")) is not None:
         level.call(method, member, owner, value)
+    elif isinstance(member, property) and member.fset is not None:
+        level.call(member.fset, owner, value)
     elif member is not None and _converts(member) and not name.startswith("__"):
         poison.call_opaque(level, store, (owner, name, value), {}, may_write=level.reaches([value]))
     else:
@@ -186,9 +187,26 @@ def set_plainly(level: Level, owner: Any, name: Any, value: Any, store: Any) -> 
             level.plain_fields.add((type(owner), name))
 
 
+def delete_attribute(level: Level, owner: Any, name: Any, delete: Any = delattr) -> None:
+    member = level.member(type(owner), name)
+    if delete is delattr and (method := python_method(level, type(owner), "__delattr__")):
+        level.call(method, owner, name)
+    elif member is not None and (method := python_method(level, type(member), "__delete__")):
+        level.call(method, member, owner)
+    elif isinstance(member, property) and member.fdel is not None:
+        level.call(member.fdel, owner)
+    else:
+        if isinstance(owner, type):
+            level.forget_members()
+        delete(owner, name)
+
+
 def check_pattern(level: Level, subject: Any, names: Any) -> Any:
-    """`match` reads attributes by itself, so what a property computes there would be lost."""
+    """`match` reads attributes and items by itself, so what a method computes would be lost."""
     for value in reachable([subject]):
+        for name in {"__iter__", "__getitem__", "get"}.intersection(names):
+            if isinstance(value, Sequence | Mapping) and operators.users_method(type(value), name):
+                poison.refuse(level, f"`{name}`", "a pattern calls it out of sight.", [value])
         for name in [*names, *getattr(type(value), "__match_args__", ())]:
             if isinstance(operators.class_attribute(type(value), name), property):
                 why = "a class pattern reads the property out of sight."
@@ -204,7 +222,7 @@ def _converts(member: Any) -> bool:
 
 def _computes(member: Any) -> bool:
     if member is None or isinstance(member, _PLAIN_DESCRIPTORS):
-        return False
+        return origins.is_python_class(type(member)) and operators.is_altered_descriptor(member)
     is_descriptor = hasattr(type(member), "__get__")
     return (
         is_descriptor

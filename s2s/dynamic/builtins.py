@@ -17,8 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import attributes, blame, classes, escapes, poison, tie_tests
-from s2s.dynamic.containers import advanced, is_rewritten, supply
+from s2s.dynamic import attributes, blame, caching, classes, escapes, poison, tie_tests
+from s2s.dynamic.containers import advanced, is_rewritten, item_of_dict, supply
 from s2s.dynamic.functions import python_method, run_rewritten
 from s2s.dynamic.level import as_it_is
 from s2s.dynamic.primitives import by_rule
@@ -32,8 +32,8 @@ from s2s.runtime.helpers import detach
 from s2s.runtime.ties import shift_at_tie
 
 _BLIND = (
-    *(isinstance, issubclass, id, callable, range, slice, vars, dir, super, object),
-    *(property, staticmethod, classmethod, types.MethodType, operator.index, detach, shift_at_tie),
+    *(isinstance, issubclass, id, callable, slice, vars, dir, super, object),
+    *(property, staticmethod, classmethod, types.MethodType, detach, shift_at_tie),
 )
 _SIZED = frozenset([list, tuple, dict, set, str, np.ndarray])
 _LOOPING_METHODS = ("extend", "update", "__init", "__iadd")
@@ -41,6 +41,7 @@ _LOOPING_METHODS = ("extend", "update", "__init", "__iadd")
 _STORING_METHODS = ("append", "extend", "insert", "add", "update", "setdefault", "__set", "__iadd")
 _VIEWING_METHODS = frozenset(["items", "keys", "values", "copy"])
 _SET_ALGEBRA = ("is", "union", "intersection", "difference", "symmetric")
+_SEARCHES = ("index", "count", "remove")
 _LOOKUPS = ("get", "pop", "setdefault", "__getitem__", "__contains__", "add", "remove", "discard")
 
 
@@ -49,11 +50,11 @@ def always(*targets: Any) -> Callable[[Rule], Rule]:
 
 
 def tracked(level: Interpreter, fn: Any) -> Any:
-    is_plain = fn is None or fn in (list, dict, set, int) or not callable(fn)
+    is_plain = not callable(fn) or (type(fn) is type and fn in (list, dict, set, int))
     return fn if is_plain else level.tracked(fn)
 
 
-def _with_key(level: Interpreter, kwargs: dict[str, Any]) -> dict[str, Any]:
+def with_key(level: Interpreter, kwargs: dict[str, Any]) -> dict[str, Any]:
     return kwargs | {"key": tracked(level, kwargs["key"])} if "key" in kwargs else kwargs
 
 
@@ -86,7 +87,7 @@ def _contains(level: Interpreter, fn: Any, container: Any, item: Any) -> Any:
     return level.is_in(item, container)
 
 
-@always(len, delattr, operator.delitem)
+@always(len, operator.delitem)
 def _special(level: Interpreter, fn: Any, /, *args: Any) -> Any:
     is_plain = fn is len and len(args) == 1 and type(args[0]) in _SIZED
     return len(*args) if is_plain else level.specially(fn, *args)
@@ -108,13 +109,14 @@ def looping(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
         return fn(*map(level.iterable, args))
     if "iterable" in kwargs:
         kwargs["iterable"] = level.iterable(kwargs["iterable"])
-    return fn(*map(level.iterable, args), **_with_key(level, kwargs))
+    return fn(*map(level.iterable, args), **with_key(level, kwargs))
 
 
 @always(set, frozenset)
 def comparing(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
     """For a function that loops over its arguments and compares their items, out of sight."""
     tie_tests.unseen(level, args)
+    caching.fill(level, args, ("__hash__", "__eq__"))
     return looping(level, fn, *args, **kwargs)
 
 
@@ -136,7 +138,8 @@ def _ordering(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
         return functools.reduce(lambda a, b: b if level.compare(beats, b, a) else a, items)
     if "key" in kwargs and not level.reaches([*args, kwargs["key"]]):
         return level.run(fn, *args, **kwargs)
-    return poison.call_with_hooks(level, fn, args, _with_key(level, kwargs))
+    caching.fill(level, args if "key" not in kwargs else (), ("__lt__", "__gt__"))
+    return poison.call_with_hooks(level, fn, args, with_key(level, kwargs))
 
 
 @always(sum)
@@ -172,6 +175,8 @@ def _reversed(level: Interpreter, fn: Any, items: Any) -> Any:
     if (method := python_method(level, type(items), "__reversed__")) is not None:
         return level.call(method, items)
     is_foreign = level.table.poison_of(items) is not None
+    if hasattr(type(items), "__reversed__") and not is_foreign:
+        return reversed(items)
     if (
         is_foreign
         or isinstance(items, np.ndarray)
@@ -193,13 +198,14 @@ def _getattr(level: Interpreter, fn: Any, owner: Any, name: str, *default: Any) 
 
 _PROTOCOLS: dict[Any, Callable[..., Any]] = {
     setattr: Interpreter.setattr,
+    delattr: attributes.delete_attribute,
+    object.__delattr__: functools.partial(attributes.delete_attribute, delete=object.__delattr__),
     operator.getitem: Interpreter.getitem,
     operator.setitem: Interpreter.setitem,
     operator.is_: Interpreter.is_same,
     operator.is_not: lambda level, a, b: not level.is_same(a, b),
     object.__getattribute__: attributes.plain_attribute,
     object.__setattr__: functools.partial(attributes.set_plainly, store=object.__setattr__),
-    pow: lambda level, a, b, *mod: pow(a, b, *mod) if mod else level.operate(operator.pow, a, b),
     hasattr: lambda level, *args: _getattr(level, getattr, *args, UNSET) is not UNSET,
 }
 
@@ -207,6 +213,20 @@ _PROTOCOLS: dict[Any, Callable[..., Any]] = {
 @always(*_PROTOCOLS)
 def _protocol(level: Interpreter, fn: Any, /, *args: Any) -> Any:
     return _PROTOCOLS[fn](level, *args)
+
+
+@always(pow)
+def _power(level: Interpreter, fn: Any, base: Any, exp: Any, mod: Any = None) -> Any:
+    if mod is None:
+        return level.operate(operator.pow, base, exp)
+    method = python_method(level, type(base), "__pow__")
+    return fn(base, exp, mod) if method is None else level.call(method, base, exp, mod)
+
+
+@always(range, operator.index)
+def _counting(level: Interpreter, fn: Any, /, *args: Any) -> Any:
+    caching.fill(level, args, ("__index__",), 0)
+    return fn(*args)
 
 
 @always(operator.call)
@@ -230,17 +250,19 @@ def _converted(level: Interpreter, fn: Any, *args: Any) -> Any:
 def _text(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
     if level.at_a_glance([*args, *kwargs.values()]) is False:
         return level.run(fn, *args, **kwargs)
-
-    def shown(*args: Any, **kwargs: Any) -> Any:
-        return poison.call_opaque(level, fn, args, kwargs, blame.AS_TEXT, False)
-
-    return poison.call_with_hooks(level, functools.wraps(fn, updated=())(shown), args, kwargs)
+    return poison.as_text(level, fn, args, kwargs)
 
 
 @always(*map(MethodsOf, (list, tuple, dict, set, frozenset, collections.deque, BaseException)))
-def _container_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any) -> Any:
+def container_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any) -> Any:
     if (name := method.__name__) in _VIEWING_METHODS:
         return method(*args, **kwargs)
+    if name == "__getitem__" and isinstance(method.__self__, dict):
+        return item_of_dict(level, method.__self__, *args)
+    if args and (name in _LOOKUPS or name in _SEARCHES):
+        caching.as_key(level, args[0])
+    if name in _SEARCHES and type(method.__self__) in (list, tuple):
+        caching.fill(level, method.__self__, ("__eq__",))
     is_mapping = isinstance(method.__self__, dict)
     if name.startswith(_STORING_METHODS):
         level.note_store(method.__self__)
@@ -257,14 +279,12 @@ def _container_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: 
         tie_tests.matched(level, method.__self__, *args)
     if name == "count" and len(args) == 1:
         return tie_tests.decided(level, count := method(*args), count > 0, [method.__self__, *args])
-    if name in ("__getitem__", "__missing__") and isinstance(
-        method.__self__, collections.defaultdict
-    ):
+    if name == "__missing__" and isinstance(method.__self__, collections.defaultdict):
         supply(level, method.__self__, *args)
         return dict.__getitem__(method.__self__, *args)
     if name == "sort":
         given = (method.__self__, *args)
-        return poison.call_with_hooks(level, list.sort, given, _with_key(level, kwargs))
+        return poison.call_with_hooks(level, list.sort, given, with_key(level, kwargs))
     return method(*args, **kwargs)
 
 
@@ -272,6 +292,8 @@ def _container_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: 
 def _property_method(level: Interpreter, method: Any, /, *args: Any) -> Any:
     if method.__name__ == "__get__" and args and args[0] is not None and method.__self__.fget:
         return level.call(method.__self__.fget, args[0])
+    if method.__name__ == "__delete__" and method.__self__.fdel:
+        return level.call(method.__self__.fdel, *args)
     if method.__name__ == "__set__" and method.__self__.fset:
         return level.call(method.__self__.fset, *args)
     return poison.call_with_hooks(level, method, args, {})
@@ -328,7 +350,7 @@ def _number_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any
 def _text_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any) -> Any:
     if method.__name__ == "join":
         args = tuple(list(level.iterable(arg)) for arg in args)
-    return poison.call_opaque(level, method, args, kwargs, blame.AS_TEXT, False)
+    return poison.as_text(level, method, args, kwargs)
 
 
 @always(MethodsOf(io.IOBase.__base__ or io.IOBase))

@@ -13,6 +13,7 @@ import numpy as np
 
 from s2s.dynamic import (
     blame,
+    caching,
     fallbacks,
     memory,
     packages,
@@ -23,7 +24,7 @@ from s2s.dynamic.expressions import has_level
 from s2s.dynamic.functions import python_method
 from s2s.dynamic.level import Level
 from s2s.dynamic.primitives import by_rule
-from s2s.dynamic.shadows import SCALARS
+from s2s.dynamic.shadows import LABELS, SCALARS
 from s2s.frontend import origins
 
 _SEQUENCES = (list, tuple, range)
@@ -68,11 +69,7 @@ def getitem(level: Level, container: Any, index: Any) -> Any:
             return fallbacks.picked_records(level, container, index)
         return by_rule(level, operator.getitem, (container, _plain_index(level, index)), {})
     if isinstance(container, dict):
-        tie_tests.look_up(level, container, index)
-        if (method := python_method(level, cls, "__missing__")) and index not in container:
-            return level.call(method, container, index)
-        supply(level, container, index)
-        return container[index]
+        return item_of_dict(level, container, index)
     if cls is np.flatiter:
         array = container.base.view(np.ndarray)
         places = np.unravel_index(np.arange(array.size)[index], array.shape or (1,))
@@ -82,6 +79,16 @@ def getitem(level: Level, container: Any, index: Any) -> Any:
     if isinstance(container, (str, bytes, *memory.BUFFERS)):
         return poison.call_opaque(level, operator.getitem, (container, index), {}, _SUBCLASS, False)
     return read_from(level, container, container[index])
+
+
+def item_of_dict(level: Level, container: Any, key: Any) -> Any:
+    """`dict.__getitem__`, which calls `__missing__`."""
+    tie_tests.look_up(level, container, caching.as_key(level, key))
+    if not dict.__contains__(container, key):
+        if (method := python_method(level, type(container), "__missing__")) is not None:
+            return level.call(method, container, key)
+        supply(level, container, key)
+    return dict.__getitem__(container, key)
 
 
 def read_from(level: Level, holder: Any, found: Any) -> Any:
@@ -103,14 +110,18 @@ def supply(level: Level, mapping: Any, key: Any) -> None:
 
 def keywords(level: Level, source: Any) -> Any:
     """What `**source` gives."""
-    is_plain = python_method(level, type(source), "__getitem__") is None
-    return source if is_plain else {key: getitem(level, source, key) for key in source.keys()}
+    cls = type(source)
+    is_read_directly = isinstance(source, dict) and cls.__iter__ is dict.__iter__
+    if is_read_directly or python_method(level, cls, "__getitem__") is None:
+        return source
+    keys = iterable(level, level.call(source.keys))
+    return {key: getitem(level, source, key) for key in keys}
 
 
 def store_item(level: Level, value: Any, container: Any, index: Any) -> None:
     """`container[index] = value`, with the parts in the order in which Python evaluates them."""
     if type(container) is dict and id(container) not in packages.CENSUS:
-        container[index] = value
+        container[index if type(index) in LABELS else caching.as_key(level, index)] = value
     else:
         setitem(level, container, index, value)
 
@@ -118,6 +129,8 @@ def store_item(level: Level, value: Any, container: Any, index: Any) -> None:
 def setitem(level: Level, container: Any, index: Any, value: Any) -> None:
     level.note_store(container)
     cls = type(container)
+    if isinstance(container, dict):
+        caching.as_key(level, index)
     if cls is dict or (cls is list and type(index) is int):
         container[index] = value
     elif (method := python_method(level, cls, "__setitem__")) is not None:
@@ -150,7 +163,7 @@ def _store(level: Level, array: Any, index: Any, value: Any) -> None:
         setitem(level, array[index], ..., value)
     elif array.dtype == object:
         fallbacks.store_objects(level, array, index, value)
-    elif array.dtype.kind == "f" and _is_number_like(level, value):
+    elif array.dtype.kind == "f" and _is_stored_as_float(level, array, index, value):
         _store(level, array, index, level.call(float, value))
     elif array.dtype.kind in "fc" and value is None:
         _store(level, array, index, np.array(None, array.dtype))
@@ -162,10 +175,12 @@ def _store(level: Level, array: Any, index: Any, value: Any) -> None:
         by_rule(level, operator.setitem, (array, _plain_index(level, index), value), {})
 
 
-def _is_number_like(level: Level, value: Any) -> bool:
-    cls = type(value)
-    is_other = hasattr(cls, "__array__") or hasattr(cls, "__len__")
-    return python_method(level, cls, "__float__") is not None and not is_other
+def _is_stored_as_float(level: Level, array: Any, index: Any, value: Any) -> bool:
+    """In a single entry NumPy stores `float(value)`, which may differ from what its array holds."""
+    if python_method(level, type(value), "__float__") is None:
+        return False
+    is_array_like = hasattr(value, "__array__") or hasattr(value, "__len__")
+    return not is_array_like or (is_basic(index) and not isinstance(array[index], np.ndarray))
 
 
 # Loops
@@ -289,6 +304,9 @@ def _plain_index(level: Level, index: Any) -> Any:
         if isinstance(item, _SEQUENCES) or python_method(level, type(item), "__array__"):
             array = np.asarray(item)
             return array if array.size else array.astype(np.intp)
-        return item
+        if type(item) is slice:
+            return slice(part(item.start), part(item.stop), part(item.step))
+        method = python_method(level, type(item), "__index__")
+        return item if method is None else level.call(method, item)
 
     return tuple(map(part, index)) if type(index) is tuple else part(index)

@@ -122,7 +122,8 @@ def as_array(level: Level, value: Any) -> Any:
     hook = None if isinstance(value, np.ndarray) else python_method(level, type(value), "__array__")
     if hook is not None:
         return level.call(hook, value)
-    if isinstance(value, collections.deque | list) and type(value) is not list:
+    is_altered = operators.overrides(type(value), tuple, "__iter__")
+    if is_altered or (isinstance(value, collections.deque | list) and type(value) is not list):
         return level.call(list, value)
     if _is_users_sequence(value):
         return level.call(np.array, level.call(list, value))
@@ -132,6 +133,8 @@ def as_array(level: Level, value: Any) -> Any:
 
 
 def as_float(level: Level, value: Any) -> Any:
+    if operators.is_altered_tuple(type(value)):  # `math.dist` reads a tuple's own items
+        return tuple(tuple.__iter__(value))
     if (hook := python_method(level, type(value), "__float__")) is not None:
         return level.call(hook, value)
     is_constant = isinstance(value, int | float) and not level.carries(value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import types
 from typing import Any
@@ -14,7 +15,7 @@ from s2s.dynamic import (
     subclasses,
 )
 from s2s.dynamic.conversion import as_array, converted
-from s2s.dynamic.functions import call_function, python_method, users_method
+from s2s.dynamic.functions import call_function, python_method, run_rewritten, users_method
 from s2s.dynamic.level import Args, Kwargs, Level, as_it_is
 from s2s.dynamic.overrides import DISPATCHER, has_no_hooks, taken_over, ufunc_of
 from s2s.dynamic.primitives import by_rule
@@ -35,7 +36,14 @@ from s2s.rules.registry import (
 
 _OF_OBJECTS = ("tolist", "item", "fill")
 """The methods by which an array of objects only hands out or stores what it holds."""
-_OF_ANY_OBJECT = ("__init__", "__setattr__", "__getattribute__", "__getstate__", "__reduce_ex__")
+_OF_ANY_OBJECT = (
+    "__init__",
+    "__setattr__",
+    "__getattribute__",
+    "__delattr__",
+    "__getstate__",
+    "__reduce_ex__",
+)
 _CONTAINERS = (list, tuple, dict, set, str)
 _CACHE = type(functools.lru_cache(print))
 _BUILT_IN_METHODS = (types.BuiltinMethodType, types.MethodWrapperType)
@@ -88,9 +96,8 @@ def by_kind(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         return level.call(fn.__func__, fn.__self__, *args, **kwargs)
     if (rule := rule_of_instances(cls)) is not None:
         return rule.apply(level, fn, *args, **kwargs)
-    if isinstance(fn, functools.partial):
-        args = operators.partial_arguments(fn.args, args)
-        return level.call(fn.func, *args, **(fn.keywords | kwargs))
+    if isinstance(fn, functools.partial) and python_method(level, cls, "__call__") is None:
+        return _call_partial(level, fn, args, kwargs)
     if isinstance(fn, type) and python_method(level, cls, "__call__") is None:
         return instantiate(level, fn, args, kwargs)
     if cls in _UNBOUND_METHODS and args:
@@ -107,10 +114,17 @@ def by_kind(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     return poison.call_opaque(level, fn, args, kwargs)
 
 
+def _call_partial(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+    args = operators.partial_arguments(fn.args, args)
+    return level.call(fn.func, *args, **(fn.keywords | kwargs))
+
+
 def _built_in_method(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     owner, name = fn.__self__, fn.__name__
     if name == "__call__" and isinstance(owner, type) and type(owner) is not type:  # by `super`
         return instantiate(level, owner, args, kwargs)
+    if name == "__call__" and isinstance(owner, functools.partial):
+        return _call_partial(level, owner, args, kwargs)
     if name == "__call__" and not origins.is_python_class(type(owner)):
         return level.call(owner, *args, **kwargs)
     if type(owner) is np.ndarray and owner.dtype == object and name in _OF_OBJECTS:
@@ -145,6 +159,8 @@ def _built_in_method(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     if isinstance(owner, type) and name in ("__new__", "fromkeys", "_make"):
         if issubclass(owner, np.ndarray | float | complex):
             return poison.call_opaque(level, fn, args, kwargs)
+        if name == "fromkeys" and python_method(level, owner, "__setitem__") is not None:
+            return run_rewritten(level, _from_keys, (owner, *args), kwargs)
         place = int(name == "__new__")
         if len(args) > place and issubclass(owner, tuple | frozenset | dict):
             is_read = name != "__new__" or not issubclass(owner, dict)
@@ -154,6 +170,13 @@ def _built_in_method(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     if member is not None and composite_of(member) is not None:
         return by_rule(level, member, (owner, *args), kwargs)
     return poison.call_opaque(level, fn, args, kwargs)
+
+
+def _from_keys(cls: Any, /, iterable: Any, value: Any = None) -> Any:
+    made = cls()
+    for key in iterable:
+        made[key] = value
+    return made
 
 
 def _is_array_like(value: Any) -> bool:
@@ -169,7 +192,9 @@ def instantiate(level: Level, cls: Any, args: Args, kwargs: Kwargs) -> Any:
     if rule_of_instances(cls) is not None:
         return cls(*args, **kwargs)
     if (finalizer := users_method(level, cls, "__del__")) is not None:
-        poison.refuse(level, "`__del__`", "Python calls it out of sight.", [finalizer])
+        poison.refuse(
+            level, "`__del__`", "Python calls it out of sight.", [finalizer, args, kwargs]
+        )
     new, init = python_method(level, cls, "__new__"), python_method(level, cls, "__init__")
     if init is None and _is_of_namedtuple(new):  # a function may make the class at each call
         return cls(*args, **kwargs)
@@ -181,6 +206,9 @@ def instantiate(level: Level, cls: Any, args: Args, kwargs: Kwargs) -> Any:
         )
         if issubclass(cls, BaseException) or base is types.SimpleNamespace:
             return cls(*args, **kwargs)
+        if base is collections.OrderedDict:
+            level.call(base.__init__, instance := base.__new__(cls), *args, **kwargs)
+            return instance
         if base is not cls and base in (list, tuple, dict, set):
             return cls(level.call(base, *args, **kwargs))
         return poison.call_opaque(level, cls, args, kwargs)

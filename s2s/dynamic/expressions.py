@@ -71,6 +71,11 @@ def shape_of(target: Node) -> Any:
     return ... if isinstance(target, gast.Starred) else None
 
 
+def _as_key(node: Node) -> Node:
+    is_plain = isinstance(node, gast.Constant | gast.Starred)
+    return node if is_plain else on_level("key", node, like=node)
+
+
 def unpacked(value: Node, shape: Any) -> Node:
     is_flat = isinstance(shape, tuple) and tuple not in map(type, shape)
     return on_level("iterable", value) if is_flat else on_level("unpack", value, shape)
@@ -164,6 +169,17 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
         self.generic_visit(node)
         pairs = zip(node.keys, node.values, strict=True)
         node.values = [v if key else on_level("keywords", v, like=v) for key, v in pairs]
+        node.keys = [key and _as_key(key) for key in node.keys]
+        return node
+
+    def visit_DictComp(self, node: Node) -> Node:
+        self.generic_visit(node)
+        node.key = _as_key(node.key)
+        return node
+
+    def visit_Set(self, node: Node) -> Node:
+        self.generic_visit(node)
+        node.elts = list(map(_as_key, node.elts))
         return node
 
     def visit_SetComp(self, node: Node) -> Node:

@@ -6,6 +6,7 @@ Only poison that reaches a differentiated output is an error, so the user's `exc
 
 from __future__ import annotations
 
+import functools
 import io
 import operator
 import os
@@ -15,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import memory, tie_tests
-from s2s.dynamic.blame import Origin, name_of, origin_here
+from s2s.dynamic.blame import AS_TEXT, Origin, name_of, origin_here
 from s2s.dynamic.level import Level
 from s2s.dynamic.reach import carriers, in_packages, reachable
 from s2s.dynamic.shadows import NUMBERS, SCALARS, base_of
@@ -53,6 +54,13 @@ def call_with_hooks(level: Level, fn: Any, args: Any, kwargs: Any) -> Any:
         why = "a special method that it called has stored a value out of sight."
         spread_to(level, values, origin_here(name_of(fn), why, given), before)
     return result
+
+
+def as_text(level: Level, fn: Any, args: Any, kwargs: Any) -> Any:
+    def shown(*args: Any, **kwargs: Any) -> Any:
+        return call_opaque(level, fn, args, kwargs, AS_TEXT, False)
+
+    return call_with_hooks(level, functools.wraps(fn, updated=())(shown), args, kwargs)
 
 
 def _has_hooks(value: Any) -> bool:
@@ -114,6 +122,11 @@ def call_opaque(
     result = None
     try:
         result = level.run(fn, *args, **kwargs)
+    except Exception as error:  # as the end of a coroutine does, it may carry a result
+        for value in reachable([error.args, vars(error)]):
+            if id(value) not in before and (type(value) in SCALARS or type(value) is np.ndarray):
+                level.table.poison(value, origin)
+        raise
     finally:
         stored = _stored_in(fn, args)
         for target, content in zip(targets, contents, strict=True):

@@ -22,7 +22,7 @@ from s2s.dynamic.level import Args, Kwargs, Level
 from s2s.dynamic.reach import reachable
 from s2s.dynamic.shadows import NUMBERS, base_of
 from s2s.errors import NotStatic
-from s2s.frontend import operators
+from s2s.frontend import operators, origins
 from s2s.rules.overwriting import overwritable
 from s2s.rules.registry import (
     array_parameters,
@@ -39,6 +39,9 @@ def by_rule(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     if type(fn) is types.BuiltinFunctionType and args and type(args[0]) not in NUMBERS:
         if hook := operators.users_method(type(args[0]), operators.method_name(fn)):
             return level.call(hook, *args, **kwargs)  # as `round` and `divmod` do
+    if fn is divmod and len(args) == 2:
+        if hook := operators.users_method(type(args[1]), "__rdivmod__"):
+            return level.call(hook, *args[::-1])
     if fn is complex and len(args) == 1 and type(args[0]) not in NUMBERS:
         hooks = (python_method(level, type(args[0]), name) for name in ("__complex__", "__float__"))
         if hook := next(filter(None, hooks), None):
@@ -54,6 +57,8 @@ def by_rule(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         level.note_decision(values)
     is_flat = rule is not None and rule.form == "constant" and composite is None
     if is_flat and "out" not in kwargs and len(args) <= getattr(fn, "nin", len(args)):
+        if any(map(_may_compute, values)) and level.reaches(values):
+            return _on_users_objects(level, fn, args, kwargs)
         if not any(fallbacks.is_encoded(level, value) for value in values):
             if fn in TESTING:
                 return tie_tests.tested(level, fn, args, kwargs)
@@ -75,6 +80,21 @@ def by_rule(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     if isinstance(failure, tuple):
         return failure[0]
     return _without_fragment(level, fn, args, kwargs, failure)
+
+
+def _may_compute(value: Any) -> bool:
+    cls = type(value)
+    is_users = origins.is_python_class(cls) and not origins.is_library_class(cls)
+    return is_users and not isinstance(value, np.ndarray | int | str | tuple)
+
+
+def _on_users_objects(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+    """A function without a derivative may call a method that has one, as `np.round` does."""
+    if _asks_for_a_method(fn) and hasattr(type(args[0]), fn.__name__):
+        return level.by_kind(fn, args, kwargs)
+    if any(hasattr(value, "__array__") or hasattr(value, "__len__") for value in args):
+        return tie_tests.tested(level, fn, args, kwargs)  # NumPy converts it
+    return poison.call_opaque(level, fn, args, kwargs, "it calls a method of its argument.", False)
 
 
 def _without_fragment(level: Level, fn: Any, args: Args, kwargs: Kwargs, failure: NotStatic) -> Any:

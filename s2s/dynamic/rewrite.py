@@ -53,6 +53,7 @@ _OWN_SCOPES = (
     *(gast.Lambda, gast.ClassDef, gast.JoinedStr),
     *(gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp),
 )
+_READING_PATTERNS = (gast.MatchClass, gast.MatchSequence, gast.MatchMapping)
 _ITERATORS = ("range", "zip", "enumerate", "reversed", "map", "filter")
 _FUTURE_ANNOTATIONS = 0x1000000
 
@@ -82,6 +83,12 @@ def _formulas(node: Node, is_region: bool = False) -> Iterator[Node]:
             yield child
         elif not isinstance(child, _OWN_SCOPES):
             yield from _formulas(child)
+
+
+def _read_by(pattern: Node) -> list[str]:
+    """The attributes that a pattern reads, or the methods by which it reads items."""
+    is_of_items = isinstance(pattern, gast.MatchSequence | gast.MatchMapping)
+    return ["__iter__", "__getitem__", "get"] if is_of_items else getattr(pattern, "kwd_attrs", [])
 
 
 def _loops_over_a_call(node: Node) -> bool:
@@ -117,6 +124,7 @@ class _Rewriter:
         self.for_handlers: set[str] = set()
         """The names that may be read after an exception in the present statement."""
         self.regions: list[regions.Region] = []
+        self.is_in_class = False
 
     def is_static(self, node: Node) -> bool:
         """Whether a statement may be part of a region."""
@@ -235,19 +243,12 @@ class _Rewriter:
                 item.context_expr = on_level("managed", manager, shape, like=manager)
             node.body = self.block(node.body, after if is_quiet else None, exits)
         elif isinstance(node, gast.Match):
-            patterns = [
-                n
-                for case in node.cases
-                for n in gast.walk(case.pattern)
-                if isinstance(n, gast.MatchClass)
-            ]
+            patterns = [n for case in node.cases for n in gast.walk(case.pattern)]
             node.subject, node.cases = own(node.subject), list(map(copy.copy, node.cases))
-            if any(
-                isinstance(n, gast.MatchValue) for c in node.cases for n in gast.walk(c.pattern)
-            ):
+            if any(isinstance(n, gast.MatchValue) for n in patterns):
                 node.subject = on_level("matched", node.subject, like=node.subject)
-            if patterns:
-                names = tuple(name for pattern in patterns for name in pattern.kwd_attrs)
+            if any(isinstance(n, _READING_PATTERNS) for n in patterns):
+                names = tuple(name for n in patterns for name in _read_by(n))
                 node.subject = on_level("check_pattern", node.subject, names, like=node.subject)
             for case in node.cases:
                 case.guard, case.body = (
@@ -262,7 +263,8 @@ class _Rewriter:
                 [gast.keyword("metaclass", maker)],
             )
             node.decorator_list = [on_level("tracked", own(d), like=d) for d in node.decorator_list]
-            node.body = self.block(node.body, None, exits)
+            outer, self.is_in_class = self.is_in_class, True
+            node.body, self.is_in_class = self.block(node.body, None, exits), outer
         elif isinstance(node, gast.FunctionDef | gast.AsyncFunctionDef):
             node.args = copy.deepcopy(node.args)
             self.expressions.visit_Lambda(node)
@@ -270,7 +272,8 @@ class _Rewriter:
         else:
             node = copy.deepcopy(original)
             # A formula binds nothing, so it can be a region even under `try`.
-            for part in _formulas(node, after is not None) if self.has_regions else ():
+            has_formulas = self.has_regions and not self.is_in_class
+            for part in _formulas(node, after is not None) if has_formulas else ():
                 result = gast.copy_location(gast.Return(copy.deepcopy(part)), part)
                 formula = self.new_region([result], [])
                 formula.is_statements, self.expressions.regions[part] = False, formula.key
@@ -288,6 +291,9 @@ class _Rewriter:
 
     def simple(self, node: Node) -> list[Node]:
         if isinstance(node, gast.AnnAssign):
+            if self.is_in_class and isinstance(node.target, gast.Name):  # it may declare a field
+                node.value = node.value and self.expressions.visit(node.value)
+                return [node]
             if node.value is None:
                 return [node]
             node = gast.copy_location(gast.Assign([node.target], node.value, None), node)

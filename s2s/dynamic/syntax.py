@@ -13,6 +13,7 @@ import numpy as np
 from s2s.dynamic import (
     arithmetic,
     attributes,
+    caching,
     callees,
     classes,
     containers,
@@ -40,7 +41,7 @@ class Interpreter(Level):
     callee, call, by_kind = callees.callee, dispatch.call, dispatch.by_kind
     store_attribute, store_item = attributes.store_attribute, containers.store_item
     getattr, setattr = attributes.get_attribute, attributes.set_attribute
-    check_pattern = attributes.check_pattern
+    check_pattern, key = attributes.check_pattern, caching.as_key
     getitem, setitem, keywords = containers.getitem, containers.setitem, containers.keywords
     iterable, unpack, each = containers.iterable, containers.unpack, containers.each
     operate, apply, specially = arithmetic.operate, arithmetic.apply, arithmetic.specially
@@ -149,7 +150,7 @@ class _Fields(Sealed):
 
     def __delattr__(self, name: str) -> None:
         level, owner = object.__getattribute__(self, "parts")
-        level.specially(delattr, owner, name)
+        attributes.delete_attribute(level, owner, name)
 
 
 class _Operand:

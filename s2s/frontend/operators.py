@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import functools
 import operator
 import types
@@ -10,7 +11,7 @@ from typing import Any
 
 import gast
 
-from s2s.frontend import origins
+from s2s.frontend import bytecode, origins
 
 _ARITHMETIC = {
     gast.Add: "add",
@@ -45,6 +46,9 @@ COMPARISONS: dict[type, Any] = {
     gast.GtE: operator.ge,
 }
 _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+
+_STORES = {dis.opmap["STORE_ATTR"], dis.opmap["STORE_SUBSCR"]}
+_STORING_CALLS = {"setattr", "__setattr__", "setdefault"}
 
 
 def method_name(function: Any) -> str:
@@ -116,3 +120,37 @@ def partial_arguments(
         )
     filling = dict(zip(gaps, given, strict=False))
     return (*(filling.get(k, argument) for k, argument in enumerate(held)), *given[len(gaps) :])
+
+
+def overrides(cls: type, base: type, *names: str) -> bool:
+    """Whether `cls` derives from `base`, and has a method of its own under one of the names."""
+    return issubclass(cls, base) and any(
+        class_attribute(cls, name) is not class_attribute(base, name) for name in names
+    )
+
+
+def is_altered_descriptor(member: Any) -> bool:
+    """Whether it is of a subclass of `property` or its kin that gets or sets in its own way."""
+    bases = (property, staticmethod, classmethod, functools.cached_property)
+    return any(overrides(type(member), base, "__get__", "__set__", "__delete__") for base in bases)
+
+
+def is_altered_tuple(cls: type) -> bool:
+    return overrides(cls, tuple, "__iter__", "__getitem__", "__len__")
+
+
+def may_store(cls: type, hook: str) -> bool:
+    """Whether the hook names, perhaps through other members, one that stores something."""
+    names = [hook]
+    for name in names:  # the list grows
+        member = class_attribute(cls, name)
+        if isinstance(member, functools.cached_property):
+            return True
+        if type(fn := getattr(member, "fget", member)) is types.FunctionType:
+            named = bytecode.names_in(fn.__code__)
+            if not (
+                _STORES.isdisjoint(fn.__code__.co_code[::2]) and _STORING_CALLS.isdisjoint(named)
+            ):
+                return True
+            names += named.difference(names)
+    return False

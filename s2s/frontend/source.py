@@ -10,6 +10,7 @@ from __future__ import annotations
 import ast
 import functools
 import hashlib
+import inspect
 import io
 import itertools
 import linecache
@@ -119,6 +120,8 @@ def _find(code: CodeType, file: str) -> Definition | str:
             f"`{code.co_name}` came from another process without its source.\n"
             "Make the derivative there and send that, or define the function in a module."
         )
+    if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+        return f"`{code.co_name}` is a coroutine, and those are not followed."
     if file in ("<string>", "<stdin>") or not _text(file):  # many texts share these two names
         return (
             f"`{code.co_name}` has no source to read: it came from `exec`, standard input or a "

@@ -20,6 +20,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from s2s.frontend import operators, origins
 from s2s.ir.primitive import Function, Primitive
 from s2s.rules.missing import import_rules
 from s2s.runtime.locks import fork_safe_lock
@@ -130,7 +131,17 @@ def load_everything() -> None:
     load()
 
 
+@origins.for_each_class
+def _hashes_lazily(cls: type) -> bool:
+    """If so, to look an instance up could fill its cache, out of sight of a derivative."""
+    return operators.users_method(cls, "__hash__") is not None and operators.may_store(
+        cls, "__hash__"
+    )
+
+
 def _lookup(table: dict[Any, Any], fn: Any) -> Any:
+    if _hashes_lazily(type(fn)):
+        return None
     try:
         if len(sys.modules) != _modules_seen and fn not in table:
             load()

@@ -66,7 +66,7 @@ def call(cx: Context, callee: Abstract, args: Args, kwargs: Kwargs) -> Abstract:
     if isinstance(callee, Function):
         return inline(cx, callee, args, kwargs)
     if objects.is_instance(callee):
-        return call(cx, objects.get_attribute(cx, callee, "__call__"), args, kwargs)
+        return call(cx, objects.special_method(cx, callee, "__call__"), args, kwargs)
     match callee:
         case Method(items=(_, Value())) if "correction" in kwargs:
             raise NotStatic("`np.std` takes `correction`, but the method does not")
@@ -91,6 +91,8 @@ def _call_constant(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract
     if type(getattr(fn, "__self__", fn)) in (np.ufunc, type(np.sum)):
         if any(_may_take_over(cx, arg) for arg in (*args, *kwargs.values())):
             raise NotStatic(f"a class takes over `{fn.__name__}`")
+    if fn is divmod and any(map(objects.is_instance, args)):
+        raise NotStatic("`divmod` is given an object")
     handler = _intrinsic(fn)
     if handler is not None:
         if not rule_calls.fits(handler, (cx, *args), kwargs):

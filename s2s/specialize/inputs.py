@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from s2s.errors import NotStatic
-from s2s.frontend import origins
+from s2s.frontend import operators, origins
 from s2s.ir.nodes import Const, Value
 from s2s.ir.types import (
     Dim,
@@ -191,7 +191,7 @@ class Inputs:
 
         if cls is tuple:
             return tuple(item.force() for item in self._items(path))
-        if origins.is_named_tuple(cls):
+        if origins.is_named_tuple(cls) and not operators.is_altered_tuple(cls):
             return NamedRow(attributes(*cls._fields), cls)
         if cls in (slice, range):
             return (Slice if cls is slice else Range)(attributes("start", "stop", "step"))

@@ -116,7 +116,21 @@ def has_method(cx: Context, value: Abstract, name: str) -> bool:
 
 
 def call_method(cx: Context, owner: Abstract, name: str, *args: Abstract) -> Any:
-    return calls.call(cx, get_attribute(cx, owner, name), args, {})
+    return calls.call(cx, special_method(cx, owner, name), args, {})
+
+
+def special_method(cx: Context, owner: Abstract, name: str) -> Abstract:
+    """Python looks for one in the class, and not among the instance's own attributes."""
+    if container_kind(owner) == "object" and name.startswith("__") and name in cx.content(owner):
+        return _inherited(cx, owner, name, None)
+    return get_attribute(cx, owner, name)
+
+
+def _member(cx: Context, cls: type, name: str, after: type | None = None) -> Any:
+    member = cx.inputs.guard.member(cls, name, after)
+    if operators.is_altered_descriptor(member):
+        raise NotStatic(f"`{name}` is a descriptor that runs at run time")
+    return member
 
 
 def overloaded(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Abstract:
@@ -215,7 +229,7 @@ def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
         raise NotStatic(f"`{name}` of a set is called at run time")
     cls = type(owner)
     if origins.is_python_class(cls) and not origins.is_library_class(cls):  # an enum, a metaclass
-        member = cx.inputs.guard.member(cls, name)
+        member = _member(cx, cls, name)
         if isinstance(member, property):
             return calls.call(cx, _class_member(cx, cls, name, ".fget"), (Const(owner),), {})
         if operators.users_method(type(member), "__get__") or hasattr(member, "attrname"):
@@ -228,7 +242,7 @@ def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
         if member is None and operators.users_method(cls, "__getattr__"):
             raise NotStatic(f"attributes of `{cls.__name__}` are looked up at run time")
     if isinstance(owner, type) and origins.is_python_class(owner) and not name.startswith("__"):
-        member = cx.inputs.guard.member(owner, name)
+        member = _member(cx, owner, name)
         if operators.users_method(type(member), "__get__"):
             raise NotStatic(f"`{name}` is a descriptor that runs at run time")
         if isinstance(member, classmethod):
@@ -319,7 +333,7 @@ def _instance_attribute(cx: Context, owner: Abstract, name: str) -> Abstract:
         return Const(cls)
     if has_method(cx, owner, "__getattribute__") or name == "__dict__":
         raise NotStatic(f"attributes of `{cls.__name__}` are looked up at run time")
-    member = cx.inputs.guard.member(cls, name)
+    member = _member(cx, cls, name)
     if isinstance(member, types.FunctionType) and getattr(owner, "path", None):
         bound = types.MethodType(member, owner.path.example)
         if has_rule(bound):  # a method of one object, such as `scipy.stats.norm.pdf`
@@ -344,7 +358,7 @@ def _inherited(cx: Context, owner: Abstract, name: str, after: type | None) -> A
     if not is_instance(owner):
         raise NotStatic("`super` is used outside an instance's method")
     cls = _class(owner)
-    member = cx.inputs.guard.member(cls, name, after)
+    member = _member(cx, cls, name, after)
     if isinstance(member, property):
         return calls.call(cx, _class_member(cx, cls, name, ".fget", after), (owner,), {})
     if isinstance(member, staticmethod | classmethod):
@@ -372,7 +386,7 @@ def set_attribute(
     if container_kind(owner) != "object":
         raise NotStatic(f"`{name}` is set on an object that is known only at run time")
     cls = _class(owner)
-    member = cx.inputs.guard.member(cls, name)
+    member = _member(cx, cls, name)
     if not plainly and has_method(cx, owner, "__setattr__"):
         call_method(cx, owner, "__setattr__", Const(name), value)
     elif isinstance(member, property) and member.fset is not None:
@@ -388,7 +402,8 @@ def set_attribute(
 
 
 def instantiate(cx: Context, cls: Any, args: Any, kwargs: Any) -> Abstract:
-    if origins.is_named_tuple(cls) and synthetic.has_plain_constructor(cls):
+    is_row = origins.is_named_tuple(cls) and not operators.is_altered_tuple(cls)
+    if is_row and synthetic.has_plain_constructor(cls):
         given = dict(zip(cls._fields, args, strict=False)) | kwargs
         make = _class_member(cx, cls, "__new__", ".__func__")
         missing = [name for name in cls._fields if name not in given]

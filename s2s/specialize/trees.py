@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from s2s.errors import NotStatic
+from s2s.frontend import operators
 from s2s.ir.nodes import Const, Record, Tree, Value, is_const
 from s2s.ir.primitive import Primitive
 from s2s.specialize.context import Context
@@ -51,6 +52,10 @@ def to_tree(
         return value
     if isinstance(value, tuple):
         return tuple(map(inner, value))
+    if for_display and container_kind(value) == "object":
+        cls, hooks = class_of_container(value), ("__repr__", "__str__", "__format__")
+        if any(operators.users_method(cls, h) and operators.may_store(cls, h) for h in hooks):
+            raise NotStatic("to show an object may change it")
     if isinstance(value, Ref | Function) and value.path is not None and keeps_identity:
         return cx.inputs.handle(value.path)
     if isinstance(value, Ref) and value.mirror is not None and seen is not None:

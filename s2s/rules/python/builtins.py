@@ -59,7 +59,7 @@ def _extreme(sign: int, args: tuple[Any, ...], key: Any, default: Any) -> Any:
         return default
     best = items[0]
     score = best if key is None else key(best)
-    for item in items[1:] if is_fixed(items) else items:
+    for item in items if key is None and not is_fixed(items) else items[1:]:
         rival = item if key is None else key(item)
         if rival > score if sign > 0 else rival < score:
             best, score = item, rival
