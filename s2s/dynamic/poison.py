@@ -67,8 +67,9 @@ def _has_hooks(value: Any) -> bool:
     """The first item of a list stands for all, so that this takes constant time."""
     if (cls := type(value)) in NUMBERS:
         return False
-    if isinstance(value, tuple | list):
-        items = value[: 1 if isinstance(value, list) else 8]
+    if issubclass(cls, tuple | list):
+        base: Any = list if issubclass(cls, list) else tuple
+        items = base.__getitem__(value, slice(1 if base is list else 8))
         return not NUMBERS.issuperset(map(type, items)) and any(map(_has_hooks, items))
     return origins.is_python_class(cls) and any(
         operators.users_method(cls, name) for name in _HOOKS

@@ -62,7 +62,7 @@ def run_with(cx: Context, items: list[Node], body: list[Node]) -> None:
     item, call = items[0], items[0].context_expr
     maker = expressions.evaluate(cx, call.func) if isinstance(call, gast.Call) else None
     if isinstance(maker, Const) and any(maker.value is known for known in SETTINGS):
-        if call.args or item.optional_vars or any(word.arg is None for word in call.keywords):
+        if call.args or item.optional_vars or any(w.arg in (None, "call") for w in call.keywords):
             raise NotStatic("this form of `with` is decided at run time")
         given = {w.arg: Const(cx.literal(expressions.evaluate(cx, w.value))) for w in call.keywords}
         cx.builder.emit(markers.ENTER, (maker,), given)

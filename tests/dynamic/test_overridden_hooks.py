@@ -248,6 +248,13 @@ def driven(x):
         return end.value
 
 
+def handled(x):
+    seen = [x[1]]
+    with np.errstate(divide="call", call=lambda *_: seen.append(x[0] ** 2)):
+        x / 0
+    return sum(seen)
+
+
 def matched(x):
     match Swapped(*x):
         case [a, _]:
@@ -259,6 +266,7 @@ def matched(x):
     [
         driven,
         matched,
+        handled,
         finalised,
         after(lambda box, x: f"{box!r}", lambda x: Restless(x[0]), Box.__call__),
         after(lambda box, x: {box}, lambda x: Restless(x[0]), Box.__call__),

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from s2s.dynamic import poison
 from s2s.dynamic.builtins import always
-from s2s.dynamic.level import as_it_is
+from s2s.dynamic.level import Level, as_it_is
 from s2s.errors import NotStatic
 from s2s.ir.nodes import Const, Value, is_const
 from s2s.ir.types import Number, Opaque
@@ -21,7 +22,14 @@ FOLDED.update([np.dtype, np.finfo, np.iinfo, np.issubdtype, np.promote_types, np
 FOLDED.add(np.broadcast_shapes)
 always(np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj)(as_it_is)
 always(np.isscalar, np.dtype, np.may_share_memory, np.shares_memory, np.can_cast)(as_it_is)
-always(np.finfo, np.errstate)(as_it_is)
+always(np.finfo)(as_it_is)
+
+
+@always(np.errstate, np.seterrcall)
+def _on_errors(level: Level, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if callbacks := [*args, kwargs["call"]] if "call" in kwargs else args:
+        poison.refuse(level, "a handler of errors", "NumPy calls it out of sight.", callbacks)
+    return fn(*args, **kwargs)
 
 
 def _measured(cx: Context, value: Abstract) -> Value:
