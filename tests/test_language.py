@@ -29,7 +29,6 @@ from s2s.dynamic.level import Level
 X = np.array([0.7, -0.4, 1.3, 2.1])
 REFUSED = {
     "cache_is_filled_by_printing": "print",
-    "cache_is_filled_by_sorting": "sorted",
     "coroutine_is_run": "work",
     "pool_of_workers": "Pool.map",
     "printed_to_memory": "print",

@@ -79,7 +79,8 @@ def operate(level: Level, fn: Any, a: Any, b: Any) -> Any:
     if fn is not plain and (method := python_method(level, type(a), operators.method_name(fn))):
         if (result := level.call(method, a, b)) is not NotImplemented:
             return result
-    own = python_method(level, type(a), operators.method_name(plain))
+    is_update = fn is not plain and isinstance(a, np.ndarray) and method is None
+    own = None if is_update else python_method(level, type(a), operators.method_name(plain))
     reflected = python_method(level, type(b), operators.reflected_name(plain))
     if own is None and reflected is not None and not _defers(a, b, fn is plain):
         reflected = None

@@ -169,6 +169,8 @@ def set_attribute(level: Level, owner: Any, name: Any, value: Any) -> None:
 
 def set_plainly(level: Level, owner: Any, name: Any, value: Any, store: Any) -> None:
     member = level.member(type(owner), name)
+    if member is vars(np.ndarray)["shape"]:
+        level.note_reshape(owner)
     if member is not None and (method := python_method(level, type(member), "__set__")) is not None:
         level.call(method, member, owner, value)
     elif isinstance(member, property) and member.fset is not None:
@@ -183,7 +185,7 @@ def set_plainly(level: Level, owner: Any, name: Any, value: Any, store: Any) -> 
         store(owner, name, value)
         if isinstance(owner, type | types.ModuleType):
             packages.note_assignment(owner, name)
-        elif store is setattr and not is_function:
+        elif store is setattr and not is_function and not isinstance(owner, np.ndarray):
             level.plain_fields.add((type(owner), name))
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from s2s.dynamic import (
     blame,
     caching,
+    conversion,
     fallbacks,
     memory,
     packages,
@@ -24,7 +25,7 @@ from s2s.dynamic.expressions import has_level
 from s2s.dynamic.functions import python_method
 from s2s.dynamic.level import Level
 from s2s.dynamic.primitives import by_rule
-from s2s.dynamic.shadows import LABELS, SCALARS
+from s2s.dynamic.shadows import LABELS, NUMBERS, SCALARS
 from s2s.frontend import origins
 
 _SEQUENCES = (list, tuple, range)
@@ -163,8 +164,8 @@ def _store(level: Level, array: Any, index: Any, value: Any) -> None:
         setitem(level, array[index], ..., value)
     elif array.dtype == object:
         fallbacks.store_objects(level, array, index, value)
-    elif array.dtype.kind == "f" and _is_stored_as_float(level, array, index, value):
-        _store(level, array, index, level.call(float, value))
+    elif _is_stored_as_number(level, array, index, value):
+        _store(level, array, index, conversion.as_entry(level, array.dtype.kind, value))
     elif array.dtype.kind in "fc" and value is None:
         _store(level, array, index, np.array(None, array.dtype))
     elif array.dtype.kind in "fc" and type(value) is np.ndarray and value.dtype == object:
@@ -172,12 +173,14 @@ def _store(level: Level, array: Any, index: Any, value: Any) -> None:
     elif array.dtype.names and level.reaches([array, value]):
         fallbacks.store_records(level, np.asarray(array), index, value)
     else:
+        if type(value) in (list, tuple):
+            value = conversion.with_entries(level, array.dtype.kind, value)
         by_rule(level, operator.setitem, (array, _plain_index(level, index), value), {})
 
 
-def _is_stored_as_float(level: Level, array: Any, index: Any, value: Any) -> bool:
+def _is_stored_as_number(level: Level, array: Any, index: Any, value: Any) -> bool:
     """In a single entry NumPy stores `float(value)`, which may differ from what its array holds."""
-    if python_method(level, type(value), "__float__") is None:
+    if type(value) in NUMBERS or conversion.entry_hook(level, array.dtype.kind, value) is None:
         return False
     is_array_like = hasattr(value, "__array__") or hasattr(value, "__len__")
     return not is_array_like or (is_basic(index) and not isinstance(array[index], np.ndarray))

@@ -34,12 +34,56 @@ class _Way(enum.Enum):
 
 _ways: dict[tuple[Any, ...], _Way] = {}
 """By the function and the classes of its arguments."""
+_ENTRY_HOOKS = {"f": ("__float__",), "c": ("__complex__", "__float__")}
+
+
+def by_number_hooks(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+    """The call if it goes through a special method of a number, or else `NotImplemented`."""
+    if fn is divmod and len(args) == 2:
+        for name, (first, second) in [("__divmod__", args), ("__rdivmod__", args[::-1])]:
+            if hook := python_method(level, type(first), name):
+                if (result := level.call(hook, first, second)) is not NotImplemented:
+                    return result
+    elif type(fn) is types.BuiltinFunctionType and type(args[0]) not in NUMBERS:
+        if hook := operators.users_method(type(args[0]), operators.method_name(fn)):
+            return level.call(hook, *args, **kwargs)  # as `round` does
+    if fn is np.float64 and len(args) == 1 and python_method(level, type(args[0]), "__float__"):
+        with contextlib.suppress(TypeError, ValueError):  # NumPy then makes an array of it
+            return level.call(fn, as_entry(level, "f", args[0]))
+    plain = args
+    if fn is np.ndarray.fill and len(args) == 2:
+        plain = args[0], as_entry(level, args[0].dtype.kind, args[1])
+    elif (fn is complex and len(args) == 1) or getattr(fn, "__module__", None) == "cmath":
+        plain = tuple(as_entry(level, "c", x) for x in args)
+    is_same = all(map(operator.is_, args, plain))
+    return NotImplemented if is_same else level.call(fn, *plain, **kwargs)
+
+
+def entry_hook(level: Level, kind: str, value: Any) -> Any:
+    """The method in Python by which `value` becomes one number of a kind of dtype, or None."""
+    hooks = (python_method(level, type(value), name) for name in _ENTRY_HOOKS.get(kind, ()))
+    return next(filter(None, hooks), None)
+
+
+def as_entry(level: Level, kind: str, value: Any) -> Any:
+    """It may differ from what the object's array holds, as for a quantity in percent."""
+    hook = entry_hook(level, kind, value)
+    return value if hook is None else level.call(hook, value)
+
+
+def with_entries(level: Level, kind: str, value: Any) -> Any:
+    """Nested lists, with the numbers that NumPy makes of their objects without axes."""
+    if type(value) in (list, tuple):
+        is_plain = NUMBERS.issuperset(map(type, value))
+        return value if is_plain else type(value)(with_entries(level, kind, x) for x in value)
+    is_single = entry_hook(level, kind, value) and getattr(value, "ndim", 0) == 0
+    return as_entry(level, kind, value) if is_single else value
 
 
 def converted(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     """The call with arrays for the objects that NumPy converts, or else `NotImplemented`."""
     takes_floats = getattr(fn, "__module__", None) == "math"
-    if fn in (np.float64, np.float32) and args and not hasattr(args[0], "__array__"):
+    if fn is np.float32 and args and not hasattr(args[0], "__array__"):
         takes_floats = python_method(level, type(args[0]), "__float__") is not None
     given = [*args, *kwargs.values()]
     plain = [as_float(level, x) if takes_floats else as_array(level, x) for x in given]

@@ -14,7 +14,7 @@ from s2s.dynamic import (
     poison,
     subclasses,
 )
-from s2s.dynamic.conversion import as_array, converted
+from s2s.dynamic.conversion import as_array, by_number_hooks, converted
 from s2s.dynamic.functions import call_function, python_method, run_rewritten, users_method
 from s2s.dynamic.level import Args, Kwargs, Level, as_it_is
 from s2s.dynamic.overrides import DISPATCHER, has_no_hooks, taken_over, ufunc_of
@@ -137,8 +137,9 @@ def _built_in_method(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
             fn(*args, **kwargs)
         if type(owner) is np.ndarray and any(map(_is_array_like, [*args, *kwargs.values()])):
             method = getattr(np.ndarray, name)  # unlike the function, no class takes it over
-            if (result := converted(level, method, (owner, *args), kwargs)) is not NotImplemented:
-                return result
+            for way in (by_number_hooks, converted):
+                if (result := way(level, method, (owner, *args), kwargs)) is not NotImplemented:
+                    return result
         return level.call(function, owner, *args, **kwargs)
     if type(owner) is np.flatiter and name in ("copy", "__array__") and not args:
         return as_array(level, owner)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import types
 import weakref
@@ -215,16 +216,20 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
         return node
 
     def visit_Call(self, node: Node) -> Node:
-        called = getattr(node.func, "id", None)
-        if called in FRAME_READERS and not node.args:
-            return node
+        called = getattr(node.func, "id", "")
         self.generic_visit(node)
         if called == "super" and not node.args and self.first_parameter:
             node.args = [variable("__class__"), variable(self.first_parameter)]
-        if called in ("eval", "exec") and len(node.args) == 1:
-            node.args += [on_level("builtins.globals"), on_level("builtins.locals")]
-        node.func = on_level("callee", node.func, like=node)
-        return node
+        node.func, in_frame = on_level("callee", node.func, like=node), copy.copy(node)
+        if called in FRAME_READERS and not node.args and not node.keywords:
+            in_frame.func = variable(called)
+        elif called in ("eval", "exec") and len(node.args) == 1:
+            scopes = [on_level("builtins.globals"), on_level("builtins.locals")]
+            in_frame.func, in_frame.args = node.func, [*node.args, *scopes]
+        else:
+            return node
+        is_builtin = gast.Compare(variable(called), [gast.Is()], [member(f"builtins.{called}")])
+        return gast.copy_location(gast.IfExp(is_builtin, in_frame, node), node)
 
     def visit_JoinedStr(self, node: Node) -> Node:
         parts = gast.List([self.visit(part) for part in node.values], gast.Load())

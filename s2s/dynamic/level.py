@@ -123,6 +123,7 @@ class Level(Sealed):
         self.originals: dict[int, tuple[Any, Any]] = {}
         """Each copy that the function gets for an object of the caller's, with that object."""
         self.tape: list[Step] = []
+        self._reshaped: list[Any] = []
         self.derivatives: dict[Derived, Fragment] = {}
         self.refusals: list[Any] = []
         """Origins of derivatives that were lost where no poison could mark them."""
@@ -348,14 +349,28 @@ class Level(Sealed):
         table.purge()
         return (result,)
 
+    def note_reshape(self, array: Any) -> None:
+        """`array.shape` is about to be assigned. Earlier steps of the tape need the old one."""
+        if self.is_reverse:
+            shape = array.shape
+            self._reshaped.append(array)
+            self.tape.append(lambda _, run: run(setattr, array, "shape", shape))
+        if self.parent is not None:
+            self.parent.note_reshape(array)
+
     def sweep(self, seeds: list[tuple[Shadow, Any]], run: Run) -> Store:
         """Run the tape backwards. It stays as it is, so this can be done again."""
         store: Store = {}
         for shadow, seed in seeds:
             shadow.add(store, run, seed)
-        with np.errstate(all="ignore"):  # entries that were left out may have infinite slopes
-            for step in reversed(self.tape):
-                step(store, run)
+        shapes = [(array, array.shape) for array in self._reshaped]
+        try:
+            with np.errstate(all="ignore"):  # entries that were left out may have infinite slopes
+                for step in reversed(self.tape):
+                    step(store, run)
+        finally:
+            for array, shape in shapes:
+                run(setattr, array, "shape", shape)
         return store
 
 

@@ -58,7 +58,7 @@ def taken_over(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         [args, kwargs]
     ):
         return NotImplemented
-    if (heard := _ask_numpy(fn, args, kwargs, name)) is None:
+    if (heard := ask_numpy(fn, args, kwargs, name)) is None:
         return NotImplemented
     owners, given, options = heard
     if classes.isdisjoint(map(type, owners)) or not all(getattr(type(x), name) for x in owners):
@@ -85,7 +85,7 @@ class _Stop(BaseException):
     """Ends a call that is made only to see how NumPy dispatches it."""
 
 
-def _ask_numpy(
+def ask_numpy(
     fn: Any, args: Args, kwargs: Kwargs, name: str
 ) -> tuple[list[Any], Args, Kwargs] | None:
     """The arguments whose classes NumPy asks to take the call, and what it passes to each hook.

@@ -36,16 +36,9 @@ from s2s.versions import OVERLAP
 
 def by_rule(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     values = [*args, *kwargs.values()]
-    if type(fn) is types.BuiltinFunctionType and args and type(args[0]) not in NUMBERS:
-        if hook := operators.users_method(type(args[0]), operators.method_name(fn)):
-            return level.call(hook, *args, **kwargs)  # as `round` and `divmod` do
-    if fn is divmod and len(args) == 2:
-        if hook := operators.users_method(type(args[1]), "__rdivmod__"):
-            return level.call(hook, *args[::-1])
-    if fn is complex and len(args) == 1 and type(args[0]) not in NUMBERS:
-        hooks = (python_method(level, type(args[0]), name) for name in ("__complex__", "__float__"))
-        if hook := next(filter(None, hooks), None):
-            return level.call(complex, level.call(hook, *args))
+    if not NUMBERS.issuperset(map(type, args)):
+        if (result := conversion.by_number_hooks(level, fn, args, kwargs)) is not NotImplemented:
+            return result
     if "like" in kwargs:
         if (result := overrides.like_another(level, fn, args, kwargs)) is not NotImplemented:
             return result

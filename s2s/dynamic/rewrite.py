@@ -98,10 +98,11 @@ def _loops_over_a_call(node: Node) -> bool:
 
 
 class _Rewriter:
-    def __init__(self, definition: Definition, free: tuple[str, ...], has_regions: bool) -> None:
+    def __init__(self, definition: Definition, code: types.CodeType, has_regions: bool) -> None:
+        self.evaluates_annotations = not code.co_flags & _FUTURE_ANNOTATIONS
         self.definition, self.has_regions = definition, has_regions
         self.expressions = Expressions(next(iter(scopes.parameters(definition.node)), None))
-        self.variables = scopes.scope_of(definition).names | set(free)
+        self.variables = scopes.scope_of(definition).names | set(code.co_freevars)
         body = definition.body
         deferred = [
             n
@@ -226,6 +227,8 @@ class _Rewriter:
                 [gast.copy_location(guard, node)],
                 list(map(copy.copy, node.handlers)),
             )
+            for handler in node.handlers:
+                handler.type = handler.type and own(handler.type)
             for holder, part in [
                 (node, "orelse"),
                 (node, "finalbody"),
@@ -268,6 +271,10 @@ class _Rewriter:
         elif isinstance(node, gast.FunctionDef | gast.AsyncFunctionDef):
             node.args = copy.deepcopy(node.args)
             self.expressions.visit_Lambda(node)
+            node.returns, given = self.annotation(node.returns), node.args
+            named = [*given.posonlyargs, *given.args, *given.kwonlyargs]
+            for parameter in filter(None, [*named, given.vararg, given.kwarg]):
+                parameter.annotation = self.annotation(parameter.annotation)
             node.decorator_list = [on_level("tracked", own(d), like=d) for d in node.decorator_list]
         else:
             node = copy.deepcopy(original)
@@ -279,6 +286,18 @@ class _Rewriter:
                 formula.is_statements, self.expressions.regions[part] = False, formula.key
             return self.simple(node)
         return [node]
+
+    def annotation(self, node: Node | None) -> Node | None:
+        """One that only names types is left as it is."""
+        if node is None or not self.evaluates_annotations:
+            return node
+        may_compute = any(
+            isinstance(part, gast.Call)
+            or (isinstance(part, gast.BinOp) and not isinstance(part.op, gast.BitOr))
+            or getattr(part, "id", "") in self.variables
+            for part in gast.walk(node)
+        )
+        return self.expressions.visit(copy.deepcopy(node)) if may_compute else node
 
     def tried(self, node: Node, after: set[str] | None, exits: set[str]) -> list[Node]:
         """The body of a `try`."""
@@ -293,6 +312,7 @@ class _Rewriter:
         if isinstance(node, gast.AnnAssign):
             if self.is_in_class and isinstance(node.target, gast.Name):  # it may declare a field
                 node.value = node.value and self.expressions.visit(node.value)
+                node.annotation = self.annotation(node.annotation)
                 return [node]
             if node.value is None:
                 return [node]
@@ -331,7 +351,7 @@ def rewritten_tree(
     fn: Any, definition: Definition, has_regions: bool = True
 ) -> tuple[ast.FunctionDef, list[regions.Region]]:
     code = fn.__code__
-    rewriter = _Rewriter(definition, code.co_freevars, has_regions)
+    rewriter = _Rewriter(definition, code, has_regions)
     args = copy.deepcopy(definition.node.args)
     args.posonlyargs.insert(0, variable(LEVEL, gast.Param))
     args.defaults, args.kw_defaults = [], [None] * len(args.kwonlyargs)

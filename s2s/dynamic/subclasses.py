@@ -16,7 +16,7 @@ import numpy as np
 from s2s.dynamic import poison
 from s2s.dynamic.functions import run_rewritten
 from s2s.dynamic.level import Args, Kwargs, Level
-from s2s.dynamic.overrides import DISPATCHER
+from s2s.dynamic.overrides import DISPATCHER, ask_numpy
 from s2s.dynamic.shadows import base_of
 from s2s.frontend import operators
 from s2s.rules.registry import primitive_of
@@ -86,8 +86,9 @@ def call(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         if not isinstance(kwargs.get("out", ()), tuple):
             kwargs = {**kwargs, "out": (kwargs["out"],)}
         if (owner := _overriding(arrays, "__array_ufunc__")) is not None:
-            method = "__call__" if fn is ufunc else fn.__name__
-            return level.call(owner.__array_ufunc__, ufunc, method, *args, **kwargs)
+            if (heard := ask_numpy(fn, args, kwargs, "__array_ufunc__")) is None:
+                return poison.call_opaque(level, fn, args, kwargs)
+            return level.call(owner.__array_ufunc__, *heard[1], **heard[2])
         if fn is ufunc and fn.nout == 1:
             return _wrapped(level, fn, args, kwargs)
     elif isinstance(fn, DISPATCHER):

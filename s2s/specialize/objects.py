@@ -121,7 +121,8 @@ def call_method(cx: Context, owner: Abstract, name: str, *args: Abstract) -> Any
 
 def special_method(cx: Context, owner: Abstract, name: str) -> Abstract:
     """Python looks for one in the class, and not among the instance's own attributes."""
-    if container_kind(owner) == "object" and name.startswith("__") and name in cx.content(owner):
+    is_plain = container_kind(owner) == "object" and not has_method(cx, owner, "__getattribute__")
+    if is_plain and name.startswith("__") and name in cx.content(owner):
         return _inherited(cx, owner, name, None)
     return get_attribute(cx, owner, name)
 
