@@ -42,7 +42,7 @@ def native_vjp(fun: Any, request: Request, args: tuple[Any, ...]) -> tuple[Any, 
     ):
         return None
     state = Snapshot((fun, args, inputs), has_generators=False)
-    if any(map(_is_read_only_view, state.objects.values())):  # it could not be put back
+    if not all(map(_can_be_put_back, state.objects.values())):
         return None
 
     def sees_the_same() -> bool:
@@ -55,8 +55,11 @@ def native_vjp(fun: Any, request: Request, args: tuple[Any, ...]) -> tuple[Any, 
     return value(*args), _Pullback(adjoint, state, sees_the_same)
 
 
-def _is_read_only_view(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and not value.flags.writeable and value.base is not None
+def _can_be_put_back(value: Any) -> bool:
+    """A read-only view cannot. Nor may a compiler's state, which an `njit` function leads to."""
+    if issubclass(cls := type(value), np.ndarray):
+        return bool(value.flags.writeable) or value.base is None
+    return str(cls.__module__).partition(".")[0] != "numba"
 
 
 class _Pullback(Sealed):

@@ -1,5 +1,7 @@
 """The value alone as native code, and derivatives that `njit` code calls."""
 
+import weakref
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -97,3 +99,20 @@ def test_the_typing_error_has_our_reason():
     gradient = s2s.grad(talkative, backend="numba")
     with pytest.raises(numba.TypingError, match="is not native code: `print` stays on NumPy"):
         numba.njit(lambda x: gradient(x))(X)
+
+
+def test_a_native_pullback_through_an_njit_function_beside_a_dead_proxy():
+    @numba.njit
+    def squares(x):
+        total = 0.0
+        for entry in x:
+            total += entry * entry
+        return total
+
+    def f(x):
+        return squares(x)
+
+    f.owner = weakref.proxy(np.ones(1))
+    x = np.linspace(0.1, 2.0, 300)
+    _, pullback = s2s.vjp(f, x, backend="numba")
+    assert_allclose(pullback(1.0)[0], 2 * x)
