@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import attributes, blame, caching, classes, escapes, poison, tie_tests
+from s2s.dynamic.callees import VIEWING_METHODS
 from s2s.dynamic.containers import advanced, is_rewritten, item_of_dict, supply
 from s2s.dynamic.functions import python_method, run_rewritten
 from s2s.dynamic.level import as_it_is
@@ -39,7 +40,6 @@ _SIZED = frozenset([list, tuple, dict, set, str, np.ndarray])
 _LOOPING_METHODS = ("extend", "update", "__init", "__iadd")
 """How their names start."""
 _STORING_METHODS = ("append", "extend", "insert", "add", "update", "setdefault", "__set", "__iadd")
-_VIEWING_METHODS = frozenset(["items", "keys", "values", "copy"])
 _SET_ALGEBRA = ("is", "union", "intersection", "difference", "symmetric")
 _SEARCHES = ("index", "count", "remove")
 _LOOKUPS = ("get", "pop", "setdefault", "__getitem__", "__contains__", "add", "remove", "discard")
@@ -255,7 +255,7 @@ def _text(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 @always(*map(MethodsOf, (list, tuple, dict, set, frozenset, collections.deque, BaseException)))
 def container_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if (name := method.__name__) in _VIEWING_METHODS:
+    if (name := method.__name__) in VIEWING_METHODS:
         return method(*args, **kwargs)
     if name == "__getitem__" and isinstance(method.__self__, dict):
         return item_of_dict(level, method.__self__, *args)

@@ -29,7 +29,7 @@ _FUNCTION, _METHOD, _BUILT_IN = types.FunctionType, types.MethodType, types.Buil
 _LASTING = frozenset([_FUNCTION, _BUILT_IN, type, abc.ABCMeta, np.ufunc, DISPATCHER])
 """Their instances are hashed by identity."""
 _CONTAINERS = frozenset([list, tuple, dict, set, frozenset, str])
-_VIEWING = frozenset(["items", "keys", "values", "copy"])
+VIEWING_METHODS = frozenset(["items", "keys", "values", "copy"])
 _KEYED = frozenset(["get", "pop", "setdefault", "add", "discard"])
 
 
@@ -40,7 +40,7 @@ def callee(level: Level, fn: Any) -> Callee:
             if (found := level.callees.get(inner) or _bookkeeper(level, inner)) is not None:
                 return _METHOD(found, fn.__self__)
     elif cls is _BUILT_IN and (owners := type(fn.__self__)) in _CONTAINERS:
-        if (name := fn.__name__) in _VIEWING:
+        if (name := fn.__name__) in VIEWING_METHODS:
             return fn  # type: ignore[no-any-return]
         if id(fn.__self__) not in packages.CENSUS:
             if name == "append":

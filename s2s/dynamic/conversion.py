@@ -47,7 +47,7 @@ def by_number_hooks(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     elif type(fn) is types.BuiltinFunctionType and type(args[0]) not in NUMBERS:
         if hook := operators.users_method(type(args[0]), operators.method_name(fn)):
             return level.call(hook, *args, **kwargs)  # as `round` does
-    if fn is np.float64 and len(args) == 1 and python_method(level, type(args[0]), "__float__"):
+    if fn is np.float64 and len(args) == 1 and entry_hook(level, "f", args[0]):
         with contextlib.suppress(TypeError, ValueError):  # NumPy then makes an array of it
             return level.call(fn, as_entry(level, "f", args[0]))
     plain = args
@@ -84,7 +84,7 @@ def converted(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     """The call with arrays for the objects that NumPy converts, or else `NotImplemented`."""
     takes_floats = getattr(fn, "__module__", None) == "math"
     if fn is np.float32 and args and not hasattr(args[0], "__array__"):
-        takes_floats = python_method(level, type(args[0]), "__float__") is not None
+        takes_floats = entry_hook(level, "f", args[0]) is not None
     given = [*args, *kwargs.values()]
     plain = [as_float(level, x) if takes_floats else as_array(level, x) for x in given]
     if all(map(operator.is_, given, plain)):
@@ -179,7 +179,7 @@ def as_array(level: Level, value: Any) -> Any:
 def as_float(level: Level, value: Any) -> Any:
     if operators.is_altered_tuple(type(value)):  # `math.dist` reads a tuple's own items
         return tuple(tuple.__iter__(value))
-    if (hook := python_method(level, type(value), "__float__")) is not None:
+    if (hook := entry_hook(level, "f", value)) is not None:
         return level.call(hook, value)
     is_constant = isinstance(value, int | float) and not level.carries(value)
     return float(value) if is_constant and type(value) not in NUMBERS else value

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from array_likes import Convertible
 from numpy.testing import assert_allclose
 
 import s2s
@@ -13,14 +14,6 @@ def bare(value):
     if isinstance(value, list | tuple):
         return type(value)(map(bare, value))
     return value.number if isinstance(value, Kilometres) else value
-
-
-class Convertible:
-    def __init__(self, number):
-        self.number = number
-
-    def __array__(self, dtype=None, copy=None):
-        return np.asarray(self.number)
 
 
 class Kilometres(Convertible):

@@ -5,6 +5,7 @@ import typing
 
 import numpy as np
 import pytest
+from array_likes import Percent
 from checking import compiler
 from numpy.testing import assert_allclose
 
@@ -13,19 +14,8 @@ import s2s
 X = np.array([0.7, 1.3, 2.1])
 
 
-class Percent:
-    """As a number it is a hundredth of what its array holds."""
-
+class ScalarPercent(Percent):
     ndim = 0
-
-    def __init__(self, number):
-        self.number = number
-
-    def __array__(self, dtype=None, copy=None):
-        return np.asarray(self.number)
-
-    def __float__(self):
-        return float(self.number) / 100
 
     def __complex__(self):
         return complex(self.number) / 100
@@ -46,28 +36,28 @@ class Intercepting(np.ndarray):
 
 
 def scalar_type(x):
-    return np.float64(Percent(x[0]))
+    return np.float64(ScalarPercent(x[0]))
 
 
 def complex_math(x):
-    return cmath.exp(Percent(x[0])).real
+    return cmath.exp(ScalarPercent(x[0])).real
 
 
 def filled(x):
     y = np.ones(3)
-    y.fill(Percent(x[0]))
+    y.fill(ScalarPercent(x[0]))
     return y @ x
 
 
 def complex_entry(x):
     y = np.ones(3, complex)
-    y[0] = Percent(x[0])
+    y[0] = ScalarPercent(x[0])
     return y.real @ x
 
 
 def list_of_entries(x):
     y = np.ones(3)
-    y[[0, 2]] = [Percent(x[0]), Percent(x[1])]
+    y[[0, 2]] = [ScalarPercent(x[0]), ScalarPercent(x[1])]
     return y @ x
 
 

@@ -10,6 +10,7 @@ import weakref
 
 import numpy as np
 import pytest
+from array_likes import Percent
 from checking import compiler
 from numpy.testing import assert_allclose
 
@@ -94,17 +95,6 @@ class Box:
 class Crate(Box):
     def __gt__(self, other):
         return self.size * other.size
-
-
-class Percent:
-    def __init__(self, number):
-        self.number = number
-
-    def __array__(self, dtype=None, copy=None):
-        return np.asarray(self.number)
-
-    def __float__(self):
-        return float(self.number) / 100
 
 
 class Lazy:
