@@ -16,10 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from s2s.analysis.storage import Aliasing, AliasSet, Storage, aliasing
+from s2s.analysis.storage import Aliasing, AliasSet, Storage, aliasing, is_list
 from s2s.ir import indexing
-from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, free_values, is_const, users_in
-from s2s.ir.types import Number, is_mutable
+from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, free_values, is_const, users_in
+from s2s.ir.types import Dim, Number, Symbol, derive, is_mutable
 from s2s.runtime import helpers
 
 ADDITIONS = (helpers.add_at, np.add.at)
@@ -33,28 +33,24 @@ class Independence(NamedTuple):
     """It rests on places of their own, which a negative index could share."""
 
 
+class _Target(NamedTuple):
+    """An array or a list from outside that a loop writes."""
+
+    value: Value
+    accesses: list[Call]
+    writes: list[Op]
+    """To it, or to a view of it."""
+
+
 def independence_of(loop: Loop, storage: Storage) -> Independence | None:
-    is_counted = loop.bounds and not (loop.conditional or loop.descending or loop.snapshots)
-    if not is_counted or not isinstance(step := loop.bounds[2], Const) or step.value < 1:
+    """For lanes, which take each step together and see copies where the loop saw views."""
+    if loop.descending or (targets := _targets(loop, storage)) is None:
         return None
-    if not all(_is_sum(loop, slot) for slot in range(len(loop.results))):
-        return None
-    names: dict[int, tuple[AliasSet, list[Value]]] = {}
-    for value in filter(lambda v: is_mutable(v.type), free_values(loop.body)):
-        aliases = storage.alias_set(value)
-        names.setdefault(id(aliases), (aliases, []))[1].append(value)
-    users = users_in(loop.body)
-    has_own_places = False
-    for aliases, (target, *others) in names.values():
-        if not any(storage.contains(loop, write) for write in aliases.writes):
-            continue
-        uses = [op for op in users[target] if not (isinstance(op, Call) and op.rule.measures)]
-        accesses = [op for op in uses if isinstance(op, Call) and target not in op.operands()[1:]]
-        writes = [op for op in aliases.writes if storage.contains(loop, op)]
-        if others or len(accesses) < len(uses) or not set(writes) <= set(accesses):
+    users, has_own_places = users_in(loop.body), False
+    for target, accesses, writes in targets:
+        if not set(writes) <= set(accesses):
             return None
-        is_sum = all(op.fn in ADDITIONS for op in accesses) and not _is_narrow(target)
-        if is_sum or _is_one_store(accesses, loop, storage):
+        if _is_added_to(target, accesses) or _is_one_store(accesses, loop, storage):
             continue
         if not _has_own_places(accesses, loop) or not all(
             _is_used_at_once(op, writes, users, storage) for op in accesses if op.results
@@ -62,6 +58,50 @@ def independence_of(loop: Loop, storage: Storage) -> Independence | None:
             return None
         has_own_places = True
     return Independence(has_own_places)
+
+
+def arrays_added_to(loop: Loop, storage: Storage) -> list[Value] | None:
+    """For threads: the arrays of which each needs its own. None if they cannot share the loop.
+
+    The counter must not be negative, and lists are for the caller to judge.
+    """
+    if (targets := _targets(loop, storage)) is None:
+        return None
+    arrays = [each for each in targets if not is_list(each.value)]
+    roots = {storage.root(each.value) for each in arrays}
+    for value in (value for op in calls(loop.body) for value in op.written if not is_list(value)):
+        if storage.root(value) not in roots and loop not in (storage.alias_set(value).nest or ()):
+            return None
+    others = [each for each in arrays if not _has_own_places(each.accesses, loop)]
+    are_sums = all(_is_added_to(each.value, each.accesses) for each in others)
+    return [each.value for each in others] if are_sums else None
+
+
+def _targets(loop: Loop, storage: Storage) -> list[_Target] | None:
+    """None unless the loop is counted, carries only sums, and has one name for what it writes."""
+    is_counted = loop.bounds and not (loop.conditional or loop.snapshots)
+    if not is_counted or not isinstance(step := loop.bounds[2], Const) or step.value < 1:
+        return None
+    if not all(_is_sum(loop, slot) for slot in range(len(loop.results))):
+        return None
+    names: dict[AliasSet, list[Value]] = {}
+    for value in filter(lambda v: is_mutable(v.type), free_values(loop.body)):
+        names.setdefault(storage.alias_set(value), []).append(value)
+    users, found = users_in(loop.body), []
+    for aliases, (target, *others) in names.items():
+        if writes := [op for op in aliases.writes if storage.contains(loop, op)]:
+            uses = [op for op in users[target] if not (isinstance(op, Call) and op.rule.measures)]
+            accesses = [
+                op for op in uses if isinstance(op, Call) and target not in op.operands()[1:]
+            ]
+            if others or len(accesses) < len(uses):
+                return None
+            found.append(_Target(target, accesses, writes))
+    return found
+
+
+def _is_added_to(target: Value, accesses: list[Call]) -> bool:
+    return all(op.fn in ADDITIONS for op in accesses) and not _is_narrow(target)
 
 
 def _is_narrow(total: Value) -> bool:
@@ -129,3 +169,18 @@ def _is_used_at_once(
 
     (view,) = read.results
     return not is_mutable(view.type) or all(map(precedes_writes, users[view]))
+
+
+def count_of(loop: Loop) -> Dim:
+    terms = [getattr(bound.type, "length", None) for bound in loop.bounds]
+    if terms[::2] == [0, 1] and isinstance(terms[1], Symbol) and (terms[1].example or 0) > 0:
+        return terms[1]  # the guard keeps it from being negative
+    return Symbol() if None in terms or not terms else derive("len(range({}, {}, {}))", *terms)
+
+
+def example_count(loop: Loop, around: tuple[Loop, ...]) -> int:
+    """A count that an outer counter decides is taken to be half of that loop's."""
+    count = count_of(loop)
+    if (known := count if isinstance(count, int) else count.example) is not None:
+        return known
+    return example_count(around[-1], around[:-1]) // 2 if around else 0

@@ -229,6 +229,11 @@ class Storage:
             for value in op.results:
                 self._external(value)
 
+    def is_changed(self, value: Value) -> bool:
+        """Whether this code writes to it. `RECEIVE` only stands for what a caller might do."""
+        writes = self.alias_set(value).writes if self.is_written(value) else ()
+        return any(getattr(op, "fn", None) is not markers.RECEIVE for op in writes)
+
     def contains(self, outer: Op, op: Op) -> bool:
         return self.order[outer] <= self.order[op] <= self.end[outer]
 

@@ -108,7 +108,7 @@ class _ProgramTracer:
 
     def tracer_for(self, frame: FrameType) -> Tracer | None:
         if frame.f_code in self.kernel_calls:
-            return self._kernel(**frame.f_locals)
+            return self._kernel(*map(frame.f_locals.get, frame.f_code.co_varnames[:2]))
         if self.compiled is None or frame.f_globals is not self.compiled.scope:
             return None
         if frame.f_code.co_name.rstrip("_0123456789").endswith("_on_numpy"):
@@ -135,9 +135,9 @@ class _ProgramTracer:
                 break
         return 0
 
-    def _kernel(self, /, workspace: Any, **given: Any) -> Tracer:
+    def _kernel(self, kernel: Any, workspace: Any) -> Tracer:
         self.watch.note_tape(lambda: workspace[0].nbytes)
-        place = self.kernels.get(given["self"])
+        place = self.kernels.get(kernel)
         return self.watch.by_line(lambda _: place)
 
 

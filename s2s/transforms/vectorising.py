@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from s2s.analysis.independence import Independence, independence_of
+from s2s.analysis.independence import Independence, count_of, example_count, independence_of
 from s2s.analysis.storage import Storage, is_list, items_of
 from s2s.errors import NotStatic
 from s2s.ir import markers
@@ -31,7 +31,7 @@ from s2s.ir.nodes import (
     users_in,
     walk,
 )
-from s2s.ir.types import Dim, Number, Symbol, derive, example_size, integer
+from s2s.ir.types import Number, Symbol, example_size, integer
 from s2s.rules import primitive_of
 from s2s.runtime import lanes
 from s2s.settings import settings
@@ -67,7 +67,7 @@ class Vectoriser:
         if max(sizes) > _WIDEST or passes > most:
             return False
         if passes < fewest and not settings.all_lanes:
-            if (formula := getattr(_count(loop), "formula", "")) and self.may_fix_sizes:
+            if (formula := getattr(count_of(loop), "formula", "")) and self.may_fix_sizes:
                 self.conditions.append(f"{formula} >= {4 * _FEWEST_PASSES}")
             return False
         with contextlib.suppress(NotStatic):
@@ -86,7 +86,7 @@ class Vectoriser:
             raise NotStatic("a list would become an array in each pass of the outer loop")
         builder = Builder(Block(), primitive_of)
         (start, stop, step), param = loop.bounds, loop.body.params[0]
-        builder.position, length = loop.position, _count(loop)
+        builder.position, length = loop.position, count_of(loop)
         every = builder.call(range, *loop.bounds)
         (count,) = builder.typed(len, (every,), {}, integer(length)).results
         if not (is_guarded := isinstance(length, int) or bool(length.formula)):
@@ -132,26 +132,11 @@ def _loops(block: Block) -> Iterator[tuple[Block, Loop]]:
             yield from _loops(inner)
 
 
-def _count(loop: Loop) -> Dim:
-    terms = [getattr(bound.type, "length", None) for bound in loop.bounds]
-    if terms[::2] == [0, 1] and isinstance(terms[1], Symbol) and (terms[1].example or 0) > 0:
-        return terms[1]  # the guard keeps it from being negative
-    return Symbol() if None in terms or not terms else derive("len(range({}, {}, {}))", *terms)
-
-
-def _example_count(loop: Loop, around: tuple[Loop, ...]) -> int:
-    """A count that an outer counter decides is taken to be half of that loop's."""
-    count = _count(loop)
-    if (known := count if isinstance(count, int) else count.example) is not None:
-        return known
-    return _example_count(around[-1], around[:-1]) // 2 if around else 0
-
-
 def _passes(loop: Loop, storage: Storage) -> int:
     """How many lanes the loop had in the call that is being compiled, inner loops included."""
     inner = [op for op in walk(loop.body) if isinstance(op, Loop) and storage.loops[op][-1] is loop]
     flat = [_passes(op, storage) for op in inner if independence_of(op, storage) is not None]
-    return _example_count(loop, storage.loops[loop]) * max([1, *flat])
+    return example_count(loop, storage.loops[loop]) * max([1, *flat])
 
 
 def _total(builder: Builder, initial: Value, terms: Value, result: Value) -> Value:

@@ -4,10 +4,13 @@ import pathlib
 import subprocess
 import sys
 import warnings
+import weakref
 from unittest import mock
 
 import numpy as np
 import pytest
+from checking import compiler
+from numpy.testing import assert_allclose
 from programs import kernels as programs
 from transforms import test_checkpoints as checkpoints
 
@@ -308,3 +311,46 @@ def test_a_checkpointed_loop_is_native_and_needs_no_more_memory(monkeypatch):
     source = s2s.grad(long_run, backend="numba").source(x, 3000)
     assert "\n    for " not in source[source.index("@instead_of") :]
     assert 0 < max(sizes) < 3000 * x.size / 4
+
+
+def test_a_transaction_of_several_kernels_keeps_no_array_alive():
+    def in_three_parts(x):
+        total, tail = 0.0, x[1:]
+        for k in range(len(x)):
+            total += np.sin(x[k])
+        spectrum = np.fft.fft(tail * total).real
+        for k in range(len(tail)):
+            total += tail[k] * spectrum[k]
+        return total
+
+    gradient, x = s2s.grad(in_three_parts, backend="numba"), np.arange(5000.0) / 7
+    assert gradient.source(x).count("@kernel") > 1
+    assert_allclose(gradient(x), s2s.grad(in_three_parts)(x))
+    seen = weakref.ref(x)
+    del x
+    assert seen() is None
+
+
+@pytest.mark.parametrize("extreme", [np.max, np.min])
+def test_long_extremes_order_floats_as_numpy_does(extreme):
+    def of_rows(m):
+        return extreme(m, axis=1), extreme(m[:-1])
+
+    rows = np.random.default_rng(2).normal(size=(6, 37))
+    rows[1], rows[2], rows[3, 5], rows[4, 9] = -abs(rows[1]), abs(rows[2]), np.inf, -np.inf
+    rows[5, 30] = -np.nan
+    with compiler(all_kernels=True):
+        found = s2s.jit(of_rows, backend="numba")(rows)
+    for got, want in zip(found, of_rows(rows), strict=True):
+        np.testing.assert_array_equal(got, want)
+
+
+def test_histograms_in_a_kernel():
+    def binned(weights, sample, edges):
+        return np.histogram(sample, edges, weights=weights)[0]
+
+    sample = np.array([-1.0, 0.0, 0.05, 0.1, 0.7, 0.95, 1.0, 1.5, np.nan, np.inf])
+    for edges in (np.linspace(0, 1, 11), np.array([0.0, 0.1, 0.1, 0.9, 1.0])):
+        with compiler(all_kernels=True):
+            found = s2s.jit(binned, backend="numba")(2.0 ** np.arange(10), sample, edges)
+        assert_allclose(found, binned(2.0 ** np.arange(10), sample, edges))

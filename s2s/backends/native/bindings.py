@@ -128,11 +128,6 @@ class Bindings:
                 found = self.arrays.fitting(found, dtype.name)
         return found
 
-    def is_changed(self, value: Value) -> bool:
-        """Whether this code writes to it. `RECEIVE` only stands for what a caller might do."""
-        writes = self.storage.alias_set(value).writes if self.storage.is_written(value) else ()
-        return any(getattr(op, "fn", None) is not markers.RECEIVE for op in writes)
-
     def packed(self, value: Value, target: Value, form: lists.Form) -> Any:
         """`value` in the form in which a variable or a list holds it."""
         found = self.get(value)
@@ -140,7 +135,7 @@ class Bindings:
             return found
         is_ready = self.arrays.is_packed(found) and found.memory.dtype == form.dtype  # type: ignore[union-attr]
         is_settled = type(target.op) is If and not self.storage.is_overwritten(value, target.op)
-        if self.is_changed(value) and not is_settled and not (found.shape and is_ready):
+        if self.storage.is_changed(value) and not is_settled and not (found.shape and is_ready):
             raise NotNative("a view that is written is passed on")
         self.aim(target)
         if not found.shape:

@@ -20,7 +20,7 @@ from s2s.backends.native.tensors import Memory, pointer_to, scalar, stored
 from s2s.backends.native.threads import shared_out
 from s2s.backends.python.namespace import Namespace
 from s2s.backends.python.printer import Comment
-from s2s.ir.nodes import Block, Value
+from s2s.ir.nodes import Block, Const, Op, Value, free_values, walk
 from s2s.ir.routines import PULLBACK
 from s2s.ir.types import Opaque
 from s2s.runtime.native import elementary, instructions, kernels, matrices, teams, workspace
@@ -113,6 +113,13 @@ class _Kernel:
         return words_for(self.lowering.arrays, value, found), kind_text(value)
 
 
+def inputs_of(ops: list[Op]) -> list[Value]:
+    """What a kernel of these operations must be given, constant arrays included."""
+    used = [value for op in walk(Block(ops=ops)) for value in op.operands()]
+    arrays = [v for v in used if isinstance(v, Const) and isinstance(v.value, np.ndarray)]
+    return free_values(Block(ops=ops)) + list(dict.fromkeys(arrays))
+
+
 def kernel_text(block: Block, lifetimes: Lifetimes) -> KernelText:
     """Raises `NotNative`."""
     kernel = _Kernel(block, lifetimes)
@@ -163,7 +170,7 @@ class _Finisher(ast.NodeTransformer):
 
 def kernel_definition(
     source: str, name: str, objects: dict[str, Any], namespace: Namespace
-) -> ast.stmt:
+) -> ast.FunctionDef:
     tree = ast.parse(source).body[0]
     used = dict.fromkeys(node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
     globals_: dict[str, ast.expr] = {

@@ -1,4 +1,4 @@
-"""Choose what runs on Numba, and outline it from the program.
+"""Choose what runs as machine code. `outlining` then takes it out of the program.
 
 A *kernel* is a run of top-level operations that all have translations. A *transaction* reaches from
 one kernel to a later one with no effect in between, so it can be rolled back and run again: with a
@@ -26,25 +26,22 @@ import numpy as np
 
 from s2s.analysis.effects import has_effect
 from s2s.analysis.storage import AliasSet, Storage, is_list, items_of
-from s2s.backends.native.call_outs import CallOut
 from s2s.backends.native.code import NotNative
-from s2s.backends.native.kernel import KernelText, kernel_definition, kernel_text
+from s2s.backends.native.kernel import KernelText, inputs_of, kernel_text
 from s2s.backends.native.lifetimes import Lifetimes
+from s2s.backends.native.outlining import Outliner, Part, placement
 from s2s.backends.native.pointwise import calls_the_c_library
 from s2s.backends.native.routines import is_routine_call
+from s2s.backends.native.shared_loops import SharedLoop, shared_loops
 from s2s.backends.placement import Placement
-from s2s.backends.python.functions import Signature, write_function
-from s2s.backends.python.namespace import Namespace, Outlined
+from s2s.backends.python.namespace import Namespace
 from s2s.ir import markers
-from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, clone, free_values, uses, walk
-from s2s.ir.primitive import Primitive
+from s2s.ir.nodes import Block, Call, Loop, Op, Value, calls, clone, free_values, uses, walk
 from s2s.ir.routines import PULLBACK, calls_reached
 from s2s.ir.types import Number, example_size
 from s2s.optimize.tapes import pack_tapes
 from s2s.runtime import helpers, ties
 from s2s.runtime.arrays import has_flags, reshapes_in_place, visiting_order
-from s2s.runtime.native.foreign import on_numpy
-from s2s.runtime.native.kernels import instead_of
 from s2s.settings import settings
 
 _PRODUCTS = (operator.matmul, np.matmul, np.dot)
@@ -55,7 +52,6 @@ _CALL = 1000
 """The overhead of one NumPy call, in the units of `_effort`."""
 _CALL_OUT = 3 * _CALL
 _LARGE = 2000
-_RULE = Primitive("constant", effect=True)
 
 
 @dataclass(eq=False)
@@ -82,14 +78,6 @@ class _Unit:
 
 def _has_effect(op: Call) -> bool:
     return op.fn in _OF_TRIALS or (has_effect(op) and not is_routine_call(op))
-
-
-def _outlined(callee: Outlined, args: list[Value], results: list[Value]) -> Call:
-    """A call that takes over the definition of `results`."""
-    op = Call(fn=callee, rule=_RULE, args=tuple(args), unpacks=bool(results))
-    for result in results:
-        op.define(result)
-    return op
 
 
 def _sink_empty_lists(block: Block) -> None:
@@ -151,39 +139,17 @@ def _has_loop(ops: list[Op]) -> bool:
     return any(isinstance(op, Loop) or is_routine_call(op) for op in walk(Block(ops=ops)))
 
 
-def _placement(ops: list[Op], obstacle: tuple[Op, str] | None, kernel: str = "") -> Placement:
-    placed = [op for op in walk(Block(ops=ops)) if op.position is not None]
-    lines = frozenset((op.position.file, op.position.line) for op in placed if op.position)
-    first = next((op.position for op in sorted(placed, key=lambda op: type(op) is not Loop)), None)
-    if obstacle is None:
-        return Placement(first, "it runs as native code", lines, kernel)
-    op, why = obstacle
-    name = getattr(getattr(op, "fn", None), "__name__", "")
-    what = f"`{name}`" if name else "a loop" if isinstance(op, Loop) else "a branch"
-    return Placement(op.position or first, f"{what} stays on NumPy, because {why}", lines)
-
-
-def _places_of_call_outs(text: KernelText) -> list[Placement]:
-    """The first on each line of the user's."""
-    found: dict[object, Placement] = {}
-    for call in text.call_outs:
-        place = _placement(call.block.ops, (call.block.ops[0], call.reason))
-        found.setdefault(place.lines, place)
-    return list(found.values())
-
-
 class _Partition:
     def __init__(self, block: Block, name: str, namespace: Namespace) -> None:
-        self.block, self.name, self.namespace = block, name, namespace
+        self.block = block
         _sink_empty_lists(block)
         self.storage = Storage(block)
         pack_tapes(block)
         self.lifetimes = Lifetimes(block, self.storage)
         self.units = list(_units(block.ops))
         self.effort, self.largest = _effort(block.ops), _largest_result(block)
-        self.definitions: list[ast.stmt] = []
+        self.outliner = Outliner(name, namespace, self.storage)
         self.texts: dict[tuple[object, ...], KernelText] = {}
-        self.placements: list[Placement] = []
         self.list_users: dict[AliasSet, list[tuple[_Unit, Op, Value]]] = {}
         for unit in self.units:
             unit.is_native = self._suits(unit)
@@ -201,7 +167,7 @@ class _Partition:
                 return False
             if not is_in_loop and _numpy_is_quicker(op, self.largest):
                 return False
-        block = Block(self._inputs(unit.ops), unit.ops)
+        block = Block(inputs_of(unit.ops), unit.ops)
         if not self._translates(block, unit):
             return False
         call_outs = self._text(block).call_outs
@@ -250,17 +216,12 @@ class _Partition:
             self.texts[key] = kernel_text(block, self.lifetimes)
         return self.texts[key]
 
-    def _inputs(self, ops: list[Op]) -> list[Value]:
-        used = [value for op in walk(Block(ops=ops)) for value in op.operands()]
-        arrays = [v for v in used if isinstance(v, Const) and isinstance(v.value, np.ndarray)]
-        return free_values(Block(ops=ops)) + list(dict.fromkeys(arrays))
-
     def _cut(self, units: list[_Unit]) -> Block:
         """The operations of these units, with what they need and what others need of them."""
         ops = [op for unit in units for op in unit.ops]
         later = self.units[self.units.index(units[-1]) + 1 :]
         needed = set(free_values(Block(ops=[op for unit in later for op in unit.ops])))
-        return Block(self._inputs(ops), ops, [v for op in ops for v in op.results if v in needed])
+        return Block(inputs_of(ops), ops, [v for op in ops for v in op.results if v in needed])
 
     def _is_final(self, unit: _Unit) -> bool:
         """Whether it cannot be rolled back. Only a transaction's array arguments are restored."""
@@ -320,59 +281,33 @@ class _Partition:
             unit.is_native = False
         return bool(demoted)
 
-    def _function(self, wish: str, block: Block) -> tuple[Outlined, ast.FunctionDef]:
-        """Define a function of NumPy code. The block is left as it is."""
-        mapping = {value: Value(value.type, value.label) for value in block.params}
-        twin, callee = clone(block, mapping), self.namespace.reserve(wish)
-        twin.ops.append(Call(fn=markers.RETURN, rule=_RULE, args=(tuple(twin.yields),)))
-        twin.yields = []
-        signature = Signature.of(callee.__name__, twin.params, self.namespace.objects)
-        self.definitions.append(function := write_function(twin, signature, self.namespace, True))
-        return callee, function
-
-    def _defined(self, name: str, found: object) -> object:
-        """What a global of a kernel stands for in the module."""
-        if not isinstance(found, CallOut):
-            return found
-        callee, function = self._function(name, found.block)
-        decorator = self.namespace.bind(on_numpy, "on_numpy")
-        function.decorator_list = [ast.Call(decorator, list(map(ast.Constant, found.kinds)), [])]
-        return callee
+    def _parts(self, runs: list[list[_Unit]], shared: list[SharedLoop]) -> list[Part]:
+        """One for each run, but that each shared loop is a part by itself."""
+        owners = {op: loop for loop in shared for op in loop.ops}
+        found = []
+        for run in runs:
+            for loop, units in itertools.groupby(run, lambda unit: owners.get(unit.ops[0])):
+                cut = self._cut(list(units))
+                if loop is not None:
+                    found.append(loop.as_part(cut.ops, self.lifetimes))
+                else:
+                    found.append(Part(cut, self._text(cut) if run[0].is_native else None))
+        return found
 
     def _transaction(self, runs: list[list[_Unit]]) -> Op:
-        whole = self._cut([unit for run in runs for unit in run])
-        memory = Value(Const(None).type, "memory")
-        reference, _ = self._function(f"{self.name}_on_numpy", whole)
-        ops: list[Op] = []
-        for run, cut in zip(runs, list(map(self._cut, runs)), strict=True):
-            if run[0].is_native:
-                callee, text = self.namespace.reserve(f"{self.name}_kernel"), self._text(cut)
-                objects = {name: self._defined(name, found) for name, found in text.objects.items()}
-                definition = kernel_definition(
-                    text.source, callee.__name__, objects, self.namespace
-                )
-                self.definitions.append(definition)
-                ops.append(_outlined(callee, [memory, *cut.params], cut.yields))
-                self.placements.append(_placement(cut.ops, None, callee.__name__))
-                self.placements += _places_of_call_outs(text)
-            else:
-                ops += cut.ops
-        body = Block([memory, *whole.params], ops, whole.yields)
-        callee, function = self._function(f"{self.name}_on_numba", body)
-        options = {"writes": self._written(whole), "shared": self._shared(whole)}
-        keywords = [ast.keyword(k, self.namespace.refer(v)) for k, v in options.items() if v]
-        decorator = self.namespace.bind(instead_of, "instead_of")
-        function.decorator_list = [ast.Call(decorator, [self.namespace.refer(reference)], keywords)]
-        return _outlined(callee, whole.params, whole.yields)
-
-    def _written(self, block: Block) -> tuple[int, ...]:
-        aliases = self.storage.alias_set
-        written = {aliases(value) for op in calls(block) for value in op.written}
-        return tuple(k for k, value in enumerate(block.params) if aliases(value) in written)
-
-    def _shared(self, block: Block) -> tuple[int, ...]:
-        sets = list(map(self.storage.alias_set, block.yields))
-        return tuple(k for k, each in enumerate(sets) if each.writes and sets.count(each) > 1)
+        units = [unit for run in runs for unit in run]
+        ops = [op for unit in units if unit.is_native for op in unit.ops]
+        fills_a_copy = any(  # such a list is whole only at the end of its kernel
+            unit.is_native and (op in aliases.writes or value in op.results)
+            for aliases in self.lifetimes.copied
+            for unit, op, value in self.list_users[aliases]
+        )
+        shared = [] if fills_a_copy else shared_loops(ops, self.block, self.storage)
+        try:
+            parts = self._parts(runs, shared)
+        except NotNative:
+            parts = self._parts(runs, [])
+        return self.outliner.transaction(self._cut(units), parts)
 
     def _fallbacks(self, run: list[_Unit]) -> list[Placement]:
         """A run on NumPy counts if a kernel would have been worthwhile."""
@@ -381,13 +316,13 @@ class _Partition:
         if not blocked or not _is_worthwhile(ops, self.effort):
             return []
         first = max(blocked, key=lambda unit: (_has_loop(unit.ops), not unit.ops[0].backward))
-        return [_placement(ops, first.obstacle)]
+        return [placement(ops, first.obstacle)]
 
     def run(self) -> None:
         while self._demote():
             pass
         for is_native, run in itertools.groupby(self.units, lambda unit: unit.is_native):
-            self.placements += [] if is_native else self._fallbacks(list(run))
+            self.outliner.placements += [] if is_native else self._fallbacks(list(run))
         ops = {unit: unit.ops for unit in self.units}
         for runs in self._transactions():
             ops.update({unit: [] for run in runs for unit in run})
@@ -404,9 +339,9 @@ def partition(
     """
     for op in calls_reached(block):
         if op.fn in _OF_LAYOUT and (op.fn is not np.isfortran or op.args[0].number.rank != 1):
-            return [], [_placement(block.ops, (op, "kernels keep all arrays in C order"))]
+            return [], [placement(block.ops, (op, "kernels keep all arrays in C order"))]
     cutter = _Partition(clone(block, {value: value for value in block.params}), name, namespace)
     cutter.run()
-    if cutter.definitions:
+    if cutter.outliner.definitions:
         block.ops = cutter.block.ops
-    return cutter.definitions, cutter.placements
+    return cutter.outliner.definitions, cutter.outliner.placements

@@ -58,7 +58,17 @@ def reduce(
     is_sum = fn is np.sum and kind in ("f", "c")
     is_pooled = is_sum and kind == "f"
 
+    def extreme(outer: Index) -> str:
+        """Ints in the order of the floats, which LLVM compares several at a time."""
+        sign = 1 if neutral < 0 else -1
+        name = code.variable(f"rank_of({start.at(())}, {sign})", "rank")
+        update = f"{name} = max({name}, rank_of({{}}, {sign}))"
+        arrays.each(a.shape[len(outer) :], lambda k: code.add(update.format(a.at(outer + k))))
+        return code.let(f"of_rank({name}, {sign})", "total")
+
     def total(outer: Index) -> str:
+        if kind == "f" and abs(neutral) == np.inf and rank and not _is_short(arrays, a.shape[-1]):
+            return extreme(outer)
         name = code.variable(start.at(()), "total")
         update = "accumulate({0}, {1})" if is_sum else step
 
@@ -96,6 +106,10 @@ def reduce(
             arrays.each(a.shape, spread_over, split, span=span)
     order = [kept.index(k) if k in kept else None for k in range(rank)]
     return result.permuted(order) if known(keepdims) else result
+
+
+def _is_short(arrays: Arrays, length: Int) -> bool:
+    return arrays.are_few(length) or is_unrolled((arrays.code.resolve(length),))
 
 
 def _gate(a: Tensor) -> Tensor | None:

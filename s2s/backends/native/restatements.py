@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from s2s.rules.queries import literal
-from s2s.runtime import elementary, polynomials, recurrences, segments
+from s2s.runtime import elementary, groups, polynomials, recurrences, segments
 
 F = TypeVar("F", bound=Callable[..., Any])
 _RESTATEMENTS: dict[Any, Callable[..., Any]] = {}
@@ -222,6 +222,21 @@ def _weights_of(x: Any, axis: Any = None) -> Any:
 def _softmax(x: Any, axis: Any = None) -> Any:
     terms = np.exp(x - np.max(x, axis=axis, keepdims=True))
     return terms / np.sum(terms, axis=axis, keepdims=True)
+
+
+@restates(groups.bin_numbers)
+def _bin_numbers(sample: Any, edges: Any) -> Any:
+    count = len(edges) - 1
+    check(count > 0)
+    bins, scale = np.empty(len(sample), np.int64), count / (np.float64(edges[-1]) - edges[0])
+    for k in range(len(sample)):
+        value = sample[k]
+        guess = (value - edges[0]) * scale
+        found = int(guess) if 0 <= guess < count else 0
+        if not edges[found] <= value < edges[found + 1]:  # edges are mostly even
+            found = _bisected(edges, value, True) - 1 - int(value == edges[-1])
+        bins[k] = count if found < 0 else found
+    return bins
 
 
 @restates(np.bincount)

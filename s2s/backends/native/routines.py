@@ -55,7 +55,7 @@ def call_routine(caller: Bindings, op: Call, lower: Lower) -> None:
         raise NotNative("it runs for the sake of its errors")
     is_pullback = op.fn is markers.CALL
     may_alias = routine.shares_memory and not is_pullback
-    if may_alias and any(map(caller.is_changed, [*op.args, *op.results])):
+    if may_alias and any(map(caller.storage.is_changed, [*op.args, *op.results])):
         raise NotNative("it may return an array that is written under another name")
     if routine not in code.routines:
         _define(routine, code, lower)

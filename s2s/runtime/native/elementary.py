@@ -27,6 +27,8 @@ HALF_PI_2, HALF_PI_3 = 2.0222662487111665e-21, 8.4784276603689e-32
 """Parts of 33 bits, whose products with a count of quarter turns below 2**20 are exact."""
 ROUNDER = 1.5 * 2.0**52
 """Adding it rounds a float to a whole number, which then stands in the low bits of the sum."""
+MAGNITUDE = 2**63 - 1
+"""All the bits of a float but its sign."""
 
 
 @inlined
@@ -39,6 +41,18 @@ def below(x: float, limit: float) -> float:
 @inlined
 def sign(x: Any) -> Any:
     return choose(x > 0, 1, choose(x < 0, -1, choose(x == 0, 0, x)))
+
+
+@inlined
+def rank_of(x: float, direction: int) -> Any:
+    """An int that grows with `x * direction`, and is largest for NaN."""
+    bits = to_bits(x * direction)
+    return choose(x != x, MAGNITUDE, bits ^ ((bits >> 63) & MAGNITUDE))
+
+
+@inlined
+def of_rank(rank: int, direction: int) -> Any:
+    return from_bits(rank ^ ((rank >> 63) & MAGNITUDE)) * direction
 
 
 @inlined

@@ -31,6 +31,12 @@ Workspace = tuple[Any, list[Any]]
 """Its words, and the arrays to which its lists may point. A class would cost more to make."""
 
 
+def new_workspace(words: int) -> Workspace:
+    memory = np.empty(words, WORD)
+    memory[0] = 0
+    return memory, []
+
+
 class Kernel:
     """Compiles on its first call.
 
@@ -127,7 +133,9 @@ def reader_of(kind: Any, span: slice) -> Function:
             return ndarray(found[shape], dtype, memory, offset, found[strides])
         form = {"typestr": dtype.str, "shape": found[shape], "strides": found[strides]}
         interface = {"data": (found[first], False), "version": 3, **form}
-        owner = types.SimpleNamespace(__array_interface__=interface, owners=(workspace, args))
+        # A copy of the list, which may get this array too: a cycle through one is never collected.
+        owners = memory, *workspace[1], *args
+        owner = types.SimpleNamespace(__array_interface__=interface, owners=owners)
         return np.asarray(owner)
 
     return array
@@ -177,19 +185,17 @@ def instead_of(
                 pause -= 1
             saved = copies_of(args, writes) if writes else ()
             while not pause:
-                memory = None
+                space = None
                 try:
-                    memory = np.empty(words, WORD)
-                    memory[0] = 0
-                    found = function((memory, []), *args)
+                    found = function(space := new_workspace(words), *args)
                 except MemoryError:
-                    words, pause = (1 << 14, patience) if memory is None else (3 * words // 2, 0)
+                    words, pause = (1 << 14, patience) if space is None else (3 * words // 2, 0)
                 except (LookupError, ArithmeticError, ValueError):
                     # Inputs like these may come again, so back off exponentially.
                     pause, patience = patience, min(2 * patience, 64)
                 else:
                     patience = 1
-                    return moved_out(found, memory, shared)
+                    return moved_out(found, space[0], shared)
                 for array, content in saved:
                     array[...] = content
             return reference(*args)
