@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 import itertools
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,7 +27,6 @@ from s2s.ir.nodes import (
     Block,
     Call,
     Loop,
-    Value,
     blocks_under,
     calls,
     clone,
@@ -120,8 +119,7 @@ def require_no_overlap(inputs: Inputs, storage: Storage) -> None:
     """Add to the guard that no input which is written shares memory with another."""
     arrays = [value for value in inputs.leaves if is_mutable(value.type)]
     for value in arrays:
-        is_written = any(op.fn is not markers.RECEIVE for op in storage.alias_set(value).writes)  # type: ignore[attr-defined]
-        for other in arrays if is_written and not is_list(value) else ():
+        for other in arrays if storage.is_changed(value) and not is_list(value) else ():
             name = "None" if other is value else inputs.leaves[other].variable
             inputs.guard.overlaps.append(f"overlap({inputs.leaves[value].variable}, {name})")
     inputs.require_distinct()
@@ -155,7 +153,7 @@ def _routines(block: Block, namespace: Namespace, is_final: bool) -> list[ast.st
 
 
 def _program(
-    block: Block, signature: Signature, namespace: Namespace, backend: str
+    block: Block, signature: Signature, namespace: Namespace, is_final: bool, backend: str
 ) -> tuple[list[ast.stmt], list[Placement]]:
     definitions: list[ast.stmt] = []
     placements: list[Placement] = []
@@ -168,7 +166,7 @@ def _program(
         finish(block)
         arguments = {v for v, text in signature.sources.items() if text in signature.arguments}
         written = use_python_floats(block, arguments) if settings.optimize else None
-    function = write_function(block, signature, namespace, is_final=True)
+    function = write_function(block, signature, namespace, is_final)
     if written is not None:
         names = [signature.sources[value] for value in written]
         decorator = namespace.bind(with_python_floats, with_python_floats.__name__)
@@ -182,10 +180,10 @@ def build(block: Block, signature: Signature, is_final: bool, backend: str = "")
         verify(block, signature.name)
     namespace = Namespace([signature.name, *signature.parameters])
     # The pullbacks of a fragment may be differentiated later, even if the fragment is not.
-    definitions = _routines(block, namespace, is_final=bool(backend))
+    definitions = _routines(block, namespace, is_final and bool(backend))
     placements: list[Placement] = []
     if backend:
-        program, placements = _program(block, signature, namespace, backend)
+        program, placements = _program(block, signature, namespace, is_final, backend)
         definitions += program
     else:
         definitions.append(write_function(block, signature, namespace, is_final, True))
@@ -201,7 +199,3 @@ def build(block: Block, signature: Signature, is_final: bool, backend: str = "")
     scope["__origins__"] = lambda: origins_by_line(tree, ast.parse(text))
     synthetic.forget_with(scope[signature.name], file)
     return Compiled(scope[signature.name], text, namespace, scope, placements)
-
-
-def unique(values: Iterable[Value]) -> list[Value]:
-    return list(dict.fromkeys(values))

@@ -69,7 +69,7 @@ class Versions(Generic[Code]):
             if self.entries is not entries:  # another thread was quicker
                 return self.find(callee, args, kwargs, make, options)
             if self.budget is not None and self.compiled >= self.budget:
-                return _declined("it is called with too many kinds of arguments"), ()
+                return declined("it is called with too many kinds of arguments"), ()
             any_sizes = self.budget is not None and self.compiled >= _FIXED_SIZES
             start, now = time.perf_counter(), effort.seconds_running()
             version = _compile(Attempts(options._replace(any_sizes=any_sizes)), make)
@@ -110,11 +110,11 @@ def _subject(callee: Any) -> str:
 
 def _checked(version: Version[Code], found: Any) -> tuple[Version[Code], tuple[Any, ...]]:
     if found is None:
-        return _declined("its arguments changed while it was compiled"), ()
-    return (_declined(OVERLAP), ()) if found is False else (version, found)
+        return declined("its arguments changed while it was compiled"), ()
+    return (declined(OVERLAP), ()) if found is False else (version, found)
 
 
-def _declined(reason: str) -> Version[Any]:
+def declined(reason: str) -> Version[Any]:
     return Version(lambda *_: None, None, NotStatic(reason))
 
 

@@ -21,11 +21,12 @@ def has_effect(op: Call) -> bool:
 
 
 def changes_inputs(storage: Storage) -> bool:
-    return any(storage.is_written(value) for value in storage.externals)
+    return any(storage.is_changed(value) for value in storage.externals)
 
 
 def has_effects(block: Block) -> bool:
-    return any(has_effect(op) and op.fn is not markers.RETURN for op in calls(block))
+    ends = (markers.RETURN, markers.RECEIVE)
+    return any(has_effect(op) and op.fn not in ends for op in calls(block))
 
 
 def can_run_again(block: Block, storage: Storage) -> bool:

@@ -42,11 +42,11 @@ class Zeros(enum.IntEnum):
 
 
 _SATURATING = (np.exp, np.tanh, np.arctan, np.reciprocal)
-_POWERS = (operator.pow, np.power, math.pow, real_power)
+POWERS = (operator.pow, np.power, math.pow, real_power)
 _STEEP = (np.sqrt, np.cbrt, np.arcsin, np.arccos, math.sqrt, math.cbrt, math.asin, math.acos)
 _SCALINGS = {operator.mul: 2, np.multiply: 2, operator.truediv: 1, np.divide: 1}
 """How many of the leading operands of each are factors."""
-_PRODUCTS = (*_SCALINGS, *_POWERS, np.square, abs, np.absolute)
+_PRODUCTS = (*_SCALINGS, *POWERS, np.square, abs, np.absolute)
 _UNBOUNDED = (operator.add, operator.sub, operator.neg, operator.mul, operator.pow, np.sin, np.cos)
 State = dict[Value, Zeros]
 
@@ -57,8 +57,8 @@ def mentions_infinity(block: Block) -> bool:
     return any(isinstance(value, float) and not math.isfinite(value) for value in constants)
 
 
-def _join(a: State, b: State, absent: Zeros = Zeros.ANY) -> State:
-    return {value: max(a.get(value, absent), b.get(value, absent)) for value in a.keys() | b.keys()}
+def _join(a: State, b: State) -> State:
+    return {v: max(a.get(v, Zeros.ANY), b.get(v, Zeros.ANY)) for v in a.keys() | b.keys()}
 
 
 class Selection:
@@ -107,24 +107,9 @@ class Selection:
         self.absorbing |= {op for op in found if not self.storage.loops[op]}
 
     def _scalings_behind(self, values: list[Value]) -> set[Op]:
-        is_active, root = self.activity.is_active, self.storage.root
-        if not (pending := list(filter(is_active, values))):
-            return set()
-        sources: dict[Value, list[Value]] = defaultdict(list)
-        for op in walk(self.storage.block):
-            if not isinstance(op, Call):
-                for source, target in flows(op):
-                    sources[root(target)].append(source)
-            elif op.rule.form != "general":
-                for target in targets_of(op):
-                    sources[root(target)] += sources_of(op)
-        behind: set[Value] = set()
-        while pending:
-            if (value := root(pending.pop())) not in behind and is_active(value):
-                behind.add(value)
-                pending += sources[value]
-        scalings = filter(self.is_scaling, calls(self.storage.block))
-        return {op for op in scalings if root(op.results[0]) in behind}
+        behind = values_behind(self.storage, self.activity, values, stops_at="general")
+        scalings = filter(self.is_scaling, calls(self.storage.block)) if behind else ()
+        return {op for op in scalings if self.storage.root(op.results[0]) in behind}
 
     def is_scaling(self, op: Call) -> bool:
         """Whether it has a constant factor that may be zero."""
@@ -222,6 +207,29 @@ class Selection:
         return _join(end, state) if not op.bounds else end
 
 
+def values_behind(
+    storage: Storage, activity: Activity, values: list[Value], stops_at: str = ""
+) -> set[Value]:
+    """The roots of the active values that flow into `values`, but not by rules of one form."""
+    is_active, root = activity.is_active, storage.root
+    if not (pending := list(filter(is_active, values))):
+        return set()
+    sources: dict[Value, list[Value]] = defaultdict(list)
+    for op in walk(storage.block):
+        if not isinstance(op, Call):
+            for source, target in flows(op):
+                sources[root(target)].append(source)
+        elif op.rule.form != stops_at:
+            for target in targets_of(op):
+                sources[root(target)] += sources_of(op)
+    behind: set[Value] = set()
+    while pending:
+        if (value := root(pending.pop())) not in behind and is_active(value):
+            behind.add(value)
+            pending += sources[value]
+    return behind
+
+
 def steep_operands(block: Block, activity: Activity) -> list[Value]:
     return [op.args[0] for op in calls(block) if _is_steep(op) and activity.is_active(op.args[0])]
 
@@ -255,7 +263,7 @@ def _is_special(fn: object) -> bool:
 
 def _is_steep(op: Call) -> bool:
     """Whether it has an infinite slope at a point where it is finite."""
-    if op.fn in _POWERS:
+    if op.fn in POWERS:
         return not isinstance(op.args[1], Const) or 0 < op.args[1].value.real < 1
     return op.fn in _STEEP
 

@@ -121,13 +121,16 @@ class custom_vjp(Custom):
         call.returns(y)
         fixed = tuple(fresh_copy(run, x) if type(x) is np.ndarray else x for x in fixed)
         saved = _Residuals(engine, residuals)
-        residuals = saved.rebuilt([fresh_copy(run, leaf) for leaf in saved.leaves], keep=True)
+        kept = [fresh_copy(run, leaf) for leaf in saved.leaves]
+        saved = _Residuals(engine, saved.rebuilt(kept, keep=True))
         blanks = list(map(zeros_like, call.output.leaves))
 
         def backward(seeds: Leaves, invoke: Any) -> Any:
             given = [
                 blank if seed is None else seed for seed, blank in zip(seeds, blanks, strict=True)
             ]
+            copies = [invoke(np.copy, (x,), {}) if type(x) is np.ndarray else x for x in kept]
+            residuals = saved.rebuilt(copies, keep=True)  # it may write to them, and run again
             return invoke(self.rules[1], (*fixed, residuals, call.output.rebuilt(given)), {})
 
         def body(seeds: Leaves, invoke: Any) -> tuple[Leaves, Any]:

@@ -184,8 +184,10 @@ def vjp(
     memory_limit: float | None = None,
 ) -> Any:
     """`(y, pullback)`. `pullback(dy)` returns a tuple with a cotangent for each of `argnums`."""
-    pull = Derivative(f, request_for("vjp", argnums, None, False, backend, False, memory_limit))
-    return (backend == "numba" and native_vjp(f, pull.request, args)) or pull(*args)
+    request = request_for("vjp", argnums, None, False, backend, False, memory_limit)
+    if backend == "numba" and callable(f) and (found := native_vjp(f, request, args)):
+        return found
+    return Derivative(f, request._replace(backend="numpy"))(*args)
 
 
 def differentiable(

@@ -28,10 +28,6 @@ class Watcher:
     around: tuple[Watcher, ...] = ()
 
 
-def variable(name: str, context: type = gast.Load) -> Node:
-    return gast.Name(name, context(), None, None)
-
-
 def root_of(node: Node) -> str | None:
     while isinstance(node, gast.Attribute | gast.Subscript):
         node = node.value

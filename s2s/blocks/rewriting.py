@@ -17,7 +17,8 @@ from typing import Any, NoReturn
 
 import gast
 
-from s2s.blocks.connection import Connection, Watcher, root_of, variable
+from s2s.blocks.connection import Connection, Watcher, root_of
+from s2s.dynamic.expressions import variable
 from s2s.errors import UnsupportedError
 from s2s.frontend import scopes
 from s2s.frontend.source import Definition, Node

@@ -99,6 +99,7 @@ class WatchingBlock(RunTimeOnly):
     def _start(self) -> None:
         self.places: list[Nested] = []
         self.shadows: dict[int, Any] = {}
+        self.level.inputs = self.shadows.values()
         self.originals: dict[int, tuple[Any, Any]] = {}
         """Each stand-in, with what it stands for."""
         self._contents: list[tuple[Any, Any, bytes]] = []
@@ -186,7 +187,7 @@ class WatchingBlock(RunTimeOnly):
 
     def _inside(self, results: Nested) -> list[Any]:
         """The shadows of some results. A watched value itself is found by its stand-in."""
-        check_outputs(self.level, [*self.shadows.values()], results.leaves, _WATCHED)
+        check_outputs(self.level, results.leaves, _WATCHED)
         for node in results.opaque if self.level.is_reverse or not results.leaves else ():
             if self.level.reaches([node]):
                 raise hidden_result(type(node))

@@ -180,6 +180,8 @@ class BoundCall:
             is_subclass = issubclass(cls, np.ndarray) and cls is not np.ndarray
             if not is_subclass and not engine.hides_derivative(node):
                 continue
+            if node is result and issubclass(cls, float):
+                return self._taken_apart(invoke(engine.lift(float.__float__), (node,), {}), invoke)
             if node is result and cls is not np.ndarray and hasattr(cls, "__array__"):
                 return self._taken_apart(invoke(engine.lift(np.asarray), (node,), {}), invoke)
             if is_subclass or not output.leaves:

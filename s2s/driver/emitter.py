@@ -45,6 +45,7 @@ from s2s.specialize.values import (
 from s2s.transforms import algebra, points
 from s2s.transforms.adjoint import Adjoint
 from s2s.transforms.memory import Estimate
+from s2s.transforms.steep_ties import watch_in_reverse
 from s2s.transforms.tangent import Tangent
 
 
@@ -261,18 +262,20 @@ class Emitter:
         if self.cx.facts.get(Lesson.PARTIAL_COTANGENTS):
             sweep = sweep._replace(zeros=Zeros.ANY)
         seeds = list(map(algebra.stand_in, outputs))
-        is_hasty = not (self.cx.options.is_fragment or self.cx.options.expects_nothing)
+        options = self.cx.options
+        is_alone = options.is_fragment or options.leaves_pullback
+        is_hasty = not (is_alone or options.expects_nothing)
         if sweep.memory_limit is not None:
-            estimate = Estimate(traced.storage, traced.activity, self.cx.options.is_native)
+            estimate = Estimate(traced.storage, traced.activity, options.is_native)
             estimate.checkpoint_loops(traced.block, sweep.memory_limit)
             self.cx.inputs.guard.conditions += estimate.conditions()
         adjoint = Adjoint(traced.storage, traced.activity, outputs, *sweep[:3], is_hasty)
-        options = self.cx.options
         if options.has_met_nan:
             adjoint.selection.guard_infinities()
-        is_last_try = options.has_met_nan or options.is_trial or options.is_fragment
+        is_last_try = options.has_met_nan or options.is_trial or is_alone
         if is_last_try or not can_run_again(traced.block, traced.storage):
             adjoint.selection.doubt_loops()
+        watch_in_reverse(traced.storage, traced.activity, adjoint.selection)
         self.cx.may_meet_infinity |= adjoint.selection.trusts_loops
         if adjoint.selection.lacks_guards:
             self.cx.is_optimistic = self.cx.expects_no_nan = True

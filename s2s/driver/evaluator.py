@@ -24,15 +24,15 @@ from s2s.dynamic.level import Level, by_its_method
 from s2s.dynamic.nans import DEBUGGING
 from s2s.dynamic.snapshots import Snapshot
 from s2s.dynamic.witness import Trial, Witness
-from s2s.errors import NotStatic, UnsupportedError
+from s2s.errors import UnsupportedError
 from s2s.rules.registry import InstancesOf, run_time
 from s2s.runtime.refusals import ColdPath
-from s2s.runtime.ties import WITNESS
+from s2s.runtime.ties import WITNESS, with_ties
 from s2s.settings import settings
 from s2s.specialize.cold_paths import Pruned, taken
 from s2s.specialize.compilation import Example
 from s2s.specialize.options import Options
-from s2s.versions import Version, Versions, key_of, versions_for
+from s2s.versions import Version, Versions, declined, key_of, versions_for
 
 Roots = tuple[Any, Any, Any, Any]
 """The function, its arguments by position and by name, and the inputs that the guard found."""
@@ -77,13 +77,23 @@ class Evaluator:
                     break
             else:
                 version, found = self.find(args, kwargs)
-            if (code := version.code) is not None and not (code.sites or code.has_doubts):
+            if (code := version.code) is not None and code.needs_no_preparation:
+                start = effort.seconds_running() if code.sites else 0.0
                 try:
-                    return code.attempt(*found)
+                    if not code.sites:
+                        return code.attempt(*found)
+                    result, counts = with_ties(code.attempt, found, {})
                 except Exception as error:
                     if not code.gives_way_to(error):
                         raise
                     code, found = self._after(code, error, args, kwargs, _USUAL)
+                else:
+                    if not any(counts) and (code.expects_no_nan or not holds_nan(result)):
+                        return result
+                    (witness := Witness(is_pure=True)).reported = counts
+                    witness.collect(code.sites)
+                    roots, end = (self.fun, args, kwargs, found), effort.seconds_running()
+                    return self._settled(code, roots, witness, result, end - start)
             return self._determined(code, found, args, kwargs)
         except Exception as error:
             tracebacks.blame(error)
@@ -137,6 +147,13 @@ class Evaluator:
             result = self._computed(code, found, args, kwargs)
         finally:
             WITNESS.reset(token)
+        return self._settled(code, roots, witness, result, effort.seconds_running() - start)
+
+    def _settled(
+        self, code: Program | None, roots: Roots, witness: Witness, result: Any, seconds: float
+    ) -> Any:
+        """`result`, or what must take its place after the ties that its run has met."""
+        _, args, kwargs, found = roots
         if self.request.mode != "vjp" and holds_nan(derivatives_in(result, self.request)):
             witness.counts[settling.NAN_RESULT] = 1
         if not witness.counts and witness.state is None:
@@ -151,7 +168,7 @@ class Evaluator:
         if self.request.mode == "jit" and witness.is_pure:
             plain = functools.partial(self.fun, *args, **kwargs)
             return settling.settle_one_by_one(plain, result, patterns, history)
-        history.seconds_judged += effort.seconds_running() - start
+        history.seconds_judged += seconds
         # A neighbour may take a cold path, which has effects.
         state = () if witness.is_pure and not (code and code.needs_dynamic_calls) else roots
         before = Snapshot(()) if witness.is_pure else witness.state
@@ -235,9 +252,9 @@ class Evaluator:
     def find(
         self, args: Any, kwargs: Any, options: Options = _USUAL
     ) -> tuple[Version[Program], tuple[Any, ...]]:
-        if (self.request.mode == "vjp" and not self.request.is_probe) or not settings.specialize:
-            reason = "a pullback outlives the call" if settings.specialize else _SWITCHED_OFF
-            return Version(lambda *_: None, None, NotStatic(reason)), ()
+        if (options.is_trial and self.request.leaves_pullback) or not settings.specialize:
+            reason = "a pullback outlives the trial" if settings.specialize else _SWITCHED_OFF
+            return declined(reason), ()
 
         def make(attempts: Any) -> Any:
             return compile_program(

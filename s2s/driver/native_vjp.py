@@ -16,6 +16,7 @@ import numpy as np
 
 from s2s.driver.bound_call import BoundCall
 from s2s.driver.evaluator import Evaluator
+from s2s.driver.labels import is_labelled
 from s2s.driver.request import Request, request_for
 from s2s.driver.runner import Runner
 from s2s.dynamic.level import Level, by_its_method
@@ -24,14 +25,18 @@ from s2s.dynamic.snapshots import Snapshot
 from s2s.dynamic.tape import plainly
 from s2s.errors import UnsupportedError
 from s2s.rules.registry import InstancesOf, run_time
+from s2s.runtime.locks import fork_safe_lock
 
 
 def native_vjp(fun: Any, request: Request, args: tuple[Any, ...]) -> tuple[Any, Any] | None:
     """The value and the pullback, or None if the function does not run as kernels."""
+    if any(map(is_labelled, args)):
+        return None
     call = BoundCall(Runner(), fun, request, args, {})
     if len(call.arguments) > len(args):  # a default is differentiated
         return None
-    args = tuple(call.arguments.values())
+    given = tuple(call.arguments.values())
+    args = tuple(x.copy("K") if type(x) is np.ndarray else x for x in given)
     value = Evaluator(fun, request_for("jit", backend=request.backend))
     version, inputs = value.find(args, {})
     code = version.code
@@ -41,7 +46,9 @@ def native_vjp(fun: Any, request: Request, args: tuple[Any, ...]) -> tuple[Any, 
         or not (code.can_run_again and code.compiled.kernels)
     ):
         return None
-    state = Snapshot((fun, args, inputs), has_generators=False)
+    copies = {id(x) for x in args if type(x) is np.ndarray}
+    others = [x for x in (*args, *inputs) if id(x) not in copies]
+    state = Snapshot((fun, others), has_generators=False)
     if not all(map(_can_be_put_back, state.objects.values())):
         return None
 
@@ -52,7 +59,7 @@ def native_vjp(fun: Any, request: Request, args: tuple[Any, ...]) -> tuple[Any, 
     if not sees_the_same():  # the guard makes one of its inputs anew each time
         return None
     adjoint = functools.partial(Evaluator(fun, request._replace(mode="adjoint")), *args)
-    return value(*args), _Pullback(adjoint, state, sees_the_same)
+    return value(*given), _Pullback(adjoint, state, sees_the_same)
 
 
 def _can_be_put_back(value: Any) -> bool:
@@ -60,6 +67,12 @@ def _can_be_put_back(value: Any) -> bool:
     if issubclass(cls := type(value), np.ndarray):
         return bool(value.flags.writeable) or value.base is None
     return str(cls.__module__).partition(".")[0] != "numba"
+
+
+@functools.cache
+def _putting_back() -> Any:
+    """Held while the caller's objects may be as they were earlier. It must be the newest lock."""
+    return fork_safe_lock()
 
 
 class _Pullback(Sealed):
@@ -73,6 +86,10 @@ class _Pullback(Sealed):
         return self._pulled(level.call, *args, **kwargs)
 
     def _pulled(self, run: Any, cotangent: Any) -> Any:
+        with _putting_back():
+            return self._in_first_state(run, cotangent)
+
+    def _in_first_state(self, run: Any, cotangent: Any) -> Any:
         now = Snapshot((), has_generators=False)
         if self._state.has_changed():
             cotangent = run(copy.deepcopy, cotangent)  # it may be one of the arrays that go back

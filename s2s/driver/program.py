@@ -19,6 +19,7 @@ from s2s.analysis.storage import Storage
 from s2s.backends.python.functions import Signature
 from s2s.backends.python.namespace import identifier
 from s2s.driver import memory_limits, modes
+from s2s.driver.compiled_vjp import emit_vjp, with_user_pullback
 from s2s.driver.emitter import Emitter
 from s2s.driver.request import UNDIFFERENTIATED, Request
 from s2s.dynamic.shadows import SCALARS
@@ -75,7 +76,7 @@ class Program:
     """It has a decomposition, whose derivative may have to be found as a limit."""
     is_by_columns: bool
     """It finds a Jacobian in forward mode."""
-    memory_limit: int | None
+    request: Request
     exit_taken: NotStatic | None = None
     has_run: bool = False
     """A call has come to its end."""
@@ -83,6 +84,11 @@ class Program:
     @functools.cached_property
     def can_run_again(self) -> bool:
         return not self.has_effects and not self.changes_inputs
+
+    @functools.cached_property
+    def needs_no_preparation(self) -> bool:
+        """Whether all that its ties may call for can be done after it has run."""
+        return not self.has_doubts and (not self.sites or self.can_run_again)
 
     def gives_way_to(self, error: Exception) -> bool:
         """Whether other code should try the call at which this has raised."""
@@ -101,7 +107,7 @@ class Program:
     @functools.cached_property
     def attempt(self) -> Callable[..., Any]:
         """`function`, which raises if its result is not as the code expects."""
-        function = self.function
+        function, limit = self.function, self.request.memory_limit
 
         def checked(*args: Any) -> Any:
             if holds_nan(result := function(*args)):
@@ -110,7 +116,7 @@ class Program:
 
         def first(*args: Any) -> Any:
             run = functools.partial(usual, *args)
-            result = memory_limits.within(self.memory_limit, run) if self.memory_limit else run()
+            result = memory_limits.within(limit, run) if limit else run()
             self.has_run, self.attempt = True, usual
             return result
 
@@ -118,7 +124,9 @@ class Program:
             with effort.counted(f"a kernel of `{self.signature.name}`"):
                 kernel.prepare()
         usual = checked if self.expects_no_nan else function
-        return first if self.exits or self.memory_limit else usual
+        if self.request.leaves_pullback:
+            usual = functools.partial(with_user_pullback, usual)
+        return first if self.exits or limit else usual
 
 
 def holds_nan(result: Any) -> bool:
@@ -153,18 +161,24 @@ def trace_program(example: Example, request: Request, attempts: Attempts) -> Tra
     def trace(cx: Context) -> list[Path]:
         explored = compilation.explore(cx, example)
         cx.keeps_loops = request.memory_limit is not None
-        result = modes.evaluate(
-            Emitter(cx), explored.callee, request, explored.args, explored.kwargs
-        )
+        if request.leaves_pullback:
+            result, *closure = emit_vjp(cx, explored, request)
+        else:
+            given = explored.args, explored.kwargs
+            result, closure = modes.evaluate(Emitter(cx), explored.callee, request, *given), []
         cx.builder.position = None
         tree = trees.to_tree(cx, result, seen=set())
         if any(op.rule.doubts for op in calls(cx.builder.block)):
             found = leaves(tree) if request.mode not in ("into", "add_into") else cx.inputs.leaves
             cx.builder.do(check_determined, *(v for v in found if can_vary(v.type)))
         cx.builder.do(markers.RETURN, tree)
+        cx.builder.block.ops += closure
         return explored.paths
 
-    attempts.options = attempts.options._replace(is_native=request.backend == "numba")
+    is_native = request.backend == "numba"
+    attempts.options = attempts.options._replace(
+        is_native=is_native, leaves_pullback=request.leaves_pullback
+    )
     paths = attempts.run(trace)
     inputs, block = attempts.cx.inputs, attempts.cx.builder.block
     block.params = list(inputs.leaves)
@@ -179,7 +193,7 @@ def trace_program(example: Example, request: Request, attempts: Attempts) -> Tra
         attempts.options = attempts.options._replace(expects_nothing=True)
         return trace_program(example, request, attempts)
     pipeline.require_no_overlap(inputs, storage)
-    sites = count_ties(block, request.backend == "numba")
+    sites = count_ties(block, is_native)
     optimize(block)
     return Tracing(block, paths, sites)
 
@@ -219,7 +233,8 @@ def compile_program(
     unrolled = inputs.guard.short_axes() if fits_sizes and attempts.options.is_native else []
     for length in unrolled:
         length.is_pinned = True
-    compiled = pipeline.build(block, signature, is_final=True, backend=request.backend)
+    is_final = not request.leaves_pullback  # which the user may differentiate
+    compiled = pipeline.build(block, signature, is_final, request.backend)
     for length in () if compiled.kernels else unrolled:
         length.is_pinned = False
     if compiled.kernels and fits_sizes:
@@ -244,6 +259,6 @@ def compile_program(
         cx.skips_handlers or bool(cx.exits),
         has_doubts,
         cx.is_by_columns,
-        request.memory_limit,
+        request,
     )
     return inputs.guard.build(list(roots)), program

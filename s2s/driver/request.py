@@ -46,6 +46,10 @@ class Request(NamedTuple):
     axes: tuple[Any, Any] = (0, 0)
     """`in_axes` and `out_axes` of `vmap`, frozen."""
 
+    @property
+    def leaves_pullback(self) -> bool:
+        return self.mode == "vjp" and not self.is_probe
+
     def options(self) -> dict[str, Any]:
         """The keywords that ask a transform for this, less those at their defaults."""
         options: dict[str, Any] = {}

@@ -235,6 +235,7 @@ class Runner:
         for shadow, tangent in zip(shadows, tangents or (), strict=False):
             shadow.put(level.table.store, self.run, tangent)
         called: list[Any] = []
+        level.inputs = shadows
         level.originals = {id(pair[0]): pair for pair in zip(twins, inputs, strict=True)}
 
         def invoke(fn: Any, args: Any, kwargs: Any) -> Any:
@@ -259,7 +260,7 @@ class Runner:
                 f"{names} shares memory with another input, and one of the two is written.\n"
                 "Pass a copy, so that each has a derivative of its own."
             )
-        check_outputs(level, shadows, outputs, names)
+        check_outputs(level, outputs, names)
         return shadows, outputs, result
 
     def _write_back(self, level: Level, inputs: Leaves, twins: Leaves, called: list[Any]) -> bool:
@@ -365,9 +366,9 @@ def form_of(value: Any) -> tuple[Any, ...]:
     return np.shape(value), np.result_type(value), type(value) is np.ndarray
 
 
-def check_outputs(level: Level, inputs: list[Shadow], outputs: Leaves, names: str) -> None:
+def check_outputs(level: Level, outputs: Leaves, names: str) -> None:
     origin = level.poison_among(outputs) or next(iter(level.refusals), None)
-    origin = origin or veils.broken_proviso(level, inputs)
+    origin = origin or veils.broken_proviso(level)
     if origin is not None:
         raise origin.refusal(names)
     if any(map(level.reinterprets, outputs)):

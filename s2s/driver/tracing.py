@@ -29,6 +29,7 @@ from s2s.specialize.values import (
     Slot,
     clock,
 )
+from s2s.transforms.steep_ties import watch_in_forward
 from s2s.transforms.ties import watch_tests
 
 
@@ -70,6 +71,8 @@ class Traced:
         options = cx.options
         is_inner = cx.order > 0 or options.is_fragment or options.is_trial
         watch_tests(self.block, self.activity, is_inner, options.has_met_nan, is_forward)
+        if is_forward:
+            watch_in_forward(self.storage, self.activity)
         cx.may_meet_infinity |= may_meet_infinity(self.block, self.activity)
 
     def _watched(self, leaf: Value) -> Value:

@@ -16,6 +16,7 @@ from s2s.dynamic import (
     scalars,
     tie_tests,
 )
+from s2s.dynamic.boxes import unboxed
 from s2s.dynamic.containers import iterable
 from s2s.dynamic.functions import python_method, users_method
 from s2s.dynamic.level import Level
@@ -97,6 +98,8 @@ def operate(level: Level, fn: Any, a: Any, b: Any) -> Any:
             and (result := level.callee(method)(first, second)) is not NotImplemented
         ):
             return result
+    if isinstance(a, float | int) and isinstance(b, float | int) and not isinstance(a, np.generic):
+        a, b = unboxed(level, a), unboxed(level, b)  # with an operand of NumPy's, it converts them
     if (
         isinstance(a, np.ndarray)
         or isinstance(b, np.ndarray)
@@ -145,6 +148,11 @@ def compare(level: Level, name: str, a: Any, b: Any) -> Any:
             if method and (result := level.call(method, first, second)) is not NotImplemented:
                 return result
         caching.fill(level, [a, b], ("__eq__", "__lt__", "__gt__"))
+        if not (
+            python_method(level, left, operators.method_name(fn))
+            or python_method(level, right, operators.reflected_name(fn))
+        ):
+            a, b = unboxed(level, a), unboxed(level, b)
     return tie_tests.tested(level, fn, (a, b), {})
 
 
@@ -192,6 +200,8 @@ def truth(level: Level, value: Any) -> bool:
         name = "__bool__" if hasattr(cls, "__bool__") else "__len__"
         if (method := users_method(level, cls, name)) is not None:
             value = level.call(method, value)
+        elif isinstance(value, float) and python_method(level, cls, name) is None:
+            value = compare(level, "ne", unboxed(level, value), 0)
     elif cls in SCALARS or (cls is np.ndarray and value.size == 1 and value.dtype.kind in "fc"):
         value = compare(level, "ne", value, 0)
     return bool(value)
@@ -199,7 +209,7 @@ def truth(level: Level, value: Any) -> bool:
 
 def apply(level: Level, fn: Any, a: Any) -> Any:
     method = python_method(level, type(a), operators.method_name(fn))
-    return by_rule(level, fn, (a,), {}) if method is None else level.call(method, a)
+    return level.call(method, a) if method else by_rule(level, fn, (unboxed(level, a),), {})
 
 
 def _followed(level: Level, cls: type, name: str) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import (
+    boxes,
     packages,
     poison,
 )
@@ -138,6 +139,8 @@ def plain_attribute(level: Level, owner: Any, name: Any) -> Any:
 
 
 def _described(level: Level, member: Any, owner: Any, name: Any) -> Any:
+    if member is boxes.REAL_PART:
+        return level.call(float.__float__, owner)
     if isinstance(member, functools.cached_property) and not operators.is_altered_descriptor(
         member
     ):
@@ -223,6 +226,8 @@ def _converts(member: Any) -> bool:
 
 
 def _computes(member: Any) -> bool:
+    if member is boxes.REAL_PART:
+        return True
     if member is None or isinstance(member, _PLAIN_DESCRIPTORS):
         return origins.is_python_class(type(member)) and operators.is_altered_descriptor(member)
     is_descriptor = hasattr(type(member), "__get__")

@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import attributes, blame, caching, classes, escapes, poison, tie_tests
+from s2s.dynamic.boxes import unboxed
 from s2s.dynamic.callees import VIEWING_METHODS
 from s2s.dynamic.containers import advanced, is_rewritten, item_of_dict, supply
 from s2s.dynamic.functions import python_method, run_rewritten
@@ -41,6 +42,7 @@ _LOOPING_METHODS = ("extend", "update", "__init", "__iadd")
 """How their names start."""
 _STORING_METHODS = ("append", "extend", "insert", "add", "update", "setdefault", "__set", "__iadd")
 _SET_ALGEBRA = ("is", "union", "intersection", "difference", "symmetric")
+_CONVERSIONS = {"__float__": float, "__round__": round, "__divmod__": divmod, "__bool__": bool}
 _SEARCHES = ("index", "count", "remove")
 _LOOKUPS = ("get", "pop", "setdefault", "__getitem__", "__contains__", "add", "remove", "discard")
 
@@ -327,6 +329,10 @@ def _object_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any
 def _number_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A special method of a number, called by name."""
     name, owner = method.__name__, method.__self__
+    if (plain := unboxed(level, owner)) is not owner and not kwargs:
+        if not all(isinstance(arg, int | float) for arg in args):  # it declines, or makes text
+            return poison.call_opaque(level, method, args, kwargs, "", False)
+        return level.call(getattr(plain, name), *(unboxed(level, arg) for arg in args))
     if name == "is_integer" and type(owner) in SCALARS:
         return bool(tie_tests.decided(level, is_whole := method(), is_whole, [owner]))
     if name == "as_integer_ratio":
@@ -339,6 +345,8 @@ def _number_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any
     if name == "tofile":
         return escapes.write_file(level, type(owner).tofile, args[0], (owner, *args), kwargs)
     if type(owner) in NUMBERS and not kwargs:
+        if name in _CONVERSIONS:
+            return level.call(_CONVERSIONS[name], owner, *args)
         if name.startswith("__") and callable(fn := vars(operator).get(name)):
             return level.call(fn, owner, *args)
         if name.startswith("__r") and callable(fn := vars(operator).get(f"__{name[3:]}")):

@@ -6,15 +6,13 @@ that they store, while anything that varies is in their reach, has lost its deri
 
 from __future__ import annotations
 
-import sys
-import traceback
 import types
 from typing import Any
 
 import numpy as np
 
 from s2s.dynamic import blame
-from s2s.dynamic.expressions import has_level
+from s2s.dynamic.expressions import calling_frame
 from s2s.dynamic.level import Level
 from s2s.dynamic.reach import Sealed, reachable
 from s2s.dynamic.shadows import SCALARS
@@ -39,10 +37,7 @@ def made(level: Level, metaclass: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def by_type(level: Level, name: Any, bases: Any, namespace: Any, /, **keywords: Any) -> Any:
     """`type(name, bases, namespace)`, which puts the class in the module of its caller."""
-    frames = (
-        frame for frame, _ in traceback.walk_stack(sys._getframe()) if has_level(frame.f_code)
-    )
-    module = next((frame.f_globals.get("__name__") for frame in frames), None)
+    module = frame.f_globals.get("__name__") if (frame := calling_frame()) else None
     return made(level, type, name, bases, {"__module__": module, **namespace}, **keywords)
 
 

@@ -21,6 +21,7 @@ from s2s.dynamic import (
     poison,
     tie_tests,
 )
+from s2s.dynamic.boxes import Box, unboxed
 from s2s.dynamic.expressions import has_level
 from s2s.dynamic.functions import python_method
 from s2s.dynamic.level import Level
@@ -97,7 +98,7 @@ def read_from(level: Level, holder: Any, found: Any) -> Any:
     if (level.table.has_veils or level.parent) and (veil := level.veil_on([found])) is not None:
         veil.lift()
     origin = level.table.poison_of(holder) if level.table.poisoned else None
-    if origin is None or callable(found):
+    if origin is None or callable(found) or type(origin) is Box:
         return found
     return poison.spread_to(level, found, origin, set(map(id, poison.carriers_in(level, [found]))))
 
@@ -173,6 +174,7 @@ def _store(level: Level, array: Any, index: Any, value: Any) -> None:
     elif array.dtype.names and level.reaches([array, value]):
         fallbacks.store_records(level, np.asarray(array), index, value)
     else:
+        value = unboxed(level, value)
         if type(value) in (list, tuple):
             value = conversion.with_entries(level, array.dtype.kind, value)
         by_rule(level, operator.setitem, (array, _plain_index(level, index), value), {})

@@ -11,6 +11,7 @@ import contextlib
 import enum
 import functools
 import inspect
+import math
 import operator
 import types
 from typing import Any
@@ -18,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import poison
+from s2s.dynamic.boxes import unboxed
 from s2s.dynamic.functions import python_method
 from s2s.dynamic.level import Args, Kwargs, Level
 from s2s.dynamic.overrides import DISPATCHER, ufunc_of
@@ -44,8 +46,9 @@ def by_number_hooks(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
             if hook := python_method(level, type(first), name):
                 if (result := level.call(hook, first, second)) is not NotImplemented:
                     return result
-    elif type(fn) is types.BuiltinFunctionType and type(args[0]) not in NUMBERS:
-        if hook := operators.users_method(type(args[0]), operators.method_name(fn)):
+    elif type(fn) is types.BuiltinFunctionType and fn is not math.pow:
+        cls = type(args[0])
+        if cls not in NUMBERS and (hook := operators.users_method(cls, operators.method_name(fn))):
             return level.call(hook, *args, **kwargs)  # as `round` does
     if fn is np.float64 and len(args) == 1 and entry_hook(level, "f", args[0]):
         with contextlib.suppress(TypeError, ValueError):  # NumPy then makes an array of it
@@ -54,7 +57,9 @@ def by_number_hooks(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     if fn is np.ndarray.fill and len(args) == 2:
         plain = args[0], as_entry(level, args[0].dtype.kind, args[1])
     elif (fn is complex and len(args) == 1) or getattr(fn, "__module__", None) == "cmath":
-        plain = tuple(as_entry(level, "c", x) for x in args)
+        are_read = [isinstance(x, float) and not hasattr(x, "__complex__") for x in args]
+        way = as_float if fn is not complex and all(are_read) else _as_complex
+        plain = tuple(way(level, x) for x in args)
     is_same = all(map(operator.is_, args, plain))
     return NotImplemented if is_same else level.call(fn, *plain, **kwargs)
 
@@ -69,6 +74,10 @@ def as_entry(level: Level, kind: str, value: Any) -> Any:
     """It may differ from what the object's array holds, as for a quantity in percent."""
     hook = entry_hook(level, kind, value)
     return value if hook is None else level.call(hook, value)
+
+
+def _as_complex(level: Level, value: Any) -> Any:
+    return as_entry(level, "c", value)
 
 
 def with_entries(level: Level, kind: str, value: Any) -> Any:
@@ -172,17 +181,21 @@ def as_array(level: Level, value: Any) -> Any:
     if _is_users_sequence(value):
         return level.call(np.array, level.call(list, value))
     if isinstance(value, int | float) and type(value) not in NUMBERS:  # such as an `IntEnum`
-        return int.__int__(value) if isinstance(value, int) else as_float(level, value)
+        if isinstance(value, int):
+            return int.__int__(value)
+        return unboxed(level, as_entry(level, "f", value))
     return value
 
 
 def as_float(level: Level, value: Any) -> Any:
     if operators.is_altered_tuple(type(value)):  # `math.dist` reads a tuple's own items
         return tuple(tuple.__iter__(value))
+    if isinstance(value, float):  # `math` asks no `__float__` of it
+        return unboxed(level, value)
     if (hook := entry_hook(level, "f", value)) is not None:
         return level.call(hook, value)
-    is_constant = isinstance(value, int | float) and not level.carries(value)
-    return float(value) if is_constant and type(value) not in NUMBERS else value
+    is_whole = isinstance(value, int) and type(value) not in NUMBERS and not level.carries(value)
+    return float(value) if is_whole else value
 
 
 def _is_users_sequence(value: Any) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import (
+    boxes,
     fallbacks,
     poison,
     subclasses,
@@ -158,6 +159,8 @@ def _built_in_method(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     if isinstance(owner, type) and name in ("mro", "__subclasses__", "__class_getitem__"):
         return fn(*args, **kwargs)
     if isinstance(owner, type) and name in ("__new__", "fromkeys", "_make"):
+        if owner is float and args and args[0] is not float:
+            return boxes.new_box(level, *args, **kwargs)
         if issubclass(owner, np.ndarray | float | complex):
             return poison.call_opaque(level, fn, args, kwargs)
         if name == "fromkeys" and python_method(level, owner, "__setitem__") is not None:
@@ -199,7 +202,8 @@ def instantiate(level: Level, cls: Any, args: Args, kwargs: Kwargs) -> Any:
     new, init = python_method(level, cls, "__new__"), python_method(level, cls, "__init__")
     if init is None and _is_of_namedtuple(new):  # a function may make the class at each call
         return cls(*args, **kwargs)
-    if new is None and init is None and not origins.is_plain_class(cls):
+    is_a_float = cls.__new__ is float.__new__
+    if new is None and init is None and not (origins.is_plain_class(cls) or is_a_float):
         base = next(
             base
             for base in cls.__mro__
@@ -215,7 +219,7 @@ def instantiate(level: Level, cls: Any, args: Args, kwargs: Kwargs) -> Any:
         return poison.call_opaque(level, cls, args, kwargs)
     if new is None and cls.__new__ is object.__new__ and (init is not None or not (args or kwargs)):
         instance = object.__new__(cls)
-    elif new is None and init is None:  # its `__init__` is compiled
+    elif new is None and init is None and not is_a_float:  # its `__init__` is compiled
         return poison.call_opaque(level, cls, args, kwargs)
     else:
         instance = level.call(cls.__new__, cls, *args, **kwargs)

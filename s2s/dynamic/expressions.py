@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import copy
 import functools
+import sys
+import traceback
 import types
 import weakref
 from typing import Any
@@ -36,6 +38,12 @@ def note_rewritten(code: types.CodeType) -> types.CodeType:
 def has_level(code: types.CodeType) -> bool:
     """Whether the code has been rewritten."""
     return id(code) in POSITIONS
+
+
+def calling_frame() -> types.FrameType | None:
+    """The innermost frame of rewritten code."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    return next((frame for frame in frames if has_level(frame.f_code)), None)
 
 
 def _is_plain_index(node: Node) -> bool:

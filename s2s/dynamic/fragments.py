@@ -52,8 +52,9 @@ from s2s.specialize.values import Abstract
 from s2s.transforms import algebra
 from s2s.transforms.adjoint import Adjoint
 from s2s.transforms.routines import as_pullback, reverse_sweep
+from s2s.transforms.steep_ties import watch_in_part
 from s2s.transforms.tangent import Tangent
-from s2s.transforms.ties import count_ties, watch_tests
+from s2s.transforms.ties import count_ties, may_have_ties, watch_tests
 from s2s.versions import Guard
 
 Function = Callable[..., Any]
@@ -198,17 +199,18 @@ class _Deriver:
         kept = [params[k] for k in self.written]
         inputs = [param for param, is_active in zip(params, active, strict=True) if is_active]
         self.activity = Activity(self.storage, inputs, [*block.yields, *kept])
-        self.outputs = pipeline.unique(filter(self.activity.is_active, block.yields))
+        self.outputs = list(dict.fromkeys(filter(self.activity.is_active, block.yields)))
         self.shadowed = [k for k, param in enumerate(params) if self.activity.is_active(param)]
         self.inputs = [params[k] for k in self.shadowed]
         self.arrays = [k for k, v in enumerate(self.inputs) if not is_list(v) and v.number.is_array]
         self.others = [k for k in range(len(self.inputs)) if k not in self.arrays]
         self.builder = Builder(block, primitive_of)
         self.counts_ties = fragment.counts_ties
-        if fragment.has_tests:
+        if may_have_ties(block):
             # An enclosing derivative may vary any input, and differentiates the slopes again.
             varying = self.activity if is_final else Activity(self.storage, params, [])
             watch_tests(block, varying, is_inner=not is_final, with_steep=True)
+            watch_in_part(self.storage, self.activity)
 
     def sites(self) -> list[Site]:
         return count_ties(self.block, may_repeat=True) if self.counts_ties else []
@@ -219,6 +221,10 @@ class _Deriver:
     def function(self, block: Block, suffix: str, is_final: bool) -> Function:
         signature = Signature.of(f"{self.name}_{suffix}", block.params)
         return pipeline.build(block, signature, is_final).function
+
+    def finished(self, suffix: str, sites: list[Site], backward: Any = None) -> Derived:
+        run = self.function(self.block, suffix, self.is_final)
+        return Derived(run, self.shadowed, self.arrays, self.others, self.written, sites, backward)
 
     def forward(self) -> Derived:
         block, given = self.block, {value: algebra.stand_in(value) for value in self.inputs}
@@ -231,14 +237,7 @@ class _Deriver:
         self.builder.do(markers.RETURN, (self.result, tuple(self.outputs), tangents))
         sites = self.sites()
         optimize(block)
-        return Derived(
-            self.function(block, "tangent", self.is_final),
-            self.shadowed,
-            self.arrays,
-            self.others,
-            self.written,
-            sites,
-        )
+        return self.finished("tangent", sites)
 
     def reverse(self) -> Derived:
         block, builder = self.block, self.builder
@@ -272,12 +271,4 @@ class _Deriver:
                 return self.function(own, "backward", is_final)
 
         backward(self.is_final)
-        return Derived(
-            self.function(block, "forward", self.is_final),
-            self.shadowed,
-            self.arrays,
-            self.others,
-            self.written,
-            sites,
-            backward,
-        )
+        return self.finished("forward", sites, backward)

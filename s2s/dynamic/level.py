@@ -122,6 +122,8 @@ class Level(Sealed):
         """How many operations have run by themselves, and how many of them in finished calls."""
         self.originals: dict[int, tuple[Any, Any]] = {}
         """Each copy that the function gets for an object of the caller's, with that object."""
+        self.inputs: Iterable[Shadow] = ()
+        """The shadows of what is differentiated."""
         self.tape: list[Step] = []
         self._reshaped: list[Any] = []
         self.derivatives: dict[Derived, Fragment] = {}

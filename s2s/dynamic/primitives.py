@@ -10,6 +10,7 @@ import numpy as np
 
 from s2s.dynamic import (
     blame,
+    boxes,
     conversion,
     fallbacks,
     overrides,
@@ -94,7 +95,8 @@ def _without_fragment(level: Level, fn: Any, args: Args, kwargs: Kwargs, failure
     values, composite = [*args, *kwargs.values()], composite_of(fn)
     if failure.reason == OVERLAP:
         return fallbacks.with_copies(level, fn, args, kwargs)
-    origin = level.poison_among([v for v in reachable(values) if type(v) is not list])
+    parts = [v for v in reachable(values) if type(v) is not list and not boxes.is_box(level, v)]
+    origin = level.poison_among(parts)
     if origin is not None and not isinstance(origin, blame.Veil):  # its object has rules
         return fallbacks.poisoned(level, fn, args, kwargs, origin)
     if fn is operator.pow and {*map(type, args)} <= {int, float} and args[0] < 0:

@@ -85,6 +85,13 @@ def _formulas(node: Node, is_region: bool = False) -> Iterator[Node]:
             yield from _formulas(child)
 
 
+def _may_read_the_frame(node: Node) -> bool:
+    """Then it needs all variables, and a region hands back only those that the source reads."""
+    if isinstance(node, gast.Call) and getattr(node.func, "attr", "") in ("eval", "query"):
+        return any(isinstance(arg, gast.Constant | gast.JoinedStr) for arg in node.args[:1])
+    return getattr(node, "id", "") in (*FRAME_READERS, "eval", "exec")
+
+
 def _read_by(pattern: Node) -> list[str]:
     """The attributes that a pattern reads, or the methods by which it reads items."""
     is_of_items = isinstance(pattern, gast.MatchSequence | gast.MatchMapping)
@@ -119,9 +126,7 @@ class _Rewriter:
         self.shared |= {
             name for node in deferred if node not in consumed for name in scopes.free_names(node)
         }
-        self.has_regions &= not any(
-            getattr(n, "id", "") in (*FRAME_READERS, "eval", "exec") for n in scopes.own_nodes(body)
-        )
+        self.has_regions &= not any(map(_may_read_the_frame, scopes.own_nodes(body)))
         self.for_handlers: set[str] = set()
         """The names that may be read after an exception in the present statement."""
         self.regions: list[regions.Region] = []

@@ -99,8 +99,10 @@ def matched(level: Level, *collections: Any) -> None:
 def _has_twins(level: Level, operands: Any) -> bool:
     first: dict[Any, Any] = {}
     for value in reachable(operands):
-        if type(value) in SCALARS or (type(value) is np.ndarray and value.dtype.kind in "fc"):
-            other = first.setdefault(value.tobytes() if np.ndim(value) else value + 0, value)
+        is_array = type(value) is np.ndarray and value.dtype.kind in "fc"
+        if is_array or type(value) in SCALARS or isinstance(value, float):
+            key = value.tobytes() if np.ndim(value) else np.asarray(value).item()
+            other = first.setdefault(key, value)
             if other is not value and varies(level, [value, other]):
                 return True
     return False

@@ -13,7 +13,6 @@ import numpy as np
 
 from s2s.dynamic.blame import Origin
 from s2s.dynamic.level import Level
-from s2s.dynamic.shadows import Shadow
 
 
 def require_still(level: Level, values: Any, origin: Origin) -> None:
@@ -23,15 +22,22 @@ def require_still(level: Level, values: Any, origin: Origin) -> None:
             each.provisos.append((values, origin))
 
 
-def broken_proviso(level: Level, inputs: list[Shadow]) -> Origin | None:
+def is_still(level: Level, values: Any, origin: Origin) -> bool:
+    """Whether each derivative of `values` is zero. In reverse mode that costs a sweep."""
+    return not any(
+        _moves(each, [(values, origin)]) for each in level.lineage if each.carries(values)
+    )
+
+
+def broken_proviso(level: Level) -> Origin | None:
     """Why to refuse, if a proviso fails. One sweep settles all that hold."""
     provisos: list[tuple[Any, Origin]] = level.provisos
-    if not provisos or not _moves(level, provisos, inputs):
+    if not provisos or not _moves(level, provisos):
         return None
-    return next((pair for pair in provisos if _moves(level, [pair], inputs)), provisos[0])[1]
+    return next((pair for pair in provisos if _moves(level, [pair])), provisos[0])[1]
 
 
-def _moves(level: Level, provisos: list[tuple[Any, Origin]], inputs: list[Shadow]) -> bool:
+def _moves(level: Level, provisos: list[tuple[Any, Origin]]) -> bool:
     table = level.table
     if any(table.poison_of(values) for values, _ in provisos):
         return True
@@ -40,7 +46,7 @@ def _moves(level: Level, provisos: list[tuple[Any, Origin]], inputs: list[Shadow
     if level.is_reverse:  # with random weights, so that nothing cancels
         rng = np.random.default_rng(0)
         seeds = [(shadow, _weights(rng, shadow.shape, shadow.dtype)) for shadow in shadows]
-        store, shadows = level.sweep(seeds, level.run), inputs
+        store, shadows = level.sweep(seeds, level.run), list(level.inputs)
     slopes = [found for s in shadows if (found := s.read(store, level.run)) is not None]
     for slope in slopes if level.parent else ():  # a higher derivative need not be zero
         require_still(level.parent, level.run(np.array, slope), provisos[0][1])  # type: ignore[arg-type]

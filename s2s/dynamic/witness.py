@@ -75,10 +75,12 @@ class Witness(Sealed):
         self.reported = ()
 
     def collect(self, sites: Sequence[Site]) -> None:
-        counts, self.reported = self.reported, ()
+        counts, totals, self.reported = self.reported, self.counts, ()
         for site, count in zip(sites, counts, strict=False) if any(counts) else ():
-            if count and (position := site.position or position_here()) is not None:
-                self.counts[Site(position, site.kind)] += count
+            if count and site.position is None:
+                site = Site(position_here(), site.kind)
+            if count and site.position is not None:
+                totals[site] = totals.get(site, 0) + count
 
     def shift(
         self,

@@ -122,6 +122,12 @@ def methods(classes: Any, names: str) -> list[Any]:
     return list(filter(inspect.isfunction, members))
 
 
+def getters(classes: Any, names: str) -> list[Any]:
+    """The functions behind the classes' properties of these names."""
+    members = {getattr(cls, name, None) for cls in classes for name in names.split()}
+    return [member.fget for member in members if isinstance(member, property)]
+
+
 def varies(level: Level, *values: Any) -> bool:
     """Whether this derivative, or one that encloses it, reaches anything in `values`."""
     return any(each.carries(part) for part in reachable(values) for each in level.lineage)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import gast
 
-from s2s.blocks.connection import variable
+from s2s.dynamic.expressions import variable
 from s2s.frontend import scopes
 from s2s.frontend.source import Definition, Node
 from s2s.graphs.parts import Cluster, Role, Vertex

@@ -12,7 +12,6 @@ import gast
 import numpy as np
 
 from s2s.analysis.exact_zeros import Zeros
-from s2s.blocks.connection import variable
 from s2s.driver import modes
 from s2s.driver.argument_trees import Nested
 from s2s.driver.bound_call import BoundCall
@@ -20,6 +19,7 @@ from s2s.driver.engine import Sweep
 from s2s.driver.request import Request
 from s2s.driver.runner import Runner
 from s2s.dynamic import rewrite
+from s2s.dynamic.expressions import variable
 from s2s.dynamic.level import by_its_method
 from s2s.dynamic.reach import Sealed
 from s2s.dynamic.shadows import Store, Window

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 import gast
 
-from s2s.blocks.connection import root_of, variable
+from s2s.blocks.connection import root_of
+from s2s.dynamic.expressions import variable
 from s2s.frontend import scopes
 from s2s.frontend.source import Definition, Node, NoSource, definition_of
 from s2s.graphs.expressions import Holdings, Term, Values, text_of, viewed

@@ -298,7 +298,7 @@ def general(*functions: Any, operands: int = 1, **properties: Any) -> Callable[[
 
     Unless `adjoint=` gives `adjoint(g, out, *args)`, reverse mode is derived from it. Either may
     have a keyword-only parameter `used`, which is told which of the results reach the output.
-    An adjoint may have `picked` too, which is told the parts that are read: see `analysis.picking`.
+    An adjoint may have `picked` too, which is told what `analysis.parts_read` has found.
     """
 
     def register(rule: Rule) -> Rule:

@@ -80,6 +80,11 @@ def undefined(a: Array, _: Array) -> Array:
     return ~np.isfinite(a)
 
 
+def infinite(result: Array, _: Array) -> Array:
+    """Unlike the others, it is given the result of the function."""
+    return abs(result) == math.inf
+
+
 def whole(a: Array, _: Array) -> Array:
     return (a % 1.0 == 0) | huge(a, _)
 

@@ -78,10 +78,6 @@ def is_callable(cx: Context, value: Abstract) -> bool:
     return isinstance(value, Function | Method | BuiltInMethod | Partial | Closure | Extension)
 
 
-def _class(value: Abstract) -> type:
-    return trees.class_of_container(value)
-
-
 def classes_of(cx: Context, value: Abstract) -> set[type]:
     """The classes that it may be an instance of."""
     if isinstance(value, Const):
@@ -99,7 +95,7 @@ def classes_of(cx: Context, value: Abstract) -> set[type]:
     if type_ is not None:
         return {list if isinstance(type_, ListOf) else type_.cls}
     if is_instance(value) or container_kind(value) in ("list", "dict") or isinstance(value, Table):
-        return {_class(value)}
+        return {trees.class_of_container(value)}
     if isinstance(value, Function):
         return {types.FunctionType}
     if type(value) in _CLASS_OF_BUNDLE:
@@ -109,7 +105,7 @@ def classes_of(cx: Context, value: Abstract) -> set[type]:
 
 def has_method(cx: Context, value: Abstract, name: str) -> bool:
     """Whether the class of an instance defines a special method in Python."""
-    found = cx.inputs.guard.member(_class(value), name)
+    found = cx.inputs.guard.member(trees.class_of_container(value), name)
     return found is not None and not isinstance(
         found, types.WrapperDescriptorType | types.MethodDescriptorType
     )
@@ -140,15 +136,18 @@ def overloaded(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Abstract:
     if (
         is_instance(a)
         and is_instance(b)
-        and _class(b) is not _class(a)
-        and issubclass(_class(b), _class(a))
+        and trees.class_of_container(b) is not trees.class_of_container(a)
+        and issubclass(trees.class_of_container(b), trees.class_of_container(a))
     ):
         raise NotStatic("a subclass may override an operator")
     is_numpys = is_number(a) and (
         a.number.is_array
-        or (operators.reads_as_array(_class(b)) and any(k.form != "python" for k in a.number.kinds))
+        or (
+            operators.reads_as_array(trees.class_of_container(b))
+            and any(k.form != "python" for k in a.number.kinds)
+        )
     )
-    if is_numpys and not operators.outranks_arrays(_class(b)):
+    if is_numpys and not operators.outranks_arrays(trees.class_of_container(b)):
         if isinstance(b, NamedRow) and not has_method(cx, b, "__array__"):
             return NotImplemented
         raise NotStatic("NumPy applies an operator to an object")
@@ -329,7 +328,7 @@ def _fields(cx: Context, owner: Abstract) -> dict[str, Abstract]:
 
 
 def _instance_attribute(cx: Context, owner: Abstract, name: str) -> Abstract:
-    cls = _class(owner)
+    cls = trees.class_of_container(owner)
     if name == "__class__":
         return Const(cls)
     if has_method(cx, owner, "__getattribute__") or name == "__dict__":
@@ -358,7 +357,7 @@ def _instance_attribute(cx: Context, owner: Abstract, name: str) -> Abstract:
 def _inherited(cx: Context, owner: Abstract, name: str, after: type | None) -> Abstract:
     if not is_instance(owner):
         raise NotStatic("`super` is used outside an instance's method")
-    cls = _class(owner)
+    cls = trees.class_of_container(owner)
     member = _member(cx, cls, name, after)
     if isinstance(member, property):
         return calls.call(cx, _class_member(cx, cls, name, ".fget", after), (owner,), {})
@@ -386,7 +385,7 @@ def set_attribute(
 ) -> None:
     if container_kind(owner) != "object":
         raise NotStatic(f"`{name}` is set on an object that is known only at run time")
-    cls = _class(owner)
+    cls = trees.class_of_container(owner)
     member = _member(cx, cls, name)
     if not plainly and has_method(cx, owner, "__setattr__"):
         call_method(cx, owner, "__setattr__", Const(name), value)

@@ -20,6 +20,8 @@ class Options(NamedTuple):
     """No other code will take over, so this must cover lists that are empty, and NaNs."""
     has_met_nan: bool = False
     """Other code has given NaN, perhaps as zero times an infinite slope."""
+    leaves_pullback: bool = False
+    """The reverse sweep runs after the call has ended, when no other code can take over."""
     is_native: bool = False
     """The code will be cut into kernels."""
     is_rule: bool = False

@@ -48,6 +48,7 @@ from s2s.rules import primitive_of, ties
 from s2s.runtime.refusals import ColdPath
 from s2s.runtime.ties import note_ties
 from s2s.specialize.compilation import expand_rule
+from s2s.transforms.steep_ties import watch_in_part
 
 Counters = dict[Site, Value]
 _LOGIC = (np.any, np.all, bool, operator.not_, operator.invert, operator.and_, operator.or_)
@@ -77,10 +78,14 @@ def watch_tests(
         if op.pinned or not _is_only_a_check(op.results[0], users):  # a handler may wait for it
             op.is_watched = True
     for op in calls(block):
-        if (routine := routine_of(op)) and any(c.test for c in calls_reached(routine.block)):
+        if (routine := routine_of(op)) and may_have_ties(routine.block):
             varied = tuple(activity.root(value) in activity.varied for value in op.args)
             if any(varied) and not routine.is_watched:
                 _count_at(op, _watched(routine, varied, is_inner, with_steep, is_forward))
+
+
+def may_have_ties(block: Block) -> bool:
+    return any(op.test or op.rule.singular for op in calls_reached(block))
 
 
 def _hides_a_slope(op: Call) -> bool:
@@ -129,6 +134,7 @@ def _watched(routine: Routine, varied: tuple[bool, ...], *options: bool) -> Rout
             break
         inputs |= more
     watch_tests(block, activity, *options)
+    watch_in_part(storage, Activity(storage, inputs, block.yields))
     counter = _Counter(block, is_native=False, may_repeat=True)
     sites = counter.sites_under(block.ops)
     made.counters = {site: made.arity + k for k, site in enumerate(sites)}
@@ -259,20 +265,18 @@ class _Counter:
         builder, outcome = self.builder, op.results[0]
         builder.position, builder.backward = op.position, False
         find = op.test.near if kind is Count.CLOSE else op.test.tied
-        if kind is Count.VISIT:
-            counted = expand_rule(builder, _one_more, (count, outcome), {})
-        elif (
-            op.fn in ties.SPLITTING
-            and len(op.args) <= 2
-            and op.kwargs.keys() <= {"axis", "keepdims"}
-        ):
+        is_extreme = op.fn in ties.SPLITTING and op.kwargs.keys() <= {"axis", "keepdims"}
+        if kind is Count.VISIT or find is None:
+            tied = outcome
+        elif is_extreme and len(op.args) <= 2:
             tied = expand_rule(builder, _is_shared, (outcome, *op.args), op.kwargs)
-            counted = expand_rule(builder, _tally, (count, tied, self.total), {})
-        elif find is None:
-            counted = expand_rule(builder, _tally, (count, outcome, self.total), {})
         else:
-            operands = tuple(map(self._array, op.test.operands(op.args, Const(0))))
+            given = (outcome, Const(0)) if find is ties.infinite else ()
+            operands = tuple(map(self._array, given or op.test.operands(op.args, Const(0))))
             tied = expand_rule(builder, find, operands, {})
+        if kind is Count.VISIT:
+            counted = expand_rule(builder, _one_more, (count, tied), {})
+        else:
             counted = expand_rule(builder, _tally, (count, tied, self.total), {})
         counted.name = _counter(kind).name
         return cast(Value, counted)

@@ -1,6 +1,7 @@
 """The value alone as native code, and derivatives that `njit` code calls."""
 
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -116,3 +117,19 @@ def test_a_native_pullback_through_an_njit_function_beside_a_dead_proxy():
     x = np.linspace(0.1, 2.0, 300)
     _, pullback = s2s.vjp(f, x, backend="numba")
     assert_allclose(pullback(1.0)[0], 2 * x)
+
+
+def test_a_native_pullback_leaves_the_callers_arrays_alone_in_any_thread():
+    x = X.copy()
+    _, pullback = s2s.vjp(smoothed, x, backend="numba")
+    x += 1.0
+    x.flags.writeable = False
+    with ThreadPoolExecutor(3) as pool:
+        for (found,) in pool.map(pullback, [1.0] * 30):
+            assert_allclose(found, SLOPES)
+
+
+def test_vjp_of_a_labelled_argument():
+    series = pytest.importorskip("pandas").Series([1.0, 2.0], ["a", "b"])
+    (found,) = s2s.vjp(lambda s: (s * s).sum(), series, argnums=0, backend="numba")[1](1.0)
+    assert found.to_dict() == {"a": 2.0, "b": 4.0}

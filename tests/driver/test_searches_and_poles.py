@@ -211,3 +211,32 @@ def test_a_root_of_a_power_keeps_its_slope_at_the_end_of_its_domain(engine, zero
 def test_a_tiny_step_that_leaves_only_rounding_is_refused():
     with pytest.raises(s2s.UnsupportedError, match="only rounding"):
         s2s.hessian(lambda x: np.cbrt(x) ** 3)(0.0)
+
+
+def mixture(w):
+    return np.logaddexp(*(np.log(w) + np.array([-1.0, -2.0])))
+
+
+GUARDED = [
+    (lambda x: (1 / (1 + 1.5 / x))[0], 1 / 1.5),
+    (lambda x: np.cos(np.sqrt(x))[:1].sum(), -0.5),
+    (lambda x: np.max(np.exp(np.log(x)) + np.array([5, 0])), 1.0),
+    (lambda x: (10 ** np.log10(x))[0], 1.0),
+    (lambda x: (1 / (1 + x**-1))[0], 1.0),
+    (lambda x: max(-np.inf, np.cos(np.sqrt(x[0]))), -0.5),
+    (mixture, np.e / 0.8),
+]
+
+
+@pytest.mark.parametrize(("f", "slope"), GUARDED)
+def test_a_guard_does_not_take_a_limit_for_an_entry_that_is_left_out(f, slope, engine):  # noqa: F811
+    x = np.array([0.0, 0.8])
+    found = [derive(f)(x)[0] for derive in (s2s.grad, s2s.jacfwd, s2s.jacrev)]
+    assert_allclose([*found, s2s.vjp(f, x)[1](1.0)[0][0]], slope, rtol=1e-6)
+
+
+def test_an_infinite_slope_that_is_left_out_still_counts_for_nothing(engine):  # noqa: F811
+    def of_the_rest(x):
+        return np.sum(np.sin(np.sqrt(x))[1:] + np.exp(-1 / x)[1:])
+
+    assert_allclose(s2s.grad(of_the_rest)(np.array([0.0, 1.0])), [0, np.cos(1) / 2 + np.exp(-1)])

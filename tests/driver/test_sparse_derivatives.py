@@ -270,3 +270,19 @@ def test_columns_of_one_colour_share_no_row(rng):
     colours = colours_of(*np.nonzero(pattern), pattern.shape)
     assert colours.max() < 20
     assert all(pattern[:, colours == colour].sum(axis=1).max() <= 1 for colour in set(colours))
+
+
+def test_an_iteration_on_the_entries_that_a_mask_keeps():
+    def anomalies(e):
+        mean = np.array([0.1, 1.0, 2.0])
+        x, is_open = mean.copy(), np.ones(3, bool)
+        while is_open.any():
+            miss = x[is_open] - e[is_open] * np.sin(x[is_open]) - mean[is_open]
+            step = miss / (1 - e[is_open] * np.cos(x[is_open]))
+            x[is_open] -= step
+            is_open[is_open] = abs(step) > 1e-12
+        return x
+
+    x = anomalies(e := np.full(3, 0.3))
+    found = s2s.jacobian(anomalies, sparse=True)(e).toarray()
+    np.testing.assert_allclose(found, np.diag(np.sin(x) / (1 - e * np.cos(x))))

@@ -12,13 +12,15 @@ def asian_call_monte_carlo_grad(spot, vol, rate, maturity):
     S = np.empty((200, 13))
     # reviewed.py:16  S[:, 0] = spot
     S[:, 0] = spot
-    # reviewed.py:17  for t in range(1, fixings + 1):
+    # reviewed.py:18  S[:, t] = S[:, t - 1] * np.exp((rate - 0.5 * vol**2) * dt  ...
     tmp1 = rate - 0.5 * vol**2
     tmp2 = tmp1 * dt
     sqrt_dt = math.sqrt(dt)
+    ties = 1 if dt == 0 else 0
+    # reviewed.py:17  for t in range(1, fixings + 1):
     tmp3 = vol * sqrt_dt
     for t in range(1, 13):
-        # reviewed.py:18  S[:, t] = S[:, t - 1] * np.exp((rate - 0.5 * vol**2) * dt  ...
+        # reviewed.py:18
         tmp4 = t - 1
         tmp5 = S[:, tmp4]
         exp = np.exp(tmp2 + tmp3 * z[:, tmp4])
@@ -61,4 +63,5 @@ def asian_call_monte_carlo_grad(spot, vol, rate, maturity):
     d_spot = d_S[:, 0].sum()
     # reverse of reviewed.py:12
     d_maturity = g1 * tmp7 + 0.08333333333333333 * d_dt
+    note_ties(ties)
     return d_spot, d_vol, d_rate, d_maturity

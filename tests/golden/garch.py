@@ -13,6 +13,7 @@ def garch_value_and_grad(params, returns):
     # workloads.py:232  variance[0] = omega / (1.0 - alpha - beta)
     tmp1 = 1.0 - alpha - beta
     tmp2 = omega / tmp1
+    ties = 1 if tmp1 == 0 else 0
     variance[0] = tmp2
     # workloads.py:233  for t in range(1, n):
     for t in range(1, n):
@@ -62,4 +63,5 @@ def garch_value_and_grad(params, returns):
     d_params[2] = d_alpha
     d_params[1] = d_omega
     d_params[0] = d_mu
+    note_ties(ties)
     return np.float64(nll), (d_params,)

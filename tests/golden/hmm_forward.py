@@ -21,10 +21,12 @@ def hmm_forward_grad(switch_logits, means, log_sd, obs):
     exp_log_sd = np.exp(log_sd)
     scale_2 = nan_unless(exp_log_sd > 0, exp_log_sd)
     z = (obs[:, None] - means) / scale_2
+    ties = int(np.count_nonzero(scale_2 == 0))
     # _continuous_distns.py:425  return _norm_pdf(x)
     exp = np.exp(-0.5 * z**2)
     # reviewed.py:48
     emission = exp / 2.5066282746310002 / scale_2
+    ties += ties
     emission_shape = emission.shape
     # reviewed.py:49  alpha = np.empty((len(obs), m))
     tmp3 = len(obs)
@@ -32,6 +34,7 @@ def hmm_forward_grad(switch_logits, means, log_sd, obs):
     # reviewed.py:50  scale = np.empty(len(obs))
     scale = np.empty(tmp3)
     # reviewed.py:51  for t in range(len(obs)):
+    ties_2 = 0
     for t in range(tmp3):
         # reviewed.py:52  prior = delta if t == 0 else alpha[t - 1] @ Gamma
         tmp4 = t == 0
@@ -49,6 +52,8 @@ def hmm_forward_grad(switch_logits, means, log_sd, obs):
         # reviewed.py:55  alpha[t] /= scale[t]
         tmp7 = scale[t]
         tmp8 = tmp6 / tmp7
+        if tmp7 == 0:
+            ties_2 = ties_2 + 1
         tmp6[...] = tmp8
         tape.append((tmp4, prior, tmp7, tmp8))
 
@@ -103,4 +108,5 @@ def hmm_forward_grad(switch_logits, means, log_sd, obs):
     d_Gamma = g11 - (g11 * tmp2).sum(axis=1, keepdims=True)
     # reverse of reviewed.py:45
     d_switch_logits = d_Gamma[tmp1] * exp_switch_logits
+    note_ties(ties, ties_2)
     return d_switch_logits, d_means, d_log_sd

@@ -20,6 +20,7 @@ def soft_dtw_grad(x, y, gamma):
     R[0, 0] = 0
     # reviewed.py:88  for i in range(1, n + 1):
     t2 = -gamma
+    ties = 0
     for i in range(1, t1):
         # reviewed.py:89  for j in range(max(1, i - band), min(m, i + band) + 1):
         item = i - 3
@@ -42,6 +43,8 @@ def soft_dtw_grad(x, y, gamma):
             # reviewed.py:79  return -gamma * (top + np.log(np.exp(scaled - top).sum()))
             exp = np.exp(np.array([scaled_0 - top, scaled_1 - top, scaled_2 - top]))
             total_2 = floats.of(exp.sum())
+            if total_2 == 0:
+                ties = ties + 1
             best = t2 * (top + floats.log(total_2))
             # reviewed.py:91  R[i, j] = cost[i - 1, j - 1] + best
             R_entries[i, j] = cost_entries[t4, t5] + best
@@ -90,4 +93,5 @@ def soft_dtw_grad(x, y, gamma):
     d_total = np.zeros(total_shape)
     d_total[:, None] = d_cost.sum(axis=1, keepdims=True)
     d_x = g8 + guarded_mul(2.0 * spread(d_total[:, None], x.shape), x)
+    note_ties(ties)
     return d_x

@@ -300,3 +300,33 @@ def test_an_index_of_varying_floats_finds_its_neighbours():
         return pd.Index([w[0], w[1]]).to_numpy() * nearest
 
     check(f, W, second=False, switches=())
+
+
+@pytest.mark.parametrize(
+    "by_time",
+    [
+        lambda table: table.groupby("t").sum().w,
+        lambda table: table.set_index("t").sort_index().w.groupby(level=0).sum(),
+        lambda table: table.set_index(["t", "k"]).w.groupby(level="t").sum(),
+        lambda table: pd.Series(table.w.values, table.t).groupby(level=0).sum(),
+    ],
+)
+def test_constant_floats_beside_varying_ones_serve_as_labels(by_time):
+    def loss(w):
+        sums = by_time(pd.DataFrame({"t": [2.5, 1.5, 2.5], "w": w, "v": 2 * w, "k": [1, 2, 3]}))
+        return np.sum(sums.to_numpy() ** 2 * sums.index.to_numpy())
+
+    w = np.array([1.0, 2.0, 4.0])
+    assert_allclose(s2s.grad(loss)(w), [25.0, 6.0, 25.0])
+    assert_allclose(s2s.jvp(loss, (w,), (np.ones(3),))[1], 56.0)
+
+
+def test_eval_and_query_find_the_variables_of_their_caller():
+    def loss(a):
+        cut = 0.5
+        table = pd.DataFrame({"t": [1.0, 2.0, 3.0]}).assign(u=np.sin(a) * a)
+        cut = cut + 1  # noqa: F841
+        scaled = table.query("t > @cut").eval("t * @a + 0 * u")  # noqa: F841
+        return pd.eval("scaled * scaled").sum()
+
+    assert_allclose(s2s.grad(loss)(2.0), 52.0)

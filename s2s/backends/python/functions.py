@@ -20,7 +20,7 @@ from s2s.backends.python.namespace import Namespace, claim_name
 from s2s.backends.python.variables import Variables, is_large
 from s2s.errors import Position
 from s2s.ir import markers
-from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls
+from s2s.ir.nodes import Block, Call, Const, Loop, Op, Tree, Value, calls
 from s2s.ir.routines import is_pullback
 
 PULLBACK = "backward"
@@ -133,14 +133,20 @@ class _Writer:
         statements = self.block(Block(ops=ops)) or [ast.Pass()]
         return ast.FunctionDef(PULLBACK, arguments, statements, [], None)
 
-    def ending(self, block: Block) -> list[ast.stmt]:
-        """A routine returns what it yields, and then its pullback."""
-        results = list(map(self.speller.tree, block.yields))
-        if has_pullback := bool(block.ops) and is_pullback(block.ops[-1]):
+    def body(self, block: Block) -> list[ast.stmt]:
+        """A function returns what it yields, and then its pullback."""
+        ops, trees = block.ops, list[Tree](block.yields)
+        if has_pullback := bool(ops) and is_pullback(ops[-1]):
+            returns = [op for op in ops if getattr(op, "fn", None) is markers.RETURN]
+            ops = [op for op in ops if op not in returns]
+            trees += [op.args[0] for op in returns]
+        statements = self.block(Block(ops=ops, yields=block.yields))
+        results = list(map(self.speller.tree, trees))
+        if has_pullback:
             results.append(ast.Name(PULLBACK, ast.Load()))
-        statement = ast.Return(results[0] if len(results) == 1 else ast.Tuple(results, ast.Load()))
-        vars(statement).update(after_gap=has_pullback)
-        return [statement] if results else []
+        ending = ast.Return(results[0] if len(results) == 1 else ast.Tuple(results, ast.Load()))
+        vars(ending).update(after_gap=has_pullback)
+        return [*statements, ending] if results else statements
 
     def loop(self, op: Loop) -> list[ast.stmt]:
         before = self.moves(op.initial, op.carried)
@@ -176,7 +182,7 @@ def write_function(
         for value, text in sources.items()
         if value not in fixed
     ]
-    body = loads + writer.block(block) + writer.ending(block)
+    body = loads + writer.body(block)
     reserved = {"_", *namespace.objects, *(set(signature.parameters) - set(fixed.values()))}
     if writer.parameters:
         reserved.add(PULLBACK)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import functools
 import itertools
 import keyword
 import math
@@ -26,6 +27,7 @@ _PUBLIC = """numpy numpy.linalg numpy.fft numpy.random numpy.ma math cmath opera
     scipy.spatial.distance scipy.sparse scipy.sparse.linalg time logging warnings types""".split()
 
 
+@functools.lru_cache(4096)
 def identifier(text: str, fallback: str = "t") -> str:
     name = re.sub(r"\W", "_", unicodedata.normalize("NFKC", text))
     return f"{name}_" if keyword.iskeyword(name) else name if name.isidentifier() else fallback

@@ -11,6 +11,7 @@ import enum
 import functools
 import itertools
 import operator
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -95,9 +96,18 @@ def _blank(value: Any) -> Names:
 
 class _Run:
     def __init__(
-        self, program: _Program, given: tuple[Any, ...], reach: Reach, opens_masks: bool
+        self,
+        program: _Program,
+        given: tuple[Any, ...],
+        reach: Reach,
+        passes: Counter[Loop],
+        opens_masks: bool,
     ) -> None:
-        """`opens_masks`: each mask that the inputs decide selects everything."""
+        """`opens_masks`: each mask that the inputs decide selects everything.
+
+        A `while` loop might then never end, so it stops soon after the `passes` of the real run.
+        """
+        self.passes = passes
         self.traced = traced = program.traced
         self.values: dict[Value, Any] = dict(zip(program.start.params, given, strict=True))
         self.names: dict[Value, Names] = {}
@@ -152,6 +162,10 @@ class _Run:
         steps: Any = range(*map(self.value, op.bounds)) if op.bounds else itertools.count()
         for count, k in enumerate(reversed(steps) if op.descending else steps):
             if op.conditional and not state[0][0]:
+                break
+            if not (op.bounds or self.opens_masks):
+                self.passes[op] = max(self.passes[op], count + 1)
+            elif not op.bounds and count > 2 * self.passes[op]:
                 break
             if op.conditional and self.undoing is not None and count > _LONGEST_DETOUR:
                 raise _Raised
@@ -335,7 +349,7 @@ def pattern_of(derivative: Evaluator, args: Any, kwargs: Any, reach: Reach) -> P
             break
     else:
         return None
-    found = _found_by(run := functools.partial(_Run, version.code, given, reach), False)
+    found = _found_by(run := functools.partial(_Run, version.code, given, reach, Counter()), False)
     if found is not None and version.code.is_rigid:
         facts = rigidity.facts_about(given)
 

@@ -100,9 +100,9 @@ def patterns_of(counts: Counter[Site]) -> Patterns:
     """For each test with ties, what tells these from other ties of the same test."""
     found: Patterns = {}
     for site, count in counts.items():
-        visits = int(counts[Site(site.position, Count.VISIT)])
-        if not (count := int(count)) or site.kind is Count.VISIT:
+        if site.kind is Count.VISIT or not (count := int(count)):
             continue
+        visits = int(counts.get((site.position, Count.VISIT), 0))  # type: ignore[call-overload]
         if site.kind in EQUALITIES:
             found[site] = site, count
         elif site.kind is not Count.CLOSE:  # an iteration that starts at its end has few visits

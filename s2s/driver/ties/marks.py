@@ -17,6 +17,8 @@ from s2s.dynamic.shadows import LABELS, SCALARS
 from s2s.dynamic.snapshots import settings_behind
 
 _WITHOUT_ENTRIES = LABELS | {str, types.FunctionType}
+_DOUBLES = (float, np.float64)
+_FEW = 12
 _LARGEST_SETTING = 64
 """Larger arguments that are not differentiated are data."""
 
@@ -46,6 +48,8 @@ def _entries(values: Iterable[Any]) -> list[Any]:
 
 def _marked(vectors: list[Any]) -> tuple[Hashable, float]:
     """The mark, and the place of the first entry that it shows."""
+    if len(vectors) <= _FEW and sum(map(len, vectors)) <= _FEW and not _shows_any(vectors):
+        return None, np.inf
     values = np.concatenate([(np.nan,), *vectors]).real  # NaN is never shown
     with np.errstate(all="ignore"):
         is_round = np.rint(values * 1e4) / 1e4 == values
@@ -54,3 +58,15 @@ def _marked(vectors: list[Any]) -> tuple[Hashable, float]:
     if not (first := int(is_shown.argmax())):
         return None, np.inf
     return hash((is_shown.tobytes(), is_round.tobytes(), values[is_round].tobytes())), first - 1
+
+
+def _shows_any(vectors: list[Any]) -> bool:
+    """A quick test before `_marked`, for a few numbers. It may err by saying yes."""
+    last = None
+    for vector in vectors:
+        for value in vector if type(vector) is tuple else vector.tolist():
+            if type(value) not in _DOUBLES or value == last or not abs(value) < 1e9:
+                return True
+            if round((last := float(value)) * 1e4) / 1e4 == last:
+                return True
+    return False

@@ -12,6 +12,8 @@ import pandas as pd
 from pandas.api.typing import Expanding, ExponentialMovingWindow, Rolling
 
 from s2s.dynamic.blame import origin_here
+from s2s.dynamic.reach import reachable
+from s2s.dynamic.veils import require_still
 from s2s.extend.tracking import Level, methods, replaces, signature_of, varies
 from s2s.ir.primitive import Function
 from s2s.libraries.pandas import private
@@ -51,9 +53,10 @@ def groupby(
     for grouper in by if isinstance(by, list) else [by]:
         if isinstance(grouper, pd.Grouper) and grouper.key is not None and self.ndim == 2:
             keys.append(plain_call(operator.getitem, self, grouper.key))
-    for each in level.lineage:
-        if each.reaches(keys):  # they become labels, where no poison could follow them
-            each.refusals.append(origin_here("`groupby`", "its keys vary.", keys))
+    # They become labels, where no poison could follow. A constant may share a block that varies.
+    for key in filter(level.varies, reachable(keys)):
+        origin = origin_here("`groupby`", "its keys vary.", keys)
+        require_still(level, level.call(np.array, key), origin)
     if groups.obj is not self:  # a `Grouper` has sorted the rows into a copy
         groups.obj = moved(level, lambda table: fn(table, by, *args, **kwargs).obj, self)
     return groups

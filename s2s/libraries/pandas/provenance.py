@@ -16,7 +16,9 @@ import numpy as np
 import pandas as pd
 from pandas.api import typing as holders
 
+from s2s.dynamic.blame import origin_here
 from s2s.dynamic.shadows import SCALARS, base_of
+from s2s.dynamic.veils import is_still
 from s2s.extend.tracking import Level, as_array, joined, varies
 from s2s.frontend.origins import is_named_tuple
 from s2s.ir.primitive import Function
@@ -154,9 +156,25 @@ class _Numbering:
             raise NotImplementedError(_NOT_MOVED)
         return plain
 
+    def constant_labels(self, plain: pd.Index, coded: pd.Index) -> pd.Index:
+        """A column of constants seems to vary if it shares a block with others, as times may."""
+        if plain.nlevels != coded.nlevels:
+            raise NotImplementedError(_NOT_MOVED)
+        origin = origin_here("an index", f"{_NOT_MOVED}.", [])
+        for k in range(plain.nlevels):
+            ours, theirs = plain.get_level_values(k), coded.get_level_values(k)
+            if not ours.equals(theirs) and not (
+                is_inexact_index(ours)
+                and is_still(self.level, self.array(np.array(ours), np.array(theirs)), origin)
+            ):
+                raise NotImplementedError(_NOT_MOVED)
+        return plain.copy(deep=True)
+
     def table(self, plain: Table, coded: Table) -> Table:
         columns = columns_of(coded)
-        pairs = [*zip(plain.axes, coded.axes, strict=False)]
+        if not plain.index.equals(coded.index):
+            plain.index = self.constant_labels(plain.index, coded.index)
+        pairs = [*zip(plain.axes[1:], coded.axes[1:], strict=False)]
         pairs += zip(columns_of(plain), columns, strict=False)
         if not all(isinstance(a, np.ndarray) or a.equals(b) for a, b in pairs):
             raise NotImplementedError(_NOT_MOVED)

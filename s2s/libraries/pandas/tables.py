@@ -10,7 +10,15 @@ import numpy as np
 import pandas as pd
 
 from s2s.dynamic.shadows import address
-from s2s.extend.tracking import Level, ahead_of_its_rule, methods, replaces, signature_of, varies
+from s2s.extend.tracking import (
+    Level,
+    ahead_of_its_rule,
+    getters,
+    methods,
+    replaces,
+    signature_of,
+    varies,
+)
 from s2s.ir.primitive import Function
 from s2s.libraries.pandas.private import MANAGER, SLICE_OF_LABELS, columns_of
 from s2s.libraries.pandas.provenance import (
@@ -43,13 +51,8 @@ def table_methods(names: str) -> list[Any]:
     return methods(TABLES, names)
 
 
-def _getters(names: str) -> list[Any]:
-    found = {getattr(cls, name, None) for cls in TABLES for name in names.split()}
-    return [member.fget for member in found if isinstance(member, property)]
-
-
 @replaces(
-    *_getters("at axes dtype dtypes empty iat iloc loc name ndim shape size"),
+    *getters(TABLES, "at axes dtype dtypes empty iat iloc loc name ndim shape size"),
     pd.api.types.infer_dtype,
 )
 def described(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -82,7 +85,7 @@ def _evaluated(level: Level, table: Any, arguments: Any) -> Any:
     return mapped(arguments, settled)
 
 
-@replaces(*table_methods(_MOVERS), *_getters("T values"), *methods(INDEXERS, "__getitem__"))
+@replaces(*table_methods(_MOVERS), *getters(TABLES, "T values"), *methods(INDEXERS, "__getitem__"))
 def rearranged(level: Level, fn: Function, self: Any, /, *args: Any, **kwargs: Any) -> Any:
     takes_functions = fn.__name__ in ("__getitem__", "mask", "where")
     table = _table(self) if takes_functions else None

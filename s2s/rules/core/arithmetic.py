@@ -64,7 +64,7 @@ def same_divisor(out: Array, a: Array, b: Array) -> Partials:
     return None, 1.0
 
 
-def _power_slope(out: Array, x: Array, y: Array) -> Array:
+def _power_slope(x: Array, y: Array) -> Array:
     if not is_literal(y) or np.iscomplexobj(y):
         return absorbing_mul(y * 1.0, quiet_power(x, y - 1))
     if y == 0:
@@ -82,7 +82,7 @@ def power(out: Array, x: Array, y: Array) -> Partials:
     # At a base of 0 the result is flat in the exponent, so take the logarithm of 1 there.
     base = x + (x == 0)
     log = np.log(base + 0j if np.iscomplexobj(out) else base)
-    return _power_slope(out, x, y), out * log if is_literal(x) else guarded_mul(out, log)
+    return _power_slope(x, y), out * log if is_literal(x) else guarded_mul(out, log)
 
 
 def may_turn_complex(base: Value, exponent: Value) -> bool:

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
 from typing import Any
 
+from s2s.extend.tracking import signature_of
 from s2s.ir.primitive import Function
 
 DIAGNOSTIC = "this part of its result depends on the solver's own iterations."
 
-_signature = functools.cache(inspect.signature)
-
 
 def arguments_of(function: Function, args: Any, kwargs: Any) -> dict[str, Any]:
     """All the arguments of a call by name, defaults included."""
-    bound = _signature(function).bind(*args, **kwargs)
+    bound = signature_of(function).bind(*args, **kwargs)
     bound.apply_defaults()
     named = [p.name for p in bound.signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
     return {name: bound.arguments[name] for name in named} | bound.kwargs

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from s2s.dynamic.functions import run_rewritten
 from s2s.dynamic.veils import require_still
-from s2s.extend.tracking import Level, as_array, methods, replaces, signature_of
+from s2s.extend.tracking import Level, as_array, getters, methods, replaces, signature_of
 from s2s.ir.primitive import Function
 from s2s.libraries.scipy.private import COUNT_METHOD, SHAPE_FIELD
 from s2s.libraries.scipy.sparse.compiled import CLASSES, Sparse, sparse_methods
@@ -242,12 +242,7 @@ def if_veiled(functions: list[Any], rule: Function) -> None:
         return (rule if is_veiled else from_source)(level, fn, *args, **kwargs)
 
 
-def _getters(names: str) -> list[Any]:
-    found = {getattr(cls, name, None) for cls in CLASSES for name in names.split()}
-    return [member.fget for member in found if isinstance(member, property)]
-
-
-if_veiled(_getters("dtype blocksize has_canonical_format has_sorted_indices"), _plainly)
+if_veiled(getters(CLASSES, "dtype blocksize has_canonical_format has_sorted_indices"), _plainly)
 if_veiled(sparse_methods(f"{COUNT_METHOD} __repr__ __str__"), _plainly)
 if_veiled(sparse_methods("power"), _power)
 if_veiled(sparse_methods("__iter__"), _rows)
