@@ -64,7 +64,7 @@ def _shows_any(vectors: list[Any]) -> bool:
     """A quick test before `_marked`, for a few numbers. It may err by saying yes."""
     last = None
     for vector in vectors:
-        for value in vector if type(vector) is tuple else vector.tolist():
+        for value in vector.tolist() if type(vector) is np.ndarray else vector:
             if type(value) not in _DOUBLES or value == last or not abs(value) < 1e9:
                 return True
             if round((last := float(value)) * 1e4) / 1e4 == last:
