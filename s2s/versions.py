@@ -24,8 +24,8 @@ Guard = Callable[..., Any]
 
 _FIXED_SIZES, _MOST_KEPT = 8, 32
 """After this many versions sizes are no longer fixed, and beyond this many the oldest go."""
-_DEAR, _REST = 0.2, 10
-"""A compilation of more seconds than this is followed by a rest of so many times its length."""
+_DEAR, _REST = 0.2, 40
+"""A rest of 40 times its length follows a compilation that fails, is long, or is not the first."""
 _MOST_FUNCTIONS = 2048
 _WHOLE_PROGRAM = Options()
 OVERLAP = "its arguments share memory that it writes"
@@ -73,7 +73,8 @@ class Versions(Generic[Code]):
             any_sizes = self.budget is not None and self.compiled >= _FIXED_SIZES
             start, now = time.perf_counter(), effort.seconds_running()
             version = _compile(Attempts(options._replace(any_sizes=any_sizes)), make)
-            if (spent := time.perf_counter() - start) > _DEAR:
+            spent = time.perf_counter() - start
+            if spent > _DEAR or self.compiled or version.code is None:
                 self._rests_until = now + _REST * spent
             found = version.guard(callee, args, kwargs)
             self.compiled += 1
@@ -93,7 +94,7 @@ class Versions(Generic[Code]):
         return None
 
     def is_resting(self) -> bool:
-        """Whether the latest compilation was long, and too little has run since to ask for more."""
+        """Whether too little has run since the latest compilation to ask for another."""
         return effort.seconds_running() < self._rests_until
 
     def discard(self, code: Code) -> None:

@@ -5,7 +5,7 @@ Each choice is between two ways that are both right, so a bad guess costs only t
 - A library's function runs plainly if nothing that varies is in its reach. Finding that out can
   take longer than running the function rewritten, which needs no such search.
 - A library's function is compiled once it has been seen to do arithmetic. Most only keep books.
-- After a long compilation of a library's code, other kinds of arguments wait for theirs.
+- After a dear compilation of a library's code, other kinds of arguments wait for theirs.
 - What has failed to compile is not asked again at every call.
 
 A trial must take the same way each time, so it reads a profile and never changes it.

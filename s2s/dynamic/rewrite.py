@@ -65,7 +65,7 @@ def _does_work(body: list[Node]) -> bool:
 
 def _is_formula(node: Node) -> bool:
     """Whether it is several operations, of the kinds that nearly always compile as one fragment."""
-    parts = [part for part in gast.walk(node) if isinstance(part, gast.expr)]
+    parts = [part for part in scopes.all_nodes([node]) if isinstance(part, gast.expr)]
     callees = [getattr(part.func, "value", None) for part in parts if isinstance(part, gast.Call)]
     return (
         all(isinstance(part, _ARITHMETIC) for part in parts)
@@ -102,6 +102,14 @@ def _loops_over_a_call(node: Node) -> bool:
     """Iterators are left out, because a region cannot take one."""
     callee = getattr(node.iter, "func", None) if isinstance(node, gast.For) else None
     return callee is not None and getattr(callee, "id", "") not in _ITERATORS
+
+
+def _taking(name: str) -> Node:
+    """The statement that takes over a variable, or the result, if a region has set it."""
+    value = gast.Subscript(variable(DONE), key := gast.Constant(name, None), gast.Load())
+    store = gast.Assign([variable(name, gast.Store)], value, None)
+    is_set = gast.Compare(key, [gast.In()], [variable(DONE)])
+    return gast.If(is_set, [gast.Return(value) if name == RESULT else store], [])
 
 
 class _Rewriter:
@@ -185,16 +193,11 @@ class _Rewriter:
         outputs = [name for name in bound if name in lives[end] | self.for_handlers]
         region = self.new_region(statements, outputs)
         returns = any(isinstance(node, gast.Return) for node in scopes.own_nodes(statements))
-        lines = [f"if {RESULT!r} in {DONE}: return {DONE}[{RESULT!r}]"] * returns
-        lines += [f"if {name!r} in {DONE}: {name} = {DONE}[{name!r}]" for name in outputs]
-        taken = "".join(f"\n    {line}" for line in lines or ["pass"])
-        attempt = f"({DONE} := {LEVEL}.region({region.key})) is not None"
-        text = f"if {LEVEL}.tries({region.key}) and {attempt}:{taken}"
-        choice = gast.parse(text).body[0]
-        for node in gast.walk(choice):
-            gast.copy_location(node, statements[0])
-        choice.orelse = slow
-        return [choice]
+        taken = [_taking(name) for name in [RESULT] * returns + outputs] or [gast.Pass()]
+        attempt = gast.NamedExpr(variable(DONE, gast.Store), on_level("region", region.key))
+        has_run = gast.Compare(attempt, [gast.IsNot()], [gast.Constant(None, None)])
+        test = gast.BoolOp(gast.And(), [on_level("tries", region.key), has_run])
+        return [gast.copy_location(gast.If(test, taken, slow), statements[0])]
 
     def items_then_loop(self, node: Node, after: set[str], exits: set[str]) -> list[Node]:
         """A loop may be static once the call that gives its items has been made."""
@@ -210,7 +213,7 @@ class _Rewriter:
         node = copy.copy(original)
 
         def own(part: Node) -> Node:
-            return self.expressions.visit(copy.deepcopy(part))
+            return self.expressions.visit(scopes.copied(part))
 
         if isinstance(node, (gast.If, *scopes.LOOPS)):
             between = after
@@ -224,7 +227,7 @@ class _Rewriter:
                 node.iter = on_level("each", own(node.iter), shape_of(node.target), like=node.iter)
                 node.target = own(node.target)
             else:
-                node.test = self.expressions.test(copy.deepcopy(node.test))
+                node.test = self.expressions.test(scopes.copied(node.test))
         elif isinstance(node, gast.Try | gast.TryStar):
             body = self.tried(node, after, exits)
             guard = gast.With([gast.withitem(on_level("guarded"), None)], body, None)
@@ -274,7 +277,7 @@ class _Rewriter:
             outer, self.is_in_class = self.is_in_class, True
             node.body, self.is_in_class = self.block(node.body, None, exits), outer
         elif isinstance(node, gast.FunctionDef | gast.AsyncFunctionDef):
-            node.args = copy.deepcopy(node.args)
+            node.args = scopes.copied(node.args)
             self.expressions.visit_Lambda(node)
             node.returns, given = self.annotation(node.returns), node.args
             named = [*given.posonlyargs, *given.args, *given.kwonlyargs]
@@ -282,11 +285,11 @@ class _Rewriter:
                 parameter.annotation = self.annotation(parameter.annotation)
             node.decorator_list = [on_level("tracked", own(d), like=d) for d in node.decorator_list]
         else:
-            node = copy.deepcopy(original)
+            node = scopes.copied(original)
             # A formula binds nothing, so it can be a region even under `try`.
             has_formulas = self.has_regions and not self.is_in_class
             for part in _formulas(node, after is not None) if has_formulas else ():
-                result = gast.copy_location(gast.Return(copy.deepcopy(part)), part)
+                result = gast.copy_location(gast.Return(scopes.copied(part)), part)
                 formula = self.new_region([result], [])
                 formula.is_statements, self.expressions.regions[part] = False, formula.key
             return self.simple(node)
@@ -302,7 +305,7 @@ class _Rewriter:
             or getattr(part, "id", "") in self.variables
             for part in gast.walk(node)
         )
-        return self.expressions.visit(copy.deepcopy(node)) if may_compute else node
+        return self.expressions.visit(scopes.copied(node)) if may_compute else node
 
     def tried(self, node: Node, after: set[str] | None, exits: set[str]) -> list[Node]:
         """The body of a `try`."""
@@ -357,7 +360,7 @@ def rewritten_tree(
 ) -> tuple[ast.FunctionDef, list[regions.Region]]:
     code = fn.__code__
     rewriter = _Rewriter(definition, code, has_regions)
-    args = copy.deepcopy(definition.node.args)
+    args = scopes.copied(definition.node.args)
     args.posonlyargs.insert(0, variable(LEVEL, gast.Param))
     args.defaults, args.kw_defaults = [], [None] * len(args.kwonlyargs)
     for param in gast.walk(args):

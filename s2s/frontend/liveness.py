@@ -18,7 +18,7 @@ def live_before(body: list[Node], after: set[str], exits: set[str]) -> set[str]:
 
 def live_before_statement(node: Node, after: set[str], exits: set[str]) -> set[str]:
     if isinstance(node, gast.Assign):
-        is_partial = any(isinstance(n, gast.NamedExpr) for n in gast.walk(node.value))
+        is_partial = any(isinstance(n, gast.NamedExpr) for n in scopes.all_nodes([node.value]))
         killed = [] if is_partial else scopes.bound_names(node.targets)
         return after.difference(killed).union(scopes.read_names([node]))
     if isinstance(node, gast.If):

@@ -51,11 +51,13 @@ _STORES = {dis.opmap["STORE_ATTR"], dis.opmap["STORE_SUBSCR"]}
 _STORING_CALLS = {"setattr", "__setattr__", "setdefault"}
 
 
+@functools.lru_cache(maxsize=256)
 def method_name(function: Any) -> str:
     """The special method behind an operator's function."""
     return f"__{function.__name__.rstrip('_')}__"
 
 
+@functools.lru_cache(maxsize=256)
 def reflected_name(function: Any) -> str:
     name = function.__name__.rstrip("_")
     return f"__{_MIRRORED.get(name, 'r' + name)}__"

@@ -67,6 +67,7 @@ def is_standard_class(cls: type) -> bool:
     return is_standard_module(sys.modules.get(cls.__module__))
 
 
+@for_each_class
 def is_python_class(cls: type) -> bool:
     return bool(cls.__flags__ & _HEAP_TYPE) and not cls.__flags__ & _IMMUTABLE_TYPE
 

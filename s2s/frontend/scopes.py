@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import gast
 
@@ -13,16 +13,50 @@ from s2s.frontend.source import Definition, Node
 FUNCTIONS = (gast.FunctionDef, gast.AsyncFunctionDef, gast.Lambda)
 COMPREHENSIONS = (gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
 LOOPS = (gast.For, gast.While)
+_DEFINITIONS = (*FUNCTIONS, gast.ClassDef)
+
+
+def _children(node: Node) -> list[Node]:
+    """Unlike `iter_child_nodes` it leaves out single operators and contexts, and is far quicker."""
+    found = []
+    for name in node._fields:
+        if type(part := getattr(node, name, None)) is list:
+            found += [item for item in part if isinstance(item, gast.AST)]
+        elif isinstance(part, gast.AST) and part._fields:
+            found.append(part)
+    return found
+
+
+def all_nodes(nodes: Iterable[Node]) -> list[Node]:
+    """The nodes under each of `nodes`, breadth first."""
+    found: list[Node] = []
+    for root in nodes:
+        for node in (pending := [root]):  # the list grows
+            pending += _children(node)
+        found += pending
+    return found
 
 
 def own_nodes(nodes: Iterable[Node]) -> Iterator[Node]:
     """The nodes under `nodes`, without entering the functions and classes that they define."""
     pending = list(nodes)[::-1]
     while pending:
-        node = pending.pop()
-        yield node
-        if not isinstance(node, (*FUNCTIONS, gast.ClassDef)):
-            pending += list(gast.iter_child_nodes(node))[::-1]
+        yield (node := pending.pop())
+        if not isinstance(node, _DEFINITIONS):
+            pending += _children(node)[::-1]
+
+
+def copied(tree: Any) -> Any:
+    """`copy.deepcopy` for syntax, at a tenth of the cost."""
+    if type(tree) is list:
+        return list(map(copied, tree))
+    if not isinstance(tree, gast.AST) or not (fields := vars(tree)):
+        return tree
+    vars(twin := type(tree).__new__(type(tree))).update(fields)
+    for name in tree._fields:
+        if isinstance(part := fields.get(name), list | gast.AST):
+            setattr(twin, name, copied(part))
+    return twin
 
 
 def parameters(function: Node) -> list[str]:
@@ -53,7 +87,7 @@ def bound_names(nodes: Iterable[Node]) -> list[str]:
 def read_names(nodes: Iterable[Node]) -> list[str]:
     """The names that these nodes may read, inner functions included, in order."""
     names = []
-    for node in (inner for outer in nodes for inner in gast.walk(outer)):
+    for node in all_nodes(nodes):
         if isinstance(node, gast.Name) and isinstance(node.ctx, (gast.Load, gast.Del)):
             names.append(node.id)
         elif isinstance(node, gast.AugAssign) and isinstance(node.target, gast.Name):

@@ -66,6 +66,10 @@ def guarded_div(g: Any, divisor: Any) -> Any:
     """`g / divisor`, but 0 wherever `g` is 0. Division by zero is silent."""
     if type(divisor) is not np.ndarray and abs(divisor) > 0:
         return g / divisor
+    is_short = type(divisor) is np.ndarray and 0 < divisor.size < 256  # then `errstate` is dearer
+    if is_short and np.count_nonzero(divisor) == divisor.size:
+        if cmath.isfinite(np.vdot(divisor, divisor)):
+            return g / divisor
     with np.errstate(all="ignore"):
         result = np.divide(g, divisor)
     if cmath.isfinite(np.vdot(result, result)):
