@@ -149,7 +149,7 @@ def _on_chunk(message: tuple[bytes], chunk: tuple[Any, ...], place: int, step: i
     data = _private(chunk, (place, step), shares_arrays=True)
     # Copies of the arrays cost about as much as a gradient, so they are spared where that is safe.
     program = derivative.find((parameters, *data, *args), kwargs)[0].code
-    if program is None or program.changes_inputs:
+    if program is None or program.written:
         data = _private(chunk, (place, step))
     value, gradient = derivative(parameters, *data, *args, **kwargs)
     # Only numbers go back: cloudpickle would overwrite the methods of the caller's own classes.

@@ -148,7 +148,7 @@ class Dump:
             if site.kind is Count.CLOSE
         ]
         options.append(f"ties={ties}")
-        if program.changes_inputs:
+        if program.written:
             options.append("written=True")
         if searches:
             options.append(f"searches={searches}")
@@ -164,7 +164,7 @@ class Dump:
             if not isinstance(path.example, Specimen) or path.example.type.dtype.kind not in "fc":
                 continue
             takes_arrays = any(kind.form == "array" for kind in path.example.type.kinds)
-            if takes_arrays and role != "direction" and not self.program.changes_inputs:
+            if takes_arrays and role != "direction" and not self.program.written:
                 dtype = self.linker.expression(path.example.type.dtype)
                 yield f"{name} = {self.linker.name_for(from_list)}({name}, {dtype})"
             if role == "differentiated":

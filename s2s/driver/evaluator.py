@@ -113,7 +113,7 @@ class Evaluator:
         roots, can_run_again = (self.fun, args, kwargs, found), code and code.can_run_again
         witness = Witness(is_pure=True)
         if not can_run_again:
-            self._expect_effects(witness, roots)
+            self._expect_effects(witness, roots, code)
         before, compute = witness.state, functools.partial(self._witnessed, code, roots, witness)
         if code is not None and not code.has_doubts:
             return compute()
@@ -179,9 +179,14 @@ class Evaluator:
             outer.has_open_ties = True
         return settled
 
-    def _expect_effects(self, witness: Witness, roots: Roots) -> None:
-        witness.is_pure, witness.marks = False, self._marks(roots[1], roots[2], roots)
-        witness.state = history_of(self.versions).state_before(roots, witness.marks)
+    def _expect_effects(self, witness: Witness, roots: Roots, code: Program | None) -> None:
+        """Save what a trial will need of the point, before the run changes it."""
+        history, (_, args, kwargs, found) = history_of(self.versions), roots
+        marks, witness.is_pure, witness.marks = None, False, object()  # like those of no other call
+        if history.needs_marks():
+            marks = witness.marks = self._marks(args, kwargs, roots)
+        changing = roots if code is None or code.has_effects else [found[k] for k in code.written]
+        witness.state = history.state_before(changing, marks)
 
     def _marks(self, args: Any, kwargs: Any, state: Any, code: Program | None = None) -> Hashable:
         """`state` leads to all that the call reads, but for what the guard of `code` has fixed."""
@@ -222,7 +227,7 @@ class Evaluator:
                 (witness := WITNESS.get()).start_again()
                 code, found = self._after(code, error, args, kwargs, options)
                 if witness.is_pure and not (code and code.can_run_again):
-                    self._expect_effects(witness, (self.fun, args, kwargs, found))
+                    self._expect_effects(witness, (self.fun, args, kwargs, found), code)
             else:
                 WITNESS.get().collect(code.sites)
                 return result

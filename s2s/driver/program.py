@@ -14,7 +14,7 @@ import numpy as np
 from numpy import ndarray
 
 from s2s import effort, pipeline
-from s2s.analysis.effects import can_run_again, changes_inputs, has_effects
+from s2s.analysis.effects import can_run_again, has_effects
 from s2s.analysis.storage import Storage
 from s2s.backends.python.functions import Signature
 from s2s.backends.python.namespace import identifier
@@ -64,7 +64,8 @@ class Program:
     sites: list[Site]
     """What it counts of its ties."""
     has_effects: bool
-    changes_inputs: bool
+    written: list[int]
+    """The places of the parameters that lead to what it writes."""
     can_improve: bool
     """It can run again, as code that takes more care at poles and infinities."""
     expects_no_nan: bool
@@ -83,7 +84,7 @@ class Program:
 
     @functools.cached_property
     def can_run_again(self) -> bool:
-        return not self.has_effects and not self.changes_inputs
+        return not self.has_effects and not self.written
 
     @functools.cached_property
     def needs_no_preparation(self) -> bool:
@@ -205,7 +206,8 @@ def compile_program(
     inputs, ssa = attempts.cx.inputs, format_block(block, name) if keep_ssa else ""
     roots: dict[Path, str] = {}
     has_doubts = any(op.fn is check_determined for op in calls(block))
-    effects, writes = has_effects(block), changes_inputs(Storage(block))
+    changed = list(filter((storage := Storage(block)).is_changed, storage.externals))
+    effects = has_effects(block) or any(value not in inputs.leaves for value in changed)
 
     def parameter(path: Path) -> str:
         if path not in roots:
@@ -218,9 +220,12 @@ def compile_program(
     def is_argument(path: Path) -> bool:
         return path in paths or (path.parent is not None and is_argument(path.parent))
 
-    def expression(path: Path) -> str:
+    def root_of(path: Path) -> Path:
         is_split = attempts.options.splits_globals and not is_argument(path)
-        if path.is_root or path.parent is None or is_split:
+        return path if path.is_root or path.parent is None or is_split else root_of(path.parent)
+
+    def expression(path: Path) -> str:
+        if path.parent is None or root_of(path) is path:
             return parameter(path)
         return path.step.replace("{}", expression(path.parent), 1)
 
@@ -242,7 +247,9 @@ def compile_program(
     # A path holds the objects of this call, which must not live on in a cached version.
     outside = {text: path for path, text in list(roots.items())[len(paths) :] if keep_ssa}
     cx = attempts.cx
-    can_improve = not (effects or writes or cx.options.has_met_nan)
+    holders = {root_of(path) for value, path in inputs.leaves.items() if value in changed}
+    written = [k for k, path in enumerate(roots) if path in holders]
+    can_improve = not (effects or written or cx.options.has_met_nan)
     is_worth_a_check = cx.may_meet_infinity and can_improve
     program = Program(
         compiled,
@@ -252,7 +259,7 @@ def compile_program(
         cx.is_optimistic,
         sites,
         effects,
-        writes,
+        written,
         can_improve,
         cx.expects_no_nan or is_worth_a_check,
         cx.exits,

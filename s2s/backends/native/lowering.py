@@ -113,7 +113,7 @@ class Lowering(Bindings):
         reads = frozenset().union(*(x.reads for x in operands if isinstance(x, Tensor)))
         for result, part in zip(op.results, inner.get(found.results), strict=True):
             self.aim(result)
-            self.define(result, replace(part, memory=None, reads=reads), op)
+            self.define(result, replace(part, memory=None, reads=reads, operands=()), op)
 
     def _call_out(self, op: Call, why: str) -> None:
         if not self.may_call_out:

@@ -137,7 +137,7 @@ def applied(arrays: Arrays, template: str, kind: str, *operands: Tensor) -> Tens
             texts[k] = arrays.code.let(text) if template.count(f"{{{k}}}") > 1 else text
         return template.format(*texts)
 
-    return formula(shape, kind, at, *parts)
+    return replace(formula(shape, kind, at, *parts), operands=tuple(parts))
 
 
 def _yielding(arrays: Arrays, args: list[Tensor], types: list[Number]) -> list[Tensor]:

@@ -212,7 +212,11 @@ def _write(arrays: Arrays, a: Any, index: Any, value: Any, symbol: str) -> None:
     entries, target = selected(arrays, a, _apart(arrays, index, a))
     if value.shape and not entries.shape:
         raise NotNative("it stores a sequence in one entry")
-    source = arrays.broadcast(_apart(arrays, value, a).cast(a.kind), entries.shape)
+    if entries.memory is None or value.rank != entries.rank:
+        value = _apart(arrays, value, a)
+    elif not (value := arrays.broadcast(value, entries.shape)).keeps_clear_of(entries):
+        value = _apart(arrays, value, a)
+    source = arrays.broadcast(value.cast(a.kind), entries.shape)
 
     def assign(k: Index) -> None:
         text = source.at(k)

@@ -62,6 +62,8 @@ class Tensor:
     """The name that holds a number, if it is that simple."""
     factors: tuple[Tensor, ...] = ()
     """Arrays of its shape. Where an entry of one is 0, so is its own, whatever the others are."""
+    operands: tuple[Tensor, ...] = ()
+    """All that it reads, if each entry needs only their entries at the same index."""
 
     @property
     def rank(self) -> int:
@@ -71,6 +73,14 @@ class Tensor:
         """An entry, as the target of an assignment."""
         assert self.memory is not None
         return self.memory.cell(index)
+
+    def keeps_clear_of(self, target: Tensor) -> bool:
+        """Whether a write to an entry of `target` can change no other entry of this."""
+        if self.reads.isdisjoint(target.reads):
+            return True
+        if self.memory is not None:
+            return self.memory == target.memory
+        return bool(self.operands) and all(part.keeps_clear_of(target) for part in self.operands)
 
     def cast(self, kind: str) -> Tensor:
         if self.kind == kind:
@@ -336,6 +346,8 @@ class Arrays:
             self.code.same(a.shape[0], 1)
             return self.broadcast(a.permuted(range(1, rank)), shape)
         axes = range(rank - len(shape), rank)
+        if shape and tuple(map(resolve, a.shape)) == tuple(map(resolve, shape)):
+            return replace(a, shape=shape)
         kept = [
             None if k < 0 or self.code.is_stretched(a.shape[k], length) else k
             for k, length in zip(axes, shape, strict=True)

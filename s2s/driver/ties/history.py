@@ -32,12 +32,16 @@ class History:
         """How much state is saved before a call. With none, its trials start from after it."""
         self.seconds_judged = 0.0
         """The time of the real runs that have needed trials."""
-        self._keeps_state = False
+        self._keeps_state = self._had_no_ties = False
         self._quiet_calls = 0
         self._seen_marks: set[Hashable] = set()
         self._globals: LibraryState = {}
         self._calls_since_news = 0
         """How many calls in a row have changed no other globals of libraries than those."""
+
+    def needs_marks(self) -> bool:
+        """They spare trials at old ties, and tell when to save state that is not saved anyway."""
+        return not (self._had_no_ties and self.budget)
 
     def state_before(self, roots: Any, marks: Hashable) -> Snapshot | None:
         """New round numbers among the arguments may lead to a new path, and to ties on it."""
@@ -71,7 +75,9 @@ class History:
         """Take in what a real run has shown. Returns the ties that need a trial."""
         if witness.state is not None:
             self._review(witness.state)
-        if not witness.counts or not (found := patterns_of(witness.counts)):
+        found = patterns_of(witness.counts)
+        self._had_no_ties = not found
+        if not found:
             return {}
         if len(self.harmless) > _MOST_PATTERNS:
             self.harmless.clear()

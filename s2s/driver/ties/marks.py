@@ -17,8 +17,7 @@ from s2s.dynamic.shadows import LABELS, SCALARS
 from s2s.dynamic.snapshots import settings_behind
 
 _WITHOUT_ENTRIES = LABELS | {str, types.FunctionType}
-_DOUBLES = (float, np.float64)
-_FEW = 12
+_FEW = 16
 _LARGEST_SETTING = 64
 """Larger arguments that are not differentiated are data."""
 
@@ -48,25 +47,29 @@ def _entries(values: Iterable[Any]) -> list[Any]:
 
 def _marked(vectors: list[Any]) -> tuple[Hashable, float]:
     """The mark, and the place of the first entry that it shows."""
-    if len(vectors) <= _FEW and sum(map(len, vectors)) <= _FEW and not _shows_any(vectors):
-        return None, np.inf
+    if len(vectors) <= _FEW and sum(map(len, vectors)) <= _FEW:
+        return _marked_one_by_one(vectors)
     values = np.concatenate([(np.nan,), *vectors]).real  # NaN is never shown
     with np.errstate(all="ignore"):
-        is_round = np.rint(values * 1e4) / 1e4 == values
+        nearest = values * 1e4
+        is_round = np.divide(np.rint(nearest, nearest), 1e4, nearest) == values
     is_shown = is_round.copy()
     is_shown[1:] |= values[1:] == values[:-1]  # whatever their value, as on a line of symmetry
     if not (first := int(is_shown.argmax())):
         return None, np.inf
-    return hash((is_shown.tobytes(), is_round.tobytes(), values[is_round].tobytes())), first - 1
+    flags = np.packbits([is_shown, is_round]).tobytes()
+    return hash((flags, values[is_round].tobytes())), first - 1
 
 
-def _shows_any(vectors: list[Any]) -> bool:
-    """A quick test before `_marked`, for a few numbers. It may err by saying yes."""
-    last = None
+def _marked_one_by_one(vectors: list[Any]) -> tuple[Hashable, float]:
+    """For a few numbers Python is quicker than NumPy."""
+    shown: list[tuple[int, float | None]] = []
+    place, last = 0, None
     for vector in vectors:
-        for value in vector.tolist() if type(vector) is np.ndarray else vector:
-            if type(value) not in _DOUBLES or value == last or not abs(value) < 1e9:
-                return True
-            if round((last := float(value)) * 1e4) / 1e4 == last:
-                return True
-    return False
+        for number in vector.tolist() if type(vector) is np.ndarray else vector:
+            value = float(number.real)
+            is_round = abs(value) > 1e15 or (value == value and round(value * 1e4) / 1e4 == value)
+            if is_round or value == last:
+                shown.append((place, value if is_round else None))
+            place, last = place + 1, value
+    return (hash(tuple(shown)), shown[0][0]) if shown else (None, np.inf)

@@ -120,7 +120,7 @@ class Kernel:
 def reader_of(kind: Any, span: slice) -> Function:
     """What makes a result from the words that a kernel returns. The first is its workspace."""
     first, cls, dtype = span.start, kind.cls, kind.dtype
-    if kind.is_number and kind.register == "f":
+    if kind.is_number and kind.register != "c" and cls is not object:
         return lambda found, workspace, args: cls(found[first])
     if not kind.is_array:
         return lambda found, workspace, args: kind.value_of(found[span])
