@@ -97,7 +97,7 @@ class WithBlocks:
         """A plain call is a derivative with respect to nothing, whose blocks may meet ties."""
         history, roots = history_of(self), (self.fn, args, kwargs)
         marks = marks_of(args, kwargs.values(), roots)
-        witness = Witness(before := history.state_before(roots, marks))
+        witness = Witness(before := history.state_before(roots, marks, may_draw=True))
         with witness.listening():
             result = self.call_under(Idle(None, False), args, kwargs)
         patterns = history.new_patterns(witness, lambda: marks)

@@ -185,8 +185,10 @@ class Evaluator:
         marks, witness.is_pure, witness.marks = None, False, object()  # like those of no other call
         if history.needs_marks():
             marks = witness.marks = self._marks(args, kwargs, roots)
-        changing = roots if code is None or code.has_effects else [found[k] for k in code.written]
-        witness.state = history.state_before(changing, marks)
+        if code is None or code.has_effects:
+            witness.state = history.state_before(roots, marks, may_draw=True)
+        else:
+            witness.state = history.state_before([found[k] for k in code.written], marks, False)
 
     def _marks(self, args: Any, kwargs: Any, state: Any, code: Program | None = None) -> Hashable:
         """`state` leads to all that the call reads, but for what the guard of `code` has fixed."""

@@ -354,3 +354,23 @@ def test_histograms_in_a_kernel():
         with compiler(all_kernels=True):
             found = s2s.jit(binned, backend="numba")(2.0 ** np.arange(10), sample, edges)
         assert_allclose(found, binned(2.0 ** np.arange(10), sample, edges))
+
+
+def test_a_large_workspace_is_used_again_unless_a_result_lies_in_it():
+    def chained(x):
+        for _ in range(3):
+            x = np.sin(x)
+        return np.sum(x)
+
+    x, gradient = np.linspace(0.0, 1.0, 600_000), s2s.grad(chained, backend="numba")
+    first, second = gradient(x), gradient(x + 1.0)
+    assert_allclose([first, second], [s2s.grad(chained)(x), s2s.grad(chained)(x + 1.0)])
+    del first, second
+    (kept,) = map(weakref.ref, kernels.SPARE)
+    gradient(x)
+    assert kernels.SPARE[0] is kept()
+
+    values = s2s.jit(lambda x: np.cumsum([np.sin(x), np.cos(x)], axis=1) * 2.0 + np.exp(x))
+    first = values(x)
+    before, _ = first.copy(), values(x + 1.0)
+    assert np.array_equal(first, before)

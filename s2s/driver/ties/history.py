@@ -43,15 +43,15 @@ class History:
         """They spare trials at old ties, and tell when to save state that is not saved anyway."""
         return not (self._had_no_ties and self.budget)
 
-    def state_before(self, roots: Any, marks: Hashable) -> Snapshot | None:
+    def state_before(self, roots: Any, marks: Hashable, may_draw: bool) -> Snapshot | None:
         """New round numbers among the arguments may lead to a new path, and to ties on it."""
         is_new = marks is not None and marks not in self._seen_marks
         if is_new and len(self._seen_marks) < _MOST_MARKS:
             self._seen_marks.add(marks)
-            return Snapshot(roots, self.budget or _BUDGET)
+            return Snapshot(roots, self.budget or _BUDGET, None, may_draw)
         is_settled = self._calls_since_news >= _QUIET_CALLS
         known = self._globals if is_settled else None
-        return Snapshot(roots, self.budget, known) if self.budget else None
+        return Snapshot(roots, self.budget, known, may_draw) if self.budget else None
 
     def expect_changes(self, budget: int = 0) -> None:
         known, self._quiet_calls = self.budget if self._keeps_state else 0, 0

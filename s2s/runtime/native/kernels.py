@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import struct
+import sys
 import types
 from collections.abc import Callable
 from typing import Any
@@ -26,6 +27,9 @@ ndarray = np.ndarray
 """A look-up in `np` is slow, because that module has a `__getattr__`."""
 WORD = np.dtype(np.int64)
 COMPILING = fork_safe_lock()
+SPARE: list[Any] = []
+FEWEST_KEPT, MOST_KEPT = 1 << 20, 1 << 24
+"""The words of a workspace that is kept for the next call. `malloc` keeps smaller ones itself."""
 
 Workspace = tuple[Any, list[Any]]
 """Its words, and the arrays to which its lists may point. A class would cost more to make."""
@@ -33,6 +37,20 @@ Workspace = tuple[Any, list[Any]]
 
 def new_workspace(words: int) -> Workspace:
     memory = np.empty(words, WORD)
+    memory[0] = 0
+    return memory, []
+
+
+def spare_workspace(words: int) -> Workspace:
+    """The latest large workspace, if it fits and no result lies in it. New pages cost a fault."""
+    try:
+        memory = SPARE.pop()
+    except IndexError:
+        return new_workspace(words)
+    unshared = np.empty(0)  # Python's versions count the references of a local differently
+    if len(memory) != words or sys.getrefcount(memory) > sys.getrefcount(unshared):
+        del memory
+        return new_workspace(words)
     memory[0] = 0
     return memory, []
 
@@ -176,18 +194,19 @@ def instead_of(
     def decorate(function: Function) -> Function:
         if asked("NUMBA_DISABLE_JIT", 0):  # kernels use pointers, so Python cannot run them
             return reference
-        words, pause, patience = 1 << 14, 0, 1
+        words, pause, patience, is_kept = 1 << 14, 0, 1, False
 
         @functools.wraps(function)
         def attempt(*args: Any) -> Any:
-            nonlocal words, pause, patience
+            nonlocal words, pause, patience, is_kept
             if pause:
                 pause -= 1
             saved = copies_of(args, writes) if writes else ()
             while not pause:
                 space = None
                 try:
-                    found = function(space := new_workspace(words), *args)
+                    space = spare_workspace(words) if is_kept else new_workspace(words)
+                    found = function(space, *args)
                 except MemoryError:
                     words, pause = (1 << 14, patience) if space is None else (3 * words // 2, 0)
                 except (LookupError, ArithmeticError, ValueError):
@@ -195,6 +214,8 @@ def instead_of(
                     pause, patience = patience, min(2 * patience, 64)
                 else:
                     patience = 1
+                    if is_kept := FEWEST_KEPT <= words <= MOST_KEPT:
+                        SPARE[:] = space[:1]
                     return moved_out(found, space[0], shared)
                 for array, content in saved:
                     array[...] = content
