@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +16,7 @@ from s2s.analysis.storage import Storage
 from s2s.driver.engine import Body, Engine, Leaves, Pullback, Sweep
 from s2s.driver.request import Request
 from s2s.driver.tracing import Traced
-from s2s.errors import NotStatic
+from s2s.errors import NotStatic, UnsupportedError
 from s2s.ir.nodes import Block, Const, Loop, Value, calls, clone
 from s2s.ir.types import derive, integer
 from s2s.rules.shapes import size_of
@@ -28,7 +29,7 @@ from s2s.transforms.memory import Estimate
 from s2s.transforms.tangent import Tangent
 
 ROWS = Sweep(Zeros.ANY, is_repeated=True)
-_COLUMNS_PER_ROW = 2
+_COLUMNS_PER_ROW, _ROWS_PER_COLUMN = 2, 8
 _USUAL_LIMIT = 1 << 26
 """Bytes of tangents, beyond which the columns are carried in blocks."""
 
@@ -87,11 +88,35 @@ def _by_rows(
 
 
 def run_jacobians(
-    engine: Engine, body: Body, inputs: Leaves, memory_limit: int | None, names: str
-) -> tuple[list[Leaves], Any]:
-    sweep = ROWS._replace(memory_limit=memory_limit)
-    outputs, result, pullback = engine.reverse(body, inputs, sweep, names)
-    return _by_rows(engine, inputs, outputs, pullback, _repeat), result
+    engine: Engine,
+    inputs: Leaves,
+    outputs: Leaves,
+    pullback: Pullback,
+    transposed: Callable[[], Pullback | None],
+) -> list[Leaves]:
+    """For dynamic calls. The function may have effects, so it cannot run once for each column.
+
+    But its reverse sweep is linear, and a sweep through that sweep gives a column.
+    """
+    height, width = (sum(map(np.size, leaves)) for leaves in (outputs, inputs))
+    is_real = not any(map(np.iscomplexobj, [*inputs, *outputs]))
+    with contextlib.suppress(UnsupportedError):
+        if is_real and 0 < _ROWS_PER_COLUMN * width < height and (push := transposed()):
+            found = _by_rows(engine, outputs, inputs, push, _repeat)
+            if all(np.isfinite(block).all() for blocks in found for block in blocks):
+                return [
+                    [
+                        _turned(blocks[k], np.ndim(x))
+                        for x, blocks in zip(inputs, found, strict=True)
+                    ]
+                    for k in range(len(outputs))
+                ]
+    return _by_rows(engine, inputs, outputs, pullback, _repeat)
+
+
+def _turned(block: Any, rank: int) -> Any:
+    """With its first axes last."""
+    return np.moveaxis(np.asarray(block), range(rank), range(-rank, 0)).copy()[()]
 
 
 def _repeat(count: int, fill: Any) -> None:

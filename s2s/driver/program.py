@@ -31,9 +31,11 @@ from s2s.ir.text import format_block
 from s2s.ir.ties import Site
 from s2s.ir.types import can_vary
 from s2s.optimize import optimize
+from s2s.optimize.into_buffers import sum_in_buffers
 from s2s.runtime.helpers import detach
 from s2s.runtime.refusals import check_determined
 from s2s.runtime.splitting import SPLITTER
+from s2s.settings import settings
 from s2s.specialize import compilation, trees
 from s2s.specialize.compilation import Attempts, Example
 from s2s.specialize.context import Context
@@ -196,6 +198,8 @@ def trace_program(example: Example, request: Request, attempts: Attempts) -> Tra
     pipeline.require_no_overlap(inputs, storage)
     sites = count_ties(block, is_native)
     optimize(block)
+    if request.mode in ("into", "add_into") and settings.optimize:
+        sum_in_buffers(block)
     return Tracing(block, paths, sites)
 
 

@@ -14,6 +14,7 @@ from s2s.driver import jacobians, structure
 from s2s.driver.argument_trees import Nested
 from s2s.driver.bound_call import moved
 from s2s.driver.engine import Body, Copies, Leaves, Pullback, Sweep
+from s2s.driver.modes import ones_for
 from s2s.driver.request import Request
 from s2s.dynamic import blame, veils
 from s2s.dynamic.dry_runs import DryRun
@@ -24,8 +25,8 @@ from s2s.dynamic.reach import Sealed, reachable
 from s2s.dynamic.shadows import Shadow, Store, address, base_of
 from s2s.dynamic.stopwatch import STOPWATCH, Timed, bytes_behind
 from s2s.dynamic.syntax import Interpreter
-from s2s.dynamic.tape import plainly
-from s2s.dynamic.witness import Trial
+from s2s.dynamic.tape import Step, plainly, repays_a_transpose
+from s2s.dynamic.witness import Trial, Witness
 from s2s.errors import UnsupportedError
 from s2s.ir.types import kind_of
 from s2s.rules.registry import InstancesOf, run_time
@@ -124,6 +125,8 @@ class Runner:
         """The code that has run for whole functions and regions, to show to the user."""
         self.stand_ins: list[StandIn] = []
         self._standing_in: set[int] = set()
+        self._tape: list[Step] = []
+        """That of the latest function."""
 
     def call(self, fn: Any, *args: Any) -> Any:
         return self.run(fn, *args)
@@ -326,6 +329,7 @@ class Runner:
         shadows, outputs, result = self._traced(level, body, inputs, None, names)
         ends, forms = list(map(level.table.find, outputs)), list(map(form_of, inputs))
         level.table.active.clear()
+        self._tape = level.tape
         if sweep.memory_limit and (size := bytes_behind(level.tape, inputs)) > sweep.memory_limit:
             level.tape.clear()
             raise over_the_limit(size, sweep.memory_limit, "dynamic calls store all their values")
@@ -345,7 +349,31 @@ class Runner:
     def jacobians(
         self, body: Body, inputs: Leaves, request: Request, names: str
     ) -> tuple[list[Leaves], Any]:
-        return jacobians.run_jacobians(self, body, inputs, request.memory_limit, names)
+        sweep = jacobians.ROWS._replace(memory_limit=request.memory_limit)
+        outputs, result, pullback = self.reverse(body, inputs, sweep, names)
+
+        def transposed() -> Pullback | None:
+            is_plain = self.parent is None and not (self.is_trial or request.memory_limit)
+            rows = sum(map(np.size, outputs))
+            if request.mode == "jacrev" or not (is_plain and repays_a_transpose(self._tape, rows)):
+                return None
+            return self._transposed(pullback, outputs, names)
+
+        return jacobians.run_jacobians(self, inputs, outputs, pullback, transposed), result
+
+    def _transposed(self, pullback: Pullback, outputs: Leaves, names: str) -> Pullback:
+        outer = Runner()
+
+        def body(seeds: Leaves, _: Any) -> tuple[Leaves, Any]:
+            assert outer.level is not None
+            self.run = outer.level.call
+            try:
+                return pullback(seeds), None
+            finally:
+                self.run = plainly
+
+        with Witness().listening():  # the run has counted its ties already
+            return outer.reverse(body, list(map(ones_for, outputs)), jacobians.ROWS, names)[2]
 
     def columns(self, body: Body, inputs: Leaves, seeds: Leaves, names: str) -> tuple[Leaves, Any]:
         return jacobians.run_columns(self, body, inputs, seeds, names)

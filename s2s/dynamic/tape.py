@@ -14,6 +14,8 @@ from s2s.dynamic.shadows import NUMBERS, Items, Run, Store, Table
 
 Step = Callable[[Store, Run], None]
 """The reverse of one fragment."""
+_STEPS_FOR_A_COMPILATION = 100
+"""In each of the tens of calls that a solver makes."""
 
 
 def plainly(fn: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -52,6 +54,17 @@ def record(
             blanks.append(_blank(output) if type(output) in (np.ndarray, list) else None)
         tape.append(functools.partial(_step_back, derived, saved, given, made, blanks))
     return result
+
+
+def repays_a_transpose(tape: list[Step], sweeps: int) -> bool:
+    """Whether it is better differentiated than swept so often, and is sure to be linear.
+
+    Each fragment on it would be compiled once more. A step of a custom rule may not be linear.
+    """
+    sources = [step.args[0] if isinstance(step, functools.partial) else None for step in tape]
+    if not all(type(source) is Derived for source in sources):
+        return False
+    return sweeps * len(tape) > _STEPS_FOR_A_COMPILATION * len(set(sources))
 
 
 def _is_complex(value: Any) -> bool:

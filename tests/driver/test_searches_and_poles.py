@@ -240,3 +240,8 @@ def test_an_infinite_slope_that_is_left_out_still_counts_for_nothing(engine):  #
         return np.sum(np.sin(np.sqrt(x))[1:] + np.exp(-1 / x)[1:])
 
     assert_allclose(s2s.grad(of_the_rest)(np.array([0.0, 1.0])), [0, np.cos(1) / 2 + np.exp(-1)])
+
+
+def test_a_slope_that_is_infinite_stays_so(engine):  # noqa: F811
+    found = s2s.grad(lambda x: np.exp(np.sqrt(x))[0] * x[1])(np.array([0.0, 2.0]))
+    assert_allclose(found, [np.inf, 1.0])

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from checking import compiler, flat, leaves, nested
 from numpy.testing import assert_allclose
 
 import s2s
+from s2s.settings import settings
 
 Pair = collections.namedtuple("Pair", "w b")
 DATA = np.array([0.3, -0.8, 0.5])
@@ -215,3 +217,25 @@ def test_a_write_to_a_dict_runs_its_method_once():
     given = Doubling(a=1.5)
     assert s2s.grad(f)(given) == {"a": 12.0}
     assert given == {"a": 3.0, "b": 18.0} and given.writes == len(given.log) == 2
+
+
+def neighbour_products(x):
+    total = np.sum(x[1:] * x[:-1])
+    for k in range(3):
+        total += np.sin(x[k])
+    return total
+
+
+@pytest.mark.parametrize("way", ["into", "add_into"])
+def test_a_gradient_is_summed_in_the_callers_buffer(way):
+    x, gradient = np.linspace(0.1, 1.0, 100_000), s2s.grad(neighbour_products)
+    buffer = np.ones(2 * len(x))[::2]
+    getattr(gradient, way)(buffer, x)
+    np.testing.assert_allclose(buffer, gradient(x) + (way == "add_into"))
+    tracemalloc.start()
+    getattr(gradient, way)(buffer, x)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < x.nbytes / 2 or not settings.specialize
+    want = gradient(x) + x * (way == "add_into")
+    np.testing.assert_allclose(getattr(gradient, way)(x, x), want)

@@ -158,6 +158,9 @@ class Neighbours:
             drift = np.maximum(drift, np.abs(np.mean(changes[-len(new) :], axis=0)))
             margin = 16 if len(new) > 1 else 100  # from one side, a logarithm looks like a limit
             gap = np.where(np.isfinite(sample.slope), np.abs(sample.slope - limit), np.inf)
+            # An infinite slope is right where the neighbours' slopes grow without levelling off.
+            grows = np.any([np.abs(a.slope) > 1.02 * np.abs(b.slope) for a, b in rays], axis=0)
+            gap[np.isinf(sample.slope) & grows] = 0.0
             is_lost = np.isfinite(limit) & (gap > margin * drift + rounding)
             spread = np.max(np.abs(limits - limit), axis=0)
             is_kinked = spread > np.max(np.abs(changes), axis=0) + rounding
