@@ -269,6 +269,7 @@ class Emitter:
             estimate = Estimate(traced.storage, traced.activity, options.is_native)
             estimate.checkpoint_loops(traced.block, sweep.memory_limit)
             self.cx.inputs.guard.conditions += estimate.conditions()
+            traced.analyse_again()
         adjoint = Adjoint(traced.storage, traced.activity, outputs, *sweep[:3], is_hasty)
         if options.has_met_nan:
             adjoint.selection.guard_infinities()
@@ -329,7 +330,7 @@ class Emitter:
             raise NotStatic("a mapped function changes an object from outside")
         if any(y.number.rank is None for y in block.yields):
             raise NotStatic("the rank of a mapped function's result is known only at run time")
-        if not cx.options.is_native and not self.is_trial:
+        if not self.is_trial and (not cx.options.is_native or points.is_slight(block)):
             with contextlib.suppress(NotStatic):
                 whole = clone(block, {})
                 pipeline.analyse(whole, externals_are_read=True)

@@ -80,6 +80,10 @@ class Traced:
         watched.name, watched.hint, watched.varied = leaf.name, leaf.hint, True
         return watched
 
+    def analyse_again(self) -> None:
+        self.storage = Storage(self.block)
+        self.activity = Activity(self.storage, self.inputs, self.outputs)
+
     def splice(self) -> None:
         """Move the operations to where the call was made."""
         builder = self.cx.builder

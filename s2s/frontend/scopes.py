@@ -52,7 +52,8 @@ def copied(tree: Any) -> Any:
         return list(map(copied, tree))
     if not isinstance(tree, gast.AST) or not (fields := vars(tree)):
         return tree
-    vars(twin := type(tree).__new__(type(tree))).update(fields)
+    kind: Any = type(tree)
+    vars(twin := kind.__new__(kind)).update(fields)
     for name in tree._fields:
         if isinstance(part := fields.get(name), list | gast.AST):
             setattr(twin, name, copied(part))

@@ -4,6 +4,17 @@ from __future__ import annotations
 
 import math
 
+RESERVED_SNAPSHOTS = 256
+"""A kernel makes room at once for up to so many states. A longer stack grows, and leaves gaps."""
+
+
+def mean_repeats(total: int, snapshots: int) -> float:
+    """How often an iteration is run, on average, only to reach a later one."""
+    repeats = 0
+    while math.comb(snapshots + repeats, repeats) < total:
+        repeats += 1
+    return repeats - math.comb(snapshots + repeats, snapshots + 1) / total
+
 
 def next_snapshot(start: int, last: int, kept: int, snapshots: int, total: int) -> int:
     """The iteration at which to keep a state, going from `start` towards reversing `last`.

@@ -1,7 +1,8 @@
 """Estimate the memory of a derivative, and choose the loops that must be checkpointed.
 
 Sizes are those of the call that is being compiled, and the guard keeps later calls near them. Any
-new array is taken to stay on the tape, so the estimate errs on the high side.
+new array is taken to stay on the tape, so the estimate errs on the high side. Only the chunks of a
+checkpointed loop are sized by what a trial sweep really stores.
 """
 
 from __future__ import annotations
@@ -11,14 +12,21 @@ import sys
 from collections.abc import Iterator
 
 from s2s.analysis.activity import Activity
-from s2s.analysis.storage import Aliasing, Storage, aliasing, is_list
-from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, definitions, uses
+from s2s.analysis.exact_zeros import Zeros
+from s2s.analysis.storage import Aliasing, Storage, aliasing, is_list, parent_of
+from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, clone, definitions, uses
 from s2s.ir.types import Dim, Number, Symbol, derive
+from s2s.runtime.schedule import RESERVED_SNAPSHOTS, mean_repeats
+from s2s.transforms import algebra
+from s2s.transforms.adjoint import Adjoint
+from s2s.transforms.chunks import can_chunk, chunk
 
 _OBJECT, _ARRAY = 32, 128
 """Bytes for a float on a tape, and for the header of an array."""
 _ENDLESS = 1 << 30
 """The iterations of a loop that only a run can count."""
+_USUAL_WHILE = 1 << 20
+"""The most iterations that chunks are planned for."""
 _WORKING_STATES = 4
 """Beside its snapshots, a checkpointed loop holds its first state, its present one and adjoints."""
 _LIST_BYTES = 256
@@ -32,7 +40,9 @@ def over_the_limit(size: int, limit: int, why: str) -> MemoryError:
 class Estimate:
     def __init__(self, storage: Storage, activity: Activity, is_native: bool) -> None:
         self.storage, self.activity = storage, activity
-        self.slack = 3 if is_native else 1  # a workspace grows by half, and a stack in it doubles
+        self.is_native = is_native
+        self.slack = 1.6 if is_native else 1.0  # a workspace grows by half, and has small items
+        self._chunks: dict[Loop, int] = {}
         self._read: dict[Symbol, int] = {}
         self._most_unknown = sys.maxsize
         values = [*storage.externals, *definitions(storage.block)]
@@ -107,13 +117,16 @@ class Estimate:
         return sum(self._bytes(v) - _ARRAY for v in known if v.number.rank)
 
     def checkpoint_loops(self, block: Block, limit: int) -> None:
+        """This changes the block, whose storage and activity must be analysed again."""
         inputs = sum(self._bytes(v) for v in self.storage.externals if self.activity.is_active(v))
         loops = [
             op for op in block.ops if isinstance(op, Loop) and self.activity.has_derivative(op)
         ]
         if (least := 2 * max(map(self._least_state, loops), default=0)) > limit:
             raise over_the_limit(least, limit, "that is a loop's state and its adjoint alone")
-        self._fit(block, limit // self.slack - 2 * inputs)
+        self._fit(block, int(limit / self.slack) - 2 * inputs)
+        for loop, size in self._chunks.items():
+            chunk(loop, size)
 
     def _fit(self, block: Block, room: int) -> None:
         loops = sorted(self._outer_loops(block), key=self._tape)
@@ -125,11 +138,42 @@ class Estimate:
             room -= share
 
     def _checkpoint(self, loop: Loop, room: int) -> None:
-        iteration = 2 * sum(map(self._tape, loop.body.ops))
-        if iteration > room // 2:
+        iteration, state = 2 * sum(map(self._tape, loop.body.ops)), self._state(loop)
+        is_too_large = iteration > room // 2 and any(self._outer_loops(loop.body))
+        if is_too_large:
             self._fit(loop.body, iteration := room // 2)
-        snapshots = (room - iteration) // self._state(loop) - _WORKING_STATES
-        loop.kwargs = {"snapshots": Const(max(snapshots, 1))}
+        room -= iteration + _WORKING_STATES * state
+        size, stored = 1, 0
+        if not is_too_large and can_chunk(loop) and self._keeps_shapes(loop):
+            stored = self._stored_by_iteration(loop)
+            room += max(iteration // 2 - stored, 0)  # what is not stored is free for the adjoint
+            size = _best_chunk(min(self._iterations(loop), _USUAL_WHILE), room, stored, state)
+        if size > 1:
+            self._chunks[loop] = size
+        loop.kwargs = {"snapshots": Const(_snapshots(room - (size - 1) * stored, state))}
+
+    def _keeps_shapes(self, loop: Loop) -> bool:
+        shapes = [{getattr(v.type, "shape", None) for v in slot} for slot in loop.slots()]
+        return all(len(found) == 1 for found in shapes)
+
+    def _stored_by_iteration(self, loop: Loop) -> int:
+        """The bytes that a trial sweep puts on tapes in one iteration."""
+        if any(self._outer_loops(loop.body)):
+            return sum(map(self._tape, loop.body.ops))
+        copies: dict[Value, Value] = {}
+        body = clone(loop.body, copies)
+        trial = Loop(args=(loop.bounds, []), blocks=[Block(body.params[:1], body.ops)])
+        for slot, yielded in zip(loop.slots(), body.yields, strict=True):
+            trial.carry(slot.initial, copies[slot.param], yielded, slot.result.twin())
+        trial.conditional = loop.conditional
+        storage = Storage(Block(ops=[trial], yields=list(trial.results)))
+        inputs = list(filter(self.activity.is_active, storage.externals))
+        outputs = [*trial.results, *filter(storage.is_written, inputs)]
+        activity = Activity(storage, inputs, outputs)
+        seeds = [(v, algebra.stand_in(v)) for v in outputs if activity.is_active(v)]
+        Adjoint(storage, activity, outputs, Zeros.ANY).run(seeds, [])
+        saved = {_root(op.args[1]) for op in calls(trial.body) if op.fn is list.append}
+        return _ARRAY + sum(map(self._bytes, saved))  # and the tuple that holds them
 
     def directions_within(self, limit: int) -> int:
         """How many tangents one sweep can carry."""
@@ -152,7 +196,26 @@ class Estimate:
 
         inputs = sum(self._bytes(v) for v in self.storage.externals if self.activity.is_active(v))
         made = sum(held(op) + listed(op) for op in self.storage.block.ops)
-        return limit // self.slack // max(2 * inputs + made, 1) - 1
+        return limit // (3 if self.is_native else 1) // max(2 * inputs + made, 1) - 1
+
+
+def _root(value: Value) -> Value:
+    parent = parent_of(value)
+    return value if parent is None else _root(parent)
+
+
+def _snapshots(room: int, state: int) -> int:
+    return min(max(room // state, 1), RESERVED_SNAPSHOTS)
+
+
+def _best_chunk(iterations: int, room: int, stored: int, state: int) -> int:
+    """Share the room between a chunk's tape and the snapshots, so that the least runs again."""
+
+    def repeats(size: int) -> float:
+        return mean_repeats(-(-iterations // size), _snapshots(room - (size - 1) * stored, state))
+
+    longest = min(max(room - state, 0) // stored + 1, iterations)
+    return min(sorted({max(longest * k // 32, 1) for k in range(33)}), key=repeats)
 
 
 def _can_repeat(loop: Loop) -> bool:

@@ -18,11 +18,12 @@ from s2s.errors import NotStatic
 from s2s.ir import indexing, markers
 from s2s.ir.builder import Builder, broadcast_shape
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, leaves
-from s2s.ir.types import ListOf, can_vary, renew
+from s2s.ir.types import ListOf, Number, can_vary, example_size, renew
 from s2s.transforms import algebra
 from s2s.transforms.batch import Batch
 
 _PARTING = "points may part ways"
+_FEW_ENTRIES = 16
 
 
 def takes_arrays(op: Call) -> bool:
@@ -98,6 +99,14 @@ class Points(Batch):
         if is_lookup and not self.storage.is_written(target):
             return self._set(op, [self.builder.call(op.fn, target, self.new[moving[0]])])
         return self._set(op, self._in_turn(op))
+
+
+def is_slight(block: Block) -> bool:
+    """Whether a point has so few numbers that a kernel can vectorise only across the points."""
+    if any(op.blocks for op in block.ops):
+        return False
+    types = [value.type for op in block.ops for value in op.results]
+    return all(example_size(t.shape) <= _FEW_ENTRIES for t in types if isinstance(t, Number))
 
 
 def all_at_once(

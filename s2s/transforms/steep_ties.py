@@ -36,7 +36,11 @@ _AT_A_POLE = Test(Count.POLE, ties.infinite, (0,))
 
 def watch_in_reverse(storage: Storage, activity: Activity, selection: Selection) -> None:
     curved = [op for op in calls(storage.block) if _is_curved(op, activity)]
-    _watch(storage, activity, _operands(curved), lambda op: selection.at(op) >= Zeros.RARE)
+
+    def is_guarded(op: Call) -> bool:  # the reverse of a checkpointed loop guards everything
+        return selection.at(op) >= Zeros.RARE or any(loop.snapshots for loop in storage.loops[op])
+
+    _watch(storage, activity, _operands(curved), is_guarded)
 
 
 def watch_in_forward(storage: Storage, activity: Activity) -> None:

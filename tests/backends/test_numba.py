@@ -9,7 +9,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from checking import compiler
+from checking import check_kernels, compiler
 from numpy.testing import assert_allclose
 from programs import kernels as programs
 from transforms import test_checkpoints as checkpoints
@@ -374,3 +374,9 @@ def test_a_large_workspace_is_used_again_unless_a_result_lies_in_it():
     first = values(x)
     before, _ = first.copy(), values(x + 1.0)
     assert np.array_equal(first, before)
+
+
+@pytest.mark.parametrize("rows", [2, 6])
+def test_small_products_with_a_long_sum(rows):
+    a = np.linspace(-1.0, 2.0, 13 * rows).reshape(rows, 13)
+    check_kernels(lambda a, b: np.logaddexp(a @ b, 0.5), a, np.cos(a[:2].T))

@@ -245,3 +245,14 @@ def test_an_infinite_slope_that_is_left_out_still_counts_for_nothing(engine):  #
 def test_a_slope_that_is_infinite_stays_so(engine):  # noqa: F811
     found = s2s.grad(lambda x: np.exp(np.sqrt(x))[0] * x[1])(np.array([0.0, 2.0]))
     assert_allclose(found, [np.inf, 1.0])
+
+
+def test_an_infinite_slope_in_a_checkpointed_loop_is_not_taken_for_zero():
+    def mixed(w):
+        total = 0.0
+        for k in s2s.checkpointed(range(2)):
+            total = total + np.logaddexp(np.log(w[k]), 0.0)
+        return total
+
+    with np.errstate(all="ignore"):
+        assert_allclose(s2s.grad(mixed)(np.array([0.0, 1.0])), [1.0, 0.5], rtol=1e-6)

@@ -39,10 +39,48 @@ def nested(u):
     return np.sum(u)
 
 
-@pytest.mark.parametrize("f", [in_a_helper, in_place, until_cool, nested])
+def left_early(u):
+    for t in range(3, 2000, 2):
+        u = u - 0.002 * np.sin(u) * np.cos(t) ** 2
+        if u[0] < 0.33:
+            break
+    return np.sum(u) * t
+
+
+def recorded_wave(u):
+    before, now, trace = np.zeros_like(u), np.zeros_like(u), np.zeros(397)
+    for t in range(397):
+        after = 2 * now - before
+        after[1:-1] += 0.3 * u[1:-1] * (now[2:] - 2 * now[1:-1] + now[:-2])
+        after[5] += np.sin(0.1 * t)
+        before, now, trace[t] = now, after, after[9]
+    return np.sum((trace - 1) ** 2)
+
+
+@pytest.mark.parametrize(
+    "f", [in_a_helper, in_place, until_cool, nested, left_early, recorded_wave]
+)
 def test_a_loop_is_checkpointed_without_an_edit(f):
     assert s2s.grad(f).explain(X).tape_bytes > 3 * LIMIT
     assert_allclose(s2s.grad(f, memory_limit=LIMIT)(X), s2s.grad(f)(X), rtol=1e-12)
+
+
+def test_a_chunk_of_iterations_has_a_tape_and_one_snapshot():
+    source = s2s.grad(in_a_helper, memory_limit=LIMIT).source(X)
+    assert "for first in range(0, 300, " in source and "tape.append(" in source
+
+
+@pytest.mark.parametrize("f", [until_cool, recorded_wave])
+def test_chunks_in_a_kernel(f):
+    pytest.importorskip("numba")
+    limited = s2s.grad(f, backend="numba", memory_limit=1e6)
+    assert_allclose(limited(X), s2s.grad(f)(X), rtol=1e-9, atol=1e-12)
+    assert "On NumPy" not in str(limited.explain(X))
+
+
+def test_second_derivatives_through_chunks():
+    limited = s2s.hvp(in_a_helper, memory_limit=3 * LIMIT)
+    assert_allclose(limited(X, X**2), s2s.hvp(in_a_helper)(X, X**2), rtol=1e-11)
 
 
 def test_a_limit_that_is_far_away_changes_nothing():

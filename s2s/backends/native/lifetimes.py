@@ -30,6 +30,7 @@ from s2s.ir import markers
 from s2s.ir.nodes import (
     Block,
     Call,
+    Const,
     Loop,
     Op,
     Value,
@@ -43,7 +44,7 @@ from s2s.ir.nodes import (
 )
 from s2s.ir.routines import is_pullback, routine_of
 from s2s.ir.types import Dim, Type, is_mutable
-from s2s.runtime.schedule import next_snapshot
+from s2s.runtime.schedule import RESERVED_SNAPSHOTS, next_snapshot
 
 
 def is_checkpointed(loop: Loop) -> bool:
@@ -77,6 +78,17 @@ def _stacks(block: Block, storage: Storage) -> set[Value]:
                 found[op.args[0]].append(op)
     popped = [stack for stack, ops in found.items() if any(op.fn is list.pop for op in ops)]
     return {stack for stack in popped if len(found[stack]) == counts[stack]}
+
+
+def _depths(block: Block) -> dict[Value, int]:
+    """How many snapshots each list may come to hold, where a schedule says so."""
+    found: dict[Value, int] = {}
+    for leg in blocks_under(block):
+        for op in leg.ops:
+            most = op.args[3] if isinstance(op, Call) and op.fn is next_snapshot else None
+            if isinstance(most, Const) and 0 < most.value <= RESERVED_SNAPSHOTS:
+                found |= {push.args[0]: most.value for push in calls(leg) if push.fn is list.append}
+    return found
 
 
 def _is_grown_or_cut(old: Value, new: Value) -> bool:
@@ -116,6 +128,7 @@ class Lifetimes:
         """The types in the tuples of each packed tape."""
         self.stacks = _stacks(block, storage)
         """The lists of arrays that may as well hold copies of them."""
+        self.depths = _depths(block)
         self.renewed: set[Value] = set()
         """Results of loops that must not be the arrays that those started with."""
         self.passed_on = {source for op in walk(block) if op.blocks for source, _ in flows(op)}
@@ -158,13 +171,45 @@ class Lifetimes:
                 self._changing |= {n for n in changing if not isinstance(n, int)}
                 self.resized.add(param)
                 self.lasting.add(self.storage.alias_set(param))
-            if is_mutable(param.type) and not is_list(param) and self.storage.is_written(param):
+            is_array = is_mutable(param.type) and not is_list(param)
+            if is_array and not self._is_left_alone(param, loop):
                 is_new = self._is_own(yielded, loop.body)
+                is_new = is_new or (is_bounded and self._is_handed_on(yielded, loop))
                 if is_bounded and isinstance(yielded.op, Loop) and yielded.op in loop.body.ops:
                     self.renewed.add(yielded)
                     is_new = True
                 if not is_new or loop.body.yields.count(yielded) > 1:
                     self.lasting.add(self.storage.alias_set(param))
+
+    def _is_handed_on(self, value: Value, loop: Loop) -> bool:
+        """Whether a carried array goes on under another name, and a new one takes its own."""
+        return any(
+            param is value
+            and self._is_own(yielded, loop.body)
+            and self._is_own(initial, self.storage.place[loop])
+            and len(self.uses[initial]) == 1
+            for initial, param, yielded, _ in loop.slots()
+        )
+
+    def _is_left_alone(self, param: Value, loop: Loop) -> bool:
+        """Whether arrays are written only before the loop comes to carry them."""
+        storage, order = self.storage, self.storage.order
+
+        def is_early(write: Op) -> bool:
+            around = set(storage.loops[write]).intersection(storage.loops[loop])
+            if order[write] < order[loop] and not around:
+                return True
+            root = (
+                storage.root(write.args[0])
+                if isinstance(write, Call) and write.rule.writes
+                else None
+            )
+            if root is None or root.op not in order or not self._is_own(root, storage.home[root]):
+                return False
+            is_made_anew = order[write] < order[loop] and around <= set(storage.loops[root.op])
+            return order[root.op] > order[loop] or is_made_anew
+
+        return all(map(is_early, storage.alias_set(param).writes))
 
     def _is_own(self, value: Value, block: Block) -> bool:
         op = value.op

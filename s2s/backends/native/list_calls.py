@@ -22,8 +22,8 @@ def call_on_list(values: Bindings, op: Call) -> None:
     if op.kwargs:
         raise NotNative("it has no translation for a list")
     if op.fn is markers.NEW_LIST and op.results[0] in values.lifetimes.stacks:
-        dtype = item_form(op.results[0]).dtype
-        values.bind(op.results[0], stacks.new_stack(values.arrays, args[0], dtype))
+        dtype, depth = item_form(op.results[0]).dtype, values.lifetimes.depths.get(op.results[0], 1)
+        values.bind(op.results[0], stacks.new_stack(values.arrays, args[0], dtype, depth))
     elif args and isinstance(args[0], stacks.Stack):
         if item := stacks.apply(values.arrays, op.fn, *args):
             values.bind(op.results[0], item)

@@ -242,6 +242,8 @@ def product(arrays: Arrays, a: Tensor, b: Tensor) -> Tensor:
         return _written_out(arrays, left, right, k, kind).permuted(axes)
     result = arrays.allocate((*stack, m, n), kind)
     assert result.memory is not None
+    if not stack and kind == "f" and all(is_unrolled((code.resolve(x),)) for x in (m, n)):
+        return _in_registers(arrays, left.cast(kind), right.cast(kind), result).permuted(axes)
     left, right = (_stored_as(arrays, x, result.memory.dtype) for x in (left, right))
     left, right = arrays.broadcast(left, (*stack, m, k)), arrays.broadcast(right, (*stack, k, n))
 
@@ -257,6 +259,23 @@ def product(arrays: Arrays, a: Tensor, b: Tensor) -> Tensor:
 
     arrays.each(stack, multiply)
     return result.permuted(axes)
+
+
+def _in_registers(arrays: Arrays, a: Tensor, b: Tensor, result: Tensor) -> Tensor:
+    """A product with so few entries sums them all in one pass over its factors."""
+    code, (m, n) = arrays.code, map(int, result.shape)
+    totals = {place: code.variable("0.0", "total") for place in np.ndindex(m, n)}
+
+    def add(index: Index) -> None:
+        column = [code.let(a.at((i, *index))) for i in range(m)]
+        row = [code.let(b.at((*index, j))) for j in range(n)]
+        for (i, j), total in totals.items():
+            code.add(f"{total} = accumulate({total}, {column[i]} * {row[j]})")
+
+    arrays.each(a.shape[1:], add)
+    for place, total in totals.items():
+        code.add(f"{result.cell(place)} = {total}")
+    return result
 
 
 def _written_out(arrays: Arrays, a: Tensor, b: Tensor, count: int, kind: str) -> Tensor:

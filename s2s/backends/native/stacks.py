@@ -24,12 +24,13 @@ class Stack:
     width: Int
 
 
-def new_stack(arrays: Arrays, first: Tensor, dtype: str) -> Stack:
+def new_stack(arrays: Arrays, first: Tensor, dtype: str, depth: int) -> Stack:
     """The shape of the items follows the header of the list, for other kernels to find."""
     code, header = arrays.code, new_header(arrays, first.rank)
     code.require(f"{(width := arrays.words(first.shape, dtype))} > 0")
     for k, length in enumerate(first.shape, 3):
         code.add(f"{header}[{k}] = {length}")
+    code.add(f"{header}[0], {header}[2] = lasting(memory, {depth} * {width}), {depth} * {width}")
     apply(arrays, list.append, stack := Stack(header, first.shape, dtype, width), first)
     return stack
 

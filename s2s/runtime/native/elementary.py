@@ -69,10 +69,9 @@ def floor_quotient(a: float, b: float) -> Any:
 
 
 @inlined
-def log_of_sum(a: float, b: float) -> Any:
-    """`np.logaddexp`."""
-    larger = choose(a > b, a, b) + math.log1p(math.exp(-abs(a - b)))
-    return choose(a == b, a + LN2_HIGH + LN2_LOW, larger)
+def log_of_sum(a: float, b: float, excess: float) -> Any:
+    """`np.logaddexp`, given by how much it exceeds the larger of the two."""
+    return choose(a == b, a + LN2_HIGH + LN2_LOW, choose(a > b, a, b) + excess)
 
 
 @inlined

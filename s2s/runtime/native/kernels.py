@@ -21,7 +21,7 @@ from s2s.runtime.native.teams import Team, asked, team_size
 from s2s.runtime.native.translator import Module
 
 Function = Callable[..., Any]
-LARGE = 1 << 22
+LARGE = 1 << 19
 """Bytes."""
 ndarray = np.ndarray
 """A look-up in `np` is slow, because that module has a `__getattr__`."""

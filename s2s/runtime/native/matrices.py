@@ -25,10 +25,13 @@ def multiply(
     else:
         for i in few(m):
             for j in few(n):
-                total = zero_for(out)
-                for p in few(k):
-                    total += a[i * a0 + p * a1] * b[p * b0 + j * b1]
-                out[i * n + j] = total
+                even = odd = zero_for(out)  # two sums, so that neither waits for the other
+                for q in few(k >> 1):
+                    even += a[i * a0 + 2 * q * a1] * b[2 * q * b0 + j * b1]
+                    odd += a[i * a0 + (2 * q + 1) * a1] * b[(2 * q + 1) * b0 + j * b1]
+                if k & 1:
+                    even += a[i * a0 + (k - 1) * a1] * b[(k - 1) * b0 + j * b1]
+                out[i * n + j] = even + odd
 
 
 def eliminate(a: Any, n: int, b: Any, m: int) -> float:
