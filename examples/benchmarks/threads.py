@@ -38,7 +38,7 @@ def main() -> None:
             gradient = s2s.value_and_grad(work.fn, work.argnums, backend="numba")
             report(f"{work.name}, scale {scale}", partial(gradient, *work.args(scale)))
     gradient = s2s.value_and_grad(pair_energy, backend="numba")
-    for count in (500, 2000):
+    for count in (2000, 1000):  # the first call decides whether a loop is worth sharing
         points = np.random.default_rng(0).random((count, 3))
         report(f"a loop over {count} points", partial(gradient, points))
 
