@@ -101,7 +101,7 @@ _SPECIAL = {
 }
 _DEAR = {
     np.logaddexp: "log_of_sum({0}, {1}, np.log1p(np.exp(-abs({0} - {1}))))",
-    elementary.softplus_slope: "np.exp({0} - {1})",
+    elementary.softplus_slope: "(1.0 / (1.0 + np.exp(-{0})))",
     elementary.exp_share: "choose({0} == -np.inf, 0.0, 1.0 / (1.0 + np.exp({1} - {0})))",
     elementary.student_exponent: "(0.5 * ({1} + 1.0) * np.log1p({0} / {1}))",
     elementary.log1p_excess: (
