@@ -40,7 +40,6 @@ def over_the_limit(size: int, limit: int, why: str) -> MemoryError:
 class Estimate:
     def __init__(self, storage: Storage, activity: Activity, is_native: bool) -> None:
         self.storage, self.activity = storage, activity
-        self.is_native = is_native
         self.slack = 1.6 if is_native else 1.0  # a workspace grows by half, and has small items
         self._chunks: dict[Loop, int] = {}
         self._read: dict[Symbol, int] = {}
@@ -196,7 +195,8 @@ class Estimate:
 
         inputs = sum(self._bytes(v) for v in self.storage.externals if self.activity.is_active(v))
         made = sum(held(op) + listed(op) for op in self.storage.block.ops)
-        return limit // (3 if self.is_native else 1) // max(2 * inputs + made, 1) - 1
+        room = int(limit / self.slack / self.slack)  # a list in a workspace leaves gaps as well
+        return room // max(2 * inputs + made, 1) - 1
 
 
 def _root(value: Value) -> Value:
