@@ -13,7 +13,7 @@ from collections.abc import Iterator
 
 from s2s.analysis.activity import Activity
 from s2s.analysis.exact_zeros import Zeros
-from s2s.analysis.storage import Aliasing, Storage, aliasing, is_list, parent_of
+from s2s.analysis.storage import Aliasing, Storage, aliasing, is_list
 from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, calls, clone, definitions, uses
 from s2s.ir.types import Dim, Number, Symbol, derive
 from s2s.runtime.schedule import RESERVED_SNAPSHOTS, mean_repeats
@@ -25,7 +25,7 @@ _OBJECT, _ARRAY = 32, 128
 """Bytes for a float on a tape, and for the header of an array."""
 _ENDLESS = 1 << 30
 """The iterations of a loop that only a run can count."""
-_USUAL_WHILE = 1 << 20
+_MOST_PLANNED = 1 << 20
 """The most iterations that chunks are planned for."""
 _WORKING_STATES = 4
 """Beside its snapshots, a checkpointed loop holds its first state, its present one and adjoints."""
@@ -146,7 +146,7 @@ class Estimate:
         if not is_too_large and can_chunk(loop) and self._keeps_shapes(loop):
             stored = self._stored_by_iteration(loop)
             room += max(iteration // 2 - stored, 0)  # what is not stored is free for the adjoint
-            size = _best_chunk(min(self._iterations(loop), _USUAL_WHILE), room, stored, state)
+            size = _best_chunk(min(self._iterations(loop), _MOST_PLANNED), room, stored, state)
         if size > 1:
             self._chunks[loop] = size
         loop.kwargs = {"snapshots": Const(_snapshots(room - (size - 1) * stored, state))}
@@ -171,7 +171,7 @@ class Estimate:
         activity = Activity(storage, inputs, outputs)
         seeds = [(v, algebra.stand_in(v)) for v in outputs if activity.is_active(v)]
         Adjoint(storage, activity, outputs, Zeros.ANY).run(seeds, [])
-        saved = {_root(op.args[1]) for op in calls(trial.body) if op.fn is list.append}
+        saved = {storage.root(op.args[1]) for op in calls(trial.body) if op.fn is list.append}
         return _ARRAY + sum(map(self._bytes, saved))  # and the tuple that holds them
 
     def directions_within(self, limit: int) -> int:
@@ -197,11 +197,6 @@ class Estimate:
         made = sum(held(op) + listed(op) for op in self.storage.block.ops)
         room = int(limit / self.slack / self.slack)  # a list in a workspace leaves gaps as well
         return room // max(2 * inputs + made, 1) - 1
-
-
-def _root(value: Value) -> Value:
-    parent = parent_of(value)
-    return value if parent is None else _root(parent)
 
 
 def _snapshots(room: int, state: int) -> int:
