@@ -20,7 +20,7 @@ import numpy as np
 from s2s.dynamic import attributes, blame, caching, classes, escapes, poison, tie_tests
 from s2s.dynamic.boxes import unboxed
 from s2s.dynamic.callees import VIEWING_METHODS
-from s2s.dynamic.containers import advanced, is_rewritten, item_of_dict, supply
+from s2s.dynamic.containers import advanced, all_items, is_rewritten, item_of_dict, supply
 from s2s.dynamic.functions import python_method, run_rewritten
 from s2s.dynamic.level import as_it_is
 from s2s.dynamic.primitives import by_rule
@@ -133,7 +133,8 @@ def _is_single_number(value: Any) -> bool:
 
 @always(min, max, sorted)
 def _ordering(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
-    args = (list(level.iterable(*args)),) if len(args) == 1 else args
+    if len(args) == 1:
+        args = (list(level.iterable(*args)) if fn is sorted else all_items(level, *args),)
     items = args[0] if len(args) == 1 else args
     if fn is not sorted and not kwargs and items and all(map(_is_single_number, items)):
         beats = "gt" if fn is max else "lt"
@@ -146,7 +147,7 @@ def _ordering(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 @always(sum)
 def gathering(level: Interpreter, fn: Any, items: Any, /, *args: Any, **kwargs: Any) -> Any:
-    items = items if type(items) is np.ndarray else list(level.iterable(items))
+    items = items if type(items) is np.ndarray else all_items(level, items)
     if all(type(item) in NUMBERS for item in items):
         return by_rule(level, fn, (items, *args), kwargs)
     return run_rewritten(level, composite_of(fn), (items, *args), kwargs)
@@ -277,7 +278,7 @@ def container_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: A
     elif name in ("index", "remove") and args and type(args[0]) is not str:
         tie_tests.matched(level, method.__self__, args[:1])
     if name.startswith(_SET_ALGEBRA) and isinstance(method.__self__, set | frozenset):
-        args = tuple(list(level.iterable(arg)) for arg in args)
+        args = tuple(all_items(level, arg) for arg in args)
         tie_tests.matched(level, method.__self__, *args)
     if name == "count" and len(args) == 1:
         return tie_tests.decided(level, count := method(*args), count > 0, [method.__self__, *args])
@@ -357,7 +358,7 @@ def _number_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any
 @always(MethodsOf(str))
 def _text_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any) -> Any:
     if method.__name__ == "join":
-        args = tuple(list(level.iterable(arg)) for arg in args)
+        args = tuple(all_items(level, arg) for arg in args)
     return poison.as_text(level, method, args, kwargs)
 
 

@@ -36,12 +36,12 @@ def fill(
     """Run those of the `hooks` of `values`, and of their items, that may fill a cache."""
     classes = set(map(type, values))
     has_sequences = depth and (tuple in classes or list in classes)
-    if not has_sequences and not any(map(_caching_hooks, classes)):
+    if not has_sequences and not any(map(caching_hooks, classes)):
         return
     for value in values:
         if type(value) in (tuple, list) and depth:
             fill(level, value, hooks, depth - 1)
-        for name in _caching_hooks(type(value)).intersection(hooks):
+        for name in caching_hooks(type(value)).intersection(hooks):
             if _changes(level, value, name) and _changes(level, value, name):
                 why = "it changes the object at each call, and Python calls it out of sight."
                 poison.refuse(level, f"`{type(value).__name__}.{name}`", why, [value])
@@ -58,7 +58,7 @@ def _changes(level: Level, value: Any, hook: str) -> bool:
 
 
 @origins.for_each_class
-def _caching_hooks(cls: type) -> frozenset[str]:
+def caching_hooks(cls: type) -> frozenset[str]:
     names = ("__hash__", "__index__", "__len__", *_WITH_ANOTHER)
     own = [name for name in names if operators.users_method(cls, name)]
     return frozenset(name for name in own if operators.may_store(cls, name))

@@ -26,6 +26,7 @@ from s2s.dynamic.expressions import has_level
 from s2s.dynamic.functions import python_method
 from s2s.dynamic.level import Level
 from s2s.dynamic.primitives import by_rule
+from s2s.dynamic.reach import Sealed
 from s2s.dynamic.shadows import LABELS, NUMBERS, SCALARS
 from s2s.frontend import origins
 
@@ -196,7 +197,30 @@ def iterable(level: Level, items: Any) -> Any:
     if (cls := type(items)) in _COLLECTIONS and id(items) not in level.table.poisoned:
         return items
     level.note_loop(items)
-    if cls is np.flatiter:
+    is_lazy = "__len__" in caching.caching_hooks(cls)
+    return _LazilyCounted(level, items) if is_lazy else _items_of(level, items)
+
+
+def all_items(level: Level, items: Any) -> list[Any]:
+    """What a loop over `items` gives. Unlike `list`, it does not ask for their length."""
+    return list(iter(iterable(level, items)))
+
+
+class _LazilyCounted(Sealed):
+    """`list` and its kin ask for a length before they loop, and this one stores something."""
+
+    def __init__(self, level: Level, items: Any) -> None:
+        self.level, self.items = level, items
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(_items_of(self.level, self.items))
+
+    def __len__(self) -> Any:
+        return self.level.call(len, self.items)
+
+
+def _items_of(level: Level, items: Any) -> Any:
+    if (cls := type(items)) is np.flatiter:
         return _remaining(level, items)
     if cls is np.ndarray and not items.dtype.names:
         may_vary = items.dtype.kind in "fc" or level.carries(items)
@@ -266,7 +290,7 @@ def unpack(level: Level, value: Any, shape: Shape) -> Any:
         return value
     if tuple not in map(type, shape):
         return iterable(level, value)
-    items, star = list(iterable(level, value)), shape.index(...) if ... in shape else len(shape)
+    items, star = all_items(level, value), shape.index(...) if ... in shape else len(shape)
     for k, part in enumerate(shape):
         place = k if k < star else k - len(shape)
         if isinstance(part, tuple) and -len(items) <= place < len(items):

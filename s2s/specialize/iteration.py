@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from s2s.errors import NotStatic
+from s2s.frontend import operators
 from s2s.ir.nodes import Const, Value, is_const
 from s2s.ir.types import ListOf, Number, Shape, Symbol, derive, integer
-from s2s.specialize import flow, methods, objects, operations, runtime_lists, subscripts
+from s2s.specialize import flow, methods, objects, operations, runtime_lists, subscripts, trees
 from s2s.specialize.context import Context
 from s2s.specialize.flow import MORE
 from s2s.specialize.values import (
@@ -226,8 +227,11 @@ def for_each(
 ) -> None:
     """Run `body` on each item, for as long as the `MORE` flag of `control` stays set."""
     control, site = control or new_control(cx), cx.site
-    if objects.is_instance(value) and objects.has_method(cx, value, "__iter__"):
-        value = objects.call_method(cx, value, "__iter__")
+    if objects.is_instance(value):
+        if operators.may_store(trees.class_of_container(value), "__len__"):
+            raise NotStatic("Python may ask for a length here, and `__len__` stores something")
+        if objects.has_method(cx, value, "__iter__"):
+            value = objects.call_method(cx, value, "__iter__")
     if isinstance(value, Table):
         value = objects.call_method(cx, value, "keys")
     match source_of(value):

@@ -256,3 +256,23 @@ def test_an_infinite_slope_in_a_checkpointed_loop_is_not_taken_for_zero():
 
     with np.errstate(all="ignore"):
         assert_allclose(s2s.grad(mixed)(np.array([0.0, 1.0])), [1.0, 0.5], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: np.logaddexp(0.5 * np.log(x[0]), 1.0),
+        lambda x: np.sqrt(x * x[::-1])[0] ** 1.5,
+        lambda x: (1 / (1 + (x[1] / x) ** 0.5))[0],
+    ],
+)
+def test_an_infinite_slope_that_a_zero_hides_is_refused(f, engine):  # noqa: F811
+    with pytest.raises(s2s.UnsupportedError, match="slope is infinite"):
+        s2s.grad(f)(np.array([0.0, 2.0]))
+
+
+def test_a_slope_that_levels_off_slowly_is_not_taken_for_infinite(engine):  # noqa: F811
+    def slowly(x):
+        return (x - np.sqrt(x) ** 2.5)[0]
+
+    assert_allclose(s2s.grad(slowly)(np.array([0.0, 2.0])), [1.0, 0.0])

@@ -154,3 +154,26 @@ def test_divmod_aligns_labels():
         return (rest**2).sum()
 
     agrees_with_differences(f)
+
+
+class Counting:
+    def __init__(self, x):
+        self.x, self.items = x, [x, 2 * x]
+
+    def __len__(self):
+        self.x = 3 * self.x
+        return 2
+
+    def __iter__(self):
+        return iter(self.items)
+
+
+@pytest.mark.parametrize(
+    "gather", [list, tuple, sorted, lambda a: [*a], lambda a: [max(a) + sum(a)]]
+)
+def test_python_asks_for_a_length_before_some_loops(gather):
+    def f(x):
+        items = gather(counting := Counting(x))
+        return items[0] + counting.x
+
+    assert s2s.value_and_grad(f)(1.0) == (f(1.0), f(1.0))

@@ -174,6 +174,16 @@ class Neighbours:
             finding = Finding.LOST
         return finding
 
+    def growth(self) -> Any:
+        """How much each entry of the slope grows towards the point, if it does on all sides."""
+        if not (rays := self._rays(0)):
+            return np.zeros(self.here.slope.shape)
+        changes = np.real([inner.slope - outer.slope for inner, outer in rays])
+        is_growing = np.all(changes * np.real([inner.slope for inner, _ in rays]) > 0, axis=0)
+        is_growing &= np.all(changes * changes[0] > 0, axis=0)
+        growth = np.min(np.abs(changes), axis=0)
+        return np.where(is_growing & (growth > self._rounding(rays[0][0].slope)), growth, 0.0)
+
     def jump(self) -> bool:
         return any(self._jumps(inner.value, outer.value) for inner, outer in self._rays(0))
 

@@ -30,7 +30,7 @@ from s2s.driver.ties.trials import Trials, flat
 from s2s.dynamic.dry_runs import Unrepeatable
 from s2s.dynamic.witness import Moves, Steering, Trial, Witness
 from s2s.errors import UnsupportedError
-from s2s.ir.ties import Count, Site
+from s2s.ir.ties import SLOPES, Count, Site
 from s2s.ir.types import kind_of
 
 NAN_RESULT = Site(None, Count.STEEP)
@@ -52,6 +52,10 @@ _CANCELLED = (
 _ROUNDING = (
     "A zero meets an infinity on the way, and a tiny step off the point leaves only rounding.\n"
     "Rewrite the formula, or give it a rule with `s2s.custom_jvp`."
+)
+_INFINITE = (
+    "The slope is infinite here, and a zero on the way hides that.\n"
+    "Start from a point that is off the tie, or keep the input away from it with a bound."
 )
 _UNSTEADY = "a second run gives another result, from state or randomness that is out of sight."
 _USED = (
@@ -157,6 +161,8 @@ class _Hearing:
         if finding is Finding.LOST:
             sites = [site for site in broken if site in patterns] or broken or list(patterns)
             raise _refusal(sites, _CANCELLED if sites == [NAN_RESULT] else _LOST)
+        if broken and all(site.kind in SLOPES for site in broken) and self._hides_infinity():
+            raise _refusal(broken, _INFINITE)
         narrowing = [site for site in patterns if site.kind is Count.CLOSE]
         # A search that hits its root exactly stops before it narrows, but its neighbours go on.
         searches = narrowing or [site for site in theirs if site.kind is Count.CLOSE and broken]
@@ -169,6 +175,16 @@ class _Hearing:
         return [
             p for site, p in patterns.items() if finding is Finding.KINK or site not in by_chance
         ]
+
+    def _hides_infinity(self) -> bool:
+        """Whether a slope is finite, though those of ever nearer neighbours do not level off."""
+        if self.near.plainly_confirm(self.best) or self.near.here.eps > 1e-10:
+            return False
+        growth = np.where(np.isfinite(self.best.slope), self.near.growth(), 0.0)
+        for nearer in map(self.near.scaled, _NEARER):
+            if np.any(growth):
+                growth = np.where((growth > 0) & (nearer.growth() > growth / 2), nearer.growth(), 0)
+        return bool(np.any(growth))
 
     def is_finite_and_confirmed(self) -> bool:
         return bool(np.all(np.isfinite(self.best.slope))) and self.near.plainly_confirm(self.best)
