@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from s2s.analysis.activity import Activity
+from s2s.analysis.dependence import dependent_roots
 from s2s.analysis.effects import can_run_again
 from s2s.analysis.exact_zeros import Zeros
 from s2s.analysis.storage import Storage
@@ -17,7 +19,8 @@ from s2s.driver.engine import Body, Engine, Leaves, Pullback, Sweep
 from s2s.driver.request import Request
 from s2s.driver.tracing import Traced
 from s2s.errors import NotStatic, UnsupportedError
-from s2s.ir.nodes import Block, Const, Loop, Value, calls, clone
+from s2s.ir.nodes import Block, Call, Const, Loop, Value, calls, clone
+from s2s.ir.routines import routine_of
 from s2s.ir.types import derive, integer
 from s2s.rules.shapes import size_of
 from s2s.specialize import iteration, runtime_lists
@@ -150,16 +153,22 @@ def from_columns(columns: Any, start: int, x: Any) -> Any:
     return np.reshape(block.astype(np.result_type(block, x)), (*block.shape[:-1], *np.shape(x)))[()]
 
 
+def _tangents(cx: Context, block: Block, outputs: Leaves, given: dict[Value, Value]) -> Leaves:
+    """Make a block compute the tangents of `outputs`."""
+    storage = Storage(block)
+    transform = Tangent(storage, Activity(storage, given, outputs), given, cx.options.has_met_nan)
+    transform.run()
+    with cx.builder.inside(block):
+        return [transform.of(y) or algebra.zeros(cx.builder, y) for y in outputs]
+
+
 def _carried(
     cx: Context, block: Block, outputs: Leaves, stacks: dict[Value, Value], count: Value
 ) -> Leaves:
-    """Make a block compute the tangents of `outputs`, for a stack of tangents of each input."""
-    builder, storage, given = cx.builder, Storage(block), {x: algebra.stand_in(x) for x in stacks}
-    seeds = {given[x]: algebra.named(algebra.own(builder, stacks[x]), x) for x in stacks}
-    transform = Tangent(storage, Activity(storage, stacks, outputs), given, cx.options.has_met_nan)
-    transform.run()
-    with builder.inside(block):
-        tangents = [transform.of(y) or algebra.zeros(builder, y) for y in outputs]
+    """The same for a stack of tangents of each input."""
+    given = {x: algebra.stand_in(x) for x in stacks}
+    seeds = {given[x]: algebra.named(algebra.own(cx.builder, stacks[x]), x) for x in stacks}
+    tangents = _tangents(cx, block, outputs, given)
     return Batch(block, seeds, count).run(tangents)
 
 
@@ -170,8 +179,10 @@ def _in_one_sweep(traced: Traced, stacks: Leaves, count: Value) -> Leaves:
     return columns
 
 
-def _in_blocks(engine: Engine, traced: Traced, starts: Leaves, count: Value, width: int) -> Leaves:
-    """The function runs once for its value, and once more for each block of columns."""
+def _in_a_loop(
+    engine: Engine, traced: Traced, count: Value, step: int, carry: Callable[[Block, Value], Leaves]
+) -> Leaves:
+    """The function runs once for its value, and `carry` makes a copy of it find `step` columns."""
     builder, copy = traced.cx.builder, clone(traced.block, {})
     copy.yields = copy.yields[: len(traced.outputs)]
     for op in calls(copy):
@@ -179,18 +190,57 @@ def _in_blocks(engine: Engine, traced: Traced, starts: Leaves, count: Value, wid
     traced.splice()
     builder.position = None
     columns = [engine.call(new_columns, count, y) for y in traced.outputs]
-    with builder.inside(Block([first := Value(integer(), "first")])) as body:
+    with builder.inside(Block([first := Value(integer(), "column")])) as body:
+        found = carry(copy, first)
+        body.ops += copy.ops
+        for whole, part in zip(columns, found, strict=True):
+            is_stack = part.number.rank == whole.number.rank
+            engine.call(put_columns if is_stack else operator.setitem, whole, first, part)
+    builder.add(Loop(args=((Const(0), count, Const(step)), []), blocks=[body]))
+    return columns
+
+
+def _in_blocks(engine: Engine, traced: Traced, starts: Leaves, count: Value, width: int) -> Leaves:
+    def carry(copy: Block, first: Value) -> Leaves:
         size = engine.call(block_size, first, Const(width), count)
         stacks = {
             x: engine.call(unit_columns, size, engine.call(operator.sub, start, first), x)
             for start, x in zip(starts, traced.inputs, strict=True)
         }
-        found = _carried(traced.cx, copy, list(copy.yields), stacks, size)
-        body.ops += copy.ops
-        for whole, part in zip(columns, found, strict=True):
-            engine.call(put_columns, whole, first, part)
-    builder.add(Loop(args=((Const(0), count, Const(width)), []), blocks=[body]))
-    return columns
+        return _carried(traced.cx, copy, list(copy.yields), stacks, size)
+
+    return _in_a_loop(engine, traced, count, width, carry)
+
+
+def _one_by_one(engine: Engine, traced: Traced, stacks: Leaves, count: Value) -> Leaves:
+    """In a kernel a loop costs nothing, and the arrays of a single tangent stay in the cache."""
+
+    def carry(copy: Block, k: Value) -> Leaves:
+        given = {
+            x: algebra.own(traced.cx.builder, engine.call(operator.getitem, stack, k))
+            for x, stack in zip(traced.inputs, stacks, strict=True)
+        }
+        return _tangents(traced.cx, copy, list(copy.yields), given)
+
+    traced.cx.is_one_by_one = True
+    return _in_a_loop(engine, traced, count, 1, carry)
+
+
+def _gains_nothing_from_a_batch(traced: Traced) -> bool:
+    """It has no matrix algebra, and hoisting would take all its dear work out of a loop."""
+    ops, storage = list(calls(traced.block)), traced.storage
+    if any(op.blocks for op in traced.block.ops) or any(map(_is_dear_to_repeat, ops)):
+        return False
+    written = filter(storage.is_written, (value for op in ops for value in op.operands()))
+    unhoisted = dependent_roots(storage, list(written))
+    dear = (op for op in ops if isinstance(op.fn, np.ufunc) or op.fn is operator.pow)
+    return can_run_again(traced.block, storage) and unhoisted.isdisjoint(
+        storage.root(op.results[0]) for op in dear
+    )
+
+
+def _is_dear_to_repeat(op: Call) -> bool:
+    return op.rule.mixes or routine_of(op) is not None
 
 
 def new_columns(count: int, y: Any) -> Any:
@@ -214,7 +264,9 @@ def _handed_over(cx: Context, columns: Leaves) -> Leaves:
 
 def emit_columns(engine: Engine, traced: Traced, seeds: Leaves) -> Leaves:
     _require_arrays(engine, traced)
-    return _handed_over(traced.cx, _in_one_sweep(traced, seeds, engine.call(len, seeds[0])))
+    is_looped = traced.cx.options.is_native and _gains_nothing_from_a_batch(traced)
+    sweep = partial(_one_by_one, engine) if is_looped else _in_one_sweep
+    return _handed_over(traced.cx, sweep(traced, seeds, engine.call(len, seeds[0])))
 
 
 def _block_width(traced: Traced, limit: int) -> int | None:

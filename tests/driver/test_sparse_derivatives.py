@@ -286,3 +286,23 @@ def test_an_iteration_on_the_entries_that_a_mask_keeps():
     x = anomalies(e := np.full(3, 0.3))
     found = s2s.jacobian(anomalies, sparse=True)(e).toarray()
     np.testing.assert_allclose(found, np.diag(np.sin(x) / (1 - e * np.cos(x))))
+
+
+def springs(z, ends):
+    d = z.reshape(-1, 2)[ends[:, 0]] - z.reshape(-1, 2)[ends[:, 1]]
+    return np.sum((np.sqrt(np.sum(d * d, axis=1)) - 0.2) ** 2)
+
+
+def bent(z, ends):
+    y = z.copy()
+    y[0] = ends.size
+    return np.sum(np.sin(y[1:] * y[:-1]))
+
+
+@pytest.mark.parametrize(("energy", "is_one_by_one"), [(springs, True), (bent, False)])
+def test_a_kernel_takes_colours_one_by_one_if_it_repeats_no_dear_work(energy, is_one_by_one, rng):
+    pytest.importorskip("numba")
+    z, ends = rng.normal(size=400), np.stack([np.arange(199), np.arange(1, 200)], axis=1)
+    hessian = s2s.hessian(energy, sparse=True, backend="numba")
+    assert_allclose(hessian(z, ends).toarray(), s2s.hessian(energy)(z, ends), atol=1e-10)
+    assert ("for column in" in hessian.source(z, ends)) == is_one_by_one

@@ -99,7 +99,10 @@ class SparseJacobian:
 
     def _swept(self, seeds: Any, length: int, args: Any, kwargs: Any) -> Any:
         """The products, if they are one array. Large ones are found a few at a time."""
-        width = len(seeds) if len(seeds) * length <= _ENTRIES_IN_A_SWEEP else _FEW_DIRECTIONS
+        width = len(seeds)
+        if width * length > _ENTRIES_IN_A_SWEEP:
+            program = self.by_columns.find(((seeds,), *args), kwargs)[0].code
+            width = width if program and program.is_one_by_one else _FEW_DIRECTIONS
         first = self.by_columns((seeds[:width],), *args, **kwargs)
         if type(first) is not np.ndarray or first.dtype.kind != "f":
             return None
