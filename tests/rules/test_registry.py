@@ -46,7 +46,9 @@ def code_of(rule):
     """The functions that state a rule. One with no derivative has none."""
     if isinstance(rule, Primitive):
         return tuple(filter(None, (rule.partials, rule.tangent, rule.adjoint)))
-    return rule.args[:1] if isinstance(rule, functools.partial) else (rule,)
+    if isinstance(rule, functools.partial):
+        return rule.args[:1]
+    return (getattr(rule, "formula", rule),)
 
 
 def identity(rule):
