@@ -21,7 +21,7 @@ from s2s.specialize.context import INTRINSICS
 
 _LIBRARIES = (
     *("numpy", "scipy", "math", "cmath", "operator", "statistics", "builtins", "pandas"),
-    "bottleneck",
+    *("bottleneck", "numexpr"),
 )
 _PRIVATE = re.compile(r"\._|^pandas\.(?!api\.typing$)")
 _MEANINGS = {

@@ -8,6 +8,7 @@ RULES_OF = {
     "copy": "standard.copy",
     "io": "standard.escapes",
     "numba": "numba",
+    "numexpr": "numexpr",
     "numpy": "numpy",
     "numpy.polynomial": "numpy.polynomial",
     "pandas": "pandas",
