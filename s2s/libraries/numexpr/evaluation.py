@@ -26,7 +26,7 @@ from s2s.runtime.confirming import agrees
 @functools.lru_cache(maxsize=256)
 def _out_of_date(code: types.CodeType) -> frozenset[str]:
     """The variables that a region may assign. It hands back only those that the source reads."""
-    if DONE not in code.co_varnames:
+    if DONE not in code.co_varnames or "region" not in code.co_names:
         return frozenset()
     stores = [step.argval for step in dis.get_instructions(code) if "STORE_" in step.opname]
     names = {name for store in stores for name in (store if type(store) is tuple else [store])}
@@ -97,7 +97,7 @@ def _plainly(given: dict[str, Any]) -> Any:
     return ne.evaluate(**given)
 
 
-@run_time(ne.re_evaluate, always=True, static=Static.NOTHING)
+@run_time(ne.re_evaluate, always=True)
 def re_evaluate(level: Level, fn: Function, local_dict: Any = None, global_dict: Any = None) -> Any:
     """numexpr keeps the expression and its `out` to itself, so nothing in reach may vary."""
     frame, why = calling_frame(), "its expression is not known. Call `evaluate` again."
