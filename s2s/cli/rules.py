@@ -24,6 +24,8 @@ _LIBRARIES = (
     *("bottleneck", "numexpr"),
 )
 _PRIVATE = re.compile(r"\._|^pandas\.(?!api\.typing$)")
+_WITHOUT_A_LIST = ("scipy.linalg.blas", "scipy.linalg.lapack")
+"""Their `__all__` leaves the routines out."""
 _MEANINGS = {
     "primitive": "has its own derivative formula",
     "composite": "is defined by other functions, and differentiated through them",
@@ -60,6 +62,8 @@ def _kind(fn: Any) -> str:
 def _public(owner: Any) -> list[str]:
     names = vars(owner) if isinstance(owner, types.ModuleType) else dir(owner)
     listed = getattr(owner, "__dict__", {}).get("__all__", names)
+    if getattr(owner, "__name__", "") in _WITHOUT_A_LIST:
+        listed = names
     return [name for name in listed if name in names and not name.startswith("_")]
 
 
