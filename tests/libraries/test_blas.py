@@ -179,6 +179,8 @@ def overlapping(a):
         lambda a: blas.daxpy(a[0], np.ones(3), incy=-1),
         lambda a: blas.dgemv(1, a[:, :2], a[0]),
         lambda a: blas.dtrsv(a - np.diag(np.diag(a)), V),
+        lambda a: blas.dtrmv(a, np.array([np.inf, 1, 1]))[1:],
+        lambda a: blas.zher(0 * a[0, 0], V, a=A).real,
         lambda a: lapack.dpotrf(-a)[0],
         lambda a: lapack.dgtsv(V[:2], a[0], V[1:], V)[1],
         lambda a: blas.dscal(a[0, 0], array.array("d", V)),

@@ -10,6 +10,7 @@ from scipy import linalg
 from s2s.libraries.scipy.linalg import wrappers
 from s2s.libraries.scipy.linalg.systems import substitution
 from s2s.libraries.scipy.linalg.wrappers import Matrix, Scalar, Vector, require
+from s2s.rules.confirming import refuse
 from s2s.rules.numpy.matrices import dagger, hermitian_from, identity_like, triangle
 from s2s.rules.queries import conj
 from s2s.rules.registry import Array
@@ -41,6 +42,12 @@ def _mirrored(a: Array, lower: int, is_hermitian: bool) -> Array:
     return triangle(_square(a), bool(lower)) + triangle(a, bool(lower), 1).T
 
 
+def _require_finite(b: Array) -> None:
+    """The zeros of the other triangle would spread an infinity to entries that BLAS spares."""
+    if not np.all(np.isfinite(b)):
+        refuse("BLAS has no rule for a triangular matrix with an operand that is not finite.")
+
+
 def _triangular(a: Array, lower: int, diag: int) -> Array:
     part = triangle(_square(a), bool(lower), int(diag))
     return part + identity_like(a) if diag else part
@@ -54,6 +61,7 @@ def in_triangle(new: Array, old: Array, lower: int, offset: int = 0) -> Array:
 
 def _substituted(a: Array, b: Array, trans: int, lower: int, diag: int) -> Array:
     require(a.shape == (len(b), len(b)) and (bool(diag) or bool(np.all(np.diag(a) != 0))))
+    _require_finite(b)
     return substitution(int(trans), bool(lower), bool(diag))(a, b)
 
 
@@ -169,6 +177,8 @@ def _define_mirrored(kind: str, is_hermitian: bool) -> None:
             raise NotImplementedError("BLAS rejects this `trans`")
         other = dagger(a) if is_hermitian else a.T
         alpha, beta = (np.real(alpha), np.real(beta)) if is_hermitian else (alpha, beta)
+        if is_hermitian and c is not None and alpha == 0 and np.any(np.diag(c).imag != 0):
+            refuse("BLAS has no rule for an `alpha` of 0 with a diagonal that is not real.")
         total = _plus(alpha * (other @ a if trans else a @ other), beta, c)
         return in_triangle(_mirrored(total, lower, True) if is_hermitian else total, c, lower)
 
@@ -196,12 +206,14 @@ def trmm(
     trans_a: int = 0,
     diag: int = 0,
 ) -> Array:
+    _require_finite(b)
     a = _op(_triangular(a, lower, diag), trans_a)
     return alpha * (b @ a if side else a @ b)
 
 
 @routine("?trmv", "a x offx incx lower trans diag overwrite_x")
 def trmv(a: Matrix, x: Vector, lower: int = 0, trans: int = 0, diag: int = 0) -> Array:
+    _require_finite(x)
     return gemv(1, _triangular(a, lower, diag), x, trans=trans)
 
 
