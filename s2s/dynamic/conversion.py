@@ -158,12 +158,16 @@ def _wrapped(level: Level, fn: Any, given: list[Any], result: Any) -> Any:
 def _by_its_source(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     if isinstance(getattr(fn, "__wrapped__", None), types.FunctionType):
         return level.by_kind(fn, args, kwargs)
-    if fn is np.ndarray.clip and len(args) <= 3 and kwargs.get("out") is None:  # it calls a ufunc
-        return level.call(_clipped, *args, **kwargs)
+    if fn is np.ndarray.clip and is_plain_clip(args, kwargs):  # it calls a ufunc
+        return level.call(clipped, *args, **kwargs)
     return poison.call_opaque(level, fn, args, kwargs, "NumPy does more than convert its input.")
 
 
-def _clipped(a: Any, /, min: Any = None, max: Any = None, out: None = None) -> Any:
+def is_plain_clip(args: Args, kwargs: Kwargs) -> bool:
+    return len(args) <= 3 and kwargs.keys() <= {"min", "max", "out"} and kwargs.get("out") is None
+
+
+def clipped(a: Any, /, min: Any = None, max: Any = None, out: None = None) -> Any:
     a = a if min is None else np.maximum(a, min)
     return a if max is None else np.minimum(a, max)
 

@@ -121,9 +121,17 @@ def store_objects(level: Level, objects: Any, index: Any, value: Any) -> None:
         for place in np.ndindex(value.shape):
             items[place] = level.call(convert, level.call(operator.getitem, value, place))
         objects[index] = items
+    elif _stores_whole_items(objects, index, value):
+        objects[index] = value
     else:
         why = "it takes an array apart into objects."
         poison.call_opaque(level, operator.setitem, (objects, index, value), {}, why)
+
+
+def _stores_whole_items(objects: Any, index: Any, value: Any) -> bool:
+    (trial := objects.copy())[index] = value
+    given = value if isinstance(value, list | tuple) else ()
+    return {*map(id, objects.flat), *map(id, given)}.issuperset(map(id, trial.flat))
 
 
 def _written(fn: Any, args: Args, kwargs: Kwargs) -> int | str:

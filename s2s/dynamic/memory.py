@@ -52,8 +52,7 @@ def is_writable(value: Any) -> bool:
 
 
 def content_of(value: Any) -> bytes:
-    content: bytes = (value if isinstance(value, np.ndarray) else _as_array(value)).tobytes()
-    return content
+    return np.ndarray.tobytes(value if isinstance(value, np.ndarray) else _as_array(value))
 
 
 def is_whole_field(view: Any, records: Any) -> bool:

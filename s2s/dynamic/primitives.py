@@ -93,6 +93,9 @@ def _on_users_objects(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
 
 def _without_fragment(level: Level, fn: Any, args: Args, kwargs: Kwargs, failure: NotStatic) -> Any:
     values, composite = [*args, *kwargs.values()], composite_of(fn)
+    if any(value is rule_calls.NO_VALUE for value in values):
+        if shorter := rule_calls.without_defaults(fn, args, kwargs, operator.is_):
+            return level.call(fn, *shorter[0], **shorter[1])
     if failure.reason == OVERLAP:
         return fallbacks.with_copies(level, fn, args, kwargs)
     parts = [v for v in reachable(values) if type(v) is not list and not boxes.is_box(level, v)]

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import poison
+from s2s.dynamic.conversion import clipped, is_plain_clip
 from s2s.dynamic.functions import run_rewritten
 from s2s.dynamic.level import Args, Kwargs, Level
 from s2s.dynamic.overrides import DISPATCHER, ask_numpy
@@ -114,8 +115,13 @@ def _implemented(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         if _is_same_view(computed, target):
             return target
     result = source(*args, **kwargs)
+    if isinstance(result, np.broadcast | np.nditer):  # they show plain entries
+        return computed
     if _adopts(level, result, computed):
         return result if among([result]) or isinstance(result, np.ndarray) else computed
+    if fn is np.ndarray.clip and is_plain_clip(args, kwargs):  # its ufunc has been taken over
+        if _adopts(level, result, level.call(clipped, *args, **kwargs)):
+            return result
     why = "a subclass of `ndarray` changes its result."
     return poison.call_opaque(level, source, args, kwargs, why, False)
 
@@ -137,7 +143,7 @@ def _adopts(level: Level, result: Any, computed: Any) -> bool:
         if base_of(result) is not base_of(computed):
             level.call(operator.setitem, _plain(result), ..., computed)
         return True
-    entries = _plain(result)
+    entries, computed = _plain(result), _plain(computed)
     if np.size(entries) != np.size(computed) or np.result_type(entries).kind not in "fc":
         return np.result_type(entries).kind in "biu"
     if not np.array_equal(np.ravel(entries), np.ravel(computed), equal_nan=True):
@@ -167,8 +173,10 @@ def _wrapped(level: Level, ufunc: np.ufunc, args: Args, kwargs: Kwargs) -> Any:
 def call_method(level: Level, method: Any, args: Args, kwargs: Kwargs) -> Any:
     """A method that the class inherits from `ndarray`, or that it reaches through `super`."""
     name, owner = method.__name__, method.__self__
-    if name in ("__array_wrap__", "__delattr__"):
+    if name in ("__array_wrap__", "__array_finalize__", "__delattr__"):
         return method(*args, **kwargs)  # they compute nothing, and need the object itself
+    if name in ("__setattr__", "__getattribute__"):
+        return level.call(getattr(object, name), owner, *args)
     if name == "__array_ufunc__":
         ufunc, kind, *inputs = args
         if _overriding(among([*inputs, *kwargs.values()]), name) is not None:

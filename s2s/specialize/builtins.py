@@ -61,11 +61,17 @@ INTRINSICS[callable] = lambda cx, a: Const(objects.is_callable(cx, a))
 INTRINSICS[object.__init__] = lambda cx, a: NONE
 INTRINSICS[queries.is_literal] = lambda cx, a: Const(isinstance(a, Const))
 INTRINSICS[queries.literal] = lambda cx, a: cx.lift(cx.literal(a))
-INTRINSICS[queries.has_rank] = lambda cx, a: Const(a.number.rank is not None)
 INTRINSICS[queries.is_fixed] = lambda cx, a: Const(
     not isinstance(a, Rows) and cx.fixed_items(a) is not None
 )
 INTRINSICS[synthetic.init_fields] = lambda cx, a: cx.lift(synthetic.init_fields(cx.literal(a)))
+
+
+@intrinsic(queries.has_rank)
+def _has_rank(cx: Context, a: Abstract) -> Abstract:
+    if not is_number(a):
+        raise NotStatic("a rule gets an object that is not a plain array")
+    return Const(a.number.rank is not None)
 
 
 @intrinsic(queries.is_compensated)

@@ -7,6 +7,7 @@ import inspect
 import itertools
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,8 @@ Args = tuple[Abstract, ...]
 Kwargs = dict[str, Abstract]
 KEPT = Primitive("unknown")
 """A composite's own function, called where no derivative seemed to reach it."""
+NO_VALUE = np._NoValue  # type: ignore[attr-defined]
+"""NumPy's default for an option that was not given. Wrappers pass it on, and rules lack it."""
 _MOST_REDUCTIONS = 8
 
 _signature = functools.lru_cache(maxsize=4096)(inspect.signature)
@@ -132,7 +135,9 @@ def _is_idle(name: str, value: Abstract) -> bool:
     )
 
 
-def _without_defaults(fn: Any, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs] | None:
+def without_defaults(
+    fn: Any, args: Args, kwargs: Kwargs, is_same: Callable[[Any, Any], bool] = _is_exactly
+) -> tuple[Args, Kwargs] | None:
     """The call without the options that are at their defaults, and with `out` by name, if new."""
     try:
         signature = _signature(fn)
@@ -144,7 +149,7 @@ def _without_defaults(fn: Any, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs
         p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) and n in given for n, p in parameters.items()
     ):
         return None
-    kept = {n: value for n, value in given.items() if not _is_exactly(value, parameters[n].default)}
+    kept = {n: value for n, value in given.items() if not is_same(value, parameters[n].default)}
     count = len(
         list(itertools.takewhile(lambda n: n in kept and n != "out", list(given)[: len(args)]))
     )
@@ -178,6 +183,8 @@ def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
         finally:
             cx.is_deciding = False
     if _is_numpys(fn):
+        if any(is_const(value, NO_VALUE) for value in (*args, *kwargs.values())):
+            args, kwargs = without_defaults(fn, args, kwargs) or (args, kwargs)
         args = tuple(
             row_lists.as_array(cx, arg) if isinstance(arg, Rows) else arg
             for arg in map(as_list, args)
@@ -225,7 +232,7 @@ def _by_rules(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
     if op is not None:
         return tuple(op.results) if op.unpacks else op.results[0] if op.results else NONE
     if composite is None or not fits(composite, args, kwargs):
-        if (shorter := _without_defaults(fn, args, kwargs)) is not None:
+        if (shorter := without_defaults(fn, args, kwargs)) is not None:
             return apply(cx, fn, *shorter)
         words = ", ".join(f"`{word}=`" for word in kwargs)
         name = getattr(fn, "__name__", fn)

@@ -123,3 +123,67 @@ def test_a_field_of_records_is_set_by_attribute():
         return bodies[bodies.mass > 0]["mass"] @ x
 
     assert s2s.grad(f)(np.array([1.0, 2.0])).tolist() == [2.0, 4.0]
+
+
+class Lengths(np.ndarray):
+    """Like a quantity with a unit, it takes NumPy's calls over and bars some methods."""
+
+    def __array_finalize__(self, other):
+        super().__array_finalize__(other)
+        self.unit = getattr(other, "unit", "m")
+
+    def __setattr__(self, name, value):
+        super().__setattr__(name, value)
+
+    def __array_ufunc__(self, ufunc, method, *inputs, **options):
+        plain = [np.asarray(a) * (0.01 if getattr(a, "unit", "") == "cm" else 1) for a in inputs]
+        options.pop("out", None)
+        return np.asarray(getattr(ufunc, method)(*plain, **options)).view(Lengths)
+
+    def __array_function__(self, function, classes, args, options):
+        if function is np.array_equal:
+            raise TypeError("lengths are compared with a tolerance")
+        return super().__array_function__(function, classes, args, options)
+
+    def tobytes(self):
+        raise NotImplementedError
+
+
+def centimetres(number):
+    length = np.array(number).view(Lengths)
+    length.unit = "cm"
+    return length
+
+
+def in_slots(lengths):
+    slots = np.empty(2, object)
+    slots[:] = [lengths[:1], lengths[1:]]
+    return slots[1] * slots[0]
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda a: a.view(Lengths) * a,
+        lambda a: np.clip(a, centimetres(-50.0), centimetres(50.0)),
+        lambda a: np.linspace(a[:1], a[1:2], 4),
+        lambda a: np.delete(a, 1),
+        lambda a: np.broadcast_arrays(a[:1], a, subok=True)[0] * a,
+        lambda a: np.diff(a, 1, -1, np._NoValue, np._NoValue),
+        in_slots,
+    ],
+)
+def test_a_subclass_that_takes_everything_over(f):
+    check(lambda v: np.asarray(f((v * 1).view(Lengths))) ** 2, V)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda v: np.diff(v, 1, -1, np._NoValue, 2.0),
+        lambda v: np.std(v, mean=np._NoValue, correction=np._NoValue),
+        lambda v: np.clip(v, np._NoValue, np._NoValue, min=0.1),
+    ],
+)
+def test_a_wrapper_may_pass_numpys_mark_for_no_value_on(f):
+    check(f, V)
