@@ -343,9 +343,9 @@ class Level(Sealed):
             self.witness.collect(derived.sites)
         if fragment.has_writes:
             result, writes = result
-            for how, *args in writes:
+            for how, is_global, *args in writes:
                 if self.witness is not None and self.witness.state is not None:
-                    self.witness.state.cover_target(args[0])
+                    self.witness.state.cover_target(args[0], is_global)
                 self.note_store(args[0])
                 WRITERS[how](*args)
         table.purge()

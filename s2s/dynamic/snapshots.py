@@ -86,13 +86,13 @@ class Snapshot(Sealed):
                     size = len(saved.content) // (256 if type(saved.content) is bytes else 1)
                     saved.budget = max(len(self.objects) - start, size)
 
-    def cover_target(self, target: Any) -> None:
-        """Save an object that is about to be written. It may be new, so its changes say nothing."""
+    def cover_target(self, target: Any, is_global: bool) -> None:
+        """Save an object that is about to be written. If it may be new, its changes say nothing."""
         if id(target) not in self.objects:
             first = len(self._saved)
             self.cover([target])
             for saved in self._saved[first:]:
-                saved.is_known_state = False
+                saved.is_known_state = is_global
 
     def cover_globals(self, fn: types.FunctionType) -> None:
         """A library's globals are covered only once its function runs."""

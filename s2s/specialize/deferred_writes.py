@@ -40,15 +40,18 @@ class Deferred:
         return self._tails[Lesson.TAIL, history.site]
 
     def writes(self) -> tuple[Abstract, ...]:
-        """For each: which of the `WRITERS` makes it, and its arguments."""
+        """For each: which of the `WRITERS` makes it, whether to a global, and its arguments."""
         cx, found = self.cx, []
+
+        def write(how: int, target: Ref, key: Abstract, value: Abstract) -> None:
+            is_global = target.path is not None and target.path.is_global
+            found.append((Const(how), Const(is_global), target, key, value))
+
         for container, key in self._stores:
             content = cx.content(container)
             if container.kind == "list" or key in content:  # else only a path that raises set it
                 how = SET_FIELD if container.kind == "object" else STORE
-                found.append((Const(how), container, cx.lift(key), content[key]))
+                write(how, container, cx.lift(key), content[key])
         for history in self._extended:
-            found.append(
-                (Const(EXTEND), history, Const(None), self._tails[Lesson.TAIL, history.site])
-            )
+            write(EXTEND, history, Const(None), self._tails[Lesson.TAIL, history.site])
         return tuple(found)

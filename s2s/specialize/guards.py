@@ -34,6 +34,13 @@ class Path:
         """The same in every attempt to compile a call."""
         return (*self.parent.route, self.step) if self.parent else (id(self.example),)
 
+    @property
+    def is_global(self) -> bool:
+        """Whether it goes through the variables of a module, which outlast the call."""
+        if self.parent is None:
+            return self.variable not in ("callee", "args", "kwargs")
+        return "__globals__" in self.step or self.parent.is_global
+
 
 class Guard:
     def __init__(self) -> None:

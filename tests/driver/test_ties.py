@@ -1,6 +1,7 @@
 """At a tie the derivative is right or refused. Real kinks keep their conventions."""
 
 import functools
+import heapq
 import importlib.util
 import logging
 import math
@@ -260,6 +261,30 @@ def test_a_cache_in_an_installed_package(installed):
     gradient = s2s.grad(lambda x: package.square(x) + package.square(x + 0.0))
     assert [gradient(3.0), gradient(3.0)] == [12.0, 12.0]
     assert package.KNOWN == {3.0: 9.0}
+
+
+def test_a_cache_that_compiled_code_of_a_package_fills(installed):
+    package = installed(
+        """
+        LAST = {"x": -1.0, "y": 0.0, "calls": 0}
+        class Model:
+            def square(self, x):
+                LAST["calls"] += 1
+                if x == LAST["x"]:
+                    return LAST["y"]
+                LAST["x"], LAST["y"] = x, x * x
+                return LAST["y"]
+        """
+    )
+    model = package.Model()
+
+    @s2s.grad
+    def gradient(x):
+        (x,) = heapq.nlargest(1, [x, 0.0])  # the rest is a region of a dynamic function
+        return np.sqrt(model.square(x)) ** 2
+
+    assert_allclose([gradient(3.1) for _ in range(3)], 6.2)
+    assert package.LAST["calls"] == 3
 
 
 class Disc:
