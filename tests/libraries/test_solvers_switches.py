@@ -152,3 +152,18 @@ REFUSED = {
 def test_refusals(reason):
     with pytest.raises(s2s.UnsupportedError, match=reason):
         slope(*REFUSED[reason])
+
+
+@pytest.mark.parametrize("count", [3, 40])
+def test_a_vector_of_integrals_of_very_different_sizes(count):
+    rates = np.linspace(1.0, 200.0, count)
+
+    def decays(a):
+        def integrand(x):
+            return np.exp(-a * rates * x) + (np.sin(a * x) ** 2 + np.cos(a * x) ** 2 - 1)
+
+        return integrate.quad_vec(integrand, 1.0, 2.0)[0]
+
+    slopes = s2s.tangent(decays)(1.0, tangent=1.0)[1]
+    wanted = (2 + 1 / rates) * np.exp(-2 * rates) - (1 + 1 / rates) * np.exp(-rates)
+    assert_allclose(slopes, wanted, atol=1e-13)

@@ -21,6 +21,9 @@ from s2s.libraries.scipy.solvers.vectors import Vector
 
 _MOST_APART = 16
 """Up to this many components each get QUADPACK's extrapolation, which copes with singularities."""
+_FEW_INTERVALS = 50
+_NEGLIGIBLE = 1e-6
+"""A component may miss by this share of the error that is small for the largest."""
 _JUMP = (
     "its integrand jumps or kinks at {:.6g}, a place whose motion s2s cannot follow.\n"
     "Name that place in `points=`, or split the integral there."
@@ -146,26 +149,30 @@ class Integral(Operation):
                 _quiet_quad(lambda x: sample(x).flat[0], low, high, epsabs=np.inf, **rough)
             places, values = _table(samples)
             sizes = np.trapezoid(np.nan_to_num(np.abs(values), posinf=0), places, axis=0)
-            floors = np.minimum(rule.epsabs or np.inf, max(rule.epsrel, 1e-13) * sizes) + 1e-290
-            total, error = np.sum([self._components(sample, floors, *x) for x in pieces], axis=0)
-        allowed = np.maximum(max(100 * rule.epsrel, 1e-6) * (np.abs(total) + sizes), rule.epsabs)
+            errors = max(rule.epsrel, 1e-13) * sizes + 1e-290
+            total, error = np.sum([self._components(sample, errors, *x) for x in pieces], axis=0)
+        allowed = max(100 * rule.epsrel, 1e-6) * (np.abs(total) + sizes)
+        allowed = np.maximum(allowed, max(rule.epsabs, _NEGLIGIBLE * errors.max(initial=0.0)))
         if is_strict and not np.all(np.isfinite(total) & (error <= allowed)):
             raise Refusal("the integral of its integrand's derivative does not converge.")
         return total * (1 if self.limits[0] < self.limits[1] else -1), *_table(samples)
 
     def _components(
-        self, f: Function, floors: Vector, low: float, high: float, options: Any
+        self, f: Function, errors: Vector, low: float, high: float, options: Any
     ) -> Any:
-        """Each component's integral and the estimate of its error."""
+        """Each component's integral and the estimate of its error. `errors` are small ones."""
         rule, limit = self.rule, self.rule.limit + 2 * len(self.rule.points)
-        if len(floors) <= _MOST_APART or rule.weight:
-            settings = {"epsrel": rule.epsrel, "limit": limit, **options}
+        units = np.maximum(errors, _NEGLIGIBLE * errors.max(initial=0.0))
+        if len(errors) <= _MOST_APART or rule.weight:
+            floors = np.minimum(errors, rule.epsabs or np.inf)
+            # One that is all rounding would use up any limit.
+            limits = np.where(errors < units, _FEW_INTERVALS + 2 * len(rule.points), limit)
+            settings = {"epsrel": rule.epsrel, **options}
             found = [
-                _quiet_quad(lambda x, k=k: f(x)[k], low, high, epsabs=floor, **settings)
-                for k, floor in enumerate(floors)
+                _quiet_quad(lambda x, k=k: f(x)[k], low, high, epsabs=floor, limit=most, **settings)
+                for k, (floor, most) in enumerate(zip(floors, limits.tolist(), strict=True))
             ]
             return np.transpose(found)
-        units = np.maximum(floors, 1e-6 * floors.max())
         total, error = integrate.quad_vec(
             lambda x: f(x) / units, low, high, 1.0, 0.0, "max", limit=5 * limit, **options
         )
