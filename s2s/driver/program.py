@@ -195,7 +195,8 @@ def trace_program(example: Example, request: Request, attempts: Attempts) -> Tra
     if attempts.cx.untried:
         raise NotStatic("a handler may wait to learn whether something can be looped over")
     if attempts.cx.is_optimistic and not can_run_again(block, storage):
-        attempts.options = attempts.options._replace(expects_nothing=True)
+        if not attempts.learns_to_be_quiet(block):
+            attempts.options = attempts.options._replace(expects_nothing=True)
         return trace_program(example, request, attempts)
     pipeline.require_no_overlap(inputs, storage)
     sites = count_ties(block, is_native)

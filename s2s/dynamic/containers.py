@@ -213,7 +213,8 @@ class _LazilyCounted(Sealed):
         self.level, self.items = level, items
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(_items_of(self.level, self.items))
+        iterator: Iterator[Any] = iter(_items_of(self.level, self.items))
+        return iterator
 
     def __len__(self) -> Any:
         return self.level.call(len, self.items)

@@ -149,6 +149,8 @@ def compile_fragment(
     if cx.options.is_guarded and cx.options.is_whole and changes_inputs(storage):
         raise NotStatic("an exception could leave its writes half done")
     if cx.is_optimistic and not can_run_again(block, storage):
+        if attempts.learns_to_be_quiet(block):
+            return compile_fragment(name, trace, is_region, attempts)
         raise NotStatic("it could not be run again after an exception")
     pipeline.require_no_overlap(cx.inputs, storage)
     for value in block.params:

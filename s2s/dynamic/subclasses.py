@@ -20,7 +20,9 @@ from s2s.dynamic.level import Args, Kwargs, Level
 from s2s.dynamic.overrides import DISPATCHER, ask_numpy
 from s2s.dynamic.shadows import base_of
 from s2s.frontend import operators
-from s2s.rules.registry import primitive_of
+from s2s.rules.overwriting import overwritable
+from s2s.rules.registry import composite_of, primitive_of
+from s2s.specialize import rule_calls
 
 UFUNCS: dict[Any, Any] = {
     **{operator.add: np.add, operator.sub: np.subtract, operator.mul: np.multiply},
@@ -33,8 +35,6 @@ _BOOKKEEPING = frozenset(
     for name in "new init doc module repr str reduce reduce_ex setstate getattribute setattr "
     "array_finalize array_priority array_wrap".split()
 )
-_ON_DATA = ("numpy.linalg", "numpy.fft")
-"""These hand the entries of any array straight to C."""
 
 
 def is_subclass(value: Any) -> bool:
@@ -103,9 +103,13 @@ def _implemented(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     """The call as NumPy makes it, once no class has taken it over."""
     source = fn.__wrapped__ if isinstance(fn, DISPATCHER) else fn
     classes = map(type, among([*args, *kwargs.values()]))
-    is_readable = isinstance(source, types.FunctionType) and not fn.__module__.startswith(_ON_DATA)
+    is_readable = isinstance(source, types.FunctionType) and not _is_on_data(fn)
     if is_readable and not all(map(_only_holds_data, classes)):
         return run_rewritten(level, source, args, kwargs)
+    # If it may overwrite its input, its second run is on copies, and so must come first.
+    early = None
+    if _overwrites(fn, args, kwargs):
+        early = source(*map(_copied, args), **{k: _copied(v) for k, v in kwargs.items()})
     computed, rule = _on_views(level, fn, args, kwargs), primitive_of(fn)
     calls_back = any(callable(arg) and not isinstance(arg, type) for arg in args)
     if computed is None or calls_back or getattr(rule, "effect", False):
@@ -114,7 +118,7 @@ def _implemented(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     for target in [*(outputs if isinstance(outputs, tuple) else [outputs]), *args[1:]]:
         if _is_same_view(computed, target):
             return target
-    result = source(*args, **kwargs)
+    result = source(*args, **kwargs) if early is None else early
     if isinstance(result, np.broadcast | np.nditer):  # they show plain entries
         return computed
     if _adopts(level, result, computed):
@@ -124,6 +128,21 @@ def _implemented(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
             return result
     why = "a subclass of `ndarray` changes its result."
     return poison.call_opaque(level, source, args, kwargs, why, False)
+
+
+def _is_on_data(fn: Any) -> bool:
+    """Whether it hands the entries of any array straight to C."""
+    return fn is np.einsum or fn.__module__.startswith(("numpy.linalg", "numpy.fft"))
+
+
+def _overwrites(fn: Any, args: Args, kwargs: Kwargs) -> bool:
+    if (composite := composite_of(fn)) is None or not rule_calls.fits(composite, args, kwargs):
+        return False
+    return any(flag for flag, _ in overwritable(composite, args, kwargs).values())
+
+
+def _copied(value: Any) -> Any:
+    return np.ndarray.copy(value, "K") if isinstance(value, np.ndarray) else value
 
 
 def _is_same_view(a: Any, b: Any) -> bool:

@@ -8,3 +8,4 @@ behind. What it cannot resolve raises `NotStatic`, and is left to dynamic calls.
 from s2s.specialize import builtins as builtins  # registers the intrinsics
 from s2s.specialize import collections as collections
 from s2s.specialize import methods as methods
+from s2s.specialize import sets as sets

@@ -44,6 +44,7 @@ from s2s.specialize.values import (
     Slice,
     Super,
     container_kind,
+    is_list,
     is_number,
     is_runtime_list,
 )
@@ -158,8 +159,14 @@ def _count(cx: Context, start: Abstract = None) -> Abstract:
 
 @intrinsic(iter)
 def _iter(cx: Context, items: Abstract) -> Abstract:
-    is_iterator = container_kind(items) == "iterator"
-    return items if is_iterator else rule_calls.expand(cx, sequences.each, (items,), {})
+    if container_kind(items) == "iterator":
+        return items
+    operations.require_items(items)
+    iterator = rule_calls.expand(cx, sequences.each, (items,), {})
+    is_array = is_number(items) and items.number.rank
+    if is_array or is_list(items) or isinstance(items, tuple) or container_kind(items) == "dict":
+        cx.untried.discard(iterator)  # no handler can be waiting
+    return iterator
 
 
 @intrinsic(next)
@@ -176,6 +183,7 @@ def _tuple(cx: Context, items: Abstract = ()) -> Abstract:
 
 @intrinsic(list)
 def _list(cx: Context, items: Abstract = ()) -> Abstract:
+    operations.require_items(items)
     return rule_calls.expand(cx, sequences.copied, (items,), {})
 
 
@@ -309,7 +317,8 @@ def _copy(cx: Context, value: Abstract) -> Abstract:
     if isinstance(value, Ref) and kind in ("dict", "object"):
         hooks = "copy getstate setstate reduce reduce_ex getnewargs getnewargs_ex".split()
         if not any(objects.has_method(cx, value, f"__{name}__") for name in hooks):
-            return cx.new(kind, value.cls, cx.content(value))
+            (made := cx.new(kind, value.cls, cx.content(value))).factory = value.factory
+            return made
     raise NotStatic("an object is copied at run time")
 
 

@@ -33,6 +33,7 @@ from s2s.specialize.values import (
     Abstract,
     BuiltInMethod,
     Bundle,
+    Certain,
     Closure,
     Extension,
     Frame,
@@ -274,7 +275,8 @@ def enter(
         frame = start(bound)
 
         def on_yield(value: Abstract) -> None:
-            consume(value)
+            with flow.past_no_handler():  # the loop's body does not run inside the generator
+                consume(value)
             flow.when(
                 cx, (control, MORE), lambda: None, lambda: statements.leave_function(cx, NONE)
             )
@@ -301,6 +303,8 @@ def _run(cx: Context, frame: Frame) -> Abstract:
         with cx.running(frame):
             statements.run(cx, frame.definition.body)
             flow.when(cx, (frame, RUNNING), lambda: cx.heap.write((frame, RESULT), NONE))
+    except Certain as failure:  # the function that a rule stands for may raise something else
+        raise (failure.in_doubt() if frame.function.path is None else failure) from None
     finally:
         cx.active_calls.pop()
         is_spent = cx.inlined > _MOST_INLINED and cx.inlined - first > _MOST_INLINED // 32

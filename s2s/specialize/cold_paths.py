@@ -14,9 +14,11 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from s2s.errors import NotStatic, Position
 from s2s.ir.nodes import Value
+from s2s.rules.python.builtins import LOG_LEVELS
 from s2s.runtime.refusals import ColdPath
 from s2s.specialize import runtime_lists
 from s2s.specialize.context import Context
@@ -89,6 +91,17 @@ def leave(cx: Context, reason: str) -> None:
     """Leave this path to dynamic calls, at a rule's request."""
     with unless_cold(cx, is_conditional=True):
         raise NotStatic(reason)
+
+
+def is_silenced(cx: Context, show: Any, args: tuple[Abstract, ...]) -> bool:
+    """Whether it is a message that its logger drops. One in a branch is left as a cold path."""
+    logger = getattr(args[0], "path", None) if show in LOG_LEVELS else None
+    if logger is not None and not logger.example.isEnabledFor(level := LOG_LEVELS[show]):
+        cx.inputs.guard.reject(f"{logger.variable}.isEnabledFor({level})")
+        return True
+    if cx.branch_depth:
+        leave(cx, "it shows something, and so cannot run again")
+    return False
 
 
 def pruned(cx: Context, condition: Value, arms: tuple[Action, Action]) -> list[Action]:

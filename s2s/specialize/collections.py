@@ -1,4 +1,4 @@
-"""`defaultdict`, which is a dict with a factory, and `deque`, which is a list with a limit."""
+"""`OrderedDict` and `defaultdict`, which are dicts, and `deque`, which is a list with a limit."""
 
 from __future__ import annotations
 
@@ -15,6 +15,11 @@ def _defaultdict(
     cx: Context, factory: Abstract = NONE, source: Abstract = (), /, **named: Abstract
 ) -> Abstract:
     return tables.new_dict(cx, methods.entries_of(cx, source, **named), factory)
+
+
+@intrinsic(collections.OrderedDict)
+def _ordered_dict(cx: Context, source: Abstract = (), /, **named: Abstract) -> Abstract:
+    return cx.new("dict", collections.OrderedDict, methods.entries_of(cx, source, **named))
 
 
 @intrinsic(collections.deque)

@@ -12,13 +12,15 @@ from s2s import effort
 from s2s.errors import NotStatic
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import Block, Tree
+from s2s.ir.nodes import calls as calls_in
 from s2s.rules import primitive_of
+from s2s.rules.python.builtins import LOG_LEVELS, SINKS
 from s2s.runtime.locks import fork_safe_lock
 from s2s.specialize import calls, recursion_limit, runtime_lists, trees
 from s2s.specialize.context import Context
 from s2s.specialize.guards import Path
 from s2s.specialize.options import Options
-from s2s.specialize.values import Abstract, Function, Raised, Restart
+from s2s.specialize.values import Abstract, Function, Lesson, Raised, Restart
 
 _MOST_RESTARTS = 200
 _lock = fork_safe_lock()
@@ -114,6 +116,16 @@ class Attempts:
                 if not runtime_lists.give_up_rows(self.facts):
                     raise
         raise NotStatic("its types do not settle")
+
+    def learns_to_be_quiet(self, block: Block) -> bool:
+        """Whether the code could run again, if the next attempt left out its rare messages."""
+        if Lesson.QUIET in self.facts or not (self.cx.skips_handlers or self.cx.exits):
+            return False
+        shown = [op for op in calls_in(block) if op.fn in SINKS]
+        always = [op for op in shown if op in block.ops and op.fn not in LOG_LEVELS]
+        if is_worthwhile := bool(shown) and not always:
+            self.facts[Lesson.QUIET] = True
+        return is_worthwhile
 
 
 def expand_rule(builder: Builder, rule: Any, args: Tree, kwargs: dict[str, Tree]) -> Tree:

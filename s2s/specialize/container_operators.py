@@ -21,7 +21,7 @@ def combine(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Abstract:
         a, b = b, a
     if fn is operator.or_ and container_kind(a) == container_kind(b) == "dict":
         if {trees.class_of_container(a), trees.class_of_container(b)} != {dict}:
-            raise NotStatic("a `defaultdict` is joined at run time")
+            raise NotStatic("a subclass of `dict` is joined at run time")
         return cx.new("dict", dict, cx.content(a) | cx.content(b))
     if fn is operator.add and is_list(a) and is_list(b):
         return rule_calls.expand(cx, sequences.joined, (a, b), {})

@@ -20,9 +20,18 @@ from s2s.ir import markers
 from s2s.ir.nodes import Const
 from s2s.rules.effects import SETTINGS
 from s2s.runtime.refusals import ColdPath
-from s2s.specialize import calls, cold_paths, expressions, flow, objects, statements, trees
+from s2s.specialize import (
+    calls,
+    cold_paths,
+    expressions,
+    flow,
+    objects,
+    statements,
+    trees,
+    variables,
+)
 from s2s.specialize.context import Context
-from s2s.specialize.values import NONE, Function, Raised
+from s2s.specialize.values import NONE, Certain, Conflict, Function, Raised
 
 
 def run_assert(cx: Context, node: Node) -> None:
@@ -79,7 +88,7 @@ def run_with(cx: Context, items: list[Node], body: list[Node]) -> None:
         statements.assign(cx, item.optional_vars, entered)
     # A manager may swallow an exception, so what could raise must run. One that only returns
     # None from `__exit__` cannot.
-    with _optimistically(cx, "with", pins=_may_swallow(cx, manager)):
+    with _optimistically(cx, "with", pins=_may_swallow(cx, manager)), flow.past_no_handler():
         run_with(cx, items[1:], body)
     objects.call_method(cx, manager, "__exit__", NONE, NONE, NONE)
 
@@ -110,27 +119,40 @@ def run_try(cx: Context, node: Node) -> None:
     parts = [*node.body, *node.orelse, *(s for handler in node.handlers for s in handler.body)]
     if node.finalbody and any(map(scopes.may_exit, parts)):
         raise NotStatic("`finally` after an early exit is decided at run time")
-    block, certain = cx.builder.block, None
+    block, handler = cx.builder.block, None
     with _optimistically(cx, "try"):
         try:
-            statements.run(cx, node.body + node.orelse)
-        except Raised as raised:
-            if raised.op not in block.ops or node.orelse or raised.op.args[0].value is ColdPath:
+            statements.run(cx, node.body)
+        except Certain as failure:
+            if (handler := _handler_for(cx, node, failure.cls)) is None:
                 raise
-            certain = raised.op
-            handler = _handler_for(cx, node, raised.op.args[0].value)
-    if certain is not None:
-        block.ops.remove(certain)
-        statements.run(cx, handler)
+        except Raised as raised:
+            if raised.op not in block.ops or (cls := raised.op.args[0].value) is ColdPath:
+                raise
+            if (handler := _handler_for(cx, node, cls)) is None:
+                raise
+            block.ops.remove(raised.op)
+    with flow.past_no_handler() if node.finalbody else contextlib.nullcontext():
+        if handler is None:
+            statements.run_unless_left(cx, node.orelse)
+        else:
+            _handle(cx, handler)
     statements.run(cx, node.finalbody)
 
 
-def _handler_for(cx: Context, node: Node, cls: type) -> list[Node]:
+def _handler_for(cx: Context, node: Node, cls: type) -> Node | None:
+    """None if the exception just goes on."""
     for handler in node.handlers:
         if handler.type is None or issubclass(
             cls, cx.literal(expressions.evaluate(cx, handler.type))
         ):
-            if handler.name is None:
-                return list(handler.body)
-            break
-    raise NotStatic("an exception is handled at run time")
+            return handler
+    if node.finalbody:
+        raise NotStatic("an exception is handled at run time")
+    return None
+
+
+def _handle(cx: Context, handler: Node) -> None:
+    if handler.name is not None:
+        variables.store(cx, handler.name.id, Conflict("an exception is read at run time"))
+    statements.run(cx, handler.body)

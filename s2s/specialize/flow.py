@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,10 +19,10 @@ from s2s.specialize.values import (
     NONE,
     TRUE,
     Abstract,
+    Certain,
     Fact,
     Frame,
     Maybe,
-    Missing,
     Raised,
     Ref,
     Slot,
@@ -53,8 +54,8 @@ def _run_arm(cx: Context, action: Action) -> _Arm:
             result = action()
     except Raised:
         raises = True
-    except Missing as missing:
-        raise missing.in_doubt() from None
+    except Certain as failure:
+        raise failure.in_doubt() from None
     finally:
         cx.branch_depth -= 1
         changes, _ = cx.heap.undo()
@@ -140,6 +141,18 @@ def _has_returned(arm: _Arm, slot: Slot) -> bool:
     if not isinstance(frame, Frame) or frame.is_captured or name not in frame.names:
         return False
     return is_const(arm.changes.get((frame, RUNNING)), False)
+
+
+@contextlib.contextmanager
+def past_no_handler() -> Iterator[None]:
+    """What the code inside is certain to raise must not reach the handlers around it."""
+    try:
+        yield
+    except Certain as failure:
+        raise failure.in_doubt() from None
+    except Raised as raised:
+        raised.op = None
+        raise
 
 
 def by_presence(
@@ -249,8 +262,8 @@ def _run_iteration(
         pass  # this run only finds the types of the other paths
     except Raised:
         raise NotStatic("every iteration of a loop raises") from None
-    except Missing as missing:
-        raise missing.in_doubt() from None
+    except Certain as failure:
+        raise failure.in_doubt() from None
     finally:
         cx.loop_depth -= 1
         changes, reads = cx.heap.undo()

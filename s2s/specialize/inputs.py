@@ -11,7 +11,7 @@ import enum
 import functools
 import types
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,6 +39,7 @@ from s2s.specialize.values import (
     Abstract,
     BuiltInMethod,
     Function,
+    KnownSet,
     Lazy,
     Lesson,
     Method,
@@ -53,7 +54,10 @@ from s2s.specialize.values import (
 Explorer = Callable[["Inputs", Path], Abstract]
 _EXPLORERS: dict[type, Explorer] = {}
 _LONGEST_FIXED_NUMBERS, _LONGEST_FIXED = 16, 256
-_KINDS: dict[type, Any] = {list: "list", dict: "dict", collections.defaultdict: "dict"}
+_KINDS: dict[type, Any] = {
+    list: "list",
+    **dict.fromkeys([dict, collections.defaultdict, collections.OrderedDict], "dict"),
+}
 _EQUAL = (str, bytes, bool, np.dtype)
 _IDENTICAL = (
     *(type, types.ModuleType, types.NoneType, types.EllipsisType, types.NotImplementedType),
@@ -322,6 +326,15 @@ class Inputs:
             return {}
         return {key: self.part(path, f"{{}}[{key!r}]", path.example[key], _name_for(key, path))}
 
+    def fixed_set(self, path: Path) -> KnownSet | None:
+        """The items of a set of the caller's, which the guard then requires, if they are labels."""
+        known = KnownSet(path.example)
+        if not _can_fix_keys(path.example) or list(known) != list(path.example):
+            return None
+        self.guard.reject(f"[*{path.variable}] != {self.guard.constant(list(known))}")
+        self._require_kinds_of_keys(path)
+        return known
+
     def _require_kinds_of_keys(self, path: Path) -> None:
         """1, 1.0 and True are equal, and yet compute differently."""
         if any(type(key) is not str for key in path.example):
@@ -376,7 +389,7 @@ def _is_simple_key(key: Any) -> bool:
     return type(key) in (str, int, bool, types.NoneType)
 
 
-def _can_fix_keys(mapping: dict[Any, Any]) -> bool:
+def _can_fix_keys(mapping: Collection[Any]) -> bool:
     return len(mapping) <= _LONGEST_FIXED and all(map(_is_simple_key, mapping))
 
 

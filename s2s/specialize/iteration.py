@@ -13,7 +13,16 @@ from s2s.errors import NotStatic
 from s2s.frontend import operators
 from s2s.ir.nodes import Const, Value, is_const
 from s2s.ir.types import ListOf, Number, Shape, Symbol, derive, integer
-from s2s.specialize import flow, methods, objects, operations, runtime_lists, subscripts, trees
+from s2s.specialize import (
+    flow,
+    methods,
+    objects,
+    operations,
+    runtime_lists,
+    sets,
+    subscripts,
+    trees,
+)
 from s2s.specialize.context import Context
 from s2s.specialize.flow import MORE
 from s2s.specialize.values import (
@@ -136,7 +145,8 @@ def sequence_of(cx: Context, value: Abstract) -> Sequence:
         total: Value = b if is_const(a, 0) else operations.binary(cx, operator.add, a, b)
         return total
 
-    value = value.keys if isinstance(value, Table) else as_list(value)
+    value = value.keys if isinstance(value, Table) else sets.as_constant(cx, as_list(value))
+    operations.require_items(value)
     if container_kind(value) == "list":  # read item by item, as the loop may write to it
         count = len(cx.content(value))
         return Sequence(Const(count), lambda k: subscripts.subscript(cx, value, k), count, (value,))

@@ -18,7 +18,7 @@ from s2s.ir.types import ListOf, Number, Opaque, Shape
 from s2s.rules.core.methods import ARRAY_PROPERTIES, method_function
 from s2s.rules.python import queues
 from s2s.rules.registry import has_rule, rule_of_instances
-from s2s.specialize import calls, methods, trees
+from s2s.specialize import calls, methods, sets, trees
 from s2s.specialize.context import Context
 from s2s.specialize.inputs import has_explorer
 from s2s.specialize.values import (
@@ -29,7 +29,6 @@ from s2s.specialize.values import (
     Deque,
     Extension,
     Function,
-    KnownSet,
     Method,
     Missing,
     NamedRow,
@@ -160,6 +159,10 @@ def overloaded(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Abstract:
 
 
 def get_attribute(cx: Context, owner: Abstract, name: str) -> Any:
+    if sets.is_set(owner):
+        return sets.method(cx, owner, name)
+    if name == "__class__" and (is_number(owner) or isinstance(owner, tuple)):
+        return calls.call(cx, Const(type), (owner,), {})
     if is_number(owner):
         return _number_attribute(cx, owner, name)
     if isinstance(owner, Const):
@@ -225,8 +228,6 @@ def _number_attribute(cx: Context, owner: Value, name: str) -> Abstract:
 
 
 def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
-    if isinstance(owner, KnownSet):
-        raise NotStatic(f"`{name}` of a set is called at run time")
     cls = type(owner)
     if origins.is_python_class(cls) and not origins.is_library_class(cls):  # an enum, a metaclass
         member = _member(cx, cls, name)
@@ -260,6 +261,9 @@ def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
     try:
         found = getattr(owner, name)
     except AttributeError:
+        if type(owner) is types.ModuleType and not cx.in_rule:
+            cx.inputs.guard.reject(f"hasattr({cx.inputs.guard.constant(owner)}, {name!r})")
+            raise Missing(f"the module has no attribute `{name}`") from None
         raise (Missing if isinstance(owner, _FIXED_ATTRIBUTES[1:]) else NotStatic)(
             f"there is no attribute `{name}`"
         ) from None

@@ -17,6 +17,7 @@ from s2s.specialize import (
     iteration,
     objects,
     rule_calls,
+    sets,
     subscripts,
     tables,
     trees,
@@ -26,6 +27,7 @@ from s2s.specialize.values import (
     FALSE,
     TRUE,
     Abstract,
+    Certain,
     DictView,
     Maybe,
     NamedRow,
@@ -62,6 +64,8 @@ def _converts(cx: Context, fn: Any, a: Abstract, b: Abstract) -> bool:
 def binary(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Any:
     if isinstance(a, Maybe) or isinstance(b, Maybe):
         return flow.by_presence(cx, (a, b), lambda *known: binary(cx, fn, *known))
+    if sets.is_set(a) or sets.is_set(b):
+        a, b = sets.as_operand(cx, a), sets.as_operand(cx, b)
     if (
         isinstance(a, Const)
         and isinstance(b, Const)
@@ -212,6 +216,7 @@ def identical(cx: Context, a: Abstract, b: Abstract) -> Value:
 
 
 def is_in(cx: Context, item: Abstract, container: Abstract) -> Value:
+    container = sets.as_constant(cx, container)
     if container_kind(container) == "dict":
         key = subscripts.key_in(cx, container, item)
         return Const(key in subscripts.entries_for(cx, container, key))
@@ -226,8 +231,13 @@ def is_in(cx: Context, item: Abstract, container: Abstract) -> Value:
     return found
 
 
+def require_items(value: Abstract) -> None:
+    if is_const(value, None) or (is_number(value) and value.number.shape == ()):
+        raise Certain(TypeError, "a single value is counted or looped over")
+
+
 def length(cx: Context, value: Abstract) -> Value:
-    value = as_list(value)
+    value = sets.as_constant(cx, as_list(value))
     if isinstance(value, Const) and hasattr(value.value, "__len__"):
         return Const(len(value.value))
     if container_kind(value) in ("list", "dict"):
@@ -248,7 +258,8 @@ def length(cx: Context, value: Abstract) -> Value:
         return Const(len(type_.dims))
     if isinstance(type_, Number) and type_.shape and isinstance(type_.shape[0], int):
         return Const(type_.shape[0])
-    if not isinstance(type_, Number | ListOf | Shape) or getattr(type_, "shape", None) == ():
+    require_items(value)
+    if not isinstance(type_, Number | ListOf | Shape):
         raise NotStatic("`len` is applied to an object that is known only at run time")
     return cx.builder.call(len, value)
 

@@ -30,7 +30,16 @@ from s2s.ir.primitive import Primitive
 from s2s.ir.routines import Routine
 from s2s.ir.types import Dim, Number, Symbol, can_vary, join
 from s2s.specialize.outlines import Outline, outline_of
-from s2s.specialize.values import Abstract, Lesson, Raised, Restart, Slot, Unfinished, clock
+from s2s.specialize.values import (
+    Abstract,
+    Certain,
+    Lesson,
+    Raised,
+    Restart,
+    Slot,
+    Unfinished,
+    clock,
+)
 
 if TYPE_CHECKING:
     from s2s.specialize.context import Context
@@ -362,6 +371,8 @@ def _run_body(cx: Context, version: _Version, inline: Inline) -> tuple[Block, Ou
             result = outline_of(cx, inline(outline.rebuilt(cx, outline.values)), start)
     except Raised:
         raise NotStatic("it never returns") from None
+    except Certain as failure:
+        raise failure.in_doubt() from None
     finally:
         changes, reads = cx.heap.undo()
     if any(ref.born < start for ref, _ in changes):

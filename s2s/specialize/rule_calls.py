@@ -29,11 +29,12 @@ from s2s.rules.ties import DECIDING
 from s2s.rules.widening import widened_option
 from s2s.runtime.refusals import real_power
 from s2s.specialize import calls as calling
-from s2s.specialize import empty_lists, row_lists, ties, trees
+from s2s.specialize import cold_paths, empty_lists, row_lists, ties, trees
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     NONE,
     Abstract,
+    Certain,
     Function,
     Lesson,
     NamedRow,
@@ -50,7 +51,7 @@ Args = tuple[Abstract, ...]
 Kwargs = dict[str, Abstract]
 KEPT = Primitive("unknown")
 """A composite's own function, called where no derivative seemed to reach it."""
-NO_VALUE = np._NoValue  # type: ignore[attr-defined]
+NO_VALUE: object = vars(np)["_NoValue"]
 """NumPy's default for an option that was not given. Wrappers pass it on, and rules lack it."""
 _MOST_REDUCTIONS = 8
 
@@ -90,10 +91,14 @@ def fold(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
     try:
         with np.errstate(all="raise"):
             result = fn(*cx.literal(args), **{k: cx.literal(v) for k, v in kwargs.items()})
+    except NotStatic:
+        raise
     except Exception as error:
         if has_numbers_only(args) and primitive_of(fn):
             return None  # it raises when it runs
-        raise NotStatic(f"`{fn.__name__}` raises {error!r}") from None
+        if isinstance(error, FloatingPointError | Warning):  # that depends on the settings
+            raise NotStatic(f"`{fn.__name__}` meets {error!r}") from None
+        raise Certain(type(error), f"`{fn.__name__}` raises {error!r}") from None
     return cx.lift(result)
 
 
@@ -174,6 +179,8 @@ def _has_loop(ufunc: np.ufunc, args: Args, dtype: Any, options: Kwargs) -> bool:
 
 def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
     if cx.options.is_trial and fn in SINKS:
+        return NONE
+    if Lesson.QUIET in cx.facts and fn in SINKS and cold_paths.is_silenced(cx, fn, args):
         return NONE
     args = ties.with_flags(cx, fn, args, kwargs)
     if fn in DECIDING and not (cx.active_calls and cx.in_rule) and not cx.is_deciding:

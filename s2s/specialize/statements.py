@@ -45,7 +45,7 @@ def run(cx: Context, statements: list[Node]) -> None:
     if len(statements) > _DEEPEST and sum(map(scopes.may_exit, statements)) > _DEEPEST:
         middle = len(statements) // 2
         run(cx, statements[:middle])
-        _unless_left(cx, lambda: run(cx, statements[middle:]))
+        run_unless_left(cx, statements[middle:])
         return
     for index, statement in enumerate(statements):
         cold_paths.spend_a_step(cx)
@@ -63,8 +63,7 @@ def run(cx: Context, statements: list[Node]) -> None:
             raise NotStatic(f"`{type(statement).__name__.lower()}` is decided at run time")
         _HANDLERS[type(statement)](cx, statement)
         if not is_const(cx.heap.read((frame, GOING)), True):
-            if index + 1 < len(statements):
-                _unless_left(cx, lambda rest=statements[index + 1 :]: run(cx, rest))  # type: ignore[misc]
+            run_unless_left(cx, statements[index + 1 :])
             return
 
 
@@ -80,10 +79,15 @@ def _arm(cx: Context, body: list[Node], rest: Sequence[Node] = ()) -> flow.Actio
             run(cx, body)
         if rest and is_const(cx.heap.read((cx.frame, GOING)), True):
             run(cx, list(rest))
-        elif rest:
-            _unless_left(cx, lambda: run(cx, list(rest)))
+        else:
+            run_unless_left(cx, list(rest))
 
     return action
+
+
+def run_unless_left(cx: Context, statements: list[Node]) -> None:
+    if statements:
+        _unless_left(cx, lambda: run(cx, statements))
 
 
 def _unless_left(cx: Context, action: Callable[[], None]) -> None:

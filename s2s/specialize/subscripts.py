@@ -12,7 +12,7 @@ from s2s.frontend import operators
 from s2s.ir import indexing, markers, nodes
 from s2s.ir.nodes import Block, Const, Tree, Value, is_const, made_by, map_tree
 from s2s.ir.primitive import Primitive
-from s2s.ir.types import ListOf, Number, Shape, can_vary
+from s2s.ir.types import ListOf, Number, Shape, can_vary, is_integer
 from s2s.rules.python import sequences
 from s2s.runtime import helpers
 from s2s.specialize import (
@@ -26,14 +26,15 @@ from s2s.specialize import (
     row_lists,
     rule_calls,
     runtime_lists,
+    sets,
     tables,
     trees,
 )
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     Abstract,
+    Certain,
     Column,
-    KnownSet,
     Lesson,
     Maybe,
     Range,
@@ -94,6 +95,10 @@ def subscript(cx: Context, container: Abstract, index: Abstract) -> Any:
     if isinstance(container, Table):
         return tables.item(cx, container, index)
     if is_number(container):
+        if container.number.shape == () and is_number(index) and is_integer(index.type):
+            forms = {kind.form == "python" for kind in container.number.kinds}
+            if len(forms) == 1:
+                raise Certain(TypeError if True in forms else IndexError, "a number is indexed")
         return cx.builder.call(operator.getitem, container, array_index(cx, index))
     if container_kind(container) == "dict":
         return _entry(cx, container, index)
@@ -228,7 +233,7 @@ def add_in_place(
 def in_place(cx: Context, fn: Any, target: Abstract, change: Abstract) -> Abstract:
     if isinstance(target, Maybe) or isinstance(change, Maybe):
         return flow.by_presence(cx, (target, change), lambda *known: in_place(cx, fn, *known))
-    if isinstance(target, Const) and isinstance(target.value, KnownSet):
+    if sets.is_set(target):
         raise NotStatic("a set is changed")
     plain = operators.PLAIN_FORM[fn]
     if is_list(target) and is_number(change) and fn is not operator.imul:  # NumPy's `__radd__`

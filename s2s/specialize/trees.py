@@ -68,7 +68,7 @@ def to_tree(
                 raise NotStatic("an object is handed back under two names")
             seen.update(map(id, sources))
         if kind == "dict" and class_of_container(value) is not dict:
-            raise NotStatic("a `defaultdict` is needed at run time")
+            raise NotStatic(f"a `{class_of_container(value).__name__}` is needed at run time")
         content = cx.content(value)
         if kind == "list":
             return list(map(inner, content))

@@ -41,6 +41,7 @@ class Lesson(enum.Enum):
     ROUTINE = "the function is compiled once, and called; the value says why"
     INLINE = "the function cannot be a routine; the value says why"
     PRUNE = "the program is large, so the large arms that this call does not take are left out"
+    QUIET = "the code must be able to run again, so arms that show something are left out"
     TABLES = "true if several long lists of the caller's are read, so that the next will be too"
     EXPAND_ALL = "no call of a composite may be kept as the user wrote it"
     JACOBIAN_BY_ROWS = "the tangents cannot be batched"
@@ -64,14 +65,25 @@ class Restart(Exception):
     """A fact was learnt."""
 
 
-class Missing(NotStatic):
-    """The object has no such attribute."""
+class Certain(NotStatic):
+    """The program raises `cls` here, as its types show. Only a handler makes that static."""
+
+    def __init__(self, cls: type[Exception], reason: str) -> None:
+        super().__init__(reason)
+        self.cls = cls
 
     def in_doubt(self) -> NotStatic:
         """The failure as it is seen from outside a branch or loop that may not run."""
         failure = NotStatic(self.reason)
-        failure.position = self.position
+        failure.position, failure.callers = self.position, self.callers
         return failure
+
+
+class Missing(Certain):
+    """The object has no such attribute."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(AttributeError, reason)
 
 
 class Raised(Exception):

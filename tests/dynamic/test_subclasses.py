@@ -187,3 +187,16 @@ def test_a_subclass_that_takes_everything_over(f):
 )
 def test_a_wrapper_may_pass_numpys_mark_for_no_value_on(f):
     check(f, V)
+
+
+def test_a_call_that_overwrites_a_subclass_acts_once():
+    fft = pytest.importorskip("scipy.fft")
+
+    def f(v):
+        return np.abs(np.asarray(fft.fft((v + 0j).view(Tagged), overwrite_x=True))) ** 2
+
+    check(f, V)
+
+
+def test_einsum_reads_the_entries_of_a_subclass():
+    check(lambda v: np.asarray(np.einsum("i,j", v.view(Lengths), v, optimize="optimal")), V)

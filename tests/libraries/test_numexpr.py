@@ -66,10 +66,7 @@ def test_a_variable_that_only_the_expression_reads_is_never_stale():
             x = 2 * x
         return ne.evaluate("sum(x * x)")
 
-    try:
-        quick(f, X)
-    except s2s.UnsupportedError as refusal:
-        assert "local_dict=" in str(refusal)
+    quick(f, X)
 
 
 def test_out():

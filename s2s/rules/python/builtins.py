@@ -23,6 +23,8 @@ from s2s.runtime.helpers import detach
 _LEVELS = ("debug", "info", "warning", "error", "critical", "log")
 FOLDED.update([abs, bool, chr, complex, divmod, float, format, frozenset, int, max, min, ord, pow])
 FOLDED.update([repr, round, set, sorted, str, sum, issubclass])
+LOG_LEVELS = {logging.Logger.debug: logging.DEBUG, logging.Logger.info: logging.INFO}
+"""Those that are usually switched off."""
 SINKS = (
     *(print, warnings.warn),
     *(getattr(owner, level) for owner in (logging, logging.Logger) for level in _LEVELS),
