@@ -75,6 +75,11 @@ def class_attribute(cls: type, name: str, after: type | None = None) -> Any:
     return None
 
 
+def instances_have(cls: type, name: str) -> bool:
+    """Unlike `hasattr(cls, name)` it leaves out what only a class has, such as `__call__`."""
+    return any(name in vars(base) for base in cls.__mro__)
+
+
 @functools.lru_cache(maxsize=1024)
 def _scopes(cls: type) -> tuple[tuple[type, ...], list[Mapping[str, Any]]]:
     """A class and its bases, with live views of their members."""

@@ -273,7 +273,8 @@ def _getattr(cx: Context, owner: Abstract, name: Abstract, default: Abstract = N
 @intrinsic(hasattr)
 def _hasattr(cx: Context, owner: Abstract, name: Abstract) -> Abstract:
     if is_number(owner):
-        return verdict({hasattr(cls, cx.literal(name)) for cls in objects.classes_of(cx, owner)})
+        classes = objects.classes_of(cx, owner)
+        return verdict({operators.instances_have(cls, cx.literal(name)) for cls in classes})
     return Const(_getattr(cx, owner, name, UNBOUND) is not UNBOUND)
 
 

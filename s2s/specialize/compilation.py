@@ -110,8 +110,9 @@ class Attempts:
                 return action(self.cx)
             except Restart:
                 continue
-            except Raised:
-                raise NotStatic("it always raises") from None
+            except Raised:  # perhaps only because every path is cold
+                failures = [found[0] for found in self.cx.exits.values()]
+                raise (failures[-1] if failures else NotStatic("it always raises")) from None
             except NotStatic:
                 if not runtime_lists.give_up_rows(self.facts):
                     raise

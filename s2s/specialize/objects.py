@@ -161,7 +161,7 @@ def overloaded(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Abstract:
 def get_attribute(cx: Context, owner: Abstract, name: str) -> Any:
     if sets.is_set(owner):
         return sets.method(cx, owner, name)
-    if name == "__class__" and (is_number(owner) or isinstance(owner, tuple)):
+    if name == "__class__" and (is_number(owner) or is_list(owner) or isinstance(owner, tuple)):
         return calls.call(cx, Const(type), (owner,), {})
     if is_number(owner):
         return _number_attribute(cx, owner, name)
@@ -178,7 +178,7 @@ def get_attribute(cx: Context, owner: Abstract, name: str) -> Any:
     if isinstance(owner, Slice | Range) and name in _BOUNDS:
         return owner.items[_BOUNDS.index(name)]
     (cls,) = classes_of(cx, owner)
-    if isinstance(owner, Function) or not hasattr(cls, name):
+    if isinstance(owner, Function) or not operators.instances_have(cls, name):
         raise (NotStatic if isinstance(owner, Function) or cls.__dictoffset__ else Missing)(
             f"`{name}` is looked up at run time"
         )
@@ -188,8 +188,9 @@ def get_attribute(cx: Context, owner: Abstract, name: str) -> Any:
             return calls.call(cx, Const(member.fget), (owner,), {})
         if has_rule(member):
             return Method((Const(member), owner))
-        raise NotStatic(f"`{cls.__name__}.{name}` is looked up at run time")
-    return BuiltInMethod((owner,), name)
+    elif callable(operators.class_attribute(cls, name)):
+        return BuiltInMethod((owner,), name)
+    raise NotStatic(f"`{cls.__name__}.{name}` is looked up at run time")
 
 
 def call_built_in_method(cx: Context, method: BuiltInMethod, args: Any, kwargs: Any) -> Abstract:
@@ -209,7 +210,7 @@ def _deque_attribute(deque: Deque, name: str) -> Abstract:
 
 
 def _number_attribute(cx: Context, owner: Value, name: str) -> Abstract:
-    present = {hasattr(cls, name) for cls in classes_of(cx, owner)}
+    present = {operators.instances_have(cls, name) for cls in classes_of(cx, owner)}
     if present == {False} and not cx.in_rule:
         raise Missing(f"a number has no attribute `{name}`")
     if name == "imag" and float in classes_of(cx, owner) and not cx.in_rule:

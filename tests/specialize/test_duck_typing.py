@@ -180,3 +180,25 @@ def test_messages_that_are_not_shown_leave_a_handler_compiled(caplog):
     with pytest.warns(UserWarning, match="out of range") as shown:
         assert gradient(10.0) == pytest.approx(-0.01)
     assert len(shown) == 1
+
+
+@pytest.mark.parametrize("name", ["__call__", "__name__", "__dict__", "mro", "__len__", "real"])
+@pytest.mark.parametrize(
+    "made",
+    [lambda x: x, lambda x: 1.5, np.atleast_1d, lambda x: [x], lambda x: (x,), lambda x: {"a": x}],
+    ids=["float", "constant", "array", "list", "tuple", "dict"],
+)
+def test_an_instance_lacks_what_only_its_class_has(made, name):
+    def f(x):
+        return x * (2.0 if hasattr(made(x), name) else 3.0)
+
+    assert s2s.grad(f)(1.0) == f(1.0)
+
+
+def test_a_field_of_a_built_in_object_is_no_method():
+    def f(x):
+        has_defaults = (lambda: x).__defaults__ is not None
+        has_factory = collections.defaultdict().default_factory is not None
+        return x * (1 + has_defaults + 2 * has_factory)
+
+    assert s2s.grad(f)(1.0) == 1.0
