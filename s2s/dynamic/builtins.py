@@ -124,7 +124,13 @@ def comparing(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 @always(map, filter)
 def by_definition(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    for items in filter(_is_single_value, args[1:]):
+        iter(items)  # it raises now, and the rule only when it is read
     return run_rewritten(level, composite_of(fn), args, kwargs)
+
+
+def _is_single_value(value: Any) -> bool:
+    return value is None or (type(value) in NUMBERS and not np.ndim(value))
 
 
 def _is_single_number(value: Any) -> bool:
@@ -278,7 +284,7 @@ def container_method(level: Interpreter, method: Any, /, *args: Any, **kwargs: A
     elif name in ("index", "remove") and args and type(args[0]) is not str:
         tie_tests.matched(level, method.__self__, args[:1])
     if name.startswith(_SET_ALGEBRA) and isinstance(method.__self__, set | frozenset):
-        args = tuple(all_items(level, arg) for arg in args)
+        args = tuple(x if type(x) in (set, frozenset) else all_items(level, x) for x in args)
         tie_tests.matched(level, method.__self__, *args)
     if name == "count" and len(args) == 1:
         return tie_tests.decided(level, count := method(*args), count > 0, [method.__self__, *args])

@@ -85,6 +85,12 @@ def _as_key(node: Node) -> Node:
     return node if is_plain else on_level("key", node, like=node)
 
 
+def looped(items: Node, shape: Any) -> Node:
+    """Python loops over a set of constants without making it, and so in another order."""
+    is_constant = isinstance(items, gast.Set) and {*map(type, items.elts)} == {gast.Constant}
+    return items if is_constant else on_level("each", items, shape, like=items)
+
+
 def unpacked(value: Node, shape: Any) -> Node:
     is_flat = isinstance(shape, tuple) and tuple not in map(type, shape)
     return on_level("iterable", value) if is_flat else on_level("unpack", value, shape)
@@ -259,7 +265,7 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
         tests, node.ifs = node.ifs, []
         self.generic_visit(node)
         node.ifs = list(map(self.test, tests))
-        node.iter = on_level("each", node.iter, shape, like=node.iter)
+        node.iter = looped(node.iter, shape)
         return node
 
     def visit_YieldFrom(self, node: Node) -> Node:

@@ -20,6 +20,7 @@ from s2s.dynamic.expressions import (
     FRAME_READERS,
     LEVEL,
     Expressions,
+    looped,
     member,
     note_rewritten,
     on_level,
@@ -211,7 +212,10 @@ class _Rewriter:
         target = gast.copy_location(variable(name, gast.Store), node.iter)
         first = gast.copy_location(gast.Assign([target], node.iter, None), node)
         drop = gast.copy_location(gast.Delete([variable(name, gast.Del)]), node)
-        return [*self.statement(first, after, exits), *self.block([loop], after, exits), drop]
+        # Let go of a generator at once, so that its `finally` runs. `f_locals` may hold it too.
+        refresh = gast.copy_location(gast.Expr(on_level("builtins.locals")), node)
+        looping = gast.Try(self.block([loop], after, exits), [], [], [drop, refresh])
+        return [*self.statement(first, after, exits), gast.copy_location(looping, node)]
 
     def statement(self, original: Node, after: set[str] | None, exits: set[str]) -> list[Node]:
         node = copy.copy(original)
@@ -228,7 +232,7 @@ class _Rewriter:
             )
             node.orelse = self.block(node.orelse, after, exits)
             if isinstance(node, gast.For):
-                node.iter = on_level("each", own(node.iter), shape_of(node.target), like=node.iter)
+                node.iter = looped(own(node.iter), shape_of(node.target))
                 node.target = own(node.target)
             else:
                 node.test = self.expressions.test(scopes.copied(node.test))

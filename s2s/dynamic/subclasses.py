@@ -33,7 +33,7 @@ UFUNCS: dict[Any, Any] = {
 _BOOKKEEPING = frozenset(
     f"__{name}__"
     for name in "new init doc module repr str reduce reduce_ex setstate getattribute setattr "
-    "array_finalize array_priority array_wrap".split()
+    "array_finalize array_priority".split()
 )
 
 
@@ -102,11 +102,14 @@ def call(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
 def _implemented(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     """The call as NumPy makes it, once no class has taken it over."""
     source = fn.__wrapped__ if isinstance(fn, DISPATCHER) else fn
-    classes = map(type, among([*args, *kwargs.values()]))
+    classes = map(type, arrays := among([*args, *kwargs.values()]))
     is_readable = isinstance(source, types.FunctionType) and not _is_on_data(fn)
     if is_readable and not all(map(_only_holds_data, classes)):
         return run_rewritten(level, source, args, kwargs)
     # If it may overwrite its input, its second run is on copies, and so must come first.
+    if type(fn) is types.MethodDescriptorType and kwargs.get("out") is not None:
+        if _overriding(arrays, "__array_ufunc__") is not None or not _wraps_plainly(arrays):
+            return poison.call_opaque(level, fn, args, kwargs, "its ufunc is taken over.")
     early = None
     if _overwrites(fn, args, kwargs):
         early = source(*map(_copied, args), **{k: _copied(v) for k, v in kwargs.items()})
@@ -128,6 +131,10 @@ def _implemented(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
             return result
     why = "a subclass of `ndarray` changes its result."
     return poison.call_opaque(level, source, args, kwargs, why, False)
+
+
+def _wraps_plainly(arrays: list[Any]) -> bool:
+    return not any(operators.users_method(type(array), "__array_wrap__") for array in arrays)
 
 
 def _is_on_data(fn: Any) -> bool:

@@ -26,6 +26,7 @@ from s2s.specialize import (
     objects,
     operations,
     rule_calls,
+    sets,
     subscripts,
     tables,
     variables,
@@ -169,6 +170,14 @@ def _iter(cx: Context, items: Abstract) -> Abstract:
     return iterator
 
 
+@intrinsic(map, filter)
+def _lazy(cx: Context, fn: Abstract, *sources: Abstract, **options: Abstract) -> Abstract:
+    """Their rules are generators, which would raise only when they are read."""
+    for items in sources:
+        operations.require_items(items)
+    return NotImplemented
+
+
 @intrinsic(next)
 def _next(cx: Context, items: Abstract, *default: Abstract) -> Abstract:
     if container_kind(items) != "iterator":
@@ -199,6 +208,8 @@ def _sorted(
     def rank(item: Abstract) -> Any:
         return cx.literal(item if is_const(key, None) else calls.call(cx, key, (item,), {}))
 
+    if isinstance(items, Const) and sets.is_set(items) and is_const(key, None):
+        items = cx.lift(tuple(items.value))  # its order does not matter
     every = iteration.items_of(cx, items)
     if is_const(key, None) and all(isinstance(item, tuple) and item for item in every):
         heads = [cx.literal(item[0]) for item in every]  # the items of a dict, for one

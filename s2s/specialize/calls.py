@@ -41,6 +41,7 @@ from s2s.specialize.values import (
     Maybe,
     Method,
     Partial,
+    Raised,
     Ref,
     container_kind,
 )
@@ -282,7 +283,12 @@ def enter(
             )
 
         frame.on_yield = on_yield
-        _run(cx, frame)
+        try:
+            _run(cx, frame)
+        except Raised as raised:
+            if raised.op and function.path and raised.op.args[0].value is StopIteration:
+                raise NotStatic("a generator turns `StopIteration` into another error") from None
+            raise
 
     return iteration.new_iterator(cx, iteration.Generator(produce))
 

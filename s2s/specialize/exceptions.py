@@ -14,10 +14,11 @@ from collections.abc import Iterator
 import gast
 
 from s2s.errors import NotStatic
-from s2s.frontend import scopes
+from s2s.frontend import operators, scopes
 from s2s.frontend.source import Node
 from s2s.ir import markers
-from s2s.ir.nodes import Const
+from s2s.ir.nodes import Block, Const
+from s2s.ir.nodes import calls as calls_in
 from s2s.rules.effects import SETTINGS
 from s2s.runtime.refusals import ColdPath
 from s2s.specialize import (
@@ -31,7 +32,7 @@ from s2s.specialize import (
     variables,
 )
 from s2s.specialize.context import Context
-from s2s.specialize.values import NONE, Certain, Conflict, Function, Raised
+from s2s.specialize.values import NONE, Certain, Conflict, Function, Missing, Raised
 
 
 def run_assert(cx: Context, node: Node) -> None:
@@ -129,6 +130,8 @@ def run_try(cx: Context, node: Node) -> None:
         except Raised as raised:
             if raised.op not in block.ops or (cls := raised.op.args[0].value) is ColdPath:
                 raise
+            if not _is_as_written(cls):
+                raise NotStatic("an exception is made at run time") from None
             if (handler := _handler_for(cx, node, cls)) is None:
                 raise
             block.ops.remove(raised.op)
@@ -138,6 +141,31 @@ def run_try(cx: Context, node: Node) -> None:
         else:
             _handle(cx, handler)
     statements.run(cx, node.finalbody)
+
+
+def _is_as_written(cls: type) -> bool:
+    """Whether to make it runs no code and gives this very class, so that it need not be made."""
+    hooks = (operators.class_attribute(cls, name) for name in ("__new__", "__init__"))
+    has_code = any(isinstance(hook, types.FunctionType | staticmethod) for hook in hooks)
+    return not has_code and not issubclass(cls, OSError | UnicodeError | BaseExceptionGroup)
+
+
+@contextlib.contextmanager
+def as_missing(cx: Context) -> Iterator[None]:
+    """Around the code that computes an attribute. `hasattr` and others catch its errors."""
+    ops = cx.builder.block.ops
+    mark = len(ops)
+    try:
+        yield
+    except Raised as raised:
+        if raised.op in ops and raised.op.args[0].value is AttributeError:
+            ops.remove(raised.op)
+            raise Missing("an attribute is missing") from None
+        raise
+    finally:
+        raises = (op for op in calls_in(Block(ops=ops[mark:])) if op.fn is markers.RAISE)
+        if any(issubclass(op.args[0].value, AttributeError) for op in raises):
+            raise NotStatic("only the data tell whether an attribute is missing")
 
 
 def _handler_for(cx: Context, node: Node, cls: type) -> Node | None:

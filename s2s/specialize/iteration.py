@@ -145,7 +145,7 @@ def sequence_of(cx: Context, value: Abstract) -> Sequence:
         total: Value = b if is_const(a, 0) else operations.binary(cx, operator.add, a, b)
         return total
 
-    value = value.keys if isinstance(value, Table) else sets.as_constant(cx, as_list(value))
+    value = value.keys if isinstance(value, Table) else sets.in_order(cx, as_list(value))
     operations.require_items(value)
     if container_kind(value) == "list":  # read item by item, as the loop may write to it
         count = len(cx.content(value))

@@ -18,12 +18,13 @@ from s2s.ir.types import ListOf, Number, Opaque, Shape
 from s2s.rules.core.methods import ARRAY_PROPERTIES, method_function
 from s2s.rules.python import queues
 from s2s.rules.registry import has_rule, rule_of_instances
-from s2s.specialize import calls, methods, sets, trees
+from s2s.specialize import calls, exceptions, methods, sets, trees
 from s2s.specialize.context import Context
 from s2s.specialize.inputs import has_explorer
 from s2s.specialize.values import (
     Abstract,
     BuiltInMethod,
+    Certain,
     Closure,
     Column,
     Deque,
@@ -116,6 +117,10 @@ def call_method(cx: Context, owner: Abstract, name: str, *args: Abstract) -> Any
 
 def special_method(cx: Context, owner: Abstract, name: str) -> Abstract:
     """Python looks for one in the class, and not among the instance's own attributes."""
+    if is_instance(owner) and name.startswith("__"):
+        if cx.inputs.guard.member(cls := trees.class_of_container(owner), name) is None:
+            why = f"`{cls.__name__}` has no `{name}`"
+            raise Certain(TypeError, why) if name in ("__len__", "__call__") else NotStatic(why)
     is_plain = container_kind(owner) == "object" and not has_method(cx, owner, "__getattribute__")
     if is_plain and name.startswith("__") and name in cx.content(owner):
         return _inherited(cx, owner, name, None)
@@ -259,12 +264,11 @@ def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
                 return Method((_class_member(cx, cls, name), Const(owner)))
     if isinstance(owner, type) and name == "__init__" and origins.is_plain_class(owner):
         return _class_member(cx, owner, name)
+    if type(owner) is types.ModuleType and not cx.in_rule:
+        _require_in_module(cx, owner, name)
     try:
         found = getattr(owner, name)
     except AttributeError:
-        if type(owner) is types.ModuleType and not cx.in_rule:
-            cx.inputs.guard.reject(f"hasattr({cx.inputs.guard.constant(owner)}, {name!r})")
-            raise Missing(f"the module has no attribute `{name}`") from None
         raise (Missing if isinstance(owner, _FIXED_ATTRIBUTES[1:]) else NotStatic)(
             f"there is no attribute `{name}`"
         ) from None
@@ -289,6 +293,17 @@ def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
     if (origins.is_plain_class(type(found)) or has_explorer(found)) and not has_rule(found):
         return cx.inputs.explore(cx.inputs.guard.fixed(found))
     return cx.lift(found)
+
+
+def _require_in_module(cx: Context, module: types.ModuleType, name: str) -> None:
+    if name in vars(module) or operators.instances_have(types.ModuleType, name):
+        return
+    if "__getattr__" not in vars(module):
+        scope = cx.inputs.guard.constant(vars(module))
+        cx.inputs.guard.reject(f"{name!r} in {scope} or '__getattr__' in {scope}")
+        raise Missing(f"the module has no attribute `{name}`")
+    if not origins.is_library_module(module):  # a library's hook only loads its parts late
+        raise NotStatic(f"the module `{module.__name__}` computes `{name}` when it is read")
 
 
 def _is_fixed_in(module: types.ModuleType, attribute: Any) -> bool:
@@ -352,11 +367,13 @@ def _instance_attribute(cx: Context, owner: Abstract, name: str) -> Abstract:
     if isinstance(owner, NamedRow) and name in ("_replace", "_asdict", "count", "index"):
         return BuiltInMethod((owner,), name)
     try:
-        return _inherited(cx, owner, name, None)
+        with exceptions.as_missing(cx):
+            return _inherited(cx, owner, name, None)
     except Missing:
         if not has_method(cx, owner, "__getattr__"):
             raise
-    return call_method(cx, owner, "__getattr__", Const(name))
+    with exceptions.as_missing(cx):
+        return call_method(cx, owner, "__getattr__", Const(name))
 
 
 def _inherited(cx: Context, owner: Abstract, name: str, after: type | None) -> Abstract:

@@ -84,6 +84,8 @@ def binary(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Any:
         same = _equal(cx, a, b)
         return same if fn is operator.eq else unary(cx, operator.not_, same)
     if is_const(a, None) or is_const(b, None):
+        if fn in (operator.eq, operator.ne):
+            raise NotStatic("each entry of an array is compared with None")
         cx.fail(TypeError, f"unsupported operand for {fn.__name__}: None")
     if _is_text(a) and fn is operator.mod:
         args = (a, trees.to_tree(cx, b, for_display=True))
@@ -216,7 +218,8 @@ def identical(cx: Context, a: Abstract, b: Abstract) -> Value:
 
 
 def is_in(cx: Context, item: Abstract, container: Abstract) -> Value:
-    container = sets.as_constant(cx, container)
+    if sets.is_set(container):
+        container = sets.members(cx, container, item)
     if container_kind(container) == "dict":
         key = subscripts.key_in(cx, container, item)
         return Const(key in subscripts.entries_for(cx, container, key))

@@ -200,3 +200,14 @@ def test_a_call_that_overwrites_a_subclass_acts_once():
 
 def test_einsum_reads_the_entries_of_a_subclass():
     check(lambda v: np.asarray(np.einsum("i,j", v.view(Lengths), v, optimize="optimal")), V)
+
+
+class Wrapping(np.ndarray):
+    def __array_wrap__(self, result, context=None, is_scalar=False):
+        return (np.asarray(result) * 2).view(Wrapping)
+
+
+def test_a_hook_that_changes_what_it_wraps():
+    check(lambda v: np.asarray(np.linspace(v[:1].view(Wrapping), v[1:2], 4)) ** 2, V)
+    with pytest.raises(s2s.UnsupportedError, match="taken over"):
+        s2s.grad(lambda v: np.asarray(np.clip(a := (v * 1).view(Wrapping), 0, 1, out=a)).sum())(V)

@@ -202,3 +202,80 @@ def test_a_field_of_a_built_in_object_is_no_method():
         return x * (1 + has_defaults + 2 * has_factory)
 
     assert s2s.grad(f)(1.0) == 1.0
+
+
+class Forwarding:
+    def __init__(self, x):
+        self.x = x
+
+    @property
+    def scale(self):
+        raise AttributeError("scale")
+
+    @property
+    def bonus(self):
+        if self.x < 2:
+            raise AttributeError("bonus")
+        return 5.0
+
+    def __getattr__(self, name):
+        if name != "scale":
+            raise AttributeError(name)
+        return 3.0
+
+
+def stopping():
+    raise StopIteration
+    yield
+
+
+def closing(cell):
+    try:
+        yield 1.0
+    finally:
+        cell[0] = 5.0
+
+
+def closed_by_an_error(x):
+    cell = [1.0]
+    try:
+        for item in closing(cell):
+            len(item)
+    except TypeError:
+        return cell[0]
+
+
+def raising(cls, *args):
+    raise cls(*args)
+
+
+@pytest.mark.parametrize(
+    "factor",
+    [
+        lambda x: Forwarding(x).scale,
+        lambda x: getattr(Forwarding(x), "bonus", 7.0) + hasattr(Forwarding(x), "other"),
+        lambda x: len(Forwarding(x)),
+        lambda x: (np.asarray(x) != None) * 2,  # noqa: E711
+        lambda x: map(abs, x) and 2,
+        lambda x: [1] in {1, 2},
+        lambda x: raising(OSError, 2, "no such file"),
+        lambda x: sum(stopping()),
+        lambda x: sum(k * item for k, item in enumerate({32, 16, 8, 0, 24} | {40})),
+        lambda x: (np.shape(x).__class__ is tuple) + (range(int(x)).__class__ is range),
+        closed_by_an_error,
+    ],
+)
+def test_the_same_handler_runs_as_in_the_plain_call(factor):
+    def f(x):
+        try:
+            return x * factor(x)
+        except AttributeError:
+            return x * 11
+        except TypeError:
+            return x * 13
+        except (FileNotFoundError, RuntimeError):
+            return x * 17
+        except (OSError, StopIteration):
+            return x * 19
+
+    assert s2s.grad(f)(1.5) == f(1.5) / 1.5

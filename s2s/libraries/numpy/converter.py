@@ -33,11 +33,14 @@ def _method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any) -> An
         return method(*args, **kwargs)
     result, expected = level.call(np.asanyarray, args[0]), method(*args, **kwargs)
     is_scalar = not isinstance(expected, np.ndarray)
-    if owners := subclasses.among(method.__self__.as_arrays()):
-        owner = max(owners, key=lambda array: array.__array_priority__)
+    owners = subclasses.among(method.__self__.as_arrays())
+    owner = max(owners, key=lambda array: array.__array_priority__, default=None)
+    if owner is not None and expected is not args[0]:
         result = level.call(owner.__array_wrap__, result, None, is_scalar)
     if is_scalar and isinstance(result, np.ndarray):
         result = level.getitem(result, ())
-    if type(result) is type(expected):
+    if type(result) is type(expected) and np.array_equal(
+        *map(np.asarray, (result, expected)), True
+    ):
         return result
     return poison.call_opaque(level, method, args, kwargs)
