@@ -51,6 +51,8 @@ class Versions(Generic[Code]):
         self.compiled, self._rests_until = 0, -math.inf
         self.latest_fragments: Iterable[Any] = ()
         """The compiled parts of the latest call that no version could make."""
+        self.lookups: Any = None
+        """What that call has looked up in classes."""
         _every.add(self)
 
     def find(
@@ -143,7 +145,7 @@ def forget_all() -> None:
     """A rule has changed, so everything must be compiled again."""
     with compiling():
         for versions in _every:
-            versions.entries, versions.compiled = (), 0
+            versions.entries, versions.compiled, versions.lookups = (), 0, None
 
 
 def versions_for(key: Hashable, budget: int | None = 64) -> Versions[Any]:

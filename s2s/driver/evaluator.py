@@ -21,6 +21,7 @@ from s2s.driver.ties.history import history_of
 from s2s.driver.ties.marks import marks_of
 from s2s.driver.ties.trials import Trials
 from s2s.dynamic.level import Level, by_its_method
+from s2s.dynamic.lookups import NO_LOOKUPS
 from s2s.dynamic.nans import DEBUGGING
 from s2s.dynamic.snapshots import Snapshot
 from s2s.dynamic.witness import Trial, Witness
@@ -237,7 +238,10 @@ class Evaluator:
         runner = Runner()
         if not runner.is_trial:
             self.versions.latest_fragments = runner.derivatives
-        return modes.evaluate(runner, self.fun, self.request, args, kwargs)
+        runner.lookups = self.versions.lookups or NO_LOOKUPS
+        result = modes.evaluate(runner, self.fun, self.request, args, kwargs)
+        self.versions.lookups = runner.lookups
+        return result
 
     def _after(
         self, code: Program, error: Exception, args: Any, kwargs: Any, options: Options

@@ -20,6 +20,7 @@ from s2s.dynamic import blame, veils
 from s2s.dynamic.dry_runs import DryRun
 from s2s.dynamic.fragments import Derived, Fragment
 from s2s.dynamic.level import Level, by_its_method
+from s2s.dynamic.lookups import NO_LOOKUPS
 from s2s.dynamic.nans import DEBUGGING, Inspector
 from s2s.dynamic.reach import Sealed, reachable
 from s2s.dynamic.shadows import Shadow, Store, address, base_of
@@ -123,6 +124,8 @@ class Runner:
         """The derivative whose function is running."""
         self.derivatives: dict[Derived, Fragment] = parent.derivatives if parent else {}
         """The code that has run for whole functions and regions, to show to the user."""
+        self.lookups = NO_LOOKUPS
+        """Those of the latest function, or of an earlier call."""
         self.stand_ins: list[StandIn] = []
         self._standing_in: set[int] = set()
         self._tape: list[Step] = []
@@ -248,9 +251,10 @@ class Runner:
             called.extend([fn, (args, kwargs)])
             return level.call(fn, *args, **kwargs)
 
-        self.level = level
+        self.level, lent = level, self.lookups.lend(level)
         try:
             outputs, result = body(twins, invoke)
+            self.lookups = lent.after(level) if self.parent is None else lent
         except MemoryError:
             level.tape.clear()  # the traceback leads to the level, and may be kept
             raise

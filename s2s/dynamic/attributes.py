@@ -16,13 +16,12 @@ from s2s.dynamic import (
 )
 from s2s.dynamic.containers import read_from, setitem
 from s2s.dynamic.functions import python_method
-from s2s.dynamic.level import Level
+from s2s.dynamic.level import UNKNOWN, Level
 from s2s.dynamic.reach import reachable
 from s2s.dynamic.shadows import LABELS, SCALARS
 from s2s.frontend import operators, origins
 from s2s.rules.core.methods import ARRAY_PROPERTIES
 
-_UNKNOWN = object()
 _ADDRESSES = ("__array_interface__", "__array_struct__")
 _OF_A_CALL = ("__code__", "__defaults__", "__kwdefaults__")
 _POINTERS = type(np.empty(0).ctypes)
@@ -45,7 +44,7 @@ _PLAIN_DESCRIPTORS = (
 
 def get_attribute(level: Level, owner: Any, name: Any) -> Any:
     key = type(owner), name
-    if (read := level.readers.get(key, _UNKNOWN)) is _UNKNOWN:
+    if (read := level.readers.get(key, UNKNOWN)) is UNKNOWN:
         read = level.readers[key] = _reader(level, *key)
     if read is None:
         return _by_protocol(level, owner, name)

@@ -115,6 +115,15 @@ def looping(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 @always(set, frozenset)
+def _set(level: Interpreter, fn: Any, items: Any = (), /) -> Any:
+    """Only the items count, and not what else their container leads to."""
+    items = items if type(items) in (set, frozenset, dict) else all_items(level, items)
+    if not level.table.constants.issuperset(map(type, items)):
+        tie_tests.matched(level, items)
+        caching.fill(level, items, ("__hash__", "__eq__"))
+    return fn(items)
+
+
 def comparing(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
     """For a function that loops over its arguments and compares their items, out of sight."""
     tie_tests.unseen(level, args)

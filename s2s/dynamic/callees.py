@@ -77,8 +77,7 @@ def _first_found(level: Level, fn: Any) -> Callee | None:
         found = partial(_by_rule, level, fn)
     elif isinstance(fn, type) and _only_initialises(level, fn):
         found = partial(_construct, level, fn)
-    if found is not None:
-        level.callees[fn] = found
+    level.callees[fn] = found = partial(level.call, fn) if found is None else found
     return found
 
 

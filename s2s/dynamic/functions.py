@@ -9,7 +9,7 @@ from time import perf_counter
 from typing import Any
 
 from s2s.dynamic import escapes, poison, rewrite
-from s2s.dynamic.level import STEP_BY_STEP, Args, Kwargs, Level, Outcome, WholeCall
+from s2s.dynamic.level import STEP_BY_STEP, UNKNOWN, Args, Kwargs, Level, Outcome, WholeCall
 from s2s.dynamic.profiles import PROFILES, Author, Profile, new_profile
 from s2s.dynamic.reach import search
 from s2s.frontend import operators, origins, synthetic
@@ -145,11 +145,9 @@ def _calls_back(args: Args) -> bool:
 
 def python_method(level: Level, cls: type, name: str) -> Any:
     """A special method that the class defines in Python, or None."""
-    try:
-        return level.methods[cls, name]
-    except KeyError:
-        found = level.methods[cls, name] = _python_method(level, cls, name)
-        return found
+    if (found := level.methods.get(key := (cls, name), UNKNOWN)) is UNKNOWN:
+        found = level.methods[key] = _python_method(level, cls, name)
+    return found
 
 
 def _python_method(level: Level, cls: type, name: str) -> Any:

@@ -37,6 +37,8 @@ Outcome = tuple[Any] | NotStatic
 """The result of compiled code, in a tuple, or why there is none."""
 _ENDS = (NUMBERS | LABELS | {str}) - {np.ndarray, type}
 _SHORT = 16
+UNKNOWN: Any = object()
+"""Not looked up yet. A first lookup is common, and a `KeyError` is slow."""
 STEP_BY_STEP = NotStatic("each operation runs by itself")
 _UNCOMPILED = Version[Fragment](lambda *_: None, None, STEP_BY_STEP)
 _STEPS_FOR_A_TRIAL = 300
@@ -180,11 +182,9 @@ class Level(Sealed):
 
     def member(self, cls: type, name: str) -> Any:
         """What a class or a base defines under a name, or None. It is looked up once in a call."""
-        try:
-            return self.members[cls, name]
-        except KeyError:
-            found = self.members[cls, name] = operators.class_attribute(cls, name)
-            return found
+        if (found := self.members.get(key := (cls, name), UNKNOWN)) is UNKNOWN:
+            found = self.members[key] = operators.class_attribute(cls, name)
+        return found
 
     def forget_members(self) -> None:
         """A class or a function is about to be changed."""

@@ -10,6 +10,7 @@ import collections
 import contextlib
 import gc
 import importlib.util
+import itertools
 import logging
 import operator
 import sys
@@ -26,7 +27,7 @@ from s2s.frontend.bytecode import imports_in, names_in
 Scope = Mapping[str, Any]
 _NEAREST = 600
 """How many variables are watched, the nearest first. By names alone, all of pandas is in reach."""
-_MOST_WATCHES = 2048
+_MOST_WATCHES, _FEW = 2048, 8
 _NEVER_READ = {"__main__", "s2s", *sys.stdlib_module_names}
 _BY_TEXT = ("getattr", "vars", "__dict__")
 """Code that names one of these may read any attribute."""
@@ -40,6 +41,8 @@ CENSUS: dict[int, Any] = {}
 _written: dict[int, Any] = {}
 """Those that were seen to be written. They too are watched however far."""
 _counted: set[str] = set()
+_modules_then: dict[str, int] = {}
+"""For each package in the census, how many modules the program had when it was taken."""
 
 
 def named_by(code: types.CodeType, namespace: Scope) -> Iterator[tuple[Scope, str]]:
@@ -85,6 +88,8 @@ class _Watch:
         self._holders: list[Any] = []
         self._classes: list[Scope] = []
         self._seen: dict[int, Any] = {}
+        self._listed: tuple[int, int] | None = None
+        """How many names and classes there were when all their members had been read."""
         self.is_partial = False
         # Closures differ from call to call, and so are left to `reachable`.
         self._add([*classes, *(value for fn in functions for value in self._globals(fn))])
@@ -97,7 +102,7 @@ class _Watch:
         limit = len(self._places) + room
         while True:
             if not (named or (held and room)) and len(self._places) < limit:
-                named += self._members(has_special=False) or self._members(has_special=True)
+                named += self._new_members()
             if not (named or (held and room)):
                 break
             room -= not named
@@ -138,6 +143,13 @@ class _Watch:
         self._scopes[id(fn.__globals__)] = fn.__globals__
         return self._read(named_by(fn.__code__, fn.__globals__))
 
+    def _new_members(self) -> list[Any]:
+        if self._listed == (sizes := (len(self._names), len(self._classes))):
+            return []
+        found = self._members(has_special=False) or self._members(has_special=True)
+        self._listed = None if found else sizes
+        return found
+
     def _members(self, has_special: bool) -> list[Any]:
         """Those that the code so far names. Special methods are called without being named."""
         return self._read(
@@ -172,9 +184,13 @@ class _Watch:
             contents = self._contents()
         except KeyError:
             return False
-        if len(contents) != len(self._held) or not all(map(operator.is_, contents, self._held)):
-            known = set(map(id, self._held))
-            self._add([value for value in contents if id(value) not in known])
+        held = self._held
+        if len(contents) != len(held) or not all(map(operator.is_, contents, held)):
+            # Most are where they were.
+            before = itertools.chain(held, itertools.repeat(None))
+            moved = [*itertools.compress(contents, map(operator.is_not, contents, before))]
+            known = set(map(id, held)) if len(moved) > _FEW else ()
+            self._add([value for value in moved if id(value) not in known])
         return len(self._seen) < 2 * self._first_size + 16
 
 
@@ -213,7 +229,9 @@ def held_for(
 
 def _take_census(packages: set[str], carries: Callable[[Any], bool]) -> None:
     """Find the packages' containers, and note those that hold a varying value already."""
-    for name, module in list(sys.modules.items()):
+    packages = {name for name in packages if _modules_then.get(name) != len(sys.modules)}
+    _modules_then.update(dict.fromkeys(packages, len(sys.modules)))
+    for name, module in list(sys.modules.items()) if packages else ():
         if name not in _counted and name.partition(".")[0] in packages and module is not None:
             _counted.add(name)
             classes = [c for c in list(vars(module).values()) if issubclass(type(c), type)]

@@ -28,8 +28,10 @@ _SLOWDOWN = 8.0
 _SECONDS_TO_REWRITE, _SECONDS_FOR_AN_OBJECT = 1e-3, 1.5e-7
 _FIRST_SEARCH = 4000
 """How many objects are searched, until a function is known to repay more."""
-_HOT, _DENSE = 12, 3
+_HOT, _DENSE = 100, 3
 """A function is compiled after this many operations in all, if it makes this many in a call."""
+_FEW_CALLS = 4
+"""After more calls than this without arithmetic, a function only keeps books."""
 _JUMPS_BACK = frozenset(code for name, code in dis.opmap.items() if "BACKWARD" in name)
 
 
@@ -93,7 +95,7 @@ class Profile:
         """It has run rewritten."""
         self._calls += 1
         has_failed = self.failures is not None and len(self.failures) > 0
-        self.keeps_books = self._calls > _HOT // _DENSE and (has_failed or not self.most_steps)
+        self.keeps_books = self._calls > _FEW_CALLS and (has_failed or not self.most_steps)
 
     def note_operations(self, count: int, own: int) -> None:
         """A call has made `count` operations one by one, `own` of them in its own frame."""

@@ -80,6 +80,7 @@ PLANS: set[Function] = set()
 _BY_CLASS: dict[type, RunTimeRule] = {}
 _BY_OWNER: dict[type, RunTimeRule] = {}
 
+_HASHED_BY_IDENTITY = frozenset([types.FunctionType, types.BuiltinFunctionType, type, np.ufunc])
 _lock = fork_safe_lock()
 _waiting: dict[str, list[str]] = {"s2s": ["s2s.rules.core", "s2s.rules.numpy", "s2s.rules.python"]}
 """The modules and packages of rules that are not loaded yet, by the library that each waits for."""
@@ -140,7 +141,7 @@ def _hashes_lazily(cls: type) -> bool:
 
 
 def _lookup(table: dict[Any, Any], fn: Any) -> Any:
-    if _hashes_lazily(type(fn)):
+    if type(fn) not in _HASHED_BY_IDENTITY and _hashes_lazily(type(fn)):
         return None
     try:
         if len(sys.modules) != _modules_seen and fn not in table:

@@ -17,6 +17,10 @@ def inner_counters(passes: int, start: Any, stop: Any, step: int, most: int) -> 
 
     More than `most` of them would take too much memory.
     """
+    if type(start) is type(stop) is int:
+        require(passes * len(range(start, stop, step)) <= most)
+        counter = np.arange(start, stop, step, np.int64)
+        return np.arange(passes).repeat(len(counter)), counter[None].repeat(passes, 0).ravel()
     first = np.full(passes, start, np.int64)
     lengths = np.maximum((np.asarray(stop, np.int64) - first + (step - 1)) // step, 0)
     require((total := lengths.sum()) <= most)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -156,14 +157,21 @@ def _family(symbols: list[Symbol]) -> Iterator[Symbol]:
 
 def items_fit(items: list[Any], kinds: frozenset[Kind], dims: tuple[Any, ...] | None) -> bool:
     """Whether each item has one of the kinds, and axes as `lists.summary` describes them."""
-    classes = list(map(type, items))
-    if not dims and np.ndarray not in classes:
-        return all(kind_of(items[classes.index(cls)]) in kinds for cls in set(classes))
+    if not dims and _classes_of(kinds).issuperset(map(type, items)):
+        return True
     samples = {(x.dtype, x.shape) if type(x) is np.ndarray else type(x): x for x in items}
     return all(
         kind_of(item) in kinds and all(map(_axis_fits, np.shape(item), dims or ()))
         for item in samples.values()
     )
+
+
+@functools.lru_cache(maxsize=256)
+def _classes_of(kinds: frozenset[Kind]) -> frozenset[type]:
+    """Those of single numbers."""
+    scalars = [kind.dtype.type(0) for kind in kinds if kind.form != "array"]
+    found = [*scalars, *(scalar.item() for scalar in scalars)]
+    return frozenset(type(number) for number in found if kind_of(number) in kinds)
 
 
 def _axis_fits(length: int, dim: Any) -> bool:

@@ -8,6 +8,7 @@ import weakref
 import numpy as np
 import pytest
 import scipy.integrate
+from checking import compiler
 from numpy.testing import assert_allclose
 
 import s2s
@@ -268,3 +269,33 @@ def test_a_metaclass_calls_the_class_through_super():
             self.value = value**2
 
     assert s2s.grad(lambda x: Box(x).twice)(3.0) == 12.0
+
+
+def test_a_class_of_a_package_that_changes_between_calls(installed, monkeypatch):
+    package = installed(
+        """
+        class Base:
+            def __mul__(self, x):
+                return 2.0 * x
+        class Scale(Base):
+            def __init__(self, x):
+                self.x = x
+        """
+    )
+    monkeypatch.setitem(sys.modules, "package", package)
+
+    @s2s.grad
+    def gradient(x):
+        scale = package.Scale(x)
+        return scale * scale.x
+
+    with compiler(specialize=False):
+        assert [gradient(1.5) for _ in range(3)] == [2.0] * 3
+        package.Base.__mul__ = lambda self, x: 3.0 * x
+        assert gradient(1.5) == 3.0
+        package.Scale.__mul__ = lambda self, x: 4.0 * x
+        assert gradient(1.5) == 4.0
+        package.Scale.x = property(lambda self: self.y**2, lambda self, x: vars(self).update(y=x))
+        assert gradient(1.5) == 12.0
+        del package.Scale.__mul__
+        assert gradient(1.5) == 9.0
