@@ -105,6 +105,8 @@ def _by_protocol(level: Level, owner: Any, name: Any) -> Any:
     if issubclass(cls, np.ndarray) and name in _ADDRESSES:
         for each in (each for each in level.lineage if each.table.is_active(owner)):
             each.table.expect_aliases(owner)
+    if cls is np.recarray and not owner.dtype.hasobject and not level.varies(owner):
+        return getattr(owner, name)  # NumPy's own hook only makes a view of a field
     if cls is _POINTERS and name == "data":
         poison.refuse(level, "`.ctypes.data`", "an address leads out of sight.", [owner])
     if isinstance(owner, type) and not origins.is_library_class(owner):

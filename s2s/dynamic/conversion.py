@@ -26,6 +26,7 @@ from s2s.dynamic.overrides import DISPATCHER, ufunc_of
 from s2s.dynamic.shadows import NUMBERS
 from s2s.frontend import operators
 from s2s.rules.registry import primitive_of
+from s2s.specialize.rule_calls import fits
 
 
 class _Way(enum.Enum):
@@ -152,7 +153,15 @@ def _wrapped(level: Level, fn: Any, given: list[Any], result: Any) -> Any:
     owner = max(owners, key=lambda x: getattr(x, "__array_priority__", 0.0))
     context = (fn, tuple(given[: fn.nin]), 0) if type(fn) is np.ufunc else None
     array = level.call(np.asarray, result)
-    return level.call(owner.__array_wrap__, array, context, array.ndim == 0)
+    return wrapped_by(level, owner, array, context, array.ndim == 0)
+
+
+def wrapped_by(level: Level, owner: Any, array: Any, context: Any, is_scalar: bool) -> Any:
+    """Call `__array_wrap__`. NumPy still serves those that take fewer arguments."""
+    given, hook = [array, context, is_scalar], python_method(level, type(owner), "__array_wrap__")
+    while hook is not None and len(given) > 1 and not fits(hook, (owner, *given), {}):
+        given.pop()
+    return level.call(owner.__array_wrap__, *given)
 
 
 def _by_its_source(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:

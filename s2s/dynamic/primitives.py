@@ -13,6 +13,7 @@ from s2s.dynamic import (
     boxes,
     conversion,
     fallbacks,
+    object_arrays,
     overrides,
     poison,
     subclasses,
@@ -112,6 +113,8 @@ def _without_fragment(level: Level, fn: Any, args: Args, kwargs: Kwargs, failure
                 return level.call(ufunc, *args, **out)
             if _asks_for_a_method(fn) and python_method(level, type(value), fn.__name__):
                 return level.by_kind(fn, args, kwargs)
+        if (result := object_arrays.call(level, fn, args, kwargs)) is not NotImplemented:
+            return result
         if len(args) == len(values) == 1 and (own := fallbacks.ufunc_method(fn, *args)):
             return level.call(own, *args)
         if (result := conversion.converted(level, fn, args, kwargs)) is not NotImplemented:

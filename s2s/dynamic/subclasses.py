@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic import poison
-from s2s.dynamic.conversion import clipped, is_plain_clip
+from s2s.dynamic.conversion import clipped, is_plain_clip, wrapped_by
 from s2s.dynamic.functions import run_rewritten
 from s2s.dynamic.level import Args, Kwargs, Level
 from s2s.dynamic.overrides import DISPATCHER, ask_numpy
@@ -193,7 +193,7 @@ def _wrapped(level: Level, ufunc: np.ufunc, args: Args, kwargs: Kwargs) -> Any:
         return result
     array = level.call(np.asarray, result) if out is None else out
     context = (ufunc, args if out is None else (*args, out), 0)
-    return level.call(owner.__array_wrap__, array, context, out is None and array.ndim == 0)
+    return wrapped_by(level, owner, array, context, out is None and array.ndim == 0)
 
 
 def call_method(level: Level, method: Any, args: Args, kwargs: Kwargs) -> Any:

@@ -11,6 +11,7 @@ import numpy as np
 
 from s2s.dynamic import poison, subclasses
 from s2s.dynamic.builtins import always
+from s2s.dynamic.conversion import wrapped_by
 from s2s.dynamic.level import Level
 from s2s.dynamic.syntax import Interpreter
 from s2s.libraries.private_names import Private
@@ -36,7 +37,7 @@ def _method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any) -> An
     owners = subclasses.among(method.__self__.as_arrays())
     owner = max(owners, key=lambda array: array.__array_priority__, default=None)
     if owner is not None and expected is not args[0]:
-        result = level.call(owner.__array_wrap__, result, None, is_scalar)
+        result = wrapped_by(level, owner, result, None, is_scalar)
     if is_scalar and isinstance(result, np.ndarray):
         result = level.getitem(result, ())
     if type(result) is type(expected) and np.array_equal(
