@@ -180,9 +180,16 @@ def _in_one_sweep(traced: Traced, stacks: Leaves, count: Value) -> Leaves:
 
 
 def _in_a_loop(
-    engine: Engine, traced: Traced, count: Value, step: int, carry: Callable[[Block, Value], Leaves]
+    engine: Engine,
+    traced: Traced,
+    count: Value,
+    width: int | None,
+    carry: Callable[[Block, Value], Leaves],
 ) -> Leaves:
-    """The function runs once for its value, and `carry` makes a copy of it find `step` columns."""
+    """The function runs once for its value, and then a copy of it in a loop.
+
+    `carry` makes the copy find a stack of `width` columns, or with None a single one.
+    """
     builder, copy = traced.cx.builder, clone(traced.block, {})
     copy.yields = copy.yields[: len(traced.outputs)]
     for op in calls(copy):
@@ -194,9 +201,8 @@ def _in_a_loop(
         found = carry(copy, first)
         body.ops += copy.ops
         for whole, part in zip(columns, found, strict=True):
-            is_stack = part.number.rank == whole.number.rank
-            engine.call(put_columns if is_stack else operator.setitem, whole, first, part)
-    builder.add(Loop(args=((Const(0), count, Const(step)), []), blocks=[body]))
+            engine.call(put_columns if width else operator.setitem, whole, first, part)
+    builder.add(Loop(args=((Const(0), count, Const(width or 1)), []), blocks=[body]))
     return columns
 
 
@@ -223,7 +229,7 @@ def _one_by_one(engine: Engine, traced: Traced, stacks: Leaves, count: Value) ->
         return _tangents(traced.cx, copy, list(copy.yields), given)
 
     traced.cx.is_one_by_one = True
-    return _in_a_loop(engine, traced, count, 1, carry)
+    return _in_a_loop(engine, traced, count, None, carry)
 
 
 def _gains_nothing_from_a_batch(traced: Traced) -> bool:
