@@ -134,6 +134,17 @@ def _stores_whole_items(objects: Any, index: Any, value: Any) -> bool:
     return {*map(id, objects.flat), *map(id, given)}.issuperset(map(id, trial.flat))
 
 
+def by_its_source(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Pass over the rule. The source may only call the method, whose rule is the function's."""
+    if (call := (fn, id(args[0]) if args else None)) in level.expanding:
+        return poison.call_opaque(level, fn, args, kwargs, "its rule does not cover this input.")
+    level.expanding.append(call)
+    try:
+        return level.by_kind(fn, args, kwargs)
+    finally:
+        level.expanding.pop()
+
+
 def _written(fn: Any, args: Args, kwargs: Kwargs) -> int | str:
     """The position or the keyword of the argument that a call writes to."""
     if isinstance(fn, np.ufunc) and len(args) > fn.nin:

@@ -26,7 +26,7 @@ def call(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     plain = operator.matmul if fn is np.dot else _OPERATORS.get(operators.PLAIN_FORM.get(fn, fn))
     if plain is None and isinstance(getattr(fn, "__wrapped__", None), types.FunctionType):
         if any(map(_is_ragged, args)):  # a rule would make floats of its items
-            return level.by_kind(fn, args, kwargs)
+            return fallbacks.by_its_source(level, fn, args, kwargs)
     if plain is None or kwargs or len(args) != UFUNCS[plain].nin:
         return NotImplemented
     if any(hasattr(x, "__array_ufunc__") and type(x) is not np.ndarray for x in args):

@@ -134,7 +134,7 @@ def _without_fragment(level: Level, fn: Any, args: Args, kwargs: Kwargs, failure
             isinstance(fn, types.FunctionType | types.MethodType | type(np.sum))
             and composite is not None
         ):
-            return level.by_kind(fn, args, kwargs)
+            return fallbacks.by_its_source(level, fn, args, kwargs)
     is_sure = not failure.is_refusal
     return poison.call_opaque(
         level, fn, args, kwargs, f"{'it cannot be compiled here: ' * is_sure}{failure.reason}."

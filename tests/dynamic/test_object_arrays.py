@@ -37,6 +37,7 @@ def updated(x):
         lambda x: np.multiply(ragged(x)[:, None], x).sum(axis=0)[1],
         lambda x: np.inner(ragged(x).view(Components) - x, x),
         lambda x: np.linalg.norm(ragged(x) - x),
+        lambda x: (np.array([x[0], None])[:1] * 2).sum(),
         updated,
     ],
 )

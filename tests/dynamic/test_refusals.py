@@ -107,7 +107,7 @@ def test_aux_and_other_arguments_need_no_derivative():
 
 
 def test_a_refusal_does_not_affect_other_functions():
-    refusal(s2s.grad(lambda x: (np.array([x[0], None])[:1] * 2).sum()), X)
+    refusal(s2s.grad(lambda x: np.cumsum(np.array([x[0], x[1], None])[:2])[1]), X)
     assert_allclose(s2s.grad(only_tested)(X), 2 * X)
 
 
