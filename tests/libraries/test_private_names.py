@@ -11,7 +11,7 @@ import types
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import interpolate, sparse, spatial, stats
+from scipy import integrate, interpolate, sparse, spatial, stats
 from sklearn.svm import SVR
 
 import s2s
@@ -51,6 +51,8 @@ def replace_generator(set_generator):
 
 
 USES = {
+    "ode_parts": lambda f: f(integrate.ode(max).set_initial_value(X))[0].rwork,
+    "set_ode_state": lambda f: f(integrate.ode(max), X),
     "set_hull_points": lambda f: f(spatial.ConvexHull(POINTS), POINTS),
     "support_test": lambda f: f(stats.norm)(X),
     "has_open_support": lambda f: f(stats.lognorm),

@@ -34,6 +34,11 @@ def growth(t, y, rate):
     return rate * y * (1 - y)
 
 
+def stepped(advance, rate, y):
+    solver = integrate.ode(growth).set_integrator("dop853", rtol=1e-12)
+    return advance(solver.set_initial_value(y).set_f_params(rate), 1.0)
+
+
 DATA = np.array([2.0, 1.7, 1.2, 1.0, 0.7])
 TIGHT = {"xtol": 1e-15, "ftol": 1e-15, "gtol": 1e-15}
 BRACKETED = [optimize.brentq, optimize.brenth, optimize.ridder, optimize.bisect, optimize.toms748]
@@ -93,6 +98,7 @@ SAMPLES = [
         DATA,
         rtol=2e-6,
     ),
+    *solved(integrate.ode.integrate, stepped, 0.8, 0.3, rtol=2e-6),
     *solved(
         integrate.odeint,
         lambda f, a, y: f(growth, y, TIMES, (a,), tfirst=True, rtol=1e-12, atol=1e-12),

@@ -60,6 +60,7 @@ SAMPLES = [
     *at_run_time([CSR.multiply, sparse.kron], lambda f, a: f(a, a.T)),
     *at_run_time(sparse.lil_array.__iadd__, lambda f, a: f(a.tolil(), a.T)),
     *at_run_time(linalg.eigsh, lambda f, a: f(a + a.T, 2, v0=X, return_eigenvectors=False)),
+    *at_run_time(linalg.eigs, lambda f, a: abs(f(a, 1, v0=X)[0])),
     *at_run_time(linalg.lsqr, lambda f, a: f(a[:, :3], X, atol=1e-14, btol=1e-14)[0]),
     *at_run_time(linalg.expm_multiply, lambda f, a: f(-a, X)),
     *at_run_time(linalg.svds, lambda f, a: a * (f(a, 1, v0=X)[1][0] > 0)),

@@ -32,6 +32,18 @@ PEAK_PROMINENCES = Private("scipy.signal._peak_finding_utils:_peak_prominences")
 PEAK_WIDTHS = Private("scipy.signal._peak_finding_utils:_peak_widths")
 RIEMANN_ZETA = Private("scipy.special._ufuncs:_riemann_zeta")
 
+# scipy.integrate
+
+
+def ode_parts(ode: Any) -> tuple[Any, Any]:
+    """The integrator of an `ode`, and the state as that holds it."""
+    return field(ode, "_integrator"), field(ode, "_y")
+
+
+def set_ode_state(ode: Any, y: Any) -> None:
+    set_field(ode, "_y", y)
+
+
 # scipy.spatial
 
 ROTATIONS, COMPILED_ROTATIONS, RIGID_MOTIONS, COMPILED_RIGID_MOTIONS = (

@@ -17,11 +17,11 @@ from s2s.libraries.scipy.solvers.signatures import DIAGNOSTIC, arguments_of, wit
 from s2s.libraries.scipy.solvers.trajectories import DEGREES, Method
 from s2s.libraries.scipy.solvers.vectors import Vector, as_vector, following, is_paired
 
-_FAILED = "it failed before the end of its time span."
+FAILED = "it failed before the end of its time span."
 _ODEINT_TOLERANCE = 1.49012e-8
 
 
-class _Pattern(RunTimeOnly):
+class Pattern(RunTimeOnly):
     """Where the Jacobian has entries, as far as the options and the user's `jac` reveal."""
 
     def __init__(self, size: int, lower: int | None, upper: int | None) -> None:
@@ -37,7 +37,7 @@ class _Pattern(RunTimeOnly):
         return jacobian
 
 
-def _method(name: Any, like: Any, tolerances: Any, steps: Any, pattern: _Pattern) -> Method:
+def method_of(name: Any, like: Any, tolerances: Any, steps: Any, pattern: Pattern) -> Method:
     if not isinstance(name, str):
         name = next((known for known in DEGREES if getattr(integrate, known) in name.__mro__), "")
     (rtol, atol), (max_step, first_step) = tolerances, steps
@@ -68,7 +68,7 @@ def solve_ivp(solve: Solve, function: Function, *args: Any, **kwargs: Any) -> An
     equation = Equation(solve, _by_column(f) if given["vectorized"] else f, given["y0"])
     lifted = [equation.lift(with_arguments(event, extra)) for event in events]
     ends = solve.run(_ends, given["t_span"])
-    pattern = _Pattern(len(equation.like), given.get("lband"), given.get("uband"))
+    pattern = Pattern(len(equation.like), given.get("lband"), given.get("uband"))
     if given.get("jac_sparsity") is not None and jac is None:
         pattern.note(sparse.csc_matrix(given["jac_sparsity"]))
     if callable(jac):
@@ -80,10 +80,10 @@ def solve_ivp(solve: Solve, function: Function, *args: Any, **kwargs: Any) -> An
     # A dense output holds on to `y0`, which must keep its derivative if that is refused.
     found = solve.plainly(function, **given | {"y0": copy.copy(given["y0"])})
     if not found.success:
-        return solve.refused(found, _FAILED)
+        return solve.refused(found, FAILED)
     tolerances = given.get("rtol", 1e-3), given.get("atol", 1e-6)
     steps = given.get("max_step", np.inf), given.get("first_step")
-    method = _method(given["method"], equation.like, tolerances, steps, pattern)
+    method = method_of(given["method"], equation.like, tolerances, steps, pattern)
     last = _terminal(found, float(ends[1]) >= float(ends[0]))
     try:
         end = ends[1] if last is None else found.t_events[last][-1]
@@ -169,7 +169,7 @@ def odeint(solve: Solve, function: Function, *args: Any, **kwargs: Any) -> Any:
     found, report = solve.plainly(function, **given | {"full_output": True})
     try:
         if report["message"] != "Integration successful." and np.ptp(given["t"]):
-            raise Refusal(_FAILED)
+            raise Refusal(FAILED)
         states = _sampled(equation, found, given)
     except (Refusal, UnsupportedError) as error:
         states = solve.refused(found, error)
@@ -182,8 +182,8 @@ def _sampled(equation: Equation, found: Any, given: dict[str, Any]) -> Any:
     times = run(_first, given["t"], len(found))
     bands = (None if width is None or width < 0 else width for width in (given["ml"], given["mu"]))
     tolerances = (_ODEINT_TOLERANCE if given[k] is None else given[k] for k in ("rtol", "atol"))
-    pattern, steps = _Pattern(len(equation.like), *bands), (given["hmax"] or np.inf, None)
-    method = _method("LSODA", equation.like, tolerances, steps, pattern)
+    pattern, steps = Pattern(len(equation.like), *bands), (given["hmax"] or np.inf, None)
+    method = method_of("LSODA", equation.like, tolerances, steps, pattern)
     critical = np.unique([] if given["tcrit"] is None else given["tcrit"])
     critical = critical[(critical > times.min()) & (critical < times.max())].tolist()
     stops = [*sorted(critical, reverse=bool(times[-1] < times[0])), float(times[-1])]

@@ -100,7 +100,8 @@ def _lift_frozen(solve: Solve, callback: Function, example: tuple[Any, ...]) -> 
 
     def function(*args: Any) -> Vector:
         point = [np.copy(x) if np.ndim(x) else x for x in args[:-1]]  # the callback may write to it
-        return frozen([part(args[-1]) for part in parts], *point)
+        # It may return a buffer that the next call overwrites, as `complex_ode` does.
+        return np.copy(frozen([part(args[-1]) for part in parts], *point))
 
     def reference(*point: Any) -> Vector:
         return frozen(list(map(copy.copy, frozen.varying)), *map(copy.copy, point))

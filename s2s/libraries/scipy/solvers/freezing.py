@@ -64,13 +64,14 @@ class _Copier:
                 np.ndarray,
                 str,
             )  # text has digits
-            self.made[id(value)] = (
+            twin = (
                 self.number(value)
                 if is_number
                 else self._opened(value)
                 if self.opens(value)
                 else value
             )
+            self.made.setdefault(id(value), twin)  # a cycle may have copied a method meanwhile
         return self.made[id(value)]
 
     def _opened(self, value: Any) -> Any:

@@ -227,6 +227,14 @@ class Search:
                     raise Refusal(f"its callback switches more than {_MOST_JUMPS} times.")
         return found
 
+    def causes(self, times: Vector) -> Iterator[tuple[Side, Cause]]:
+        """For each switch between these times that would get a kick, its cause and near side."""
+        for before, after in self.changes(times):
+            matters = self.order > 1 or self.has_jump(before, after, self.f)
+            if matters and self._moves(before, after):
+                cause = self.cause(before, after, self.f(*before, self.p))
+                yield from [(before, cause)] if cause else ()
+
     def _kick(self, before: Side, after: Side, is_jump: bool) -> System | None:
         if (cause := self.cause(before, after, self.f(*before, self.p))) is None:
             return None

@@ -14,9 +14,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import linalg
 
-from s2s.extend.implicit import constant_call, without_derivative
+from s2s.extend.implicit import Solve, constant_call, without_derivative
 from s2s.extend.tracking import Level, as_array, replaces, signature_of
 from s2s.ir.primitive import Function
+from s2s.libraries.scipy.solvers.operations import Gapped
+from s2s.libraries.scipy.solvers.vectors import as_vector, following
 from s2s.libraries.scipy.sparse.compiled import Sparse
 from s2s.libraries.scipy.sparse.patterns import complete
 from s2s.rules.queries import conj
@@ -102,6 +104,76 @@ def eigsh(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
     else:
         values, vectors = pairs[-1], pairs[:-1]
     return (values, vectors) if wants_vectors else values
+
+
+def _simple_pair(a: Sparse, m: Sparse, found: Array) -> tuple[Array, Any] | None:
+    """The eigenpair at `found`, and the factors of its Jacobian. None unless it is clearly simple.
+
+    Rounding splits a defective eigenvalue by its square root, so that the Jacobian looks regular.
+    The test is that the eigenvalue's error is far below its distance from the others.
+    """
+    if not np.isfinite(found):
+        return None
+    v = left = probe = np.exp(1j * np.arange(a.shape[0]) ** 2.0)
+    shift = complex(found) + 1e-13j * (_norm(a) / _norm(m) or 1.0)  # not exactly singular
+    try:
+        factors = linalg.splu(sparse.csc_array(a - shift * m))
+        for _ in range(4):  # a second run of ARPACK, for the vectors, might choose other values
+            v, left = factors.solve(m @ v), factors.solve(m.conj().T @ left, "H")
+            v, left = v / np.linalg.norm(v), left / np.linalg.norm(left)
+        weighted = m @ v
+        value = np.vdot(weighted, a @ v) / np.vdot(weighted, weighted)
+        blocks = [[a - value * m, -weighted[:, None]], [v.conj()[None], None]]
+        factors = linalg.splu(sparse.block_array(blocks, format="csc"))
+    except RuntimeError:
+        return None
+    for _ in range(4):  # its length tends to the reciprocal of that distance
+        probe = factors.solve(np.append(m @ probe / (np.linalg.norm(probe) or 1.0), 0))[:-1]
+    sizes = abs(a) @ abs(v) + abs(value) * (abs(m) @ abs(v))
+    residual = abs(a @ v - value * weighted) + np.finfo(found.dtype).eps * sizes
+    error = abs(left) @ residual / abs(np.vdot(left, weighted))
+    is_simple = (1e3 * error + 10 * abs(value - found)) * np.linalg.norm(probe) < 1
+    return (np.append(v, value), factors) if is_simple else None
+
+
+def _refined_general_pair(a: Sparse, m: Sparse, pair: Array, factors: Any) -> Array:
+    v = pair[:-1]
+    return pair - _newton_step(np.append(a @ v - pair[-1] * (m @ v), 0.0), pair, factors)
+
+
+def _last_entries(pairs: list[Array]) -> Array:
+    return as_vector(np.stack(pairs)[:, -1])
+
+
+@replaces(linalg.eigs)
+def eigs(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> Any:
+    options = signature_of(fn).bind(*args, **kwargs).arguments
+    a, mass = _compressed(level, options["A"]), options.get("M")
+    m = _compressed(level, sparse.eye_array(a.shape[0]) if mass is None else mass)
+    if options.get("Minv") is not None or options.get("OPinv") is not None:
+        raise NotImplementedError("it is differentiated without `Minv` and `OPinv`")
+    found, solve = level.call(constant_call, fn, **options), Solve(level, "`eigs`")
+    values = found[0] if isinstance(found, tuple) else found
+    with np.errstate(all="ignore"):  # `abs` tidies its argument, so it gets copies
+        simple = [_simple_pair(a.copy(), m.copy(), value) for value in values]
+    pairs = []
+    for pair, factors in (each or (np.zeros(a.shape[0] + 1, complex), None) for each in simple):
+        for _ in range(level.depth if factors else 0):
+            pair = level.call(_refined_general_pair, a, m, pair, factors)
+        pairs.append(pair)
+    why = "an eigenvalue is repeated, or too inexact to tell from the others."
+    if not any(simple):
+        values = solve.refused(values, why)
+    else:
+        tracked = level.call(_last_entries, pairs)
+        if not all(simple):  # the others keep their derivatives, as beside the zeros of a low rank
+            solve.refuse_nans(why)
+            gaps = np.tile([each is None for each in simple], 2)
+            tracked = level.call(Gapped(solve.site, gaps, why), tracked)
+        values = level.call(following, values, tracked)
+    if not isinstance(found, tuple):
+        return values
+    return values, solve.refused(found[1], "the phase of its eigenvectors is arbitrary.")
 
 
 def _refined_fit(a: Sparse, b: Array, damp: Array, start: Array, x: Array, factors: Any) -> Array:
