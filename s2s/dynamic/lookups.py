@@ -43,7 +43,7 @@ class Lookups:
                 else:
                     absent.setdefault(base, set()).add(name)
         self._absent = list(absent.values())
-        self._keys = [vars(base).keys() for base in absent]
+        self._lacks = [vars(base).keys().isdisjoint for base in absent]
 
     def _are_current(self) -> bool:
         orders = map(operator.attrgetter("__mro__"), self._classes)
@@ -52,7 +52,7 @@ class Lookups:
             return (
                 all(map(operator.is_, orders, self._orders))
                 and all(map(operator.is_, values, self._values))
-                and all(map(type({}.keys()).isdisjoint, self._keys, self._absent))
+                and all(map(operator.call, self._lacks, self._absent))
             )
         except KeyError:
             return False

@@ -19,7 +19,7 @@ def inner_counters(passes: int, start: Any, stop: Any, step: int, most: int) -> 
     """
     if type(start) is type(stop) is int:
         require(passes * len(range(start, stop, step)) <= most)
-        counter = np.arange(start, stop, step, np.int64)
+        counter = np.arange(start, stop, step, dtype=np.int64)
         return np.arange(passes).repeat(len(counter)), counter[None].repeat(passes, 0).ravel()
     first = np.full(passes, start, np.int64)
     lengths = np.maximum((np.asarray(stop, np.int64) - first + (step - 1)) // step, 0)

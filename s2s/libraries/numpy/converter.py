@@ -40,8 +40,7 @@ def _method(level: Interpreter, method: Any, /, *args: Any, **kwargs: Any) -> An
         result = wrapped_by(level, owner, result, None, is_scalar)
     if is_scalar and isinstance(result, np.ndarray):
         result = level.getitem(result, ())
-    if type(result) is type(expected) and np.array_equal(
-        *map(np.asarray, (result, expected)), True
-    ):
+    is_equal = np.array_equal(np.asarray(result), np.asarray(expected), equal_nan=True)
+    if is_equal and type(result) is type(expected):
         return result
     return poison.call_opaque(level, method, args, kwargs)
