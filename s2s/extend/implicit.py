@@ -57,7 +57,7 @@ class Solve(RunTimeOnly):
         self.run, self.order, self.site = level.call, level.depth, CallSite(what)
         self.pure_callbacks = 0
         """How many of the solver's callbacks are known to change nothing."""
-        self._levels = level.lineage
+        self.level, self._levels = level, level.lineage
 
     def carries(self, value: Any) -> bool:
         return any(level.carries(value) for level in self._levels)

@@ -29,10 +29,6 @@ _AHEAD = (
     "it has stepped ahead with an earlier right-hand side, or in a call that has no derivative.\n"
     "Restart it first, by `set_initial_value(solver.y, solver.t)`."
 )
-_CROSSING = (
-    "its right-hand side switches right at t = {:.6g}, where a call starts or ends.\n"
-    "Integrate across the switch in one call, or up to the time of the switch as it varies."
-)
 
 
 class _History(NamedTuple):
@@ -87,8 +83,8 @@ def ode_integrate(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> A
         y = run(_only_row, equation.attached(times, found[None], equation.states_at(times)))
         t = solve.constant(ode.t)  # `plainly` takes it for what a callback has stored
         t = run(following, t, times) if solve.varies(times) else t
-        _require_no_crossing(level, equation, start, equation.initial)
-        _require_no_crossing(level, equation, t, y)
+        equation.require_no_crossing(start, equation.initial)
+        equation.require_no_crossing(t, y)
         if name in _MULTISTEP:
             point = stepper.rwork[12], as_vector(found)
             # Lifted afresh, so that its adjoint cancels that of the next call without rounding.
@@ -143,15 +139,6 @@ def _method(stepper: Any, like: Any) -> Method:
         (stepper.max_step or np.inf, None),
     )
     return method_of(name, like, (stepper.rtol, stepper.atol), steps, pattern)
-
-
-def _require_no_crossing(level: Level, equation: Equation, t: Any, y: Any) -> None:
-    """Neither flow accounts for a switch between two calls, so it must stay between them."""
-    run, origin = level.call, equation.solve.site.origin(_CROSSING.format(float(t)))
-    for side, cause in equation.problem.causes_at(float(t)):
-        point = run(following, side.t, run(as_vector, t)), run(following, side.y, run(as_vector, y))
-        gaps = run(cause.gaps, *point, equation.lifted.p)
-        require_still(level, run(np.take, gaps, cause.entry), origin)
 
 
 def _slope(solve: Solve, lifted: Lifted, point: tuple[Any, Vector]) -> Vector:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import operator
+import weakref
 from typing import Any
 
 import numpy as np
 from scipy import integrate
 
 from s2s.api.custom import stop_gradient
+from s2s.dynamic.veils import require_still
 from s2s.extend.implicit import Refusal, Solve, order, untracked, varies, without_derivative
 from s2s.extend.tracking import RunTimeOnly
 from s2s.ir.primitive import Function
@@ -35,6 +37,12 @@ _IRREPRODUCIBLE = (
     "a second solve does not reproduce its solution, which is chaotic or not resolved.\n"
     "Tighten the tolerances, limit the step size, or shorten the time span."
 )
+_CROSSING = (
+    "its right-hand side switches right at t = {:.6g}, where a call starts or ends.\n"
+    "Integrate across the switch in one call, or up to the time of the switch as it varies."
+)
+_ends: weakref.WeakKeyDictionary[object, set[float]] = weakref.WeakKeyDictionary()
+"""The times at which the solves of each derivative in progress have ended."""
 
 
 class _Log(RunTimeOnly):
@@ -99,6 +107,18 @@ class Equation:
         )
         if solve.varies(start):
             self.state = solve.run(_at_constant_time, self.problem, self.state, start, p)
+        elif float(start) in _ends.get(solve.level, ()):  # it may go on from that solve
+            self.require_no_crossing(t0, self.initial)
+        _ends.setdefault(solve.level, set()).update(stops[-1:])
+
+    def require_no_crossing(self, t: Any, y: Any) -> None:
+        """Neither flow accounts for a switch between two calls, so it must stay between them."""
+        level, origin = self.solve.level, self.solve.site.origin(_CROSSING.format(float(t)))
+        run = level.call
+        for side, cause in self.problem.causes_at(float(t)):
+            time = run(following, side.t, run(as_vector, t))
+            gaps = run(cause.gaps, time, run(following, side.y, run(as_vector, y)), self.lifted.p)
+            require_still(level, run(np.take, gaps, cause.entry), origin)
 
     def states_at(self, times: Vector) -> Any:
         run, p = self.solve.run, self.lifted.p
