@@ -197,7 +197,7 @@ def _in_a_loop(
     traced.splice()
     builder.position = None
     columns = [engine.call(new_columns, count, y) for y in traced.outputs]
-    with builder.inside(Block([first := Value(integer(), "column")])) as body:
+    with builder.inside(Block([first := Value(integer(), "first" if width else "column")])) as body:
         found = carry(copy, first)
         body.ops += copy.ops
         for whole, part in zip(columns, found, strict=True):

@@ -131,11 +131,15 @@ def comparing(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
     return looping(level, fn, *args, **kwargs)
 
 
-@always(map, filter)
 def by_definition(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return run_rewritten(level, composite_of(fn), args, kwargs)
+
+
+@always(map, filter)
+def _lazy(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
     for items in filter(_is_single_value, args[1:]):
         iter(items)  # it raises now, and the rule only when it is read
-    return run_rewritten(level, composite_of(fn), args, kwargs)
+    return by_definition(level, fn, *args, **kwargs)
 
 
 def _is_single_value(value: Any) -> bool:
