@@ -43,3 +43,15 @@ def updated(x):
 )
 def test_ragged_arithmetic(f):
     check(f, X)
+
+
+class Model:
+    def __init__(self, rate):
+        self.rate = rate
+
+    def decay(self, t):
+        return np.exp(-self.rate * t)
+
+
+def test_a_vectorised_method_gets_its_object():
+    check(lambda x: np.vectorize(Model.decay)(Model(x[0]), x[1:]), X)
