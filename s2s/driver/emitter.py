@@ -306,10 +306,12 @@ class Emitter:
         traced = Traced(self.cx, body, inputs, is_forward=request.mode != "jacrev")
         return jacobians.emit_jacobians(self, traced, request, self.pullback)
 
-    def columns(self, body: Body, inputs: Leaves, seeds: Leaves, names: str) -> tuple[Leaves, Any]:
+    def columns(
+        self, body: Body, inputs: Leaves, seeds: Leaves, request: Request, names: str
+    ) -> tuple[Leaves, Any]:
         self.cx.routines.are_forbidden = True
         traced = Traced(self.cx, body, inputs, is_forward=True)
-        return jacobians.emit_columns(self, traced, seeds), traced.result
+        return jacobians.emit_columns(self, traced, seeds, request.memory_limit), traced.result
 
     def invoke(self, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return calls.call(self.cx, fn, args, kwargs)

@@ -85,7 +85,9 @@ class Engine(Protocol):
     ) -> tuple[list[Leaves], Any]:
         """For each output its Jacobian with respect to each input, and the result."""
 
-    def columns(self, body: Body, inputs: Leaves, seeds: Leaves, names: str) -> tuple[Leaves, Any]:
+    def columns(
+        self, body: Body, inputs: Leaves, seeds: Leaves, request: Request, names: str
+    ) -> tuple[Leaves, Any]:
         """Like `forward`, for a stack of tangents of each input. The function runs once."""
 
     def invoke(self, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import operator
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,6 +34,8 @@ ROWS = Sweep(Zeros.ANY, is_repeated=True)
 _COLUMNS_PER_ROW, _ROWS_PER_COLUMN = 2, 8
 _USUAL_LIMIT = 1 << 26
 """Bytes of tangents, beyond which the columns are carried in blocks."""
+_Size = tuple[int, str]
+"""A number of entries in the call being compiled, and how a guard finds it."""
 
 
 def new_block(y: Any, x: Any) -> Any:
@@ -206,20 +207,25 @@ def _in_a_loop(
     return columns
 
 
-def _in_blocks(engine: Engine, traced: Traced, starts: Leaves, count: Value, width: int) -> Leaves:
+def _in_blocks(
+    engine: Engine,
+    traced: Traced,
+    stacks: Callable[[Value, Value], Leaves],
+    count: Value,
+    width: int,
+) -> Leaves:
+    """`stacks` gives the tangents of the inputs, from a block's first column and its size."""
+
     def carry(copy: Block, first: Value) -> Leaves:
         size = engine.call(block_size, first, Const(width), count)
-        stacks = {
-            x: engine.call(unit_columns, size, engine.call(operator.sub, start, first), x)
-            for start, x in zip(starts, traced.inputs, strict=True)
-        }
-        return _carried(traced.cx, copy, list(copy.yields), stacks, size)
+        given = dict(zip(traced.inputs, stacks(first, size), strict=True))
+        return _carried(traced.cx, copy, list(copy.yields), given, size)
 
     return _in_a_loop(engine, traced, count, width, carry)
 
 
 def _one_by_one(engine: Engine, traced: Traced, stacks: Leaves, count: Value) -> Leaves:
-    """In a kernel a loop costs nothing, and the arrays of a single tangent stay in the cache."""
+    """The arrays of a single tangent stay in the cache, and in a kernel the loop costs nothing."""
 
     def carry(copy: Block, k: Value) -> Leaves:
         given = {
@@ -228,7 +234,6 @@ def _one_by_one(engine: Engine, traced: Traced, stacks: Leaves, count: Value) ->
         }
         return _tangents(traced.cx, copy, list(copy.yields), given)
 
-    traced.cx.is_one_by_one = True
     return _in_a_loop(engine, traced, count, None, carry)
 
 
@@ -257,6 +262,10 @@ def block_size(first: int, width: int, count: int) -> int:
     return min(width, count - first)
 
 
+def some_columns(whole: Any, first: int, size: int) -> Any:
+    return whole[first : first + size]
+
+
 def put_columns(whole: Any, first: int, part: Any) -> None:
     whole[first : first + len(part)] = part
 
@@ -268,30 +277,42 @@ def _handed_over(cx: Context, columns: Leaves) -> Leaves:
     return columns
 
 
-def emit_columns(engine: Engine, traced: Traced, seeds: Leaves) -> Leaves:
+def emit_columns(engine: Engine, traced: Traced, seeds: Leaves, limit: int | None) -> Leaves:
     _require_arrays(engine, traced)
-    is_looped = traced.cx.options.is_native and _gains_nothing_from_a_batch(traced)
-    sweep = partial(_one_by_one, engine) if is_looped else _in_one_sweep
-    return _handed_over(traced.cx, sweep(traced, seeds, engine.call(len, seeds[0])))
+    count, shape = engine.call(len, seeds[0]), seeds[0].number.shape
+    width = _block_width(traced, shape and _total([shape[:1]]), limit)
+
+    def stacks(first: Value, size: Value) -> Leaves:
+        return [engine.call(some_columns, stack, first, size) for stack in seeds]
+
+    if (width or traced.cx.options.is_native) and _gains_nothing_from_a_batch(traced):
+        columns = _one_by_one(engine, traced, seeds, count)
+    elif width:
+        columns = _in_blocks(engine, traced, stacks, count, width)
+    else:
+        columns = _in_one_sweep(traced, seeds, count)
+    return _handed_over(traced.cx, columns)
 
 
-def _block_width(traced: Traced, limit: int) -> int | None:
-    """How many columns to carry at a time, if not all."""
+def _block_width(traced: Traced, count: _Size | None, limit: int | None) -> int | None:
+    """How many of `count` columns to carry at a time, if not all."""
     guard, size = traced.cx.inputs.guard, _size(traced.inputs)
-    if size is None or not can_run_again(traced.block, traced.storage):
+    if not (size and count and can_run_again(traced.block, traced.storage)):
         return None
     estimate = Estimate(traced.storage, traced.activity, traced.cx.options.is_native)
-    if limit == _USUAL_LIMIT:
+    if limit is None:
         estimate.be_hopeful()
-    width = max(estimate.directions_within(limit), 1)
-    if limit == _USUAL_LIMIT and 16 * size[0] < width:  # far from the limit: keep the guard short
-        guard.conditions.append(f"{size[1]} > {max(4 * size[0], 64)}")
+    width = max(estimate.directions_within(limit or _USUAL_LIMIT), 1)
+    if limit is None and 16 * count[0] < width:  # far from the limit: keep the guard short
+        guard.conditions += [
+            f"{formula} > {max(4 * n, 64)}" for n, formula in sorted({size, count})
+        ]
         return None
-    guard.conditions += [*estimate.conditions(), f"{size[1]} > {max(width, size[0])}"]
-    return width if width < size[0] else None
+    guard.conditions += [*estimate.conditions(), f"{count[1]} > {max(width, count[0])}"]
+    return width if width < count[0] else None
 
 
-def _by_columns(engine: Engine, traced: Traced, limit: int) -> list[Leaves]:
+def _by_columns(engine: Engine, traced: Traced, limit: int | None) -> list[Leaves]:
     starts = [Const(0)]
     for x in traced.inputs:
         starts.append(engine.call(operator.add, starts[-1], engine.call(np.size, x)))
@@ -299,11 +320,19 @@ def _by_columns(engine: Engine, traced: Traced, limit: int) -> list[Leaves]:
     if (size := _size(traced.inputs)) is not None:
         traced.cx.inputs.guard.conditions.append(f"{size[1]} == 0")
     pairs = list(zip(starts, traced.inputs, strict=True))
-    if (width := _block_width(traced, limit)) is None:
-        stacks = [engine.call(unit_columns, count, *pair) for pair in pairs]
-        columns = _in_one_sweep(traced, stacks, count)
+
+    def stacks(first: Value, size: Value) -> Leaves:
+        return [
+            engine.call(unit_columns, size, engine.call(operator.sub, start, first), x)
+            for start, x in pairs
+        ]
+
+    if (width := _block_width(traced, size, limit)) is None:
+        columns = _in_one_sweep(
+            traced, [engine.call(unit_columns, count, *p) for p in pairs], count
+        )
     else:
-        columns = _in_blocks(engine, traced, starts, count, width)
+        columns = _in_blocks(engine, traced, stacks, count, width)
     _handed_over(traced.cx, columns)
     return [[engine.call(from_columns, found, *pair) for pair in pairs] for found in columns]
 
@@ -313,9 +342,11 @@ def _require_arrays(engine: Engine, traced: Traced) -> None:
         raise NotStatic("a Jacobian is taken of a long list")
 
 
-def _size(values: Leaves) -> tuple[int, str] | None:
-    """How many entries they have in the call being compiled, and how a guard finds that."""
-    shapes = [value.number.shape for value in values]
+def _size(values: Leaves) -> _Size | None:
+    return _total([value.number.shape for value in values])
+
+
+def _total(shapes: list[Any]) -> _Size | None:
     if None in shapes:
         return None
     total = derive(f"({' + '.join(['{}'] * len(shapes)) or 0})", *map(size_of, shapes))
@@ -350,7 +381,7 @@ def emit_jacobians(
     _require_arrays(engine, traced)
     if _prefers_columns(engine, traced, request.mode):
         try:
-            return _by_columns(engine, traced, request.memory_limit or _USUAL_LIMIT), traced.result
+            return _by_columns(engine, traced, request.memory_limit), traced.result
         except NotStatic:
             runtime_lists.learn(traced.cx.facts, ((Lesson.JACOBIAN_BY_ROWS, True),))
 

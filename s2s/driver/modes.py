@@ -96,7 +96,7 @@ def _jacobian(call: BoundCall) -> Any:
 
 def _columns(call: BoundCall, stacks: Any) -> Any:
     seeds = list((call.engine.children(stacks) or {}).values())
-    found, result = call.engine.columns(call.body, call.point(), seeds, call.names)
+    found, result = call.engine.columns(call.body, call.point(), seeds, call.request, call.names)
     columns = call.output.rebuilt(found)
     return (columns, call.aux(result)) if call.request.has_aux else columns
 

@@ -79,8 +79,6 @@ class Program:
     """It has a decomposition, whose derivative may have to be found as a limit."""
     is_by_columns: bool
     """It finds a Jacobian in forward mode."""
-    is_one_by_one: bool
-    """It carries one tangent at a time, however many it is given."""
     request: Request
     exit_taken: NotStatic | None = None
     has_run: bool = False
@@ -273,7 +271,6 @@ def compile_program(
         cx.skips_handlers or bool(cx.exits),
         has_doubts,
         cx.is_by_columns,
-        cx.is_one_by_one,
         request,
     )
     return inputs.guard.build(list(roots)), program

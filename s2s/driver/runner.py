@@ -379,7 +379,9 @@ class Runner:
         with Witness().listening():  # the run has counted its ties already
             return outer.reverse(body, list(map(ones_for, outputs)), jacobians.ROWS, names)[2]
 
-    def columns(self, body: Body, inputs: Leaves, seeds: Leaves, names: str) -> tuple[Leaves, Any]:
+    def columns(
+        self, body: Body, inputs: Leaves, seeds: Leaves, request: Request, names: str
+    ) -> tuple[Leaves, Any]:
         return jacobians.run_columns(self, body, inputs, seeds, names)
 
     def invoke(self, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

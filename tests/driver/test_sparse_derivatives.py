@@ -202,10 +202,11 @@ def test_a_large_sweep_goes_in_blocks(monkeypatch, rng, reach):
     def windows(x):
         return np.convolve(x**2, np.arange(1.0, reach + 1), "valid")
 
-    monkeypatch.setattr(jacobians, "_ENTRIES_IN_A_SWEEP", 1)
+    monkeypatch.setattr("s2s.driver.jacobians._USUAL_LIMIT", 9000)
     sparse = s2s.jacobian(windows, sparse=True)
     for x in rng.uniform(1, 2, (2, 40)):
-        assert_allclose(sparse(x).toarray(), s2s.jacobian(windows)(x))
+        assert_allclose(sparse(x).toarray(), s2s.jacrev(windows)(x))
+    assert "for first in" in sparse.source(x)
 
 
 def test_a_hessian_needs_few_sweeps(rng):
@@ -306,3 +307,12 @@ def test_a_kernel_takes_colours_one_by_one_if_it_repeats_no_dear_work(energy, is
     hessian = s2s.hessian(energy, sparse=True, backend="numba")
     assert_allclose(hessian(z, ends).toarray(), s2s.hessian(energy)(z, ends), atol=1e-10)
     assert ("for column in" in hessian.source(z, ends)) == is_one_by_one
+
+
+def test_numpy_takes_colours_one_by_one_only_where_they_do_not_fit(rng):
+    z, ends = rng.normal(size=4000), np.stack([np.arange(1999), np.arange(1, 2000)], axis=1)
+    whole = s2s.hessian(springs, sparse=True)
+    limited = s2s.hessian(springs, sparse=True, memory_limit=2_000_000)
+    assert abs(limited(z, ends) - whole(z, ends)).max() < 1e-10
+    assert "for column in" in limited.source(z, ends)
+    assert "for column in" not in whole.source(z, ends)

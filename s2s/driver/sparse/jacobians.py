@@ -18,9 +18,6 @@ from s2s.driver.sparse.patterns import Pattern, Reach, pattern_of, united
 from s2s.driver.sparse.plans import Plan
 from s2s.errors import UnsupportedError
 
-_ENTRIES_IN_A_SWEEP, _FEW_DIRECTIONS = 1 << 20, 6
-"""A larger sweep leaves the cache. Each one computes the function's own values again."""
-
 
 def _flat(leaves: Any) -> Any:
     return np.concatenate([np.zeros(0, np.float32), *map(np.ravel, leaves)])
@@ -88,7 +85,8 @@ class SparseJacobian:
         if not (is_sure or self._can_sweep(plan, args, kwargs)):
             return None
         seeds = plan.seeds[0][:-1] if is_sure else plan.seeds[0]
-        if (columns := self._swept(seeds, max(plan.pattern.shape), args, kwargs)) is None:
+        columns = self.by_columns((seeds,), *args, **kwargs)
+        if type(columns) is not np.ndarray or columns.dtype.kind != "f":
             self._is_plain = False
             return None
         if is_sure and columns.size != len(columns) * plan.pattern.shape[0]:
@@ -96,26 +94,6 @@ class SparseJacobian:
         if is_sure:
             return plan.matrix(columns, self._row_finder(plan, [columns], _only, args, kwargs))
         return self._matrix(plan, [columns], _only, False, args, kwargs)
-
-    def _swept(self, seeds: Any, length: int, args: Any, kwargs: Any) -> Any:
-        """The products, if they are one array. Large ones are found a few at a time."""
-        width = len(seeds)
-        if width * length > _ENTRIES_IN_A_SWEEP:
-            program = self.by_columns.find(((seeds,), *args), kwargs)[0].code
-            width = width if program and program.is_one_by_one else _FEW_DIRECTIONS
-        first = self.by_columns((seeds[:width],), *args, **kwargs)
-        if type(first) is not np.ndarray or first.dtype.kind != "f":
-            return None
-        if width >= len(seeds):
-            return first
-        columns = np.empty((len(seeds), *first.shape[1:]), first.dtype)
-        columns[:width] = first
-        del first
-        for start in range(width, len(seeds), width):
-            start = min(start, len(seeds) - 2)  # a single direction would need code of its own
-            block = slice(start, start + width)
-            columns[block] = self.by_columns((seeds[block],), *args, **kwargs)
-        return columns
 
     def _can_sweep(self, plan: Plan, args: Any, kwargs: Any) -> bool:
         program = self.by_columns.find((plan.seeds, *args), kwargs)[0].code
