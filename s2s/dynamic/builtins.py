@@ -137,12 +137,12 @@ def by_definition(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> 
 
 @always(map, filter)
 def _lazy(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
-    for items in filter(_is_single_value, args[1:]):
+    for items in filter(_has_no_items, args[1:]):
         iter(items)  # it raises now, and the rule only when it is read
     return by_definition(level, fn, *args, **kwargs)
 
 
-def _is_single_value(value: Any) -> bool:
+def _has_no_items(value: Any) -> bool:
     return value is None or (type(value) in NUMBERS and not np.ndim(value))
 
 

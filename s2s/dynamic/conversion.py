@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import poison
+from s2s.dynamic import fallbacks, poison
 from s2s.dynamic.boxes import unboxed
 from s2s.dynamic.functions import python_method
 from s2s.dynamic.level import Args, Kwargs, Level
@@ -117,7 +117,7 @@ def converted(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
                 return result
         way = _ways[key] = _Way.OTHER
     if way is _Way.OTHER:
-        return _by_its_source(level, fn, args, kwargs)
+        return _unconverted(level, fn, args, kwargs)
     return _wrapped(level, fn, given, compute()) if way is _Way.WRAPS else compute()
 
 
@@ -164,9 +164,9 @@ def wrapped_by(level: Level, owner: Any, array: Any, context: Any, is_scalar: bo
     return level.call(owner.__array_wrap__, *given)
 
 
-def _by_its_source(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
+def _unconverted(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     if isinstance(getattr(fn, "__wrapped__", None), types.FunctionType):
-        return level.by_kind(fn, args, kwargs)
+        return fallbacks.by_its_source(level, fn, args, kwargs)
     if fn is np.ndarray.clip and is_plain_clip(args, kwargs):  # it calls a ufunc
         return level.call(clipped, *args, **kwargs)
     return poison.call_opaque(level, fn, args, kwargs, "NumPy does more than convert its input.")

@@ -88,11 +88,8 @@ def _formulas(node: Node, is_region: bool = False) -> Iterator[Node]:
 
 def _may_read_the_frame(node: Node) -> bool:
     """Then it needs all variables, and a region hands back only those that the source reads."""
-    if isinstance(node, gast.Call) and getattr(node.func, "attr", "") in (
-        "eval",
-        "query",
-        "evaluate",
-    ):
+    callee = getattr(node, "func", None)
+    if getattr(callee, "attr", getattr(callee, "id", "")) in ("eval", "query", "evaluate"):
         return any(isinstance(arg, gast.Constant | gast.JoinedStr) for arg in node.args[:1])
     return getattr(node, "id", "") in (*FRAME_READERS, "eval", "exec")
 

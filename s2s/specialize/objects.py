@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import collections
-import enum
 import functools
-import sys
 import types
 from typing import Any
 
@@ -19,8 +17,9 @@ from s2s.rules.core.methods import ARRAY_PROPERTIES, method_function
 from s2s.rules.python import queues
 from s2s.rules.registry import has_rule, rule_of_instances
 from s2s.specialize import calls, exceptions, methods, sets, trees
+from s2s.specialize.constant_attributes import constant_attribute
 from s2s.specialize.context import Context
-from s2s.specialize.inputs import has_explorer
+from s2s.specialize.members import class_member, plain_member
 from s2s.specialize.values import (
     Abstract,
     BuiltInMethod,
@@ -53,17 +52,6 @@ _CLASS_OF_BUNDLE: dict[type, type] = {
     Deque: collections.deque,
 }
 _BOUNDS = ("start", "stop", "step")
-_FIXED_ATTRIBUTES = (
-    types.ModuleType,
-    int,
-    float,
-    complex,
-    str,
-    types.NoneType,
-    np.generic,
-    np.dtype,
-    type(sys.float_info),
-)
 
 
 def is_instance(value: Abstract) -> bool:
@@ -127,13 +115,6 @@ def special_method(cx: Context, owner: Abstract, name: str) -> Abstract:
     return get_attribute(cx, owner, name)
 
 
-def _member(cx: Context, cls: type, name: str, after: type | None = None) -> Any:
-    member = cx.inputs.guard.member(cls, name, after)
-    if operators.is_altered_descriptor(member):
-        raise NotStatic(f"`{name}` is a descriptor that runs at run time")
-    return member
-
-
 def overloaded(cx: Context, fn: Any, a: Abstract, b: Abstract) -> Abstract:
     """The result of an operator that a class defines, or `NotImplemented`."""
     attempts = [(a, operators.method_name(fn), b), (b, operators.reflected_name(fn), a)]
@@ -171,7 +152,7 @@ def get_attribute(cx: Context, owner: Abstract, name: str) -> Any:
     if is_number(owner):
         return _number_attribute(cx, owner, name)
     if isinstance(owner, Const):
-        return _constant_attribute(cx, owner.value, name)
+        return constant_attribute(cx, owner.value, name)
     if is_instance(owner):
         return _instance_attribute(cx, owner, name)
     if isinstance(owner, Super):
@@ -233,113 +214,6 @@ def _number_attribute(cx: Context, owner: Value, name: str) -> Abstract:
     return Method((Const(fn), owner))
 
 
-def _constant_attribute(cx: Context, owner: Any, name: str) -> Abstract:
-    cls = type(owner)
-    if origins.is_python_class(cls) and not origins.is_library_class(cls):  # an enum, a metaclass
-        member = _member(cx, cls, name)
-        if isinstance(member, property):
-            return calls.call(cx, _class_member(cx, cls, name, ".fget"), (Const(owner),), {})
-        if operators.users_method(type(member), "__get__") or hasattr(member, "attrname"):
-            raise NotStatic(f"`{name}` is a descriptor that runs at run time")
-        if isinstance(owner, enum.Enum) and name in vars(owner):
-            path = cx.inputs.guard.fixed(owner)
-            return cx.inputs.part(path, f"{{}}.{name}", vars(owner)[name], name, root=True)
-        if isinstance(owner, enum.Enum) and isinstance(member, types.FunctionType):
-            return Method((_class_member(cx, cls, name), Const(owner)))
-        if member is None and operators.users_method(cls, "__getattr__"):
-            raise NotStatic(f"attributes of `{cls.__name__}` are looked up at run time")
-    if isinstance(owner, type) and origins.is_python_class(owner) and not name.startswith("__"):
-        member = _member(cx, owner, name)
-        if operators.users_method(type(member), "__get__"):
-            raise NotStatic(f"`{name}` is a descriptor that runs at run time")
-        if isinstance(member, classmethod):
-            return Method((_class_member(cx, owner, name, ".__func__"), Const(owner)))
-        is_defined = any(name in vars(base) for base in owner.__mro__)
-        if is_defined and not isinstance(member, owner):
-            return _class_member(cx, owner, name, ".__func__" * isinstance(member, staticmethod))
-        if not is_defined and (member := cx.inputs.guard.member(cls, name)) is not None:
-            if not hasattr(type(member), "__get__"):  # a setting on the metaclass
-                return _class_member(cx, cls, name)
-            if isinstance(member, types.FunctionType):
-                return Method((_class_member(cx, cls, name), Const(owner)))
-    if isinstance(owner, type) and name == "__init__" and origins.is_plain_class(owner):
-        return _class_member(cx, owner, name)
-    if type(owner) is types.ModuleType and not cx.in_rule:
-        _require_in_module(cx, owner, name)
-    try:
-        found = getattr(owner, name)
-    except AttributeError:
-        raise (Missing if isinstance(owner, _FIXED_ATTRIBUTES[1:]) else NotStatic)(
-            f"there is no attribute `{name}`"
-        ) from None
-    if isinstance(owner, types.ModuleType):
-        if name not in vars(owner) and not (callable(found) or type(found) is types.ModuleType):
-            raise NotStatic(f"the module `{owner.__name__}` computes `{name}` when it is read")
-        if not _is_fixed_in(owner, found):
-            return cx.inputs.part(
-                cx.inputs.guard.fixed(owner), f"{{}}.{name}", found, name, root=True
-            )
-        if not cx.in_rule and getattr(owner, name) is found:
-            cx.inputs.guard.require_attribute(owner, name, found)
-    is_value = isinstance(owner, enum.Enum) and name == "value" and not isinstance(found, int | str)
-    is_state = cls is types.FunctionType and (name in vars(owner) or type(found) in (tuple, dict))
-    can_be_renamed = cls is types.FunctionType or (
-        isinstance(owner, type) and origins.is_python_class(owner)
-    )
-    if can_be_renamed and name in ("__name__", "__qualname__") and not cx.in_rule:
-        cx.inputs.guard.reject(f"{cx.inputs.guard.constant(owner)}.{name} != {found!r}")
-    if is_value or (is_state and not cx.in_rule):
-        return cx.inputs.part(cx.inputs.guard.fixed(owner), f"{{}}.{name}", found, name, root=True)
-    if (origins.is_plain_class(type(found)) or has_explorer(found)) and not has_rule(found):
-        return cx.inputs.explore(cx.inputs.guard.fixed(found))
-    return cx.lift(found)
-
-
-def _require_in_module(cx: Context, module: types.ModuleType, name: str) -> None:
-    if name in vars(module) or operators.instances_have(types.ModuleType, name):
-        return
-    if "__getattr__" not in vars(module):
-        scope = cx.inputs.guard.constant(vars(module))
-        cx.inputs.guard.reject(f"{name!r} in {scope} or '__getattr__' in {scope}")
-        raise Missing(f"the module has no attribute `{name}`")
-    if not origins.is_library_module(module):  # a library's hook only loads its parts late
-        raise NotStatic(f"the module `{module.__name__}` computes `{name}` when it is read")
-
-
-def _is_fixed_in(module: types.ModuleType, attribute: Any) -> bool:
-    """Whether it is compiled in: a library's code, or a constant such as `np.pi`."""
-    if isinstance(attribute, int | float | complex | np.number):
-        top = module.__name__.partition(".")[0]
-        return origins.is_standard_module(module) or top in ("numpy", "scipy")
-    is_simple = callable(attribute) or isinstance(attribute, _FIXED_ATTRIBUTES)
-    return is_simple and origins.is_library_module(module)
-
-
-def _class_member(
-    cx: Context, cls: type, name: str, suffix: str = "", after: type | None = None
-) -> Abstract:
-    """What a class or a base defines, with a guard that it still does."""
-    guard = cx.inputs.guard
-    guard.member(cls, name, after)
-    order = cls.__mro__[cls.__mro__.index(after) + 1 :] if after else cls.__mro__
-    for base in order:
-        if name in vars(base):
-            member = vars(base)[name]
-            member = getattr(member, suffix[1:]) if suffix else member
-            member = synthetic.readable(member, base)
-            if member is not vars(base)[name] and not suffix:
-                generated = f"{guard.constant(base)}.{name}.__code__.co_filename"
-                guard.reject(f"{generated} != '<string>'")
-                for k, default in enumerate(vars(base)[name].__defaults__ or ()):
-                    if type(default) in (bool, int, float, str):
-                        current = f"{guard.constant(base)}.{name}.__defaults__[{k}]"
-                        guard.reject(f"repr({current}) != {repr(default)!r}")
-                return Function(member, guard.fixed(member))
-            step = f"{{}}.__dict__[{name!r}]{suffix}"
-            return cx.inputs.part(guard.fixed(base), step, member, name, root=True)
-    raise Missing(f"`{cls.__name__}` has no attribute `{name}`")
-
-
 def _fields(cx: Context, owner: Abstract) -> dict[str, Abstract]:
     if isinstance(owner, NamedRow):
         return dict(zip(owner.cls._fields, owner.items, strict=True))
@@ -353,7 +227,7 @@ def _instance_attribute(cx: Context, owner: Abstract, name: str) -> Abstract:
         return Const(cls)
     if has_method(cx, owner, "__getattribute__") or name == "__dict__":
         raise NotStatic(f"attributes of `{cls.__name__}` are looked up at run time")
-    member = _member(cx, cls, name)
+    member = plain_member(cx, cls, name)
     if isinstance(member, types.FunctionType) and getattr(owner, "path", None):
         bound = types.MethodType(member, owner.path.example)
         if has_rule(bound):  # a method of one object, such as `scipy.stats.norm.pdf`
@@ -380,19 +254,19 @@ def _inherited(cx: Context, owner: Abstract, name: str, after: type | None) -> A
     if not is_instance(owner):
         raise NotStatic("`super` is used outside an instance's method")
     cls = trees.class_of_container(owner)
-    member = _member(cx, cls, name, after)
+    member = plain_member(cx, cls, name, after)
     if isinstance(member, property):
-        return calls.call(cx, _class_member(cx, cls, name, ".fget", after), (owner,), {})
+        return calls.call(cx, class_member(cx, cls, name, ".fget", after), (owner,), {})
     if isinstance(member, staticmethod | classmethod):
-        function = _class_member(cx, cls, name, ".__func__", after)
+        function = class_member(cx, cls, name, ".__func__", after)
         return Method((function, Const(cls))) if isinstance(member, classmethod) else function
     if isinstance(member, functools.cached_property):
-        value = calls.call(cx, _class_member(cx, cls, name, ".func", after), (owner,), {})
+        value = calls.call(cx, class_member(cx, cls, name, ".func", after), (owner,), {})
         methods.store(cx, owner, name, value)
         return value
     if isinstance(member, types.MemberDescriptorType):
         raise Missing(f"the slot `{name}` is empty")
-    found = _class_member(cx, cls, name, "", after)
+    found = class_member(cx, cls, name, "", after)
     if isinstance(member, types.FunctionType | types.WrapperDescriptorType) or (
         isinstance(found, Extension) and found.binds
     ):
@@ -408,11 +282,11 @@ def set_attribute(
     if container_kind(owner) != "object":
         raise NotStatic(f"`{name}` is set on an object that is known only at run time")
     cls = trees.class_of_container(owner)
-    member = _member(cx, cls, name)
+    member = plain_member(cx, cls, name)
     if not plainly and has_method(cx, owner, "__setattr__"):
         call_method(cx, owner, "__setattr__", Const(name), value)
     elif isinstance(member, property) and member.fset is not None:
-        calls.call(cx, _class_member(cx, cls, name, ".fset"), (owner, value), {})
+        calls.call(cx, class_member(cx, cls, name, ".fset"), (owner, value), {})
     elif isinstance(member, types.MemberDescriptorType) or (
         cls.__dictoffset__ and not hasattr(member, "__set__")
     ):
@@ -427,7 +301,7 @@ def instantiate(cx: Context, cls: Any, args: Any, kwargs: Any) -> Abstract:
     is_row = origins.is_named_tuple(cls) and not operators.is_altered_tuple(cls)
     if is_row and synthetic.has_plain_constructor(cls):
         given = dict(zip(cls._fields, args, strict=False)) | kwargs
-        make = _class_member(cx, cls, "__new__", ".__func__")
+        make = class_member(cx, cls, "__new__", ".__func__")
         missing = [name for name in cls._fields if name not in given]
         found = {name: calls.default_of(cx, make, name) for name in missing}
         defaults = {name: value for name, value in found.items() if value is not None}

@@ -55,3 +55,12 @@ class Model:
 
 def test_a_vectorised_method_gets_its_object():
     check(lambda x: np.vectorize(Model.decay)(Model(x[0]), x[1:]), X)
+
+
+def test_a_vectorised_function_gets_the_arrays_in_a_ragged_one():
+    def squares(x):
+        ragged = np.empty(2, object)
+        ragged[0], ragged[1] = x[:1], x[1:]
+        return np.vectorize(lambda row: np.sum(row * row) * len(row))(ragged)
+
+    check(squares, X)

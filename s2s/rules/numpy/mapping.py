@@ -55,9 +55,9 @@ def _outputs(result: Any) -> tuple[Any, ...]:
     return result if isinstance(result, tuple) else (result,)
 
 
-def _as_python(entry: Any) -> Any:
+def _as_python(a: Array, index: tuple[int, ...]) -> Any:
     """An array of objects, such as `np.vectorize` makes of a `self`, hands out what it holds."""
-    return entry.item() if isinstance(entry, (np.generic, np.ndarray)) else entry
+    return a[index] if a.dtype == object else a[index].item()
 
 
 def _mapped(self: Any, call: Any, shape: Any) -> list[Array]:
@@ -93,7 +93,7 @@ def call_vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
     arrays = [np.broadcast_to(a, (*shape, *np.shape(a)[k:])) for a, k in splits]
 
     def call(index: tuple[int, ...], is_python: bool) -> Any:
-        entries = [_as_python(a[index]) if is_python else a[index] for a in arrays]
+        entries = [_as_python(a, index) if is_python else a[index] for a in arrays]
         values = given | dict(zip(keys, entries, strict=True))
         return self.pyfunc(*[values[k] for k in range(len(args))], **{k: values[k] for k in kwargs})
 
