@@ -71,3 +71,16 @@ def test_factors_with_other_uses(f):
 )
 def test_stacks_in_scipys_loop(f):
     check(f, positive_definite(2, 3, 3), second=False, switches=())
+
+
+@pytest.mark.parametrize("scale", [1.0, 1e-30])
+def test_lu_gives_the_null_vector_of_a_singular_matrix(scale):
+    def share_of_the_first(rates):
+        generator = np.array([[-rates[0], rates[1]], [rates[0], -rates[1]]])
+        packed, _ = linalg.lu_factor(scale * generator)
+        return linalg.solve_triangular(packed[:-1, :-1], -packed[:-1, -1])[0]
+
+    rates = np.array([2.0, 3.0])
+    with pytest.warns(linalg.LinAlgWarning):
+        for derivative in (s2s.grad, s2s.jacfwd):
+            np.testing.assert_allclose(derivative(share_of_the_first)(rates), [-0.75, 0.5])

@@ -49,12 +49,20 @@ def _rows(a: Array, order: Array) -> Array:
     return np.take_along_axis(np.broadcast_to(a, (*stack, *a.shape[-2:])), order, -2)
 
 
+def _with_safe_pivot(packed: Array) -> Array:
+    """The last row's pivot divides nothing, so it has no part in the slopes. It may well be 0."""
+    m, n = packed.shape[-2:]
+    first = detach(packed[..., :1, :1])  # it has the matrix's scale
+    is_last = np.eye(m, n, dtype=bool) & (np.arange(n) == m - 1)
+    return np.where(is_last, np.where(first == 0, 1, first), packed)
+
+
 def _lu_adjoint(g: Pair, out: Pair, a: Array, check_finite: bool) -> Array:
     """Undo the elimination one block at a time.
 
     That takes 4n^3/3 operations in products, where the transpose of the tangent takes 9n^3.
     """
-    packed, k = out[0], out[1].shape[-1]
+    packed, k = _with_safe_pivot(out[0]), out[1].shape[-1]
     d_a = np.zeros(packed.shape, np.result_type(g[0], packed))
     for start in range((k - 1) // _BLOCK * _BLOCK, -1, -_BLOCK):
         stop = min(start + _BLOCK, k)
@@ -77,7 +85,7 @@ def _lu_adjoint(g: Pair, out: Pair, a: Array, check_finite: bool) -> Array:
 
 @general(packed_lu, infer=_packed_types, mixes=True, adjoint=_lu_adjoint)
 def lu_tangent(d_a: Array, out: Pair, a: Array, check_finite: bool) -> Pair:
-    packed, k = out[0], out[1].shape[-1]
+    packed, k = _with_safe_pivot(out[0]), out[1].shape[-1]
     d_a, corner = _rows(d_a, row_order(out[1], a.shape[-2])), packed[..., :k, :k]
     inverse = inverse_or_nan(np.triu(corner))
     top = substitution(0, True, True)(corner, d_a[..., :k, :])
