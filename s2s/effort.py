@@ -30,6 +30,11 @@ def seconds_running() -> float:
     return time.perf_counter() - _effort.seconds
 
 
+def surplus() -> float:
+    """A clock that goes forwards while this thread compiles, and else backwards."""
+    return seconds_compiling() - seconds_running()
+
+
 def _is_watched() -> bool:
     is_notebook = type(sys.stderr).__module__.startswith("ipykernel")
     return is_notebook or getattr(sys.stderr, "isatty", bool)()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+
 from s2s.analysis.storage import Storage
 from s2s.ir import markers
 from s2s.ir.nodes import Block, Call, calls
@@ -13,6 +15,7 @@ _HARMLESS = (
     *(ties.note_ties, ties.shift_at_tie, ties.offset_of),
     *(ties.enter_derivative, ties.leave_derivative),
 )
+_FILTERS = (warnings.simplefilter, warnings.filterwarnings)
 
 
 def has_effect(op: Call) -> bool:
@@ -25,8 +28,16 @@ def changes_inputs(storage: Storage) -> bool:
 
 
 def has_effects(block: Block) -> bool:
-    ends = (markers.RETURN, markers.RECEIVE)
-    return any(has_effect(op) and op.fn not in ends for op in calls(block))
+    entered = []
+    for op in calls(block):
+        if op.fn is markers.ENTER:
+            entered.append(op.args[0].value)
+        elif op.fn is markers.EXIT:
+            entered.pop()
+        elif has_effect(op) and op.fn not in (markers.RETURN, markers.RECEIVE):
+            if not (op.fn in _FILTERS and warnings.catch_warnings in entered):  # which undoes it
+                return True
+    return False
 
 
 def can_run_again(block: Block, storage: Storage) -> bool:

@@ -18,7 +18,7 @@ from s2s.frontend.source import Node
 from s2s.specialize.flow import RESULT
 
 LEVEL = "__s2s__"
-FRAME_READERS = ("locals", "globals", "vars", "dir")
+_FRAME_READERS = ("locals", "globals", "vars", "dir")
 _CONVERSIONS = {ord("r"): "repr", ord("s"): "str", ord("a"): "ascii"}
 
 
@@ -235,7 +235,7 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
         if called == "super" and not node.args and self.first_parameter:
             node.args = [variable("__class__"), variable(self.first_parameter)]
         node.func, in_frame = on_level("callee", node.func, like=node), copy.copy(node)
-        if called in FRAME_READERS and not node.args and not node.keywords:
+        if called in _FRAME_READERS and not node.args and not node.keywords:
             in_frame.func = variable(called)
         elif called in ("eval", "exec") and len(node.args) == 1:
             scopes = [on_level("builtins.globals"), on_level("builtins.locals")]

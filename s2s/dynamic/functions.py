@@ -70,9 +70,8 @@ def _follow(level: Level, profile: Profile, fn: Any, args: Args, kwargs: Kwargs)
     failures = profile.failures
     if profile.most_steps and (failures is None or len(failures) < _MOST_FAILURES):
         if profile.compiling.is_due(level.is_trial):
-            found = level.compiled(
-                key_of(fn), WholeCall(profile.most_steps, is_installed=True), fn, args, kwargs, True
-            )
+            source = WholeCall(profile.most_steps, is_installed=True, has_loop=profile.has_loop)
+            found = level.compiled(key_of(fn), source, fn, args, kwargs, True)
             if type(_noted(level, profile, found)) is tuple:
                 profile.failures = None
                 return found[0]  # type: ignore[index]

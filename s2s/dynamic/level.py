@@ -7,11 +7,14 @@ one. That is all that higher orders need.
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Callable, Iterable
+from types import CodeType
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from s2s import effort
 from s2s.dynamic import blame, packages
 from s2s.dynamic.fragments import Derived, Fragment, compile_fragment
 from s2s.dynamic.reach import Sealed, search
@@ -20,6 +23,7 @@ from s2s.dynamic.tape import Step, plainly, push_forward, record
 from s2s.dynamic.witness import Trial
 from s2s.errors import NotStatic, UnsupportedError
 from s2s.frontend import operators, origins
+from s2s.ir.nodes import walk
 from s2s.ir.ties import Count
 from s2s.runtime.refusals import ColdPath
 from s2s.runtime.ties import WITNESS
@@ -29,7 +33,7 @@ from s2s.specialize.cold_paths import Pruned, taken
 from s2s.specialize.context import Context
 from s2s.specialize.deferred_writes import WRITERS
 from s2s.specialize.options import Options
-from s2s.versions import Version, key_of, versions_for
+from s2s.versions import Version, Versions, key_of, versions_for
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
@@ -42,6 +46,11 @@ UNKNOWN: Any = object()
 STEP_BY_STEP = NotStatic("each operation runs by itself")
 _UNCOMPILED = Version[Fragment](lambda *_: None, None, STEP_BY_STEP)
 _STEPS_FOR_A_TRIAL = 300
+_ALLOWANCE = 4.0
+"""Seconds by which compiling may exceed running in one call. Then packages wait for the next."""
+_MOST_INLINED = 400
+"""Operations. To inline a larger function saves a package less than it costs to compile again."""
+_LARGE_FUNCTIONS: weakref.WeakSet[CodeType] = weakref.WeakSet()
 _RAISES = NotStatic("it raises")
 _NO_DERIVATIVE = NotStatic("an input has no derivative")
 
@@ -59,6 +68,9 @@ class Source(Protocol):
     def is_installed(self) -> bool:
         """It is a package's code, which is compiled only as far as that is likely to pay."""
 
+    @property
+    def has_loop(self) -> bool: ...
+
     def name_for(self, callee: Any) -> str: ...
 
     def trace(self, cx: Context, callee: Any, args: Args, kwargs: Kwargs) -> Any: ...
@@ -68,6 +80,7 @@ class WholeCall(NamedTuple):
     most_steps: int = Options().most_steps
     is_region: bool = False
     is_installed: bool = False
+    has_loop: bool = False
 
     def name_for(self, callee: Any) -> str:
         return getattr(callee, "__name__", "")
@@ -136,6 +149,7 @@ class Level(Sealed):
         self.expanding: list[Any] = []
         self.nesting = 0
         """How many rewritten functions are running."""
+        self._start: float = parent._start if parent else effort.surplus()
         self.handlers = 0
         """How many `try` blocks are open, whose handlers may see a fragment's work half done."""
 
@@ -255,7 +269,7 @@ class Level(Sealed):
     def single_operation(self, fn: Any, args: Args) -> Fragment | None:
         """The fragment for such operands, which the caller may run for any of the same classes."""
         key = (fn, (0, 0), *map(type, args))
-        return _find(key, _CALL, fn, args, {}, False, False, False, _CALL.most_steps)[0].code
+        return self._find(key, _CALL, fn, args, {}, False, False, False)[0].code
 
     def compiled(
         self, key: Any, source: Source, callee: Any, args: Args, kwargs: Kwargs, is_whole: bool
@@ -265,12 +279,9 @@ class Level(Sealed):
             return STEP_BY_STEP
         is_guarded = self.handlers > 0 or (self.parent is not None and self.parent.is_guarded)
         call = source, callee, args, kwargs, is_whole, is_guarded
-        # A few trials do not repay a package's code. They use what there is, or compile little.
-        is_sparing = self.is_trial and source.is_installed
-        version, found = _find(key, *call, False, 0 if is_sparing else source.most_steps)
+        version, found = self._find(key, *call, False)
         if self.is_trial and not self._serves_trial(version):
-            steps = min(source.most_steps, _STEPS_FOR_A_TRIAL) if is_sparing else source.most_steps
-            version, found = _find(key, *call, True, steps)
+            version, found = self._find(key, *call, True)
         if (code := version.code) is None:
             assert version.failure is not None
             return version.failure
@@ -297,6 +308,42 @@ class Level(Sealed):
             if not code.is_optimistic:
                 raise
         return _RAISES
+
+    def _find(
+        self,
+        key: Any,
+        source: Source,
+        callee: Any,
+        args: Args,
+        kwargs: Kwargs,
+        is_whole: bool,
+        is_guarded: bool,
+        for_trials: bool,
+    ) -> tuple[Version[Fragment], tuple[Any, ...]]:
+        versions = versions_for((key, is_guarded, for_trials), 16 if is_whole else None)
+        if versions.entries:
+            if found := (first := versions.entries[0]).guard(callee, args, kwargs):
+                return first, found
+        if not (steps := self._steps_to_spend(source, versions, for_trials)):
+            return versions.known(callee, args, kwargs) or (_UNCOMPILED, ())
+        options = Options(True, is_whole, is_guarded, is_trial=for_trials, most_steps=steps)
+        if source.is_installed and not source.has_loop:
+            options = options._replace(kept_apart=_LARGE_FUNCTIONS)
+        trace = functools.partial(source.trace, callee=callee, args=args, kwargs=kwargs)
+        make = functools.partial(compile_fragment, source.name_for(callee), trace, source.is_region)
+        version, found = versions.find(callee, args, kwargs, make, options)
+        if source.is_installed and not source.is_region and version.code:
+            if len(list(walk(version.code.block))) > _MOST_INLINED:
+                _LARGE_FUNCTIONS.add(callee.__code__)
+        return version, found
+
+    def _steps_to_spend(self, source: Source, versions: Versions[Any], for_trials: bool) -> int:
+        if not source.is_installed:
+            return source.most_steps
+        if self.is_trial:  # a few runs repay only a loop
+            return _STEPS_FOR_A_TRIAL if for_trials and source.has_loop else 0
+        must_wait = versions.is_resting() or effort.surplus() - self._start > _ALLOWANCE
+        return 0 if must_wait else source.most_steps
 
     def _serves_trial(self, version: Version[Fragment]) -> bool:
         if version.code is None:
@@ -384,26 +431,3 @@ def by_its_method(level: Level, instance: Any, /, *args: Any, **kwargs: Any) -> 
 def as_it_is(level: Level, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
     """The run-time rule of a function that neither computes with floats nor calls back."""
     return fn(*args, **kwargs)
-
-
-def _find(
-    key: Any,
-    source: Source,
-    callee: Any,
-    args: Args,
-    kwargs: Kwargs,
-    is_whole: bool,
-    is_guarded: bool,
-    is_trial: bool,
-    most_steps: int,
-) -> tuple[Version[Fragment], tuple[Any, ...]]:
-    """With no steps, nothing new is compiled."""
-    versions = versions_for((key, is_guarded, is_trial), 16 if is_whole else None)
-    if versions.entries and (found := (first := versions.entries[0]).guard(callee, args, kwargs)):
-        return first, found
-    if not most_steps or (source.is_installed and not is_trial and versions.is_resting()):
-        return versions.known(callee, args, kwargs) or (_UNCOMPILED, ())
-    options = Options(True, is_whole, is_guarded, is_trial=is_trial, most_steps=most_steps)
-    trace = functools.partial(source.trace, callee=callee, args=args, kwargs=kwargs)
-    make = functools.partial(compile_fragment, source.name_for(callee), trace, source.is_region)
-    return versions.find(callee, args, kwargs, make, options)

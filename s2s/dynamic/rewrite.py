@@ -17,7 +17,6 @@ import gast
 
 from s2s.dynamic import regions
 from s2s.dynamic.expressions import (
-    FRAME_READERS,
     LEVEL,
     Expressions,
     looped,
@@ -89,9 +88,14 @@ def _formulas(node: Node, is_region: bool = False) -> Iterator[Node]:
 def _may_read_the_frame(node: Node) -> bool:
     """Then it needs all variables, and a region hands back only those that the source reads."""
     callee = getattr(node, "func", None)
-    if getattr(callee, "attr", getattr(callee, "id", "")) in ("eval", "query", "evaluate"):
+    if (name := getattr(callee, "attr", getattr(callee, "id", ""))) in (
+        "eval",
+        "query",
+        "evaluate",
+    ):
         return any(isinstance(arg, gast.Constant | gast.JoinedStr) for arg in node.args[:1])
-    return getattr(node, "id", "") in (*FRAME_READERS, "eval", "exec")
+    is_listing = name in ("vars", "dir") and not node.args
+    return is_listing or getattr(node, "id", "") in ("locals", "eval", "exec")
 
 
 def _read_by(pattern: Node) -> list[str]:
@@ -148,7 +152,8 @@ class _Rewriter:
             return False
         inner = list(scopes.own_nodes([node]))
         return not self.shared.intersection(scopes.bound_names([node])) and not any(
-            isinstance(n, gast.Delete) or getattr(n, "id", "") == "super" for n in inner
+            isinstance(n, gast.Name) and (n.id == "super" or isinstance(n.ctx, gast.Del))
+            for n in inner
         )
 
     def block(self, body: list[Node], after: set[str] | None, exits: set[str]) -> list[Node]:

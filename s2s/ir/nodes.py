@@ -71,7 +71,10 @@ class Const(Value):
 
 @dataclass
 class Record:
-    """An instance of a class, to be built from its fields."""
+    """An instance of a class, to be built from its fields.
+
+    That of `NoneType` stands for its field `value` if its field `flag` is true, and else for None.
+    """
 
     cls: type
     fields: dict[str, Tree]

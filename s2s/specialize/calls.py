@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import types
 import weakref
 from collections.abc import Callable, Hashable
@@ -21,6 +22,7 @@ from s2s.specialize import (
     flow,
     iteration,
     objects,
+    operations,
     routines,
     rule_calls,
     statements,
@@ -107,6 +109,8 @@ def _call_constant(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract
     folded = rule_calls.fold(cx, fn, args, kwargs)
     if folded is not None:
         return folded
+    if _is_plain_template(fn):
+        return operations.format_text(cx, fn.__self__, args, kwargs)
     static = static_use_of(fn)
     if has_rule(fn) and static is not Static.NOTHING:
         return rule_calls.apply(cx, fn, args, kwargs)
@@ -119,6 +123,13 @@ def _call_constant(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract
                 cx, Function(fn, None if is_own else cx.inputs.guard.fixed(fn)), args, kwargs
             )
     raise NotStatic(f"`{getattr(fn, '__name__', fn)}` is called at run time")
+
+
+def _is_plain_template(fn: Any) -> bool:
+    """Whether it is a string's `format`, and reads no attributes or items of its arguments."""
+    if type(text := getattr(fn, "__self__", None)) is not str or fn != text.format:
+        return False
+    return re.search(r"\{[^:}]*[.\[]", text) is None
 
 
 def _may_take_over(cx: Context, value: Abstract) -> bool:
@@ -239,6 +250,8 @@ def definition_for(function: Function) -> Definition:
 
 def inline(cx: Context, function: Function, args: Args, kwargs: Kwargs) -> Abstract:
     definition = definition_for(function)
+    if cx.active_calls and function.fn.__code__ in cx.options.kept_apart:
+        raise NotStatic(f"`{definition.name}` is compiled by itself", is_too_large=True)
     bound = bind(cx, definition.node, args, kwargs, lambda name: default_of(cx, function, name))
     return enter(cx, definition, function, None, bound)
 

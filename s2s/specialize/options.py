@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+from types import CodeType
 from typing import NamedTuple
 
 
@@ -30,5 +32,7 @@ class Options(NamedTuple):
     """The code judges a tie: it moves the differentiated inputs, and shows nothing."""
     splits_globals: bool = False
     """Each number or array that the code reads from outside is a parameter of its own."""
+    kept_apart: Container[CodeType] = ()
+    """Functions that are compiled already, and are too large to be worth inlining."""
     most_steps: int = 20_000
     """How many statements may be evaluated before the compiler gives up, or pairs of operations."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from types import NoneType
+
 import numpy as np
 
 from s2s.errors import NotStatic
@@ -13,6 +15,7 @@ from s2s.specialize.values import (
     Abstract,
     Function,
     KnownSet,
+    Maybe,
     NamedRow,
     Range,
     Ref,
@@ -74,6 +77,9 @@ def to_tree(
             return list(map(inner, content))
         entries = {key: inner(item) for key, item in content.items()}
         return entries if kind == "dict" else Record(class_of_container(value), entries)
+    if isinstance(value, Maybe) and is_const(value.absent, None):
+        if seen is not None and cx.options.is_fragment:
+            return Record(NoneType, {"flag": value.flag, "value": inner(value.value)})
     if isinstance(value, Slice):
         return slice(*map(inner, value.items))
     if isinstance(value, NamedRow):

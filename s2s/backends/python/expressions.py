@@ -92,6 +92,9 @@ class Speller:
 
     def _record(self, record: Record) -> ast.expr:
         cls, fields = record.cls, record.fields
+        if cls is types.NoneType:
+            flag, value = self.tree(fields["flag"]), self.tree(fields["value"])
+            return ast.IfExp(flag, value, ast.Constant(None))
         if origins.is_named_tuple(cls):
             return self.method(Const(cls), "_make", (list(fields.values()),), {})
         if cls is types.SimpleNamespace and all(map(str.isidentifier, fields)):
