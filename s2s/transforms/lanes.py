@@ -36,6 +36,7 @@ from s2s.ir.nodes import (
     free_values,
     is_const,
     leaves,
+    made_by,
     substitute,
 )
 from s2s.ir.types import FLOAT64, Number, Symbol, integer, is_integer, is_mutable
@@ -230,6 +231,9 @@ class Lanes(Points):
             view, picks = view_and_index(self, self.nest.counters, target, index[0])
             is_scattered = op.fn in ADDITIONS and picks is not None
             fn = np.add.at if is_scattered else helpers.add_at if op.fn in ADDITIONS else op.fn
+            if picks is None and (part := made_by(view, operator.getitem)) in builder.block.ops:
+                builder.block.ops.remove(part)  # an outer loop can follow a write, and not a view
+                view, picks = part.args
             builder.do(fn, view, ... if picks is None else picks, self.aligned(value, rank))
         elif op.fn in ADDITIONS:
             builder.do(op.fn, target, *index, builder.call(np.sum, self.of(value), axis=0))

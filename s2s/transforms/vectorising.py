@@ -9,10 +9,11 @@ from __future__ import annotations
 import contextlib
 import operator
 from collections.abc import Iterator
+from functools import partial, reduce
 
 import numpy as np
 
-from s2s.analysis.independence import Independence, count_of, example_count, independence_of
+from s2s.analysis.independence import count_of, example_count, independence_of
 from s2s.analysis.storage import Storage, is_list, items_of
 from s2s.errors import NotStatic
 from s2s.ir import markers
@@ -23,15 +24,17 @@ from s2s.ir.nodes import (
     Loop,
     Op,
     Value,
+    blocks_under,
     calls,
     clone,
+    definitions,
     is_const,
     made_by,
     substitute,
     users_in,
     walk,
 )
-from s2s.ir.types import Number, Symbol, example_size, integer
+from s2s.ir.types import Number, Symbol, example_size, integer, is_integer
 from s2s.rules import primitive_of
 from s2s.runtime import lanes
 from s2s.settings import settings
@@ -58,7 +61,7 @@ class Vectoriser:
                 self.has_changed, storage = True, Storage(self.block)
 
     def _replace(self, holder: Block, loop: Loop, storage: Storage) -> bool:
-        if (independence := independence_of(loop, storage)) is None:
+        if independence_of(loop, storage) is None:
             return False
         values = [v for op in calls(loop.body) for v in op.results if isinstance(v.type, Number)]
         sizes = [example_size(value.number.shape) for value in values] or [1]
@@ -70,21 +73,32 @@ class Vectoriser:
             if (formula := getattr(count_of(loop), "formula", "")) and self.may_fix_sizes:
                 self.conditions.append(f"{formula} >= {4 * _FEWEST_PASSES}")
             return False
-        with contextlib.suppress(NotStatic):
-            self._substitute(holder, loop, independence, most, storage)
-            return True
+        for is_grid in (True, False) if _rows(loop) else (False,):
+            with contextlib.suppress(NotStatic):
+                self._substitute(holder, loop, most, storage, is_grid)
+                return True
         return False
 
     def _substitute(
-        self, holder: Block, original: Loop, independence: Independence, most: int, storage: Storage
+        self, holder: Block, original: Loop, most: int, storage: Storage, is_grid: bool
     ) -> None:
+        """In a grid each inner loop gets an axis of its own, which spares the gathers."""
         copy = clone(Block(ops=[original]), {})
-        (loop,), nest = copy.ops, Nest(Storage(copy), most)
+        (loop,) = copy.ops
         assert isinstance(loop, Loop)
+        builder = Builder(Block(), primitive_of)
+        if is_grid:
+            builder.block.ops += _take_out_offsets(loop)
+            builder.do(lanes.require, builder.call(operator.le, _cells(builder, loop), most))
+            for row in _rows(loop):
+                inner = Vectoriser(copy, False)
+                inner._substitute(loop.body, row, most, Storage(copy), bool(_rows(row)))
+        nest = Nest(Storage(copy), most)
+        if (independence := independence_of(loop, nest.storage)) is None:
+            raise NotStatic("the passes depend on each other")
         reads_list = any(op.fn is operator.getitem and is_list(op.args[0]) for op in calls(copy))
         if reads_list and storage.loops[original]:
             raise NotStatic("a list would become an array in each pass of the outer loop")
-        builder = Builder(Block(), primitive_of)
         (start, stop, step), param = loop.bounds, loop.body.params[0]
         builder.position, length = loop.position, count_of(loop)
         every = builder.call(range, *loop.bounds)
@@ -130,6 +144,36 @@ def _loops(block: Block) -> Iterator[tuple[Block, Loop]]:
             yield block, op
         for inner in op.blocks:
             yield from _loops(inner)
+
+
+def _rows(loop: Loop) -> list[Loop]:
+    return [op for op in loop.body.ops if isinstance(op, Loop)]
+
+
+def _take_out_offsets(loop: Loop) -> list[Op]:
+    """Remove each invariant such as `n - 1`. Then no inner bound may depend on the loop."""
+    inside, moved = set(definitions(loop.body)), list[Op]()
+    for op in list(calls(loop.body)):
+        if op.fn in (operator.add, operator.sub) and is_integer(op.results[0].type):
+            if inside.isdisjoint(op.operands()):
+                moved.append(op)
+                inside.difference_update(op.results)
+    for op in (op for op in walk(loop.body) if op.blocks):
+        if not isinstance(op, Loop) or not inside.isdisjoint(op.bounds):
+            raise NotStatic("the passes of the inner loops do not form a grid")
+    for block in blocks_under(loop.body):
+        block.ops = [op for op in block.ops if op not in moved]
+    return moved
+
+
+def _cells(builder: Builder, loop: Loop) -> Value:
+    """How many passes the innermost loops of a grid make."""
+    if not loop.bounds:
+        raise NotStatic("a loop is not counted")
+    passes = builder.call(len, builder.call(range, *loop.bounds))
+    if not (rows := [_cells(builder, row) for row in _rows(loop)]):
+        return passes
+    return builder.call(operator.mul, passes, reduce(partial(builder.call, operator.add), rows))
 
 
 def _passes(loop: Loop, storage: Storage) -> int:

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 
 import numpy as np
 import pytest
@@ -277,12 +278,54 @@ class Loops:
         return scope["f"], text
 
 
-@pytest.mark.parametrize("seed", range(25))
-def test_a_random_loop_agrees_with_itself(seed):
-    (f, text), args = Loops(seed).function(), (normal(4, seed=seed), normal(4, 4, seed=seed + 1))
+class Grids(Loops):
+    """Nests whose inner bounds are the same in each pass."""
+
+    def index(self, counters):
+        k = self.pick(counters)
+        return self.pick([k, k, k, k, f"{k} - 1", f"order[{k}]", "1", f"{k} - {counters[0]}"])
+
+    def number(self, counters, depth=2):
+        while re.search(r" if |max|y\[", text := super().number(counters, depth)):
+            pass
+        return text
+
+    def block(self, counters, depth):
+        if not depth:
+            i, j, value = counters[0], counters[-1], self.number(counters)
+            own = [f"z[{i}, {j}] = {value}", f"z[{j}, {i}] *= {value}", f"y[{i}] += {value}"]
+            yield from self.pick([[self.pick(own)], list(super().block(counters, 0))[:2]])
+            return
+        k, bounds = f"k{depth}", self.pick(["4", "1, 4", "len(x) - 1", "0, 4, 2", "len(x) - 4"])
+        yield from (f"t{depth} = 0.0", f"for {k} in range({bounds}):")
+        yield from (f"    {line}" for line in self.block([*counters, k], self.pick(range(depth))))
+        yield f"    t{depth} += {self.number([*counters, k])}"
+        yield f"s += t{depth} ** 2"
+
+
+@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.parametrize("writer", [Loops, Grids])
+def test_a_random_loop_agrees_with_itself(writer, seed):
+    (f, text), args = writer(seed).function(), (normal(4, seed=seed), normal(4, 4, seed=seed + 1))
     found = []
     for all_lanes in (False, True):
         with compiler(all_lanes=all_lanes):
             pushed = s2s.jvp(f, args, (args[0] ** 2, args[1] + 1))
             found.append(flat(leaves([pushed, s2s.adjoint(f, (0, 1))(*args, cotangent=f(*args))])))
     assert_allclose(*found, atol=1e-10, err_msg=text)
+
+
+def test_a_rectangular_nest_becomes_slices(retreats):
+    def smoothed(u):
+        v = np.zeros_like(u)
+        for i in range(1, len(u) - 1):
+            for j in range(1, u.shape[1] - 1):
+                v[i, j] = u[i + 1, j] * u[i, j - 1]
+        return np.sum(v)
+
+    u, gradient = normal(12, 9), s2s.grad(smoothed)
+    expected = np.zeros_like(u)
+    expected[2:, 1:-1] += u[1:-1, :-2]
+    expected[1:-1, :-2] += u[2:, 1:-1]
+    assert_allclose(gradient(u), expected)
+    assert not loops_in(gradient, u) and "add.at" not in gradient.source(u) and not retreats
