@@ -128,6 +128,8 @@ def _built_in_method(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         return _call_partial(level, owner, args, kwargs)
     if name == "__call__" and not origins.is_python_class(type(owner)):
         return level.call(owner, *args, **kwargs)
+    if name == "__next__" and not (args or kwargs or origins.is_python_class(type(owner))):
+        return level.call(next, owner)
     if type(owner) is np.ndarray and owner.dtype == object and name in _OF_OBJECTS:
         return fn(*args, **kwargs)
     if name in ("tolist", "item") and isinstance(owner, np.ndarray | np.void) and not args:

@@ -328,7 +328,7 @@ class Level(Sealed):
             return versions.known(callee, args, kwargs) or (_UNCOMPILED, ())
         options = Options(True, is_whole, is_guarded, is_trial=for_trials, most_steps=steps)
         if source.is_installed and not source.has_loop:
-            options = options._replace(kept_apart=_LARGE_FUNCTIONS)
+            options = options._replace(kept_apart=frozenset(_LARGE_FUNCTIONS))
         trace = functools.partial(source.trace, callee=callee, args=args, kwargs=kwargs)
         make = functools.partial(compile_fragment, source.name_for(callee), trace, source.is_region)
         version, found = versions.find(callee, args, kwargs, make, options)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
 from types import CodeType
 from typing import NamedTuple
 
@@ -32,7 +31,7 @@ class Options(NamedTuple):
     """The code judges a tie: it moves the differentiated inputs, and shows nothing."""
     splits_globals: bool = False
     """Each number or array that the code reads from outside is a parameter of its own."""
-    kept_apart: Container[CodeType] = ()
+    kept_apart: frozenset[CodeType] = frozenset()
     """Functions that are compiled already, and are too large to be worth inlining."""
     most_steps: int = 20_000
     """How many statements may be evaluated before the compiler gives up, or pairs of operations."""

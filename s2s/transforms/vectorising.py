@@ -158,8 +158,8 @@ def _take_out_offsets(loop: Loop) -> list[Op]:
             if inside.isdisjoint(op.operands()):
                 moved.append(op)
                 inside.difference_update(op.results)
-    for op in (op for op in walk(loop.body) if op.blocks):
-        if not isinstance(op, Loop) or not inside.isdisjoint(op.bounds):
+    for row in (op for op in walk(loop.body) if op.blocks):
+        if not isinstance(row, Loop) or not inside.isdisjoint(row.bounds):
             raise NotStatic("the passes of the inner loops do not form a grid")
     for block in blocks_under(loop.body):
         block.ops = [op for op in block.ops if op not in moved]

@@ -1,6 +1,7 @@
 """Calls and computations that Python or NumPy makes without a call in the user's text."""
 
 import cmath
+import heapq
 import typing
 
 import numpy as np
@@ -177,3 +178,16 @@ def test_python_asks_for_a_length_before_some_loops(gather):
         return items[0] + counting.x
 
     assert s2s.value_and_grad(f)(1.0) == (f(1.0), f(1.0))
+
+
+@pytest.mark.parametrize(
+    "items",
+    [iter, reversed, lambda xs: map(abs, xs), lambda xs: (x for x in xs), heapq.merge],
+    ids=["list", "reversed", "map", "generator", "merge"],
+)
+def test_an_iterator_is_advanced_by_its_method(items):
+    def product(x):
+        take = items([x, x * x]).__next__
+        return take() * take()
+
+    assert s2s.grad(product)(2.0) == 12.0

@@ -1,6 +1,7 @@
 """What cannot be compiled costs nothing until it runs, and is right when it does."""
 
 import heapq
+import warnings
 
 import numpy as np
 import pytest
@@ -105,3 +106,34 @@ def test_a_wrapper_that_a_package_makes_with_exec(installed):
         """
     )
     assert_allclose(s2s.grad(lambda x: package.energy(x))(X), 4 * X)
+
+
+def test_a_formatted_message_needs_no_cold_path():
+    def doubled(x):
+        if len(x) != 3:
+            raise ValueError("{} entries, not {wanted:02d}".format(len(x), wanted=3))  # noqa: UP032
+        x *= 2  # so the code cannot start afresh
+        return x @ x
+
+    gradient = s2s.grad(doubled)
+    assert is_static(gradient, X.copy())
+    assert_allclose(gradient(X.copy()), 8 * X)
+    with pytest.raises(ValueError, match="4 entries, not 03"):
+        gradient(np.ones(4))
+
+
+@pytest.mark.parametrize("is_undone", [True, False])
+def test_a_filter_of_warnings_is_an_effect_only_if_it_lasts(is_undone):
+    def quietly(x):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return with_a_handler(x)
+
+    def silencing(x):
+        warnings.simplefilter("ignore")
+        return with_a_handler(x)
+
+    gradient = s2s.grad(quietly if is_undone else silencing)
+    assert is_static(gradient, X) == is_undone
+    assert_allclose(gradient(X), 0.5 / np.sqrt(X))
+    assert_allclose(gradient(-X), 3 * X**2)
