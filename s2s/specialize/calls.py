@@ -117,6 +117,7 @@ def _call_constant(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract
     if static is Static.SOURCE:
         if isinstance(fn, type):
             return objects.instantiate(cx, fn, args, kwargs)
+        fn = getattr(fn, "__wrapped__", fn) if type(fn) is type(np.sum) else fn
         if isinstance(fn, types.FunctionType):
             is_own = origins.is_own_file(fn.__code__.co_filename)
             return inline(

@@ -50,3 +50,10 @@ def test_only_what_the_example_shows_is_assumed_of_a_length():
     assert assume_not_one(seen) and seen.is_assumed_above_one
     assert not assume_length(seen, 2) and not seen.is_pinned
     assert assume_length(seen, 3) and seen.is_pinned
+
+
+def test_a_function_of_numpy_without_a_rule_is_inlined():
+    gradient = s2s.grad(lambda x: np.sum(np.abs(np.emath.sqrt(x) + 1) ** 2))
+    assert is_static(gradient, np.array([4.0, 9.0]))
+    np.testing.assert_allclose(gradient(np.array([4.0, 9.0])), [3 / 2, 4 / 3])
+    np.testing.assert_allclose(gradient(np.array([-4.0, 9.0])), [-1, 4 / 3])
