@@ -109,7 +109,8 @@ def _call_constant(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract
     folded = rule_calls.fold(cx, fn, args, kwargs)
     if folded is not None:
         return folded
-    if _is_plain_template(fn):
+    # An arm that stores a message usually gives up as well, and is best left as a cold path.
+    if _is_plain_template(fn) and (cx.is_raising or not cx.branch_depth):
         return operations.format_text(cx, fn.__self__, args, kwargs)
     static = static_use_of(fn)
     if has_rule(fn) and static is not Static.NOTHING:

@@ -69,7 +69,7 @@ class Context:
         self.inlined = 0
         """How many calls of the user's functions were."""
         self.routines = Routines()
-        self.takes_derivatives = self.is_by_columns = False
+        self.takes_derivatives = self.is_by_columns = self.is_raising = False
         self.order = 0
         """How many derivatives are being taken of the code at hand."""
         self.may_meet_infinity = False

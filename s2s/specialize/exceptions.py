@@ -47,7 +47,11 @@ def run_assert(cx: Context, node: Node) -> None:
 
 def run_raise(cx: Context, node: Node) -> None:
     with cold_paths.unless_cold(cx, is_conditional=cx.branch_depth > 0):
-        _raise(cx, node)
+        was_raising, cx.is_raising = cx.is_raising, True
+        try:
+            _raise(cx, node)
+        finally:
+            cx.is_raising = was_raising
 
 
 def _raise(cx: Context, node: Node) -> None:

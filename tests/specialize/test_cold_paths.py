@@ -137,3 +137,20 @@ def test_a_filter_of_warnings_is_an_effect_only_if_it_lasts(is_undone):
     assert is_static(gradient, X) == is_undone
     assert_allclose(gradient(X), 0.5 / np.sqrt(X))
     assert_allclose(gradient(-X), 3 * X**2)
+
+
+def test_an_arm_that_stores_a_message_and_gives_up_is_cold():
+    def roots(x, report):
+        if x[0] < 0:
+            report["error"] = "{:.1f} is negative".format(x[0])  # noqa: UP032
+            return None
+        return np.sqrt(x)
+
+    def total(x):
+        found = roots(x, report := {"error": 0})
+        return np.sum(x * x) if report["error"] else np.sum(found)
+
+    gradient = s2s.grad(total)
+    assert is_static(gradient, X)
+    assert_allclose(gradient(X), 0.5 / np.sqrt(X))
+    assert_allclose(gradient(-X), -2 * X)

@@ -4,7 +4,9 @@ import operator
 
 import numpy as np
 from blocks_by_hand import VECTOR, called, start
+from checking import is_static
 
+import s2s
 from s2s.ir.nodes import If, Loop, walk
 from s2s.ir.types import Symbol, assume_length, assume_not_one
 from s2s.ir.verify import verify
