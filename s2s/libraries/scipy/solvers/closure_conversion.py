@@ -36,10 +36,12 @@ class Lifted(NamedTuple):
     """The callback as it was when it was lifted, for plain calls."""
     flaw: str = ""
     calls_a_solver: bool = False
+    is_pure: bool = False
+    """It is compiled and has no effects, so it surely gives the same result twice."""
 
     def flaw_at(self, *point: Any) -> str:
         """Why the system cannot stand for the callback, if a call at this point shows a reason."""
-        if self.flaw:
+        if self.flaw or self.is_pure:
             return self.flaw
         want = self.reference(*point)
         try:
@@ -70,7 +72,9 @@ def lift(solve: Solve, callback: Function, *example: Any) -> Lifted:
 
     system = System(function, (inner.__code__, tuple(packing.starts)))
     p = packing.packed()
-    return Lifted(system, p, lambda *point: function(*point, p))
+    return Lifted(
+        system, p, lambda *point: function(*point, p), is_pure=found.fragment.can_run_again
+    )
 
 
 def _hear_ties(solve: Solve, callback: Function, *args: Any) -> None:

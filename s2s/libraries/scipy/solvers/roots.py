@@ -6,6 +6,7 @@ leave the value alone, and each makes one more order of derivatives right.
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,8 @@ class Equations:
         self, solve: Solve, callback: Function, unknown: Any, is_objective: bool = False
     ) -> None:
         read = reader(unknown)
-        self.solve, self.size = solve, len(as_vector(unknown))
+        self.solve, self._start = solve, as_vector(unknown)
+        self.size = len(self._start)
         self.lifted = lift(solve, lambda x: as_vector(callback(read(x))), as_vector(unknown))
         self.system = _gradient(self.lifted.system) if is_objective else self.lifted.system
         self.matrix = "Hessian" if is_objective else "Jacobian"
@@ -71,13 +73,21 @@ class Equations:
         tracked = solve.run(self.lifted.system, solve.run(as_vector, solution), self.lifted.p)
         return solve.run(following, solve.constant(found), tracked)
 
+    @functools.cached_property
+    def _residual(self) -> Function:
+        return self.system.compiled(self._start, self.lifted.p)
+
+    @functools.cached_property
+    def _slope(self) -> Function:
+        return _slope(self.system).compiled(self._start, self.lifted.p, self._start)
+
     def _defining(self, x: Vector, reach: Vector) -> tuple[System, Vector, Any]:
         """The equations that fix the solution, a point near it, and their inverse Jacobian."""
         if len(x) != self.size:
             raise Refusal("its solution is complex, but its starting point is real.")
         if flaw := self.lifted.flaw_at(x):
             raise Refusal(flaw)
-        residual = self.system.compiled(x, self.lifted.p)(x, self.lifted.p)
+        residual = self._residual(x, self.lifted.p)
         if len(residual) != len(x):
             raise Refusal("it does not have as many equations as unknowns.")
         if not np.isfinite(residual).all():
@@ -109,7 +119,7 @@ class Equations:
         system = lifted.derived(lambda t, x, p: lifted(x, p))
         order = 2 if self.is_objective else 1  # the gradient jumps at an objective's kink
         search = Search(system, lambda t: x + (t - middle) * velocity, p, middle, order)
-        residual = self.system.compiled(x, p)
+        residual = self._residual
         for before, after in search.changes(middle + width * np.linspace(-1, 1, 3)):
             if not search.has_jump(before, after, lambda t, x, p: residual(x, p)):
                 continue
@@ -136,7 +146,7 @@ class Equations:
         # Across a jump that no known decision explains, Newton steps go back and forth.
         size, p = np.max(np.abs(step), initial=0.0), self.lifted.p
         if size > _STALLED * max(np.max(np.abs(x), initial=0.0), 1.0):
-            back = _product(inverse, self.system.compiled(x, p)(nearby, p))
+            back = _product(inverse, self._residual(nearby, p))
             if not np.max(np.abs(back)) < 0.9 * size:
                 raise Refusal(_STUCK)
         return (nearby, self._inverse(again)) if is_polished else (x, inverse)
@@ -145,10 +155,9 @@ class Equations:
         """The matrix, or its diagonal if it has nothing else."""
         p = self.lifted.p
         if len(x) > _LARGEST_DENSE:
-            slope = _slope(self.system).compiled(x, p, x)
-            probe = np.random.default_rng(0).uniform(1, 2, len(x))
-            diagonal = slope(x, p, np.ones(len(x)))
-            if np.allclose(slope(x, p, probe), diagonal * probe, rtol=1e-13, atol=0):
+            probe, diagonal = _probe(len(x)), self._slope(x, p, np.ones(len(x)))
+            expected = diagonal * probe
+            if (abs(self._slope(x, p, probe) - expected) <= 1e-13 * abs(expected)).all():
                 return diagonal
         return jacobian(self.system)(x, p)
 
@@ -162,6 +171,11 @@ class Equations:
             if columns.all() and np.linalg.cond(balanced / columns, 1) < _WORST_CONDITION:
                 return np.linalg.inv(balanced / columns) / columns[:, None] / sizes
         raise Refusal(_SINGULAR.format(self.matrix))
+
+
+@functools.lru_cache(8)
+def _probe(size: int) -> Vector:
+    return np.random.default_rng(0).uniform(1, 2, size)
 
 
 def _gap(cause: Cause) -> System:

@@ -38,7 +38,12 @@ class Converted(NamedTuple):
 
     function: Function
     inputs: list[Any]
-    has_tests: bool
+    fragment: Fragment
+
+    @property
+    def has_tests(self) -> bool:
+        tests = (op.test for op in walk(self.fragment.block) if isinstance(op, Call))
+        return any(test and test.kind not in SLOPES for test in tests)
 
 
 Rewrite = Callable[[Block, dict[int, Value], Tree], Tree]
@@ -71,16 +76,15 @@ def convert(
     if version.code is None or version.code.has_writes or version.code.is_optimistic:
         return None
     inputs = found[: len(version.code.varying)]
-    roles = tuple(next((k for k, a in enumerate(args) if a is value), -1) for value in inputs)
-    with compilation.compiling():
-        built = _built.setdefault(version.code, {})
-        if (is_final, rewrite) not in built:
+    places = {id(arg): k for k, arg in enumerate(args)}
+    roles = tuple([places.get(id(value), -1) for value in inputs])
+    if (is_final, rewrite) not in (built := _built.setdefault(version.code, {})):
+        with compilation.compiling():
             built[is_final, rewrite] = _build(version.code, roles, len(args), is_final, rewrite)
-    function = built[is_final, rewrite]
-    tests = [op.test for op in walk(version.code.block) if isinstance(op, Call) and op.test]
-    has_tests = any(test.kind not in SLOPES for test in tests)
+    if (function := built[is_final, rewrite]) is None:
+        return None
     others = [value for value, role in zip(inputs, roles, strict=True) if role < 0]
-    return None if function is None else Converted(function, others, has_tests)
+    return Converted(function, others, version.code)
 
 
 def _build(
