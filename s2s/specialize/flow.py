@@ -207,7 +207,7 @@ def loop(
     for _ in range(_MOST_ROUNDS):
         cx.routines.copies, cx.loop_guesses = copies.copy(), guesses.for_a_round()
         try:
-            block, changes, reads = _run_iteration(cx, templates, body)
+            block, changes, reads = _run_iteration(cx, templates, body, more)
         finally:
             cx.loop_guesses = outer
         merger.contents = entry, _contents(cx, changes)
@@ -247,9 +247,9 @@ def loop(
 
 
 def _run_iteration(
-    cx: Context, templates: dict[Slot, Abstract], body: Callable[[Value], None]
+    cx: Context, templates: dict[Slot, Abstract], body: Callable[[Value], None], more: Slot
 ) -> tuple[Block, dict[Slot, Abstract], set[Slot]]:
-    counter = Value(integer())
+    counter, has_raised = Value(integer()), False
     cx.heap.begin()
     for slot, template in templates.items():
         cx.heap.write(slot, template)
@@ -261,11 +261,14 @@ def _run_iteration(
     except Unfinished:
         pass  # this run only finds the types of the other paths
     except Raised:
-        raise NotStatic("every iteration of a loop raises") from None
+        if cx.loop_depth == 1:
+            raise NotStatic("every iteration of a loop raises") from None
+        # It may read a list that the outer loop has yet to fill. If it runs, it raises.
+        has_raised = True
     except Certain as failure:
         raise failure.in_doubt() from None
     finally:
         cx.loop_depth -= 1
         changes, reads = cx.heap.undo()
         cx.heap.undo()
-    return block, changes, reads
+    return block, {more: FALSE} if has_raised else changes, reads

@@ -7,7 +7,7 @@ from typing import Any
 
 from s2s.errors import NotStatic
 from s2s.ir import markers
-from s2s.ir.nodes import Value, is_const
+from s2s.ir.nodes import Const, Value, is_const
 from s2s.rules.python import sequences
 from s2s.specialize import (
     iteration,
@@ -39,6 +39,7 @@ _WRITTEN_IN_PYTHON = {
     "count": sequences.count,
     "copy": sequences.copied,
 }
+_NEAR_THE_END = range(-8, -1)
 
 
 def _callers(cx: Context, container: Abstract) -> Value | None:
@@ -159,6 +160,11 @@ def _runtime_list_method(cx: Context, owner: Value, name: str, args: Any) -> Abs
         return write_list(cx, list.pop, owner)
     if name == "pop" and is_const(args[0], 0):
         return write_list(cx, list.pop, owner, 0)
+    if name == "pop" and isinstance(args[0], Const) and args[0].value in _NEAR_THE_END:
+        return rule_calls.expand(cx, sequences.pop_from_end, (owner, *args), {})
+    if name == "__delitem__" and isinstance(args[0], Const):
+        _runtime_list_method(cx, owner, "pop", args)
+        return NONE
     if name == "reverse":
         return rule_calls.expand(cx, sequences.reverse, (owner,), {})
     raise NotStatic(f"`{name}` is called on a list of varying length")

@@ -47,6 +47,15 @@ def extend(target: list[Any], items: Any) -> None:
         target.append(item)
 
 
+def pop_from_end(items: list[Any], place: int) -> Any:
+    """`items.pop(place)` for a place that is negative."""
+    item = items[place]
+    for k in range(place, -1):
+        items[k] = items[k + 1]
+    items.pop()
+    return item
+
+
 def joined(first: list[Any], second: list[Any]) -> list[Any]:
     result = [item for item in first]
     for item in second:
