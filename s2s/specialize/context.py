@@ -61,6 +61,8 @@ class Context:
         self.inputs = Inputs(facts, options)
         self.node: Hashable = None
         """The expression that is being evaluated."""
+        self.sealed: list[Value] = []
+        """Run-time lists for which a copy stands in another list."""
         self.steps = 0
         """How many statements were evaluated."""
         self.most_operations = math.inf

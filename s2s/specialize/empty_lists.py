@@ -13,7 +13,7 @@ from s2s.ir.nodes import Block, Call, Const, Loop, Op, Value, assume_runs, calls
 from s2s.ir.types import ListOf, Number
 from s2s.specialize import flow, operations, rule_calls
 from s2s.specialize.context import Context
-from s2s.specialize.values import NONE, Abstract, container_kind
+from s2s.specialize.values import NONE, Abstract, Rows, container_kind
 
 
 def _appends(op: Op, list_: Value) -> bool:
@@ -23,6 +23,8 @@ def _appends(op: Op, list_: Value) -> bool:
 
 
 def _has_items(cx: Context, list_: Abstract) -> bool:
+    if isinstance(list_, Rows):
+        return _has_items(cx, list_.items[0])
     if not isinstance(list_, Value):
         return bool(cx.content(list_))
     made, ops = list_.op, cx.builder.block.ops

@@ -72,6 +72,8 @@ def frozen_objects(items: Any, contents: Contents) -> list[Abstract]:
 
     def frozen(item: Abstract) -> Abstract:
         content = contents(item) if isinstance(item, Ref) and not item.path else None
+        if isinstance(content, tuple) and item.kind == "list":
+            return Frozen(content, "list", list, None, ())
         if not isinstance(content, dict):
             return item
         return Frozen(tuple(content.values()), item.kind, item.cls, tuple(content), ())

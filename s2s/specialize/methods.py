@@ -7,7 +7,7 @@ from typing import Any
 
 from s2s.errors import NotStatic
 from s2s.ir import markers
-from s2s.ir.nodes import Const, Value, is_const
+from s2s.ir.nodes import Const, Value, is_const, made_by
 from s2s.rules.python import sequences
 from s2s.specialize import (
     iteration,
@@ -114,11 +114,19 @@ def _append(cx: Context, container: Abstract, value: Abstract) -> None:
         cx.builder.do(markers.METHOD, handle, "append", _stored(cx, value))
 
 
+def _may_be_same(list_: Any, new: Any) -> bool:
+    if made_by(list_, markers.NEW_LIST):
+        return list_ is new
+    return not list_.type.sites.isdisjoint(new.type.sites)
+
+
 def write_list(cx: Context, fn: Any, list_: Value, *args: Any) -> Abstract:
     if list_ in cx.inputs.leaves:
         if cx.options.is_fragment:
             raise NotStatic("a list from outside is changed")
         cx.inputs.changed.append(cx.inputs.leaves[list_])
+    if any(_may_be_same(list_, other) for other in cx.sealed):
+        raise NotStatic("a list is changed after it was put in another")
     if fn is not operator.setitem:
         cx.resized.append(list_)
     results = cx.builder.emit(fn, (list_, *args), {}).results

@@ -1,4 +1,4 @@
-"""A list of tuples or of objects whose length is known only at run time, as one list per field.
+"""A list of tuples, lists or objects whose length is known only at run time, as one list per field.
 
     bodies.append(Body(x, m))    ->    xs.append(x); ms.append(m)
     bodies[k].x                  ->    xs[k]
@@ -6,6 +6,8 @@
 By default the columns hold copies, and neither they nor the objects may change. If the program
 writes to an item, the specialiser starts again and *moves* each object into the columns instead:
 an item is then a position in them, and the object may not be used under its old name.
+
+Inner lists of any length are kept as arrays, and only `np.array` can read them.
 """
 
 from __future__ import annotations
@@ -17,11 +19,13 @@ from typing import Any
 import numpy as np
 
 from s2s.errors import NotStatic
-from s2s.ir.nodes import Const
+from s2s.ir import markers
+from s2s.ir.nodes import Const, Value, made_by
 from s2s.rules.python import sequences
 from s2s.specialize import empty_lists, methods, operations, rule_calls, runtime_lists, subscripts
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
+    NESTED,
     NONE,
     Abstract,
     Column,
@@ -57,10 +61,14 @@ class Member(Frozen):
 
 def new(cx: Context, items: Any, site: Hashable) -> Rows:
     form = cx.facts[Lesson.ROWS, site]
-    blank = Rows((), form, Ref("object", site=(Lesson.MOVED, site)))
+    blank = Rows((), form, Ref("object", site=None if _is_of_lists(form) else (Lesson.MOVED, site)))
     rows = [_cells(cx, blank, cx.usable(item)) for item in items]
     places = range(form if isinstance(form, int) else len(form._fields))
     return blank.with_items(tuple(cx.new_list([r[k] for r in rows], (site, k)) for k in places))
+
+
+def _is_of_lists(form: Any) -> bool:
+    return isinstance(form, Fields) and form.cls is list
 
 
 def _holds_objects_themselves(cx: Context, rows: Rows) -> bool:
@@ -79,12 +87,20 @@ def _require_copies(cx: Context, rows: Rows) -> None:
 
 def _cells(cx: Context, rows: Rows, row: Abstract) -> tuple[Abstract, ...]:
     """The fields of a row that is about to be put in the list."""
-    is_object = container_kind(row) == "object"
-    cells = cx.content(row) if is_object else row
-    form = Fields(row.cls, tuple(cells)) if is_object else runtime_lists.form_of(row)
+    kind = container_kind(row)
+    cells = cx.content(row) if kind in ("object", "list") else row
+    if kind == "object":
+        form, cells = Fields(row.cls, tuple(cells)), tuple(cells.values())
+    else:
+        form = runtime_lists.form_of(
+            Frozen(cells, "list", list, None, ()) if kind == "list" else row
+        )
     if form != rows.form or isinstance(row, Member):
         raise NotStatic("the items of a list have no common structure")
-    if not is_object:
+    if form == NESTED:
+        _seal(cx, row)
+        return (rule_calls.as_array(cx, row),)
+    if kind is None:
         return row if isinstance(row, tuple) else row.items
     if _holds_objects_themselves(cx, rows):
         if not isinstance(row, Ref) or row.path or row.mirror:
@@ -92,7 +108,19 @@ def _cells(cx: Context, rows: Rows, row: Abstract) -> tuple[Abstract, ...]:
         cx.change(row, Conflict(_MOVED))
     for source in [row] if isinstance(row, Ref) else row.sources:
         source.is_merged = source.copy_was_read = True  # so it must not change any more
-    return tuple(cells.values())
+    return tuple(cells)
+
+
+def _seal(cx: Context, row: Abstract, is_own: bool = False) -> None:
+    """A copy will stand for this list, so neither it nor its items may change any more."""
+    if isinstance(row, Rows):
+        for column in row.items:
+            _seal(cx, column, row.form == NESTED)
+        return
+    made = made_by(row, markers.NEW_LIST) if isinstance(row, Value) else None
+    if made not in cx.builder.block.ops or not (is_own or row.type.item.is_scalar):
+        raise NotStatic("a list of lists holds one that may yet change")
+    cx.sealed.append(row)
 
 
 def item(cx: Context, rows: Rows, index: Abstract) -> Abstract:
@@ -110,6 +138,10 @@ def item(cx: Context, rows: Rows, index: Abstract) -> Abstract:
 
 def _row(rows: Rows, cells: tuple[Abstract, ...]) -> Abstract:
     form = rows.form
+    if form == NESTED:
+        raise NotStatic("a list of lists of varying length is read by its items")
+    if _is_of_lists(form):
+        return Frozen(cells, "list", list, None, (rows.origin,))
     if isinstance(form, Fields):
         return Frozen(cells, "object", form.cls, form._fields, (rows.origin,))
     return cells if isinstance(form, int) else NamedRow(cells, form)
@@ -137,7 +169,7 @@ def call(cx: Context, rows: Rows, name: str, args: Any) -> Abstract:
 
 
 def _require_tuples(rows: Rows) -> None:
-    if isinstance(rows.form, Fields):
+    if isinstance(rows.form, Fields) and (not _is_of_lists(rows.form) or rows.form == NESTED):
         raise NotStatic("a list of objects is used as a table")
 
 
@@ -149,10 +181,19 @@ def transposed(cx: Context, rows: Rows) -> tuple[Abstract, ...]:
     return tuple(Column((column,)) for column in columns)
 
 
+def for_numpy(cx: Context, fn: Any, rows: Rows) -> Abstract:
+    """What means the same to a function of NumPy's. `np.concatenate` takes ragged rows too."""
+    if fn in (np.block, np.bmat):
+        raise NotStatic("a list of varying length is a layout of blocks")
+    return rows.items[0] if rows.form == NESTED else as_array(cx, rows)
+
+
 def as_array(cx: Context, rows: Abstract) -> Abstract:
     def stack() -> Abstract:
         columns = tuple(rule_calls.as_array(cx, column) for column in rows.items)
         return rule_calls.apply(cx, np.stack, (columns, Const(1)), {})
 
+    if rows.form == NESTED:
+        return rule_calls.as_array(cx, rows.items[0])
     _require_tuples(rows)
     return empty_lists.stacked(cx, rows.items[0], stack)

@@ -193,7 +193,7 @@ def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
         if any(is_const(value, NO_VALUE) for value in (*args, *kwargs.values())):
             args, kwargs = without_defaults(fn, args, kwargs) or (args, kwargs)
         args = tuple(
-            row_lists.as_array(cx, arg) if isinstance(arg, Rows) else arg
+            row_lists.for_numpy(cx, fn, arg) if isinstance(arg, Rows) else arg
             for arg in map(as_list, args)
         )
     if isinstance(fn, np.ufunc) and len(args) == fn.nin + 1:

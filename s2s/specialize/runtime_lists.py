@@ -13,6 +13,7 @@ from s2s.errors import NotStatic
 from s2s.ir.nodes import Value
 from s2s.ir.types import Kind, ListOf, Number, Symbol, assume_not_one, type_of_constant
 from s2s.specialize.values import (
+    NESTED,
     Abstract,
     Conflict,
     Fact,
@@ -22,8 +23,10 @@ from s2s.specialize.values import (
     NamedRow,
     Ref,
     Restart,
+    Rows,
     force,
     is_number,
+    is_runtime_list,
 )
 
 Summary = tuple[frozenset[Kind], tuple[Any, ...] | None]
@@ -78,10 +81,14 @@ def item_type(items: Summary) -> Number:
 
 
 def form_of(row: Abstract) -> Any:
-    """The length of a tuple, the class of a named one, the fields of a frozen object, or None."""
+    """The length of a tuple, the class of a named one, the fields of a list or object, or None."""
     row = force(row)
     if isinstance(row, Frozen) and row.kind == "object" and row.keys:
         return Fields(row.cls, tuple(map(str, row.keys)))
+    if isinstance(row, Frozen) and row.kind == "list" and row.items:
+        return Fields(list, tuple(map(str, range(len(row.items)))))
+    if isinstance(row, Rows) or is_runtime_list(row):
+        return NESTED
     return len(row) if isinstance(row, tuple) else row.cls if isinstance(row, NamedRow) else None
 
 

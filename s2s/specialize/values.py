@@ -197,9 +197,13 @@ class Fields:
     _fields: tuple[str, ...]
 
 
+NESTED = Fields(list, ("entries",))
+"""The form of lists of any length. A short list has a field for each of its places."""
+
+
 @dataclass(frozen=True, eq=False)
 class Rows(Bundle):
-    """A run-time list of tuples or objects, as one list for each column."""
+    """A run-time list of tuples, lists or objects, as one list for each column."""
 
     form: Any
     """The length of the tuples, their class if they are named, or the `Fields` of the objects."""

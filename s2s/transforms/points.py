@@ -57,7 +57,7 @@ class Points(Batch):
         elif op.rule.form == "structural":
             self._indexed(op)
         elif op.rule.form == "constant":
-            if not op.results or any(y.number.rank != 0 for y in op.results):
+            if not op.results or any(getattr(y.type, "rank", None) != 0 for y in op.results):
                 raise NotStatic(_PARTING)
             self._set(op, self._in_turn(op))
         elif op.fn is np.unique or not set(given) <= set(leaves(op.args[: op.rule.operands])):
