@@ -258,10 +258,13 @@ class _Rewriter:
                 getattr(getattr(i.context_expr, "func", None), "attr", "") in _QUIET
                 for i in node.items
             )
+            is_strict = is_quiet and scopes.heeds_warnings(node)
             node.items = list(map(own, node.items))
             for item in node.items:
                 manager, shape = item.context_expr, shape_of(item.optional_vars)
                 item.context_expr = on_level("managed", manager, shape, like=manager)
+            if is_strict:  # as under a `try`, an operation counts even if its result is not used
+                node.items.append(gast.withitem(on_level("guarded"), None))
             node.body = self.block(node.body, after if is_quiet else None, exits)
         elif isinstance(node, gast.Match):
             patterns = [n for case in node.cases for n in gast.walk(case.pattern)]

@@ -165,3 +165,14 @@ def may_exit(statement: Node, in_own_loop: bool = False) -> bool:
         return inside or any(may_exit(inner, in_own_loop) for inner in statement.orelse)
     children = gast.iter_child_nodes(statement)
     return isinstance(statement, gast.Return) or any(may_exit(c, in_own_loop) for c in children)
+
+
+def heeds_warnings(node: Node) -> bool:
+    """Whether a `with` statement records warnings or makes errors of them, as its text shows."""
+    settings = ("errstate", "catch_warnings", "simplefilter", "filterwarnings")
+    for call in (inner for inner in own_nodes([node]) if isinstance(inner, gast.Call)):
+        if getattr(call.func, "attr", getattr(call.func, "id", "")) in settings:
+            given = [*call.args, *(keyword.value for keyword in call.keywords)]
+            if any(getattr(value, "value", None) in ("raise", "error", True) for value in given):
+                return True
+    return False

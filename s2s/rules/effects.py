@@ -21,7 +21,7 @@ OBSERVERS = (
 )
 """Libraries that read their arguments and never write to them."""
 SHOWING = (
-    *("matplotlib", "plotly", "IPython", "tqdm", "rich", "logging", "warnings", "pprint"),
+    *("matplotlib", "plotly", "IPython", "tqdm", "rich", "logging", "pprint"),
     *(
         "subprocess",
         "shutil",
@@ -51,8 +51,9 @@ WRITERS = {
         ("sqlite3", "socket", "queue", "requests"),
         "execute executemany commit send sendall post put put_nowait".split(),
     ),
+    "warnings": ["warn", "warn_explicit", "showwarning"],
 }
-"""For each package, the functions that write to a file, a socket or a queue."""
+"""For each package, the functions that write to a file, a terminal, a socket or a queue."""
 TAKING = ("__next__", "send", "get_nowait", "recv", "spawn", "fetchone")
 """The methods by which an object gives up something that cannot be put back."""
 HANDING_OFF = (

@@ -201,6 +201,7 @@ DECIDING = {
     np.nansum,
     np.nanmean,
     np.linalg.norm,
+    np.linalg.slogdet,
     np.setdiff1d,
     np.union1d,
     np.setxor1d,

@@ -69,7 +69,12 @@ def _raise(cx: Context, node: Node) -> None:
     cx.fail(cls, *(trees.to_tree(cx, arg) for arg in args))
 
 
-def run_with(cx: Context, items: list[Node], body: list[Node]) -> None:
+def run_with(cx: Context, node: Node) -> None:
+    with _pinning(cx, scopes.heeds_warnings(node)):
+        _run_inside(cx, node.items, node.body)
+
+
+def _run_inside(cx: Context, items: list[Node], body: list[Node]) -> None:
     if not items:
         statements.run(cx, body)
         return
@@ -81,7 +86,7 @@ def run_with(cx: Context, items: list[Node], body: list[Node]) -> None:
         given = {w.arg: Const(cx.literal(expressions.evaluate(cx, w.value))) for w in call.keywords}
         cx.builder.emit(markers.ENTER, (maker,), given)
         try:
-            run_with(cx, items[1:], body)
+            _run_inside(cx, items[1:], body)
         finally:
             cx.builder.do(markers.EXIT)
         return
@@ -94,7 +99,7 @@ def run_with(cx: Context, items: list[Node], body: list[Node]) -> None:
     # A manager may swallow an exception, so what could raise must run. One that only returns
     # None from `__exit__` cannot.
     with _optimistically(cx, "with", pins=_may_swallow(cx, manager)), flow.past_no_handler():
-        run_with(cx, items[1:], body)
+        _run_inside(cx, items[1:], body)
     objects.call_method(cx, manager, "__exit__", NONE, NONE, NONE)
 
 
@@ -111,6 +116,13 @@ def _optimistically(cx: Context, keyword: str, pins: bool = True) -> Iterator[No
     if not cold_paths.may_start_afresh(cx):
         raise NotStatic(f"`{keyword}` is decided at run time")
     cx.is_optimistic = cx.skips_handlers = True
+    with _pinning(cx, pins):
+        yield
+
+
+@contextlib.contextmanager
+def _pinning(cx: Context, pins: bool) -> Iterator[None]:
+    """Operations count for what they may raise, even if their results are not used."""
     was_pinned = cx.builder.pinned
     cx.builder.pinned |= pins
     try:

@@ -402,7 +402,7 @@ def _import(cx: Context, node: Node) -> None:
 
 _handles(gast.Assert)(lambda cx, node: exceptions.run_assert(cx, node))
 _handles(gast.Raise)(lambda cx, node: exceptions.run_raise(cx, node))
-_handles(gast.With)(lambda cx, node: exceptions.run_with(cx, node.items, node.body))
+_handles(gast.With)(lambda cx, node: exceptions.run_with(cx, node))
 _handles(gast.Try)(lambda cx, node: exceptions.run_try(cx, node))
 
 

@@ -390,3 +390,21 @@ def test_second_order_through_a_logarithm_that_turns_out_real():
 def test_lu_factors_of_several_blocks(a):
     dominant = np.roll(30 * np.eye(*a.shape), 7, axis=0)  # so that no step changes a pivot
     check(lambda m: linalg.lu_factor(m)[0], a + dominant, static=True)
+
+
+def test_a_determinant_by_its_sign_and_logarithm_at_a_singular_matrix():
+    def determinant(x):
+        sign, logarithm = np.linalg.slogdet(np.diag(x))
+        return sign * np.exp(logarithm)
+
+    np.testing.assert_allclose(s2s.grad(determinant)(np.array([0.0, 2, 3])), [6, 0, 0], atol=1e-6)
+
+
+def test_qr_gives_the_null_vector_of_a_singular_matrix():
+    def share_of_the_first(a, b):
+        vector = np.linalg.qr(np.array([[-a, a], [b, -b]]))[0][:, -1]
+        return vector[0] / vector.sum()
+
+    for derivative in (s2s.grad, s2s.jacfwd):
+        found = derivative(share_of_the_first, (0, 1))(3.0, 4.0)
+        np.testing.assert_allclose(found, [-4 / 49, 3 / 49])

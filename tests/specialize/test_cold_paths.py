@@ -154,3 +154,46 @@ def test_an_arm_that_stores_a_message_and_gives_up_is_cold():
     assert is_static(gradient, X)
     assert_allclose(gradient(X), 0.5 / np.sqrt(X))
     assert_allclose(gradient(-X), -2 * X)
+
+
+def strictly(x):
+    with np.errstate(invalid="raise"):
+        _checked = np.log(x)
+    return x[0] ** 2
+
+
+def as_errors(x):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        _checked = np.log(x)
+    return x[0] ** 2
+
+
+@pytest.mark.parametrize(("f", "error"), [(strictly, FloatingPointError), (as_errors, Warning)])
+def test_an_unused_result_is_computed_where_its_warning_is_an_error(f, error):
+    for gradient in s2s.grad(f), s2s.grad(lambda x: heapq.heapify([]) or f(x)):
+        assert_allclose(gradient(X), [1.4, 0, 0])
+        with pytest.raises(error):
+            gradient(-X)
+
+
+def test_recorded_warnings_are_those_of_the_plain_call():
+    def counting(x):
+        with warnings.catch_warnings(record=True) as heard:
+            warnings.simplefilter("always")
+            _checked = np.log(x)
+        return x[1] * (1 + len(heard))
+
+    assert_allclose(s2s.grad(counting)(-X), [0, 2, 0])
+
+
+def test_a_trial_leaves_the_filters_of_warnings_as_they_were():
+    def clipped_roots(x):
+        with warnings.catch_warnings(record=True) as heard:
+            warnings.simplefilter("error", DeprecationWarning)
+            total = np.sum(np.sqrt(np.maximum(x, 0)))
+        return total * (1 + len(heard))
+
+    before = list(warnings.filters)
+    assert_allclose(s2s.grad(clipped_roots)(np.array([-1.0, 4.0])), [0, 0.25])
+    assert warnings.filters == before

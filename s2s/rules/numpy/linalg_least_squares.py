@@ -85,7 +85,10 @@ def qr(a: Array, mode: str = "reduced") -> Any:
     if mode not in ("reduced", "complete", "r"):
         raise NotImplementedError("use `mode='reduced'`, `'complete'` or `'r'`")
     q, r = thin_qr(a)
-    is_open = np.cumsum(diagonal_of(r[..., : q.shape[-1]]) == 0, axis=-1) > 0
+    is_zero = diagonal_of(r[..., : q.shape[-1]]) == 0
+    if not np.iscomplexobj(a):  # the last column of a square `q` follows from the others
+        is_zero = is_zero & (np.arange(q.shape[-1]) != q.shape[-2] - 1)
+    is_open = np.cumsum(is_zero, axis=-1) > 0
     if np.any(is_open):
         q, r = nan_slope(q, is_open[..., None, :]), np.triu(nan_slope(r, is_open[..., None]))
     if mode == "complete" and a.shape[-2] > a.shape[-1]:

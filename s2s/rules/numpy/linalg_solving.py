@@ -186,7 +186,9 @@ def sign_and_logarithm(d_a: Array, out: Pair, a: Array) -> Pair:
 
 @composite(np.linalg.slogdet)
 def named_slogdet(a: Array) -> Any:
-    return SlogdetResult(*slogdet(a))
+    sign, logarithm = slogdet(a)
+    # The sign jumps at a singular matrix, and this test makes that a tie.
+    return SlogdetResult(sign * (np.isfinite(logarithm) | (sign != 0)), logarithm)
 
 
 # Cholesky factors
