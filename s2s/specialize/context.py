@@ -61,6 +61,8 @@ class Context:
         self.inputs = Inputs(facts, options)
         self.node: Hashable = None
         """The expression that is being evaluated."""
+        self.unnamed: Abstract = None
+        """The list that the latest expression has made, to which nothing else refers."""
         self.sealed: list[Value] = []
         """Run-time lists for which a copy stands in another list."""
         self.steps = 0

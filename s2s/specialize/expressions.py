@@ -54,7 +54,10 @@ def locate(cx: Context, node: Node) -> None:
 def evaluate(cx: Context, node: Node) -> Abstract:
     if type(node) not in _HANDLERS:
         raise NotStatic(f"`{type(node).__name__.lower()}` is decided at run time")
-    return _HANDLERS[type(node)](cx, node)
+    value = _HANDLERS[type(node)](cx, node)
+    is_new = isinstance(node.left if type(node) is gast.BinOp else node, gast.List | gast.ListComp)
+    cx.unnamed = value if is_new else None
+    return value
 
 
 def test(cx: Context, node: Node) -> Value:

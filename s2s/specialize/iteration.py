@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import operator
 import types
@@ -16,6 +17,7 @@ from s2s.ir.types import ListOf, Number, Shape, Symbol, derive, integer
 from s2s.specialize import (
     flow,
     methods,
+    nested_lists,
     objects,
     operations,
     runtime_lists,
@@ -36,6 +38,7 @@ from s2s.specialize.values import (
     Range,
     Ref,
     Rows,
+    Segment,
     Slot,
     Table,
     as_list,
@@ -153,6 +156,9 @@ def sequence_of(cx: Context, value: Abstract) -> Sequence:
     if isinstance(value, Rows):
         first = sequence_of(cx, value.items[0])
         return first._replace(item=lambda k: subscripts.subscript(cx, value, k))
+    if isinstance(value, Segment):
+        entry_at = functools.partial(nested_lists.entry_at, cx, value)
+        return Sequence(nested_lists.length(cx, value), entry_at)
     items = cx.fixed_items(value)
     if items is not None:
         return _fixed(items)

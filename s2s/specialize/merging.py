@@ -67,11 +67,15 @@ def _freeze(value: Abstract, contents: Contents) -> Abstract:
     return Frozen(items, value.kind, value.cls, keys, (value,))
 
 
-def frozen_objects(items: Any, contents: Contents) -> list[Abstract]:
-    """Only to tell their form: the objects themselves may still change."""
+def frozen_objects(items: Any, contents: Contents, is_any: bool = False) -> list[Abstract]:
+    """Only to tell their form: the objects themselves may still change.
+
+    The caller's objects and frozen ones are left as they are, unless `is_any`.
+    """
 
     def frozen(item: Abstract) -> Abstract:
-        content = contents(item) if isinstance(item, Ref) and not item.path else None
+        is_read = container_kind(item) if is_any else isinstance(item, Ref) and not item.path
+        content: Any = contents(item) if is_read else None
         if isinstance(content, tuple) and item.kind == "list":
             return Frozen(content, "list", list, None, ())
         if not isinstance(content, dict):

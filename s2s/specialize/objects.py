@@ -35,6 +35,7 @@ from s2s.specialize.values import (
     Partial,
     Range,
     Rows,
+    Segment,
     Slice,
     Super,
     Table,
@@ -45,6 +46,7 @@ from s2s.specialize.values import (
 
 _CLASS_OF_BUNDLE: dict[type, type] = {
     Rows: list,
+    Segment: list,
     Slice: slice,
     Range: range,
     Closure: types.FunctionType,

@@ -15,6 +15,7 @@ from s2s.specialize import (
     container_operators,
     flow,
     iteration,
+    nested_lists,
     objects,
     rule_calls,
     sets,
@@ -34,6 +35,7 @@ from s2s.specialize.values import (
     Range,
     Ref,
     Rows,
+    Segment,
     Table,
     as_list,
     container_kind,
@@ -249,6 +251,8 @@ def length(cx: Context, value: Abstract) -> Value:
         return Const(len(value if isinstance(value, tuple) else value.items))
     if isinstance(value, DictView) or isinstance(value, Rows):
         return length(cx, value.items[0])
+    if isinstance(value, Segment):
+        return nested_lists.length(cx, value)
     if isinstance(value, Table):
         return length(cx, value.values)
     if isinstance(value, Range):

@@ -1,7 +1,8 @@
-"""A long list of the caller's, of tuples or of objects. The guard hands over its columns."""
+"""A long list of the caller's, of containers or objects. The guard hands over its columns."""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ from s2s.frontend import origins
 from s2s.rules.registry import rule_of_instances
 from s2s.specialize import runtime_lists
 from s2s.specialize.guards import Path
-from s2s.specialize.values import Abstract, Conflict, Fields, Lesson, Ref, Rows
+from s2s.specialize.values import RAGGED, Abstract, Conflict, Fields, Lesson, Ref, Rows
 
 if TYPE_CHECKING:
     from s2s.specialize.inputs import Inputs
@@ -23,6 +24,10 @@ def form_of(items: list[Any]) -> Any:
     if cls is tuple or origins.is_named_tuple(cls):
         is_table = len({*map(len, items)}) == 1 and all(map(_are_numbers, zip(*items, strict=True)))
         return (len(items[0]) if cls is tuple else cls) if is_table and items[0] else None
+    if cls is list:
+        return _form_of_lists(items)
+    if cls is dict:
+        return _form_of_dicts(items)
     if not origins.is_plain_class(cls) or rule_of_instances(cls) or hasattr(cls, "__getattr__"):
         return None
     if cls.__dictoffset__ and origins.slot_names(cls):
@@ -37,6 +42,33 @@ def form_of(items: list[Any]) -> Any:
     return Fields(cls, tuple(names)) if is_usable and is_complete else None
 
 
+def _form_of_lists(items: list[list[Any]]) -> Fields | None:
+    length, *others = {*map(len, items)}
+    if not others and 0 < length <= runtime_lists.LONGEST_ROW:
+        is_table = all(map(_are_numbers, zip(*items, strict=True)))
+        return Fields(list, tuple(map(str, range(length)))) if is_table else None
+    return RAGGED if _are_numbers(entries_of(items)) else None
+
+
+def _form_of_dicts(items: list[dict[Any, Any]]) -> Fields | None:
+    keys = tuple(items[0])
+    is_table = keys and all(type(key) is str and "{" not in key for key in keys)
+    is_table = is_table and {*map(tuple, items)} == {keys}
+    return Fields(dict, keys) if is_table and _are_numbers(row[keys[0]] for row in items) else None
+
+
+def entries_of(rows: list[list[Any]]) -> list[Any]:
+    return list(itertools.chain.from_iterable(rows))
+
+
+def starts_of(rows: list[list[Any]]) -> list[int]:
+    return [0, *stops_of(rows)][:-1]
+
+
+def stops_of(rows: list[list[Any]]) -> list[int]:
+    return list(itertools.accumulate(map(len, rows)))
+
+
 def _are_numbers(column: Any) -> bool:
     return runtime_lists.summary_of_objects(list(column)) is not None
 
@@ -47,21 +79,31 @@ def explore(inputs: Inputs, path: Path, site: Hashable) -> Rows:
     guard.reject(f"set(map(type, {each})) != {{{guard.constant(cls)}}}")
 
     def column(key: Any, step: str, values: list[Any]) -> Abstract:
-        name = f"{path.name}_{key}"
+        name = f"{path.name}_{key if str(key).isidentifier() or type(key) is int else 'column'}"
         return inputs.part(path, f"[{step} for item in {{}}]", values, name, root=True)
 
     def field(name: str) -> Abstract:
         lesson = (Lesson.FIELD, (site, name))
         if name != form._fields[0] and lesson not in inputs.facts:  # an unused one costs nothing
             return Conflict(f"`{name}` is read from a long list", (((lesson, True),),))
+        if cls is dict:
+            return column(name, f"item[{name!r}]", [item[name] for item in items])
         step = f"item.__dict__[{name!r}]" if cls.__dictoffset__ else f"item.{name}"
         return column(name, step, [origins.fields_of(item)[name] for item in items])
 
-    if isinstance(form, Fields):
-        if cls.__dictoffset__:
+    if not issubclass(cls, tuple):
+        inputs.lists_of_objects.append(path)
+    if form == RAGGED:
+        columns = [
+            inputs.part(path, f"{guard.constant(of)}({{}})", of(items), f"{path.name}_{name}", True)
+            for name, of in zip(form._fields, (starts_of, stops_of, entries_of), strict=True)
+        ]
+    elif isinstance(form, Fields) and cls is not list:
+        if cls is dict:
+            guard.reject(f"set(map(tuple, {each})) != {{{form._fields!r}}}")
+        elif cls.__dictoffset__:
             names = tuple(vars(items[0]))
             guard.reject(f"set(map(tuple, map(vars, {each}))) != {{{names!r}}}")
-        inputs.lists_of_objects.append(path)
         columns = list(map(field, form._fields))
     else:
         guard.reject(f"set(map(len, {each})) != {{{len(items[0])}}}")

@@ -29,7 +29,7 @@ from s2s.rules.ties import DECIDING
 from s2s.rules.widening import widened_option
 from s2s.runtime.refusals import real_power
 from s2s.specialize import calls as calling
-from s2s.specialize import cold_paths, empty_lists, row_lists, ties, trees
+from s2s.specialize import cold_paths, empty_lists, nested_lists, row_lists, ties, trees
 from s2s.specialize.context import Context
 from s2s.specialize.values import (
     NONE,
@@ -40,6 +40,7 @@ from s2s.specialize.values import (
     NamedRow,
     Range,
     Rows,
+    Segment,
     Slice,
     as_list,
     container_kind,
@@ -106,9 +107,13 @@ def has_numbers_only(values: Args) -> bool:
     return all(map(is_number, values))
 
 
+def _as_whole_list(cx: Context, value: Abstract) -> Abstract:
+    return nested_lists.copied(cx, value) if isinstance(value, Segment) else as_list(value)
+
+
 def as_array(cx: Context, value: Abstract) -> Abstract:
     """What NumPy makes of a list, tuple or range that it gets in place of an array."""
-    value = as_list(value)
+    value = _as_whole_list(cx, value)
     if isinstance(value, Rows):
         return row_lists.as_array(cx, value)
     is_sequence = isinstance(value, tuple) or container_kind(value) == "list"
@@ -194,7 +199,7 @@ def apply(cx: Context, fn: Any, args: Args, kwargs: Kwargs) -> Abstract:
             args, kwargs = without_defaults(fn, args, kwargs) or (args, kwargs)
         args = tuple(
             row_lists.for_numpy(cx, fn, arg) if isinstance(arg, Rows) else arg
-            for arg in map(as_list, args)
+            for arg in [_as_whole_list(cx, arg) for arg in args]
         )
     if isinstance(fn, np.ufunc) and len(args) == fn.nin + 1:
         args, kwargs = args[:-1], {**kwargs, "out": args[-1]}

@@ -23,14 +23,15 @@ from s2s.specialize.values import (
     NamedRow,
     Ref,
     Restart,
-    Rows,
     force,
+    is_list,
     is_number,
-    is_runtime_list,
 )
 
 Summary = tuple[frozenset[Kind], tuple[Any, ...] | None]
 """The kinds of the items, and for each axis its length, "wide" or "any"."""
+LONGEST_ROW = 16
+"""A longer inner list does not get a column for each of its places."""
 
 
 def summary(type_: Number) -> Summary:
@@ -85,9 +86,11 @@ def form_of(row: Abstract) -> Any:
     row = force(row)
     if isinstance(row, Frozen) and row.kind == "object" and row.keys:
         return Fields(row.cls, tuple(map(str, row.keys)))
-    if isinstance(row, Frozen) and row.kind == "list" and row.items:
+    if isinstance(row, Frozen) and row.cls is dict and {*map(type, row.keys or ())} == {str}:
+        return Fields(dict, tuple(map(str, row.keys or ())))
+    if isinstance(row, Frozen) and row.kind == "list" and 0 < len(row.items) <= LONGEST_ROW:
         return Fields(list, tuple(map(str, range(len(row.items)))))
-    if isinstance(row, Rows) or is_runtime_list(row):
+    if is_list(row):
         return NESTED
     return len(row) if isinstance(row, tuple) else row.cls if isinstance(row, NamedRow) else None
 
@@ -108,10 +111,12 @@ def promotion(lists: Iterable[Abstract], items: Iterable[Abstract]) -> tuple[Fac
     """The facts that make run-time lists of these, all with the same type of item."""
     lists, items = list(lists), list(items)
     forms = set(map(form_of, items))
-    if len(forms) == 1 and all(forms):
+    if len(forms) > 1 and all(getattr(form, "cls", None) is list for form in forms):
+        forms = {NESTED}
+    if len(forms) == 1 and (form := forms.pop()):
         refs = [ref for list_ in lists for ref in getattr(list_, "sources", [list_])]
         is_own = all(isinstance(ref, Ref) and not (ref.path or ref.mirror) for ref in refs)
-        return tuple(((Lesson.ROWS, ref.site), form_of(items[0])) for ref in refs) if is_own else ()
+        return tuple(((Lesson.ROWS, ref.site), form) for ref in refs) if is_own else ()
     sites: list[Hashable] = []
     summaries = [summary_of([item]) for item in items]
     for list_ in lists:

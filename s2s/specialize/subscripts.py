@@ -21,6 +21,7 @@ from s2s.specialize import (
     iteration,
     merging,
     methods,
+    nested_lists,
     objects,
     operations,
     row_lists,
@@ -40,6 +41,7 @@ from s2s.specialize.values import (
     Range,
     Ref,
     Rows,
+    Segment,
     Slice,
     Table,
     as_list,
@@ -92,6 +94,8 @@ def subscript(cx: Context, container: Abstract, index: Abstract) -> Any:
         return Column((subscript(cx, container.items[0], index),))
     if isinstance(container, Rows):
         return row_lists.item(cx, container, index)
+    if isinstance(container, Segment):
+        return nested_lists.item(cx, container, index)
     if isinstance(container, Table):
         return tables.item(cx, container, index)
     if is_number(container):
@@ -180,6 +184,8 @@ def store_item(cx: Context, container: Abstract, index: Abstract, value: Abstrac
         write_array(cx, operator.setitem, container, array_index(cx, index), given)
     elif isinstance(container, Rows):
         row_lists.store(cx, container, index, value)
+    elif isinstance(container, Segment):
+        nested_lists.store(cx, container, index, value)
     elif is_runtime_list(container):
         item = runtime_lists.check_item(cx.facts, container, value)
         methods.write_list(cx, operator.setitem, container, operations.as_int(cx, index), item)
@@ -188,6 +194,8 @@ def store_item(cx: Context, container: Abstract, index: Abstract, value: Abstrac
     elif isinstance(container, Table):
         tables.store(cx, container, index, value)
     elif container_kind(container) == "list":
+        if not isinstance(container, Ref):
+            cx.change(container, None)  # a copy cannot change, but this learns what can
         if is_number(index) and not cx.inputs.can_fix(index):
             _at_run_time(cx, container, (*cx.content(container), value))
         position = key_of(cx, index)

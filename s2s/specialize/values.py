@@ -198,7 +198,8 @@ class Fields:
 
 
 NESTED = Fields(list, ("entries",))
-"""The form of lists of any length. A short list has a field for each of its places."""
+RAGGED = Fields(list, ("starts", "stops", "entries"))
+"""The forms of lists of any length: see `nested_lists`. A short one has a field for each place."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,6 +215,14 @@ class Rows(Bundle):
         is_plain = not isinstance(self.form, Fields) and self.origin.path is None
         theirs = getattr(other, "origin", self.origin)
         return super().is_like(other) and (theirs is self.origin or (is_plain and not theirs.path))
+
+
+@dataclass(frozen=True, eq=False)
+class Segment(Bundle):
+    """An inner list, as its start and its stop in the list that holds the entries of them all."""
+
+    origin: Ref
+    """That of its `Rows`."""
 
 
 @dataclass(frozen=True, eq=False)

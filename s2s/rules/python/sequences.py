@@ -74,6 +74,18 @@ def position(items: list[Any], k: int) -> int:
     return k + len(items) if k < 0 else k
 
 
+def place_between(start: int, stop: int, k: int) -> int:
+    """That of item `k` of the list which is this part of a longer one."""
+    place = stop + k if k < 0 else start + k
+    if not start <= place < stop:
+        raise IndexError("list index out of range")
+    return place
+
+
+def arrays(rows: Any) -> list[Any]:
+    return [np.array(row) for row in rows]
+
+
 def _bound(end: int, length: int, low: int) -> int:
     return max(end + length, low) if end < 0 else min(end, length + low)
 
