@@ -64,3 +64,12 @@ def test_a_vectorised_function_gets_the_arrays_in_a_ragged_one():
         return np.vectorize(lambda row: np.sum(row * row) * len(row))(ragged)
 
     check(squares, X)
+
+
+@pytest.mark.parametrize("pair", [tuple, np.array])
+def test_a_vectorised_function_returns_objects(pair):
+    def f(x):
+        found = np.vectorize(lambda v: pair([v * v, np.sin(v)]), otypes=[np.ndarray])(x)
+        return np.array(found.tolist()) * found.ndim
+
+    check(f, X)

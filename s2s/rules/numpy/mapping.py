@@ -60,6 +60,14 @@ def _as_python(a: Array, index: tuple[int, ...]) -> Any:
     return a[index] if a.dtype == object else a[index].item()
 
 
+def _as_objects(items: list[Any]) -> Array:
+    """Unlike `np.array`, it does not look into items that are sequences."""
+    vector = np.empty(len(items), object)
+    for k, item in enumerate(items):
+        vector[k] = item
+    return vector
+
+
 def _mapped(self: Any, call: Any, shape: Any) -> list[Array]:
     """Each output of `call`, for every index."""
     is_plain, dtypes, first = self.signature is None, self.otypes, None
@@ -73,10 +81,15 @@ def _mapped(self: Any, call: Any, shape: Any) -> list[Array]:
     columns: list[list[Array]] = [[] for _ in dtypes]
     for index in np.ndindex(shape):
         is_known = first is not None and len(columns[0]) == 0
-        outputs: Any = first if is_known else _outputs(call(index, is_plain))
+        outputs: Any = first if is_known else call(index, is_plain)
+        if not is_known:  # a single output may be an object, and that may be a tuple
+            outputs = (outputs,) if is_plain and len(columns) == 1 else _outputs(outputs)
         for column, y in zip(columns, outputs, strict=True):
             column.append(y if is_plain else np.array(y))
-    tables = [np.array(column, dtype) for column, dtype in zip(columns, dtypes, strict=True)]
+    tables = [
+        _as_objects(column) if is_plain and np.dtype(dtype) == object else np.array(column, dtype)
+        for column, dtype in zip(columns, dtypes, strict=True)
+    ]
     return [np.reshape(table, (*shape, *np.shape(table)[1:])) for table in tables]
 
 
