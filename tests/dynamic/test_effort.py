@@ -126,3 +126,14 @@ def test_a_large_function_of_a_package_is_compiled_once(installed, monkeypatch, 
     total_of(package.series)(0.3)
     assert_allclose(total_of(package.twice)(0.3), 40 * (2 * slope_of_series(0.3) + 0.6))
     assert ("twice" in compiled) == (most == 400)
+
+
+def test_text_that_names_only_constants_is_evaluated_without_a_search(monkeypatch):
+    def scaled(x, text):
+        factor = 3.0  # noqa: F841
+        return x * eval(text)
+
+    with pytest.raises(s2s.UnsupportedError):
+        s2s.grad(scaled)(2.0, "factor * x")
+    monkeypatch.delattr("s2s.dynamic.poison.call_opaque")
+    assert s2s.grad(scaled)(2.0, " factor / 4") == 0.75
