@@ -10,6 +10,7 @@ import ast
 import builtins
 import contextlib
 import linecache
+import re
 import sys
 import types
 from collections import defaultdict
@@ -29,6 +30,7 @@ from s2s.specialize.guards import Guard, Path, overlap
 from s2s.specialize.inputs import Specimen
 
 ModuleName = Callable[[types.ModuleType], str]
+_MODULE = "\0"
 _Test = tuple[Path, ast.expr | None]
 """An input, and a condition that rejects it. None stands for the test of a specimen's kind."""
 
@@ -63,7 +65,10 @@ class Places:
         return not self.parameters.keys().isdisjoint(lineage(path))
 
     def home(self, path: Path) -> tuple[types.ModuleType, str]:
-        """The module from which a path outside the arguments starts, and the way from there."""
+        """The module from which a path outside the arguments starts, and the way from there.
+
+        In the way, `_MODULE` stands for that module.
+        """
         root, *steps = lineage(path)
         if root.variable == "callee":
             module = self.target.module
@@ -79,6 +84,7 @@ class Places:
             module, way = root.example, ""
         else:
             module, way = qualified_name(root.example)
+        way = _MODULE + way
         for step in steps:
             way = step.step.replace("{}", way, 1)
         return module, way
@@ -89,7 +95,7 @@ class Places:
         if path.parent is not None and self.is_argument(path):
             return path.step.replace("{}", self.expression(path.parent), 1)
         module, way = self.home(path)
-        return (module_name or self.linker.name_for)(module) + way
+        return way.replace(_MODULE, (module_name or self.linker.name_for)(module))
 
     def label(self, path: Path) -> str:
         return repr(self.expression(path, lambda module: module.__name__))
@@ -203,7 +209,7 @@ class Checks:
         lines = self._written(kept, module_name)
         if is_imported or not lines:
             return lines
-        first = self.places.home(kept[0][0])[1].split(".")[1].partition("[")[0]
+        first = re.findall(rf"{_MODULE}\.(\w+)", self.places.home(kept[0][0])[1])[0]
         return [
             f"{self.loaded} = {self.linker.name_for(sys)}.modules.get({module.__name__!r})",
             f"if {self.linker.name_for(hasattr)}({self.loaded}, {first!r}):",

@@ -150,6 +150,7 @@ class Level(Sealed):
         self.nesting = 0
         """How many rewritten functions are running."""
         self._start: float = parent._start if parent else effort.surplus()
+        """From where the time that this call spends on compiling is counted."""
         self.handlers = 0
         """How many `try` blocks are open, whose handlers may see a fragment's work half done."""
 

@@ -47,7 +47,7 @@ def _form_of_lists(items: list[list[Any]]) -> Fields | None:
     if not others and 0 < length <= runtime_lists.LONGEST_ROW:
         is_table = all(map(_are_numbers, zip(*items, strict=True)))
         return Fields(list, tuple(map(str, range(length)))) if is_table else None
-    return RAGGED if _are_numbers(entries_of(items)) else None
+    return RAGGED if _are_numbers(itertools.chain(*items)) else None
 
 
 def _form_of_dicts(items: list[dict[Any, Any]]) -> Fields | None:
@@ -55,18 +55,6 @@ def _form_of_dicts(items: list[dict[Any, Any]]) -> Fields | None:
     is_table = keys and all(type(key) is str and "{" not in key for key in keys)
     is_table = is_table and {*map(tuple, items)} == {keys}
     return Fields(dict, keys) if is_table and _are_numbers(row[keys[0]] for row in items) else None
-
-
-def entries_of(rows: list[list[Any]]) -> list[Any]:
-    return list(itertools.chain.from_iterable(rows))
-
-
-def starts_of(rows: list[list[Any]]) -> list[int]:
-    return [0, *stops_of(rows)][:-1]
-
-
-def stops_of(rows: list[list[Any]]) -> list[int]:
-    return list(itertools.accumulate(map(len, rows)))
 
 
 def _are_numbers(column: Any) -> bool:
@@ -94,10 +82,14 @@ def explore(inputs: Inputs, path: Path, site: Hashable) -> Rows:
     if not issubclass(cls, tuple):
         inputs.lists_of_objects.append(path)
     if form == RAGGED:
-        columns = [
-            inputs.part(path, f"{guard.constant(of)}({{}})", of(items), f"{path.name}_{name}", True)
-            for name, of in zip(form._fields, (starts_of, stops_of, entries_of), strict=True)
-        ]
+        bounds = [0, *itertools.accumulate(map(len, items))]
+        step = "[0, *__import__('itertools').accumulate(map(len, {}))]"  # a dump repeats it
+        parts = {
+            "starts": (f"{step}[:-1]", bounds[:-1]),
+            "stops": (f"{step}[1:]", bounds[1:]),
+            "entries": ("[entry for item in {} for entry in item]", [*itertools.chain(*items)]),
+        }
+        columns = [inputs.part(path, *parts[k], f"{path.name}_{k}", True) for k in form._fields]
     elif isinstance(form, Fields) and cls is not list:
         if cls is dict:
             guard.reject(f"set(map(tuple, {each})) != {{{form._fields!r}}}")

@@ -103,7 +103,9 @@ def give_up_rows(facts: dict[Hashable, Any]) -> bool:
     """After a failure, leave what is in columns to be unrolled. Returns whether there were any."""
     keys = [key for key in facts if isinstance(key, tuple) and key[0] is Lesson.ROWS]
     news = {(Lesson.MIXED, key[1]): True for key in keys if (Lesson.MIXED, key[1]) not in facts}
-    facts.update(news.items())
+    # Lists and dicts can do less in columns than tuples and objects can, so they go first.
+    first = [key for key in news if getattr(facts[Lesson.ROWS, key[1]], "cls", 0) in (list, dict)]
+    facts.update(dict.fromkeys(first or news, True).items())
     return bool(news)
 
 

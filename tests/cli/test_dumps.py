@@ -101,6 +101,13 @@ def damped(x, rate=AXIS + 0.5):
 
 def pure(x):
     return np.sum(helper(x))
+
+
+PAIRS, RUNS = [(1.0, 2.0)] * 300, [[1.0] * (k % 3) for k in range(300)]
+
+
+def tabulated(x):
+    return x * (sum(a * b for a, b in PAIRS) + sum(sum(run) for run in RUNS))
 """
 A, X = np.array([[1.0, 2.0], [3.0, 5.0]]), np.array([0.5, 2.0])
 
@@ -133,6 +140,14 @@ def test_a_global_that_is_built_in_has_changed(dump, change):
     exec(change, vars(module))
     with pytest.raises(ValueError, match="settings.*Dump it again"):
         gradient(A)
+
+
+def test_long_tables_are_read_at_each_call(dump):
+    gradient, module = dump("tabulated", "--args", "float")
+    assert gradient(1.0) == 900
+    module.PAIRS[0] = (5.0, 2.0)
+    module.RUNS[0].append(3.0)
+    assert gradient(1.0) == 911
 
 
 def test_numbers_are_read_at_each_call(dump):
