@@ -57,7 +57,6 @@ REFUSED = {
     "through_a_sliced_text": "str",
     "through_a_temporary_file": "dump",
     "through_a_typed_array": "array",
-    "through_an_iterator_over_an_array": "__iter__",
     "through_characters": "an iterator",
     "through_ctypes": "c_double",
     "through_evaluated_text": "format",

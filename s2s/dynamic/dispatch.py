@@ -45,6 +45,7 @@ _OF_ANY_OBJECT = (
     "__getstate__",
     "__reduce_ex__",
 )
+_OF_ITERATION = {"__iter__": iter, "__next__": next}
 _CONTAINERS = (list, tuple, dict, set, str)
 _CACHE = type(functools.lru_cache(print))
 _BUILT_IN_METHODS = (types.BuiltinMethodType, types.MethodWrapperType)
@@ -128,8 +129,8 @@ def _built_in_method(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         return _call_partial(level, owner, args, kwargs)
     if name == "__call__" and not origins.is_python_class(type(owner)):
         return level.call(owner, *args, **kwargs)
-    if name == "__next__" and not (args or kwargs or origins.is_python_class(type(owner))):
-        return level.call(next, owner)
+    if name in _OF_ITERATION and not (args or kwargs or origins.is_python_class(type(owner))):
+        return level.call(_OF_ITERATION[name], owner)
     if type(owner) is np.ndarray and owner.dtype == object and name in _OF_OBJECTS:
         return fn(*args, **kwargs)
     if name in ("tolist", "item") and isinstance(owner, np.ndarray | np.void) and not args:

@@ -27,7 +27,7 @@ from s2s.dynamic.expressions import (
     unpacked,
     variable,
 )
-from s2s.frontend import liveness, operators, scopes
+from s2s.frontend import bytecode, liveness, operators, scopes
 from s2s.frontend.source import Definition, Node, NoSource, definition_of
 from s2s.specialize.compilation import compiling
 from s2s.specialize.flow import RESULT
@@ -405,7 +405,22 @@ def compile_rewritten(fn: Any, definition: Definition, has_regions: bool = True)
     (outer,) = (constant for constant in module.co_consts if isinstance(constant, types.CodeType))
     (inner,) = (constant for constant in outer.co_consts if isinstance(constant, types.CodeType))
     renamed: types.CodeType = _renamed(inner, inner.co_qualname, code.co_qualname)
-    return note_rewritten(renamed.replace(co_name=code.co_name))
+    return note_rewritten(_with_sets_of(code, renamed).replace(co_name=code.co_name))
+
+
+def _with_sets_of(original: types.CodeType, code: types.CodeType) -> types.CodeType:
+    """A constant set that was read from a `.pyc` file has another order than a new one."""
+
+    def same(part: Any) -> Any:
+        if isinstance(part, types.CodeType):
+            return part.replace(co_consts=tuple(map(same, part.co_consts)))
+        return sets.get(frozenset(map(repr, part)), part) if type(part) is frozenset else part
+
+    constants = [
+        part for each in (original, *bytecode.codes_in(original)) for part in each.co_consts
+    ]
+    sets = {frozenset(map(repr, part)): part for part in constants if type(part) is frozenset}
+    return same(code) if sets else code
 
 
 def _renamed(part: Any, old: str, new: str) -> Any:

@@ -2,6 +2,7 @@
 
 import collections
 import logging
+import marshal
 import math
 import warnings
 
@@ -279,3 +280,11 @@ def test_the_same_handler_runs_as_in_the_plain_call(factor):
             return x * 19
 
     assert s2s.grad(f)(1.5) == f(1.5) / 1.5
+
+
+def test_a_constant_set_has_the_order_that_cached_bytecode_gave_it():
+    def weighted(x):
+        return x * sum(k * item for k, item in enumerate({32, 16, 8, 0, 24} | {40}))
+
+    weighted.__code__ = marshal.loads(marshal.dumps(weighted.__code__))
+    assert s2s.grad(weighted)(1.0) == weighted(1.0)

@@ -55,6 +55,11 @@ def _outputs(result: Any) -> tuple[Any, ...]:
     return result if isinstance(result, tuple) else (result,)
 
 
+def _single(result: Any) -> tuple[Any, ...]:
+    """The only output may be an object, and that may be a tuple."""
+    return (result,)
+
+
 def _as_python(a: Array, index: tuple[int, ...]) -> Any:
     """An array of objects, such as `np.vectorize` makes of a `self`, hands out what it holds."""
     return a[index] if a.dtype == object else a[index].item()
@@ -79,11 +84,10 @@ def _mapped(self: Any, call: Any, shape: Any) -> list[Array]:
         dtypes = [np.asarray(y).dtype for y in probe]
         first = probe if self.cache or not is_plain else None
     columns: list[list[Array]] = [[] for _ in dtypes]
+    split = _single if is_plain and len(columns) == 1 else _outputs
     for index in np.ndindex(shape):
         is_known = first is not None and len(columns[0]) == 0
-        outputs: Any = first if is_known else call(index, is_plain)
-        if not is_known:  # a single output may be an object, and that may be a tuple
-            outputs = (outputs,) if is_plain and len(columns) == 1 else _outputs(outputs)
+        outputs: Any = first if is_known else split(call(index, is_plain))
         for column, y in zip(columns, outputs, strict=True):
             column.append(y if is_plain else np.array(y))
     tables = [
