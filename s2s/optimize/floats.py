@@ -14,6 +14,7 @@ from types import MethodDescriptorType
 import numpy as np
 
 from s2s.analysis.storage import Storage, is_list, items_of
+from s2s.analysis.whole_numbers import may_be_an_int, needs_every_digit
 from s2s.ir import indexing, markers
 from s2s.ir.markers import OfFloats
 from s2s.ir.nodes import (
@@ -44,7 +45,7 @@ _ARITHMETIC = (
 _ACCESSES = (operator.getitem, operator.setitem, helpers.add_at)
 _REPEATABLE = (
     *(markers.RETURN, markers.RAISE, helpers.check_length, note_ties),
-    *(lanes.require, lanes.require_finite, lanes.require_small),
+    *(lanes.require, lanes.require_finite, lanes.require_small, lanes.require_exact),
 )
 _ON_FLAGS = (operator.invert, operator.add, operator.mul, operator.sub, operator.neg)
 _NAMES = {fn: name for name, fn in numpy_counterparts().items() if isinstance(fn, np.ufunc)}
@@ -150,6 +151,10 @@ class _Converter:
                 pairs = flows(op) if op.blocks else [(arg, op.results[0]) for arg in op.args]
                 for source, target in pairs:
                     weights[source] += 2 if weights[target] else 0
+        if any(
+            needs_every_digit(op.fn, [v.type for v in op.operands()]) for op in calls(self.block)
+        ):
+            quick.update(value for value in weights if may_be_an_int(value.type))
         mapping = {}
         for value in definitions(self.block):
             if value not in quick and weights[value] > 1 and _may_be_numpy(value):

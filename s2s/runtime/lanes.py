@@ -41,3 +41,9 @@ def require_finite(values: Any) -> None:
 def require_small(*factors: Any) -> None:
     """Python's ints do not wrap round."""
     require(all(np.abs(factor).max(initial=0) < 2**31 for factor in factors))
+
+
+def require_exact(*numbers: Any) -> None:
+    """A float that stands for an int has all its digits."""
+    for size in map(np.abs, numbers):
+        require((size < 2**53) | ~(size < np.inf))

@@ -21,6 +21,7 @@ import numpy as np
 
 from s2s.analysis.independence import ADDITIONS, Independence, independence_of
 from s2s.analysis.storage import Storage, is_list
+from s2s.analysis.whole_numbers import needs_every_digit
 from s2s.errors import NotStatic
 from s2s.ir import indexing, markers
 from s2s.ir.nodes import (
@@ -154,6 +155,8 @@ class Lanes(Points):
             _give_up()
         rank = result.number.rank or 0
         operands = [self.aligned(v, rank) if v in self.new else v for v in op.args]
+        if needs_every_digit(op.fn, [arg.type for arg in op.args]):
+            builder.do(lanes.require_exact, *(v for v in operands if not is_const(v, 0)))
         has_out = len(operands) != getattr(fn, "nin", len(operands))
         if fn is operator.add and is_const(op.args[0], 0) and result.number.is_scalar:
             found = operands[1]  # the first term of a sum

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s.analysis.whole_numbers import needs_every_digit
 from s2s.backends.native.code import NotNative, minus, plus
 from s2s.backends.native.lists import Form, may_be_real
 from s2s.backends.native.tensors import Arrays, Index, Tensor, formula, literal, scalar
@@ -176,6 +177,8 @@ def pointwise(
             operator.sub,
             [literal(0.0), *args],
         )  # a zero is likely the int, which has no sign
+    if needs_every_digit(fn, types):
+        args = [_exact(arrays, arg) for arg in args]
     may_be_double = is_python and kind in ("f", "c")
     if (form.dtype not in WIDEST.values() and not may_be_double) or (
         fn in _TESTS and any(a.kind in "fc" for a in args)
@@ -307,6 +310,19 @@ def _nonzero(arrays: Arrays, divisor: Tensor) -> Tensor:
         return name
 
     return formula(divisor.shape, divisor.kind, at, divisor)
+
+
+def _exact(arrays: Arrays, number: Tensor) -> Tensor:
+    """A float that stands for an int has all its digits, or the kernel gives up."""
+    if number.is_small or (number.constant is not None and abs(number.constant) < 2**53):
+        return number
+
+    def at(index: Index) -> str:
+        name = arrays.code.let(number.cast("f").at(index))
+        arrays.code.add(f"require(not (abs({name}) >= 2.0**53) & (abs({name}) < np.inf))")
+        return name
+
+    return formula(number.shape, "f", at, number)
 
 
 def _python_int(arrays: Arrays, fn: Any, a: Tensor, b: Tensor) -> Tensor:

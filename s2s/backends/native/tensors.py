@@ -91,7 +91,7 @@ class Tensor:
             return literal(np.dtype(WIDEST[kind]).type(self.constant))
         template = "({} != 0)" if kind == "b" else f"np.{WIDEST[kind]}({{}})"
         if (self.kind, kind) == ("f", "i"):
-            template = "int(below({}, 4e18))"
+            template = "int(below({}, 9e15))"  # beyond 2**53 it may be an int that was rounded
         return Tensor(
             self.shape, kind, lambda k: template.format(self.at(k)), self.cost, self.reads
         )

@@ -105,6 +105,7 @@ constant(
     lanes.require,
     lanes.require_finite,
     lanes.require_small,
+    lanes.require_exact,
     effect=True,
     checks=True,
     infer=_nothing,
