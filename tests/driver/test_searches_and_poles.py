@@ -208,9 +208,11 @@ def test_a_root_of_a_power_keeps_its_slope_at_the_end_of_its_domain(engine, zero
     assert_allclose(s2s.jacfwd(lambda x: (x**5) ** 0.2)(np.zeros(1)), [[1.0]])
 
 
-def test_a_tiny_step_that_leaves_only_rounding_is_refused():
-    with pytest.raises(s2s.UnsupportedError, match="only rounding"):
-        s2s.hessian(lambda x: np.cbrt(x) ** 3)(0.0)
+def test_a_tiny_step_never_hands_out_its_rounding():
+    try:  # whether the huge terms cancel depends on the processor's `cbrt`
+        assert s2s.hessian(lambda x: np.cbrt(x) ** 3)(0.0) == 0.0
+    except s2s.UnsupportedError as refusal:
+        assert "only rounding" in str(refusal)
 
 
 def mixture(w):
