@@ -40,6 +40,8 @@ from s2s.ir.types import is_mutable
 from s2s.ir.verify import verify
 from s2s.optimize import finish, optimize, tidy
 from s2s.optimize.floats import use_python_floats
+from s2s.optimize.masks import tape_positions
+from s2s.optimize.recurrences import carry_recurrences
 from s2s.optimize.tapes import pack_tapes
 from s2s.runtime.scalars import with_python_floats
 from s2s.settings import settings
@@ -97,22 +99,30 @@ def analyse(block: Block, externals_are_read: bool) -> Storage:
     return storage
 
 
-def vectorise(cx: Context, storage: Storage) -> Storage:
-    """Vectorise the loops of an analysed block, if other code can take over when that fails."""
-    block, options = storage.block, cx.options
-    is_wanted = settings.optimize and not (options.is_native or options.expects_nothing)
-    if not is_wanted or cx.keeps_loops or not any(isinstance(op, Loop) for op in walk(block)):
+def restructure_loops(cx: Context, storage: Storage) -> Storage:
+    """Give the loops of an analysed block the form that suits the backend."""
+    if not settings.optimize or cx.keeps_loops:
         return storage
-    if not can_run_again(block, storage):
+    if not any(isinstance(op, Loop) for op in walk(storage.block)):
         return storage
-    vectoriser = Vectoriser(block, not options.any_sizes)
+    has_changed = _vectorise(cx, storage)
+    if cx.options.is_native:
+        has_changed |= carry_recurrences(Storage(storage.block) if has_changed else storage)
+    if not has_changed:
+        return storage
+    tidy(storage.block)
+    return Storage(storage.block)
+
+
+def _vectorise(cx: Context, storage: Storage) -> bool:
+    """Only if other code can take over when that fails."""
+    if cx.options.expects_nothing or not can_run_again(storage.block, storage):
+        return False
+    vectoriser = Vectoriser(storage.block, not cx.options.any_sizes, cx.options.is_native)
     vectoriser.run()
     cx.inputs.guard.conditions += vectoriser.conditions
-    if not vectoriser.has_changed:
-        return storage
-    cx.is_optimistic = True
-    tidy(block)
-    return Storage(block)
+    cx.is_optimistic |= vectoriser.has_changed
+    return vectoriser.has_changed
 
 
 def require_no_overlap(inputs: Inputs, storage: Storage) -> None:
@@ -158,6 +168,8 @@ def _program(
     definitions: list[ast.stmt] = []
     placements: list[Placement] = []
     written = None
+    if settings.optimize:
+        tape_positions(block)
     if backend == "numba":
         from s2s.backends.native.partition import partition
 

@@ -60,7 +60,7 @@ class Traced:
         self.kept = [value for value in dict.fromkeys(values) if value in own]
         self.block.yields = [*outputs, *self.kept]
         storage = pipeline.analyse(self.block, externals_are_read=False)
-        self.storage = pipeline.vectorise(cx, storage)
+        self.storage = pipeline.restructure_loops(cx, storage)
         self.outputs = self.block.yields[: len(outputs)]
         _require_apart(cx, self.storage)
         try:

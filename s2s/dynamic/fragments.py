@@ -145,7 +145,7 @@ def compile_fragment(
     if any(value.type == Opaque(str) and value.op is not None for value in block.yields):
         raise NotStatic("it makes a string, which may hold the digits of a number")
     storage = pipeline.analyse(block, externals_are_read=True)
-    storage = pipeline.vectorise(cx, storage) if cx.options.is_whole else storage
+    storage = pipeline.restructure_loops(cx, storage) if cx.options.is_whole else storage
     if cx.options.is_guarded and cx.options.is_whole and changes_inputs(storage):
         raise NotStatic("an exception could leave its writes half done")
     if cx.is_optimistic and not can_run_again(block, storage):

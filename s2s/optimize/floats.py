@@ -44,7 +44,7 @@ _ARITHMETIC = (
 )
 _ACCESSES = (operator.getitem, operator.setitem, helpers.add_at)
 _REPEATABLE = (
-    *(markers.RETURN, markers.RAISE, helpers.check_length, note_ties),
+    *(markers.RETURN, markers.RAISE, helpers.check_length, helpers.check_mask, note_ties),
     *(lanes.require, lanes.require_finite, lanes.require_small, lanes.require_exact),
 )
 _ON_FLAGS = (operator.invert, operator.add, operator.mul, operator.sub, operator.neg)

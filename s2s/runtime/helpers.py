@@ -131,6 +131,12 @@ def check_length(items: Any, count: int) -> None:
         raise ValueError(f"too many values to unpack (expected {count})")
 
 
+def check_mask(array: Any, mask: Any) -> None:
+    """Raise what `array[mask]` would, if their lengths differ."""
+    if len(array) != len(mask):
+        operator.getitem(array, mask)
+
+
 def detach(value: Any) -> Any:
     """A copy of `value` that carries no derivative."""
     return value.copy("K") if type(value) is np.ndarray else operator.neg(-value)

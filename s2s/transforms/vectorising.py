@@ -1,12 +1,14 @@
 """Replace the loops whose passes are independent by operations on arrays, before a transform.
 
 On NumPy a pass of a loop costs as much as a few hundred entries of an array, and its tape costs
-more. The result is optimistic: if it raises, code that has the loop makes the call again.
+more. In a kernel only functions such as `log` gain, which have vector code for arrays. The result
+is optimistic: if it raises, code that has the loop makes the call again.
 """
 
 from __future__ import annotations
 
 import contextlib
+import math
 import operator
 from collections.abc import Iterator
 from functools import partial, reduce
@@ -20,6 +22,7 @@ from s2s.ir import markers
 from s2s.ir.builder import Builder
 from s2s.ir.nodes import (
     Block,
+    Call,
     Const,
     Loop,
     Op,
@@ -45,11 +48,16 @@ _FEWEST_PASSES = 32
 """For a loop over numbers. One over short arrays gains from a quarter as many."""
 _WIDEST, _MOST_ENTRIES = 256, 1 << 24
 """The entries of one value in a pass, and those of all values in all passes."""
+_DEAR = [
+    getattr(module, name)
+    for module in (np, math)
+    for name in "exp expm1 tanh log log1p sin cos".split()
+]
 
 
 class Vectoriser:
-    def __init__(self, block: Block, may_fix_sizes: bool) -> None:
-        self.block, self.may_fix_sizes = block, may_fix_sizes
+    def __init__(self, block: Block, may_fix_sizes: bool, is_native: bool = False) -> None:
+        self.block, self.may_fix_sizes, self.is_native = block, may_fix_sizes, is_native
         self.has_changed = False
         self.conditions: list[str] = []
         """For the guard: the calls in which a loop has grown, and the choice is made again."""
@@ -61,6 +69,8 @@ class Vectoriser:
                 self.has_changed, storage = True, Storage(self.block)
 
     def _replace(self, holder: Block, loop: Loop, storage: Storage) -> bool:
+        if self.is_native and not _has_vector_code(loop):
+            return False
         if independence_of(loop, storage) is None:
             return False
         values = [v for op in calls(loop.body) for v in op.results if isinstance(v.type, Number)]
@@ -144,6 +154,13 @@ def _loops(block: Block) -> Iterator[tuple[Block, Loop]]:
             yield block, op
         for inner in op.blocks:
             yield from _loops(inner)
+
+
+def _has_vector_code(loop: Loop) -> bool:
+    """Whether it is a plain formula of numbers, with a function that is quicker on arrays."""
+    ops = [op for op in loop.body.ops if isinstance(op, Call) and op.fn is not list.append]
+    is_plain = all(getattr(y.type, "is_scalar", False) for op in ops for y in op.results)
+    return is_plain and len(ops) == len(loop.body.ops) and any(op.fn in _DEAR for op in ops)
 
 
 def _rows(loop: Loop) -> list[Loop]:

@@ -122,6 +122,12 @@ for _reduction in _STEPS:
 summed = functools.partial(reduce, np.sum)
 
 
+@translates(np.count_nonzero)
+def count_nonzero(arrays: Arrays, a: Tensor, axis: Any = None) -> Tensor:
+    require_tensors(a)
+    return summed(arrays, a.cast("b"), axis)
+
+
 def _place_of_extreme(sign: str, arrays: Arrays, a: Tensor, axis: None = None) -> Tensor:
     if a.kind == "c" or (axis is not None and a.rank != 1):
         raise NotNative("it has an axis, or is complex")

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from s2s.rules.queries import literal
-from s2s.runtime import elementary, groups, polynomials, recurrences, segments
+from s2s.runtime import elementary, groups, lanes, polynomials, recurrences, segments
 
 F = TypeVar("F", bound=Callable[..., Any])
 _RESTATEMENTS: dict[Any, Callable[..., Any]] = {}
@@ -44,6 +44,31 @@ def _real(rank: int, *operands: Any) -> None:
 def check(condition: Any) -> None:
     if not condition:
         raise ValueError
+
+
+# Checks
+
+
+@restates(lanes.require)
+def _require(holds: Any) -> None:
+    check(np.all(holds))
+
+
+@restates(lanes.require_finite, "s2s.runtime.lapack.require_finite")
+def _require_finite(a: Any) -> None:
+    check(np.all(np.isfinite(a)))
+
+
+@restates(lanes.require_small)
+def _require_small(*factors: Any) -> None:
+    for factor in factors:
+        check(np.all(abs(factor) < 2**31))
+
+
+@restates(lanes.require_exact)
+def _require_exact(*numbers: Any) -> None:
+    for number in numbers:
+        check(np.all((abs(number) < 2**53) | ~np.isfinite(number)))
 
 
 # Ranges and patterns
@@ -164,19 +189,9 @@ def _cross_product(a: Any, b: Any) -> Any:
 # Reductions
 
 
-@restates(np.count_nonzero)
-def _count_nonzero(a: Any, axis: Any = None) -> Any:
-    return np.sum(a != 0, axis=axis)
-
-
 @restates(np.trace)
 def _trace(a: Any, offset: int = 0) -> Any:
     return np.sum(np.diagonal(a, offset), axis=-1)
-
-
-@restates("s2s.runtime.lapack.require_finite")
-def _require_finite(a: Any) -> None:
-    check(np.all(np.isfinite(a)))
 
 
 @restates(np.ptp)
@@ -255,25 +270,25 @@ def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
 def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
     if literal(n) != 1:
         raise NotImplementedError
-    lanes = np.swapaxes(a, axis, 0)
-    return np.swapaxes(lanes[1:] - lanes[:-1], axis, 0)
+    rows = np.swapaxes(a, axis, 0)
+    return np.swapaxes(rows[1:] - rows[:-1], axis, 0)
 
 
 @restates(np.cumprod)
 def _cumprod(a: Any, axis: Any = None) -> Any:
-    lanes = (np.ravel(a) if axis is None else np.swapaxes(a, axis, 0)) * 1
-    if lanes.dtype.kind not in "fc":
+    rows = (np.ravel(a) if axis is None else np.swapaxes(a, axis, 0)) * 1
+    if rows.dtype.kind not in "fc":
         raise NotImplementedError
-    for k in range(1, len(lanes)):
-        lanes[k] *= lanes[k - 1]
-    return lanes if axis is None else np.swapaxes(lanes, axis, 0)
+    for k in range(1, len(rows)):
+        rows[k] *= rows[k - 1]
+    return rows if axis is None else np.swapaxes(rows, axis, 0)
 
 
 @restates(recurrences.shifted)
 def _shifted(a: Any, axis: int, fill: float) -> Any:
     found = np.empty_like(a)
-    lanes = np.swapaxes(found, axis, 0)
-    lanes[0], lanes[1:] = fill, np.swapaxes(a, axis, 0)[:-1]
+    rows = np.swapaxes(found, axis, 0)
+    rows[0], rows[1:] = fill, np.swapaxes(a, axis, 0)[:-1]
     return found
 
 

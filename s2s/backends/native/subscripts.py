@@ -24,6 +24,9 @@ from s2s.backends.native.tensors import (
 from s2s.backends.native.translations import known, require_tensors, translates
 from s2s.runtime import helpers
 
+_RUN, _DEAR = 64, 8
+"""How many entries of a mask are passed over at once, unless its formula has such a cost."""
+
 
 def _in_bounds(arrays: Arrays, index: Int, length: Int) -> Int:
     length = arrays.code.resolve(length)
@@ -87,8 +90,29 @@ def _nonzero(arrays: Arrays, mask: Tensor) -> list[Tensor]:
             code.add(f"{found.cell((count,))} = {k}")
         code.add(f"{count} += {test}")
 
-    arrays.each(mask.shape, visit)
+    is_long = mask.rank == 1 and (code.example(mask.shape[0]) or 0) >= 8 * _RUN
+    if is_long and mask.cost < _DEAR:
+        _where_any(arrays, mask, visit)
+    else:
+        arrays.each(mask.shape, visit)
     return [replace(found, shape=(count,)) for found in lists]
+
+
+def _where_any(arrays: Arrays, mask: Tensor, visit: Callable[[Index], None]) -> None:
+    """Visit the runs of a mask that select something, which a vectorised count finds."""
+    code, (length,) = arrays.code, mask.shape
+    with code.scope(
+        f"for {(start := code.name('start', inner=True))} in range(0, {length}, {_RUN})"
+    ):
+        stop, hits = (
+            code.variable(f"min({start} + {_RUN}, {length})", "stop"),
+            code.variable(0, "hits"),
+        )
+        with code.scope(f"for {(k := code.name('i', inner=True))} in range({start}, {stop})"):
+            code.add(f"{hits} += {mask.at((k,))}")
+        with code.scope(f"if {hits} > 0", is_branch=True):
+            with code.scope(f"for {(k := code.name('i', inner=True))} in few({start}, {stop})"):
+                visit((k,))
 
 
 @translates(np.nonzero)
@@ -98,7 +122,7 @@ def nonzero(arrays: Arrays, a: Tensor) -> list[Tensor]:
 
 @translates(np.flatnonzero)
 def flatnonzero(arrays: Arrays, a: Tensor) -> Tensor:
-    return nonzero(arrays, ravel(arrays, a))[0]
+    return nonzero(arrays, a if a.rank == 1 else ravel(arrays, a))[0]
 
 
 def _expanded(arrays: Arrays, a: Tensor, index: Any) -> list[Any]:
@@ -266,3 +290,8 @@ def size(arrays: Arrays, a: Tensor) -> Tensor:
 @translates(helpers.check_length)
 def check_length(arrays: Arrays, items: Any, count: Any) -> None:
     arrays.code.same(arrays.whole(length(arrays, items)), arrays.whole(count))
+
+
+@translates(helpers.check_mask)
+def check_mask(arrays: Arrays, a: Tensor, mask: Tensor) -> None:
+    arrays.same_shape(a.shape[:1], mask.shape)

@@ -76,6 +76,7 @@ constant(markers.RETURN, markers.RECEIVE, markers.RAISE, effect=True, infer=_not
 constant(markers.ENTER, markers.EXIT, effect=True, infer=_nothing)
 constant(markers.STORE, markers.STORE_FIELD, markers.METHOD, effect=True, infer=_nothing)
 constant(helpers.check_length, helpers.check_buffer, effect=True, measures=True, infer=_nothing)
+constant(helpers.check_mask, effect=True, checks=True, measures=True, infer=_nothing)
 constant(helpers.detach, result="shared", infer=_same)
 constant(
     helpers.zeros_like_list,
