@@ -104,7 +104,7 @@ class WithBlocks:
         if not patterns:
             return result
 
-        def run(request: Request, _: bool) -> Any:
+        def run(request: Request, _: object) -> Any:
             return modes.evaluate(Runner(), self, request, args, kwargs)
 
         trials = Trials(run, Request("vjp", (), False), roots, before, (args, kwargs))

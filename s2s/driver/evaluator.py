@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextvars
 import functools
 import inspect
+import itertools
 import types
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -40,7 +41,9 @@ Roots = tuple[Any, Any, Any, Any]
 _is_debugging = DEBUGGING.get
 _WORTH_A_KERNEL = 0.015
 """Seconds of native calls with ties. Their trials on NumPy take about as long as a compilation."""
-_USUAL, _TRIAL = Options(), Options(is_trial=True)
+_WORTH_A_VERSION = 0.1
+"""Seconds of calls with ties. Then it pays to compile code that counts none, for most trials."""
+_USUAL = Options()
 _WITH_A_TAPE = ("grad", "value_and_grad", "elementwise_grad", "adjoint", "jacrev", "hessian", "hvp")
 _SWITCHED_OFF = "S2S_DEBUG has `no-specialize`"
 
@@ -89,7 +92,8 @@ class Evaluator:
                         raise
                     code, found = self._after(code, error, args, kwargs, _USUAL)
                 else:
-                    if not any(counts) and (code.expects_no_nan or not holds_nan(result)):
+                    has_ties = any(counts) and any(itertools.compress(counts, code.are_ties))
+                    if not has_ties and (code.expects_no_nan or not holds_nan(result)):
                         return result
                     (witness := Witness(is_pure=True)).reported = counts
                     witness.collect(code.sites)
@@ -194,9 +198,12 @@ class Evaluator:
     def _marks(self, args: Any, kwargs: Any, state: Any, code: Program | None = None) -> Hashable:
         """`state` leads to all that the call reads, but for what the guard of `code` has fixed."""
         wrt, mode = self.request.wrt, self.request.mode
-        args = args[1:] if mode == "columns" else args
-        given = dict(enumerate(args[0] if mode == "jvp" else args)) | kwargs
-        given.pop(DIRECTIONS.get(mode), None)
+        given: dict[Any, Any] = dict(
+            enumerate(args[1:] if mode == "columns" else args[0] if mode == "jvp" else args)
+        )
+        if kwargs:
+            given |= kwargs
+            given.pop(DIRECTIONS.get(mode), None)
         moved = [given.pop(key) for key in (list(given) if wrt is None else wrt) if key in given]
         marks = marks_of(moved, given.values(), state)
         return marks and (marks, id(code))
@@ -206,15 +213,17 @@ class Evaluator:
     ) -> Trials:
         """`compiles`: it is worth trying to compile a trial whole."""
 
-        is_slight = history_of(self.versions).seconds_judged < _WORTH_A_KERNEL
+        seconds = history_of(self.versions).seconds_judged
 
-        def run(request: Request, is_steerable: bool) -> Any:
-            request = request._replace(backend="numpy") if is_slight else request
+        def run(request: Request, trial: Trial) -> Any:
+            request = request._replace(backend="numpy") if seconds < _WORTH_A_KERNEL else request
             variant = self.variant(**request._asdict())
-            version, found = (
-                (None, ()) if is_steerable or not compiles else variant.find(args, kwargs, _TRIAL)
-            )
-            return variant._computed(version and version.code, found, args, kwargs, _TRIAL)
+            if trial.hears_each_test or not compiles:
+                return variant._computed(None, (), args, kwargs)
+            counts_ties = trial.needs_counts or seconds < _WORTH_A_VERSION
+            options = Options(is_trial=True, counts_ties=counts_ties)
+            version, found = variant.find(args, kwargs, options)
+            return variant._computed(version.code, found, args, kwargs, options)
 
         return Trials(run, self.request, state, before, (args, kwargs))
 

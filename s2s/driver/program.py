@@ -28,7 +28,7 @@ from s2s.ir import markers
 from s2s.ir.nodes import Block, calls, leaves, uses
 from s2s.ir.routines import routines_under
 from s2s.ir.text import format_block
-from s2s.ir.ties import Site
+from s2s.ir.ties import Count, Site
 from s2s.ir.types import can_vary
 from s2s.optimize import optimize
 from s2s.optimize.into_buffers import sum_in_buffers
@@ -40,7 +40,7 @@ from s2s.specialize import compilation, trees
 from s2s.specialize.compilation import Attempts, Example
 from s2s.specialize.context import Context
 from s2s.specialize.guards import Path
-from s2s.transforms.ties import count_ties
+from s2s.transforms.ties import count_ties, unwatch
 from s2s.versions import Guard
 
 _CODE = (type, types.FunctionType, types.BuiltinFunctionType, types.ModuleType)
@@ -87,6 +87,11 @@ class Program:
     @functools.cached_property
     def can_run_again(self) -> bool:
         return not self.has_effects and not self.written
+
+    @functools.cached_property
+    def are_ties(self) -> list[bool]:
+        """For each site, whether its count can call for a trial."""
+        return [site.kind is not Count.VISIT for site in self.sites]
 
     @functools.cached_property
     def needs_no_preparation(self) -> bool:
@@ -197,7 +202,9 @@ def trace_program(example: Example, request: Request, attempts: Attempts) -> Tra
             attempts.options = attempts.options._replace(expects_nothing=True)
         return trace_program(example, request, attempts)
     pipeline.require_no_overlap(inputs, storage)
-    sites = count_ties(block, is_native)
+    if not attempts.options.counts_ties:
+        unwatch(block)
+    sites = count_ties(block)
     optimize(block)
     if request.mode in ("into", "add_into") and settings.optimize:
         sum_in_buffers(block)

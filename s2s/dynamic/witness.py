@@ -158,6 +158,8 @@ class Trial(Witness):
         self.offsets: list[Any] = []
         self.most_moved = math.inf
         """How many entries move. The first are those of the outermost derivative's inputs."""
+        self.needs_counts = True
+        """If not, code that counts no ties will do."""
         self.record: dict[Site, list[Any]] | None = None
         """What each visit of each test has met, if that is wanted."""
         self.guide: Trial | None = None

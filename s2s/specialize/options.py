@@ -29,6 +29,8 @@ class Options(NamedTuple):
     """The code is part of a derivative, and none of it is the user's."""
     is_trial: bool = False
     """The code judges a tie: it moves the differentiated inputs, and shows nothing."""
+    counts_ties: bool = True
+    """If not, it is for a trial that only has to give its numbers."""
     splits_globals: bool = False
     """Each number or array that the code reads from outside is a parameter of its own."""
     kept_apart: frozenset[CodeType] = frozenset()

@@ -84,6 +84,11 @@ def watch_tests(
                 _count_at(op, _watched(routine, varied, is_inner, with_steep, is_forward))
 
 
+def unwatch(block: Block) -> None:
+    for op in calls(block):
+        op.is_watched = False
+
+
 def may_have_ties(block: Block) -> bool:
     return any(op.test or op.rule.singular for op in calls_reached(block))
 
@@ -135,14 +140,13 @@ def _watched(routine: Routine, varied: tuple[bool, ...], *options: bool) -> Rout
         inputs |= more
     watch_tests(block, activity, *options)
     watch_in_part(storage, Activity(storage, inputs, block.yields))
-    counter = _Counter(block, is_native=False, may_repeat=True)
+    counter = _Counter(block, may_repeat=True)
     sites = counter.sites_under(block.ops)
     made.counters = {site: made.arity + k for k, site in enumerate(sites)}
     for op in again:
         _count_at(op, made)
     block.yields += counter.thread(block, dict.fromkeys(sites, Const(0))).values()
-    for op in calls(block):
-        op.is_watched = False
+    unwatch(block)
     return made
 
 
@@ -168,9 +172,9 @@ def _is_users_raise(op: Call) -> bool:
     return op.fn is markers.RAISE and op.args[0].value is not ColdPath
 
 
-def count_ties(block: Block, is_native: bool = False, may_repeat: bool = False) -> list[Site]:
+def count_ties(block: Block, may_repeat: bool = False) -> list[Site]:
     """Add the counters, and report them before the block returns. Gives what each one counts."""
-    counter = _Counter(block, is_native, may_repeat)
+    counter = _Counter(block, may_repeat)
     sites = counter.sites_under(block.ops)
     if sites:
         end = next((k for k, op in enumerate(block.ops) if _is_return(op)), len(block.ops))
@@ -179,8 +183,7 @@ def count_ties(block: Block, is_native: bool = False, may_repeat: bool = False) 
         counter.builder.position, counter.builder.backward = None, block.ops[-1].backward
         counter.builder.do(note_ties, *counts.values())
         block.ops += rest
-    for op in calls(block):
-        op.is_watched = False
+    unwatch(block)
     return sites
 
 
@@ -188,9 +191,9 @@ def _is_return(op: Op) -> bool:
     return isinstance(op, Call) and op.fn is markers.RETURN
 
 
-def _tally(count: int, tied: Any, total: Any) -> Any:
+def _tally(count: int, tied: Any) -> Any:
     if not np.isscalar(tied):
-        return count + int(total(tied))
+        return count + int(np.count_nonzero(tied))
     if tied:
         count += 1
     return count
@@ -207,11 +210,10 @@ def _is_shared(found: Any, a: Any, axis: Any = None, keepdims: bool = False) -> 
 
 
 class _Counter:
-    def __init__(self, block: Block, is_native: bool, may_repeat: bool = False) -> None:
+    def __init__(self, block: Block, may_repeat: bool = False) -> None:
         """`may_repeat`: it is a routine or a fragment, so a test may be a step of a search."""
         self.may_repeat = may_repeat
         self.builder = Builder(block, primitive_of)
-        self.total = Const(np.sum if is_native else np.count_nonzero)
         self.kinds: dict[Op, list[Count]] = {}
         """What to count at each test."""
         self._choose(block, None)
@@ -277,7 +279,7 @@ class _Counter:
         if kind is Count.VISIT:
             counted = expand_rule(builder, _one_more, (count, tied), {})
         else:
-            counted = expand_rule(builder, _tally, (count, tied, self.total), {})
+            counted = expand_rule(builder, _tally, (count, tied), {})
         counted.name = _counter(kind).name
         return cast(Value, counted)
 

@@ -81,17 +81,13 @@ class History:
             return {}
         if len(self.harmless) > _MOST_PATTERNS:
             self.harmless.clear()
-        marks = inputs()
-
-        def is_known(site: Site, pattern: Hashable) -> bool:
+        marks, new = inputs(), Patterns()
+        for site, pattern in found.items():
             may_hit_now = self._keeps_state and site.kind in BLIND
-            return (pattern, marks) in self.harmless and not may_hit_now
-
-        return {
-            site: (pattern, marks)
-            for site, pattern in found.items()
-            if not is_known(site, pattern) and (marks or site.kind is not Count.UNSEEN)
-        }
+            if may_hit_now or (pattern, marks) not in self.harmless:
+                if marks or site.kind is not Count.UNSEEN:
+                    new[site] = pattern, marks
+        return new
 
 
 _histories: weakref.WeakKeyDictionary[object, History] = weakref.WeakKeyDictionary()

@@ -25,10 +25,12 @@ _LARGEST_SETTING = 64
 def marks_of(differentiated: Iterable[Any], others: Iterable[Any], roots: Any) -> Hashable:
     """A mark of the entries of the arguments that are round or repeated, or None if none is."""
     moving = _entries(differentiated)
-    settings = [x for x in _entries(others) if len(x) <= _LARGEST_SETTING]
-    mark, first = _marked([*moving, *settings])
+    vectors = moving + [x for x in _entries(others) if len(x) <= _LARGEST_SETTING]
+    mark, first = _marked(vectors)
     if first < sum(map(len, moving)):  # `k * x == 0` holds near 0 only while `k` is 0
-        return mark, _marked(settings_behind(roots))[0]
+        seen = set(map(id, vectors))
+        if rest := [x for x in roots if id(x) not in seen]:
+            return mark, _marked(settings_behind(rest))[0]
     return mark
 
 
@@ -39,7 +41,8 @@ def _entries(values: Iterable[Any]) -> list[Any]:
         if (cls := type(value)) in SCALARS:
             found.append((value,))
         elif cls is np.ndarray:
-            found += [value.ravel()] if value.dtype.kind in "fc" else []
+            if value.dtype.kind in "fc":
+                found.append(value if value.ndim == 1 else value.ravel())
         elif cls not in _WITHOUT_ENTRIES:
             found += map(np.ravel, nested(value).leaves)
     return found

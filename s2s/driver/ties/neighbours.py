@@ -51,6 +51,11 @@ class Finding(enum.Enum):
     LOST = "the neighbours all tend to another derivative"
 
 
+def may_be_nearest(steps: float) -> bool:
+    """Whether a neighbour's ties may be compared with the point's. Others only give numbers."""
+    return 1 <= abs(steps) != _FAR
+
+
 def _largest(sizes: Any) -> float:
     return float(np.max(sizes, where=np.isfinite(sizes), initial=0.0))
 

@@ -152,7 +152,8 @@ class _Hearing:
         self.may_be_a_cache = any(site.kind in EQUALITIES for site in broken)
         broken += [site for site in patterns if site.kind in BLIND and site not in broken]
         if broken and not self.near.plainly_confirm(self.best):
-            again = trials.sample(Trial(trials.after))
+            (repeat := Trial(trials.after)).needs_counts = False
+            again = trials.sample(repeat)
             if not (
                 again and again.is_like(self.best) and _agrees(again.value, self.best.value).all()
             ):

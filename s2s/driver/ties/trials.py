@@ -15,14 +15,14 @@ import numpy as np
 from s2s.driver.modes import weights_for
 from s2s.driver.request import Request, derivatives_in
 from s2s.driver.runner import nested
-from s2s.driver.ties.neighbours import Neighbours, Sample
+from s2s.driver.ties.neighbours import Neighbours, Sample, may_be_nearest
 from s2s.dynamic.dry_runs import Unrepeatable
 from s2s.dynamic.snapshots import Snapshot
 from s2s.dynamic.witness import HeardEnough, Steering, Trial
 from s2s.ir.ties import Count, Site
 
-Run = Callable[[Request, bool], Any]
-"""Computes a derivative for the call's arguments. The flag asks for code that can be steered."""
+Run = Callable[[Request, Trial], Any]
+"""Computes a derivative for the call's arguments, by code that suits the trial."""
 _MOST_JUDGED, _SLIGHTEST = 8, 1e-9
 
 
@@ -66,7 +66,7 @@ class Trials:
             if self.before is not None:
                 self.before.restore()
             with trial.listening(), np.errstate(all="ignore"):
-                found = contextvars.copy_context().run(self.run, request, trial.hears_each_test)
+                found = contextvars.copy_context().run(self.run, request, trial)
             return copy.deepcopy(found) if request.is_probe else found
         finally:
             self.has_left_changes = self.after.restore()
@@ -103,6 +103,7 @@ class Trials:
         def sample_at(direction: int, steps: float) -> Sample | None:
             trial = Trial(self.after, direction, steps)
             trial.most_moved = here.slope.size if are_outermost else math.inf
+            trial.needs_counts = may_be_nearest(steps)
             return self.sample(trial)
 
         return Neighbours(here, sample_at)
