@@ -58,6 +58,8 @@ class Code:
         self._closed = 0
         self.allocations = Counter[str]()
         """How many have been emitted for each pool, "scratch" or "lasting"."""
+        self.open_loops = 0
+        """How many loops around this point release scratch memory after each pass."""
         self.independent: dict[str, Parallel] = {}
         """The loops that threads may split, by their `for` line."""
         self.examples: dict[str, int] = {}

@@ -176,8 +176,10 @@ class Lowering(Bindings):
                 self._reverse(op, counter)
             for param, (names, shape, _) in zip(op.carried, slots, strict=True):
                 self.hold(param, [*names, *shape])
+            code.open_loops += 1
             self.run(op.body.ops)
             self._next_iteration(op, slots)
+            code.open_loops -= 1
             made = code.allocations - before
             if made["scratch"]:
                 code.add(f"memory[1] = {mark}")

@@ -84,9 +84,9 @@ def reduce(
         place, term = tuple(index[k] for k in kept), code.let(a.at(index))
         code.add(f"{result.cell(place)} = {step.format(code.let(result.at(place)), term)}")
 
-    def unless_zero(gate: Tensor, span: str, row: Index) -> None:
+    def unless_zero(gate: Tensor, apart: int, row: Index) -> None:
         with code.scope(f"if {gate.at((*row, 0))} != 0", is_branch=True):
-            arrays.each(a.shape[-1:], spread_over, None, row, span)
+            arrays.each(a.shape[-1:], spread_over, None, row, apart)
 
     if not kept and not known(keepdims):
         return scalar(total(()), kind)
@@ -99,11 +99,11 @@ def reduce(
         is_pooled &= arrays.dtype == "float64"
         sums = Parallel(arrays.pointer(result), code.size(result.shape)) if is_pooled else None
         split = Parallel() if outermost in kept else sums
-        span = "each" if rank - 1 in kept else "range"
+        apart = rank - 1 - max(axes, default=-1)
         if is_sum and not arrays.are_few(a.shape[-1]) and (gate := _gate(a)) is not None:
-            arrays.each(a.shape[:-1], functools.partial(unless_zero, gate, span), split)
+            arrays.each(a.shape[:-1], functools.partial(unless_zero, gate, apart), split)
         else:
-            arrays.each(a.shape, spread_over, split, span=span)
+            arrays.each(a.shape, spread_over, split, apart=apart)
     order = [kept.index(k) if k in kept else None for k in range(rank)]
     return result.permuted(order) if known(keepdims) else result
 

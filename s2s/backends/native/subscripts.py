@@ -248,7 +248,7 @@ def _write(arrays: Arrays, a: Any, index: Any, value: Any, symbol: str) -> None:
 
     is_view = entries.memory is not None  # an index of arrays may repeat an entry
     arrays.each(
-        entries.shape, assign, Parallel() if is_view else None, span="each" if is_view else "range"
+        entries.shape, assign, Parallel() if is_view else None, apart=entries.rank * is_view
     )
 
 

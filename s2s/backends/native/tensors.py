@@ -29,6 +29,9 @@ _POINTERS = {"float64": "floats", "int64": "ints", "bool": "flags"}
 _MOST_UNROLLED = 4
 _LINE = 8
 """Floats in a cache line."""
+_ON_STACK = range(1, 17)
+"""The sizes of the arrays in a loop that LLVM gets the chance to keep in registers."""
+_MANY_ROWS = 2000
 _FEW = 8
 """A loop of fewer passes than this gains nothing from vector instructions."""
 
@@ -233,9 +236,13 @@ class Arrays:
         code, is_aimed = self.code, kind in ("f", "c") and kind == np.dtype(self.dtype).kind
         dtype = self.dtype if is_aimed else WIDEST.get(kind, kind)
         pool = "lasting" if is_result and self.is_lasting else "scratch"
-        code.allocations[pool] += 1
-        text = f"{pool}(memory, {self.words(shape, dtype)})"
-        pointer = code.let(pointer_to(dtype, text), self.wish if is_result else "work")
+        words = self.words(shape, dtype)
+        if pool == "scratch" and code.open_loops and dtype == "float64" and words in _ON_STACK:
+            text = f"few_floats({words})"
+        else:
+            code.allocations[pool] += 1
+            text = pointer_to(dtype, f"{pool}(memory, {words})")
+        pointer = code.let(text, self.wish if is_result else "work")
         return self.at_pointer(pointer, shape, dtype)
 
     def are_few(self, length: Int) -> bool:
@@ -248,12 +255,12 @@ class Arrays:
         body: Body,
         split: Parallel | None = None,
         done: Index = (),
-        span: str = "range",
+        apart: int = 0,
     ) -> None:
         """Emit a loop nest over `shape`. With `split`, threads may split the outermost loop.
 
-        `span` is "each" if the passes of the innermost loop are independent. A loop around unrolled
-        ones is not vectorised, which would gain little and take long to compile.
+        Along the last `apart` axes the passes are independent. A loop around unrolled ones takes
+        long to vectorise, so it must be a long one.
         """
         shape = tuple(map(self.code.resolve, shape))
         if is_unrolled(shape):
@@ -264,15 +271,26 @@ class Arrays:
             self.code.lines.extend(self._stores or ())
             self._stores = outer
         elif shape[0] == 1:
-            self.each(shape[1:], body, split, (*done, 0), span)
+            self.each(shape[1:], body, split, (*done, 0), apart)
         else:
             counter = self.code.name("ijk"[len(done) % 3], inner=True)
-            is_few = self.are_few(shape[0]) or (is_unrolled(shape[1:]) and set(shape[1:]) - {1})
-            kind = "few" if is_few else span if len(shape) == 1 else "range"
+            kind = self._span(shape, len(shape) <= apart)
             with self.code.scope(header := f"for {counter} in {kind}({shape[0]})"):
-                self.each(shape[1:], body, None, (*done, counter), span)
+                self.each(shape[1:], body, None, (*done, counter), apart)
             if split is not None:
                 self.code.independent[f"{header}:"] = replace(split, count=shape[0])
+
+    def _span(self, shape: Index, is_independent: bool) -> str:
+        """The kind of range for a loop over the first axis."""
+        if is_unrolled(shape[1:]) and set(shape[1:]) - {1}:
+            is_long = (self.code.example(shape[0]) or 0) >= _MANY_ROWS
+            return "each" if is_long and is_independent else "few"
+        if self.are_few(shape[0]):
+            return "few"
+        if len(shape) > 1:
+            return "range"
+        is_long = (self.code.example(shape[0]) or math.inf) >= 4 * _FEW
+        return "each" if is_independent else "range" if is_long else "several"
 
     def store(self, target: str, symbol: str, value: str) -> None:
         """In the body of `each`. Unrolled, all stores come last, so that LLVM can share loads."""
@@ -288,7 +306,7 @@ class Arrays:
         def assign(index: Index) -> None:
             self.store(target.cell(index), "=", source.at(index))
 
-        self.each(target.shape, assign, Parallel(), span="each")
+        self.each(target.shape, assign, Parallel(), apart=target.rank)
         return target
 
     def copy(self, a: Tensor, is_result: bool = True, dtype: str = "") -> Tensor:

@@ -46,6 +46,7 @@ class Span(NamedTuple):
     step: Any = 1
     is_short: bool = False
     is_independent: bool = False
+    is_long: bool = True
 
 
 @instruction
@@ -53,6 +54,12 @@ def few(code: Assembly, *ends: Any) -> Span:
     """A `range` that is expected to be too short to repay vector instructions."""
     start, stop = (0, *ends)[-2:]
     return Span(start, stop, 1, True)
+
+
+@instruction
+def several(code: Assembly, count: Any) -> Span:
+    """A `range` that is expected to fill a vector, but not four at a time."""
+    return Span(0, count, is_long=False)
 
 
 @instruction
@@ -175,6 +182,14 @@ def item_size(code: Assembly, pointer: Register) -> int:
 def on_stack(code: Assembly, count: int) -> Register:
     """Words that nothing else can point to, so that LLVM may keep them in registers."""
     return code.words(count)
+
+
+@instruction
+def few_floats(code: Assembly, count: int) -> Register:
+    """The same for floats. They start as zeros, since LLVM may assume that no garbage is read."""
+    block = code.on_stack(type_ := f"[{count} x double]")
+    code.do(f"store {type_} zeroinitializer, {type_}* {block}")
+    return code.emit("float64", f"bitcast {type_}* {block} to double*")
 
 
 @instruction

@@ -233,7 +233,7 @@ class Body:
             self.settle()
         # Only a short sum gains from several vectors at once, and each costs time to compile.
         is_sum = code.has_sum and SCALAR not in hints and len(code.lines) - start < 40
-        hints.append(FOUR_VECTORS if is_sum else ONE_VECTOR)
+        hints.append(FOUR_VECTORS if is_sum and span.is_long else ONE_VECTOR)
         code.write(
             counter, after := code.emit("i", f"add nsw {now}, {in_register(span.step).text}")
         )
