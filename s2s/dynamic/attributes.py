@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 import types
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -183,6 +184,8 @@ def set_plainly(level: Level, owner: Any, name: Any, value: Any, store: Any) -> 
         poison.call_opaque(level, store, (owner, name, value), {}, may_write=level.reaches([value]))
     else:
         level.note_store(owner)
+        if type(name) is str and (origin := level.table.poison_of(name)) is not None:
+            level.table.poison(sys.intern(name), origin)  # that is the string which Python keeps
         is_function = type(owner) is types.FunctionType
         if isinstance(owner, type) or (is_function and name in _OF_A_CALL):
             level.forget_members()

@@ -240,9 +240,8 @@ class Level(Sealed):
         """The origin of those among a fragment's inputs that have no derivative but should."""
         found = None
         for value in values if self.table.poisoned else ():
-            origin = (
-                self.poison_among(value) if type(value) is list else self.table.poison_of(value)
-            )
+            has_items = type(value) is list or type(value) is tuple
+            origin = self.poison_among(value) if has_items else self.table.poison_of(value)
             if origin is not None:
                 found = origin if found is None else found.joined(origin)
         return found

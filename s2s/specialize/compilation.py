@@ -74,6 +74,7 @@ def argument_paths(cx: Context, example: Example) -> list[Path]:
     ]
     if len(example.kwargs) > 1:
         guard.reject(f"[*kwargs] != {list(example.kwargs)!r}")
+    cx.inputs.note_keys(kwargs, example.kwargs)
     return paths + [
         guard.follow(kwargs, f"{{}}[{k!r}]", a, k, True) for k, a in example.kwargs.items()
     ]

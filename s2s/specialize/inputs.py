@@ -9,9 +9,10 @@ from __future__ import annotations
 import collections
 import enum
 import functools
+import operator
 import types
 import weakref
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,7 +93,7 @@ class Inputs:
         self.guard = Guard()
         self.leaves: dict[Value, Path] = {}
         self.texts: list[Path] = []
-        """The strings that were taken as constants."""
+        """The strings that were taken as constants, keys included."""
         self.objects: dict[int, tuple[Abstract, Path]] = {}
         self.changed: list[Path] = []
         """The containers that the program writes to."""
@@ -292,6 +293,7 @@ class Inputs:
         fields, cls = origins.fields_of(example), type(example)
         if cls.__dictoffset__:
             guard.reject(f"[*{path.variable}.__dict__] != {guard.constant(list(vars(example)))}")
+            self.note_keys(path, vars(example), "[*{}.__dict__]")
         for name in origins.slot_names(cls):
             if not hasattr(cls, "__getattr__"):
                 guard.reject(
@@ -337,9 +339,17 @@ class Inputs:
 
     def _require_kinds_of_keys(self, path: Path) -> None:
         """1, 1.0 and True are equal, and yet compute differently."""
+        self.note_keys(path, path.example)
         if any(type(key) is not str for key in path.example):
             spelled = self.guard.constant(sorted(map(repr, path.example)))
             self.guard.reject(f"sorted(map(repr, {path.variable})) != {spelled}")
+
+    def note_keys(self, path: Path, keys: Iterable[Any], step: str = "[*{}]") -> None:
+        """Keys and names may spell a varying number, which a fragment's caller must know."""
+        places = [k for k, key in enumerate(keys) if _has_digits(key)]
+        if self.options.is_fragment and places:
+            pick = self.guard.constant(operator.itemgetter(*places))
+            self.texts.append(self.guard.follow(path, f"{pick}({step})", None, path.name))
 
     def literal(self, value: Value) -> Any:
         """The value of an int, which the guard then requires."""
@@ -387,6 +397,12 @@ def _is_simple_key(key: Any) -> bool:
     if type(key) is tuple:
         return all(map(_is_simple_key, key))
     return type(key) in (str, int, bool, types.NoneType)
+
+
+def _has_digits(key: Any) -> bool:
+    if type(key) is tuple:
+        return any(map(_has_digits, key))
+    return type(key) is str and any(map(str.isdigit, key))
 
 
 def _can_fix_keys(mapping: Collection[Any]) -> bool:
