@@ -64,6 +64,8 @@ def _raise(cx: Context, node: Node) -> None:
     args = [expressions.evaluate(cx, arg) for arg in node.exc.args] if is_call else []
     if cx.in_rule and cls is NotImplementedError:
         raise NotStatic(" ".join(map(cx.literal, args)), is_refusal=True)
+    if cls is ColdPath:  # generated code is compiled again, and this exit must be its own
+        raise NotStatic(cx.literal(args[0]))
     if cx.options.is_guarded:
         raise NotStatic("a handler may read what the exception carries")
     cx.fail(cls, *(trees.to_tree(cx, arg) for arg in args))

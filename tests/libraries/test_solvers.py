@@ -1,5 +1,7 @@
 """Derivatives through SciPy's integrals, roots and optima."""
 
+import math
+
 import numpy as np
 import pytest
 from checking import check
@@ -8,6 +10,7 @@ from scipy import integrate, optimize, special
 from scipy.sparse import linalg
 
 import s2s
+from s2s.libraries.scipy.solvers import freezing
 
 
 def slope(f, x):
@@ -158,3 +161,102 @@ def test_text_that_a_callback_holds_matters_only_if_it_is_read(derivative):
     assert_allclose(found, np.sqrt(1.3) - np.sqrt(0.3))
     with pytest.raises(s2s.UnsupportedError):
         derivative(lambda a: quad(KeyedModel(a).rate_from_text, 0, 1)[0], 0.3)
+
+
+@both_modes
+@pytest.mark.parametrize("hold", [lambda text: [text], lambda text: {text: 1}])
+def test_a_callback_that_compiles_may_not_read_a_number_from_text(derivative, hold):
+    def area(a):
+        texts = hold(repr(float(a)))
+
+        def height(t):
+            for text in texts:
+                t = t * float(text)
+            return a * t
+
+        return quad(height, 0, 1)[0]
+
+    with pytest.raises(s2s.UnsupportedError):
+        derivative(area, 0.3)
+
+
+class Careful:
+    """Its methods compile only optimistically, as a library's do."""
+
+    def __init__(self, a):
+        self.a, self.late = a, a * a
+
+    def rate(self, t):
+        try:
+            count = len(t)
+        except TypeError:
+            count = 1
+        return count * np.exp(self.a * t)
+
+    def with_a_cold_path(self, t):
+        if t > 0.5:
+            return self.a * t + sorted([self.late, -1.0], key=str)[1] * (t - 0.5) ** 4
+        return self.a * t
+
+    def with_a_handler(self, t):
+        try:
+            return self.a * math.sqrt(t) ** 8
+        except ValueError:
+            return self.late * t**4
+
+
+@both_modes
+def test_an_optimistic_callback_is_not_copied_for_each_point(derivative, monkeypatch):
+    copies = []
+    monkeypatch.setattr(freezing._Thawer, "release", lambda self: copies.append(self))
+    found = derivative(lambda a: quad(Careful(a).rate, 0, 1)[0], 1.0)
+    assert_allclose(found, 1.0)
+    assert len(copies) < 10
+
+
+@both_modes
+def test_a_callback_is_followed_where_its_optimistic_code_raises(derivative):
+    found = derivative(lambda a: quad(Careful(a).with_a_cold_path, 0, 1)[0], 0.7)
+    assert_allclose(found, 0.5 + 1.4 * 0.5**5 / 5)
+    found = derivative(lambda a: quad(Careful(a).with_a_handler, -1, 1)[0], 0.7)
+    assert_allclose(found, (1 + 1.4) / 5)
+
+
+class Scaled(np.ndarray):
+    def __array_finalize__(self, source):
+        self.scale = getattr(source, "scale", 1.0)
+
+
+def scaled(entries, scale):
+    found = np.asarray(entries).view(Scaled)
+    found.scale = scale
+    return found
+
+
+def records(a):
+    found = np.zeros(2, [("rate", float), ("count", int)])
+    found["rate"], found["count"] = a * a, 1
+    return found
+
+
+HOLDERS = {
+    "subclass": (lambda a: scaled([a, 1.0], a), lambda x: np.asarray(x)[0] * x.scale),
+    "subclass, no axis": (lambda a: scaled(a, a), lambda x: np.asarray(x)[()] * x.scale),
+    "masked": (lambda a: np.ma.array([a * a, a], mask=[0, 1]), lambda x: x.sum()),
+    "records": (records, lambda x: x["rate"][0] * x["count"][1]),
+    "objects": (lambda a: np.array([Careful(a)]), lambda x: x[0].late),
+    "keys": (lambda a: {float(a * a): 1}, sum),
+    "frozenset": (lambda a: frozenset([float(a * a)]), max),
+}
+
+
+@both_modes
+@pytest.mark.parametrize("name", HOLDERS)
+def test_a_callback_may_hold_its_parameter_in(derivative, name):
+    hold, read = HOLDERS[name]
+
+    def area(a):
+        held = hold(a)
+        return quad(lambda t: read(held) * t, 0, 1)[0]
+
+    assert_allclose(derivative(area, 0.7), 0.7)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 from collections.abc import Callable
+from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +14,12 @@ from s2s.dynamic.shadows import NUMBERS
 from s2s.extend.implicit import Solve
 from s2s.ir.primitive import Function
 from s2s.libraries.scipy.solvers.freezing import Frozen, without_digits
-from s2s.libraries.scipy.solvers.systems import System, convert
+from s2s.libraries.scipy.solvers.systems import Converted, System, convert, or_else
 from s2s.libraries.scipy.solvers.vectors import Vector, as_vector, is_paired, reader
 from s2s.versions import key_of
 
+Part = Callable[[Vector], Any]
+"""Finds one value, given the vector of all that vary."""
 _MOST_INPUTS = 200
 _HIDDEN = (
     "its callback reaches a varying value through a class, a module or a built-in object.\n"
@@ -59,22 +62,27 @@ def agree(got: Vector, want: Vector) -> bool:
 def lift(solve: Solve, callback: Function, *example: Any) -> Lifted:
     """Lift a callback that returns a vector. Do it before the solver can change its state."""
     found = convert(callback, example, key_of(callback), is_final=False)
-    if found is None or len(found.inputs) > _MOST_INPUTS or not all(map(_is_flat, found.inputs)):
-        return _lift_frozen(solve, callback, example)
+    if found is not None and not _can_pack(solve, found):
+        found = None
+    if found is None or found.fragment.is_optimistic:
+        return _lift_frozen(solve, callback, example, found)
     solve.pure_callbacks += 1
     packing = _Packing(solve)
     if found.has_tests:
         _hear_ties(solve, callback, *example)
-    inner, parts = found.function, tuple(map(packing.part, found.inputs))
-
-    def function(*args: Any) -> Vector:
-        return inner(*[part(args[-1]) for part in parts], *args[:-1])
-
-    system = System(function, (inner.__code__, tuple(packing.starts)))
+    function = _reading(found.function, tuple(map(packing.part, found.inputs)))
+    system = System(function, (found.function.__code__, tuple(packing.starts)))
     p = packing.packed()
     return Lifted(
         system, p, lambda *point: function(*point, p), is_pure=found.fragment.can_run_again
     )
+
+
+def _reading(inner: Function, parts: tuple[Part, ...]) -> Function:
+    def function(*args: Any) -> Vector:
+        return inner(*[part(args[-1]) for part in parts], *args[:-1])
+
+    return function
 
 
 def _hear_ties(solve: Solve, callback: Function, *args: Any) -> None:
@@ -83,16 +91,25 @@ def _hear_ties(solve: Solve, callback: Function, *args: Any) -> None:
         solve.run(callback, *[copy.copy(x) if type(x) is np.ndarray else x for x in args])
 
 
+def _can_pack(solve: Solve, found: Converted) -> bool:
+    """Whether all that it reads fits in a vector. Text may hold the digits of a varying number."""
+    is_flat = len(found.inputs) <= _MOST_INPUTS and all(map(_is_flat, found.inputs))
+    return is_flat and not solve.varies(found.texts)
+
+
 def _is_flat(value: Any) -> bool:
     if type(value) is list:
         return all(type(item) in NUMBERS and type(item) is not np.ndarray for item in value)
     return type(value) in NUMBERS
 
 
-def _lift_frozen(solve: Solve, callback: Function, example: tuple[Any, ...]) -> Lifted:
+def _lift_frozen(
+    solve: Solve, callback: Function, example: tuple[Any, ...], optimistic: Converted | None
+) -> Lifted:
+    """Lift a copy of the callback. It is only called where the `optimistic` code raises."""
     frozen, packing = Frozen(callback, solve.carries), _Packing(solve)
 
-    def part_for(value: Any) -> Callable[[Vector], Any]:
+    def part_for(value: Any) -> Part:
         """One without a derivative is often just lying about. Spoilt, it tells if it is read."""
         if type(value) is str:
             return lambda _: without_digits(value)
@@ -114,7 +131,15 @@ def _lift_frozen(solve: Solve, callback: Function, example: tuple[Any, ...]) -> 
     solves_before = Solve.count
     _hear_ties(solve, frozen, copies, *example)
     flaw, is_nested = _HIDDEN if frozen.hidden else "", Solve.count > solves_before
-    return Lifted(System(function, "frozen"), packing.packed(), reference, flaw, is_nested)
+    system, known = (
+        System(function, "frozen"),
+        dict(zip(map(id, frozen.varying), parts, strict=True)),
+    )
+    if optimistic and not solve.varies(*[x for x in optimistic.inputs if id(x) not in known]):
+        read = tuple(known.get(id(x)) or packing.part(x) for x in optimistic.inputs)
+        key = optimistic.function.__code__, tuple(id(x) in known for x in optimistic.inputs)
+        system = System(or_else(_reading(optimistic.function, read), function), key)
+    return Lifted(system, packing.packed(), reference, flaw, is_nested)
 
 
 class _Packing:
@@ -125,18 +150,31 @@ class _Packing:
         self.values: list[Any] = []
         self.starts: list[bool] = []
 
-    def part(self, value: Any) -> Callable[[Vector], Any]:
-        """A function that finds `value`, given the vector."""
+    def part(self, value: Any) -> Part:
         self.starts.append(self.solve.varies(value))
         if not self.starts[-1]:
             constant = copy.copy(value)
             return lambda p: constant
+        if type(value) is np.ndarray and value.dtype.names:
+            return self._records(value)
         is_list = type(value) is list
         array = self.solve.run(np.array, value) if is_list else value
         read = reader(array, self.size)
         self.values.append(array)
         self.size += np.size(array) * (1 + is_paired(array))
         return (lambda p: list(read(p))) if is_list else read
+
+    def _records(self, records: Any) -> Part:
+        names = records.dtype.names
+        fields = {name: self.part(self.solve.run(getitem, records, name)) for name in names}
+
+        def read(p: Vector) -> Any:
+            found = np.zeros(records.shape, records.dtype)
+            for name, field in fields.items():
+                found[name] = field(p)
+            return found
+
+        return read
 
     def packed(self) -> Vector:
         return self.solve.run(_joined, self.values) if self.values else np.zeros(0)

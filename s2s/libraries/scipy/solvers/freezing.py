@@ -42,12 +42,25 @@ def without_digits(text: str) -> str:
     return text.translate(str.maketrans("0123456789", "ghjklmopqr"))
 
 
+def _holds_digits(value: Any) -> bool:
+    is_array = type(value) is np.ndarray and value.dtype != object
+    return is_array or type(value) in SCALARS or type(value) is str
+
+
+def _blank(value: Any) -> Any:
+    if type(value) is str:
+        return without_digits(value)
+    return np.zeros(value.shape, value.dtype) if type(value) is np.ndarray else np.float64(0)
+
+
 class _Copier:
     """Copies the structure around numbers and arrays. Subclasses choose what to do with those."""
 
     def __init__(self) -> None:
         self.made: dict[int, Any] = {}
         self.namespaces: list[Namespace] = []
+        self.entries: dict[int, Any] = {}
+        """The plain array behind each one of a subclass, which is what a copy replaces."""
 
     def number(self, value: Any) -> Any:
         raise NotImplementedError
@@ -60,23 +73,20 @@ class _Copier:
 
     def __call__(self, value: Any) -> Any:
         if id(value) not in self.made:
-            is_number = type(value) in SCALARS or type(value) in (
-                np.ndarray,
-                str,
-            )  # text has digits
-            twin = (
-                self.number(value)
-                if is_number
-                else self._opened(value)
-                if self.opens(value)
-                else value
-            )
+            if _holds_digits(value):
+                twin = self.number(value)
+            else:
+                twin = self._opened(value) if self.opens(value) else value
             self.made.setdefault(id(value), twin)  # a cycle may have copied a method meanwhile
         return self.made[id(value)]
 
     def _opened(self, value: Any) -> Any:
         if isinstance(value, tuple):
             return structure.filled(value, None, dict(enumerate(map(self, value))))
+        if type(value) is frozenset:
+            return frozenset(map(self, value))
+        if isinstance(value, np.ndarray):
+            return self._array(value)
         if isinstance(value, types.MethodType):
             return types.MethodType(self(value.__func__), self(value.__self__))
         if isinstance(value, types.BuiltinMethodType):
@@ -97,6 +107,19 @@ class _Copier:
         twin = self.made[id(value)] = new_object(type(value), {})
         fields = {name: self(field) for name, field in origins.fields_of(value).items()}
         return structure.filled(twin, twin, fields)
+
+    def _array(self, array: Any) -> Any:
+        """An array of objects, or of a subclass such as one with units or a mask."""
+        if type(array) is np.ndarray:
+            twin = self.made[id(array)] = np.empty_like(array)
+            for place in np.ndindex(array.shape):
+                twin[place] = self(array[place])
+            return twin
+        entries = self(self.entries.setdefault(id(array), np.ndarray.view(array, np.ndarray)))
+        twin = self.made[id(array)] = np.ndarray.view(entries, type(array))
+        self.entries[id(twin)] = entries
+        structure.set_fields(twin, {name: self(x) for name, x in origins.fields_of(array).items()})
+        return twin
 
     def _function(self, fn: Any) -> Any:
         is_users = not origins.is_library_file(fn.__code__.co_filename)
@@ -152,6 +175,8 @@ class _Freezer(_Copier):
             return True
         if isinstance(value, list | dict | set | collections.deque):
             return True
+        if isinstance(value, np.ndarray) or cls is frozenset:
+            return any(map(self.carries, reachable([value])))
         if isinstance(value, Sealed) or not origins.is_plain_class(cls):
             return False
         if structure.is_followed(cls) and not hasattr(cls, "__del__"):
@@ -161,9 +186,10 @@ class _Freezer(_Copier):
 
 
 class _Thawer(_Copier):
-    def __init__(self, own: set[int], replaced: dict[int, Any]) -> None:
+    def __init__(self, own: set[int], entries: dict[int, Any], replaced: dict[int, Any]) -> None:
         super().__init__()
         self.own = own
+        self.entries.update(entries)
         self.made.update(replaced)
 
     def number(self, value: Any) -> Any:
@@ -193,14 +219,14 @@ class Frozen(RunTimeOnly):
         freezer = _Freezer(carries)
         self._template, self.varying = freezer(callback), freezer.varying
         self._own = {id(freezer.made[key]) for key in freezer.opened}
-        blanks = [
-            without_digits(x) if type(x) is str else np.zeros(np.shape(x)) for x in self.varying
-        ]
+        self._entries = {key: plain for key, plain in freezer.entries.items() if key in self._own}
+        blanks = list(map(_blank, self.varying))
         self.hidden: list[Any] = self._run(lambda twin: list(carriers([twin], carries)), blanks, ())
         """The varying values that cannot be replaced, such as the attributes of a class."""
 
     def _run(self, run: Run, values: Any, point: Any) -> Any:
-        thawer = _Thawer(self._own, dict(zip(map(id, self.varying), values, strict=True)))
+        replaced = dict(zip(map(id, self.varying), values, strict=True))
+        thawer = _Thawer(self._own, self._entries, replaced)
         try:
             return run(thawer(self._template), *point)
         finally:

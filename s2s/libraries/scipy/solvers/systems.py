@@ -39,6 +39,8 @@ class Converted(NamedTuple):
     function: Function
     inputs: list[Any]
     fragment: Fragment
+    texts: tuple[Any, ...]
+    """The strings that it has taken as constants."""
 
     @property
     def has_tests(self) -> bool:
@@ -59,7 +61,7 @@ def convert(
     """Compile a call, so that what it reads from closures, objects and globals become parameters.
 
     Gives None if the call is not static, or changes anything. Code that is not final can be
-    differentiated.
+    differentiated. If it is optimistic and raises, the caller must make the call in another way.
     """
     if not settings.specialize:
         return None
@@ -73,7 +75,7 @@ def convert(
     version, found = versions_for((key, "callback")).find(
         fn, args, {}, make, Options(is_fragment=True, is_whole=True)
     )
-    if version.code is None or version.code.has_writes or version.code.is_optimistic:
+    if version.code is None or version.code.has_writes or (rewrite and version.code.is_optimistic):
         return None
     inputs = found[: len(version.code.varying)]
     places = {id(arg): k for k, arg in enumerate(args)}
@@ -84,7 +86,7 @@ def convert(
     if (function := built[is_final, rewrite]) is None:
         return None
     others = [value for value, role in zip(inputs, roles, strict=True) if role < 0]
-    return Converted(function, others, version.code)
+    return Converted(function, others, version.code, found[len(inputs) :])
 
 
 def _build(
@@ -128,6 +130,18 @@ def _trust_directions(block: Block, own: list[Value]) -> None:
     substitute(block, checks)
 
 
+def or_else(optimistic: Function, thorough: Function) -> Function:
+    """A function that has the second way of a call take over if the first raises."""
+
+    def function(*args: Any) -> Vector:
+        try:
+            return optimistic(*args)
+        except Exception:
+            return thorough(*args)
+
+    return function
+
+
 class System(Sealed):
     """A pure function of numbers and vectors, which returns a vector."""
 
@@ -152,7 +166,10 @@ class System(Sealed):
     def compiled(self, *example: Any) -> Function:
         """The function for plain calls with arguments like these, with no guard in between."""
         found = convert(self.function, example, self.key, is_final=True)
-        return self.function if found is None else functools.partial(found[0], *found[1])
+        if found is None:
+            return self.function
+        quick = functools.partial(found.function, *found.inputs)
+        return or_else(quick, self.function) if found.fragment.is_optimistic else quick
 
     def along(self) -> System:
         """Of `f(x, p)`, the tangent in `p`, as a function of `x` and `p` joined to its tangent."""
