@@ -85,6 +85,9 @@ def _replace(path: str, content: bytes) -> None:
             os.fsync(file.fileno())
         if os.path.exists(path):
             shutil.copymode(path, scratch)
+            # Python would run its cached bytecode for a file of the same size and second.
+            later = max(os.path.getmtime(scratch), int(os.path.getmtime(path)) + 1)
+            os.utime(scratch, (later, later))
         os.replace(scratch, path)
     finally:
         scratch.unlink(missing_ok=True)

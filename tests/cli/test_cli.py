@@ -1,6 +1,7 @@
 import importlib
 import os
 import pty
+import py_compile
 import subprocess
 import sys
 from typing import NamedTuple
@@ -243,6 +244,16 @@ def test_check_finds_a_stale_file(run, tmp_path):
     (tmp_path / "model.py").write_text(MODEL.replace("0.5 * stiff", "0.7 * stiff"))
     result = run(*words, "--check")
     assert result.status == 1 and "out of date" in result.err
+
+
+def test_a_quick_second_dump_is_not_hidden_by_cached_bytecode(run, tmp_path):
+    for factor in (2.0, 3.0, 4.0):
+        name = f"times{factor:.0f}.py"
+        (tmp_path / name).write_text(f"def f(x):\n    return {factor} * x\n")
+        assert run("dump", f"{name}:f", "--args", "float", "-o", "out.py").status == 0
+        if factor < 4.0:
+            py_compile.compile("out.py", doraise=True)
+    assert float(process("-c", "import out; print(out.f_grad(1.0))").stdout) == 4.0
 
 
 def test_output_never_replaces_the_input_or_leaves_a_part(run, tmp_path, monkeypatch):
