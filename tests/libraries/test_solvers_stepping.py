@@ -109,9 +109,9 @@ def dosed_until(end, joint):
 
 
 @both_modes
-@pytest.mark.parametrize("f", [lambda end: dosed_until(end, 0.5), lambda t: dosed_until(t, t)])
-def test_a_switch_that_moves(derivative, f):
-    assert_allclose(derivative(f, 1.0), 1 / np.e, rtol=1e-6)
+@pytest.mark.parametrize("joint", [lambda end: 0.5, lambda end: 1.0, lambda end: end])
+def test_a_switch_that_moves(derivative, joint):
+    assert_allclose(derivative(lambda end: dosed_until(end, joint(end)), 1.0), 1 / np.e, rtol=1e-6)
 
 
 class Model:
@@ -176,7 +176,6 @@ def after_a_stop(k):
     ("f", "why"),
     [
         (switched, "stepped ahead"),
-        (lambda end: dosed_until(end, 1.0), "switches right at"),
         (lambda end: Model(1.0, end).run(), "switches"),
         (late, "stepped ahead"),
         (lambda k: started("vode", k).integrate(1.0, step=True)[0], "chose to step"),

@@ -167,24 +167,3 @@ def test_a_vector_of_integrals_of_very_different_sizes(count):
     slopes = s2s.tangent(decays)(1.0, tangent=1.0)[1]
     wanted = (2 + 1 / rates) * np.exp(-2 * rates) - (1 + 1 / rates) * np.exp(-rates)
     assert_allclose(slopes, wanted, atol=1e-13)
-
-
-@pytest.mark.parametrize("solver", ["solve_ivp", "odeint"])
-def test_a_moving_switch_at_the_joint_of_two_solves(solver):
-    def in_two_parts(k, joint):
-        def slope(t, y):
-            return (t < k) - y
-
-        y = [1.0]
-        for span in [(0.0, joint), (joint, 2.0)]:
-            if solver == "odeint":
-                y = integrate.odeint(slope, y, span, tfirst=True, rtol=1e-10, atol=1e-12)[-1]
-            else:
-                y = integrate.solve_ivp(slope, span, y, rtol=1e-10, atol=1e-12).y[:, -1]
-        return y[0]
-
-    assert_allclose(s2s.grad(in_two_parts)(0.5, 0.7), np.exp(-1.5), rtol=1e-6)
-    assert_allclose(s2s.grad(lambda k: in_two_parts(k, k))(0.5), np.exp(-1.5), rtol=1e-6)
-    for derivative in s2s.grad, s2s.jacfwd:
-        with pytest.raises(s2s.UnsupportedError, match=r"switches right at t = 0\.5"):
-            derivative(in_two_parts)(0.5, 0.5)

@@ -87,7 +87,7 @@ def solve_ivp(solve: Solve, function: Function, *args: Any, **kwargs: Any) -> An
     last = _terminal(found, float(ends[1]) >= float(ends[0]))
     try:
         end = ends[1] if last is None else found.t_events[last][-1]
-        equation.pose(ends[0], [float(end)], method, None if last is None else float(ends[1]))
+        equation.pose(ends[0], [], end, method, None if last is None else float(ends[1]))
         return _result(equation, found, given["t_eval"], ends, lifted, last)
     except (Refusal, UnsupportedError) as error:
         return solve.refused(found, error)
@@ -186,6 +186,6 @@ def _sampled(equation: Equation, found: Any, given: dict[str, Any]) -> Any:
     method = method_of("LSODA", equation.like, tolerances, steps, pattern)
     critical = np.unique([] if given["tcrit"] is None else given["tcrit"])
     critical = critical[(critical > times.min()) & (critical < times.max())].tolist()
-    stops = [*sorted(critical, reverse=bool(times[-1] < times[0])), float(times[-1])]
-    equation.pose(run(_last, run(_first, times, 1)), stops, method)
+    stops = sorted(critical, reverse=bool(times[-1] < times[0]))
+    equation.pose(run(_last, run(_first, times, 1)), stops, run(_last, times), method)
     return equation.attached(times, found, equation.states_at(times))

@@ -79,12 +79,10 @@ def ode_integrate(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> A
             require_still(level, change, solve.site.origin(_AHEAD))
         times = run(_own_time, given["t"])
         start = run(np.float64, start)
-        equation.pose(start, [float(times[0])], _method(stepper, equation.like))
+        equation.pose(start, [], run(_only_row, times), _method(stepper, equation.like))
         y = run(_only_row, equation.attached(times, found[None], equation.states_at(times)))
         t = solve.constant(ode.t)  # `plainly` takes it for what a callback has stored
         t = run(following, t, times) if solve.varies(times) else t
-        equation.require_no_crossing(start, equation.initial)
-        equation.require_no_crossing(t, y)
         if name in _MULTISTEP:
             point = stepper.rwork[12], as_vector(found)
             # Lifted afresh, so that its adjoint cancels that of the next call without rounding.

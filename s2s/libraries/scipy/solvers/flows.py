@@ -18,7 +18,7 @@ from s2s.extend.tracking import RunTimeOnly
 from s2s.ir.primitive import Function
 from s2s.libraries.scipy.solvers import costates, jumps, surveys
 from s2s.libraries.scipy.solvers.operations import Operation, Vectors
-from s2s.libraries.scipy.solvers.switches import Cause, Search, Side, Switch
+from s2s.libraries.scipy.solvers.switches import Search, Switch
 from s2s.libraries.scipy.solvers.systems import System
 from s2s.libraries.scipy.solvers.trajectories import (
     Method,
@@ -172,29 +172,22 @@ class Problem(RunTimeOnly):
         if self._is_checked or (self.parent is None and self._search.decisions.is_complete):
             return
         mesh, stride = self.path.mesh, 3 if self.method.name in ("BDF", "LSODA") else 1
-        times = self.inside(np.append(mesh[:-1:stride], mesh[-1]))
-        self._refuse_jumps(times, self.path(times))
+        self._refuse_jumps(self.inside(np.append(mesh[:-1:stride], mesh[-1])))
         self._is_checked = True
 
-    def causes_at(self, end: float) -> list[tuple[Side, Cause]]:
-        """The switches that move and lie right at one end, where `switches` does not look."""
-        width = max(2e-9 * abs(self.stops[-1] - self.stops[0]), 1e5 * np.spacing(abs(end)))
-        times, state = end + self.path.sign * np.array([-width, width]), self.path.at(end)
-        # The right-hand side need not be defined beyond the span.
-        with np.errstate(all="ignore"), contextlib.suppress(ValueError, LookupError):
-            search, slope = copy.copy(self._search), self.f(np.float64(end), state, self.p)
-            search.state_at = lambda t: state + (t - end) * slope
-            if not search.decisions.is_complete:
-                self._refuse_jumps(times, np.array([search.state_at(t) for t in times]))
-            return list(search.causes(times))
-        return []
+    def search_across(self, end: float) -> Search:
+        """A search along the straight line on which the state passes one end."""
+        inside, search = self.inside(np.array([end]))[0], copy.copy(self._search)
+        state, slope = self.path.at(end), self.f(inside, self.path.at(inside), self.p)
+        search.state_at = lambda t: state + (t - end) * slope
+        return search
 
-    def _refuse_jumps(self, times: Vector, states: Any) -> None:
+    def _refuse_jumps(self, times: Vector) -> None:
         f, duration = self.f, abs(self.stops[-1] - self.stops[0])
         both, size = np.append(self.scales, self.p), len(self.state)
         shifts = {sign: jumps.nudged(both, sign)[:size] - self.scales for sign in (0, 1, -1)}
         nudged = {sign: jumps.nudged(both, sign)[size:] for sign in shifts}
-        points = np.column_stack([times, states])
+        points = np.column_stack([times, self.path(times)])
 
         def slope(point: Vector, sign: int) -> Vector:
             state = point[1:] + shifts[sign] if sign else point[1:]

@@ -14,6 +14,7 @@ from s2s.extend.implicit import CallSite, Refusal, Solve, untracked
 from s2s.ir.primitive import Function
 from s2s.libraries.scipy.solvers import jumps
 from s2s.libraries.scipy.solvers.closure_conversion import Lifted, agree
+from s2s.libraries.scipy.solvers.joints import joint_at
 from s2s.libraries.scipy.solvers.operations import Operation, Vectors
 from s2s.libraries.scipy.solvers.switches import Search
 from s2s.libraries.scipy.solvers.systems import System
@@ -84,14 +85,13 @@ class Integral(Operation):
     def kicks(self, p: Vector, order: int) -> list[System]:
         """Find the switches. Gives `kick(0, zeros, p)` for those that move, to add to the value."""
         total, places, _ = self._sampled(p)
-        (low, high), system, state = sorted(self.limits), self.system, np.zeros(len(total))
+        low, high = sorted(self.limits)
         margin = 1e-9 * min(high - low, np.ptp(places), 1 + np.min(np.abs(self.limits)))
         places = np.append(places, [low + margin, high - margin])
         places = np.unique(places[(places > low) & (places < high)])
         if not len(places):
             return []
-        slope = system.derived(lambda x, y, p: system(x, p))
-        search = Search(slope, lambda x: state, p, places[len(places) // 2], order)
+        search = _search(self.system, p, places[len(places) // 2], order)
         found = search.switches(places if self.limits[0] == low else places[::-1])
         if self.rule.weight and (moving := [x for x, kick in found if kick]):
             raise Refusal(_JUMP.format(moving[0]))
@@ -179,6 +179,12 @@ class Integral(Operation):
         return total * units, error * units
 
 
+def _search(system: System, p: Vector, inside: float, order: int) -> Search:
+    """An integral is an ODE whose right-hand side ignores the state."""
+    state = np.zeros(len(system(np.float64(inside), p)))
+    return Search(system.derived(lambda x, y, p: system(x, p)), lambda x: state, p, inside, order)
+
+
 def _quiet_quad(f: Function, low: float, high: float, **options: Any) -> Any:
     """The integral and its error. With the full output, SciPy does not warn."""
     return integrate.quad(f, low, high, full_output=True, **options)[:2]
@@ -204,15 +210,19 @@ def _between(solve: Solve, lifted: Lifted, low: Any, high: Any, rule: Quadrature
     inward = width if limits[0] <= limits[1] else -width
     ends = [(low, inward, -1.0), (high, -inward, 1.0)]
     anchor, towards, _ = next((e for e in ends if np.isfinite(e[0])), (0.0, 1.0, 0.0))
-    if flaw := lifted.flaw_at(np.float64(anchor + 0.4142 * towards)):
+    if flaw := lifted.flaw_at(inside := np.float64(anchor + 0.4142 * towards)):
         raise Refusal(flaw)
+    total: Vector = 0.0
+    search = functools.partial(_search, system, solve.constant(p), inside, solve.order)
+    for end, is_start in (low, True), (high, False):
+        if joint := joint_at(solve, end, inward, is_start, search):
+            total = solve.run(np.add, total, joint.kick(joint.before.y, p))
     ends = [end for end in ends if np.isfinite(end[0]) and solve.varies(end[0])]
     f = functools.partial(_at, system.compiled(np.float64(0), p), p)
     if width and not all(_is_smooth(f, float(end), towards) for end, towards, _ in ends):
-        return _stretched(solve, lifted, low, high, rule)
-    total: Vector = 0.0
+        return solve.run(np.add, total, _stretched(solve, lifted, low, high, rule))
     if width and solve.varies(p):
-        total = _with_constant_limits(solve, system, p, limits, rule)
+        total = solve.run(np.add, total, _with_constant_limits(solve, system, p, limits, rule))
     for end, towards, sign in ends:
         start = np.nextafter(float(end), float(end) + towards)
         for node, weight in gauss_rule(solve.order):

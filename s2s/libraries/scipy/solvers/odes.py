@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import dataclasses
 import operator
-import weakref
 from typing import Any
 
 import numpy as np
 from scipy import integrate
 
 from s2s.api.custom import stop_gradient
-from s2s.dynamic.veils import require_still
 from s2s.extend.implicit import Refusal, Solve, order, untracked, varies, without_derivative
 from s2s.extend.tracking import RunTimeOnly
 from s2s.ir.primitive import Function
 from s2s.libraries.scipy.solvers import instants
 from s2s.libraries.scipy.solvers.closure_conversion import UNSTEADY, Lifted, agree, lift
 from s2s.libraries.scipy.solvers.flows import Flow, Problem
+from s2s.libraries.scipy.solvers.joints import joint_at
 from s2s.libraries.scipy.solvers.operations import Gapped
 from s2s.libraries.scipy.solvers.trajectories import Method
 from s2s.libraries.scipy.solvers.vectors import (
@@ -37,12 +36,6 @@ _IRREPRODUCIBLE = (
     "a second solve does not reproduce its solution, which is chaotic or not resolved.\n"
     "Tighten the tolerances, limit the step size, or shorten the time span."
 )
-_CROSSING = (
-    "its right-hand side switches right at t = {:.6g}, where a call starts or ends.\n"
-    "Integrate across the switch in one call, or up to the time of the switch as it varies."
-)
-_ends: weakref.WeakKeyDictionary[object, set[float]] = weakref.WeakKeyDictionary()
-"""The times at which the solves of each derivative in progress have ended."""
 
 
 class _Log(RunTimeOnly):
@@ -88,10 +81,13 @@ class Equation:
 
         return noted
 
-    def pose(self, start: Any, stops: list[float], method: Method, bound: Any = None) -> None:
-        """State the problem that SciPy solved, from `start`, which may vary, through the stops."""
+    def pose(
+        self, start: Any, inner: list[float], end: Any, method: Method, bound: Any = None
+    ) -> None:
+        """State the problem that SciPy solved, with its inner stops. Both ends may vary."""
         solve, system, p = self.solve, self.lifted.system, self.lifted.p
         state, t0 = solve.constant(self.state), np.float64(float(start))
+        stops = [*inner, float(end)]
         with np.errstate(all="ignore"):
             if flaw := self.lifted.flaw_at(t0, state):
                 raise Refusal(flaw)
@@ -105,20 +101,14 @@ class Equation:
         self.problem = Problem(
             solve.site, system, state, solve.constant(p), times, method, solve.order, bound
         )
+        span, across = stops[-1] - t0, self.problem.search_across
+        if joint := joint_at(solve, start, span, True, lambda: across(t0)):
+            self.state = solve.run(np.add, self.state, joint.kick(self.state, p))
         if solve.varies(start):
             self.state = solve.run(_at_constant_time, self.problem, self.state, start, p)
-        elif float(start) in _ends.get(solve.level, ()):  # it may go on from that solve
-            self.require_no_crossing(t0, self.initial)
-        _ends.setdefault(solve.level, set()).update(stops[-1:])
-
-    def require_no_crossing(self, t: Any, y: Any) -> None:
-        """Neither flow accounts for a switch between two calls, so it must stay between them."""
-        level, origin = self.solve.level, self.solve.site.origin(_CROSSING.format(float(t)))
-        run = level.call
-        for side, cause in self.problem.causes_at(float(t)):
-            time = run(following, side.t, run(as_vector, t))
-            gaps = run(cause.gaps, time, run(following, side.y, run(as_vector, y)), self.lifted.p)
-            require_still(level, run(np.take, gaps, cause.entry), origin)
+        if joint := joint_at(solve, end, span, False, lambda: across(stops[-1])):
+            final = solve.run(np.ravel, self.states_at(solve.run(as_vector, end)))
+            joint.hold(joint.kick(final, p))  # not every result at the end could be given it
 
     def states_at(self, times: Vector) -> Any:
         run, p = self.solve.run, self.lifted.p

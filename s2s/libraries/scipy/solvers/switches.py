@@ -81,15 +81,21 @@ def increment(f: Function, t: Any, y: Vector, p: Vector, h: Any, weights: Any, b
     return total
 
 
+def moved_by(value: Any, other: Any) -> Any:
+    """`value`, with the derivatives of `other`."""
+    return value + (other - stop_gradient(other))
+
+
 def _kick(system: System, cause: Cause, before: Side, after: Side, weights: Vector) -> System:
     def kick(t: Any, y: Vector, p: Vector) -> Vector:
         change, onward, delay = y - stop_gradient(y), np.zeros(len(y)), np.float64(0)
+        early, late = moved_by(before.t, t), moved_by(after.t, t)
         for _ in range(len(weights)):  # each Newton step makes one more order right
-            gap = cause.gaps(before.t + delay, before.y + change + onward, p)[cause.entry][0]
+            gap = cause.gaps(early + delay, before.y + change + onward, p)[cause.entry][0]
             delay = delay - (gap - stop_gradient(gap)) / cause.rate
-            onward = increment(system, before.t, before.y + change, p, delay, weights, 0.0)
+            onward = increment(system, early, before.y + change, p, delay, weights, 0.0)
         start = after.y + change + onward
-        return onward + increment(system, after.t + delay, start, p, -delay, weights, 0.0)
+        return onward + increment(system, late + delay, start, p, -delay, weights, 0.0)
 
     return System(kick, (system.key, cause.gaps.key, kick.__code__))
 
@@ -192,8 +198,8 @@ class Search:
         args = *at, self.p, np.float64(dt), dy, dp
         return _with_slope(gaps).compiled(*args)(*args)
 
-    def cause(self, before: Side, after: Side, velocity: Vector) -> Cause | None:
-        """What decides when the switch comes, if it moves. `velocity` is that of the state."""
+    def causes(self, before: Side, after: Side, velocity: Vector) -> tuple[list[Cause], Any]:
+        """The tests that decide when the switch comes, and how far one nudge moves each."""
         dy, dp = self._nudges(before)
         causes, delays = [], []
         for decision, entries in self._changed(before, after):
@@ -206,7 +212,12 @@ class Search:
                 if abs(later[k] - values[k]) < 1e5 * abs(rates[k] * (after.t - before.t)) < np.inf:
                     causes.append(Cause(gaps, np.array([k]), rates[k]))
                     delays.append(shifts[k] / rates[k])
-        if not causes or not np.allclose(delays, delays[0], rtol=1e-6, atol=0):
+        return causes, delays
+
+    def cause(self, before: Side, after: Side, velocity: Vector) -> Cause | None:
+        """What decides when the switch comes, if it moves. `velocity` is that of the state."""
+        causes, delays = self.causes(before, after, velocity)
+        if not are_alike(delays):
             raise Refusal(_UNTRACED.format(before.t))
         return causes[0] if delays[0] else None
 
@@ -227,19 +238,30 @@ class Search:
                     raise Refusal(f"its callback switches more than {_MOST_JUMPS} times.")
         return found
 
-    def causes(self, times: Vector) -> Iterator[tuple[Side, Cause]]:
-        """For each switch between these times that would get a kick, its cause and near side."""
-        for before, after in self.changes(times):
-            matters = self.order > 1 or self.has_jump(before, after, self.f)
-            if matters and self._moves(before, after):
-                cause = self.cause(before, after, self.f(*before, self.p))
-                yield from [(before, cause)] if cause else ()
+    def matters(self, before: Side, after: Side, end_moves: bool) -> bool:
+        """Whether a switch lies at this end of a span, and would change a derivative if it left."""
+        is_decided = any(self._changed(before, after))
+        if self.decisions.is_complete:
+            if not (is_decided if end_moves else self._moves(before, after)):
+                return False
+        return (is_decided and self.order > 1) or self.has_jump(before, after, self.f)
+
+    def crosses(self, cause: Cause, before: Side, after: Side) -> bool:
+        """Whether the state goes on beyond the switch, and is not pushed back."""
+        rates = self._slope(cause.gaps, before, 1.0, self.f(*after, self.p), 0 * self.p)[1]
+        return not rates[cause.entry][0] / cause.rate < -1e-6
+
+    def kick(self, cause: Cause, before: Side, after: Side) -> System:
+        return _kick(self.system, cause, before, after, extrapolation(self.order))
 
     def _kick(self, before: Side, after: Side, is_jump: bool) -> System | None:
         if (cause := self.cause(before, after, self.f(*before, self.p))) is None:
             return None
-        if is_jump:
-            rates = self._slope(cause.gaps, before, 1.0, self.f(*after, self.p), 0 * self.p)[1]
-            if rates[cause.entry][0] / cause.rate < -1e-6:
-                raise Refusal(_SLIDING.format(before.t))
-        return _kick(self.system, cause, before, after, extrapolation(self.order))
+        if is_jump and not self.crosses(cause, before, after):
+            raise Refusal(_SLIDING.format(before.t))
+        return self.kick(cause, before, after)
+
+
+def are_alike(delays: list[float]) -> bool:
+    """Whether there is a cause, and all causes move as one."""
+    return bool(delays) and np.allclose(delays, delays[0], rtol=1e-6, atol=0)
