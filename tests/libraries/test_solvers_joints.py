@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from callbacks import Counted
 from numpy.testing import assert_allclose
 from scipy import integrate
 
@@ -16,17 +17,6 @@ PLACES = {
     "they move as one": lambda p: (p[0], p[0]),
 }
 both_modes = pytest.mark.parametrize("derivative", [s2s.grad, s2s.jacfwd])
-
-
-class Counted:
-    """A callback that is not compiled."""
-
-    def __init__(self, f):
-        self.f, self.calls = f, 0
-
-    def __call__(self, *args):
-        self.calls += 1
-        return self.f(*args)
 
 
 def ivp(f, span, y):
@@ -137,3 +127,15 @@ def test_an_integrand_that_guards_its_own_span():
         return integrate.quad(np.cos, 0, joint)[0] + integrate.quad(above, joint, 2)[0]
 
     assert_allclose(s2s.grad(total)(1.0), np.cos(1) + 0.5)
+
+
+def test_several_tests_must_all_move_with_the_joint():
+    def total(joint, other):
+        def f(x):
+            return 1.0 * (x < joint) + 2.0 * (x < other)
+
+        return integrate.quad(f, 0, joint)[0] + integrate.quad(f, joint, 2)[0]
+
+    assert_allclose(s2s.grad(lambda t: total(t, 1.0 * t))(1.0), 3.0)
+    with pytest.raises(s2s.UnsupportedError, match="switches right at 1"):
+        s2s.grad(total, (0, 1))(1.0, 1.0)

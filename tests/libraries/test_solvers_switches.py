@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from callbacks import Counted
 from numpy.testing import assert_allclose
 from scipy import integrate, optimize
 
@@ -121,15 +122,6 @@ def test_a_complex_integral_from_right_to_left():
         return integrate.quad(lambda t: 1j * k * t, 1.0, 0.0, complex_func=True)[0].imag
 
     assert_allclose(slope(f, 2.0), f(1.0))
-
-
-class Counted:
-    def __init__(self, f):
-        self.f, self.calls = f, 0
-
-    def __call__(self, *args):
-        self.calls += 1
-        return self.f(*args)
 
 
 def friction(k):

@@ -91,7 +91,7 @@ class Integral(Operation):
         places = np.unique(places[(places > low) & (places < high)])
         if not len(places):
             return []
-        search = _search(self.system, p, places[len(places) // 2], order)
+        search = _search(self.system, p, places[len(places) // 2], len(total), order)
         found = search.switches(places if self.limits[0] == low else places[::-1])
         if self.rule.weight and (moving := [x for x, kick in found if kick]):
             raise Refusal(_JUMP.format(moving[0]))
@@ -179,9 +179,9 @@ class Integral(Operation):
         return total * units, error * units
 
 
-def _search(system: System, p: Vector, inside: float, order: int) -> Search:
+def _search(system: System, p: Vector, inside: float, size: int, order: int) -> Search:
     """An integral is an ODE whose right-hand side ignores the state."""
-    state = np.zeros(len(system(np.float64(inside), p)))
+    state = np.zeros(size)
     return Search(system.derived(lambda x, y, p: system(x, p)), lambda x: state, p, inside, order)
 
 
@@ -212,13 +212,16 @@ def _between(solve: Solve, lifted: Lifted, low: Any, high: Any, rule: Quadrature
     anchor, towards, _ = next((e for e in ends if np.isfinite(e[0])), (0.0, 1.0, 0.0))
     if flaw := lifted.flaw_at(inside := np.float64(anchor + 0.4142 * towards)):
         raise Refusal(flaw)
+    f = functools.partial(_at, system.compiled(np.float64(0), p), p)
+
+    def search() -> Search:
+        return _search(system, solve.constant(p), inside, len(f(inside)), solve.order)
+
     total: Vector = 0.0
-    search = functools.partial(_search, system, solve.constant(p), inside, solve.order)
     for end, is_start in (low, True), (high, False):
         if joint := joint_at(solve, end, inward, is_start, search):
             total = solve.run(np.add, total, joint.kick(joint.before.y, p))
     ends = [end for end in ends if np.isfinite(end[0]) and solve.varies(end[0])]
-    f = functools.partial(_at, system.compiled(np.float64(0), p), p)
     if width and not all(_is_smooth(f, float(end), towards) for end, towards, _ in ends):
         return solve.run(np.add, total, _stretched(solve, lifted, low, high, rule))
     if width and solve.varies(p):

@@ -17,8 +17,8 @@ import numpy as np
 from s2s.dynamic.veils import require_still
 from s2s.extend.implicit import Refusal, Solve
 from s2s.libraries.scipy.solvers import jumps
-from s2s.libraries.scipy.solvers.switches import Cause, Search, Side, are_alike, moved_by
-from s2s.libraries.scipy.solvers.vectors import Vector
+from s2s.libraries.scipy.solvers.switches import Cause, Search, Side, are_alike
+from s2s.libraries.scipy.solvers.vectors import Vector, as_vector, following
 
 _NEAR = 2e-9
 """The search for switches stays this share of a span away from its ends, at most."""
@@ -101,4 +101,4 @@ class Joint:
 
 
 def _gap(cause: Cause, side: Side, end: Any, state: Vector, p: Vector) -> Vector:
-    return cause.gaps(moved_by(side.t, np.float64(end)), moved_by(side.y, state), p)[cause.entry]
+    return cause.gaps(following(side.t, as_vector(end)), following(side.y, state), p)[cause.entry]

@@ -81,15 +81,11 @@ def increment(f: Function, t: Any, y: Vector, p: Vector, h: Any, weights: Any, b
     return total
 
 
-def moved_by(value: Any, other: Any) -> Any:
-    """`value`, with the derivatives of `other`."""
-    return value + (other - stop_gradient(other))
-
-
 def _kick(system: System, cause: Cause, before: Side, after: Side, weights: Vector) -> System:
     def kick(t: Any, y: Vector, p: Vector) -> Vector:
         change, onward, delay = y - stop_gradient(y), np.zeros(len(y)), np.float64(0)
-        early, late = moved_by(before.t, t), moved_by(after.t, t)
+        shift = t - stop_gradient(t)  # a joint may move
+        early, late = before.t + shift, after.t + shift
         for _ in range(len(weights)):  # each Newton step makes one more order right
             gap = cause.gaps(early + delay, before.y + change + onward, p)[cause.entry][0]
             delay = delay - (gap - stop_gradient(gap)) / cause.rate
