@@ -101,7 +101,9 @@ class Fragment:
         """If not, a trial hears of each test as it is made."""
         self.can_run_again = False
         """If it refuses at run time, its parts may do better."""
-        self.varying = [can_vary(param.type) for param in block.params]
+        self.arity = len(block.params)
+        self.inexact = [k for k, param in enumerate(block.params) if can_vary(param.type)]
+        """The places of the inputs that can have a derivative."""
         self.arrays = [k for k, param in enumerate(block.params) if is_mutable(param.type)]
         """The places of the inputs that may be arrays or lists."""
         self._derived: dict[Any, Derived | NotStatic] = {}
@@ -110,17 +112,16 @@ class Fragment:
         """Code for trials also counts kinks, which is not worth a long compilation."""
         return not self.acts_outside and (not self.has_tests or (self.is_large and not is_steered))
 
-    def derived(
-        self, active: tuple[bool, ...], is_reverse: bool, is_final: bool
-    ) -> Derived | NotStatic:
-        key = (active, is_reverse, is_final)
-        if key not in self._derived:
+    def derived(self, is_reverse: bool, is_final: bool, *active: int) -> Derived | NotStatic:
+        """`active` are the places of the inputs that vary, in order."""
+        if (found := self._derived.get(key := (is_reverse, is_final, active))) is None:
             try:
                 with compiling():
-                    self._derived[key] = _Deriver(self, active, is_final).derive(is_reverse)
+                    found = _Deriver(self, active, is_final).derive(is_reverse)
             except NotStatic as failure:
-                self._derived[key] = failure.with_traceback(None)
-        return self._derived[key]
+                found = failure.with_traceback(None)
+            self._derived[key] = found
+        return found
 
 
 def compile_fragment(
@@ -190,7 +191,7 @@ def _shows_an_object(op: Call) -> bool:
 
 
 class _Deriver:
-    def __init__(self, fragment: Fragment, active: tuple[bool, ...], is_final: bool) -> None:
+    def __init__(self, fragment: Fragment, active: tuple[int, ...], is_final: bool) -> None:
         mapping: dict[Value, Value] = {}
         self.name, self.is_final = fragment.name, is_final
         self.block = block = clone(fragment.block, mapping)
@@ -199,7 +200,7 @@ class _Deriver:
         params = block.params
         self.written = [k for k, param in enumerate(params) if self.storage.is_written(param)]
         kept = [params[k] for k in self.written]
-        inputs = [param for param, is_active in zip(params, active, strict=True) if is_active]
+        inputs = [params[k] for k in active]
         self.activity = Activity(self.storage, inputs, [*block.yields, *kept])
         self.outputs = list(dict.fromkeys(filter(self.activity.is_active, block.yields)))
         self.shadowed = [k for k, param in enumerate(params) if self.activity.is_active(param)]

@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import inspect
 import types
-from time import perf_counter
 from typing import Any
 
 from s2s.dynamic import escapes, poison, rewrite
 from s2s.dynamic.level import STEP_BY_STEP, UNKNOWN, Args, Kwargs, Level, Outcome, WholeCall
 from s2s.dynamic.profiles import PROFILES, Author, Profile, new_profile
 from s2s.dynamic.reach import search
+from s2s.effort import seconds_running
 from s2s.frontend import operators, origins, synthetic
 from s2s.frontend.source import NoSource
 from s2s.rules.effects import OBSERVERS
@@ -44,16 +44,16 @@ def call_function(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         if profile.has_loop and profile.author is Author.PACKAGE and not level.is_trial:
             profile.has_regions = True  # it may run long
         return _follow(level, profile, fn, args, kwargs)
-    start = perf_counter()
+    start = seconds_running()
     is_reached = search([fn, *given], level.table, profile.most_searched)
-    middle = perf_counter()
+    middle = seconds_running()
     if is_reached is False:
         result = level.run(fn, *args, **kwargs)
     else:
         result = _follow(level, profile, fn, args, kwargs)
     if not level.is_trial:
         is_plain = None if is_reached is None else not is_reached
-        profile.note_search(middle - start, perf_counter() - middle, is_plain)
+        profile.note_search(middle - start, seconds_running() - middle, is_plain)
     return result
 
 

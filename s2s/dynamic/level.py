@@ -364,20 +364,19 @@ class Level(Sealed):
 
     def run_fragment(self, fragment: Fragment, found: tuple[Any, ...]) -> Outcome:
         """The fragment's result, in a tuple, or why it has no derivative for these inputs."""
-        table, inputs = self.table, found[: len(fragment.varying)]
-        shadows, active = [], []
-        for value, varies in zip(inputs, fragment.varying):  # noqa: B905  (a keyword is slow)
-            shadows.append(shadow := table.find(value) if varies else None)
-            active.append(shadow is not None)
-        derived = fragment.derived(tuple(active), self.is_reverse, self.parent is None)
+        table, inputs, shadows = self.table, found[: fragment.arity], {}
+        for k in fragment.inexact:
+            if (shadow := table.find(found[k])) is not None:
+                shadows[k] = shadow
+        derived = fragment.derived(self.is_reverse, self.parent is None, *shadows)
         if isinstance(derived, NotStatic):
             return derived
-        new: set[int] = set()
-        given = []
-        for k in derived.shadowed:
-            given.append(shadows[k] or table.adopt(inputs[k], new))
+        given = list(map(shadows.get, derived.shadowed))
+        if None in given:  # constants into which active values are written
+            new: set[int] = set()
+            given = [shadows.get(k) or table.adopt(inputs[k], new) for k in derived.shadowed]
         for k in derived.written:
-            if shadows[k] is None and type(inputs[k]) is np.ndarray and table.is_active(inputs[k]):
+            if k not in shadows and type(inputs[k]) is np.ndarray and table.is_active(inputs[k]):
                 table.expect_aliases(inputs[k])
             self.note_write(inputs[k])
         if self.is_reverse:

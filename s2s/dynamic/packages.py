@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 
+from s2s import effort
 from s2s.dynamic.shadows import SCALARS
 from s2s.frontend import origins
 from s2s.frontend.bytecode import imports_in, names_in
@@ -34,6 +35,22 @@ _BY_TEXT = ("getattr", "vars", "__dict__")
 _LABELS = frozenset[type]([str, bytes, int, bool, types.NoneType])
 _CODE = (type, types.FunctionType, types.ModuleType, types.CodeType, types.FrameType, np.ufunc)
 _ENDS: tuple[type, ...] = (*_LABELS, *_CODE, logging.Logger, np.dtype, np.generic, type(np.sum))
+_FROZEN = frozenset[type](
+    [
+        tuple,
+        frozenset,
+        property,
+        staticmethod,
+        classmethod,
+        types.MethodType,
+        types.BuiltinFunctionType,
+        types.MethodDescriptorType,
+        types.WrapperDescriptorType,
+        types.GetSetDescriptorType,
+        types.MemberDescriptorType,
+    ]
+)
+"""Their instances always hold the same objects."""
 _assigned: dict[tuple[Any, str], None] = {}
 """The attributes of modules and classes that were seen to be set. They are watched however far."""
 CENSUS: dict[int, Any] = {}
@@ -122,7 +139,8 @@ class _Watch:
         elif (inner := origins.python_function(value)) is not None:
             return [inner]
         elif not issubclass(cls := type(value), _ENDS) and not cls.__module__.startswith("s2s."):
-            self._holders.append(value)
+            if cls not in _FROZEN and not hasattr(cls, "func_globals"):  # Cython's function
+                self._holders.append(value)
             return [part for part in gc.get_referents(value) if type(part) not in _LABELS]
         return []
 
@@ -214,9 +232,11 @@ def held_for(
     if watch is None or not watch.update():
         if len(_watches) > _MOST_WATCHES:
             _watches.clear()
-        watch = _watches[key] = _Watch(functions, classes)
-        if watch.is_partial:
-            _take_census(watch.packages(), carries)
+        # A first watch is made once, and so says nothing of what later searches will cost.
+        with effort.counted() if watch is None else contextlib.nullcontext():
+            watch = _watches[key] = _Watch(functions, classes)
+            if watch.is_partial:
+                _take_census(watch.packages(), carries)
     if not watch.is_partial:
         return watch.numbers, []
     far = [vars(owner).get(name) for owner, name in list(_assigned)]

@@ -25,6 +25,8 @@ from s2s.rules.registry import RUN_TIME_RULES, FunctionsOf
 _LONGEST_PAUSE = 255
 _SLOWDOWN = 8.0
 """Rewritten code takes about this many times as long as plain code."""
+_IN_VAIN = 0.01
+"""The share of a call's time that may go to searches which find something. Such calls nest."""
 _SECONDS_TO_REWRITE, _SECONDS_FOR_AN_OBJECT = 1e-3, 1.5e-7
 _FIRST_SEARCH = 4000
 """How many objects are searched, until a function is known to repay more."""
@@ -76,7 +78,7 @@ class Profile:
         """What compiling it whole may cost, or 0 if that is not worth trying."""
         self.keeps_books = False
         """It will not be compiled, so while no search is due it is simply run rewritten."""
-        self._calls = 0
+        self._calls, self._is_dense = 0, False
         self._wasted = 0.0
         self._operations = self._own_operations = 0
 
@@ -84,7 +86,7 @@ class Profile:
         """The seconds of a search and of the call. `is_plain` is None if the search gave up."""
         if is_plain is None:
             self.most_searched = max(_FIRST_SEARCH, int(ran / _SECONDS_FOR_AN_OBJECT))
-        gain = ran * _SLOWDOWN if is_plain else ran / _SLOWDOWN
+        gain = ran * _SLOWDOWN if is_plain else ran * _IN_VAIN
         if is_plain:
             self._wasted = max(self._wasted + searched - gain, 0.0)
         patience = _SECONDS_TO_REWRITE * (30 if self.author is Author.SPECIAL else 1)
@@ -95,15 +97,18 @@ class Profile:
         """It has run rewritten."""
         self._calls += 1
         has_failed = self.failures is not None and len(self.failures) > 0
-        self.keeps_books = self._calls > _FEW_CALLS and (has_failed or not self.most_steps)
+        self.has_regions |= has_failed  # it is worth compiling, if only in parts
+        self.keeps_books = self._calls > _FEW_CALLS and (has_failed or not self._is_dense)
 
     def note_operations(self, count: int, own: int) -> None:
         """A call has made `count` operations one by one, `own` of them in its own frame."""
         self._operations += count
         self._own_operations += own
         self.has_regions |= own >= _DENSE and self._own_operations >= _HOT
-        if count >= _DENSE and self._operations >= _HOT and self.author is Author.PACKAGE:
-            self.most_steps = max(self.most_steps, 1500 + 30 * min(count, 1000))
+        if count >= _DENSE and self.author is Author.PACKAGE:
+            self._is_dense = True
+            if self._operations >= _HOT:
+                self.most_steps = max(self.most_steps, 1500 + 30 * min(count, 1000))
 
 
 def _author_of(fn: Any) -> Author:

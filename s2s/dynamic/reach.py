@@ -160,7 +160,7 @@ def in_packages(
     roots: list[Any], seen: dict[int, Any], carries: Callable[[Any], bool]
 ) -> list[Any]:
     """What the code of installed packages may read, among all that was `seen` behind `roots`."""
-    if not any(map(callable, roots)) and types.FunctionType not in map(type, seen.values()):
+    if not any(map(_may_run_python, roots)) and types.FunctionType not in map(type, seen.values()):
         return []
     code: list[Any] = list(filter(callable, seen.values()))
     functions = [
@@ -174,6 +174,11 @@ def in_packages(
     near, far = packages.held_for(functions, classes, carries)
     variables = contextvars.copy_context().values()
     return [*near, *reachable(variables), *reachable(far, closed=packages.CENSUS)]
+
+
+def _may_run_python(value: Any) -> bool:
+    """A class such as `float` is mostly given as a dtype, and calls nothing by itself."""
+    return origins.is_python_class(value) if type(value) is type else callable(value)
 
 
 def _is_installed(file: str) -> bool:

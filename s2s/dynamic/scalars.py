@@ -57,10 +57,12 @@ def compute(level: Level, fn: Any, a: Any, b: Any) -> Any:
 def _derive(level: Level, key: tuple[Any, ...], a: Any, b: Any) -> Derived | None:
     fn, _, _, is_left_constant, is_right_constant, is_reverse = key
     fragment = level.single_operation(fn, (a, b))
-    varies = (not is_left_constant, not is_right_constant)
-    is_usual = fragment is not None and len(fragment.varying) == 2
-    found = fragment.derived(varies, is_reverse, True) if fragment and is_usual else None
-    is_plain = isinstance(found, Derived) and len(found.shadowed) == sum(varies)
+    active = [
+        k for k, is_constant in enumerate([is_left_constant, is_right_constant]) if not is_constant
+    ]
+    is_usual = fragment is not None and fragment.arity == 2
+    found = fragment.derived(is_reverse, True, *active) if fragment and is_usual else None
+    is_plain = isinstance(found, Derived) and found.shadowed == active
     _derived[key] = found if isinstance(found, Derived) and is_plain else None
     return _derived[key]
 

@@ -8,6 +8,7 @@ shadow of a view is the same view of the shadow.
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import io
 import operator
 import os
@@ -55,6 +56,7 @@ _WITHOUT_MEMORY = SCALARS | LABELS | {tuple, list, dict}
 """These neither share memory with an array nor name a file."""
 _WITH_MEMORY = (np.ndarray, *memory.BUFFERS)
 _FIRST_PURGE = 8
+_HEADER, _pointer_at = object.__basicsize__, ctypes.c_size_t.from_address
 
 
 def base_of(array: Any) -> Any:
@@ -74,8 +76,8 @@ def base_of(array: Any) -> Any:
 
 
 def address(array: Any) -> int:
-    start: int = array.__array_interface__["data"][0]
-    return start
+    """Of its first entry. NumPy's ABI puts that first, and `__array_interface__` is slow."""
+    return _pointer_at(id(array) + _HEADER).value
 
 
 class Cell:
@@ -97,19 +99,49 @@ class Cell:
 
 
 class Buffer:
-    """The derivative of a block of memory: a contiguous array of the same extent."""
+    """The derivative of a block of memory: a contiguous array of the same extent.
 
-    __slots__ = ("dtype", "is_written", "shape", "start")
+    Most arrays are all of their memory, in C's order, and need no `Window` on it.
+    """
+
+    __slots__ = ("dtype", "is_written", "shape", "start", "strides")
+    overlaps = False
 
     def __init__(self, base: Any, dtype: np.dtype[Any]) -> None:
-        self.dtype, self.is_written = base.dtype if base.dtype.kind in "fc" else dtype, False
+        self.dtype = own = base.dtype
+        self.is_written = False
         self.start: int | None = None
-        """The address of the memory. It is slow to find, and only views need it."""
-        if base.flags.c_contiguous and self.dtype is base.dtype and base.ndim:
-            self.shape = base.shape
-        else:
-            self.start, end = byte_bounds(base) if base.size else (0, 0)
-            self.shape = (-(-(end - self.start) // self.dtype.itemsize),)
+        """The address of the memory, which only views need."""
+        self.strides: tuple[int, ...] | None = None
+        """Those of the base, if the derivative has its layout."""
+        if own is not dtype and own.kind not in "fc":
+            self.dtype = dtype
+        elif base.flags.c_contiguous and base.ndim:
+            self.shape, self.strides = base.shape, base.strides
+            return
+        self.start, end = byte_bounds(base) if base.size else (0, 0)
+        self.shape = (-(-(end - self.start) // self.dtype.itemsize),)
+
+    def shadow_of(self, array: Any, base: Any) -> Buffer | Window:
+        if array is base and array.strides == self.strides:
+            if array.dtype is self.dtype and array.shape == self.shape:
+                return self
+        return Window(self, array, base)
+
+    def read(self, store: Store, run: Run) -> Any:
+        """The derivative's own memory, which may be written."""
+        if (found := store.get(self)) is None:
+            found = store[self] = np.zeros(self.shape, self.dtype)
+        return found
+
+    def take(self, store: Store, run: Run) -> Any:
+        return store.pop(self, None)
+
+    def put(self, store: Store, run: Run, value: Any) -> None:
+        run(operator.setitem, self.read(store, run), ..., value)
+
+    def add(self, store: Store, run: Run, value: Any) -> None:
+        run(add_at, self.read(store, run), ..., value)
 
 
 class Window:
@@ -135,17 +167,8 @@ class Window:
             buffer.start = address(base)
         self.offset = address(array) - buffer.start
 
-    def _memory(self, store: Store) -> Any:
-        found = store.get(self.buffer)
-        if found is None:
-            found = store[self.buffer] = np.zeros(self.buffer.shape, self.buffer.dtype)
-        return found
-
     def read(self, store: Store, run: Run) -> Any:
-        """The derivative's own memory, which may be written."""
-        whole = self._memory(store)
-        if self.is_whole and whole.strides == self.strides and whole.shape == self.shape:
-            return whole
+        whole = self.buffer.read(store, run)
         return np.ndarray(self.shape, self.dtype, whole, self.offset, self.strides)
 
     def _positions(self) -> Any:
@@ -173,10 +196,24 @@ class Window:
 
     def add(self, store: Store, run: Run, value: Any) -> None:
         if self.overlaps:
-            flat = self._memory(store).reshape(-1).view(self.dtype)
+            flat = self.buffer.read(store, run).reshape(-1).view(self.dtype)
             run(np.add.at, flat, self._positions(), value)
         else:
             run(add_at, self.read(store, run), ..., value)
+
+
+def blank_of(value: Any) -> Any:
+    """Enough of a number, an array or a list to make a zero for it."""
+    if type(value) is np.ndarray:
+        return value.shape, value.dtype
+    return list(map(blank_of, value)) if type(value) is list else None
+
+
+def zero_for(blank: Any) -> Any:
+    if type(blank) is tuple:
+        shape, dtype = blank
+        return np.zeros(shape, dtype if dtype.kind in "fc" else float)
+    return 0.0 if blank is None else list(map(zero_for, blank))
 
 
 class Items:
@@ -184,16 +221,11 @@ class Items:
 
     def __init__(self, shadows: list[Any], items: list[Any]) -> None:
         self.shadows = shadows
-        self.kinds = [
-            (item.shape, np.result_type(item, 0.0)) if type(item) is np.ndarray else None
-            for item in items
-        ]
+        self.blanks = list(map(blank_of, items))
 
     def _filled(self, found: list[Any]) -> list[Any]:
-        pairs = zip(found, self.kinds, strict=True)
-        return [
-            d if d is not None else 0.0 if kind is None else np.zeros(*kind) for d, kind in pairs
-        ]
+        pairs = zip(found, self.blanks, strict=True)
+        return [zero_for(blank) if d is None else d for d, blank in pairs]
 
     def read(self, store: Store, run: Run) -> Any:
         return self._filled([shadow and shadow.read(store, run) for shadow in self.shadows])
@@ -213,7 +245,7 @@ class Items:
                 shadow.add(store, run, value)
 
 
-Shadow = Cell | Window | Items
+Shadow = Cell | Buffer | Window | Items
 
 
 def _file_key(file: Any) -> str | None:
@@ -353,7 +385,7 @@ class Table:
         if type(value) is np.ndarray:
             base = value if value.base is None else base_of(value)
             entry = self.active.get(id(base))
-            return entry and Window(entry[1], value, base)
+            return entry and entry[1].shadow_of(value, base)
         if type(value) is list:
             shadows = list(map(self.find, value))
             return Items(shadows, value) if any(shadows) else None
@@ -368,15 +400,14 @@ class Table:
                 active[id(value)] = value, (cell := Cell())
                 return cell
             return Items([self.adopt(item, new) for item in value], value) if cls is list else None
-        if value.dtype.kind not in "fc":
+        if (dtype := value.dtype).kind not in "fc":
             return None
         key = id(base := value if value.base is None else base_of(value))
-        if key not in active:
-            new.add(key)
-            active[key] = base, Buffer(base, value.dtype)
-        elif key not in new:
-            return None
-        return Window(active[key][1], value, base)
+        if key in active:
+            return active[key][1].shadow_of(value, base) if key in new else None
+        new.add(key)
+        active[key] = base, (buffer := Buffer(base, dtype))
+        return buffer if buffer.strides and base is value else Window(buffer, value, base)
 
     def purge(self) -> None:
         """Forget the values that only this table still holds."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic.fragments import Derived
-from s2s.dynamic.shadows import NUMBERS, Items, Run, Store, Table
+from s2s.dynamic.shadows import NUMBERS, Run, Store, Table, blank_of, zero_for
 
 Step = Callable[[Store, Run], None]
 """The reverse of one fragment."""
@@ -48,10 +48,11 @@ def record(
     result, outputs, saved = derived.run(*inputs) if run is plainly else run(derived.run, *inputs)
     if given:
         new: set[int] = set()
-        made, blanks = [], []
-        for output in outputs:
-            made.append(table.adopt(output, new))
-            blanks.append(_blank(output) if type(output) in (np.ndarray, list) else None)
+        if len(outputs) == 1 and not derived.written:  # with no seed, it will have nothing to do
+            made, blanks = [table.adopt(outputs[0], new)], []
+        else:
+            made = [table.adopt(output, new) for output in outputs]
+            blanks = list(map(blank_of, outputs))
         tape.append(functools.partial(_step_back, derived, saved, given, made, blanks))
     return result
 
@@ -73,19 +74,6 @@ def _is_complex(value: Any) -> bool:
     return np.iscomplexobj(value)
 
 
-def _blank(output: Any) -> Any:
-    """Enough of an array or a list to make a zero for it."""
-    if type(output) is list:
-        return Items([None] * len(output), output)
-    return output.shape, output.dtype
-
-
-def _zero(blank: Any, store: Store, run: Run) -> Any:
-    if isinstance(blank, Items):
-        return blank.read(store, run)
-    return 0.0 if blank is None else np.zeros(blank[0], np.result_type(blank[1], 0.0))
-
-
 def _step_back(
     derived: Derived,
     saved: Any,
@@ -103,7 +91,7 @@ def _step_back(
         return
     for k in range(len(made)) if missing else ():
         if seeds[k] is None:
-            seeds[k] = _zero(blanks[k], store, run)
+            seeds[k] = zero_for(blanks[k])
     sums = []
     for k in derived.arrays:
         window = given[k]

@@ -73,8 +73,7 @@ class _Watcher(Interpreter):
         return super().call(fn, *args, **kwargs)
 
     def run_fragment(self, fragment: Fragment, found: tuple[Any, ...]) -> tuple[Any] | NotStatic:
-        pairs = zip(found, fragment.varying, strict=False)
-        active = tuple([varies and self.table.find(value) is not None for value, varies in pairs])
+        active = tuple([k for k in fragment.inexact if self.table.find(found[k]) is not None])
         known = _verdicts.setdefault(fragment, {})
         if active not in known:
             known[active] = _judged(fragment, active, self.parent is None)
@@ -90,13 +89,13 @@ def _may_repeat(op: Op) -> bool:
     return isinstance(op, Loop) or routine_of(op) is not None
 
 
-def _judged(fragment: Fragment, active: tuple[bool, ...], is_final: bool) -> tuple[bool, bool]:
+def _judged(fragment: Fragment, active: tuple[int, ...], is_final: bool) -> tuple[bool, bool]:
     """Whether it is linear in the active inputs, and whether it changes more than tangents."""
-    derived = fragment.derived(active, True, is_final)
+    derived = fragment.derived(True, is_final, *active)
     if isinstance(derived, NotStatic):
         return True, False  # it will not run
     has_effects = fragment.has_writes or any(map(has_effect, calls(fragment.block)))
-    inputs = [value for value, is_on in zip(fragment.block.params, active, strict=True) if is_on]
+    inputs = [fragment.block.params[k] for k in active]
     is_plain = is_linear(fragment.block, inputs)
     return is_plain, has_effects or not set(derived.written) <= set(derived.shadowed)
 

@@ -64,7 +64,12 @@ def key_of(cx: Context, key: Abstract) -> Any:
 
 def key_in(cx: Context, mapping: Abstract, key: Abstract) -> Any:
     tables.prefer_for(cx, mapping, key)
-    return key_of(cx, key)
+    found = key_of(cx, key)
+    try:
+        hash(found)
+    except TypeError as error:
+        cx.fail(TypeError, str(error))
+    return found
 
 
 def entries_for(cx: Context, mapping: Abstract, key: Any) -> dict[Any, Abstract]:

@@ -186,7 +186,13 @@ def with_short_lines(text: str) -> str:
         indent, names, inner = line["indent"], line["names"], line["indent"] + "    "
         if len(line[0]) <= _WIDEST:
             return line[0]
-        rows = textwrap.fill(f"{names},", _WIDEST, initial_indent=inner, subsequent_indent=inner)
+        rows = textwrap.fill(
+            f"{names},",
+            _WIDEST,
+            initial_indent=inner,
+            subsequent_indent=inner,
+            break_long_words=False,
+        )
         before, after = line[0][len(indent) :].split(names, 1)
         return f"{indent}{before or '('}\n{rows}\n{indent}{'' if before else ')'}{after}"
 

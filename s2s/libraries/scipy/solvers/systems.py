@@ -77,7 +77,7 @@ def convert(
     )
     if version.code is None or version.code.has_writes or (rewrite and version.code.is_optimistic):
         return None
-    inputs = found[: len(version.code.varying)]
+    inputs = found[: version.code.arity]
     places = {id(arg): k for k, arg in enumerate(args)}
     roles = tuple([places.get(id(value), -1) for value in inputs])
     if (is_final, rewrite) not in (built := _built.setdefault(version.code, {})):
