@@ -11,7 +11,8 @@ A constant factor of 0 likewise makes its term constant, whatever slope comes af
     np.sqrt(rate * times)             # where times is 0, the infinite slope counts for nothing
 
 Guarding those products, and those at and before a matrix product, costs more and is rarely needed.
-*Hasty* code leaves them plain, and is replaced by code that guards them if it gives NaN.
+*Hasty* code leaves them plain, as it does most products of single numbers, and is replaced by
+code that guards them if it gives NaN.
 """
 
 from __future__ import annotations
@@ -47,7 +48,8 @@ _STEEP = (np.sqrt, np.cbrt, np.arcsin, np.arccos, math.sqrt, math.cbrt, math.asi
 _SCALINGS = {operator.mul: 2, np.multiply: 2, operator.truediv: 1, np.divide: 1}
 """How many of the leading operands of each are factors."""
 _PRODUCTS = (*_SCALINGS, *POWERS, np.square, abs, np.absolute)
-_UNBOUNDED = (operator.add, operator.sub, operator.neg, operator.mul, operator.pow, np.sin, np.cos)
+_SUMS = (operator.add, operator.sub, operator.neg)
+_UNBOUNDED = (*_SUMS, operator.mul, operator.pow, np.sin, np.cos)
 State = dict[Value, Zeros]
 
 
@@ -90,6 +92,13 @@ class Selection:
         if self.trusts_loops:
             self._doubts_loops, self.trusts_loops = True, False
             self._analyse()
+
+    def trust_scalars(self) -> None:
+        """Leave products of single numbers plain. What a branch leaves out is seldom infinite."""
+        overflows = overflow_paths(self.storage.block)
+        for op, zeros in self.zeros.items():
+            if zeros >= Zeros.SOME and not self.least and op not in overflows and _is_tame(op):
+                self.zeros[op], self.lacks_guards = Zeros.NONE, True
 
     def guard_infinities(self) -> None:
         """Let a constant zero cancel any infinity, and any zero a steep slope.
@@ -266,6 +275,15 @@ def _is_steep(op: Call) -> bool:
     if op.fn in POWERS:
         return not isinstance(op.args[1], Const) or 0 < op.args[1].value.real < 1
     return op.fn in _STEEP
+
+
+def _is_tame(op: Op) -> bool:
+    """Whether it is a function of single numbers, with slopes that are finite where those are."""
+    if not isinstance(op, Call) or op.rule.form != "elementwise" or op.fn in _SUMS:
+        return False
+    rule = op.rule
+    is_wild = rule.singular or rule.overflows or rule.selects or rule.absorbs
+    return not is_wild and op.results[0].number.is_scalar
 
 
 def _may_be_zero(value: Value) -> bool:

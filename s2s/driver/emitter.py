@@ -276,6 +276,8 @@ class Emitter:
         is_last_try = options.has_met_nan or options.is_trial or is_alone
         if is_last_try or not can_run_again(traced.block, traced.storage):
             adjoint.selection.doubt_loops()
+        elif is_hasty and not self.cx.active_calls:  # no code of the user's could swallow a NaN
+            adjoint.selection.trust_scalars()
         watch_in_reverse(traced.storage, traced.activity, adjoint.selection)
         self.cx.may_meet_infinity |= adjoint.selection.trusts_loops
         if adjoint.selection.lacks_guards:

@@ -139,6 +139,8 @@ def compare(level: Level, name: str, a: Any, b: Any) -> Any:
     if left in REAL and right in REAL and not level.is_trial:
         if tie_tests.are_apart(level, a, b, is_order=name not in ("eq", "ne")):
             return fn(a, b)
+    if level.are_constant((a, b)):
+        return fn(a, b)
     if type(a) not in NUMBERS or type(b) not in NUMBERS:
         own = _followed(level, left, operators.method_name(fn))
         reflected = _followed(level, right, operators.reflected_name(fn))

@@ -47,6 +47,8 @@ def callee(level: Level, fn: Any) -> Callee:
                 return fn  # type: ignore[no-any-return]
             if name in _KEYED or owners is str:
                 return partial(_with_constants if owners is str else _with_key, level, fn)
+    elif cls is _BUILT_IN and owners is np.ndarray:
+        return partial(_of_array, level, fn)
     elif cls in _LASTING:
         if (found := level.callees.get(fn) or _first_found(level, fn)) is not None:
             return found
@@ -66,6 +68,12 @@ def _with_constants(level: Level, method: Any, /, *args: Any, **kwargs: Any) -> 
     return level.call(method, *args, **kwargs)
 
 
+def _of_array(level: Level, method: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if level.are_constant((method.__self__, *args, *kwargs.values())):
+        return method(*args, **kwargs)
+    return level.call(method, *args, **kwargs)
+
+
 def _first_found(level: Level, fn: Any) -> Callee | None:
     if type(fn) is _FUNCTION:
         return _bookkeeper(level, fn)
@@ -74,7 +82,8 @@ def _first_found(level: Level, fn: Any) -> Callee | None:
         if rule.always and type(fn) not in (np.ufunc, DISPATCHER):
             found = fn if rule.apply is as_it_is else partial(rule.apply, level, fn)
     elif registry.has_rule(fn):
-        found = partial(_by_rule, level, fn)
+        measures = getattr(registry.primitive_of(fn), "measures", False)
+        found = partial(_measured if measures else _by_rule, level, fn)
     elif isinstance(fn, type) and _only_initialises(level, fn):
         found = partial(_construct, level, fn)
     level.callees[fn] = found = partial(level.call, fn) if found is None else found
@@ -82,9 +91,18 @@ def _first_found(level: Level, fn: Any) -> Callee | None:
 
 
 def _by_rule(level: Level, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if kwargs or not NUMBERS.issuperset(map(type, args)):  # a class may take the call over
-        return level.call(fn, *args, **kwargs)
-    return by_rule(level, fn, args, kwargs)
+    if not kwargs and NUMBERS.issuperset(map(type, args)):
+        return by_rule(level, fn, args, kwargs)
+    if level.are_constant((*args, *kwargs.values())):
+        return fn(*args, **kwargs)
+    return level.call(fn, *args, **kwargs)  # a class may take the call over
+
+
+def _measured(level: Level, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A shape or the like, which says nothing of the entries."""
+    if not kwargs and NUMBERS.issuperset(map(type, args)):
+        return fn(*args)
+    return level.call(fn, *args, **kwargs)
 
 
 def _only_initialises(level: Level, cls: Any) -> bool:

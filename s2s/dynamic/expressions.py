@@ -101,15 +101,15 @@ class Expressions(gast.NodeTransformer):  # type: ignore[misc]
 
     def __init__(self, first_parameter: str | None) -> None:
         self.first_parameter = first_parameter
-        self.regions: dict[Node, int] = {}
-        """The expressions that are first tried as one fragment, with the keys of their regions."""
+        self.regions: dict[Node, tuple[int, Node]] = {}
+        """The expressions that are first tried as one fragment, each with a key and a call."""
 
     def visit(self, node: Node) -> Node:
-        key, slow = self.regions.pop(node, None), super().visit(node)
-        if key is None:
+        region, slow = self.regions.pop(node, None), super().visit(node)
+        if region is None:
             return slow
-        result = gast.Constant(RESULT, None)
-        fast = gast.BoolOp(gast.And(), [on_level("tries", key), on_level("region", key)])
+        (key, call), result = region, gast.Constant(RESULT, None)
+        fast = gast.BoolOp(gast.And(), [on_level("tries", key), call])
         either = gast.BoolOp(gast.Or(), [fast, gast.Dict([result], [slow])])
         return gast.copy_location(gast.Subscript(either, result, gast.Load()), node)
 

@@ -47,7 +47,7 @@ STEP_BY_STEP = NotStatic("each operation runs by itself")
 _UNCOMPILED = Version[Fragment](lambda *_: None, None, STEP_BY_STEP)
 _STEPS_FOR_A_TRIAL = 300
 _ALLOWANCE = 4.0
-"""Seconds by which compiling may exceed running in one call. Then packages wait for the next."""
+"""Seconds by which compiling may exceed running in a call. Then only the user's loops compile."""
 _MOST_INLINED = 400
 """Operations. To inline a larger function saves a package less than it costs to compile again."""
 _LARGE_FUNCTIONS: weakref.WeakSet[CodeType] = weakref.WeakSet()
@@ -122,6 +122,8 @@ class Level(Sealed):
         self.table = Table(blame.of_shared_memory, is_outermost=parent is None)
         self.carries = self.table.carries
         self.is_trial = type(self.witness) is Trial
+        if self.is_trial and not self.witness.compiles_whole:
+            self.compiles_whole = False
         self.takes_shortcuts = False
         """It is an ordinary level, with no other around it."""
         self.methods: dict[tuple[type, str], Any] = {}
@@ -191,9 +193,13 @@ class Level(Sealed):
                 if inner := self.at_a_glance(value, depth - 1):
                     return True
                 answer = None if inner is None else answer
-            elif cls is not type or origins.is_python_class(value):
+            elif origins.is_python_class(value) if cls is type else not isinstance(value, np.dtype):
                 answer = None
         return answer
+
+    def are_constant(self, values: Any) -> bool:
+        """Whether they are plainly so, and no one needs to hear of what NumPy does with them."""
+        return self.takes_shortcuts and self.at_a_glance(values) is False
 
     def member(self, cls: type, name: str) -> Any:
         """What a class or a base defines under a name, or None. It is looked up once in a call."""
@@ -321,11 +327,10 @@ class Level(Sealed):
         for_trials: bool,
     ) -> tuple[Version[Fragment], tuple[Any, ...]]:
         versions = versions_for((key, is_guarded, for_trials), 16 if is_whole else None)
-        if versions.entries:
-            if found := (first := versions.entries[0]).guard(callee, args, kwargs):
-                return first, found
-        if not (steps := self._steps_to_spend(source, versions, for_trials)):
-            return versions.known(callee, args, kwargs) or (_UNCOMPILED, ())
+        if (known := versions.known(callee, args, kwargs)) is not None:
+            return known
+        if not (steps := self._steps_to_spend(source, versions, is_whole, for_trials)):
+            return _UNCOMPILED, ()
         options = Options(True, is_whole, is_guarded, is_trial=for_trials, most_steps=steps)
         if source.is_installed and not source.has_loop:
             options = options._replace(kept_apart=frozenset(_LARGE_FUNCTIONS))
@@ -337,13 +342,15 @@ class Level(Sealed):
                 _LARGE_FUNCTIONS.add(callee.__code__)
         return version, found
 
-    def _steps_to_spend(self, source: Source, versions: Versions[Any], for_trials: bool) -> int:
+    def _steps_to_spend(
+        self, source: Source, versions: Versions[Any], is_whole: bool, for_trials: bool
+    ) -> int:
+        is_overdue = effort.surplus() - self._start > _ALLOWANCE
         if not source.is_installed:
-            return source.most_steps
+            return 0 if is_overdue and is_whole and not source.has_loop else source.most_steps
         if self.is_trial:  # a few runs repay only a loop
             return _STEPS_FOR_A_TRIAL if for_trials and source.has_loop else 0
-        must_wait = versions.is_resting() or effort.surplus() - self._start > _ALLOWANCE
-        return 0 if must_wait else source.most_steps
+        return 0 if is_overdue or versions.is_resting() else source.most_steps
 
     def _serves_trial(self, version: Version[Fragment]) -> bool:
         if version.code is None:

@@ -37,7 +37,8 @@ from s2s.versions import OVERLAP
 
 
 def by_rule(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
-    values = [*args, *kwargs.values()]
+    if level.are_constant(values := [*args, *kwargs.values()]):
+        return fn(*args, **kwargs)
     if not NUMBERS.issuperset(map(type, args)):
         if (result := conversion.by_number_hooks(level, fn, args, kwargs)) is not NotImplemented:
             return result

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import operator
 import types
 from typing import Any
@@ -72,16 +71,17 @@ class Region:
     def name_for(self, callee: Any) -> str:
         return f"{self.definition.name.strip('<>')}_line_{self.lines[0]}"
 
-    def run(self, level: Level, frame: types.FrameType) -> dict[str, Any] | None:
-        """Run as compiled code. Returns what was assigned, or None if that cannot be done."""
+    def is_due(self, level: Level) -> bool:
         # Beside a loop, a guard that fails costs nothing.
-        if self.backoff.pause and not self.has_loop and not self.backoff.is_due(level.is_trial):
-            return None
-        variables, namespace = frame.f_locals, frame.f_globals
-        if self.surroundings.__globals__ is not namespace:
-            self.surroundings = types.FunctionType(_blank.__code__, namespace)
+        return not self.backoff.pause or self.has_loop or self.backoff.is_due(level.is_trial)
+
+    def run(
+        self, level: Level, frame: types.FrameType, args: tuple[Any, ...]
+    ) -> dict[str, Any] | None:
+        """Run as compiled code. Returns what was assigned, or None if that cannot be done."""
+        if self.surroundings.__globals__ is not frame.f_globals:
+            self.surroundings = types.FunctionType(_blank.__code__, frame.f_globals)
             self.surroundings.__qualname__ = self.definition.name
-        args = tuple(map(variables.get, self.inputs, itertools.repeat(UNSET)))
         found = level.compiled(self, self, self.surroundings, args, {}, True)
         if found is STEP_BY_STEP:
             return None

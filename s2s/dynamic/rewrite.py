@@ -110,6 +110,17 @@ def _loops_over_a_call(node: Node) -> bool:
     return callee is not None and getattr(callee, "id", "") not in _ITERATORS
 
 
+def _returns_in(loop: Node) -> list[list[Node]]:
+    """The arms of its branches that end by returning a call, if to `break` there closes nothing."""
+    callee = getattr(getattr(loop, "iter", None), "func", None)
+    is_plain = isinstance(loop, gast.While) or getattr(callee, "id", "") == "range"
+    arms = [loop.body] if is_plain else []
+    for arm in arms:  # the list grows
+        arms += [part for n in arm if isinstance(n, gast.If) for part in (n.body, n.orelse) if part]
+    ends = [arm for arm in arms if isinstance(arm[-1], gast.Return)]
+    return [arm for arm in ends if any(isinstance(n, gast.Call) for n in gast.walk(arm[-1]))]
+
+
 def _taking(name: str) -> Node:
     """The statement that takes over a variable, or the result, if a region has set it."""
     value = gast.Subscript(variable(DONE), key := gast.Constant(name, None), gast.Load())
@@ -140,6 +151,8 @@ class _Rewriter:
         self.shared |= {
             name for node in deferred if node not in consumed for name in scopes.free_names(node)
         }
+        parameters = set(scopes.parameters(definition.node))
+        self.assigned = liveness.assigned_before(body, parameters) if has_regions else {}
         self.has_regions &= not any(map(_may_read_the_frame, scopes.own_nodes(body)))
         self.for_handlers: set[str] = set()
         """The names that may be read after an exception in the present statement."""
@@ -175,10 +188,15 @@ class _Rewriter:
             start = max(end, start + 1)
         return result
 
-    def new_region(self, body: list[Node], outputs: list[str]) -> regions.Region:
-        inputs = liveness.live_before(body, set(), set()) & self.variables
-        self.regions.append(regions.Region(self.definition, body, sorted(inputs), outputs))
-        return self.regions[-1]
+    def attempt(
+        self, body: list[Node], outputs: list[str], first: Node
+    ) -> tuple[regions.Region, Node]:
+        """A new region that begins in the statement `first`, and the call that runs it."""
+        inputs = sorted(liveness.live_before(body, set(), set()) & self.variables)
+        self.regions.append(region := regions.Region(self.definition, body, inputs, outputs))
+        if set(inputs) <= self.assigned.get(first, set()) - self.shared:
+            return region, on_level("region", region.key, *map(variable, inputs))
+        return region, on_level("region_in_frame", region.key)
 
     def region(
         self, body: list[Node], lives: list[set[str]], start: int, end: int, exits: set[str]
@@ -186,6 +204,8 @@ class _Rewriter:
         """Try the statements as one fragment; else each half; else one operation at a time."""
         if end - start == 1 and _loops_over_a_call(body[start]):
             slow = self.items_then_loop(body[start], lives[end], exits)
+        elif end - start == 1 and _returns_in(body[start]):
+            slow = self.loop_then_return(body[start], lives[end], exits)
         elif end - start == 1:
             slow = self.statement(body[start], lives[end], exits)
         else:
@@ -198,10 +218,10 @@ class _Rewriter:
             return slow
         bound = scopes.bound_names(statements)
         outputs = [name for name in bound if name in lives[end] | self.for_handlers]
-        region = self.new_region(statements, outputs)
+        region, call = self.attempt(statements, outputs, statements[0])
         returns = any(isinstance(node, gast.Return) for node in scopes.own_nodes(statements))
         taken = [_taking(name) for name in [RESULT] * returns + outputs] or [gast.Pass()]
-        attempt = gast.NamedExpr(variable(DONE, gast.Store), on_level("region", region.key))
+        attempt = gast.NamedExpr(variable(DONE, gast.Store), call)
         has_run = gast.Compare(attempt, [gast.IsNot()], [gast.Constant(None, None)])
         test = gast.BoolOp(gast.And(), [on_level("tries", region.key), has_run])
         return [gast.copy_location(gast.If(test, taken, slow), statements[0])]
@@ -218,6 +238,30 @@ class _Rewriter:
         refresh = gast.copy_location(gast.Expr(on_level("builtins.locals")), node)
         looping = gast.Try(self.block([loop], after, exits), [], [], [drop, refresh])
         return [*self.statement(first, after, exits), gast.copy_location(looping, node)]
+
+    def loop_then_return(self, node: Node, after: set[str], exits: set[str]) -> list[Node]:
+        """An iteration may be static though what it returns is not, such as a report."""
+        self.variables |= {name := f"__exit_{node.lineno}_{node.col_offset}__"}
+        loop = scopes.copied(node)
+
+        def taking(number: int) -> Node:
+            return gast.Assign([variable(name, gast.Store)], gast.Constant(number, None), None)
+
+        made = [gast.copy_location(taking(0), node), loop]
+        for number, arm in enumerate(_returns_in(loop), 1):
+            result = arm.pop()
+            arm += [gast.copy_location(part, result) for part in (taking(number), gast.Break())]
+            is_taken = gast.Compare(variable(name), [gast.Eq()], [gast.Constant(number, None)])
+            made.append(gast.copy_location(gast.If(is_taken, [result], []), result))
+        for statement in made:
+            gast.fix_missing_locations(statement)
+        self.assigned |= liveness.assigned_before(made, self.assigned.get(node, set()))
+        ahead = liveness.live_before(made[2:], after, exits)
+        return [
+            made[0],
+            *self.block([loop], ahead, exits),
+            *self.block(made[2:], after, exits),
+        ]
 
     def statement(self, original: Node, after: set[str] | None, exits: set[str]) -> list[Node]:
         node = copy.copy(original)
@@ -303,8 +347,8 @@ class _Rewriter:
             has_formulas = self.has_regions and not self.is_in_class
             for part in _formulas(node, after is not None) if has_formulas else ():
                 result = gast.copy_location(gast.Return(scopes.copied(part)), part)
-                formula = self.new_region([result], [])
-                formula.is_statements, self.expressions.regions[part] = False, formula.key
+                formula, call = self.attempt([result], [], original)
+                formula.is_statements, self.expressions.regions[part] = False, (formula.key, call)
             return self.simple(node)
         return [node]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import functools
+import itertools
 import operator
 import sys
 from typing import Any
@@ -26,6 +27,7 @@ from s2s.dynamic.functions import python_method
 from s2s.dynamic.level import Level
 from s2s.dynamic.reach import Sealed
 from s2s.frontend import operators, origins
+from s2s.frontend.synthetic import UNSET
 from s2s.settings import settings
 
 
@@ -105,8 +107,17 @@ class Interpreter(Level):
         )
         return manager if is_simple else _Managed(self, manager, shape)
 
-    def region(self, key: int) -> dict[str, Any] | None:
-        return regions.REGIONS[key].run(self, sys._getframe(1))
+    def region(self, key: int, /, *inputs: Any) -> dict[str, Any] | None:
+        region = regions.REGIONS[key]
+        return region.run(self, sys._getframe(1), inputs) if region.is_due(self) else None
+
+    def region_in_frame(self, key: int) -> dict[str, Any] | None:
+        """For a region that may have an input with no value. To read the frame is slow."""
+        if not (region := regions.REGIONS[key]).is_due(self):
+            return None
+        frame = sys._getframe(1)
+        inputs = tuple(map(frame.f_locals.get, region.inputs, itertools.repeat(UNSET)))
+        return region.run(self, frame, inputs)
 
 
 class _Items(Sealed):

@@ -1,4 +1,4 @@
-"""Backward liveness analysis on syntax: which names may be read before they are assigned."""
+"""Dataflow on syntax: which names may yet be read, and which are sure to have a value."""
 
 from __future__ import annotations
 
@@ -41,3 +41,35 @@ def live_in_loop(node: Node, after: set[str], exits: set[str]) -> set[str]:
     else:
         inside |= set(scopes.read_names([node.test]))
     return inside | after | live_before(node.orelse, after, exits)
+
+
+def assigned_before(body: list[Node], parameters: set[str]) -> dict[Node, set[str]]:
+    """For each statement, names that are assigned on every path to it, and are never deleted."""
+    nodes, found = list(scopes.own_nodes(body)), dict[Node, set[str]]()
+    deleted = {n.id for n in nodes if isinstance(n, gast.Name) and isinstance(n.ctx, gast.Del)}
+    handlers = [n for n in nodes if isinstance(n, gast.ExceptHandler) and n.name]
+    deleted.update(handler.name.id for handler in handlers)
+
+    def visit(statements: list[Node], names: set[str]) -> set[str]:
+        for node in statements:
+            found[node] = names - deleted
+            if isinstance(node, gast.Assign):
+                names = names.union(*map(_targets, node.targets))
+            elif isinstance(node, gast.If):
+                ends = [(visit(arm, names), arm) for arm in (node.body, node.orelse)]
+                going = [end for end, arm in ends if not scopes.always_exits(arm)]
+                names = set.intersection(*going) if going else names
+            elif isinstance(node, gast.For):
+                visit(node.body, names | _targets(node.target))
+            elif isinstance(node, gast.While | gast.With | gast.Try):
+                visit(node.body, names)
+        return names
+
+    visit(body, parameters)
+    return found
+
+
+def _targets(node: Node) -> set[str]:
+    if isinstance(node, gast.Tuple | gast.List):
+        return set[str]().union(*map(_targets, node.elts))
+    return {node.id} if isinstance(node, gast.Name) else set()

@@ -30,6 +30,7 @@ from s2s.specialize import (
 )
 from s2s.specialize.context import INTRINSICS, Context
 from s2s.specialize.flow import GOING, MORE, RESULT, RUNNING
+from s2s.specialize.options import Options
 from s2s.specialize.values import (
     NONE,
     Abstract,
@@ -51,6 +52,7 @@ from s2s.specialize.values import (
 Args = tuple[Abstract, ...]
 Kwargs = dict[str, Abstract]
 _DEEPEST, _MOST_INLINED = 400, 4000
+_MOST_STEPS = Options().most_steps
 _MOST_LEVELS = 6
 """A recursion that branches at each level would be inlined without end."""
 _too_large: weakref.WeakSet[Node] = weakref.WeakSet()
@@ -320,6 +322,7 @@ def _run(cx: Context, frame: Frame) -> Abstract:
             is_too_large=True,
         )
     cx.active_calls.append((node, depth))
+    first_step = cx.steps
     try:
         with cx.running(frame):
             statements.run(cx, frame.definition.body)
@@ -329,6 +332,7 @@ def _run(cx: Context, frame: Frame) -> Abstract:
     finally:
         cx.active_calls.pop()
         is_spent = cx.inlined > _MOST_INLINED and cx.inlined - first > _MOST_INLINED // 32
+        is_spent |= cx.steps > _MOST_STEPS and cx.steps - first_step > _MOST_STEPS // 16
         if is_spent and frame.function.path is not None:
             _too_large.add(node)
     result = cx.heap.read((frame, RESULT))

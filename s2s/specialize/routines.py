@@ -175,7 +175,7 @@ def _as_routine(
         if len(known) >= _MOST_VERSIONS:
             raise NotStatic("it is called in too many ways")
         version = _Version(Routine(definition.name.strip("<>")), key, given, set())
-        if cx.facts[Lesson.ROUTINE, definition.node] is not _Need.RECURSIVE:
+        if alike or cx.facts[Lesson.ROUTINE, definition.node] is not _Need.RECURSIVE:
             _open_all(version, alike[-1] if alike else None)
         _compile(cx, version, inline)
         known.append(version)

@@ -45,11 +45,11 @@ def garch_value_and_grad(params, returns):
         # reverse of workloads.py:234
         g2 = d_variance_entries[t]
         d_variance_entries[t] = 0.0
-        d_beta += g2 * tmp6 if g2 else 0.0
-        d_variance_entries[t - 1] += g2 * beta if g2 else 0.0
+        d_beta += g2 * tmp6
+        d_variance_entries[t - 1] += g2 * beta
         d_omega += g2
-        d_alpha += g2 * tmp5 if g2 else 0.0
-        g3 = 2.0 * (g2 * alpha if g2 else 0.0)
+        d_alpha += g2 * tmp5
+        g3 = 2.0 * (g2 * alpha)
         d_mu -= g3 * tmp4 if g3 else 0.0
     # reverse of workloads.py:232
     g4 = guarded_div(d_variance[0], tmp1)

@@ -26,7 +26,7 @@ from s2s.runtime.confirming import agrees
 @functools.lru_cache(maxsize=256)
 def _out_of_date(code: types.CodeType) -> frozenset[str]:
     """The variables that a region may assign. It hands back only those that the source reads."""
-    if DONE not in code.co_varnames or "region" not in code.co_names:
+    if DONE not in code.co_varnames or "tries" not in code.co_names:
         return frozenset()
     stores = [step.argval for step in dis.get_instructions(code) if "STORE_" in step.opname]
     names = {name for store in stores for name in (store if type(store) is tuple else [store])}

@@ -97,9 +97,11 @@ def rearranged(level: Level, fn: Function, self: Any, /, *args: Any, **kwargs: A
 
 def _column(level: Level, fn: Function, table: Table, key: Any) -> Any:
     """A column is a view. Asking whether the table varies would mean reading all its strings."""
-    if type(key) is str and is_view(found := plain_call(fn, table, key), table):
-        return found
-    return NotImplemented
+    if type(key) is not str:
+        return NotImplemented
+    is_single = table.columns.nlevels == 1 and table.columns.is_unique  # then nothing is merged
+    found = fn(table, key) if is_single else plain_call(fn, table, key)
+    return found if is_view(found, table) else NotImplemented
 
 
 for _fn in (pd.DataFrame.__getitem__, pd.DataFrame.__getattr__):

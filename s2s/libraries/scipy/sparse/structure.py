@@ -81,6 +81,12 @@ def construct(level: Level, fn: Function, self: Sparse, /, *args: Any, **kwargs:
         run_rewritten(level, fn, (self, *args), kwargs)
         return
 
+    dtype = kwargs.get("dtype")
+    if args and type(args[0]) is np.ndarray and dtype is not None and np.dtype(dtype).kind in "biu":
+        level.call(args[0].astype, dtype)  # it has no derivative, but may be on a tie
+        fn(self, *args, **kwargs)
+        return
+
     def plain(*args: Any, **kwargs: Any) -> Sparse:
         fn(made := shallow(self), *args, **kwargs)
         return made
