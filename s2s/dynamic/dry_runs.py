@@ -13,7 +13,7 @@ from typing import Any
 from s2s.dynamic.syntax import Interpreter
 from s2s.dynamic.witness import Trial
 from s2s.frontend import origins
-from s2s.rules.effects import PROGRESS_BARS, SHOWING, TAKING, WRITERS
+from s2s.rules.effects import ASKING, PROGRESS_BARS, SHOWING, TAKING, WRITERS
 from s2s.rules.python.builtins import SINKS
 
 _METHODS = (types.BuiltinMethodType, types.MethodWrapperType, types.MethodType)
@@ -99,6 +99,8 @@ class DryRun(Interpreter):
         if (is_own_buffer and owner not in (sys.stdout, sys.stderr)) or not _reaches_outside(fn):
             return super().call(fn, *args, **kwargs)
         module, name = _owner_and_name(fn)
+        if name in ASKING.get(module.partition(".")[0], ()):
+            return fn(*args, **kwargs)
         if args and name in PROGRESS_BARS.get(module.partition(".")[0], ()):
             return _Bar(range(*args) if type(args[0]) is int else args[0])
         return Nothing()

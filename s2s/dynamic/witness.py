@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import itertools
 import math
 import sys
 import types
@@ -76,10 +77,10 @@ class Witness(Sealed):
 
     def collect(self, sites: Sequence[Site]) -> None:
         counts, totals, self.reported = self.reported, self.counts, ()
-        for site, count in zip(sites, counts, strict=False) if any(counts) else ():
-            if count and site.position is None:
+        for site, count in zip(itertools.compress(sites, counts), filter(None, counts)):  # noqa: B905
+            if site.position is None:
                 site = Site(position_here(), site.kind)
-            if count and site.position is not None:
+            if site.position is not None:
                 totals[site] = totals.get(site, 0) + count
 
     def shift(

@@ -64,6 +64,8 @@ class Solve(RunTimeOnly):
 
     def varies(self, *values: Any) -> bool:
         """Whether a derivative reaches any of the values, or anything that they lead to."""
+        if self.order == 1 and (answer := self.level.at_a_glance(values)) is not None:
+            return answer
         return any(True for _ in carriers(values, self.carries))
 
     def is_poisoned(self, value: Any) -> bool:

@@ -56,10 +56,13 @@ def _or_refused(rule: Function, level: Level, fn: Function, /, *args: Any, **kwa
         compiled = level.fragment(fn, args, kwargs, False)
         if isinstance(compiled, tuple):
             return compiled[0]
+    counts = level.operations, level.operations_below
     try:
         return audited(rule, level, fn, args, kwargs)
     except NotImplementedError as refusal:  # if it was the library's own, the call raises it again
         why = f"{str(refusal).rstrip('.')}."
+    finally:
+        level.operations, level.operations_below = counts  # to compile the caller would spare none
     return call_opaque(level, fn, args, kwargs, why)
 
 

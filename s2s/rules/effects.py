@@ -36,6 +36,14 @@ SHOWING = (
     ),
 )
 """Packages whose calls show or send something."""
+ASKING = {
+    "logging": "getLogger getChild getEffectiveLevel getLevelName isEnabledFor hasHandlers".split(),
+    "shutil": ["get_terminal_size", "which"],
+    "tempfile": ["gettempdir"],
+    "matplotlib": ["get_backend", "is_interactive"],
+    "IPython": ["get_ipython"],
+}
+"""Their functions that only answer a question, on which a program may branch."""
 _FILES = "write writelines write_text write_bytes flush truncate touch tofile dump"
 WRITERS = {
     **dict.fromkeys(

@@ -45,7 +45,10 @@ def absorbing_mul(a: Any, b: Any) -> Any:
     """`a * b`, but 0 wherever either is 0, even if the other is infinite or NaN."""
     if type(a) is not np.ndarray and type(b) is not np.ndarray:
         return a * b if a and b else type(a)(0) * type(b)(0)
-    if type(a) is type(b) and a.shape == b.shape and cmath.isfinite(np.vdot(a, b)):
+    if type(a) is type(b):
+        if a.shape == b.shape and cmath.isfinite(np.vdot(a, b)):
+            return a * b
+    elif (single := b if type(a) is np.ndarray else a) and cmath.isfinite(single):
         return a * b
     with np.errstate(all="ignore"):
         product = a * b

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ from s2s.specialize.values import (
     TRUE,
     Abstract,
     Certain,
+    Conflict,
     Fact,
     Frame,
     Maybe,
@@ -28,6 +29,7 @@ from s2s.specialize.values import (
     Slot,
     Unfinished,
     clock,
+    is_number,
 )
 
 Action = Callable[[], Abstract]
@@ -191,8 +193,12 @@ def loop(
     descending: bool = False,
     remedy: tuple[Fact, ...] = (),
     snapshots: Value | None = None,
+    entered: Hashable = None,
 ) -> None:
-    """Run `body` until the types of what it carries are a fixed point."""
+    """Run `body` until the types of what it carries are a fixed point.
+
+    `entered` is the key of the fact that it runs at least once, which the caller then checks.
+    """
     merger, more = Merger(next(clock), remedy), (control, MORE)
     entry = _contents(cx, {})
     merger.contents = entry, entry
@@ -229,16 +235,36 @@ def loop(
         guesses.note(slot[1], cx.heap.peek(slot), templates.get(slot))
     initial: dict[Value, Any] = {}
     final: dict[Value, Any] = {}
+
+    def overwritten(
+        template: Abstract, first: Abstract, last: Abstract
+    ) -> tuple[Abstract, Abstract]:
+        """The template and the first value. The body has not read what is in conflict."""
+        if isinstance(template, dict) and isinstance(last, dict) and list(last) == list(template):
+            pairs = {
+                key: overwritten(part, first[key], last[key]) for key, part in template.items()
+            }
+            return {k: pair[0] for k, pair in pairs.items()}, {
+                k: pair[1] for k, pair in pairs.items()
+            }
+        if not (entered and isinstance(template, Conflict) and is_number(last)):
+            return template, first
+        if entered in cx.facts:
+            return merger.generalize(IRRELEVANT, last), IRRELEVANT
+        return Conflict(template.reason, (*template.remedies, ((entered, True),))), first
+
     for slot in sorted(templates, key=lambda slot: slot != more):
-        merger.fill(templates[slot], cx.heap.read(slot), entry, initial)
+        merger.name = _name_of(slot)
+        templates[slot], first = overwritten(templates[slot], cx.heap.read(slot), changes.get(slot))
+        merger.fill(templates[slot], first, entry, initial)
         merger.fill(templates[slot], changes.get(slot, templates[slot]), merger.contents[1], final)
     op = Loop(args=(bounds, []), blocks=[block], descending=descending)
     op.conditional, op.kwargs = more in templates, {"snapshots": snapshots} if snapshots else {}
     results = {}
     for hole, given in initial.items():
-        first = _yield(cx, cx.builder.block, hole, given)
+        start = _yield(cx, cx.builder.block, hole, given)
         result = hole.twin(renew(hole.type, merger.symbols))
-        results[hole] = op.carry(first, hole, _yield(cx, block, hole, final[hole]), result)
+        results[hole] = op.carry(start, hole, _yield(cx, block, hole, final[hole]), result)
     if not bounds and not op.conditional:
         raise NotStatic("a loop never ends")
     cx.builder.add(op)

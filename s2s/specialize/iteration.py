@@ -15,6 +15,7 @@ from s2s.frontend import operators
 from s2s.ir.nodes import Const, Value, is_const
 from s2s.ir.types import ListOf, Number, Shape, Symbol, derive, integer
 from s2s.specialize import (
+    cold_paths,
     flow,
     methods,
     nested_lists,
@@ -29,6 +30,7 @@ from s2s.specialize.context import Context
 from s2s.specialize.flow import MORE
 from s2s.specialize.values import (
     FALSE,
+    NONE,
     TRUE,
     Abstract,
     Deque,
@@ -143,6 +145,19 @@ def _fixed(items: tuple[Abstract, ...], *behind: Abstract) -> Sequence:
     return Sequence(Const(len(items)), lambda k: items[k.value], len(items), behind)  # type: ignore[attr-defined]
 
 
+def _is_blank(cx: Context, items: Abstract) -> bool:
+    """Whether it is `[None] * n`, which stands for an option that was not given."""
+    return all(is_const(cx.usable(item), None) for item in cx.content(items))
+
+
+def _blank_item(cx: Context, items: Abstract, k: Value) -> Abstract:
+    if isinstance(k, Const):
+        return subscripts.subscript(cx, items, k)
+    if not _is_blank(cx, items):
+        raise NotStatic("a list is filled while it is looped over", needs_position=True)
+    return NONE
+
+
 def sequence_of(cx: Context, value: Abstract) -> Sequence:
     def add(a: Value, b: Value) -> Value:
         total: Value = b if is_const(a, 0) else operations.binary(cx, operator.add, a, b)
@@ -152,6 +167,8 @@ def sequence_of(cx: Context, value: Abstract) -> Sequence:
     operations.require_items(value)
     if container_kind(value) == "list":  # read item by item, as the loop may write to it
         count = len(cx.content(value))
+        if count > _SHORT and _is_blank(cx, value):
+            return Sequence(Const(count), lambda k: _blank_item(cx, value, k), None, (value,))
         return Sequence(Const(count), lambda k: subscripts.subscript(cx, value, k), count, (value,))
     if isinstance(value, Rows):
         first = sequence_of(cx, value.items[0])
@@ -368,8 +385,15 @@ def _rolled(
     bounds = value.items if isinstance(value, Range) else bounds
     cx.heap.write(counter, Const(0))
 
+    entered = (Lesson.ENTERED, cx.site) if bounds and cold_paths.may_start_afresh(cx) else None
+
     def whole_loop() -> None:
-        flow.loop(cx, bounds, iteration_body, control, assigned, descending, remedy, snapshots)
+        if entered in cx.facts:
+            is_empty = operations.binary(cx, operator.eq, sequence.length, Const(0))
+            flow.branch(cx, is_empty, lambda: cold_paths.leave(cx, "a loop is empty"), lambda: None)
+        flow.loop(
+            cx, bounds, iteration_body, control, assigned, descending, remedy, snapshots, entered
+        )
 
     flow.when(cx, (control, MORE), whole_loop)
 

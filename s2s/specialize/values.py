@@ -35,6 +35,7 @@ class Lesson(enum.Enum):
     FIELD = "a field of the objects in the caller's long list is read"
     MIXED = "the items of the list have no common type"
     UNROLL = "the loop must be unrolled"
+    ENTERED = "the loop runs at least once, so what it overwrites may have had any type"
     APPENDED = "the caller's list is only appended to"
     READ = "the caller's list is read too"
     TAIL = "a fragment appends to the caller's list"

@@ -10,6 +10,7 @@ from __future__ import annotations
 import builtins
 import dis
 import functools
+import itertools
 import math
 import operator
 import re
@@ -259,7 +260,8 @@ class _Record:
         self._contents = [array.tobytes() for array in self._arrays]
 
     def _now(self) -> list[Any]:
-        compiled = [result for overloads in self._overloads for result in overloads.values()]
+        # An `OrderedDict` would hash each signature to list its values.
+        compiled = itertools.chain.from_iterable(map(dict.values, self._overloads))
         return [*map(operator.call, self._getters), *compiled]
 
     def is_current(self) -> bool:

@@ -136,7 +136,7 @@ class Equations:
         is_polished = bool(np.any(np.abs(step) > 5 * _PROBE * np.abs(x)))
         nearby = x - (step if is_polished else _PROBE * x)
         # Towards a multiple root, each Newton step takes away half of the Jacobian or more.
-        again = self._jacobian(nearby)
+        again = self._jacobian(nearby, is_diagonal=inverse.ndim == 1 and not is_polished)
         change = inverse * again - 1 if inverse.ndim == again.ndim == 1 else None
         if change is None:
             change = _product(_dense(inverse), _dense(again)) - np.eye(len(x))
@@ -151,11 +151,13 @@ class Equations:
                 raise Refusal(_STUCK)
         return (nearby, self._inverse(again)) if is_polished else (x, inverse)
 
-    def _jacobian(self, x: Vector) -> Any:
+    def _jacobian(self, x: Vector, is_diagonal: bool = False) -> Any:
         """The matrix, or its diagonal if it has nothing else."""
         p = self.lifted.p
         if len(x) > _LARGEST_DENSE:
             probe, diagonal = _probe(len(x)), self._slope(x, p, np.ones(len(x)))
+            if is_diagonal:
+                return diagonal
             expected = diagonal * probe
             if (abs(self._slope(x, p, probe) - expected) <= 1e-13 * abs(expected)).all():
                 return diagonal

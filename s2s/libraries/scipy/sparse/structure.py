@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from s2s.dynamic.functions import run_rewritten
+from s2s.dynamic.level import as_it_is
 from s2s.dynamic.veils import require_still
 from s2s.extend.tracking import Level, as_array, getters, methods, replaces, signature_of
 from s2s.ir.primitive import Function
@@ -248,7 +249,8 @@ def if_veiled(functions: list[Any], rule: Function) -> None:
         return (rule if is_veiled else from_source)(level, fn, *args, **kwargs)
 
 
-if_veiled(getters(CLASSES, "dtype blocksize has_canonical_format has_sorted_indices"), _plainly)
+if_veiled(getters(CLASSES, "dtype blocksize"), as_it_is)
+if_veiled(getters(CLASSES, "has_canonical_format has_sorted_indices"), _plainly)
 if_veiled(sparse_methods(f"{COUNT_METHOD} __repr__ __str__"), _plainly)
 if_veiled(sparse_methods("power"), _power)
 if_veiled(sparse_methods("__iter__"), _rows)
