@@ -95,12 +95,11 @@ class Evaluator:
                     code, found = self._after(code, error, args, kwargs, _USUAL)
                 else:
                     has_ties = any(counts) and any(itertools.compress(counts, code.are_ties))
-                    if not has_ties and (code.expects_no_nan or not holds_nan(result)):
+                    is_finite = code.expects_no_nan or not holds_nan(result)
+                    if is_finite and not has_ties:
                         return result
-                    (witness := Witness(is_pure=True)).reported = counts
-                    witness.collect(code.sites)
                     roots, end = (self.fun, args, kwargs, found), effort.seconds_running()
-                    return self._settled(code, roots, witness, result, end - start)
+                    return self._counted(code, roots, counts, result, is_finite, end - start)
             return self._determined(code, found, args, kwargs)
         except Exception as error:
             tracebacks.blame(error)
@@ -155,6 +154,21 @@ class Evaluator:
         finally:
             WITNESS.reset(token)
         return self._settled(code, roots, witness, result, effort.seconds_running() - start)
+
+    def _counted(
+        self, code: Program, roots: Roots, counts: Any, result: Any, is_finite: bool, seconds: float
+    ) -> Any:
+        """`_settled` for pure code. An iteration meets the same few ties at nearly every call."""
+        history, (_, args, kwargs, found) = history_of(self.versions), roots
+        marks = self._marks(args, kwargs, filter(_may_be_state, found), code)
+        if (run := (code.function, counts, marks)) in history.harmless_runs and is_finite:
+            return result
+        (witness := Witness(is_pure=True)).reported = counts
+        witness.collect(code.sites)
+        if is_finite and not history.new_patterns(witness, lambda: marks):
+            history.harmless_runs.add(run)
+            return result
+        return self._settled(code, roots, witness, result, seconds)
 
     def _settled(
         self, code: Program | None, roots: Roots, witness: Witness, result: Any, seconds: float

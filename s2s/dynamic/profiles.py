@@ -34,6 +34,8 @@ _HOT, _DENSE = 100, 3
 """A function is compiled after this many operations in all, if it makes this many in a call."""
 _FEW_CALLS = 4
 """After more calls than this without arithmetic, a function only keeps books."""
+_MANY_CALLS = 12
+"""After this many, one that does arithmetic but cannot be compiled whole is compiled in parts."""
 _JUMPS_BACK = frozenset(code for name, code in dis.opmap.items() if "BACKWARD" in name)
 
 
@@ -97,8 +99,9 @@ class Profile:
         """It has run rewritten."""
         self._calls += 1
         has_failed = self.failures is not None and len(self.failures) > 0
-        self.has_regions |= has_failed  # it is worth compiling, if only in parts
-        self.keeps_books = self._calls > _FEW_CALLS and (has_failed or not self._is_dense)
+        self.has_regions |= has_failed and self._calls > _MANY_CALLS
+        is_settled = not self._is_dense or (has_failed and self.has_regions)
+        self.keeps_books = is_settled and self._calls > _FEW_CALLS
 
     def note_operations(self, count: int, own: int) -> None:
         """A call has made `count` operations one by one, `own` of them in its own frame."""

@@ -28,6 +28,8 @@ class History:
     def __init__(self) -> None:
         self.harmless: set[Hashable] = set()
         """The patterns of ties that need no trial."""
+        self.harmless_runs: set[Hashable] = set()
+        """The counts of compiled code in which there were no others."""
         self.budget = _FIRST_BUDGET
         """How much state is saved before a call. With none, its trials start from after it."""
         self.seconds_judged = 0.0
@@ -55,6 +57,7 @@ class History:
 
     def expect_changes(self, budget: int = 0) -> None:
         known, self._quiet_calls = self.budget if self._keeps_state else 0, 0
+        self.harmless_runs.clear()
         self._keeps_state, self.budget = True, max(known, _BUDGET, 2 * budget)
 
     def _review(self, state: Snapshot) -> None:
@@ -79,8 +82,9 @@ class History:
         self._had_no_ties = not found
         if not found:
             return {}
-        if len(self.harmless) > _MOST_PATTERNS:
-            self.harmless.clear()
+        for known in (self.harmless, self.harmless_runs):
+            if len(known) > _MOST_PATTERNS:
+                known.clear()
         marks, new = inputs(), Patterns()
         for site, pattern in found.items():
             may_hit_now = self._keeps_state and site.kind in BLIND
