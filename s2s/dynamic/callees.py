@@ -8,6 +8,7 @@ mostly keeps books, nearly all calls take one.
 from __future__ import annotations
 
 import abc
+import functools
 import types
 from collections.abc import Callable
 from functools import partial
@@ -18,11 +19,12 @@ import numpy as np
 from s2s.dynamic import packages, rewrite
 from s2s.dynamic.functions import python_method, users_method
 from s2s.dynamic.level import Level, as_it_is
-from s2s.dynamic.overrides import DISPATCHER
+from s2s.dynamic.overrides import DISPATCHER, PLAIN
 from s2s.dynamic.primitives import by_rule
 from s2s.dynamic.profiles import PROFILES
 from s2s.dynamic.shadows import NUMBERS
 from s2s.rules import registry
+from s2s.rules.core.methods import method_function
 
 Callee = Callable[..., Any]
 _FUNCTION, _METHOD, _BUILT_IN = types.FunctionType, types.MethodType, types.BuiltinFunctionType
@@ -69,9 +71,24 @@ def _with_constants(level: Level, method: Any, /, *args: Any, **kwargs: Any) -> 
 
 
 def _of_array(level: Level, method: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if level.are_constant((method.__self__, *args, *kwargs.values())):
+    array, function = method.__self__, _function_for(method.__name__)
+    if level.are_constant(values := (array, *args, *kwargs.values())):
         return method(*args, **kwargs)
+    if function and array.dtype.kind in "fc" and "correction" not in kwargs and _are_plain(values):
+        return callee(level, function)(array, *args, **kwargs)
     return level.call(method, *args, **kwargs)
+
+
+_function_for = functools.cache(method_function)
+
+
+def _are_plain(values: tuple[Any, ...]) -> bool:
+    """Whether none is of a class that may take over a call of NumPy's."""
+    return PLAIN.issuperset(map(type, values)) or all(
+        _are_plain(value) if type(value) is tuple else isinstance(value, np.dtype)
+        for value in values
+        if type(value) not in PLAIN
+    )
 
 
 def _first_found(level: Level, fn: Any) -> Callee | None:
@@ -91,11 +108,9 @@ def _first_found(level: Level, fn: Any) -> Callee | None:
 
 
 def _by_rule(level: Level, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if not kwargs and NUMBERS.issuperset(map(type, args)):
+    if _are_plain(values := (*args, *kwargs.values())) or level.are_constant(values):
         return by_rule(level, fn, args, kwargs)
-    if level.are_constant((*args, *kwargs.values())):
-        return fn(*args, **kwargs)
-    return level.call(fn, *args, **kwargs)  # a class may take the call over
+    return level.call(fn, *args, **kwargs)
 
 
 def _measured(level: Level, fn: Any, /, *args: Any, **kwargs: Any) -> Any:

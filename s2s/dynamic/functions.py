@@ -40,7 +40,10 @@ def call_function(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         level.witness.state.cover_globals(fn)
     if not profile.searching.is_due(level.is_trial):
         return _follow(level, profile, fn, args, kwargs)
-    if level.at_a_glance(given := [*args, *kwargs.values()]) or _calls_back(args):
+    glance = level.at_a_glance(given := [*args, *kwargs.values()])
+    if glance is False and profile.is_numpys and level.takes_shortcuts:
+        return fn(*args, **kwargs)
+    if glance or _calls_back(args):
         if profile.has_loop and profile.author is Author.PACKAGE and not level.is_trial:
             profile.has_regions = True  # it may run long
         return _follow(level, profile, fn, args, kwargs)

@@ -20,7 +20,7 @@ from s2s.frontend import origins
 from s2s.rules.registry import primitive_of
 
 DISPATCHER: Any = type(np.sum)
-_PLAIN = NUMBERS | LABELS | {str}
+PLAIN = NUMBERS | LABELS | {str}
 _DEEPEST = 4
 """How far NumPy may look into nested lists for a class that takes over, as `np.block` does."""
 
@@ -47,7 +47,7 @@ def has_no_hooks(values: list[Any]) -> bool:
 
 def taken_over(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     """The result of a ufunc, its method or a dispatcher. `NotImplemented` if NumPy computes it."""
-    if not kwargs and _PLAIN.issuperset(map(type, args)):
+    if not kwargs and PLAIN.issuperset(map(type, args)):
         return NotImplemented
     name = "__array_function__" if type(fn) is DISPATCHER else "__array_ufunc__"
     hooked = _classes_with([*args, *kwargs.values()], name)
@@ -72,7 +72,7 @@ def taken_over(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
 
 
 def _classes_with(values: Any, name: str, depth: int = _DEEPEST) -> set[type]:
-    classes = set(map(type, values)) - _PLAIN
+    classes = set(map(type, values)) - PLAIN
     found = {cls for cls in classes if hasattr(cls, name)}
     if depth and not classes.isdisjoint((list, tuple)):
         for value in values:
@@ -95,7 +95,7 @@ def ask_numpy(
     asked: list[Any] = []
 
     def probed(value: Any, depth: int = _DEEPEST) -> Any:
-        if type(value) in (list, tuple) and depth and not _PLAIN.issuperset(map(type, value)):
+        if type(value) in (list, tuple) and depth and not PLAIN.issuperset(map(type, value)):
             return type(value)(probed(item, depth - 1) for item in value)
         is_candidate = hasattr(type(value), name) and not isinstance(value, np.generic)
         cls: Any = type(value)

@@ -22,7 +22,7 @@ from s2s.dynamic import (
 from s2s.dynamic.functions import python_method, run_rewritten
 from s2s.dynamic.level import Args, Kwargs, Level
 from s2s.dynamic.reach import reachable
-from s2s.dynamic.shadows import NUMBERS, base_of
+from s2s.dynamic.shadows import base_of
 from s2s.errors import NotStatic
 from s2s.frontend import operators, origins
 from s2s.rules.overwriting import overwritable
@@ -37,9 +37,11 @@ from s2s.versions import OVERLAP
 
 
 def by_rule(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
-    if level.are_constant(values := [*args, *kwargs.values()]):
+    glance = level.at_a_glance(values := [*args, *kwargs.values()])
+    if glance is False and level.takes_shortcuts:
         return fn(*args, **kwargs)
-    if not NUMBERS.issuperset(map(type, args)):
+    is_plain = overrides.PLAIN.issuperset(map(type, values))
+    if args and not is_plain:
         if (result := conversion.by_number_hooks(level, fn, args, kwargs)) is not NotImplemented:
             return result
     if "like" in kwargs:
@@ -53,13 +55,13 @@ def by_rule(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         level.note_decision(values)
     is_flat = rule is not None and rule.form == "constant" and composite is None
     if is_flat and "out" not in kwargs and len(args) <= getattr(fn, "nin", len(args)):
-        if any(map(_may_compute, values)) and level.reaches(values):
+        if not is_plain and any(map(_may_compute, values)) and level.reaches(values):
             return _on_users_objects(level, fn, args, kwargs)
         if not any(fallbacks.is_encoded(level, value) for value in values):
             if fn in TESTING:
                 return tie_tests.tested(level, fn, args, kwargs)
             return level.run(fn, *args, **kwargs)
-    if not level.reaches(values):
+    if not (glance or level.reaches(values)):
         return level.run(fn, *args, **kwargs)
     if (
         rule is not None
@@ -70,7 +72,7 @@ def by_rule(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
         result = fn(*args, **kwargs)
         if isinstance(result, np.ndarray) and base_of(result) is base_of(args[0]):
             return result
-    if not NUMBERS.issuperset(map(type, values)) and subclasses.among(values):
+    if not is_plain and subclasses.among(values):
         return subclasses.call(level, fn, args, kwargs)
     failure = level.fragment(fn, args, kwargs, False)
     if isinstance(failure, tuple):

@@ -69,6 +69,9 @@ class Profile:
     def __init__(self, fn: Any) -> None:
         code = fn.__code__
         self.author = _author_of(fn)
+        package = fn.__globals__.get("__name__", "").partition(".")[0]
+        self.is_numpys = package == "numpy" and not code.co_freevars and "<" not in code.co_qualname
+        """Then it computes from its arguments alone."""
         codes = [code, *bytecode.codes_in(code)]
         self.has_loop = any(not _JUMPS_BACK.isdisjoint(part.co_code[::2]) for part in codes)
         self.searching, self.compiling = Backoff(), Backoff()

@@ -11,7 +11,6 @@ The functions that find ties are compiled like any rule, and dynamic calls run t
 from __future__ import annotations
 
 import cmath
-import contextlib
 import math
 import operator
 import os
@@ -222,9 +221,10 @@ def truths_taken(fn: Any, dtype: Any) -> int:
 
 
 def _kind_named(dtype: Any) -> str:
-    with contextlib.suppress(TypeError, ValueError):  # the call itself will raise
-        return np.dtype(dtype).kind if isinstance(dtype, type | str | np.dtype) else ""
-    return ""
+    try:
+        return np.dtype(dtype).kind if isinstance(dtype, (type, str, np.dtype)) else ""
+    except (TypeError, ValueError):  # the call itself will raise
+        return ""
 
 
 def gap_between(test: Test, a: Array, b: Array) -> Array:

@@ -119,9 +119,9 @@ def _fill(level: Level, a: Sparse, full: Sparse) -> Array:
     """Give the entries of `a` their derivatives. Returns the values that have no place."""
     keys, values = entries(level, full)
     stored, places = placed(a)
-    distinct, first, counts = np.unique(stored, return_index=True, return_counts=True)
-    _, own, theirs = np.intersect1d(distinct[counts == 1], keys, True, return_indices=True)
-    places = places[first[counts == 1][own]]
+    is_single = (np.diff(stored, prepend=-1) != 0) & (np.diff(stored, append=-1) != 0)
+    own, has_place = _places_in(stored[is_single], keys)
+    places, theirs = places[is_single][own[has_place]], np.flatnonzero(has_place)
     found = as_array(level, level.call(np.take, values, theirs), a.dtype)
     if a.format in ITEMWISE:
         holders = [(dok_entries(a), key) for key in a.keys()] if a.format == "dok" else _cells(a)
@@ -130,7 +130,13 @@ def _fill(level: Level, a: Sparse, full: Sparse) -> Array:
             holder[key] = item
     else:
         level.call(operator.setitem, a.data, np.unravel_index(places, a.data.shape), found)
-    return level.call(np.take, values, np.delete(np.arange(len(keys)), theirs))
+    return level.call(np.take, values, np.flatnonzero(~has_place))
+
+
+def _places_in(stored: Array, keys: Array) -> tuple[Array, Array]:
+    """Where each key would be among the sorted ones that are stored, and whether it is."""
+    places = np.searchsorted(stored, keys)
+    return places, np.append(stored, -1)[places] == keys
 
 
 def _cells(a: Sparse) -> list[tuple[list[Any], int]]:
@@ -159,8 +165,8 @@ def attach(level: Level, a: Sparse, full: Sparse) -> Sparse:
     elif _is_alike(a, full):
         a.__dict__[name] = vars(full)[name]
     elif varies(level, full):
-        stored, keys = placed(a)[0], np.unique(placed(full)[0])
-        if np.all(np.diff(stored) != 0) and np.isin(keys, stored, assume_unique=True).all():
+        stored, keys = placed(a)[0], placed(full)[0]
+        if np.all(np.diff(stored) != 0) and _places_in(stored, keys)[1].all():
             a.__dict__[name] = _copy(vars(a)[name])
             _fill(level, a, full)
         else:
