@@ -39,7 +39,7 @@ from s2s.versions import OVERLAP
 def by_rule(level: Level, fn: Any, args: Args, kwargs: Kwargs) -> Any:
     glance = level.at_a_glance(values := [*args, *kwargs.values()])
     if glance is False and level.takes_shortcuts:
-        return fn(*args, **kwargs)
+        return level.run(fn, *args, **kwargs)
     is_plain = overrides.PLAIN.issuperset(map(type, values))
     if args and not is_plain:
         if (result := conversion.by_number_hooks(level, fn, args, kwargs)) is not NotImplemented:

@@ -35,15 +35,17 @@ _STEERING = ("M", "M1", "M2", "outer_v", "CU")
 """The options that change which solution of a singular system is found."""
 _SLACK = 100
 """How far a true residual may exceed the tolerance, which solvers apply to estimates of it."""
+_TOLERANCE_OF_FITS = 1e-13
+"""Normal equations square the condition number, so they are solved as well as they can be."""
 
 
-def _is_matrix(a: Any) -> bool:
+def is_matrix(a: Any) -> bool:
     return isinstance(a, np.ndarray) or bool(sparse.issparse(a))
 
 
 def _frozen(a: Any) -> Any:
     """An operator that carries no derivative, and that later writes to a matrix do not reach."""
-    return np.array(a) if isinstance(a, np.ndarray) else a.copy() if _is_matrix(a) else a
+    return np.array(a) if isinstance(a, np.ndarray) else a.copy() if is_matrix(a) else a
 
 
 def _transpose(a: Any, dtype: Any, is_hermitian: bool) -> Callable[[Array], Array] | None:
@@ -91,7 +93,7 @@ class _Solver(RunTimeOnly):
         inverse = self.preconditioner
         if inverse is not None and trans == "T":
             inverse = self._operator(_transpose(inverse, self.dtype, is_hermitian))
-        if _is_matrix(self.matrix):
+        if is_matrix(self.matrix):
             return self.matrix.T if trans == "T" else self.matrix, inverse
         if trans == "T" and self.recorded is not None:
             return self.recorded, inverse
@@ -178,7 +180,7 @@ def krylov(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> tuple[Ar
         return level.call(without_derivative, x, f"`{fn.__name__}`", why), info
 
     def times(vector: Array) -> Array:
-        call = (operator.matmul, a) if _is_matrix(a) else (a.matvec,)
+        call = (operator.matmul, a) if is_matrix(a) else (a.matvec,)
         return as_array(level, level.call(*call, vector))
 
     if info != 0:
@@ -186,7 +188,7 @@ def krylov(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> tuple[Ar
     if shift or varies(level, shift):
         return refused("it has a `shift`.")
     solver = _Solver(fn, options, b, x)
-    if not _is_matrix(a) and any(each.is_reverse for each in level.lineage):
+    if not is_matrix(a) and any(each.is_reverse for each in level.lineage):
         solver.remember_transpose()
     a = as_array(level, a) if isinstance(a, np.ndarray) else a
     if varies(level, a, start):
@@ -203,3 +205,23 @@ def krylov(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> tuple[Ar
     for _ in range(level.depth):
         x = level.call(_corrected, x, b, times(x), solver)
     return x, info
+
+
+def _slope_of_fit(a: Any, b: Array, damp: Array, start: Array, x: Array) -> Array:
+    return np.ravel(a.rmatvec(np.ravel(b) - np.ravel(a.matvec(x)))) - damp * damp * (x - start)
+
+
+def fit_by_operator(level: Level, a: Any, b: Array, damp: Array, start: Array, x: Array) -> Array:
+    """The least-squares solution `x` with its derivatives, by CG on the normal equations."""
+    a, weight = linalg.aslinearoperator(a), float(damp) ** 2
+    normal = linalg.LinearOperator(
+        (len(x), len(x)), lambda v: np.ravel(a.rmatvec(a.matvec(v))) + weight * v, dtype=x.dtype
+    )
+    solver = _Solver(linalg.cg, {"A": normal, "rtol": _TOLERANCE_OF_FITS}, b, x)
+    solver.find_whether_singular()
+    if solver.is_singular:
+        raise NotImplementedError("the columns of its matrix are not independent")
+    for _ in range(level.depth):
+        slope = level.call(_slope_of_fit, a, b, damp, start, x)
+        x = level.call(_corrected, x, slope, 0.0, solver)
+    return x

@@ -20,6 +20,7 @@ from s2s.ir.primitive import Function
 from s2s.libraries.scipy.solvers.operations import Gapped
 from s2s.libraries.scipy.solvers.vectors import as_vector, following
 from s2s.libraries.scipy.sparse.compiled import Sparse
+from s2s.libraries.scipy.sparse.linalg.iterative import fit_by_operator, is_matrix
 from s2s.libraries.scipy.sparse.patterns import complete
 from s2s.rules.queries import conj
 from s2s.rules.registry import Array
@@ -32,7 +33,7 @@ _STEP_NORM, _TERMS = 4.0, 34
 
 
 def _compressed(level: Level, a: Any) -> Sparse:
-    if not isinstance(a, np.ndarray) and not sparse.issparse(a):
+    if not is_matrix(a):
         raise NotImplementedError("it is differentiated for matrices, not for operators")
     return complete(level, level.call(sparse.csr_array, a))
 
@@ -181,23 +182,25 @@ def _refined_fit(a: Sparse, b: Array, damp: Array, start: Array, x: Array, facto
     return x + _newton_step(slope, x, factors)
 
 
+def _fit_by_factors(level: Level, a: Any, b: Array, damp: Array, start: Array, x: Array) -> Array:
+    a = _compressed(level, a)
+    normal = a.conj().T @ a + damp**2 * sparse.eye_array(a.shape[1])
+    factors = _regular_factors(normal, x.dtype, "the columns of its matrix are not independent")
+    for _ in range(level.depth):
+        x = level.call(_refined_fit, a, b, damp, start, x, factors)
+    return x
+
+
 @replaces(linalg.lsqr, linalg.lsmr)
 def least_squares(level: Level, fn: Function, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
     options = signature_of(fn).bind(*args, **kwargs).arguments
-    a, b, damp = (
-        _compressed(level, options["A"]),
-        as_array(level, options["b"]),
-        options.get("damp", 0.0),
-    )
-    normal = a.conj().T @ a + damp**2 * sparse.eye_array(a.shape[1])
+    a, b, damp = options["A"], as_array(level, options["b"]), options.get("damp", 0.0)
     x, reason, *rest = level.call(constant_call, fn, **options)
     limit = options.get("iter_lim", options.get("maxiter"))
     if reason in (3, 6, 7) or (limit is not None and limit < 1):
         raise NotImplementedError(f"it did not converge (istop = {reason})")
-    factors = _regular_factors(normal, x.dtype, "the columns of its matrix are not independent")
     start = 0.0 if options.get("x0") is None else as_array(level, options["x0"])
-    for _ in range(level.depth):
-        x = level.call(_refined_fit, a, b, damp, start, x, factors)
+    x = (_fit_by_factors if is_matrix(a) else fit_by_operator)(level, a, b, damp, start, x)
     why = "only the solution is differentiated."
     return x, reason, *level.call(without_derivative, rest, f"`{fn.__name__}`'s estimates", why)
 
