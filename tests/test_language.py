@@ -60,7 +60,6 @@ REFUSED = {
     "through_characters": "an iterator",
     "through_ctypes": "c_double",
     "through_evaluated_text": "format",
-    "through_exec": "exec",
     "through_json": "dumps",
     "through_split_text": "str",
     "through_the_environment": "str",

@@ -6,3 +6,4 @@ compiler made for them: a whole function or loop where it can, and else a single
 """
 
 from s2s.dynamic import builtins as builtins  # registers the handlers
+from s2s.dynamic import texts as texts

@@ -22,11 +22,11 @@ from s2s.dynamic.boxes import unboxed
 from s2s.dynamic.callees import VIEWING_METHODS
 from s2s.dynamic.containers import advanced, all_items, is_rewritten, item_of_dict, supply
 from s2s.dynamic.functions import python_method, run_rewritten
-from s2s.dynamic.level import UNKNOWN, as_it_is
+from s2s.dynamic.level import as_it_is
 from s2s.dynamic.primitives import by_rule
 from s2s.dynamic.shadows import NUMBERS, SCALARS
 from s2s.dynamic.syntax import Interpreter
-from s2s.frontend import bytecode, operators
+from s2s.frontend import operators
 from s2s.frontend.synthetic import UNSET
 from s2s.rules.python.builtins import SINKS
 from s2s.rules.registry import MethodsOf, Rule, composite_of, run_time
@@ -179,18 +179,6 @@ def pairs(level: Interpreter, source: Any) -> Any:
 @always(dict)
 def mapping(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
     return fn(*[pairs(level, arg) for arg in args], **kwargs)
-
-
-@always(eval)
-def _evaluated(level: Interpreter, fn: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Text that names only plain constants needs no search of all that its scopes lead to."""
-    if [*map(type, args)] == [str, dict, dict] and not kwargs:
-        scope = collections.ChainMap(args[2], args[1])
-        names = bytecode.names_in(compile(args[0].lstrip(" \t"), "<string>", "eval"))
-        read = [args[0], *(scope.get(name, UNKNOWN) for name in names)]
-        if all(each.at_a_glance(read) is False for each in level.lineage):
-            return fn(*args)
-    return poison.call_opaque(level, fn, args, kwargs)
 
 
 @always(iter)

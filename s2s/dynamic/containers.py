@@ -19,6 +19,7 @@ from s2s.dynamic import (
     memory,
     packages,
     poison,
+    scalars,
     tie_tests,
 )
 from s2s.dynamic.boxes import Box, unboxed
@@ -68,6 +69,9 @@ def getitem(level: Level, container: Any, index: Any) -> Any:
             view = container[index]
             if type(view) is cls or (isinstance(view, np.void) and view.dtype.names):
                 return view
+            if type(view) is np.float64 and level.takes_shortcuts and _is_plain(index):
+                if scalars.entry(level, container, index, view) is view:
+                    return view
         if cls is np.ndarray and container.dtype.names:
             return fallbacks.picked_records(level, container, index)
         return by_rule(level, operator.getitem, (container, _plain_index(level, index)), {})
@@ -82,6 +86,10 @@ def getitem(level: Level, container: Any, index: Any) -> Any:
     if isinstance(container, (str, bytes, *memory.BUFFERS)):
         return poison.call_opaque(level, operator.getitem, (container, index), {}, _SUBCLASS, False)
     return read_from(level, container, container[index])
+
+
+def _is_plain(index: Any) -> bool:
+    return type(index) is int or (type(index) is tuple and all(type(k) is int for k in index))
 
 
 def item_of_dict(level: Level, container: Any, key: Any) -> Any:

@@ -1,7 +1,7 @@
-"""The shortest way for one operation on two real numbers, under a derivative that is the only one.
+"""The shortest ways to one real number, under a derivative that is the only one.
 
-It runs the same fragments as `Level.fragment` would, but finds them by the classes of the operands
-and by which of them vary, and so needs no guard.
+Arithmetic runs the same fragments as `Level.fragment` would, but finds them by the classes of the
+operands and by which of them vary, and so needs no guard.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ import numpy as np
 from s2s.dynamic.fragments import Derived
 from s2s.dynamic.level import Level
 from s2s.dynamic.shadows import Cell, Run, Store
-from s2s.dynamic.tape import plainly
+from s2s.dynamic.tape import entry_back, plainly
 
 REAL = frozenset([int, float, np.float64])
 ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.truediv)
@@ -52,6 +52,24 @@ def compute(level: Level, fn: Any, a: Any, b: Any) -> Any:
             table.store[made] = tangent
         table.purge()
     return result
+
+
+def entry(level: Level, array: Any, index: Any, value: Any) -> Any:
+    """`value` is `array[index]`. Its derivative is the same entry of the array's shadow."""
+    table = level.table
+    if table.poisoned and table.poison_of(array) is not None:
+        return NotImplemented
+    shadow: Any = table.find(array)
+    if shadow is None or shadow.overlaps or level.reinterprets(array):
+        return NotImplemented
+    level.operations += 1
+    table.active[id(value)] = value, (made := Cell())
+    if level.is_reverse:
+        level.tape.append(functools.partial(entry_back, shadow, index, made))
+    else:
+        table.store[made] = shadow.read(table.store, plainly)[index]
+    table.purge()
+    return value
 
 
 def _derive(level: Level, key: tuple[Any, ...], a: Any, b: Any) -> Derived | None:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from s2s.dynamic.fragments import Derived
-from s2s.dynamic.shadows import NUMBERS, Run, Store, Table, blank_of, zero_for
+from s2s.dynamic.shadows import NUMBERS, Cell, Run, Store, Table, blank_of, zero_for
+from s2s.runtime.helpers import add_at
 
 Step = Callable[[Store, Run], None]
 """The reverse of one fragment."""
@@ -57,12 +58,19 @@ def record(
     return result
 
 
+def entry_back(shadow: Any, index: Any, made: Cell, store: Store, run: Run) -> None:
+    """The reverse of reading one entry of an array."""
+    if (seed := store.pop(made, None)) is not None:
+        run(add_at, shadow.read(store, run), index, seed)
+
+
 def repays_a_transpose(tape: list[Step], sweeps: int) -> bool:
     """Whether it is better differentiated than swept so often, and is sure to be linear.
 
     Each fragment on it would be compiled once more. A step of a custom rule may not be linear.
     """
-    sources = [step.args[0] if isinstance(step, functools.partial) else None for step in tape]
+    steps = [step for step in tape if getattr(step, "func", None) is not entry_back]
+    sources = [step.args[0] if isinstance(step, functools.partial) else None for step in steps]
     if not all(type(source) is Derived for source in sources):
         return False
     return sweeps * len(tape) > _STEPS_FOR_A_COMPILATION * len(set(sources))
