@@ -10,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import io
+import math
 import operator
 import os
 import sys
@@ -55,6 +56,8 @@ LABELS = frozenset([int, bool, type(None), type, type(...), slice, range])
 _WITHOUT_MEMORY = SCALARS | LABELS | {tuple, list, dict}
 """These neither share memory with an array nor name a file."""
 _WITH_MEMORY = (np.ndarray, *memory.BUFFERS)
+_SENTINELS = frozenset(map(id, [np.nan, np.inf, math.nan, math.inf]))
+"""A branch may return one of these very objects, which every library holds too."""
 _FIRST_PURGE = 8
 _HEADER, _pointer_at = object.__basicsize__, ctypes.c_size_t.from_address
 
@@ -396,7 +399,7 @@ class Table:
         """A shadow for a result, or None if it had one before the step whose results are `new`."""
         cls, active = type(value), self.active
         if cls is not np.ndarray:
-            if cls in SCALARS and id(value) not in active:
+            if cls in SCALARS and id(value) not in active and id(value) not in _SENTINELS:
                 active[id(value)] = value, (cell := Cell())
                 return cell
             return Items([self.adopt(item, new) for item in value], value) if cls is list else None

@@ -10,7 +10,7 @@ from hypothesis import strategies
 
 import s2s
 from s2s.backends.python.idioms import polish
-from s2s.backends.python.printer import Comment, unparse
+from s2s.backends.python.printer import Comment, unparse, with_short_lines
 
 SOURCES = [
     *sorted(pathlib.Path(__file__).parent.with_name("programs").glob("*.py")),
@@ -76,3 +76,9 @@ def test_a_body_that_polishing_empties_stays_valid(head):
     function.body[0].body[0].targets[0].ctx = ast.Load()  # as the backend makes them
     polish(function)
     assert unparse(function) == f"def f(x):\n    {head}:\n        pass\n    return x\n"
+
+
+def test_a_name_that_is_longer_than_a_line_stays_whole():
+    text = f"if a:\n    tape.append((a, b, {'e' * 120}))\n"
+    assert with_short_lines(text) != text
+    assert ast.dump(ast.parse(with_short_lines(text))) == ast.dump(ast.parse(text))

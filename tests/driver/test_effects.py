@@ -179,3 +179,12 @@ def test_a_closure_variable_is_read_at_each_call():
     assert gradient(0.0) == 2
     scale, helper = 3.0, lambda t: 5 * t
     assert gradient(0.0) == 15
+
+
+def test_a_trial_may_ask_a_logger():
+    def loss(x):
+        if logging.getLogger(__name__).getEffectiveLevel() <= logging.DEBUG:
+            return 0.0
+        return x[1] if x[0] == 1.0 else x[0] * x[1]
+
+    assert_allclose(s2s.grad(loss)(np.array([1.0, 3.0])), [3.0, 1.0])

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import operator
 
 import numpy as np
 import pytest
@@ -133,7 +134,70 @@ def test_text_that_names_only_constants_is_evaluated_without_a_search(monkeypatc
         factor = 3.0  # noqa: F841
         return x * eval(text)
 
-    with pytest.raises(s2s.UnsupportedError):
-        s2s.grad(scaled)(2.0, "factor * x")
+    assert s2s.grad(scaled)(2.0, "factor * x") == 12.0
     monkeypatch.delattr("s2s.dynamic.poison.call_opaque")
+    monkeypatch.delattr("s2s.dynamic.texts.run_rewritten")
     assert s2s.grad(scaled)(2.0, " factor / 4") == 0.75
+
+
+def iterates_then_reports(x):
+    y = x
+    for count in range(50):
+        new = np.cos(y) * x
+        if np.abs(new - y).sum() < 1e-3:
+            return heapq.nsmallest(1, [new @ x + count])[0]
+        y = new
+    return y.sum()
+
+
+def test_a_loop_compiles_though_what_it_returns_does_not(operations):
+    gradient = s2s.grad(iterates_then_reports)
+    gradient(X / 3)
+    operations.clear()
+    gradient(X / 3)
+    assert np.cos not in operations
+    check(iterates_then_reports, X / 3)
+
+
+def reads_what_may_be_unbound(x):
+    if heapq.nsmallest(1, [x[0]])[0] > 5:
+        extra = x * 2
+    heapq.heapify([])
+    return np.sum(np.sin(x) * (extra if x[0] > 5 else x))
+
+
+@pytest.mark.parametrize("x", [X, X + 6])
+def test_a_region_with_an_input_that_has_no_value(x):
+    check(reads_what_may_be_unbound, x)
+
+
+def reads_entries_around_a_write(x):
+    table = np.outer(x, x)[::-1].T
+    first = heapq.nsmallest(1, [table[0, 1]])[0]
+    table[0, 1] = x[2]
+    return heapq.nsmallest(1, [table[0, 1]])[0] * first * heapq.nsmallest(1, [x[-1]])[0]
+
+
+def test_single_entries_need_no_fragment(operations):
+    s2s.grad(reads_entries_around_a_write)(X)
+    assert operator.getitem not in operations
+    check(reads_entries_around_a_write, X)
+
+
+def test_a_method_of_a_constant_scalar():
+    def loss(x):
+        return heapq.nsmallest(1, [np.float64(2.0).view() * np.False_.view() + x[0] ** 2])[0]
+
+    assert_allclose(s2s.grad(loss)(X), np.eye(6)[0])
+
+
+def root_or_nan(t):
+    return math.sqrt(t) * 2 if t > 0 else np.nan
+
+
+def test_a_nan_that_a_branch_returns_stays_a_constant():
+    def loss(x):
+        root = heapq.nsmallest(1, [root_or_nan(-x)])[0]
+        return x * x * (len(f"{np.nan}") + float(str(np.nan) == "nan")) if root != root else x
+
+    assert s2s.grad(loss)(1.5) == 12.0

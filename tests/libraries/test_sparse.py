@@ -15,6 +15,7 @@ ROWS, COLS = np.array([0, 1, 2, 3, 0, 3, 1, 0]), np.array([0, 1, 2, 3, 2, 1, 0, 
 # One position repeats, and one entry is zero but varies.
 VALUES = np.array([4.0, 5.0, 6.0, 7.0, 0.5, 0.0, -1.0, 0.7])
 X, DENSE = normal(4), normal(4, 4)
+LIMITS = {linalg.lsqr: "iter_lim", linalg.lsmr: "maxiter"}
 CONSTANT = sp.diags([1.0, -2.0, 3.0], [-1, 0, 2], shape=(4, 4))
 
 
@@ -293,3 +294,21 @@ def test_eigenvalues_of_a_complex_hermitian_matrix():
 def test_numpy_hands_a_reduction_to_the_matrix(reduce, scale):
     weights = sp.csr_array(CONSTANT)
     assert_allclose(s2s.grad(lambda a: reduce(weights * a))(DENSE), scale * weights.toarray())
+
+
+@pytest.mark.parametrize("solve", [linalg.lsqr, linalg.lsmr])
+def test_least_squares_with_an_operator(solve):
+    def fit(a, b, damp):
+        operator = linalg.LinearOperator(a.shape, lambda v: a @ v, lambda u: a.T @ u, dtype=float)
+        return solve(operator, b, damp=damp, atol=1e-14, btol=1e-14, **{LIMITS[solve]: 50})[0]
+
+    check(fit, DENSE[:, :3].copy(), X, 0.3, switches=())
+    with pytest.raises(s2s.UnsupportedError, match="not independent"):
+        s2s.grad(lambda a: fit(a, X[:2], 0.0)[0])(DENSE[:2])
+
+
+def test_a_matrix_of_flags_from_values_that_vary():
+    def loss(a):
+        return sp.csr_array(a, dtype=bool).sum() * a.sum()
+
+    assert_allclose(s2s.grad(loss)(DENSE), np.full((4, 4), 16.0))

@@ -197,3 +197,43 @@ def test_a_trial_leaves_the_filters_of_warnings_as_they_were():
     before = list(warnings.filters)
     assert_allclose(s2s.grad(clipped_roots)(np.array([-1.0, 4.0])), [0, 0.25])
     assert warnings.filters == before
+
+
+def test_a_key_that_cannot_be_hashed_goes_to_its_handler():
+    def loss(x):
+        try:
+            return x[0] * ([1] in {"a": 1})
+        except TypeError:
+            return x @ x
+
+    check(loss, X, static=True)
+
+
+def overwrites_a_placeholder(x, times, controls):
+    last = "nothing"
+    for time, control in zip(times * x[0], controls, strict=False):
+        last = np.sin(time) * x if control is None else control
+    return x[1] if isinstance(last, str) else np.sum(last)
+
+
+def test_a_loop_that_overwrites_a_placeholder_compiles():
+    times, controls = np.linspace(0, 1, 300), [None] * 200
+    gradient = s2s.grad(overwrites_a_placeholder)
+    angle = times[199] * X[0]
+    expected = np.sin(angle) + np.array([np.cos(angle) * times[199] * X.sum(), 0, 0])
+    assert_allclose(gradient(X, times, controls), expected)
+    assert gradient.source(X, times, controls).count("np.sin") == 1
+    assert not gradient.explain(X, times, controls).dynamic
+    assert_allclose(gradient(X, times[:0], controls), [0, 1, 0])
+
+
+def test_a_list_of_none_that_is_filled_while_it_is_looped_over():
+    def loss(x):
+        items, total = [None] * 5, 0.0
+        for k, item in enumerate(items):
+            total = total + (x[0] if item is None else item * x[1])
+            if k < 4:
+                items[4] = total
+        return total
+
+    check(loss, X)

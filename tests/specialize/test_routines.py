@@ -265,3 +265,17 @@ def test_a_helper_sees_the_fields_as_they_are_at_each_call():
         return x
 
     check(f, X, static=True, second=False, switches=())
+
+
+def reflected(x, scale):
+    return reflected(-x, scale) + x if x > 0 else np.exp(x * scale)
+
+
+def test_a_recursive_function_is_shared_by_calls_with_other_numbers():
+    def loss(x):
+        y = reflected(x[0], x[1]) + reflected(x[1], x[2]) + reflected(x[2], x[3])
+        y += reflected(x[3], x[4]) + reflected(x[4], x[5]) + reflected(x[5], x[6])
+        return y + reflected(x[6], x[0]) + reflected(y, x[0] * x[1])
+
+    assert s2s.grad(loss).source(X).count("np.exp") <= 4
+    check(loss, X, second=False, static=True)

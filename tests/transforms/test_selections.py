@@ -118,3 +118,14 @@ def test_guards_leave_a_kernel_whole():
 
     source = s2s.grad(sweeps, (0, 1), backend="numba").source(np.ones(3), normal(3, 3))
     assert "isfinite" in source and source.count("@kernel") == 1
+
+
+def test_scalar_products_are_plain_until_a_branch_leaves_out_an_infinity():
+    def loss(x, weight):
+        term = x[0] * x[1] * weight
+        return term if weight < 10 else x[0] ** 2
+
+    gradient, x = s2s.grad(loss), np.array([2.0, 3.0])
+    assert "else 0.0" not in gradient.source(x, 1.0).split("# reverse")[-1]
+    np.testing.assert_allclose(gradient(x, 2.0), [6.0, 4.0])
+    np.testing.assert_allclose(gradient(x, np.inf), [4.0, 0.0])
