@@ -49,8 +49,6 @@ class Versions(Generic[Code]):
         self.entries: tuple[Version[Code], ...] = ()
         self.budget = budget
         self.compiled, self._rests_until = 0, -math.inf
-        self.seconds = 0.0
-        """How long the latest compilation took."""
         self.latest_fragments: Iterable[Any] = ()
         """The compiled parts of the latest call that no version could make."""
         self.lookups: Any = None
@@ -77,7 +75,7 @@ class Versions(Generic[Code]):
             any_sizes = self.budget is not None and self.compiled >= _FIXED_SIZES
             start, now = time.perf_counter(), effort.seconds_running()
             version = _compile(Attempts(options._replace(any_sizes=any_sizes)), make)
-            self.seconds = spent = time.perf_counter() - start
+            spent = time.perf_counter() - start
             if spent > _DEAR or self.compiled or version.code is None:
                 self._rests_until = now + _REST * spent
             found = version.guard(callee, args, kwargs)

@@ -43,8 +43,6 @@ _WORTH_A_KERNEL = 0.015
 """Seconds of native calls with ties. Their trials on NumPy take about as long as a compilation."""
 _WORTH_A_VERSION = 0.1
 """Seconds of calls with ties. Then it pays to compile code that counts none, for most trials."""
-_LONG, _TRIALS_STEP_BY_STEP = 3.0, 100
-"""A longer compilation is repeated for trials only once they, at 100 runs a call, repay it."""
 _USUAL = Options()
 _WITH_A_TAPE = ("grad", "value_and_grad", "elementwise_grad", "adjoint", "jacrev", "hessian", "hvp")
 _SWITCHED_OFF = "S2S_DEBUG has `no-specialize`"
@@ -230,13 +228,11 @@ class Evaluator:
         """`compiles`: it is worth trying to compile a trial whole."""
 
         seconds = history_of(self.versions).seconds_judged
-        is_dear = compiles and self.versions.seconds > _LONG + _TRIALS_STEP_BY_STEP * seconds
 
         def run(request: Request, trial: Trial) -> Any:
             request = request._replace(backend="numpy") if seconds < _WORTH_A_KERNEL else request
             variant = self.variant(**request._asdict())
-            trial.compiles_whole = not is_dear
-            if trial.hears_each_test or is_dear or not compiles:
+            if trial.hears_each_test or not compiles:
                 return variant._computed(None, (), args, kwargs)
             counts_ties = trial.needs_counts or seconds < _WORTH_A_VERSION
             options = Options(is_trial=True, counts_ties=counts_ties)

@@ -122,8 +122,6 @@ class Level(Sealed):
         self.table = Table(blame.of_shared_memory, is_outermost=parent is None)
         self.carries = self.table.carries
         self.is_trial = type(self.witness) is Trial
-        if self.is_trial and not self.witness.compiles_whole:
-            self.compiles_whole = False
         self.takes_shortcuts = False
         """It is an ordinary level, with no other around it."""
         self.methods: dict[tuple[type, str], Any] = {}
@@ -193,7 +191,7 @@ class Level(Sealed):
                 if inner := self.at_a_glance(value, depth - 1):
                     return True
                 answer = None if inner is None else answer
-            elif origins.is_python_class(value) if cls is type else not isinstance(value, np.dtype):
+            elif origins.is_python_class(value) if cls is type else not issubclass(cls, np.dtype):
                 answer = None
         return answer
 
@@ -347,7 +345,8 @@ class Level(Sealed):
     ) -> int:
         is_overdue = effort.surplus() - self._start > _ALLOWANCE
         if not source.is_installed:
-            return 0 if is_overdue and is_whole and not source.has_loop else source.most_steps
+            can_wait = is_whole and not (source.has_loop or self.is_trial)
+            return 0 if is_overdue and can_wait else source.most_steps
         if self.is_trial:  # a few runs repay only a loop
             return _STEPS_FOR_A_TRIAL if for_trials and source.has_loop else 0
         return 0 if is_overdue or versions.is_resting() else source.most_steps

@@ -161,8 +161,6 @@ class Trial(Witness):
         """How many entries move. The first are those of the outermost derivative's inputs."""
         self.needs_counts = True
         """If not, code that counts no ties will do."""
-        self.compiles_whole = True
-        """If not, its dynamic calls run one operation at a time."""
         self.record: dict[Site, list[Any]] | None = None
         """What each visit of each test has met, if that is wanted."""
         self.guide: Trial | None = None

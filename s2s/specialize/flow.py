@@ -235,27 +235,12 @@ def loop(
         guesses.note(slot[1], cx.heap.peek(slot), templates.get(slot))
     initial: dict[Value, Any] = {}
     final: dict[Value, Any] = {}
-
-    def overwritten(
-        template: Abstract, first: Abstract, last: Abstract
-    ) -> tuple[Abstract, Abstract]:
-        """The template and the first value. The body has not read what is in conflict."""
-        if isinstance(template, dict) and isinstance(last, dict) and list(last) == list(template):
-            pairs = {
-                key: overwritten(part, first[key], last[key]) for key, part in template.items()
-            }
-            return {k: pair[0] for k, pair in pairs.items()}, {
-                k: pair[1] for k, pair in pairs.items()
-            }
-        if not (entered and isinstance(template, Conflict) and is_number(last)):
-            return template, first
-        if entered in cx.facts:
-            return merger.generalize(IRRELEVANT, last), IRRELEVANT
-        return Conflict(template.reason, (*template.remedies, ((entered, True),))), first
-
     for slot in sorted(templates, key=lambda slot: slot != more):
         merger.name = _name_of(slot)
-        templates[slot], first = overwritten(templates[slot], cx.heap.read(slot), changes.get(slot))
+        first = cx.heap.read(slot)
+        if entered:
+            parts = templates[slot], first, changes.get(slot)
+            templates[slot], first = _overwritten(cx, merger, entered, *parts)
         merger.fill(templates[slot], first, entry, initial)
         merger.fill(templates[slot], changes.get(slot, templates[slot]), merger.contents[1], final)
     op = Loop(args=(bounds, []), blocks=[block], descending=descending)
@@ -270,6 +255,22 @@ def loop(
     cx.builder.add(op)
     for slot, template in templates.items():
         cx.heap.write(slot, replace_holes(template, results))
+
+
+def _overwritten(
+    cx: Context, merger: Merger, entered: Hashable, template: Abstract, first: Any, last: Abstract
+) -> tuple[Abstract, Abstract]:
+    """The template and first value of what a loop assigns. It has not read what is in conflict."""
+    if isinstance(template, dict) and isinstance(last, dict) and list(last) == list(template):
+        template, first = dict(template), dict(first)
+        for key in template:
+            parts = template[key], first[key], last[key]
+            template[key], first[key] = _overwritten(cx, merger, entered, *parts)
+    elif isinstance(template, Conflict) and is_number(last):
+        if entered in cx.facts:
+            return merger.generalize(IRRELEVANT, last), IRRELEVANT
+        template = Conflict(template.reason, (*template.remedies, ((entered, True),)))
+    return template, first
 
 
 def _run_iteration(

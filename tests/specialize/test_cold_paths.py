@@ -32,7 +32,8 @@ def with_a_handler(x):
         return np.sum(x**3)
 
 
-def test_an_arm_that_is_not_taken_leaves_the_rest_compiled():
+def test_an_arm_that_is_not_taken_leaves_the_rest_compiled(monkeypatch):
+    monkeypatch.setattr("s2s.specialize.cold_paths._taken", set())  # other tests call `nsmallest`
     gradient = s2s.grad(with_a_rare_arm)
     assert_allclose(gradient(X), 2 * X)
     assert not gradient.explain(X).dynamic

@@ -99,7 +99,8 @@ def _column(level: Level, fn: Function, table: Table, key: Any) -> Any:
     """A column is a view. Asking whether the table varies would mean reading all its strings."""
     if type(key) is not str:
         return NotImplemented
-    is_single = table.columns.nlevels == 1 and table.columns.is_unique  # then nothing is merged
+    labels = table.axes[-1]
+    is_single = table.ndim == 2 and labels.nlevels == 1 and labels.is_unique  # nothing is merged
     found = fn(table, key) if is_single else plain_call(fn, table, key)
     return found if is_view(found, table) else NotImplemented
 
