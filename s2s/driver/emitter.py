@@ -207,6 +207,8 @@ class Emitter:
         return Transformed((fn,), request)
 
     def misuse(self, error: Exception) -> NoReturn:
+        if self.cx.exits:  # the call may be right, and take a path that was left out
+            raise next(iter(self.cx.exits.values()))[0]
         raise Misuse(error)
 
     def callable(self, pullback: Callable[[Any], Any]) -> Any:

@@ -238,3 +238,12 @@ def test_a_list_of_none_that_is_filled_while_it_is_looped_over():
         return total
 
     check(loss, X)
+
+
+def test_source_where_only_a_cold_path_returns_a_number():
+    def loss(x):
+        if x > 0:
+            return heapq.nlargest(2, [x * x, -1.0])[0]
+
+    assert "def " in s2s.grad(loss).source(3.0)
+    assert s2s.grad(loss)(3.0) == 6.0
