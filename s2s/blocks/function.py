@@ -19,7 +19,7 @@ from s2s.driver.ties import settling
 from s2s.driver.ties.history import history_of
 from s2s.driver.ties.marks import marks_of
 from s2s.driver.ties.trials import Trials
-from s2s.dynamic import rewrite
+from s2s.dynamic import rewritten_code
 from s2s.dynamic.level import by_its_method
 from s2s.dynamic.syntax import Interpreter
 from s2s.dynamic.witness import Witness
@@ -88,10 +88,14 @@ class WithBlocks:
             definition = definition_of(self.fn)
         except NoSource as failure:
             raise UnsupportedError(str(failure)) from None
-        return rewrite.compile_rewritten(self.fn, BlockRewriter(definition, self._is_tape).run())
+        return rewritten_code.compile_rewritten(
+            self.fn, BlockRewriter(definition, self._is_tape).run()
+        )
 
     def call_under(self, level: Interpreter, args: Any, kwargs: Any) -> Any:
-        return rewrite.with_code(self.fn, self._code)(_Switch(self.fn, level), *args, **kwargs)
+        return rewritten_code.with_code(self.fn, self._code)(
+            _Switch(self.fn, level), *args, **kwargs
+        )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """A plain call is a derivative with respect to nothing, whose blocks may meet ties."""

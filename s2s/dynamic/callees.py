@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from s2s.dynamic import packages, rewrite
+from s2s.dynamic import packages, rewritten_code
 from s2s.dynamic.functions import python_method, users_method
 from s2s.dynamic.level import Level, as_it_is
 from s2s.dynamic.overrides import DISPATCHER, PLAIN
@@ -145,7 +145,7 @@ def _bookkeeper(level: Level, fn: Any) -> Callee | None:
     profile.searching.pause -= 1
     if level.witness is not None and level.witness.state is not None:
         level.witness.state.cover_globals(fn)
-    found = _METHOD(rewrite.rewritten(fn, profile.has_regions), level)
+    found = _METHOD(rewritten_code.rewritten(fn, profile.has_regions), level)
     if "<locals>" not in fn.__qualname__:  # it must not keep a passing closure alive
         level.callees[fn] = found
     return found

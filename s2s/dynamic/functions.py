@@ -7,7 +7,7 @@ import inspect
 import types
 from typing import Any
 
-from s2s.dynamic import escapes, poison, rewrite
+from s2s.dynamic import escapes, poison, rewritten_code
 from s2s.dynamic.level import STEP_BY_STEP, UNKNOWN, Args, Kwargs, Level, Outcome, WholeCall
 from s2s.dynamic.profiles import PROFILES, Author, Profile, new_profile
 from s2s.dynamic.reach import search
@@ -85,7 +85,7 @@ def _follow(level: Level, profile: Profile, fn: Any, args: Args, kwargs: Kwargs)
     if (count := level.operations - before) and not level.is_trial:
         profile.note_operations(count, count - (level.operations_below - below))
         level.operations_below = below + count
-    if not level.is_trial and rewrite.has_source(fn, profile.has_regions):
+    if not level.is_trial and rewritten_code.has_source(fn, profile.has_regions):
         profile.note_call()
     return result
 
@@ -108,7 +108,7 @@ def run_rewritten(
     if has_regions is None:
         has_regions = (PROFILES.get(id(fn.__code__)) or new_profile(fn)).has_regions
     try:
-        runner = rewrite.rewritten(fn, has_regions)
+        runner = rewritten_code.rewritten(fn, has_regions)
     except NoSource as failure:
         return _without_source(level, fn, args, kwargs, str(failure))
     if level.witness is not None and level.witness.state is not None:

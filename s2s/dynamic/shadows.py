@@ -117,7 +117,7 @@ class Buffer:
         """The address of the memory, which only views need."""
         self.strides: tuple[int, ...] | None = None
         """Those of the base, if the derivative has its layout."""
-        if own is not dtype and own.kind not in "fc":
+        if own.kind not in "fc":
             self.dtype = dtype
         elif base.flags.c_contiguous and base.ndim:
             self.shape, self.strides = base.shape, base.strides

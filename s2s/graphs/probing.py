@@ -18,7 +18,7 @@ from s2s.driver.bound_call import BoundCall
 from s2s.driver.engine import Sweep
 from s2s.driver.request import Request
 from s2s.driver.runner import Runner
-from s2s.dynamic import rewrite
+from s2s.dynamic import rewritten_code
 from s2s.dynamic.expressions import variable
 from s2s.dynamic.level import by_its_method
 from s2s.dynamic.reach import Sealed
@@ -153,10 +153,10 @@ class _Probed:
         functools.update_wrapper(self, function, updated=())
         try:
             with compiling():
-                code = rewrite.compile_rewritten(function, _instrumented(reader))
+                code = rewritten_code.compile_rewritten(function, _instrumented(reader))
         except NotStatic as failure:
             raise UnsupportedError(f"the graph cannot be evaluated: {failure.reason}") from None
-        self.run, self.probe = rewrite.with_code(function, code), _Probe(reader)
+        self.run, self.probe = rewritten_code.with_code(function, code), _Probe(reader)
 
     def __call__(self) -> None:
         raise TypeError("a probed function runs only under a derivative")

@@ -14,7 +14,7 @@ from typing import Any
 
 import gast
 
-from s2s.dynamic.rewrite import with_code
+from s2s.dynamic.rewritten_code import with_code
 from s2s.frontend import bytecode, operators, source
 
 STEPS = "__numba__"

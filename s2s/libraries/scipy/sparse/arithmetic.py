@@ -26,6 +26,7 @@ from s2s.libraries.scipy.sparse.provenance import (
     from_keys,
     keys_of,
     like,
+    places_in,
 )
 from s2s.libraries.scipy.sparse.structure import become
 from s2s.rules.registry import Array
@@ -85,9 +86,7 @@ class _Operand:
         coords = tuple(k * (length > 1) for k, length in zip(coords, shape, strict=True))
         if not self.is_sparse:
             return self.level.call(operator.getitem, self.values, coords)
-        wanted = keys_of(coords, shape)
-        places: Array = np.searchsorted(self.keys, wanted)
-        is_stored = np.append(self.keys, -1)[places] == wanted
+        places, is_stored = places_in(self.keys, keys_of(coords, shape))
         return self.level.call(_or_zero, self.values, places[is_stored], is_stored)
 
     def dense(self) -> Array:

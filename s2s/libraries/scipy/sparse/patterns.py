@@ -24,7 +24,14 @@ from s2s.extend.tracking import Level, as_array, varies
 from s2s.ir.primitive import Function
 from s2s.libraries.scipy.private import ENTRIES_FIELD, dok_entries
 from s2s.libraries.scipy.sparse.compiled import Sparse
-from s2s.libraries.scipy.sparse.provenance import ITEMWISE, as_items, entries, placed, stored_items
+from s2s.libraries.scipy.sparse.provenance import (
+    ITEMWISE,
+    as_items,
+    entries,
+    placed,
+    places_in,
+    stored_items,
+)
 from s2s.rules.registry import Array
 
 _INDICES = ("indices", "indptr", "coords", "offsets", "rows")
@@ -120,7 +127,7 @@ def _fill(level: Level, a: Sparse, full: Sparse) -> Array:
     keys, values = entries(level, full)
     stored, places = placed(a)
     is_single = (np.diff(stored, prepend=-1) != 0) & (np.diff(stored, append=-1) != 0)
-    own, has_place = _places_in(stored[is_single], keys)
+    own, has_place = places_in(stored[is_single], keys)
     places, theirs = places[is_single][own[has_place]], np.flatnonzero(has_place)
     found = as_array(level, level.call(np.take, values, theirs), a.dtype)
     if a.format in ITEMWISE:
@@ -131,12 +138,6 @@ def _fill(level: Level, a: Sparse, full: Sparse) -> Array:
     else:
         level.call(operator.setitem, a.data, np.unravel_index(places, a.data.shape), found)
     return level.call(np.take, values, np.flatnonzero(~has_place))
-
-
-def _places_in(stored: Array, keys: Array) -> tuple[Array, Array]:
-    """Where each key would be among the sorted ones that are stored, and whether it is."""
-    places = np.searchsorted(stored, keys)
-    return places, np.append(stored, -1)[places] == keys
 
 
 def _cells(a: Sparse) -> list[tuple[list[Any], int]]:
@@ -166,7 +167,7 @@ def attach(level: Level, a: Sparse, full: Sparse) -> Sparse:
         a.__dict__[name] = vars(full)[name]
     elif varies(level, full):
         stored, keys = placed(a)[0], placed(full)[0]
-        if np.all(np.diff(stored) != 0) and _places_in(stored, keys)[1].all():
+        if np.all(np.diff(stored) != 0) and places_in(stored, keys)[1].all():
             a.__dict__[name] = _copy(vars(a)[name])
             _fill(level, a, full)
         else:

@@ -70,6 +70,12 @@ def keys_of(coords: Any, shape: tuple[int, ...]) -> Array:
     return np.ravel_multi_index(tuple(coords), shape)
 
 
+def places_in(stored: Array, keys: Array) -> tuple[Array, Array]:
+    """Where each key would be among the sorted ones that are stored, and whether it is."""
+    places = np.searchsorted(stored, keys)
+    return places, np.append(stored, -1)[places] == keys
+
+
 def from_keys(keys: Array, data: Array, shape: tuple[int, ...]) -> Sparse:
     """A COO array with `data` at the positions `keys`, which are sorted and distinct."""
     index = np.int32 if max(shape) < 2**31 else np.int64
